@@ -1,0 +1,97 @@
+package dispatch
+
+import (
+	"context"
+	"time"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+// Ray is the cluster's head. It may start late, stop and come back as a new cluster.
+type Ray interface {
+	// View reads nodes and demand from one reply. The loop paces the calls by how long they take.
+	View(ctx context.Context) (RayView, error)
+	// Holders says what holds each of the living nodes, by Ray id; nodes that nothing holds are left out.
+	// It lists a node's drivers first. The loop paces these calls too, and no decision waits for one.
+	Holders(ctx context.Context) (map[string][]events.Holder, error)
+	// Drain asks Ray to give a node up. Unless it is an eviction, a node that hosts a driver is refused
+	// without asking. The head is always refused. An error leaves the outcome open.
+	Drain(ctx context.Context, request DrainRequest) (DrainAnswer, error)
+	// Report replaces what `ray status` shows of the autoscaler, and tells drivers the news.
+	Report(ctx context.Context, report Report) error
+}
+
+// RayView is the cluster at one moment. The loop never changes it, so successive views may share memory.
+type RayView struct {
+	// ClusterID is new for each fresh head.
+	ClusterID string
+	Session   string
+	// Rival describes another autoscaler that is, or may be, live in this cluster; "" if there is none.
+	// It stays the same text for as long as it is the same rival.
+	Rival string
+	// Nodes are the living nodes, in any order.
+	Nodes []RayNode
+	// Deaths gives Ray's cause, by Ray id, for nodes that died lately, where it is known.
+	Deaths map[string]events.Death
+	// Demands may come in any order and repeat a shape. Their resources are as Ray names them,
+	// those of nodes and placement groups included.
+	Demands []events.Demand
+}
+
+// RayNode is a living node.
+type RayNode struct {
+	events.Life
+	Activity events.Activity
+	// InUse is Total less what is available. A resource that Ray leaves out of the latter is all in use.
+	InUse   events.Resources
+	IdleFor time.Duration
+}
+
+// DrainRequest names a node to give up.
+type DrainRequest struct {
+	RayID string
+	// Evict drains the node even if it is in use.
+	Evict   bool
+	Message string
+}
+
+// DrainAnswer is Ray's reply to a drain.
+type DrainAnswer struct {
+	Accepted bool
+	Message  string
+}
+
+// Report is the autoscaler's status, as Ray's own tools show it.
+type Report struct {
+	Policy events.Policy
+	// Pending has one entry for each node that is starting.
+	Pending  []PendingNode
+	Failures []Failure
+	// Infeasible is demand that no node type can ever hold.
+	Infeasible []events.Demand
+	// Error is what keeps tidelog from working, or "".
+	Error string
+	// News holds lines for drivers that no earlier report held.
+	News []News
+}
+
+// PendingNode is a node that has not joined. Its InstanceID is empty until the provider grants it.
+type PendingNode struct {
+	Type, InstanceID, IP string
+	// Phase is its state, with the updater's step or the provider's complaint.
+	Phase     string
+	Requested time.Time
+}
+
+// Failure is the latest failure to start nodes of a type.
+type Failure struct {
+	Type   string
+	Reason string
+	At     time.Time
+}
+
+// News is a line that drivers print.
+type News struct {
+	Text    string
+	Warning bool
+}

@@ -1,0 +1,72 @@
+package events
+
+// Share is the part of a demand that a node was planned to hold.
+type Share struct {
+	Demand DemandKey `cbor:"1,keyasint" json:"demand"`
+	// Bundle is the position of a placement group's first bundle of this shape.
+	Bundle int `cbor:"2,keyasint,omitempty" json:"bundle,omitempty"`
+	Count  int `cbor:"3,keyasint" json:"count"`
+}
+
+// Purpose is what each of some consecutive nodes of a launch is for. With no shares, it is min_workers.
+type Purpose struct {
+	Nodes  int     `cbor:"1,keyasint" json:"nodes"`
+	Shares []Share `cbor:"2,keyasint,omitempty" json:"shares,omitempty"`
+}
+
+// Launch asks the provider for Count nodes in one call. They get the ids from First on.
+type Launch struct {
+	ID       UUID      `cbor:"1,keyasint" json:"id"`
+	Type     string    `cbor:"2,keyasint" json:"type"`
+	First    NodeID    `cbor:"3,keyasint" json:"first_node"`
+	Count    int       `cbor:"4,keyasint" json:"count"`
+	Subnet   string    `cbor:"5,keyasint,omitempty" json:"subnet,omitempty"`
+	Purposes []Purpose `cbor:"6,keyasint,omitempty" json:"purposes,omitempty"`
+}
+
+// RepeatLaunch makes an unsettled launch's call again, exactly as before.
+type RepeatLaunch struct {
+	Launch UUID `cbor:"1,keyasint" json:"launch"`
+}
+
+// AbandonLaunch stops waiting for an unsettled launch. An instance that turns up later is adopted.
+type AbandonLaunch struct {
+	Launch UUID `cbor:"1,keyasint" json:"launch"`
+}
+
+// UpdateMode says how much of a node's set-up an updater runs.
+type UpdateMode string
+
+// The modes of an update.
+const (
+	UpdateSetup   UpdateMode = "setup"   // everything, on a new node
+	UpdateInPlace UpdateMode = "update"  // everything, on a running node whose mounts or commands changed
+	UpdateSync    UpdateMode = "sync"    // files only
+	UpdateRecover UpdateMode = "recover" // the start commands only
+)
+
+// Update runs an updater on a node.
+type Update struct {
+	ID   UUID       `cbor:"1,keyasint" json:"id"`
+	Node NodeID     `cbor:"2,keyasint" json:"node"`
+	Mode UpdateMode `cbor:"3,keyasint" json:"mode"`
+}
+
+// Drain asks Ray to give a node up. Ray refuses if the node is in use, unless Evict is set.
+type Drain struct {
+	Node   NodeID        `cbor:"1,keyasint" json:"node"`
+	Reason RemovalReason `cbor:"2,keyasint" json:"reason"`
+	Evict  bool          `cbor:"3,keyasint,omitempty" json:"evict,omitempty"`
+}
+
+// Terminate ends a node's instance. For a node that has none yet, it cancels the request:
+// an instance that is granted all the same is terminated in turn.
+type Terminate struct {
+	Node   NodeID        `cbor:"1,keyasint" json:"node"`
+	Reason RemovalReason `cbor:"2,keyasint" json:"reason"`
+}
+
+// ReportInfeasible replaces the list of demands that Ray is told can never be met. Ray may fail their tasks.
+type ReportInfeasible struct {
+	Demands []DemandKey `cbor:"1,keyasint,omitempty" json:"demands"`
+}

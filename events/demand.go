@@ -1,0 +1,138 @@
+package events
+
+import (
+	"slices"
+	"strings"
+)
+
+// Labels are a node's labels, which selectors match.
+type Labels map[string]string
+
+// Term is one condition on a label.
+type Term struct {
+	Key string `cbor:"1,keyasint" json:"key"`
+	// Values are sorted.
+	Values []string `cbor:"2,keyasint" json:"values"`
+	// Negated terms accept any other value, and a node without the label.
+	Negated bool `cbor:"3,keyasint,omitempty" json:"negated,omitempty"`
+}
+
+// ParseTerm reads Ray's forms "x", "!x", "in(x,y)" and "!in(x,y)".
+func ParseTerm(key, text string) Term {
+	text, negated := strings.CutPrefix(text, "!")
+	values := []string{text}
+	if list, found := strings.CutPrefix(text, "in("); found && strings.HasSuffix(list, ")") {
+		values = strings.Split(strings.TrimSuffix(list, ")"), ",")
+	}
+	for i := range values {
+		values[i] = strings.TrimSpace(values[i])
+	}
+	slices.Sort(values)
+	return Term{Key: key, Values: values, Negated: negated}
+}
+
+// Accepts reports whether the labels meet the condition.
+func (t Term) Accepts(labels Labels) bool {
+	value, present := labels[t.Key]
+	return (present && slices.Contains(t.Values, value)) != t.Negated
+}
+
+// String gives forms such as "zone=a" and "zone!=in(a,b)".
+func (t Term) String() string {
+	values := make([]string, len(t.Values))
+	for i, value := range t.Values {
+		values[i] = word(value)
+	}
+	text := strings.Join(values, ",")
+	if len(values) != 1 {
+		text = "in(" + text + ")"
+	}
+	if t.Negated {
+		return word(t.Key) + "!=" + text
+	}
+	return word(t.Key) + "=" + text
+}
+
+// Selector is a set of terms, sorted by key, that must all hold.
+type Selector []Term
+
+// Accepts reports whether the labels meet every term.
+func (s Selector) Accepts(labels Labels) bool {
+	return !slices.ContainsFunc(s, func(t Term) bool { return !t.Accepts(labels) })
+}
+
+// Shape is what one task, actor or bundle needs from a single node.
+type Shape struct {
+	Resources Resources `cbor:"1,keyasint,omitempty" json:"resources"`
+	// Selectors are alternatives: any one may match. With none, every node does.
+	Selectors []Selector `cbor:"2,keyasint,omitempty" json:"selectors,omitempty"`
+}
+
+// Accepts reports whether a node with these labels may hold the shape.
+func (s Shape) Accepts(labels Labels) bool {
+	return len(s.Selectors) == 0 || slices.ContainsFunc(s.Selectors, func(each Selector) bool { return each.Accepts(labels) })
+}
+
+// String gives the form "{CPU: 1} zone=a". Different shapes never give the same text.
+func (s Shape) String() string {
+	var text strings.Builder
+	text.WriteString(s.Resources.String())
+	for i, selector := range s.Selectors {
+		if i > 0 {
+			text.WriteString(" |")
+		}
+		for _, term := range selector {
+			text.WriteString(" " + term.String())
+		}
+	}
+	return text.String()
+}
+
+// DemandKind says who asks for resources.
+type DemandKind string
+
+// The kinds of demand.
+const (
+	DemandTasks   DemandKind = "tasks"           // waiting tasks and actors of one shape
+	DemandGroup   DemandKind = "placement_group" // one pending placement group
+	DemandRequest DemandKind = "requested"       // one shape of request_resources, a floor on the cluster's size
+)
+
+// Strategy is how a placement group's bundles are laid out.
+type Strategy string
+
+// Ray's placement strategies.
+const (
+	Pack         Strategy = "PACK"
+	Spread       Strategy = "SPREAD"
+	StrictPack   Strategy = "STRICT_PACK"
+	StrictSpread Strategy = "STRICT_SPREAD"
+)
+
+// Demand is work that waits for resources.
+type Demand struct {
+	Kind DemandKind `cbor:"1,keyasint" json:"kind"`
+	// Shape is empty for a placement group.
+	Shape Shape `cbor:"2,keyasint,omitzero" json:"shape,omitzero"`
+	// Count is the number of copies of Shape; 1 for a placement group.
+	Count int `cbor:"3,keyasint" json:"count"`
+	// Group, Strategy and Bundles describe a placement group. Group is its id.
+	Group    string   `cbor:"4,keyasint,omitempty" json:"group,omitempty"`
+	Strategy Strategy `cbor:"5,keyasint,omitempty" json:"strategy,omitempty"`
+	Bundles  []Shape  `cbor:"6,keyasint,omitempty" json:"bundles,omitempty"`
+}
+
+// DemandKey names a demand for as long as it waits, whatever its count. It is readable.
+type DemandKey string
+
+// Key returns the demand's name.
+func (d Demand) Key() DemandKey {
+	switch d.Kind {
+	case DemandGroup:
+		return DemandKey("placement group " + word(d.Group))
+	case DemandRequest:
+		return DemandKey("requested " + d.Shape.String())
+	default:
+		return DemandKey(d.Shape.String())
+	}
+}

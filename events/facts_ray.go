@@ -1,0 +1,141 @@
+package events
+
+import "time"
+
+// RayClusterChanged reports a Ray head that is new to the log. It knows none of the earlier nodes.
+type RayClusterChanged struct {
+	ClusterID string `cbor:"1,keyasint" json:"cluster_id"`
+	Session   string `cbor:"2,keyasint,omitempty" json:"session,omitempty"`
+}
+
+// RivalChanged names another autoscaler that is live in the cluster, or says with "" that there is none.
+type RivalChanged struct {
+	Rival string `cbor:"1,keyasint,omitempty" json:"rival"`
+}
+
+// Life is one run of Ray on a node.
+type Life struct {
+	// RayID is Ray's node id in hex.
+	RayID string `cbor:"1,keyasint" json:"ray_id"`
+	// InstanceID and Type are what the node says of itself; either may be empty.
+	InstanceID string `cbor:"2,keyasint,omitempty" json:"instance_id,omitempty"`
+	Type       string `cbor:"3,keyasint,omitempty" json:"type,omitempty"`
+	IP         string `cbor:"4,keyasint,omitempty" json:"ip,omitempty"`
+	Head       bool   `cbor:"5,keyasint,omitempty" json:"head,omitempty"`
+	// Total leaves out the resources that name the node or a placement group, and Labels the node's id.
+	Total  Resources `cbor:"6,keyasint,omitempty" json:"total"`
+	Labels Labels    `cbor:"7,keyasint,omitempty" json:"labels,omitempty"`
+	// StartedMS is Unix time in milliseconds, or 0 if unknown.
+	StartedMS int64 `cbor:"8,keyasint,omitempty" json:"started_ms,omitempty"`
+}
+
+// RayJoined says that Ray sees a node alive, or that its totals or labels changed.
+// An id that the log does not know yet makes a node with no instance.
+type RayJoined struct {
+	Node NodeID `cbor:"1,keyasint" json:"node"`
+	Life Life   `cbor:"2,keyasint" json:"life"`
+}
+
+// Activity is Ray's word on what a living node is doing.
+type Activity uint8
+
+// The activities.
+const (
+	Busy     Activity = iota // it runs a task or an actor, or holds an object or a placement group
+	Idle                     // it holds none of these
+	Draining                 // it takes no new work
+)
+
+// String gives "busy", "idle" or "draining".
+func (a Activity) String() string {
+	switch a {
+	case Idle:
+		return "idle"
+	case Draining:
+		return "draining"
+	default:
+		return "busy"
+	}
+}
+
+// MarshalJSON writes the activity's name.
+func (a Activity) MarshalJSON() ([]byte, error) { return []byte(`"` + a.String() + `"`), nil }
+
+// Heartbeat is a change in what Ray reports of a node.
+type Heartbeat struct {
+	Node     NodeID    `cbor:"1,keyasint" json:"node"`
+	Activity Activity  `cbor:"2,keyasint,omitempty" json:"activity"`
+	InUse    Resources `cbor:"3,keyasint,omitempty" json:"in_use"`
+	// IdleFor is Ray's idle clock.
+	IdleFor time.Duration `cbor:"4,keyasint,omitempty" json:"idle_for_ns,omitempty"`
+}
+
+// Death is Ray's account of why a life ended.
+type Death string
+
+// The causes of death. It is empty when Ray no longer lists the node or gives no cause.
+const (
+	DeathExpected   Death = "expected"
+	DeathUnexpected Death = "unexpected"
+	DeathPreempted  Death = "preempted"
+	DeathIdleDrain  Death = "idle_drain"
+)
+
+// RayLost says that Ray no longer sees a node alive.
+type RayLost struct {
+	Node  NodeID `cbor:"1,keyasint" json:"node"`
+	Death Death  `cbor:"2,keyasint,omitempty" json:"death,omitempty"`
+}
+
+// DemandChanged gives the demands that are new or changed, and those that no longer wait.
+type DemandChanged struct {
+	Set  []Demand    `cbor:"1,keyasint,omitempty" json:"set,omitempty"`
+	Gone []DemandKey `cbor:"2,keyasint,omitempty" json:"gone,omitempty"`
+}
+
+// HolderKind says what sort of thing keeps a node in use.
+type HolderKind string
+
+// The kinds of holder.
+const (
+	HolderActor          HolderKind = "actor"
+	HolderTask           HolderKind = "task"
+	HolderPlacementGroup HolderKind = "placement_group"
+	HolderDriver         HolderKind = "driver"
+	HolderObjects        HolderKind = "objects"
+)
+
+// Holder is something on a node that keeps it in use. Alike things of one job are one holder.
+type Holder struct {
+	Kind HolderKind `cbor:"1,keyasint" json:"kind"`
+	// Name is an actor's or group's name (else the group's id), a task's function or a driver's pid.
+	// It is never a command line, which may hold secrets.
+	Name string `cbor:"2,keyasint,omitempty" json:"name"`
+	// Class is an actor's class.
+	Class    string `cbor:"3,keyasint,omitempty" json:"class,omitempty"`
+	Job      string `cbor:"4,keyasint,omitempty" json:"job"`
+	JobEnded bool   `cbor:"5,keyasint,omitempty" json:"job_ended,omitempty"`
+	// JobEndedMS is Unix time in milliseconds, or 0 if unknown.
+	JobEndedMS int64 `cbor:"6,keyasint,omitempty" json:"job_ended_ms,omitempty"`
+	Detached   bool  `cbor:"7,keyasint,omitempty" json:"detached,omitempty"`
+	// Count is the number of actors, tasks, bundles or objects, and Bytes the size of the objects.
+	Count int   `cbor:"8,keyasint,omitempty" json:"count,omitempty"`
+	Bytes int64 `cbor:"9,keyasint,omitempty" json:"bytes,omitempty"`
+}
+
+// HoldersChanged replaces the list of what holds a node.
+type HoldersChanged struct {
+	Node    NodeID   `cbor:"1,keyasint" json:"node"`
+	Holders []Holder `cbor:"2,keyasint,omitempty" json:"holders"`
+}
+
+// DrainAnswered is the outcome of a Drain.
+type DrainAnswered struct {
+	Node NodeID `cbor:"1,keyasint" json:"node"`
+	// RayID is the life that was asked. The answer says nothing about a later one.
+	RayID    string `cbor:"2,keyasint" json:"ray_id"`
+	Accepted bool   `cbor:"3,keyasint,omitempty" json:"accepted"`
+	// Unanswered means that the call failed, so Ray may or may not have drained the node.
+	Unanswered bool   `cbor:"4,keyasint,omitempty" json:"unanswered,omitempty"`
+	Message    string `cbor:"5,keyasint,omitempty" json:"message,omitempty"`
+}

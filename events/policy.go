@@ -1,0 +1,123 @@
+package events
+
+import "time"
+
+// Policy is the part of a cluster's config that decisions read. It is logged, so it holds no secret.
+// Start from [DefaultPolicy].
+type Policy struct {
+	// Cluster, Provider and Scope (a region or namespace) tie a log to one cluster.
+	Cluster  string `cbor:"1,keyasint" json:"cluster"`
+	Provider string `cbor:"2,keyasint" json:"provider"`
+	Scope    string `cbor:"3,keyasint,omitempty" json:"scope,omitempty"`
+	HeadType string `cbor:"4,keyasint,omitempty" json:"head_type,omitempty"`
+	// Types are sorted by name.
+	Types []NodeType `cbor:"5,keyasint,omitempty" json:"node_types"`
+
+	MaxWorkers     int           `cbor:"6,keyasint" json:"max_workers"`
+	UpscalingSpeed Amount        `cbor:"7,keyasint" json:"upscaling_speed"`
+	IdleTimeout    time.Duration `cbor:"8,keyasint" json:"idle_timeout_ns"`
+
+	// ReadOnly means that someone else sizes the cluster: there is no provider, and decisions are only advice.
+	ReadOnly bool `cbor:"9,keyasint,omitempty" json:"read_only,omitempty"`
+	// Suspended means that the config itself pauses all launches and removals.
+	Suspended bool `cbor:"10,keyasint,omitempty" json:"suspended,omitempty"`
+	// Updaters means that tidelog sets nodes up and can restart Ray on them.
+	Updaters bool `cbor:"11,keyasint,omitempty" json:"updaters,omitempty"`
+	// NoRestart means that an update in place leaves Ray running.
+	NoRestart bool `cbor:"12,keyasint,omitempty" json:"no_restart,omitempty"`
+	// CheckLiveness means that a node which Ray has lost is recovered or removed.
+	CheckLiveness bool `cbor:"13,keyasint,omitempty" json:"check_liveness"`
+	// CheckOutdated means that a changed launch hash makes a node outdated.
+	CheckOutdated bool `cbor:"14,keyasint,omitempty" json:"check_outdated"`
+	// ConserveGPUs means that work without GPUs gets a GPU node only when no other type can take it.
+	ConserveGPUs bool `cbor:"15,keyasint,omitempty" json:"conserve_gpus"`
+
+	HeartbeatTimeout time.Duration `cbor:"16,keyasint" json:"heartbeat_timeout_ns"`
+	StartTimeout     time.Duration `cbor:"17,keyasint" json:"start_timeout_ns"`
+	// OutdatedGrace is how long a busy outdated node may stay; nil lets it stay until it is idle.
+	OutdatedGrace *time.Duration `cbor:"18,keyasint,omitempty" json:"outdated_grace_ns,omitempty"`
+	// SettleWindow is how far apart in time Ray's figures for demand and for free capacity may be.
+	SettleWindow time.Duration `cbor:"19,keyasint" json:"settle_window_ns"`
+	// VanishTimeout is how long good listings must miss an instance before it counts as gone.
+	VanishTimeout time.Duration `cbor:"20,keyasint" json:"vanish_timeout_ns"`
+	// BlockedTimeout is how long a starting instance may report a problem before other types are tried.
+	BlockedTimeout time.Duration `cbor:"21,keyasint" json:"blocked_timeout_ns"`
+	BackoffMin     time.Duration `cbor:"22,keyasint" json:"backoff_min_ns"`
+	BackoffMax     time.Duration `cbor:"23,keyasint" json:"backoff_max_ns"`
+	ListInterval   time.Duration `cbor:"24,keyasint" json:"list_interval_ns"`
+	// RemovalBudgetPercent is the share of the workers that may go in a minute as lost or outdated.
+	RemovalBudgetPercent int `cbor:"25,keyasint" json:"removal_budget_percent"`
+	// MaxLaunchBatch is the most nodes in one provider call.
+	MaxLaunchBatch int `cbor:"26,keyasint" json:"max_launch_batch"`
+	// MaxConcurrentLaunches is the most nodes asked for and not yet granted.
+	MaxConcurrentLaunches int `cbor:"27,keyasint" json:"max_concurrent_launches"`
+	// MaxConcurrentUpdates is the most updaters that run at once.
+	MaxConcurrentUpdates int `cbor:"28,keyasint" json:"max_concurrent_updates"`
+
+	// RecipeHash names the rest of the config: node_config, auth, commands and mounts.
+	RecipeHash string `cbor:"29,keyasint,omitempty" json:"recipe_hash,omitempty"`
+	// FilesHash names the contents of continuously synced files. When it changes they are synced again.
+	FilesHash string `cbor:"30,keyasint,omitempty" json:"files_hash,omitempty"`
+}
+
+// NodeType is one entry of available_node_types.
+type NodeType struct {
+	Name string `cbor:"1,keyasint" json:"name"`
+	// Resources may be empty. They are then learnt from the first node that joins.
+	Resources  Resources `cbor:"2,keyasint,omitempty" json:"resources"`
+	Labels     Labels    `cbor:"3,keyasint,omitempty" json:"labels,omitempty"`
+	MinWorkers int       `cbor:"4,keyasint,omitempty" json:"min_workers"`
+	MaxWorkers int       `cbor:"5,keyasint,omitempty" json:"max_workers"`
+	// IdleTimeout and StartTimeout replace the policy's where they are set.
+	IdleTimeout  *time.Duration `cbor:"6,keyasint,omitempty" json:"idle_timeout_ns,omitempty"`
+	StartTimeout *time.Duration `cbor:"7,keyasint,omitempty" json:"start_timeout_ns,omitempty"`
+	Priority     int            `cbor:"8,keyasint,omitempty" json:"priority,omitempty"`
+	// PricePerHour is zero when no price is set.
+	PricePerHour Amount `cbor:"9,keyasint,omitempty" json:"price_per_hour,omitempty"`
+	// Hosts is the number of nodes that are launched and removed together; 0 means 1. Limits count nodes.
+	Hosts int `cbor:"10,keyasint,omitempty" json:"hosts,omitempty"`
+	// Subnets are tried in turn when one has no capacity.
+	Subnets []string `cbor:"11,keyasint,omitempty" json:"subnets,omitempty"`
+	// InstanceType is the provider's name for the machine, for reports.
+	InstanceType string `cbor:"12,keyasint,omitempty" json:"instance_type,omitempty"`
+	// LaunchHash changes when nodes must be replaced, and SetupHash when they must be updated in place.
+	LaunchHash string `cbor:"13,keyasint,omitempty" json:"launch_hash,omitempty"`
+	SetupHash  string `cbor:"14,keyasint,omitempty" json:"setup_hash,omitempty"`
+}
+
+// Unlimited stands for a limit that is not set.
+const Unlimited = 1<<31 - 1
+
+// DefaultPolicy returns a policy with no node types and every setting at its default.
+func DefaultPolicy() Policy {
+	return Policy{
+		MaxWorkers:            Unlimited,
+		UpscalingSpeed:        One,
+		IdleTimeout:           5 * time.Minute,
+		CheckLiveness:         true,
+		CheckOutdated:         true,
+		ConserveGPUs:          true,
+		HeartbeatTimeout:      30 * time.Second,
+		StartTimeout:          15 * time.Minute,
+		SettleWindow:          1250 * time.Millisecond,
+		VanishTimeout:         30 * time.Second,
+		BlockedTimeout:        30 * time.Second,
+		BackoffMin:            10 * time.Second,
+		BackoffMax:            15 * time.Minute,
+		ListInterval:          5 * time.Second,
+		RemovalBudgetPercent:  10,
+		MaxLaunchBatch:        100,
+		MaxConcurrentLaunches: Unlimited,
+		MaxConcurrentUpdates:  100,
+	}
+}
+
+// Type returns the node type of that name, or nil.
+func (p *Policy) Type(name string) *NodeType {
+	for i := range p.Types {
+		if p.Types[i].Name == name {
+			return &p.Types[i]
+		}
+	}
+	return nil
+}

@@ -1,0 +1,166 @@
+package events
+
+import (
+	"encoding/json"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Amount is a quantity of a resource in ten-thousandths, the resolution that Ray uses.
+type Amount int64
+
+const (
+	// One is one whole CPU, GPU or byte.
+	One Amount = 10_000
+	// MaxAmount is the largest amount, about 419 TiB of memory. Two of them add up without overflow.
+	MaxAmount Amount = 1<<62 - 1
+)
+
+// Resources that tidelog's rules know by name.
+const (
+	CPU               = "CPU"
+	GPU               = "GPU"
+	Memory            = "memory"
+	ObjectStoreMemory = "object_store_memory"
+)
+
+// AmountOf rounds a number to an Amount. NaN and negative numbers become zero, and huge ones MaxAmount.
+func AmountOf(value float64) Amount {
+	switch {
+	case !(value > 0):
+		return 0
+	case value >= float64(MaxAmount/One):
+		return MaxAmount
+	}
+	// Scaling the whole part as a float would lose the last digits of a large memory size.
+	whole, fraction := math.Modf(value)
+	return Amount(whole)*One + Amount(math.Round(fraction*float64(One)))
+}
+
+// Float returns the amount in whole units.
+func (a Amount) Float() float64 { return float64(a/One) + float64(a%One)/float64(One) }
+
+// String gives the shortest decimal form, such as "0.25".
+func (a Amount) String() string { return strconv.FormatFloat(a.Float(), 'f', -1, 64) }
+
+// MarshalJSON writes the amount in whole units.
+func (a Amount) MarshalJSON() ([]byte, error) { return []byte(a.String()), nil }
+
+// UnmarshalJSON reads an amount in whole units.
+func (a *Amount) UnmarshalJSON(data []byte) error {
+	var value float64
+	err := json.Unmarshal(data, &value)
+	*a = AmountOf(value)
+	return err
+}
+
+// Resource is a named amount.
+type Resource struct {
+	_      struct{} `cbor:",toarray"`
+	Name   string
+	Amount Amount
+}
+
+// Resources is a set of positive amounts, sorted by name. Zero and absent mean the same.
+// Values are shared freely, so they are never changed in place.
+type Resources []Resource
+
+// ResourcesOf converts amounts in whole units, leaving out those that round to zero.
+func ResourcesOf(values map[string]float64) Resources {
+	var result Resources
+	for name, value := range values {
+		if amount := AmountOf(value); amount > 0 {
+			result = append(result, Resource{Name: name, Amount: amount})
+		}
+	}
+	slices.SortFunc(result, func(a, b Resource) int { return strings.Compare(a.Name, b.Name) })
+	return result
+}
+
+// Get returns the amount of a resource, or zero.
+func (r Resources) Get(name string) Amount {
+	for i := range r {
+		if r[i].Name == name {
+			return r[i].Amount
+		}
+	}
+	return 0
+}
+
+// With returns a copy in which name has the given amount.
+func (r Resources) With(name string, amount Amount) Resources {
+	result := slices.Clone(r)
+	at, found := slices.BinarySearchFunc(r, name, func(a Resource, name string) int { return strings.Compare(a.Name, name) })
+	if found {
+		result = slices.Delete(result, at, at+1)
+	}
+	if amount > 0 {
+		result = slices.Insert(result, at, Resource{Name: name, Amount: amount})
+	}
+	return result
+}
+
+// Plus returns the sum, with each amount held at MaxAmount.
+func (r Resources) Plus(other Resources) Resources {
+	for _, each := range other {
+		r = r.With(each.Name, min(MaxAmount, r.Get(each.Name)+each.Amount))
+	}
+	return r
+}
+
+// Minus returns what is left of r once other is taken from it.
+func (r Resources) Minus(other Resources) Resources {
+	var result Resources
+	for _, each := range r {
+		if each.Amount -= other.Get(each.Name); each.Amount > 0 {
+			result = append(result, each)
+		}
+	}
+	return result
+}
+
+// Covers reports whether r has at least as much of everything as need.
+func (r Resources) Covers(need Resources) bool {
+	return !slices.ContainsFunc(need, func(each Resource) bool { return r.Get(each.Name) < each.Amount })
+}
+
+// Floats returns the amounts in whole units.
+func (r Resources) Floats() map[string]float64 {
+	result := make(map[string]float64, len(r))
+	for _, each := range r {
+		result[each.Name] = each.Amount.Float()
+	}
+	return result
+}
+
+// String gives the form "{CPU: 1, GPU: 0.5}". Different values never give the same text.
+func (r Resources) String() string {
+	parts := make([]string, len(r))
+	for i, each := range r {
+		parts[i] = word(each.Name) + ": " + each.Amount.String()
+	}
+	return "{" + strings.Join(parts, ", ") + "}"
+}
+
+// MarshalJSON writes an object of amounts in whole units.
+func (r Resources) MarshalJSON() ([]byte, error) { return json.Marshal(r.Floats()) }
+
+// UnmarshalJSON reads an object of amounts in whole units.
+func (r *Resources) UnmarshalJSON(data []byte) error {
+	var values map[string]float64
+	err := json.Unmarshal(data, &values)
+	*r = ResourcesOf(values)
+	return err
+}
+
+// word quotes a name that could be taken for the punctuation around it.
+func word(name string) string {
+	if name == "" || strings.ContainsFunc(name, func(c rune) bool {
+		return c <= ' ' || c > '~' || strings.ContainsRune(`{}(),"|=!`, c)
+	}) {
+		return strconv.Quote(name)
+	}
+	return name
+}

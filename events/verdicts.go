@@ -1,0 +1,45 @@
+package events
+
+import "time"
+
+// NodeVerdict is a change in why a node is kept. A node on its way out may have no reason left.
+type NodeVerdict struct {
+	Node    NodeID      `cbor:"1,keyasint" json:"node"`
+	Reasons KeepReasons `cbor:"2,keyasint,omitempty" json:"reasons"`
+	// Due is the log time of the node's next deadline, or zero.
+	Due time.Duration `cbor:"3,keyasint,omitempty" json:"due_ns,omitempty"`
+	// Wanted is a removal that waits for the reasons to end.
+	Wanted RemovalReason `cbor:"4,keyasint,omitempty" json:"wanted,omitempty"`
+}
+
+// TypeVerdict says how one node type fared for a demand.
+type TypeVerdict struct {
+	Type   string     `cbor:"1,keyasint" json:"type"`
+	Reason TypeReason `cbor:"2,keyasint" json:"reason"`
+	// Detail names the missing resource or label.
+	Detail string `cbor:"3,keyasint,omitempty" json:"detail,omitempty"`
+	// Retry is the log time at which an unavailable type is tried again, or zero.
+	Retry time.Duration `cbor:"4,keyasint,omitempty" json:"retry_ns,omitempty"`
+}
+
+// DemandVerdict is a change in why a demand waits. Where its copies fare differently, Reason is the worst case.
+type DemandVerdict struct {
+	Demand DemandKey     `cbor:"1,keyasint" json:"demand"`
+	Reason WaitReason    `cbor:"2,keyasint" json:"reason"`
+	Types  []TypeVerdict `cbor:"3,keyasint,omitempty" json:"types,omitempty"`
+}
+
+// Shortfall is a change in how many copies of a demand find no room on the nodes that run or start.
+// Later decisions launch only for a shortfall that has lasted.
+type Shortfall struct {
+	Demand DemandKey `cbor:"1,keyasint" json:"demand"`
+	// Now counts against what is free now, and AtPeak against the most that each node had free lately.
+	Now    int `cbor:"2,keyasint,omitempty" json:"now"`
+	AtPeak int `cbor:"3,keyasint,omitempty" json:"at_peak"`
+}
+
+// Advice is a change in how many nodes of a type tidelog would launch, were it allowed to.
+type Advice struct {
+	Type   string `cbor:"1,keyasint" json:"type"`
+	Launch int    `cbor:"2,keyasint,omitempty" json:"launch"`
+}
