@@ -1,0 +1,147 @@
+package kuberay
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+const tpu = "TPU"
+
+var (
+	// gpuKey matches the Kubernetes resources that the operator passes to Ray as GPUs.
+	gpuKey = regexp.MustCompile(`(?i)gpu$|nvidia\.com/mig-\d+g\.\d+gb$`)
+	// hugeExponent matches quantities that would take the parser minutes.
+	hugeExponent = regexp.MustCompile(`[eE][-+]?\d{3}`)
+
+	containerResources = map[string]string{
+		"cpu": events.CPU, "memory": events.Memory, "google.com/tpu": tpu, "aws.amazon.com/neuroncore": "neuron_cores",
+	}
+	startParamResources = map[string]string{"num-cpus": events.CPU, "num-gpus": events.GPU, "memory": events.Memory}
+
+	tpuGenerations = map[string]struct {
+		name         string
+		coresPerChip int
+	}{
+		"tpu-v4-podslice": {"v4", 2}, "tpu-v5p-slice": {"v5p", 2},
+		"tpu-v5-lite-device": {"v5e", 1}, "tpu-v5-lite-podslice": {"v5e", 1}, "tpu-v6e-slice": {"v6e", 1},
+	}
+)
+
+// rayResources takes each resource from the first place that has it: the group's resources,
+// rayStartParams, the first container's limits, its requests. An explicit zero counts.
+func (g *group) rayResources(warn func(string)) (map[string]float64, error) {
+	container := g.Template.Spec.Containers[0].Resources
+	custom, err := g.customResources()
+	if err != nil {
+		return nil, err
+	}
+	found := map[string]float64{}
+	for _, source := range []struct {
+		place  string
+		values map[string]scalar
+		name   func(key string) string
+	}{
+		{"resources", g.Resources, groupResource},
+		{"rayStartParams", g.RayStartParams, func(key string) string { return startParamResources[key] }},
+		{"rayStartParams.resources", custom, func(key string) string { return key }},
+		{"the first container's limits", container.Limits, containerResource},
+		{"the first container's requests", container.Requests, containerResource},
+	} {
+		for _, key := range slices.Sorted(maps.Keys(source.values)) {
+			name := source.name(key)
+			if name == "" {
+				continue
+			}
+			// The operator rounds up the resources that have a flag of their own, and no others.
+			amount, err := quantity(source.values[key], name == events.CPU || name == events.GPU || name == events.Memory)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %q: %w", source.place, key, err)
+			}
+			if len(g.Resources) > 0 && strings.HasPrefix(source.place, "rayStartParams") {
+				warn(fmt.Sprintf("%s sets %q beside the group's resources, which the operator refuses: keep one of the two", source.place, key))
+			}
+			// A zero for one maker's GPUs says nothing of another's.
+			if _, taken := found[name]; !taken && (amount > 0 || !strings.Contains(key, "/")) {
+				found[name] = amount
+			}
+		}
+	}
+	if _, known := found[events.CPU]; !known {
+		return nil, errors.New("the number of CPUs is unknown: set rayStartParams.num-cpus, or a cpu limit on the first container")
+	}
+	if found[tpu] > 0 {
+		if head, known := tpuHead(g.Template.Spec.NodeSelector); known {
+			found[head] = 1
+		} else {
+			warn("the nodeSelector names no known gke-tpu-accelerator and gke-tpu-topology, so demand for a TPU-…-head resource launches nothing")
+		}
+	}
+	return found, nil
+}
+
+func groupResource(key string) string {
+	switch {
+	case strings.EqualFold(key, events.CPU):
+		return events.CPU
+	case strings.EqualFold(key, events.Memory):
+		return events.Memory
+	case gpuKey.MatchString(key):
+		return events.GPU
+	}
+	return key
+}
+
+func containerResource(key string) string {
+	if gpuKey.MatchString(key) {
+		return events.GPU
+	}
+	return containerResources[key]
+}
+
+// customResources reads rayStartParams.resources, which is JSON quoted for a shell.
+func (g *group) customResources() (map[string]scalar, error) {
+	text := strings.TrimSpace(string(g.RayStartParams["resources"]))
+	if text == "" {
+		return nil, nil
+	}
+	var custom map[string]scalar
+	if json.Unmarshal([]byte(strings.ReplaceAll(strings.Trim(text, `"'`), `\`, "")), &custom) != nil {
+		return nil, errors.New(`rayStartParams.resources is not quoted JSON: write it as '"{\"Custom\": 1}"'`)
+	}
+	return custom, nil
+}
+
+func quantity(text scalar, roundUp bool) (float64, error) {
+	if len(text) <= 64 && !hugeExponent.MatchString(string(text)) {
+		parsed, err := resource.ParseQuantity(string(text))
+		if err == nil && parsed.Sign() >= 0 {
+			if roundUp {
+				parsed.RoundUp(0)
+			}
+			return parsed.AsFloat64Slow(), nil
+		}
+	}
+	return 0, fmt.Errorf("%.64q is no quantity such as 2, 500m or 4Gi", text)
+}
+
+// tpuHead names the resource that Ray gives one host of a TPU slice, such as TPU-v4-16-head.
+func tpuHead(selector map[string]string) (string, bool) {
+	generation, known := tpuGenerations[selector["cloud.google.com/gke-tpu-accelerator"]]
+	cores := generation.coresPerChip
+	for side := range strings.SplitSeq(selector["cloud.google.com/gke-tpu-topology"], "x") {
+		chips, err := strconv.ParseUint(side, 10, 16)
+		known = known && err == nil
+		cores *= int(chips)
+	}
+	return fmt.Sprintf("TPU-%s-%d-head", generation.name, cores), known
+}
