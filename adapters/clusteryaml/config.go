@@ -9,6 +9,8 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/tidelog/tidelog/adapters/clusteryaml/internal/rayhash"
+	"github.com/tidelog/tidelog/adapters/clusteryaml/internal/secrets"
 	"github.com/tidelog/tidelog/events"
 )
 
@@ -29,6 +31,20 @@ type Config struct {
 	Policy   events.Policy
 	Warnings []Warning
 	Recipe
+
+	origin origin
+}
+
+// origin is what watching and redaction need to know of the file.
+type origin struct {
+	data []byte
+	// declaresTypes is false when the node types are the provider's defaults.
+	declaresTypes bool
+	// files are those that are synced continuously.
+	files rayhash.Files
+	// otherSecrets are in the file, or named by it, and in no worker's recipe.
+	otherSecrets []string
+	secrets      func() *secrets.Set
 }
 
 // Recipe says how nodes are made and set up. It never reaches the log.

@@ -1,0 +1,88 @@
+package clusteryaml
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/tidelog/tidelog/adapters/clusteryaml/internal/tree"
+)
+
+// ReadFile reads a file for [Parse] or [ReadDocuments]. It stops at the size limit.
+func ReadFile(path string) ([]byte, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, unreadable(path, err)
+	}
+	defer file.Close()
+	data, err := io.ReadAll(io.LimitReader(file, tree.MaxBytes+1))
+	if err != nil {
+		return nil, unreadable(path, err)
+	}
+	if len(data) > tree.MaxBytes {
+		return nil, fmt.Errorf("%s: the file is larger than the limit of %d MiB", path, tree.MaxBytes>>20)
+	}
+	return data, nil
+}
+
+func unreadable(path string, err error) error {
+	return fmt.Errorf("%s: cannot read the file: %w", path, withoutPath(err))
+}
+
+func withoutPath(err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return pathErr.Err
+	}
+	return err
+}
+
+// ReadDocuments returns each document of a YAML or JSON file as JSON, leaving out the empty ones.
+// It takes the same encodings and has the same limits as [Parse]. The name is for errors.
+func ReadDocuments(name string, data []byte) ([]json.RawMessage, error) {
+	documents, err := tree.Read(data)
+	if err != nil {
+		return nil, locate(name, err)
+	}
+	result := make([]json.RawMessage, len(documents))
+	for i, document := range documents {
+		if err := document.Root.CheckFinite(); err != nil {
+			return nil, locate(name, err)
+		}
+		result[i] = document.Root.JSON()
+	}
+	return result, nil
+}
+
+// IsManifest reports whether a file holds a RayCluster, alone, among other documents or in a List.
+// It parses only files in which that word occurs.
+func IsManifest(data []byte) bool {
+	const kind = "RayCluster"
+	if text, err := tree.Decode(data); err != nil || !bytes.Contains(text, []byte(kind)) {
+		return false
+	}
+	documents, _ := tree.Read(data) // Parse reports the fault of a file that cannot be read
+	for _, document := range documents {
+		objects := []*tree.Node{document.Root}
+		if items := document.Root.Get("items"); items != nil {
+			objects = append(objects, items.Items...)
+		}
+		for _, object := range objects {
+			if object.Get("kind").Scalar() == kind {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// locate puts the file and the line in front of an error.
+func locate(name string, err error) error {
+	if fault, ok := errors.AsType[*tree.Error](err); ok && fault.Line > 0 {
+		return fmt.Errorf("%s:%d: %w", name, fault.Line, err)
+	}
+	return fmt.Errorf("%s: %w", name, err)
+}

@@ -1,0 +1,154 @@
+package clusteryaml
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/tidelog/tidelog/adapters/clusteryaml/internal/tree"
+)
+
+// Options say where a file is read.
+type Options struct {
+	// Getenv looks up HOME and Ray's AUTOSCALER_* variables. Nil means os.Getenv.
+	Getenv func(name string) string
+	// Offline reads nothing but the file itself, so key files and mounts need not exist.
+	Offline bool
+}
+
+// Load reads a cluster file. Its errors have the form "cluster.yaml:31: what is wrong".
+func Load(path string, options Options) (*Config, error) {
+	data, err := ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, data, options)
+}
+
+// Parse is [Load] for a file that has been read. The name is for errors and warnings.
+func Parse(name string, data []byte, options Options) (*Config, error) {
+	if options.Getenv == nil {
+		options.Getenv = os.Getenv
+	}
+	documents, err := tree.Read(data)
+	if err != nil {
+		return nil, locate(name, err)
+	}
+	l := &loader{name: name, options: options, config: &Config{origin: origin{data: slices.Clone(data)}}}
+	for _, step := range []func(){
+		func() { l.readDocument(documents) },
+		l.readEnvironment,
+		l.readProvider,
+		l.readLimits,
+		l.readWorkerSetup,
+		l.readNodeTypes,
+		l.readSettings,
+		l.computeHashes,
+		l.warnOfSurprises,
+	} {
+		if step(); l.err != nil {
+			return nil, locate(name, l.err)
+		}
+	}
+	slices.SortStableFunc(l.config.Warnings, func(a, b Warning) int { return cmp.Compare(a.Line, b.Line) })
+	l.config.prepareRedaction()
+	return l.config, nil
+}
+
+// A loader builds one Config. It keeps the first error, so that a step can read on without checking each value.
+type loader struct {
+	name    string
+	options Options
+	config  *Config
+	err     error
+
+	top, provider section
+	defaults      providerDefaults
+	// worker is the recipe of a node type that overrides nothing, and sharedSetup is setup_commands.
+	worker      NodeRecipe
+	sharedSetup []string
+	// types is in the order of the policy's types.
+	types []declaredType
+}
+
+func (l *loader) fail(err error) {
+	if l.err == nil {
+		l.err = err
+	}
+}
+
+func (l *loader) failAt(line int, format string, args ...any) {
+	l.fail(&tree.Error{Line: line, Message: fmt.Sprintf(format, args...)})
+}
+
+// maxWarnings keeps a generated file from flooding the terminal.
+const maxWarnings = 200
+
+func (l *loader) warnAt(line int, format string, args ...any) {
+	if len(l.config.Warnings) < maxWarnings {
+		l.config.Warnings = append(l.config.Warnings, Warning{File: l.name, Line: line, Message: fmt.Sprintf(format, args...)})
+	}
+}
+
+func (l *loader) readDocument(documents []tree.Document) {
+	if len(documents) == 0 {
+		l.failAt(0, "the file is empty: a cluster file needs at least provider.type")
+		return
+	}
+	root := documents[0].Root
+	switch {
+	case root.Get("apiVersion") != nil && root.Get("kind") != nil:
+		l.failAt(root.Line, "this is a Kubernetes manifest and not a cluster file: for a RayCluster, use `tidelog run --kuberay NAMESPACE/NAME`")
+	case len(documents) > 1:
+		l.failAt(documents[1].Root.Line, "a second document begins here: a cluster file has one, so remove the --- above")
+	case root.Kind != tree.Map:
+		l.failAt(root.Line, "the file holds %s, where a cluster file has keys such as cluster_name and provider", root.Kind)
+	}
+	for _, field := range documents[0].Overridden {
+		l.warnAt(field.Line, "%s is set again further on, and only the last value counts", tree.QuoteKey(field.Key))
+	}
+	l.top = section{loader: l, node: root}
+	l.top.allow(topKeys)
+}
+
+// expandHome replaces a leading ~ by the home directory.
+func (l *loader) expandHome(path string) string {
+	if path != "~" && !strings.HasPrefix(path, "~/") {
+		return path
+	}
+	home := l.options.Getenv("HOME")
+	if home == "" {
+		var err error
+		if home, err = os.UserHomeDir(); err != nil {
+			return path
+		}
+	}
+	return strings.TrimSuffix(home, "/") + path[1:]
+}
+
+// RecipeJSON returns the recipe, secrets included, for a file that only its owner can read.
+// The policy's RecipeHash is the hash of these bytes.
+func (c *Config) RecipeJSON() []byte {
+	data, _ := json.Marshal(c.Recipe) // the loader has made sure that the raw parts are valid
+	return data
+}
+
+// Drivable returns an error if tidelog cannot run a cluster of this provider.
+func (c *Config) Drivable() error {
+	switch c.Provider.Type {
+	case ProviderProcess, ProviderReadOnly, ProviderAWS, ProviderKubernetes:
+		return nil
+	case ProviderLocal:
+		if c.Provider.CoordinatorAddress != "" {
+			return fmt.Errorf("tidelog cannot drive provider %q through a coordinator: list the hosts in head_ip and worker_ips", ProviderLocal)
+		}
+		return nil
+	case "kuberay":
+		return fmt.Errorf("tidelog does not drive provider %q from a file: use `tidelog run --kuberay NAMESPACE/NAME`", c.Provider.Type)
+	}
+	return fmt.Errorf("tidelog cannot drive provider %q: it runs aws, kubernetes, local and process, "+
+		"and with readonly it reports on a cluster that something else sizes", c.Provider.Type)
+}

@@ -1,0 +1,142 @@
+package clusteryaml
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+	"unicode"
+
+	"github.com/tidelog/tidelog/adapters/clusteryaml/internal/tree"
+)
+
+func (l *loader) readProvider() {
+	policy, s := &l.config.Policy, l.top.section("provider")
+	l.provider = s
+	policy.Cluster = "default"
+	if l.top.has("cluster_name") {
+		policy.Cluster = l.top.text("cluster_name")
+		l.checkName(l.top.line("cluster_name"), "cluster_name", policy.Cluster)
+	}
+	if l.readProviderType(); l.err != nil {
+		return
+	}
+	s.each(func(entry section, key string) {
+		// Ray allows any key here, so a near miss is only a warning.
+		if !slices.Contains(providerKeys, key) {
+			if slices.Contains(topKeys, key) {
+				entry.warn(key, "has no effect: it belongs at the top level")
+			} else if advice := cure(key, providerKeys); !strings.HasPrefix(advice, "remove") {
+				entry.warn(key, "has no effect: %s", advice)
+			}
+		}
+	})
+
+	own := s.node.Without(settingsKey)
+	l.fail(own.CheckFinite())
+	provider := &l.config.Provider
+	*provider = Provider{
+		Type:               policy.Provider,
+		Region:             s.text("region"),
+		AvailabilityZones:  strings.FieldsFunc(s.text("availability_zone"), func(c rune) bool { return c == ',' || c == ' ' }),
+		Namespace:          s.text("namespace"),
+		UseInternalIPs:     s.flag("use_internal_ips", false),
+		CacheStoppedNodes:  s.flag("cache_stopped_nodes", policy.Provider == ProviderAWS),
+		CoordinatorAddress: s.text("coordinator_address"),
+		JSON:               own.JSON(),
+	}
+	switch provider.Type {
+	case ProviderAWS:
+		l.readCredentials()
+	case ProviderKubernetes:
+		provider.Namespace = cmp.Or(provider.Namespace, "default")
+	case ProviderLocal:
+		l.readHosts()
+	}
+
+	policy.Scope = cmp.Or(provider.Region, provider.Namespace, s.text("location"))
+	if provider.Type == ProviderKubernetes {
+		policy.Scope = provider.Namespace
+	}
+	if policy.Scope != "" {
+		l.checkName(s.start, "the provider's region or namespace", policy.Scope)
+	}
+	policy.ReadOnly = provider.Type == ProviderReadOnly
+	policy.Updaters = !s.flag("disable_node_updaters", false) && !l.defaults.standalone
+	policy.CheckLiveness = s.flag("worker_liveness_check", true)
+	policy.CheckOutdated = !s.flag("disable_launch_config_check", false)
+	policy.NoRestart = l.top.flag("no_restart", false)
+}
+
+func (l *loader) readProviderType() {
+	name, known := l.provider.text("type"), false
+	l.config.Policy.Provider = name
+	if l.defaults, known = defaultsOf[name]; known {
+		return
+	}
+	const choice = "aws, kubernetes, local, process or readonly"
+	switch guess := Suggest(name, slices.Sorted(maps.Keys(defaultsOf))); {
+	case name == "":
+		l.provider.refuse("type", "is missing: set it to %s", choice)
+	case guess != "":
+		l.provider.refuse("type", "%s is unknown: did you mean %q?", tree.QuoteKey(name), guess)
+	default:
+		// Forks of Ray add providers. Their files can still be checked and planned.
+		l.checkName(l.provider.line("type"), "provider.type", name)
+		l.defaults = defaultsOf["external"]
+	}
+}
+
+func (l *loader) readCredentials() {
+	l.provider.section("aws_credentials").each(func(entry section, key string) {
+		provider := &l.config.Provider
+		if provider.AWSCredentials == nil {
+			provider.AWSCredentials = map[string]string{}
+		}
+		provider.AWSCredentials[key] = entry.text(key)
+	})
+}
+
+func (l *loader) readHosts() {
+	s, provider := l.provider, &l.config.Provider
+	if provider.CoordinatorAddress != "" {
+		if !l.top.has("max_workers") {
+			s.refuse("coordinator_address", "needs a top-level max_workers")
+		}
+		return
+	}
+	provider.HeadIP, provider.ExternalHeadIP = s.text("head_ip"), s.text("external_head_ip")
+	for _, key := range []string{"head_ip", "worker_ips"} {
+		if !s.has(key) {
+			s.refuse(key, "is missing: the local provider needs head_ip and worker_ips")
+		}
+	}
+	l.checkHost(s.line("head_ip"), "provider.head_ip", provider.HeadIP)
+	seen := map[string]bool{}
+	for i, host := range s.texts("worker_ips") {
+		line := s.value("worker_ips").Items[i].Line
+		l.checkHost(line, "an entry of provider.worker_ips", host)
+		switch {
+		case host == provider.HeadIP:
+			l.warnAt(line, "provider.worker_ips: entry %d is the head, and is not used as a worker", i+1)
+		case seen[host]:
+			l.warnAt(line, "provider.worker_ips: entry %d repeats an earlier one, and counts once", i+1)
+		default:
+			provider.WorkerIPs = append(provider.WorkerIPs, host)
+		}
+		seen[host] = true
+	}
+}
+
+// checkHost keeps out what ssh or rsync could take for an option or for more than a host.
+func (l *loader) checkHost(line int, what, host string) {
+	l.checkName(line, what, host)
+	switch {
+	case strings.HasPrefix(host, "-"), strings.ContainsFunc(host, func(c rune) bool {
+		return !unicode.IsLetter(c) && !unicode.IsDigit(c) && !strings.ContainsRune(".-_:%", c)
+	}):
+		l.failAt(line, "%s must be one address or host name", what)
+	case strings.Trim(host, ".") == "", strings.Contains(host, "_") && host == strings.ToUpper(host):
+		l.warnAt(line, "%s, %q, looks like a placeholder", what, host)
+	}
+}

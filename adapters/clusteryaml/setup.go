@@ -1,0 +1,111 @@
+package clusteryaml
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// readWorkerSetup reads what all node types share: auth, files, commands and docker.
+func (l *loader) readWorkerSetup() {
+	s, c := l.top, l.config
+	auth := s.section("auth")
+	auth.allow(authKeys)
+	c.Auth = Auth{
+		SSHUser:         auth.text("ssh_user"),
+		SSHPrivateKey:   l.expandHome(auth.text("ssh_private_key")),
+		SSHPublicKey:    l.expandHome(auth.text("ssh_public_key")),
+		SSHProxyCommand: auth.text("ssh_proxy_command"),
+	}
+	if !s.has("auth") {
+		c.Auth.SSHUser = l.defaults.sshUser
+	}
+
+	s.section("file_mounts").each(func(entry section, remote string) {
+		local := entry.node.Get(remote).Scalar()
+		if remote == "" || local == "" {
+			l.failAt(entry.line(remote), "file_mounts: an entry must have the form `REMOTE_PATH: LOCAL_PATH`")
+		}
+		c.Mounts = append(c.Mounts, Mount{Remote: remote, Local: l.expandHome(local)})
+	})
+	slices.SortFunc(c.Mounts, func(a, b Mount) int { return strings.Compare(a.Remote, b.Remote) })
+	c.SyncedFiles = s.texts("cluster_synced_files")
+	c.SyncContinuously = s.flag("file_mounts_sync_continuously", false)
+	c.RsyncExclude, c.RsyncFilter = s.texts("rsync_exclude"), s.texts("rsync_filter")
+
+	l.readCommands()
+	l.readDocker()
+}
+
+func (l *loader) readCommands() {
+	s := l.top
+	l.sharedSetup = s.texts("setup_commands")
+	l.worker = NodeRecipe{
+		InitializationCommands: s.texts("initialization_commands"),
+		SetupCommands:          s.texts("worker_setup_commands"),
+		StartCommands:          s.texts("worker_start_ray_commands"),
+	}
+	if !s.has("worker_start_ray_commands") {
+		l.worker.StartCommands = l.defaults.workerStart
+	}
+	// `ray up` has already put setup_commands in front. Nothing marks its file, but it always adds no_restart.
+	launched := s.has("no_restart") || s.node.Get("available_node_types", LocalType) != nil
+	own := l.worker.SetupCommands
+	if !launched || !slices.Equal(own[:min(len(own), len(l.sharedSetup))], l.sharedSetup) {
+		l.worker.SetupCommands = slices.Concat(l.sharedSetup, own)
+	}
+	l.config.origin.otherSecrets = slices.Concat(l.sharedSetup, own, l.worker.InitializationCommands,
+		s.texts("head_setup_commands"), s.texts("head_start_ray_commands"), s.section("docker").texts("head_run_options"))
+}
+
+func (l *loader) readDocker() {
+	s := l.top.section("docker")
+	s.allow(dockerKeys)
+	docker := &Docker{
+		ContainerName:                    s.text("container_name"),
+		Image:                            cmp.Or(s.text("worker_image"), s.text("image")),
+		PullBeforeRun:                    s.flag("pull_before_run", true),
+		RunOptions:                       slices.Concat(s.texts("run_options"), s.texts("worker_run_options")),
+		DisableAutomaticRuntimeDetection: s.flag("disable_automatic_runtime_detection", false),
+		DisableShmSizeDetection:          s.flag("disable_shm_size_detection", false),
+		UsePodman:                        s.flag("use_podman", false),
+	}
+	switch {
+	case docker.ContainerName != "" && docker.Image != "":
+		l.worker.Docker = docker
+	case docker.ContainerName != "":
+		s.refuse("container_name", "needs an image or a worker_image beside it")
+	case docker.Image != "":
+		s.refuse("container_name", "is missing: docker needs it beside the image")
+	}
+}
+
+// recipeOf applies a type's overrides. Its lists replace the shared ones, and its docker keys one by one.
+func (l *loader) recipeOf(s section) NodeRecipe {
+	recipe := l.worker
+	if s.has("initialization_commands") {
+		recipe.InitializationCommands = s.texts("initialization_commands")
+	}
+	if s.has("worker_setup_commands") {
+		recipe.SetupCommands = s.texts("worker_setup_commands")
+		if len(l.sharedSetup) > 0 && !slices.Contains(recipe.SetupCommands, l.sharedSetup[0]) {
+			s.warn("worker_setup_commands", "replaces setup_commands too, as in Ray: repeat here those that this type needs")
+		}
+	}
+	own := s.section("docker")
+	own.allow(typeDockerKeys)
+	if recipe.Docker == nil {
+		if len(own.node.Entries()) > 0 {
+			s.warn("docker", "has no effect without a container_name and an image in the top-level docker")
+		}
+		return recipe
+	}
+	docker := *recipe.Docker
+	docker.Image = cmp.Or(own.text("worker_image"), docker.Image)
+	docker.PullBeforeRun = own.flag("pull_before_run", docker.PullBeforeRun)
+	if own.has("worker_run_options") {
+		docker.RunOptions = slices.Concat(l.top.section("docker").texts("run_options"), own.texts("worker_run_options"))
+	}
+	recipe.Docker = &docker
+	return recipe
+}
