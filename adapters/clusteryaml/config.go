@@ -119,6 +119,10 @@ type NodeRecipe struct {
 	InitializationCommands []string           `json:"initialization_commands,omitempty"`
 	SetupCommands          []string           `json:"setup_commands,omitempty"`
 	StartCommands          []string           `json:"start_commands,omitempty"`
+	// InitializationPlaces and SetupPlaces say where each command is written, as in "setup_commands[0]".
+	// They let an error name a command without quoting it.
+	InitializationPlaces []string `json:"-"`
+	SetupPlaces          []string `json:"-"`
 	// Docker is nil when Ray runs on the host.
 	Docker *Docker `json:"docker,omitempty"`
 	// LaunchHash is Ray's ray-launch-config tag. Offline, the paths of key files stand in for their contents.

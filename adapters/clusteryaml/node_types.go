@@ -193,8 +193,8 @@ func (l *loader) findHeadType() {
 func (l *loader) readNodeType(declared declaredType) {
 	s := declared.entry
 	l.fail(declared.nodeConfig.CheckFinite())
-	recipe := l.recipeOf(s)
-	recipe.Name, recipe.NodeConfig, recipe.Resources = declared.name, declared.nodeConfig.JSON(), readResources(s.section("resources"))
+	recipe := l.recipeOf(declared.name, s)
+	recipe.NodeConfig, recipe.Resources = declared.nodeConfig.JSON(), readResources(s.section("resources"))
 
 	nodeType := events.NodeType{Name: declared.name, Labels: readLabels(s.section("labels"))}
 	nodeType.Resources = l.fillResources(declared, recipe.Resources)

@@ -2,6 +2,7 @@ package clusteryaml
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 )
@@ -54,8 +55,19 @@ func (l *loader) readCommands() {
 	if !launched || !slices.Equal(own[:min(len(own), len(l.sharedSetup))], l.sharedSetup) {
 		l.worker.SetupCommands = slices.Concat(l.sharedSetup, own)
 	}
+	l.worker.InitializationPlaces = places("initialization_commands", len(l.worker.InitializationCommands))
+	l.worker.SetupPlaces = append(places("setup_commands", len(l.sharedSetup)),
+		places("worker_setup_commands", len(l.worker.SetupCommands)-len(l.sharedSetup))...)
 	l.config.origin.otherSecrets = slices.Concat(l.sharedSetup, own, l.worker.InitializationCommands,
 		s.texts("head_setup_commands"), s.texts("head_start_ray_commands"), s.section("docker").texts("head_run_options"))
+}
+
+func places(list string, count int) []string {
+	var result []string
+	for i := range count {
+		result = append(result, fmt.Sprintf("%s[%d]", list, i))
+	}
+	return result
 }
 
 func (l *loader) readDocker() {
@@ -81,13 +93,16 @@ func (l *loader) readDocker() {
 }
 
 // recipeOf applies a type's overrides. Its lists replace the shared ones, and its docker keys one by one.
-func (l *loader) recipeOf(s section) NodeRecipe {
-	recipe := l.worker
+func (l *loader) recipeOf(name string, s section) NodeRecipe {
+	recipe, place := l.worker, typesKey+"."+name+"."
+	recipe.Name = name
 	if s.has("initialization_commands") {
 		recipe.InitializationCommands = s.texts("initialization_commands")
+		recipe.InitializationPlaces = places(place+"initialization_commands", len(recipe.InitializationCommands))
 	}
 	if s.has("worker_setup_commands") {
 		recipe.SetupCommands = s.texts("worker_setup_commands")
+		recipe.SetupPlaces = places(place+"worker_setup_commands", len(recipe.SetupCommands))
 		if len(l.sharedSetup) > 0 && !slices.Contains(recipe.SetupCommands, l.sharedSetup[0]) {
 			s.warn("worker_setup_commands", "replaces setup_commands too, as in Ray: repeat here those that this type needs")
 		}

@@ -77,8 +77,10 @@ func (w *watcher) look() {
 	}
 	if err == nil && (w.Current == nil || w.rejection != "" || !bytes.Equal(data, w.Current.origin.data)) {
 		err = w.apply(data)
-	} else if err == nil {
-		w.checkSyncedFiles()
+	}
+	if w.checkSyncedFiles() {
+		// A change would be taken to mean that the file is good again, so a standing fault is repeated.
+		w.rejection = ""
 	}
 	if err != nil && err.Error() != w.rejection {
 		if w.rejection = err.Error(); w.Rejected != nil {
@@ -124,24 +126,26 @@ func (c *Config) checkSuccessor(next *Config) error {
 	return nil
 }
 
-// checkSyncedFiles leaves the runtime hash alone, as Ray does: new contents are copied, and nothing is set up again.
-// A path that cannot be read just now is no fault of the config, and the next look tries again.
-func (w *watcher) checkSyncedFiles() {
-	if w.Current.Policy.FilesHash == "" {
-		return
+// checkSyncedFiles reports whether it announced new contents. It leaves the runtime hash alone, as Ray does:
+// they are copied, and nothing is set up again. A path that cannot be read just now is left to the next look.
+func (w *watcher) checkSyncedFiles() bool {
+	if w.Current == nil || w.Current.Policy.FilesHash == "" {
+		return false
 	}
 	files := w.Current.origin.files
 	stamp, err := files.Stamp()
 	if err != nil || stamp == w.stamp {
-		return
+		return false
 	}
 	_, contents, err := files.Contents()
 	if err != nil {
-		return
+		return false
 	}
-	if w.stamp = stamp; contents != w.Current.ContentsHash {
-		next := *w.Current
-		next.ContentsHash, next.Policy.FilesHash = contents, contents
-		w.announce(&next)
+	if w.stamp = stamp; contents == w.Current.ContentsHash {
+		return false
 	}
+	next := *w.Current
+	next.ContentsHash, next.Policy.FilesHash = contents, contents
+	w.announce(&next)
+	return true
 }
