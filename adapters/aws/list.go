@@ -1,0 +1,150 @@
+package aws
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"sync"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"golang.org/x/time/rate"
+
+	"github.com/tidelog/tidelog/adapters/internal/raytags"
+	"github.com/tidelog/tidelog/events"
+)
+
+// List implements dispatch.Provider.
+func (p *Provider) List(ctx context.Context) ([]events.Instance, error) {
+	found, err := p.find(ctx, p.ec2.listings)
+	if err != nil {
+		return nil, err
+	}
+	var listed []events.Instance
+	var workers []string
+	for _, each := range found {
+		// To show an instance that is being restarted as gone would end its new tenure at birth.
+		if stateOf(each) == types.InstanceStateNameStopped && (p.held.has(idOf(each)) || awaitsSetup(each)) {
+			continue
+		}
+		listed = append(listed, instanceOf(each))
+		if p.isWorker(each) {
+			workers = append(workers, idOf(each))
+		}
+	}
+	p.workers.add(workers...)
+	p.head.observe(listed)
+	return listed, nil
+}
+
+// find returns the cluster's instances that pass the filters.
+func (p *Provider) find(ctx context.Context, bucket *rate.Limiter, filters ...types.Filter) ([]types.Instance, error) {
+	literal := strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`).Replace(p.cluster)
+	found, err := p.ec2.describe(ctx, bucket, append(filters, filter("tag:"+raytags.Cluster, literal))...)
+	return slices.DeleteFunc(found, func(each types.Instance) bool { return tagOf(each, raytags.Cluster) != p.cluster }), err
+}
+
+func (p *Provider) isWorker(instance types.Instance) bool {
+	return tagOf(instance, raytags.Cluster) == p.cluster && tagOf(instance, raytags.Kind) == raytags.KindWorker
+}
+
+func instanceOf(from types.Instance) events.Instance {
+	instance := raytags.Instance(idOf(from), tagsOf(from))
+	instance.IP = sdk.ToString(from.PrivateIpAddress)
+	if from.LaunchTime != nil {
+		instance.StartedMS = from.LaunchTime.UnixMilli()
+	}
+	switch {
+	case ended(from):
+		instance.State = events.InstanceGone
+		instance.Problem, instance.Preempted = whyEnded(from)
+	case stateOf(from) == types.InstanceStateNameRunning:
+		instance.State = events.InstanceRunning
+	default:
+		instance.State = events.InstancePending
+	}
+	return instance
+}
+
+// whyEnded gives EC2's reason, unless that is only that someone asked.
+func whyEnded(instance types.Instance) (problem events.Problem, preempted bool) {
+	code := reasonOf(instance)
+	if code == "" || strings.HasPrefix(code, "Client.UserInitiated") {
+		return events.Problem{}, false
+	}
+	problem = events.Problem{Class: events.ProblemUnknown, Code: code, Message: strings.TrimPrefix(sdk.ToString(instance.StateReason.Message), code+": ")}
+	_, name, _ := strings.Cut(code, ".")
+	if class, fix, ok := responseTo(name); ok {
+		problem.Class, problem.Fix = class, fix
+	}
+	switch {
+	case strings.HasPrefix(code, "Server.SpotInstance"):
+		problem.Class, preempted = events.ProblemCapacity, true
+	case code == "Client.InternalError" || strings.HasPrefix(code, "Client.Invalid"):
+		problem.Class, problem.Fix = events.ProblemConfig, "check the type's BlockDeviceMappings, and that the head's role may use their snapshots and KMS keys"
+	}
+	return problem, preempted
+}
+
+func ended(instance types.Instance) bool {
+	state := stateOf(instance)
+	return terminated(instance) || state == types.InstanceStateNameStopping || state == types.InstanceStateNameStopped
+}
+
+func terminated(instance types.Instance) bool {
+	state := stateOf(instance)
+	return state == types.InstanceStateNameShuttingDown || state == types.InstanceStateNameTerminated
+}
+
+func idOf(instance types.Instance) string { return sdk.ToString(instance.InstanceId) }
+
+func idsOf(instances []types.Instance) []string {
+	ids := make([]string, len(instances))
+	for i, each := range instances {
+		ids[i] = idOf(each)
+	}
+	return ids
+}
+
+func stateOf(instance types.Instance) types.InstanceStateName {
+	if instance.State == nil {
+		return types.InstanceStateNamePending
+	}
+	return instance.State.Name
+}
+
+func reasonOf(instance types.Instance) string {
+	if instance.StateReason == nil {
+		return ""
+	}
+	return sdk.ToString(instance.StateReason.Code)
+}
+
+// headWatch notices `ray down`, which ends the head and the workers together but does not stop tidelog.
+// A worker launched in the head's last seconds would have nobody left to remove it.
+type headWatch struct {
+	mu         sync.Mutex
+	seen, gone bool
+}
+
+func (h *headWatch) observe(listed []events.Instance) {
+	var live, ending bool
+	for _, each := range listed {
+		if each.Role == events.RoleHead {
+			live, ending = live || each.State != events.InstanceGone, ending || each.State == events.InstanceGone
+		}
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	h.seen = h.seen || live
+	h.gone = h.seen && ending && !live
+}
+
+func (h *headWatch) check() error {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if !h.gone {
+		return nil
+	}
+	return &events.Problem{Class: events.ProblemConfig, Code: "HeadGone", Message: "the cluster's head instance is stopped or terminated", Fix: "run `ray up`, or `tidelog stop` if the cluster is meant to be down"}
+}

@@ -1,0 +1,156 @@
+package aws
+
+import (
+	"errors"
+	"net"
+	"net/url"
+	"strings"
+
+	"github.com/aws/smithy-go"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+const (
+	codeNotVisible = "InvalidInstanceID.NotFound"
+
+	fixCredentials = "give the head an instance profile, or renew the keys in provider.aws_credentials, ~/.aws/credentials or the daemon's AWS_* variables"
+)
+
+// responses gives the class and the cure of EC2's error codes. A code also stands for those that
+// extend it after a dot, as InvalidAMIID does for InvalidAMIID.NotFound.
+var responses = []struct {
+	class events.ProblemClass
+	codes string
+	fix   string
+}{
+	// A mismatch says that the first call of a launch took effect, so the launch stays open until a read shows it.
+	{events.ProblemUnknown, codeNotVisible + " IdempotentParameterMismatch RequestTimeout RequestTimeoutException", ""},
+	{events.ProblemThrottled, "RequestLimitExceeded RequestResourceCountExceeded EC2ThrottledException Throttling ThrottlingException", ""},
+
+	{events.ProblemCapacity, "InsufficientInstanceCapacity InsufficientHostCapacity InsufficientReservedInstanceCapacity InsufficientCapacity " +
+		"InsufficientCapacityOnHost InsufficientCapacityOnOutpost InsufficientVolumeCapacity UnfulfillableCapacity ReservationCapacityExceeded IdempotentInstanceTerminated", ""},
+	{events.ProblemCapacity, "Unsupported", "if it lasts, list subnets in zones that offer this InstanceType"},
+	{events.ProblemCapacity, "InsufficientFreeAddressesInSubnet", "free addresses in the subnet, or add another to SubnetIds"},
+	{events.ProblemCapacity, "InvalidIPAddress.InUse", "a type with a fixed PrivateIpAddress can have only one instance, running or stopped"},
+	{events.ProblemCapacity, "SpotMaxPriceTooLow", "raise or remove InstanceMarketOptions.SpotOptions.MaxPrice in node_config"},
+
+	{events.ProblemQuota, "VcpuLimitExceeded InstanceLimitExceeded MaxSpotInstanceCountExceeded VolumeLimitExceeded MaxIOPSLimitExceeded " +
+		"NetworkInterfaceLimitExceeded ResourceLimitExceeded ResourceCountExceeded", "ask for a higher quota in this region under Service Quotas, or lower the type's max_workers"},
+
+	{events.ProblemDenied, "AuthFailure InvalidClientTokenId SignatureDoesNotMatch IncompleteSignature MissingAuthenticationToken ExpiredToken UnrecognizedClientException", fixCredentials},
+	{events.ProblemDenied, "RequestExpired", "set the head's clock right; if it is, the credentials have expired: " + fixCredentials},
+	{events.ProblemDenied, "AuthFailure.ServiceLinkedRoleCreationNotPermitted", "run `aws iam create-service-linked-role --aws-service-name spot.amazonaws.com` once for the account"},
+	{events.ProblemDenied, "OptInRequired", "subscribe the account to the AMI's Marketplace product, or enable the region"},
+	{events.ProblemDenied, "Blocked PendingVerification", "the account itself is held: ask AWS Support"},
+	{events.ProblemDenied, "OperationNotPermitted", "turn off the instance's stop or termination protection"},
+
+	{events.ProblemConfig, "InvalidAMIID", "set ImageId in the type's node_config to an AMI of this region that the account may launch"},
+	{events.ProblemConfig, "InvalidSubnetID InvalidSubnet", "set SubnetIds in the type's node_config to subnets of this region"},
+	{events.ProblemConfig, "InvalidGroup InvalidGroupId InvalidSecurityGroupID", "set SecurityGroupIds in the type's node_config to groups of the subnet's VPC"},
+	{events.ProblemConfig, "InvalidKeyPair", "set KeyName in the type's node_config to a key pair of this region"},
+	{events.ProblemConfig, "InvalidInstanceType", "set InstanceType in the type's node_config to one that this region offers"},
+	{events.ProblemConfig, "InvalidLaunchTemplateId InvalidLaunchTemplateName", "set LaunchTemplate in the type's node_config to a template and version of this region"},
+}
+
+// classify gives an error of the SDK its class. It drops what differs from call to call, such as
+// request ids and local ports, so that a lasting fault reads the same each time.
+func classify(err error) *events.Problem {
+	if missing, ok := errors.AsType[noCredentialsError](err); ok {
+		return &events.Problem{Class: events.ProblemDenied, Code: "NoCredentials", Message: missing.Error(), Fix: fixCredentials}
+	}
+	if invalid, ok := errors.AsType[smithy.InvalidParamsError](err); ok {
+		return nodeConfigProblem(strings.Join(strings.Fields(invalid.Error()), " "))
+	}
+	refusal, ok := errors.AsType[smithy.APIError](err)
+	if !ok {
+		return unanswered(err)
+	}
+	action, status := "", 0
+	if operation, ok := errors.AsType[*smithy.OperationError](err); ok {
+		action = operation.Operation()
+	}
+	if response, ok := errors.AsType[*smithyhttp.ResponseError](err); ok {
+		status = response.HTTPStatusCode()
+	}
+	message, _, _ := strings.Cut(refusal.ErrorMessage(), " Encoded authorization failure message")
+	problem := &events.Problem{Code: refusal.ErrorCode(), Message: message}
+	problem.Class, problem.Fix = respond(action, status, problem.Code, message)
+	return problem
+}
+
+func respond(action string, status int, code, message string) (class events.ProblemClass, fix string) {
+	switch {
+	case code == "UnauthorizedOperation" || code == "AccessDenied" || code == "AccessDeniedException":
+		if action == "RunInstances" {
+			action += ", ec2:CreateTags and, for a worker's IamInstanceProfile, iam:PassRole"
+		}
+		return events.ProblemDenied, "allow ec2:" + action + " in the IAM policy of the head's role or user (see docs/migrating.md)"
+	case code == "AuthFailure" && strings.Contains(message, "ami-"):
+		// EC2 answers so for an AMI that another account has not shared.
+		code = "InvalidAMIID"
+	}
+	if class, fix, ok := responseTo(code); ok {
+		return class, fix
+	}
+	switch {
+	case status == 429:
+		return events.ProblemThrottled, ""
+	case status == 401 || status == 403:
+		return events.ProblemDenied, fixCredentials
+	case status == 400 && action == "RunInstances":
+		return events.ProblemConfig, "correct the type's node_config, which is passed to EC2's RunInstances"
+	case status == 400:
+		return events.ProblemConfig, ""
+	}
+	return events.ProblemUnknown, ""
+}
+
+func responseTo(code string) (class events.ProblemClass, fix string, ok bool) {
+	family, _, _ := strings.Cut(code, ".")
+	for _, name := range []string{code, family} {
+		for _, each := range responses {
+			if strings.Contains(" "+each.codes+" ", " "+name+" ") {
+				return each.class, each.fix, true
+			}
+		}
+	}
+	return "", "", false
+}
+
+func unanswered(err error) *events.Problem {
+	problem := &events.Problem{Class: events.ProblemUnknown}
+	if network, ok := errors.AsType[*net.OpError](err); ok {
+		if err = network.Err; network.Op == "dial" {
+			problem.Fix = "check provider.region, and that the head can reach EC2's endpoint"
+		}
+	} else if request, ok := errors.AsType[*url.Error](err); ok {
+		err = request.Err
+	}
+	problem.Message = "no answer from EC2: " + err.Error()
+	return problem
+}
+
+func nodeConfigProblem(message string) *events.Problem {
+	return &events.Problem{Class: events.ProblemConfig, Code: "InvalidNodeConfig", Message: message, Fix: "correct the type's node_config, which takes the arguments of EC2's RunInstances"}
+}
+
+// problemOf returns the problem that err is, or makes one of the unknown class.
+func problemOf(err error) events.Problem {
+	if problem, ok := errors.AsType[*events.Problem](err); ok {
+		return *problem
+	}
+	return events.Problem{Class: events.ProblemUnknown, Message: err.Error()}
+}
+
+// unsettled keeps err's words but leaves the launch open, because an earlier call may have taken effect.
+func unsettled(err error) error {
+	problem := problemOf(err)
+	problem.Class = events.ProblemUnknown
+	return &problem
+}
+
+func notVisible(id string) error {
+	return &events.Problem{Class: events.ProblemUnknown, Code: codeNotVisible, Message: "EC2 does not show " + id + " yet"}
+}

@@ -1,0 +1,136 @@
+package aws
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/tidelog/tidelog/adapters/clusteryaml"
+	"github.com/tidelog/tidelog/events"
+)
+
+// taskMemoryShare is what Ray leaves of a machine's memory beside its object store.
+const taskMemoryShare = 0.7
+
+// Complete returns the config's policy with each type's resources filled in from its instance type,
+// as `ray up` does. Those that the file spells out win. The policy is usable even with an error,
+// which names the types that were left as they are.
+func (p *Provider) Complete(ctx context.Context, config *clusteryaml.Config) (events.Policy, error) {
+	policy := config.Policy
+	policy.Types = slices.Clone(policy.Types)
+	failures := make([]error, len(policy.Types))
+	var names []types.InstanceType
+	for i := range policy.Types {
+		nodeType := &policy.Types[i]
+		var name types.InstanceType
+		if name, failures[i] = p.instanceTypeOf(ctx, config.Type(nodeType.Name)); failures[i] == nil {
+			nodeType.InstanceType, names = string(name), append(names, name)
+		}
+	}
+	missing := p.learn(ctx, names)
+	for i := range policy.Types {
+		nodeType := &policy.Types[i]
+		name := types.InstanceType(nodeType.InstanceType)
+		if info, known := p.instanceTypes.Load(name); known {
+			resources := resourcesOf(info.(types.InstanceTypeInfo), nodeType.Name == policy.HeadType)
+			maps.Copy(resources, config.Type(nodeType.Name).Resources)
+			nodeType.Resources = events.ResourcesOf(resources)
+		} else {
+			cause := cmp.Or(failures[i], missing[name], error(nodeConfigProblem("EC2 does not describe its InstanceType")))
+			failures[i] = fmt.Errorf("node type %q: resources not filled in: %w", nodeType.Name, cause)
+		}
+	}
+	return policy, errors.Join(failures...)
+}
+
+func (p *Provider) instanceTypeOf(ctx context.Context, recipe *clusteryaml.NodeRecipe) (types.InstanceType, error) {
+	input, err := parseNodeConfig(recipe.NodeConfig)
+	if err != nil {
+		return "", err
+	}
+	if input.InstanceType != "" {
+		return input.InstanceType, nil
+	}
+	if template := input.LaunchTemplate; template != nil {
+		output, err := call(ctx, p.ec2, p.ec2.lookups, p.ec2.api.DescribeLaunchTemplateVersions, &ec2.DescribeLaunchTemplateVersionsInput{
+			LaunchTemplateId:   template.LaunchTemplateId,
+			LaunchTemplateName: template.LaunchTemplateName,
+			Versions:           []string{cmp.Or(sdk.ToString(template.Version), "$Default")},
+		})
+		if err != nil {
+			return "", err
+		}
+		for _, version := range output.LaunchTemplateVersions {
+			if data := version.LaunchTemplateData; data != nil && data.InstanceType != "" {
+				return data.InstanceType, nil
+			}
+		}
+	}
+	return "", nodeConfigProblem("neither node_config nor a LaunchTemplate gives an InstanceType")
+}
+
+// learn caches what EC2 says of instance types, and returns the errors by name.
+func (p *Provider) learn(ctx context.Context, names []types.InstanceType) map[types.InstanceType]error {
+	names = slices.DeleteFunc(slices.Compact(slices.Sorted(slices.Values(names))), func(name types.InstanceType) bool {
+		_, known := p.instanceTypes.Load(name)
+		return known
+	})
+	failures := map[types.InstanceType]error{}
+	for chunk := range slices.Chunk(names, idsPerCall) {
+		err := p.describeTypes(ctx, chunk)
+		for _, name := range chunk {
+			// One misspelt name fails the call for all.
+			if failures[name] = err; err != nil && len(chunk) > 1 && problemOf(err).Class == events.ProblemConfig {
+				failures[name] = p.describeTypes(ctx, []types.InstanceType{name})
+			}
+		}
+	}
+	return failures
+}
+
+func (p *Provider) describeTypes(ctx context.Context, names []types.InstanceType) error {
+	for token := (*string)(nil); ; {
+		page, err := call(ctx, p.ec2, p.ec2.lookups, p.ec2.api.DescribeInstanceTypes, &ec2.DescribeInstanceTypesInput{InstanceTypes: names, NextToken: token})
+		if err != nil {
+			return err
+		}
+		for _, info := range page.InstanceTypes {
+			p.instanceTypes.Store(info.InstanceType, info)
+		}
+		if token = page.NextToken; sdk.ToString(token) == "" {
+			return nil
+		}
+	}
+}
+
+func resourcesOf(info types.InstanceTypeInfo, head bool) map[string]float64 {
+	resources := map[string]float64{}
+	if info.VCpuInfo != nil {
+		resources[events.CPU] = float64(sdk.ToInt32(info.VCpuInfo.DefaultVCpus))
+	}
+	if info.MemoryInfo != nil && !head {
+		resources[events.Memory] = float64(int64(float64(sdk.ToInt64(info.MemoryInfo.SizeInMiB)<<20) * taskMemoryShare))
+	}
+	accelerator := func(resource, model string, count int32) {
+		if count > 0 {
+			resources[resource], resources["accelerator_type:"+model] = float64(count), 1
+		}
+	}
+	if info.GpuInfo != nil && len(info.GpuInfo.Gpus) > 0 {
+		gpu := info.GpuInfo.Gpus[0]
+		accelerator(events.GPU, sdk.ToString(gpu.Name), sdk.ToInt32(gpu.Count))
+	}
+	if info.NeuronInfo != nil && len(info.NeuronInfo.NeuronDevices) > 0 {
+		if device := info.NeuronInfo.NeuronDevices[0]; device.CoreInfo != nil {
+			accelerator("neuron_cores", "aws-neuron-core", sdk.ToInt32(device.Count)*sdk.ToInt32(device.CoreInfo.Count))
+		}
+	}
+	return resources
+}
