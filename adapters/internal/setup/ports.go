@@ -38,6 +38,8 @@ type Transfer struct {
 	Source, Target string
 	// Directory means that the contents of Source go into Target.
 	Directory bool
+	// InPlace overwrites a file instead of replacing it, so that a container's mount of it sees the change.
+	InPlace bool
 	// Exclude holds rsync patterns. IgnoreFiles names files, such as .gitignore, that hold more
 	// of them for their own directory.
 	Exclude, IgnoreFiles []string

@@ -1,0 +1,75 @@
+package setup
+
+import (
+	"encoding/json"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidelog/tidelog/adapters/clusteryaml"
+	"github.com/tidelog/tidelog/events"
+)
+
+// plainWord leaves out "=", which would make a first word an assignment.
+var plainWord = regexp.MustCompile(`^[A-Za-z0-9_@%+:,./-]+$`)
+
+// Quote returns the text as one word of a POSIX shell, with nothing in it expanded.
+func Quote(text string) string {
+	if plainWord.MatchString(text) {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'"'"'`) + "'"
+}
+
+// words joins a program and its arguments into a line of shell.
+func words(args ...string) string {
+	quoted := make([]string, len(args))
+	for i, arg := range args {
+		quoted[i] = Quote(arg)
+	}
+	return strings.Join(quoted, " ")
+}
+
+// inLoginShell runs a script in the shell that Ray gives commands. It is interactive because most .bashrc files
+// return early otherwise, before they activate conda. The line break ends a trailing comment or here-document.
+func inLoginShell(script string) string {
+	return words("bash", "--login", "-c", "-i", "source ~/.bashrc; export OMP_NUM_THREADS=1 PYTHONWARNINGS=ignore && ("+script+"\n)")
+}
+
+// environment holds variables by name.
+type environment map[string]string
+
+// before puts the variables in front of a command.
+func (e environment) before(command string) string {
+	var script strings.Builder
+	for _, name := range slices.Sorted(maps.Keys(e)) {
+		script.WriteString("export " + name + "=" + Quote(e[name]) + "; ")
+	}
+	return script.String() + command
+}
+
+// nodeEnvironment is what every command gets: the variables of both of Ray's autoscalers.
+func nodeEnvironment(headIP, instanceID string, nodeType *events.NodeType) environment {
+	return environment{
+		"RAY_HEAD_IP":                  headIP,
+		"RAY_CLOUD_INSTANCE_ID":        instanceID,
+		"RAY_NODE_TYPE_NAME":           nodeType.Name,
+		"RAY_CLOUD_INSTANCE_TYPE_NAME": nodeType.InstanceType,
+	}
+}
+
+// withOverrides adds the resources and labels that `ray start` must use instead of those it detects.
+func (e environment) withOverrides(nodeType *events.NodeType, recipe *clusteryaml.NodeRecipe) environment {
+	result := maps.Clone(e)
+	// The policy has no zeros, but "GPU: 0" must reach Ray to hide a machine's GPUs.
+	resources := nodeType.Resources.Floats()
+	maps.Copy(resources, recipe.Resources)
+	if text, err := json.Marshal(resources); err == nil && len(resources) > 0 {
+		result["RAY_OVERRIDE_RESOURCES"] = string(text)
+	}
+	if text, err := json.Marshal(nodeType.Labels); err == nil && len(nodeType.Labels) > 0 {
+		result["RAY_OVERRIDE_LABELS"] = string(text)
+	}
+	return result
+}

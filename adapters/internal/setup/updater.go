@@ -1,0 +1,225 @@
+package setup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tidelog/tidelog/adapters/clusteryaml"
+	"github.com/tidelog/tidelog/adapters/internal/raytags"
+	"github.com/tidelog/tidelog/commands/dispatch"
+	"github.com/tidelog/tidelog/events"
+)
+
+// returnWait is how long a machine that has run Ray before may take to answer. It allows for a reboot.
+const returnWait = 2 * time.Minute
+
+// Options configure an Updater. All are required.
+type Options struct {
+	// Config returns the current good config. One update keeps to the config that it began with.
+	Config func() *clusteryaml.Config
+	Tags   Tags
+	// Connect prepares the transport of one update. The machine need not answer yet.
+	Connect func(dispatch.UpdateRequest) (Transport, error)
+	// HeadIP returns the address at which workers reach the head.
+	HeadIP func(context.Context) (string, error)
+}
+
+// Updater is a [dispatch.Updater].
+type Updater struct{ options Options }
+
+// New returns an updater.
+func New(options Options) *Updater { return &Updater{options} }
+
+// update is one run of the sequence.
+type update struct {
+	*machine
+	options  Options
+	request  dispatch.UpdateRequest
+	nodeType *events.NodeType
+	env      environment
+}
+
+// Update takes a machine through as much of the sequence as the request's mode and the machine's tags call for.
+func (u *Updater) Update(ctx context.Context, request dispatch.UpdateRequest) error {
+	config := u.options.Config()
+	nodeType, recipe := config.Policy.Type(request.Instance.Type), config.Type(request.Instance.Type)
+	if nodeType == nil || recipe == nil {
+		return fmt.Errorf("node type %q is not in available_node_types", request.Instance.Type)
+	}
+	transport, err := u.options.Connect(request)
+	if err != nil {
+		return err
+	}
+	defer transport.Close()
+
+	run := &update{machine: newMachine(transport, config, recipe, request.Output), options: u.options, request: request, nodeType: nodeType}
+	if request.Step != nil {
+		run.announce = request.Step
+	}
+	if nodeType.StartTimeout != nil {
+		run.commandLimit = *nodeType.StartTimeout
+	}
+	err = run.sequence(ctx)
+	if err != nil && ctx.Err() == nil {
+		run.setStatus(ctx, raytags.StatusUpdateFailed)
+	}
+	return err
+}
+
+func (u *update) sequence(ctx context.Context) error {
+	mode, patience := u.request.Mode, u.config.NodeStartWait
+	if mode != events.UpdateSetup {
+		patience = min(patience, returnWait)
+	}
+	u.setStatus(ctx, raytags.StatusWaitingForSSH)
+	if err := u.await(ctx, patience); err != nil {
+		return err
+	}
+	if mode == events.UpdateSync {
+		return u.resync(ctx)
+	}
+	if err := u.findHead(ctx); err != nil {
+		return err
+	}
+	switch mode {
+	case events.UpdateSetup:
+		return u.setUp(ctx)
+	case events.UpdateInPlace:
+		return u.install(ctx)
+	case events.UpdateRecover:
+		return u.restart(ctx, map[string]string{})
+	}
+	return fmt.Errorf("unknown update mode %q", mode)
+}
+
+func (u *update) findHead(ctx context.Context) error {
+	return u.within(ctx, "finding the head's address", choreLimit, func(ctx context.Context) error {
+		headIP, err := u.options.HeadIP(ctx)
+		if err == nil && headIP == "" {
+			err = errors.New("it has none yet")
+		}
+		u.env = nodeEnvironment(headIP, u.request.Instance.ID, u.nodeType)
+		return err
+	})
+}
+
+// setUp prepares a new node, whose instance may be a stopped one that has all that it needs.
+func (u *update) setUp(ctx context.Context) error {
+	tags := u.readTags(ctx)
+	if !u.isInstalled(tags) {
+		return u.install(ctx)
+	}
+	u.note("the instance's tags match the config, so its set-up is kept")
+	if u.hasStaleFiles(tags) {
+		if err := u.syncAll(ctx); err != nil {
+			return err
+		}
+	}
+	return u.restart(ctx, u.hashes())
+}
+
+// restart runs the start commands alone, unless the container is gone, and with it all that was installed.
+func (u *update) restart(ctx context.Context, tags map[string]string) error {
+	if u.recipe.Docker != nil {
+		found, err := u.inspectContainer(ctx)
+		if err != nil {
+			return err
+		}
+		if !found.State.Running || !u.isCurrent(found) {
+			u.note("the container must be started anew, so the whole set-up runs")
+			return u.install(ctx)
+		}
+	}
+	if err := u.startRay(ctx); err != nil {
+		return err
+	}
+	tags[raytags.Status] = raytags.StatusUpToDate
+	u.finish(ctx, tags)
+	return nil
+}
+
+// install is the whole sequence.
+func (u *update) install(ctx context.Context) error {
+	// From here on the machine matches no config, and must not pass for set up if the run is cut off.
+	u.setTags(ctx, map[string]string{raytags.Status: raytags.StatusSyncingFiles, raytags.RuntimeHash: unfinished})
+	if err := u.syncFiles(ctx); err != nil {
+		return err
+	}
+	u.setStatus(ctx, raytags.StatusSettingUp)
+	if err := u.initialize(ctx); err != nil {
+		return err
+	}
+	keepRay := u.request.Mode == events.UpdateInPlace && u.request.NoRestart
+	if u.recipe.Docker != nil {
+		started, err := u.ensureContainer(ctx, keepRay)
+		if err != nil {
+			return err
+		}
+		keepRay = keepRay && !started
+		if err := u.copyIntoContainer(ctx); err != nil {
+			return err
+		}
+	}
+	if err := u.runAll(ctx, "worker_setup_commands", u.recipe.SetupCommands, nil, u.env); err != nil {
+		return err
+	}
+	if !keepRay {
+		if err := u.startRay(ctx); err != nil {
+			return err
+		}
+	}
+	tags := u.hashes()
+	tags[raytags.Status] = raytags.StatusUpToDate
+	u.finish(ctx, tags)
+	return nil
+}
+
+func (u *update) resync(ctx context.Context) error {
+	if err := u.syncAll(ctx); err != nil {
+		return err
+	}
+	u.finish(ctx, map[string]string{raytags.ContentsHash: u.config.ContentsHash})
+	return nil
+}
+
+// initialize runs on the host. Each command gets a new login, as they often add the user to a group.
+func (u *update) initialize(ctx context.Context) error {
+	for i, command := range u.recipe.InitializationCommands {
+		err := u.step(ctx, place("initialization_commands", nil, i), func(ctx context.Context) error {
+			return u.run(ctx, Command{Script: inLoginShell(u.env.before(command)), Terminal: true, NewLogin: true})
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (u *update) startRay(ctx context.Context) error {
+	env := u.env
+	// On-premises hosts share one type whatever their size, so Ray is left to detect what they have.
+	if u.config.Provider.Type != clusteryaml.ProviderLocal {
+		env = env.withOverrides(u.nodeType, u.recipe)
+	}
+	return u.runAll(ctx, "worker_start_ray_commands", u.recipe.StartCommands, nil, env)
+}
+
+func (u *update) runAll(ctx context.Context, list string, commands, places []string, env environment) error {
+	for i, command := range commands {
+		err := u.step(ctx, place(list, places, i), func(ctx context.Context) error { return u.runBesideRay(ctx, env, command) })
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// place names a command by where the config file has it, which for a merged list is not its index.
+func place(list string, places []string, i int) string {
+	if i < len(places) {
+		return places[i]
+	}
+	return fmt.Sprintf("%s[%d]", list, i)
+}
