@@ -1,0 +1,65 @@
+package ssh
+
+import (
+	"errors"
+	"strings"
+	"sync"
+
+	"github.com/tidelog/tidelog/adapters/internal/setup"
+)
+
+var (
+	errKeyChanged = &setup.RefusedError{Reason: "the host key is not the one pinned at first contact: the machine was reinstalled, " +
+		"or another one answers at its address; if that is expected, remove the node with `tidelog remove --force`"}
+	errConnectionLost = errors.New("the ssh connection was lost")
+)
+
+// diagnoses turn ssh's complaints into fixed words. The complaints themselves can quote the
+// proxy command or the key's path, so they go only to the captured output.
+var diagnoses = []struct {
+	sign string
+	err  error
+}{
+	{"REMOTE HOST IDENTIFICATION HAS CHANGED", errKeyChanged},
+	{"you have requested strict checking", errKeyChanged},
+	{"UNPROTECTED PRIVATE KEY FILE", &setup.RefusedError{Reason: "ssh ignores auth.ssh_private_key because others can read it: chmod 600 the file"}},
+	{"bad configuration options", &setup.RefusedError{Reason: "ssh rejects its config file on the head: run ssh there to see why"}},
+	{"Bad owner or permissions", &setup.RefusedError{Reason: "ssh rejects the permissions of its config file on the head: chmod 600 ~/.ssh/config"}},
+	{"username contains invalid characters", &setup.RefusedError{Reason: "ssh rejects auth.ssh_user as a user name"}},
+	{"Permission denied", errors.New("the host refuses the login: check auth.ssh_user and auth.ssh_private_key")},
+	{"Could not resolve hostname", errors.New("the host's name does not resolve")},
+	{"Connection refused", errors.New("connection refused: no sshd listens there")},
+	{"No route to host", errors.New("no route to the host")},
+	{"Network is unreachable", errors.New("no route to the host")},
+	{"timed out", errors.New("the connection timed out: check that the head may reach the host's ssh port")},
+}
+
+func diagnose(complaint string) error {
+	for _, each := range diagnoses {
+		if strings.Contains(complaint, each.sign) {
+			return each.err
+		}
+	}
+	return errors.New("ssh could not connect")
+}
+
+// tail keeps the end of what is written to it.
+type tail struct {
+	mutex sync.Mutex
+	text  []byte
+}
+
+func (t *tail) Write(data []byte) (int, error) {
+	const keep = 8 << 10
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	t.text = append(t.text, data...)
+	t.text = t.text[max(0, len(t.text)-keep):]
+	return len(data), nil
+}
+
+func (t *tail) String() string {
+	t.mutex.Lock()
+	defer t.mutex.Unlock()
+	return string(t.text)
+}
