@@ -1,0 +1,86 @@
+package archive
+
+import (
+	"context"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"iter"
+	"os"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+// File is an open .tlog file. It is an [events.Source].
+type File struct {
+	file   *os.File
+	reader *reader
+}
+
+// OpenFile opens a .tlog file. One that is cut short is refused with an error that wraps [events.ErrDamaged].
+func OpenFile(ctx context.Context, path string) (*File, error) {
+	// Opening a named pipe would block, so the kind of file is checked first.
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, fmt.Errorf("%s is not a regular file: save the .tlog to one first", path)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	reader, err := newReader(ctx, path, info.Size(), func(_ context.Context, offset, size int64) (io.ReadCloser, error) {
+		return io.NopCloser(io.NewSectionReader(file, offset, size)), nil
+	})
+	if err != nil {
+		file.Close()
+		return nil, err
+	}
+	return &File{file: file, reader: reader}, nil
+}
+
+// Bounds implements [events.Source].
+func (f *File) Bounds(context.Context) (first, last events.Seq, err error) {
+	first, last = f.reader.index.bounds()
+	return first, last, nil
+}
+
+// Read implements [events.Source].
+func (f *File) Read(ctx context.Context, from, to events.Seq) iter.Seq2[events.Record, error] {
+	return f.reader.read(ctx, from, to)
+}
+
+// Attachment returns what [WriteOptions] attached under name. It returns false if there is none,
+// or if it is damaged, which [File.CheckAttachments] tells apart.
+func (f *File) Attachment(name string) ([]byte, bool) {
+	for _, each := range f.reader.index.Attachments {
+		if string(each.Name) == name {
+			data, err := f.load(each)
+			return data, err == nil
+		}
+	}
+	return nil, false
+}
+
+// CheckAttachments returns an error for the first attachment that is not as it was written.
+func (f *File) CheckAttachments() error {
+	for _, each := range f.reader.index.Attachments {
+		if _, err := f.load(each); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *File) load(entry attachment) ([]byte, error) {
+	data, err := f.reader.bytes(context.Background(), entry.Offset, entry.Size)
+	if err == nil && crc32.Checksum(data, castagnoli) != entry.Checksum {
+		return nil, f.reader.damaged(fmt.Sprintf("has an attachment, %.80q, that fails its checksum", entry.Name))
+	}
+	return data, err
+}
+
+// Close closes the file.
+func (f *File) Close() error { return f.file.Close() }

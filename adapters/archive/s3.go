@@ -1,0 +1,159 @@
+package archive
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/http"
+	"os"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/aws"
+	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/service/s3"
+)
+
+const (
+	s3Scheme = "s3://"
+	// s3Patience ends a request that a server accepts and never answers.
+	s3Patience = 20 * time.Second
+)
+
+type s3Folder struct {
+	client         *s3.Client
+	bucket, prefix string
+	// region is the bucket's own, once S3 has said that it is not the configured one.
+	region *atomic.Pointer[string]
+}
+
+func openS3(ctx context.Context, location string) (folder, error) {
+	bucket, prefix, _ := strings.Cut(strings.TrimPrefix(location, s3Scheme), "/")
+	if bucket == "" || strings.ContainsAny(bucket, "@:?") {
+		return nil, errors.New("an archive in S3 is s3://BUCKET/PREFIX, with credentials from the usual AWS settings")
+	}
+	if prefix = strings.Trim(prefix, "/"); prefix != "" {
+		prefix += "/"
+	}
+	transport := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) { t.ResponseHeaderTimeout = s3Patience })
+	settings, err := config.LoadDefaultConfig(ctx, config.WithDefaultRegion("us-east-1"), config.WithHTTPClient(transport))
+	if err != nil {
+		return nil, fmt.Errorf("loading the AWS settings for %s: %w", location, err)
+	}
+	client := s3.NewFromConfig(settings, func(o *s3.Options) {
+		// Other servers that speak S3 seldom have a host name for each bucket.
+		o.UsePathStyle = o.BaseEndpoint != nil
+		// Ranged reads carry no checksum of S3's; every record has its own.
+		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+	})
+	return s3Folder{client: client, bucket: bucket, prefix: prefix, region: new(atomic.Pointer[string])}, nil
+}
+
+func (f s3Folder) path(name string) string { return s3Scheme + f.bucket + "/" + f.prefix + name }
+
+func (f s3Folder) child(name string) folder {
+	f.prefix += name + "/"
+	return f
+}
+
+func (f s3Folder) inRegion(options *s3.Options) {
+	if region := f.region.Load(); region != nil {
+		options.Region = *region
+	}
+}
+
+func (f s3Folder) list(ctx context.Context) (files, folders []string, err error) {
+	files, folders, err = f.listPages(ctx)
+	var reply *awshttp.ResponseError
+	if errors.As(err, &reply) && reply.Response != nil {
+		if region := reply.Response.Header.Get("X-Amz-Bucket-Region"); region != "" {
+			f.region.Store(&region)
+			files, folders, err = f.listPages(ctx)
+		}
+	}
+	if err != nil {
+		return nil, nil, fmt.Errorf("listing %s: %w", f.path(""), err)
+	}
+	return files, folders, nil
+}
+
+func (f s3Folder) listPages(ctx context.Context) (files, folders []string, err error) {
+	pages := s3.NewListObjectsV2Paginator(f.client, &s3.ListObjectsV2Input{Bucket: &f.bucket, Prefix: &f.prefix, Delimiter: aws.String("/")})
+	for pages.HasMorePages() {
+		page, err := pages.NextPage(ctx, f.inRegion)
+		if err != nil {
+			return nil, nil, err
+		}
+		for _, object := range page.Contents {
+			files = append(files, strings.TrimPrefix(aws.ToString(object.Key), f.prefix))
+		}
+		for _, common := range page.CommonPrefixes {
+			folders = append(folders, strings.TrimSuffix(strings.TrimPrefix(aws.ToString(common.Prefix), f.prefix), "/"))
+		}
+	}
+	return files, folders, nil
+}
+
+func (f s3Folder) size(ctx context.Context, name string) (int64, error) {
+	reply, err := f.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &f.bucket, Key: aws.String(f.prefix + name)}, f.inRegion)
+	if err != nil {
+		return 0, f.explain(name, err)
+	}
+	return aws.ToInt64(reply.ContentLength), nil
+}
+
+func (f s3Folder) open(ctx context.Context, name string, offset, size int64) (io.ReadCloser, error) {
+	reply, err := f.client.GetObject(ctx, &s3.GetObjectInput{
+		Bucket: &f.bucket, Key: aws.String(f.prefix + name), Range: aws.String(fmt.Sprintf("bytes=%d-%d", offset, offset+size-1)),
+	}, f.inRegion)
+	if status(err) == http.StatusRequestedRangeNotSatisfiable {
+		return http.NoBody, nil
+	} else if err != nil {
+		return nil, f.explain(name, err)
+	}
+	return reply.Body, nil
+}
+
+// put goes through a temporary file, because signing and retrying read the body again and a segment can outweigh the daemon.
+func (f s3Folder) put(ctx context.Context, name string, write func(io.Writer) error) error {
+	body, err := os.CreateTemp("", "tidelog-segment-")
+	if err != nil {
+		return err
+	}
+	defer body.Close()
+	if err := errors.Join(os.Remove(body.Name()), write(body)); err != nil {
+		return err
+	}
+	if _, err := body.Seek(0, io.SeekStart); err != nil {
+		return err
+	}
+	_, err = f.client.PutObject(ctx, &s3.PutObjectInput{Bucket: &f.bucket, Key: aws.String(f.prefix + name), Body: body}, f.inRegion)
+	return f.explain(name, err)
+}
+
+func (f s3Folder) remove(ctx context.Context, name string) error {
+	_, err := f.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &f.bucket, Key: aws.String(f.prefix + name)}, f.inRegion)
+	return f.explain(name, err)
+}
+
+func (f s3Folder) explain(name string, err error) error {
+	if err == nil {
+		return nil
+	}
+	if status(err) == http.StatusNotFound {
+		err = fs.ErrNotExist
+	}
+	return fmt.Errorf("%s: %w", f.path(name), err)
+}
+
+func status(err error) int {
+	var reply *awshttp.ResponseError
+	if errors.As(err, &reply) && reply.Response != nil {
+		return reply.HTTPStatusCode()
+	}
+	return 0
+}

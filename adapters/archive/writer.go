@@ -1,0 +1,233 @@
+package archive
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/tidelog/tidelog/adapters/internal/clustername"
+	"github.com/tidelog/tidelog/events"
+)
+
+// ErrForeign is wrapped when an archive holds records that the log being shipped does not.
+var ErrForeign = errors.New("the archive holds another history")
+
+// Writer keeps an archive up to date. An archive has one Writer, and its own methods are called one at a time.
+//
+// The methods take the whole history as their source, the archive's own records included, because
+// segments are rewritten as they are merged.
+type Writer struct {
+	*Archive
+	// scrubbed is the last record that Scrub has looked at.
+	scrubbed events.Seq
+}
+
+// NewWriter prepares to write the archive in Location, or with a Cluster in that cluster's folder there.
+// It does not touch it: the archive seems empty until the first Refresh or Ship.
+func NewWriter(ctx context.Context, options Options) (*Writer, error) {
+	place, err := openFolder(ctx, options.Location)
+	if err != nil {
+		return nil, err
+	}
+	if options.Cluster != "" {
+		place = place.child(clustername.Token(options.Cluster))
+	}
+	return &Writer{Archive: &Archive{folder: place}}, nil
+}
+
+// Ship adds the records that the source has beyond the archive's last. A hole in the source stays a hole.
+func (w *Writer) Ship(ctx context.Context, source events.Source) error {
+	if err := w.Refresh(ctx); err != nil {
+		return err
+	}
+	from, last, err := source.Bounds(ctx)
+	if err != nil {
+		return err
+	}
+	segments := w.listing()
+	_, shipped := segments.bounds()
+	if shipped > last {
+		return fmt.Errorf("%w: %s goes on to @%d, and this log ends at @%d", ErrForeign, w.Location(), shipped, last)
+	} else if shipped == last {
+		return nil
+	}
+	if shipped > 0 {
+		if err := w.checkLink(ctx, source, shipped); err != nil {
+			return err
+		}
+		_, head, err := readOne(ctx, source, last)
+		if err != nil {
+			return err
+		}
+		from = max(from, segments.resumeAt(head))
+	}
+	return w.copyRange(ctx, source, from, last)
+}
+
+// checkLink makes sure that the source continues the archive, where both ends of the link can be read.
+func (w *Writer) checkLink(ctx context.Context, source events.Source, shipped events.Seq) error {
+	var next events.Header
+	record, _, err := readOne(ctx, w, shipped)
+	if err == nil {
+		_, next, err = readOne(ctx, source, shipped+1)
+	}
+	if errors.Is(err, events.ErrDamaged) {
+		return nil
+	} else if err == nil && next.Prev != record.Hash() {
+		return fmt.Errorf("%w: record @%d in %s is not this log's", ErrForeign, shipped, w.Location())
+	}
+	return err
+}
+
+// copyRange stores from..to as segments, and removes the ones that they replace.
+func (w *Writer) copyRange(ctx context.Context, source events.Source, from, to events.Seq) error {
+	plan, err := cut(ctx, source, from, to)
+	if err != nil {
+		return err
+	}
+	for _, s := range plan {
+		if slices.Contains(w.listing(), s) && w.verifySegment(ctx, s) == nil {
+			continue
+		}
+		if err := w.putSegment(ctx, source, s); err != nil {
+			return err
+		}
+	}
+	covered, err := w.refresh(ctx)
+	for _, s := range covered {
+		// A piece goes only when what covers it reads back, which a crash may have left unchecked.
+		if walkRun(ctx, w, s.first, s.last, ignore) == nil {
+			err = errors.Join(err, w.folder.remove(ctx, s.name()))
+		}
+	}
+	return err
+}
+
+// cut divides a range into segments, at each base and around each hole.
+func cut(ctx context.Context, source events.Source, from, to events.Seq) ([]segment, error) {
+	var plan []segment
+	err := walk(ctx, source, from, to, func(_ events.Record, header events.Header) error {
+		if len(plan) == 0 || plan[len(plan)-1].last != header.Seq-1 {
+			plan = append(plan, segment{first: header.Seq})
+		}
+		current := &plan[len(plan)-1]
+		current.last = header.Seq
+		if header.Base == current.first {
+			current.base = true
+		} else if header.Base > current.first && header.Base <= header.Seq {
+			current.last = header.Base - 1
+			plan = append(plan, segment{first: header.Base, last: header.Seq, base: true})
+		}
+		return nil
+	}, func(*events.MissingError) error { return nil })
+	return plan, err
+}
+
+func (w *Writer) putSegment(ctx context.Context, source events.Source, s segment) error {
+	err := w.folder.put(ctx, s.name(), func(file io.Writer) error {
+		out := newEncoder(file)
+		err := walkRun(ctx, source, s.first, s.last, func(record events.Record, header events.Header) error {
+			return out.add(header.Seq, record)
+		})
+		if err != nil {
+			return err
+		}
+		return out.finish(nil)
+	})
+	if err != nil {
+		return fmt.Errorf("archiving @%d to @%d: %w", s.first, s.last, err)
+	}
+	return w.verifySegment(ctx, s)
+}
+
+func ignore(events.Record, events.Header) error { return nil }
+
+// verifySegment reads a segment's file afresh, index and all.
+func (w *Writer) verifySegment(ctx context.Context, s segment) error {
+	file, err := w.openSegment(ctx, s)
+	if err != nil {
+		return err
+	}
+	return walkRun(ctx, &File{reader: file}, s.first, s.last, ignore)
+}
+
+// Secure returns nil once the records from..to read back from the archive. It rewrites those that do
+// not from the source, and returns the damage that it has mended in that way.
+func (w *Writer) Secure(ctx context.Context, source events.Source, from, to events.Seq) (mended []error, err error) {
+	for from <= to {
+		s, ok := w.listing().atOrAfter(from)
+		var damage error
+		if ok && s.first <= from {
+			damage = w.verifySegment(ctx, s)
+		} else {
+			end := to
+			if ok {
+				end = s.first - 1
+			}
+			s = segment{first: from, last: end}
+			damage = &events.MissingError{From: s.first, To: s.last, Where: w.Location()}
+		}
+		if damage != nil {
+			if !errors.Is(damage, events.ErrDamaged) && !errors.Is(damage, events.ErrNewerFormat) {
+				return mended, damage
+			}
+			if err := walkRun(ctx, source, s.first, s.last, ignore); err != nil {
+				return mended, err
+			}
+			if err := w.copyRange(ctx, source, s.first, s.last); err != nil {
+				return mended, err
+			}
+			mended = append(mended, damage)
+		}
+		from = s.last + 1
+	}
+	return mended, nil
+}
+
+// Scrub secures one segment: a different one each time, round the archive.
+func (w *Writer) Scrub(ctx context.Context, source events.Source) (mended []error, err error) {
+	segments := w.listing()
+	if len(segments) == 0 {
+		return nil, nil
+	}
+	s, ok := segments.atOrAfter(w.scrubbed + 1)
+	if !ok {
+		s = segments[0]
+	}
+	w.scrubbed = s.last
+	return w.Secure(ctx, source, s.first, s.last)
+}
+
+// Prune removes the oldest history until the archive takes at most size bytes. What is left starts
+// at a base no later than keep, even if that takes more.
+func (w *Writer) Prune(ctx context.Context, size int64, keep events.Seq) error {
+	segments := w.listing()
+	start, total := len(segments), int64(0)
+	for i, s := range slices.Backward(segments) {
+		bytes, err := w.folder.size(ctx, s.name())
+		if err != nil {
+			return err
+		}
+		if total += bytes; total > size && start < len(segments) {
+			break
+		}
+		if s.base && s.first <= keep {
+			start = i
+		}
+	}
+	if start == 0 || start == len(segments) {
+		return nil
+	}
+	w.mu.Lock()
+	w.segments = segments[start:]
+	w.mu.Unlock()
+	files, _, err := w.folder.list(ctx)
+	for _, name := range files {
+		if s, ok := parseSegment(name); ok && s.first < segments[start].first && err == nil {
+			err = w.folder.remove(ctx, name)
+		}
+	}
+	return err
+}

@@ -1,0 +1,192 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+	"sync"
+
+	"github.com/rs/zerolog"
+
+	"github.com/tidelog/tidelog/adapters/archive"
+	"github.com/tidelog/tidelog/adapters/jetstream"
+	"github.com/tidelog/tidelog/events"
+)
+
+// stopped is the log in a data directory that no daemon is using.
+type stopped struct {
+	layers
+	first, last events.Seq
+	stream      *streamCopy
+	archives    []*archive.Writer
+}
+
+func openStopped(ctx context.Context, dir dataDir, log zerolog.Logger) (SourceCloser, error) {
+	release, err := dir.share()
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	where, err := dir.readPlaces()
+	if err != nil {
+		return nil, err
+	}
+	marked, err := readMark(dir.markFile())
+	if err != nil {
+		return nil, fmt.Errorf("%w; `tidelog repair` writes it again", err)
+	}
+	s := &stopped{stream: &streamCopy{dir: dir, absent: where.NATS}, last: marked.Seq}
+	archived, err := s.listArchives(ctx, where, log)
+	if err != nil {
+		return nil, err
+	}
+	if where.NATS {
+		log.Warn().Msgf("this log is on NATS, and only its archive is read, to @%d: --from with the NATS URL gives the latest", archived)
+		s.last = archived
+	} else if !marked.Closed || archived < marked.Seq {
+		if err := s.includeStream(ctx, archived); err != nil {
+			return nil, errors.Join(err, s.Close())
+		}
+	}
+	return s, nil
+}
+
+func (s *stopped) listArchives(ctx context.Context, where places, log zerolog.Logger) (archived events.Seq, err error) {
+	dir := s.stream.dir
+	local, chosen, err := openArchives(ctx, dir, where.Archive, where.Cluster)
+	if err != nil {
+		return 0, err
+	}
+	if s.archives = []*archive.Writer{local}; chosen != local {
+		s.archives = append(s.archives, chosen)
+	}
+	ctx, cancel := context.WithTimeout(ctx, listPatience)
+	defer cancel()
+	for _, each := range s.archives {
+		if err := each.Refresh(ctx); err != nil {
+			log.Warn().Err(err).Msg("the archive is out of reach, so history starts later")
+		}
+		first, last, _ := each.Bounds(ctx)
+		s.first, archived = earliest(s.first, first), max(archived, last)
+		s.sources = append(s.sources, each)
+	}
+	var once sync.Once
+	s.sources, s.where = append(s.sources, s.stream), string(dir)
+	s.bypassed = func(damage error) { once.Do(func() { log.Warn().Err(damage).Msg("read from another copy") }) }
+	return archived, nil
+}
+
+func (s *stopped) includeStream(ctx context.Context, archived events.Seq) error {
+	first, last, err := s.stream.Bounds(ctx)
+	if err != nil {
+		return err
+	}
+	s.last = max(s.last, archived, last)
+	if last > 0 && (s.first == 0 || first < s.first) {
+		base, err := firstBase(ctx, s.stream, first, last)
+		if err != nil {
+			return err
+		}
+		s.first = earliest(s.first, base)
+	}
+	if s.first == 0 && s.last > 0 {
+		return fmt.Errorf("%w: %s should reach @%d, and no checkpoint in it can be read", events.ErrDamaged, s.where, s.last)
+	}
+	return nil
+}
+
+func (s *stopped) Bounds(context.Context) (first, last events.Seq, err error) {
+	if s.last == 0 {
+		return 0, 0, nil
+	}
+	return s.first, s.last, nil
+}
+
+func (s *stopped) Attachment(string) ([]byte, bool) { return nil, false }
+
+// Check reads the stream and the archives each on its own.
+func (s *stopped) Check(ctx context.Context) error {
+	if s.last == 0 || s.stream.absent {
+		return nil
+	}
+	_, head, err := readOne(ctx, s, s.last)
+	if err != nil {
+		return err
+	}
+	first, last, err := s.stream.Bounds(ctx)
+	if err != nil {
+		return err
+	}
+	first = earliest(first, head.Base)
+	if last < s.last {
+		err = &events.MissingError{From: max(first, last+1), To: s.last, Where: "the stream in " + s.stream.dir.stream()}
+	} else {
+		err = follow(ctx, s.stream, first, last, nil)
+	}
+	// The archive in use is the last. Before the stream's first record it is the only copy, and is read as such.
+	current := s.archives[len(s.archives)-1]
+	if from, to, _ := current.Bounds(ctx); to > 0 {
+		err = cmp.Or(err, follow(ctx, current, max(from, first), to, nil))
+	}
+	if errors.Is(err, events.ErrDamaged) {
+		return fmt.Errorf("%w; `tidelog repair` mends it", err)
+	}
+	return err
+}
+
+func (s *stopped) Close() error { return s.stream.close() }
+
+// streamCopy reads an embedded stream through a temporary copy, because starting a server on a store
+// changes it. The copy is made at first need, which after a clean stop is seldom.
+type streamCopy struct {
+	dir    dataDir
+	absent bool
+
+	mu     sync.Mutex
+	server *jetstream.Embedded
+}
+
+func (c *streamCopy) open() (*jetstream.Embedded, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.server != nil {
+		return c.server, nil
+	}
+	release, err := c.dir.share()
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	c.server, err = jetstream.OpenCopy(c.dir.stream())
+	return c.server, err
+}
+
+func (c *streamCopy) Bounds(ctx context.Context) (first, last events.Seq, err error) {
+	if c.absent {
+		return 0, 0, nil
+	}
+	server, err := c.open()
+	if err != nil {
+		return 0, 0, err
+	}
+	return server.Bounds(ctx)
+}
+
+func (c *streamCopy) Read(ctx context.Context, from, to events.Seq) iter.Seq2[events.Record, error] {
+	server, err := c.open()
+	if err != nil {
+		return func(yield func(events.Record, error) bool) { yield(nil, err) }
+	}
+	return server.Read(ctx, from, to)
+}
+
+func (c *streamCopy) close() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.server == nil {
+		return nil
+	}
+	return c.server.Close()
+}

@@ -1,0 +1,217 @@
+package store
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+const (
+	defaultShipEvery = time.Minute
+	// scrubEvery counts shipments. A scrub reads the stream and one segment, a second's work at most.
+	scrubEvery = 10
+	// roundPatience ends a round that an archive has stalled.
+	roundPatience = 10 * time.Minute
+)
+
+// upkeep is the one goroutine that ships, trims, prunes and scrubs.
+type upkeep struct {
+	stop func()
+
+	mu sync.Mutex
+	// scrubSoon is set by a read that met damage.
+	scrubSoon bool
+	troubles  map[string]error
+}
+
+// report keeps the outcome of a recurring job, and logs when it changes.
+func (u *upkeep) report(log zerolog.Logger, job string, err error) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	before := u.troubles[job]
+	if err == nil {
+		if delete(u.troubles, job); before != nil {
+			log.Info().Str("job", job).Msg("the log's upkeep works again")
+		}
+		return
+	}
+	if before == nil || before.Error() != err.Error() {
+		log.Error().Str("job", job).Err(err).Msg("the log needs attention")
+	}
+	if u.troubles == nil {
+		u.troubles = map[string]error{}
+	}
+	u.troubles[job] = err
+}
+
+// Health returns what is wrong with the log short of failing appends: an archive that cannot be
+// written, or damage that cannot be mended. It never waits.
+func (s *Store) Health() error {
+	s.upkeep.mu.Lock()
+	defer s.upkeep.mu.Unlock()
+	var all []error
+	for _, job := range slices.Sorted(maps.Keys(s.upkeep.troubles)) {
+		all = append(all, s.upkeep.troubles[job])
+	}
+	return errors.Join(all...)
+}
+
+func (s *Store) noteDamage(damage error) {
+	var hole *events.MissingError
+	if errors.As(damage, &hole) && hole.Where == inMemory {
+		return
+	}
+	if !s.upkeep.setScrubSoon(true) {
+		s.log.Warn().Err(damage).Msg("read from another copy")
+	}
+}
+
+func (u *upkeep) setScrubSoon(soon bool) (before bool) {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	before, u.scrubSoon = u.scrubSoon, soon
+	return before
+}
+
+func (s *Store) startUpkeep() {
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan struct{})
+	s.upkeep.stop = func() {
+		cancel()
+		<-done
+	}
+	go func() {
+		defer close(done)
+		ticker := time.NewTicker(cmp.Or(s.options.shipEvery, defaultShipEvery))
+		defer ticker.Stop()
+		for round := 1; ; round++ {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticker.C:
+				s.runRound(ctx, round%scrubEvery == 0)
+			}
+		}
+	}()
+}
+
+func (s *Store) runRound(running context.Context, scrub bool) {
+	if s.CheckLease() != nil {
+		return
+	}
+	ctx, cancel := context.WithTimeout(running, roundPatience)
+	defer cancel()
+	run := func(job string, work func(context.Context) error) {
+		if err := work(ctx); running.Err() == nil {
+			s.upkeep.report(s.log, job, err)
+		}
+	}
+	run("archive", s.tend)
+	if s.upkeep.setScrubSoon(false) || scrub {
+		run("scrub", s.scrub)
+	}
+}
+
+// tend ships, and then frees what that has made safe to free. Pruning goes on when shipping fails, as a full disk may be why.
+func (s *Store) tend(ctx context.Context) error {
+	state, err := s.stream.State(ctx)
+	if err != nil || s.head() == 0 {
+		return cmp.Or(err, s.archive.Refresh(ctx))
+	}
+	if err = s.archive.Ship(ctx, s); err == nil {
+		_, shipped, _ := s.archive.Bounds(ctx)
+		s.recent.dropThrough(shipped)
+		if err = s.trim(ctx, state.First, shipped, state.Bytes); err == nil {
+			state, err = s.stream.State(ctx)
+		}
+	}
+	room := s.options.MaxLogSize
+	if s.embedded != nil {
+		room -= state.Bytes
+	}
+	return errors.Join(err, s.local.Prune(ctx, room, events.Seq(s.oldest.Load())))
+}
+
+// trim removes from the stream what lies before a base, once all that and the base's checkpoint read back from the archive.
+//
+// An embedded stream is kept as short as can be, because a crash makes the server read all of it. A cluster's
+// is the history that every daemon and query shares, so it gives up its older half only as it grows large.
+func (s *Store) trim(ctx context.Context, first, shipped events.Seq, size int64) error {
+	if shipped < first || (s.cluster != nil && size <= s.options.MaxLogSize/2) {
+		return nil
+	}
+	proof := shipped
+	if s.cluster != nil {
+		proof = first + (shipped-first)/2
+	}
+	_, header, err := readOne(ctx, s, proof)
+	if err != nil || header.Base <= first {
+		return err
+	}
+	mended, err := s.archive.Secure(ctx, s, first, proof)
+	s.logMended(mended)
+	if err != nil {
+		return fmt.Errorf("not trimming the stream: %w", err)
+	}
+	if err := s.CheckLease(); err != nil {
+		return err
+	}
+	if err := s.stream.Trim(ctx, header.Base); err != nil {
+		return err
+	}
+	s.oldest.Store(uint64(header.Base))
+	return nil
+}
+
+func (s *Store) logMended(mended []error) {
+	for _, damage := range mended {
+		s.log.Warn().AnErr("damage", damage).Msg("restored the archive from the stream")
+	}
+}
+
+// scrub looks for damage while there is still a second copy to mend it from.
+func (s *Store) scrub(ctx context.Context) error {
+	head := s.head()
+	if head == 0 {
+		return nil
+	}
+	found, err := s.survey(ctx, mark{Seq: head})
+	if err != nil {
+		return err
+	}
+	if err = s.checkStream(ctx, found); errors.Is(err, events.ErrDamaged) {
+		s.writing.Lock()
+		err = s.reconcile(ctx, nil)
+		s.writing.Unlock()
+	}
+	if err != nil {
+		return err
+	}
+	_, shipped, _ := s.archive.Bounds(ctx)
+	_, header, err := readOne(ctx, s, head)
+	if err != nil {
+		return err
+	}
+	mended, err := s.archive.Secure(ctx, s, header.Base, shipped)
+	s.logMended(mended)
+	if err != nil {
+		return err
+	}
+	// Older history has no second copy, so what is found there stays reported.
+	mended, err = s.archive.Scrub(ctx, s)
+	s.logMended(mended)
+	if errors.Is(err, events.ErrDamaged) {
+		s.upkeep.report(s.log, "old history", err)
+		return nil
+	}
+	return err
+}
