@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -77,6 +78,15 @@ func (a *account) restart() dispatch.Provider {
 	}
 	a.provider = provider
 	return provider
+}
+
+// restartBehind starts a process whose first read is stale. The reads catch up within its ReadLag.
+func (a *account) restartBehind(thaw func()) {
+	a.readLag = 300 * time.Millisecond
+	var first sync.Once
+	// The layer is busy with the read until it has answered, so the thaw comes after.
+	a.Inject(func(ec2test.Call) ec2test.Fault { first.Do(func() { go thaw() }); return ec2test.Fault{} })
+	a.restart()
 }
 
 func request(count int) dispatch.LaunchRequest {

@@ -7,7 +7,6 @@ import (
 	"net/url"
 	"slices"
 	"testing"
-	"time"
 
 	"github.com/tidelog/tidelog/adapters/aws/internal/ec2test"
 	"github.com/tidelog/tidelog/adapters/providertest"
@@ -51,6 +50,8 @@ func checkBehaviour(t *testing.T, backend func() http.Handler) {
 		{"only workers are touched", onlyWorkers},
 		{"nothing is launched once the head is gone", headGone},
 		{"an instance that reads lack is not taken for terminated", terminateUnseen},
+		{"a new process ends an instance that its first read lacks", terminateUnseenAfterRestart},
+		{"a new process does not reuse what the last one has just started", reuseAfterRestart},
 	} {
 		t.Run(each.name, func(t *testing.T) { each.check(t, newAccount(t, backend())) })
 	}
@@ -147,11 +148,7 @@ func laggingRestart(t *testing.T, a *account) {
 	a.failToLaunch(first, events.ProblemUnknown)
 	// With reuse turned off, only the claim can tell the repeat that it has an instance.
 	a.configure("cache_stopped_nodes: false", onDemand)
-	a.readLag = 100 * time.Millisecond
-	a.restart()
-	reads := make(chan struct{}, 10)
-	a.Inject(func(ec2test.Call) ec2test.Fault { reads <- struct{}{}; return ec2test.Fault{} })
-	go func() { <-reads; thaw() }()
+	a.restartBehind(thaw)
 	if granted := a.launch(repeatOf(first)); !slices.Equal(granted, parked) {
 		t.Errorf("the repeat gave %v, want %v", granted, parked)
 	}
@@ -290,4 +287,20 @@ func terminateUnseen(t *testing.T, a *account) {
 	thaw()
 	a.terminate(granted...)
 	a.expect("running")
+}
+
+func terminateUnseenAfterRestart(_ *testing.T, a *account) {
+	thaw := a.Freeze()
+	granted := a.launch(request(1))
+	a.restartBehind(thaw)
+	a.terminate(granted...)
+	a.expect("running")
+}
+
+func reuseAfterRestart(_ *testing.T, a *account) {
+	a.park(1)
+	thaw := a.Freeze()
+	first := a.launch(request(1))
+	a.restartBehind(thaw)
+	a.expect("running", append(first, a.launch(request(1))...)...)
 }

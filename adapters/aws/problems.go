@@ -27,7 +27,7 @@ var responses = []struct {
 }{
 	// A mismatch says that the first call of a launch took effect, so the launch stays open until a read shows it.
 	{events.ProblemUnknown, codeNotVisible + " IdempotentParameterMismatch RequestTimeout RequestTimeoutException", ""},
-	{events.ProblemThrottled, "RequestLimitExceeded RequestResourceCountExceeded EC2ThrottledException Throttling ThrottlingException", ""},
+	{events.ProblemThrottled, "RequestLimitExceeded EC2ThrottledException Throttling ThrottlingException", ""},
 
 	{events.ProblemCapacity, "InsufficientInstanceCapacity InsufficientHostCapacity InsufficientReservedInstanceCapacity InsufficientCapacity " +
 		"InsufficientCapacityOnHost InsufficientCapacityOnOutpost InsufficientVolumeCapacity UnfulfillableCapacity ReservationCapacityExceeded IdempotentInstanceTerminated", ""},
@@ -37,7 +37,7 @@ var responses = []struct {
 	{events.ProblemCapacity, "SpotMaxPriceTooLow", "raise or remove InstanceMarketOptions.SpotOptions.MaxPrice in node_config"},
 
 	{events.ProblemQuota, "VcpuLimitExceeded InstanceLimitExceeded MaxSpotInstanceCountExceeded VolumeLimitExceeded MaxIOPSLimitExceeded " +
-		"NetworkInterfaceLimitExceeded ResourceLimitExceeded ResourceCountExceeded", "ask for a higher quota in this region under Service Quotas, or lower the type's max_workers"},
+		"NetworkInterfaceLimitExceeded ResourceLimitExceeded ResourceCountExceeded RequestResourceCountExceeded", "ask for a higher quota in this region under Service Quotas, or lower the type's max_workers"},
 
 	{events.ProblemDenied, "AuthFailure InvalidClientTokenId SignatureDoesNotMatch IncompleteSignature MissingAuthenticationToken ExpiredToken UnrecognizedClientException", fixCredentials},
 	{events.ProblemDenied, "RequestExpired", "set the head's clock right; if it is, the credentials have expired: " + fixCredentials},
