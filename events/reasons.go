@@ -41,7 +41,7 @@ var keepCodes = []string{
 }
 
 // Has reports whether any of the given reasons is in the set.
-func (k KeepReasons) Has(any KeepReasons) bool { return k&any != 0 }
+func (k KeepReasons) Has(some KeepReasons) bool { return k&some != 0 }
 
 // First returns the reason that takes precedence, or none.
 func (k KeepReasons) First() KeepReasons { return k & -k }

@@ -1,0 +1,40 @@
+package aggregate
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/fxamacker/cbor/v2"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+// maxCheckpointItems bounds each list in a checkpoint, and with it the memory that a hostile one can claim.
+const maxCheckpointItems = 1 << 18
+
+// Checkpoint encodes the state. Equal states give equal bytes.
+func (s *State) Checkpoint() ([]byte, error) {
+	mode, err := cbor.EncOptions{Sort: cbor.SortCoreDeterministic, NilContainers: cbor.NilContainerAsEmpty}.EncMode()
+	if err != nil {
+		return nil, err
+	}
+	return mode.Marshal(&s.is)
+}
+
+// Restore decodes what Checkpoint encoded.
+func Restore(checkpoint []byte) (*State, error) {
+	mode, err := cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: maxCheckpointItems}.DecMode()
+	if err != nil {
+		return nil, err
+	}
+	s := &State{}
+	if err := mode.Unmarshal(checkpoint, &s.is); err != nil {
+		return nil, fmt.Errorf("%w: a checkpoint cannot be read: %w", events.ErrDamaged, err)
+	}
+	if slices.Contains(s.is.Living, nil) || slices.Contains(s.is.Gone, nil) || slices.Contains(s.is.Unsettled, nil) ||
+		slices.Contains(s.is.Kinds, nil) || slices.Contains(s.is.Queue, nil) {
+		return nil, fmt.Errorf("%w: a checkpoint has empty entries", events.ErrDamaged)
+	}
+	s.reindex()
+	return s, nil
+}

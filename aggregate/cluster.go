@@ -1,0 +1,171 @@
+package aggregate
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+// How long a view counts as fresh after it was last read.
+const (
+	rayFreshFor      = 15 * time.Second
+	providerFreshFor = time.Minute
+)
+
+// Cluster is what is known of a cluster apart from its nodes, types and demand.
+type Cluster struct {
+	Ray      ViewState `cbor:"1,keyasint,omitzero"`
+	Provider ViewState `cbor:"2,keyasint,omitzero"`
+	// RayID and Session name the current head.
+	RayID   string `cbor:"3,keyasint,omitempty"`
+	Session string `cbor:"4,keyasint,omitempty"`
+	// Rival is another autoscaler that is live in the cluster.
+	Rival string `cbor:"5,keyasint,omitempty"`
+	// Configured is when the policy came into force. ConfigError is why a later edit did not.
+	Configured  Moment `cbor:"6,keyasint,omitzero"`
+	ConfigError string `cbor:"7,keyasint,omitempty"`
+	// Started is when the latest daemon began, and Stopped when it ended in good order.
+	Started        Moment `cbor:"8,keyasint,omitzero"`
+	Stopped        Moment `cbor:"9,keyasint,omitzero"`
+	LaunchesPaused *Hold  `cbor:"10,keyasint,omitempty"`
+	RemovalsPaused *Hold  `cbor:"11,keyasint,omitempty"`
+	// BudgetSpent has the log times of the last minute's removals of lost and outdated nodes.
+	BudgetSpent []time.Duration `cbor:"12,keyasint,omitempty"`
+	// Infeasible is what Ray was last told can never be met.
+	Infeasible []events.DemandKey `cbor:"13,keyasint,omitempty"`
+}
+
+// ViewState is how recently Ray or the provider was read.
+type ViewState struct {
+	// Seen says that this daemon has read the view since it last failed. SeenAt is a log time.
+	Seen   bool          `cbor:"1,keyasint,omitempty"`
+	SeenAt time.Duration `cbor:"2,keyasint,omitempty"`
+	// SeenFresh is that time on the clock that deadlines count.
+	SeenFresh time.Duration `cbor:"3,keyasint,omitempty"`
+	// Failing is since when reads fail, and Problem is the latest error.
+	Failing Moment         `cbor:"4,keyasint,omitzero"`
+	Problem events.Problem `cbor:"5,keyasint,omitzero"`
+}
+
+// View returns the state of one view.
+func (c *Cluster) View(view events.View) *ViewState {
+	if view == events.ViewRay {
+		return &c.Ray
+	}
+	return &c.Provider
+}
+
+// FreshUntil returns the log time at which a view turns stale unless it is read again.
+func (s *State) FreshUntil(view events.View) time.Duration {
+	state := s.is.Summary.View(view)
+	switch {
+	case view == events.ViewProvider && s.is.Settings.ReadOnly:
+		return 1<<63 - 1
+	case !state.Seen:
+		return 0
+	case view == events.ViewRay:
+		return state.SeenAt + rayFreshFor
+	}
+	return state.SeenAt + providerFreshFor
+}
+
+func (s *State) freshUntil() time.Duration {
+	return min(s.FreshUntil(events.ViewRay), s.FreshUntil(events.ViewProvider))
+}
+
+// Fresh reports whether both views can be acted on.
+func (s *State) Fresh() bool { return s.is.At.Time < s.freshUntil() }
+
+func (s *State) applyToCluster(event events.Event) {
+	cluster := &s.is.Summary
+	switch e := event.(type) {
+	case *events.ViewSeen:
+		*cluster.View(e.View) = ViewState{Seen: true, SeenAt: s.is.At.Time - e.Age, SeenFresh: s.is.At.Fresh - e.Age}
+	case *events.ViewFailed:
+		view := cluster.View(e.View)
+		view.Seen, view.Problem = false, e.Problem
+		s.mark(&view.Failing, true)
+	case *events.DaemonStarted:
+		s.daemonStarted()
+	case *events.DaemonStopped:
+		cluster.Stopped = s.is.At
+	case *events.Gap:
+		s.is.At.Gaps += max(0, e.Length)
+		cluster.Ray.Seen, cluster.Provider.Seen = false, false
+	case *events.ConfigChanged:
+		s.configChanged(e.Policy)
+	case *events.ConfigRejected:
+		cluster.ConfigError = e.Error
+	case *events.RivalChanged:
+		cluster.Rival = e.Rival
+	case *events.Paused:
+		if e.Launches {
+			cluster.LaunchesPaused = s.hold(e.By, e.For)
+		}
+		if e.Removals {
+			cluster.RemovalsPaused = s.hold(e.By, e.For)
+		}
+	case *events.Resumed:
+		cluster.LaunchesPaused, cluster.RemovalsPaused = nil, nil
+	case *events.ReportInfeasible:
+		cluster.Infeasible = e.Demands
+	case *events.Advice:
+		s.typeState(e.Type).Advice = e.Launch
+	}
+}
+
+func (s *State) hold(by events.Author, length time.Duration) *Hold {
+	hold := &Hold{Since: s.is.At, By: by}
+	if length > 0 {
+		hold.Until = s.is.At.Time + length
+	}
+	return hold
+}
+
+// daemonStarted leaves every call of the earlier daemon without an outcome.
+func (s *State) daemonStarted() {
+	cluster := &s.is.Summary
+	cluster.Started, cluster.Stopped = s.is.At, Moment{}
+	cluster.Ray.Seen, cluster.Provider.Seen = false, false
+	for _, launch := range slices.Clone(s.is.Unsettled) {
+		if launch.InFlight {
+			launch.InFlight, launch.Uncertain = false, true
+		}
+		s.settleIfGranted(launch)
+	}
+	for _, node := range s.is.Living {
+		node.Update.InFlight = false
+		if node.Phase == Draining && node.Removal.InFlight {
+			s.drainAnswered(node, &events.DrainAnswered{RayID: node.Life.RayID, Unanswered: true, Message: "the daemon restarted"})
+		}
+		node.Removal.InFlight = false
+	}
+}
+
+func (s *State) configChanged(policy events.Policy) {
+	earlier := s.is.Settings
+	s.is.Settings = policy
+	s.is.Summary.Configured, s.is.Summary.ConfigError = s.is.At, ""
+	for _, state := range s.is.Kinds {
+		before, after := earlier.Type(state.Name), policy.Type(state.Name)
+		if before == nil || after == nil {
+			continue
+		}
+		// The edit may be the cure, so it earns another try at once.
+		if before.LaunchHash != after.LaunchHash || before.SetupHash != after.SetupHash {
+			state.Setback = Setback{}
+		}
+		if before.LaunchHash != after.LaunchHash {
+			state.Learnt = nil
+		}
+	}
+	for _, node := range s.is.Living {
+		s.markOutdated(node)
+	}
+}
+
+func (s *State) markOutdated(node *Node) {
+	nodeType := s.is.Settings.Type(node.Type)
+	s.mark(&node.Outdated, nodeType == nil || nodeType.LaunchHash != node.LaunchHash)
+}

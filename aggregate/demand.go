@@ -1,0 +1,86 @@
+package aggregate
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+// Waiting is a demand that Ray reports.
+type Waiting struct {
+	Key    events.DemandKey `cbor:"1,keyasint"`
+	Demand events.Demand    `cbor:"2,keyasint"`
+	// Since is when it began to wait, and ChangedSeq where its count was last logged.
+	Since      Moment     `cbor:"3,keyasint"`
+	ChangedSeq events.Seq `cbor:"4,keyasint,omitempty"`
+	// Verdict is the latest one, given at VerdictSeq. Its reason has held since ReasonSince.
+	Verdict     events.DemandVerdict `cbor:"5,keyasint,omitzero"`
+	VerdictSeq  events.Seq           `cbor:"6,keyasint,omitempty"`
+	ReasonSince Moment               `cbor:"7,keyasint,omitzero"`
+	// Shortfalls go back two settle windows, oldest first. Before the first there was none.
+	Shortfalls []ShortfallSample `cbor:"8,keyasint,omitempty"`
+}
+
+// ShortfallSample is an [events.Shortfall], which holds from the view of Ray read at log time At.
+type ShortfallSample struct {
+	_           struct{} `cbor:",toarray"`
+	At          time.Duration
+	Now, AtPeak int
+}
+
+// Demands returns what waits, sorted by key.
+func (s *State) Demands() []*Waiting { return s.is.Queue }
+
+// Demand returns a waiting demand, or nil.
+func (s *State) Demand(key events.DemandKey) *Waiting {
+	if at, found := s.findDemand(key); found {
+		return s.is.Queue[at]
+	}
+	return nil
+}
+
+func (s *State) findDemand(key events.DemandKey) (int, bool) {
+	return slices.BinarySearchFunc(s.is.Queue, key, func(w *Waiting, key events.DemandKey) int { return cmp.Compare(w.Key, key) })
+}
+
+func (s *State) demandChanged(changed *events.DemandChanged) {
+	for _, key := range changed.Gone {
+		if at, found := s.findDemand(key); found {
+			s.is.Queue = slices.Delete(s.is.Queue, at, at+1)
+		}
+	}
+	for _, demand := range changed.Set {
+		key := demand.Key()
+		at, found := s.findDemand(key)
+		if !found {
+			s.is.Queue = slices.Insert(s.is.Queue, at, &Waiting{Key: key, Since: s.is.At})
+		}
+		s.is.Queue[at].Demand, s.is.Queue[at].ChangedSeq = demand, s.is.At.Seq
+	}
+}
+
+func (s *State) demandVerdict(verdict *events.DemandVerdict) {
+	waiting := s.Demand(verdict.Demand)
+	if waiting == nil {
+		return
+	}
+	if verdict.Reason != waiting.Verdict.Reason {
+		waiting.ReasonSince = s.is.At
+	}
+	waiting.Verdict, waiting.VerdictSeq = *verdict, s.is.At.Seq
+}
+
+func (s *State) shortfall(shortfall *events.Shortfall) {
+	waiting := s.Demand(shortfall.Demand)
+	if waiting == nil {
+		return
+	}
+	seenAt := s.is.Summary.Ray.SeenAt
+	samples := append(waiting.Shortfalls, ShortfallSample{At: seenAt, Now: shortfall.Now, AtPeak: shortfall.AtPeak})
+	for len(samples) > 1 && samples[1].At <= seenAt-2*s.is.Settings.SettleWindow {
+		samples = samples[1:]
+	}
+	waiting.Shortfalls = samples
+}

@@ -1,0 +1,120 @@
+package aggregate
+
+import (
+	"github.com/tidelog/tidelog/events"
+)
+
+// Fold applies a whole commit.
+func (s *State) Fold(commit events.Commit) {
+	s.Begin(commit.Header)
+	for _, event := range commit.Events {
+		s.Apply(event)
+	}
+}
+
+// Begin moves the state to a commit's moment. Passing through moments at which nothing was logged
+// leaves the same state as skipping them, so a step with nothing to say needs no commit.
+func (s *State) Begin(header events.Header) {
+	now := &s.is.At
+	time := max(header.Time, now.Time)
+	now.Fresh += max(0, min(time, s.freshUntil())-now.Time)
+	now.Seq, now.Time, now.WallMS = header.Step(), time, header.WallMS
+	s.is.Writer = header.Epoch
+	s.forgetOldNodes()
+}
+
+// Apply folds one event of the commit that was begun last.
+func (s *State) Apply(event events.Event) {
+	switch e := event.(type) {
+	case *events.Heartbeat:
+		s.onNode(e.Node, func(n *Node) { s.heartbeat(n, e) })
+	case *events.NodeVerdict:
+		s.onNode(e.Node, func(n *Node) { s.nodeVerdict(n, e) })
+	case *events.HoldersChanged:
+		s.onNode(e.Node, func(n *Node) { s.holdersChanged(n, e.Holders) })
+	case *events.RayJoined:
+		s.rayJoined(e)
+	case *events.RayLost:
+		s.onNode(e.Node, func(n *Node) { s.rayLost(n, e.Death) })
+	case *events.RayClusterChanged:
+		s.rayClusterChanged(e)
+
+	case *events.DemandChanged:
+		s.demandChanged(e)
+	case *events.DemandVerdict:
+		s.demandVerdict(e)
+	case *events.Shortfall:
+		s.shortfall(e)
+
+	case *events.Launch:
+		s.launch(e)
+	case *events.RepeatLaunch:
+		s.repeatLaunch(e.Launch)
+	case *events.AbandonLaunch:
+		s.settle(s.Launch(e.Launch))
+	case *events.LaunchSucceeded:
+		s.launchSucceeded(e.Launch)
+	case *events.LaunchFailed:
+		s.launchFailed(e)
+	case *events.InstanceSeen:
+		s.instanceSeen(e)
+	case *events.InstanceMissing:
+		s.onNode(e.Node, func(n *Node) { s.mark(&n.Missing, true) })
+	case *events.NodeMerged:
+		s.onNode(e.Node, func(n *Node) { s.merge(n, e.Into) })
+
+	case *events.Update:
+		s.onNode(e.Node, func(n *Node) { s.update(n, e) })
+	case *events.UpdaterStep:
+		s.onNode(e.Node, func(n *Node) { s.updaterStep(n, e) })
+	case *events.UpdaterExited:
+		s.onNode(e.Node, func(n *Node) { s.updaterExited(n, e) })
+
+	case *events.Drain:
+		s.onNode(e.Node, func(n *Node) { s.drain(n, e) })
+	case *events.DrainAnswered:
+		s.onNode(e.Node, func(n *Node) { s.drainAnswered(n, e) })
+	case *events.Terminate:
+		s.onNode(e.Node, func(n *Node) { s.terminate(n, e.Reason) })
+	case *events.Terminated:
+		s.onNode(e.Node, func(n *Node) { s.end(n, events.RemovedVanished) })
+	case *events.TerminateFailed:
+		s.onNode(e.Node, func(n *Node) { s.terminateFailed(n, e.Problem) })
+
+	case *events.Pinned:
+		s.onNode(e.Node, func(n *Node) { n.Pin, n.Dismissal = s.hold(e.By, e.For), nil })
+	case *events.Unpinned:
+		s.onNode(e.Node, func(n *Node) { n.Pin = nil })
+	case *events.RemovalRequested:
+		s.onNode(e.Node, func(n *Node) { n.Dismissal, n.Pin = &Dismissal{At: s.is.At, By: e.By, Force: e.Force}, nil })
+
+	default:
+		s.applyToCluster(event)
+	}
+}
+
+// onNode passes over events about a node that has ended: outcomes often arrive after that.
+func (s *State) onNode(id events.NodeID, apply func(*Node)) {
+	if node := s.living(id); node != nil {
+		apply(node)
+	}
+}
+
+// mark keeps in *since the moment at which a condition began, and zero while it does not hold.
+func (s *State) mark(since *Moment, holds bool) {
+	switch {
+	case !holds:
+		*since = Moment{}
+	case since.IsZero():
+		*since = s.is.At
+	}
+}
+
+func (s *State) nodeVerdict(node *Node, verdict *events.NodeVerdict) {
+	const uses = events.KeepMinWorkers | events.KeepRequestedResources | events.KeepPendingPlacementGroup | events.KeepPendingDemand
+	if node.ReasonSince.IsZero() || verdict.Reasons.First() != node.Verdict.Reasons.First() {
+		node.ReasonSince = s.is.At
+	}
+	node.Verdict, node.VerdictSeq = *verdict, s.is.At.Seq
+	s.mark(&node.Unneeded, node.Phase.Starting() && !verdict.Reasons.Has(uses))
+}

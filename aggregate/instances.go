@@ -1,0 +1,72 @@
+package aggregate
+
+import "github.com/tidelog/tidelog/events"
+
+func (s *State) instanceSeen(seen *events.InstanceSeen) {
+	if seen.Instance.ID == "" {
+		return
+	}
+	node := s.livingOrNew(seen.Node)
+	if node == nil {
+		return
+	}
+	if node.Instance.ID != "" && node.Instance.ID != seen.Instance.ID {
+		node.Note = "it was reported with a second instance, " + seen.Instance.ID
+		return
+	}
+	first := node.Instance.ID == ""
+	node.Instance, node.Missing = seen.Instance, Moment{}
+	s.mark(&node.Troubled, seen.Instance.Problem != events.Problem{})
+	if first {
+		s.grant(node)
+	}
+	switch {
+	case seen.Instance.State == events.InstanceGone:
+		s.instanceGone(node)
+	case seen.Instance.State == events.InstanceRunning && node.Phase == Booting && !s.is.Settings.Updaters:
+		node.Phase = Joining
+	}
+}
+
+func (s *State) grant(node *Node) {
+	// One instance has one tenure at a time: being granted again proves that the last one ended.
+	if earlier := s.byInstance[node.Instance.ID]; earlier != nil && earlier.Phase != Terminated {
+		s.end(earlier, events.RemovedVanished)
+	}
+	s.byInstance[node.Instance.ID] = node
+	node.Granted = s.is.At
+	if node.Phase == Requested {
+		node.Phase = Booting
+	}
+	if !node.Launch.IsZero() {
+		s.settleIfGranted(s.Launch(node.Launch))
+		return
+	}
+	node.Type = node.Instance.Type
+	s.takeBaseline(node)
+	switch {
+	case node.Alive && s.RoleOf(node) == events.RoleWorker:
+		s.typeState(node.Type).Learnt = node.Life.Total
+	case node.Phase == Booting && node.Instance.SetUp && node.Instance.State == events.InstanceRunning && s.is.Settings.Updaters:
+		// It was set up before, so all that it lacks is a running Ray.
+		node.Phase, node.Lost = Running, s.is.At
+	}
+}
+
+func (s *State) instanceGone(node *Node) {
+	reason := events.RemovedVanished
+	if node.Instance.Preempted {
+		reason = events.RemovedPreempted
+	}
+	if node.Phase.Starting() {
+		s.failedToStart(node, reason)
+	}
+	s.end(node, reason)
+}
+
+// merge drops a node from the indexes too, so that its instance and its life go to the node it really is.
+func (s *State) merge(node *Node, into events.NodeID) {
+	s.end(node, events.RemovedVanished)
+	s.unindex(node)
+	node.MergedInto, node.Instance, node.Life, node.FormerLives = into, events.Instance{}, events.Life{}, nil
+}

@@ -1,0 +1,130 @@
+package aggregate
+
+import (
+	"slices"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+// maxLaunchCount is far above any batch. It keeps a damaged count from exhausting memory.
+const maxLaunchCount = 1 << 17
+
+// Launch is a launch whose outcome is not settled.
+type Launch struct {
+	Command events.Launch `cbor:"1,keyasint"`
+	// LaunchHash is its type's at the time. Under another the call cannot be repeated identically.
+	LaunchHash string `cbor:"2,keyasint,omitempty"`
+	Began      Moment `cbor:"3,keyasint"`
+	// LastCall is when the latest call began or, once it has failed, ended.
+	LastCall Moment `cbor:"4,keyasint"`
+	InFlight bool   `cbor:"5,keyasint,omitempty"`
+	// Uncertain says that some call may have taken effect.
+	Uncertain bool           `cbor:"6,keyasint,omitempty"`
+	Failures  int            `cbor:"7,keyasint,omitempty"`
+	Problem   events.Problem `cbor:"8,keyasint,omitzero"`
+}
+
+// Launches returns the unsettled launches, oldest first.
+func (s *State) Launches() []*Launch { return s.is.Unsettled }
+
+// Launch returns an unsettled launch, or nil.
+func (s *State) Launch(id events.UUID) *Launch {
+	for _, launch := range s.is.Unsettled {
+		if launch.Command.ID == id {
+			return launch
+		}
+	}
+	return nil
+}
+
+// Ungranted returns the nodes of a launch that still have no instance, cancelled ones included.
+func (s *State) Ungranted(launch *Launch) []*Node {
+	var nodes []*Node
+	for i := range min(launch.Command.Count, maxLaunchCount) {
+		if node := s.living(launch.Command.First + events.NodeID(i)); node != nil && node.Instance.ID == "" {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
+}
+
+func (s *State) launch(command *events.Launch) {
+	if command.First <= s.is.LastID {
+		return
+	}
+	launch := &Launch{Command: *command, Began: s.is.At, LastCall: s.is.At, InFlight: true}
+	launch.Command.Purposes = nil
+	purposes, used := command.Purposes, 0
+	for i := range min(command.Count, maxLaunchCount) {
+		node := s.addNode(command.First + events.NodeID(i))
+		node.Type, node.Launch = command.Type, command.ID
+		s.takeBaseline(node)
+		launch.LaunchHash = node.LaunchHash
+		if len(purposes) > 0 {
+			node.Purpose = purposes[0].Shares
+			if used++; used >= purposes[0].Nodes {
+				purposes, used = purposes[1:], 0
+			}
+		}
+	}
+	s.is.Unsettled = append(s.is.Unsettled, launch)
+}
+
+// takeBaseline deems a node in line with the config, so that only later edits replace or update it.
+func (s *State) takeBaseline(node *Node) {
+	if nodeType := s.is.Settings.Type(node.Type); nodeType != nil {
+		node.LaunchHash, node.SetupHash, node.FilesHash = nodeType.LaunchHash, nodeType.SetupHash, s.is.Settings.FilesHash
+	}
+	s.markOutdated(node)
+}
+
+func (s *State) repeatLaunch(id events.UUID) {
+	if launch := s.Launch(id); launch != nil {
+		launch.InFlight, launch.LastCall = true, s.is.At
+	}
+}
+
+func (s *State) launchSucceeded(id events.UUID) {
+	if launch := s.Launch(id); launch != nil {
+		s.granted(launch)
+		launch.Problem = events.Problem{Class: events.ProblemCapacity, Message: "the provider granted fewer instances than were asked for"}
+		s.settle(launch)
+	}
+}
+
+func (s *State) launchFailed(failed *events.LaunchFailed) {
+	launch := s.Launch(failed.Launch)
+	if launch == nil {
+		return
+	}
+	launch.InFlight, launch.LastCall, launch.Problem = false, s.is.At, failed.Problem
+	launch.Failures++
+	class := failed.Problem.Class
+	answered := class == events.ProblemCapacity || class == events.ProblemQuota || class == events.ProblemConfig
+	// A refusal at the door says nothing about an earlier call that got through.
+	if answered || (class == events.ProblemDenied && !launch.Uncertain) {
+		s.refused(launch)
+		s.settle(launch)
+		return
+	}
+	launch.Uncertain = launch.Uncertain || class != events.ProblemThrottled
+	s.settleIfGranted(launch)
+}
+
+func (s *State) settleIfGranted(launch *Launch) {
+	if launch != nil && !launch.InFlight && len(s.Ungranted(launch)) == 0 {
+		s.settle(launch)
+	}
+}
+
+// settle closes a launch and ends the nodes that it did not get.
+func (s *State) settle(launch *Launch) {
+	if launch == nil {
+		return
+	}
+	for _, node := range s.Ungranted(launch) {
+		s.end(node, events.RemovedLaunchFailed)
+		node.Removal.Problem = launch.Problem
+	}
+	s.is.Unsettled = slices.DeleteFunc(s.is.Unsettled, func(other *Launch) bool { return other == launch })
+}

@@ -1,0 +1,125 @@
+package aggregate
+
+import (
+	"slices"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+const (
+	// formerLivesKept covers the lives that Ray may still list as alive after a quick restart.
+	formerLivesKept = 4
+	// recentUseKept bounds a node's history when heartbeats come faster than the window drops them.
+	recentUseKept = 32
+)
+
+func (s *State) rayJoined(joined *events.RayJoined) {
+	node := s.livingOrNew(joined.Node)
+	if node == nil {
+		return
+	}
+	if node.Life.RayID != joined.Life.RayID || !node.Alive {
+		s.beginLife(node, joined.Life.RayID)
+	}
+	node.Life = joined.Life
+	if node.Instance.ID == "" && node.Launch.IsZero() {
+		node.Type = joined.Life.Type
+	}
+	if s.RoleOf(node) == events.RoleWorker && node.Type != "" && (node.Outdated.IsZero() || s.is.Settings.ReadOnly) {
+		s.typeState(node.Type).Learnt = joined.Life.Total
+	}
+}
+
+func (s *State) beginLife(node *Node, rayID string) {
+	if node.Life.RayID != "" && node.Life.RayID != rayID {
+		node.FormerLives = append(node.FormerLives, node.Life.RayID)
+		if len(node.FormerLives) > formerLivesKept {
+			delete(s.byRayID, node.FormerLives[0])
+			node.FormerLives = node.FormerLives[1:]
+		}
+	}
+	s.byRayID[rayID] = node
+	node.Alive, node.Activity, node.InUse, node.Recent, node.Holders = true, events.Busy, nil, nil, nil
+	node.Lost, node.Unneeded, node.Death, node.CutOff, node.Refusal = Moment{}, Moment{}, "", false, nil
+	s.mark(&node.Joined, true)
+	switch {
+	case node.Phase == Draining:
+		// The drain was for the earlier life, and this one may take work.
+		node.Phase, node.Removal = Running, Removal{}
+	case node.Phase.Starting():
+		node.Phase = Running
+		s.started(node)
+	case node.Phase == Recovering:
+		node.Phase = Running
+	}
+}
+
+func (s *State) heartbeat(node *Node, beat *events.Heartbeat) {
+	if !node.Alive {
+		node.Note = "a heartbeat came while Ray did not see the node"
+		return
+	}
+	now := s.is.At.Time
+	if !slices.Equal(node.InUse, beat.InUse) {
+		oldest := now - s.is.Settings.SettleWindow
+		node.Recent = slices.DeleteFunc(node.Recent, func(past PastUse) bool { return past.Until <= oldest })
+		if len(node.Recent) == recentUseKept {
+			node.Recent = slices.Delete(node.Recent, 0, 1)
+		}
+		node.Recent = append(node.Recent, PastUse{Until: now, InUse: node.InUse})
+	}
+	if beat.Activity == events.Idle {
+		if node.Activity == events.Idle {
+			node.IdleResets++
+		}
+		node.IdleSince = now - beat.IdleFor
+	} else if node.Refusal != nil && node.Refusal.Pending == "" {
+		node.Refusal = nil
+	}
+	node.Activity, node.InUse, node.HeartbeatSeq = beat.Activity, beat.InUse, s.is.At.Seq
+	node.Worked = node.Worked || len(beat.InUse) > 0
+}
+
+func (s *State) holdersChanged(node *Node, holders []events.Holder) {
+	hadDriver := node.HasDriver()
+	node.Holders, node.HoldersSeq = holders, s.is.At.Seq
+	node.Worked = node.Worked || len(holders) > 0
+	if hadDriver && !node.HasDriver() {
+		node.DriverLeft = new(s.is.At.Time)
+	}
+}
+
+func (s *State) rayLost(node *Node, death events.Death) {
+	if !node.Alive {
+		return
+	}
+	node.Alive, node.Lost, node.Death = false, s.is.At, death
+	node.InUse, node.Recent = nil, nil
+	if node.Instance.ID != "" || !node.Launch.IsZero() {
+		return
+	}
+	// With no instance, its life was all there was to the node.
+	switch death {
+	case events.DeathIdleDrain:
+		s.end(node, events.RemovedIdle)
+	case events.DeathPreempted:
+		s.end(node, events.RemovedPreempted)
+	default:
+		s.end(node, events.RemovedVanished)
+	}
+}
+
+func (s *State) rayClusterChanged(changed *events.RayClusterChanged) {
+	cluster := &s.is.Summary
+	replaced := cluster.RayID != ""
+	cluster.RayID, cluster.Session = changed.ClusterID, changed.Session
+	if !replaced {
+		return
+	}
+	cluster.LaunchesPaused, cluster.RemovalsPaused, cluster.Infeasible = nil, nil, nil
+	s.is.Queue = nil
+	for _, node := range slices.Clone(s.is.Living) {
+		node.Pin, node.CutOff = nil, !node.Phase.Starting()
+		s.rayLost(node, "")
+	}
+}

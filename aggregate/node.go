@@ -1,0 +1,228 @@
+package aggregate
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+// Phase is where a node is in its life. Facts may skip phases. The values are part of the stored format.
+type Phase uint8
+
+// The phases.
+const (
+	Requested   Phase = iota // a launch has asked for it
+	Booting                  // it has an instance
+	SettingUp                // its first updater has begun
+	Joining                  // Ray has been started on it
+	Running                  // Ray has seen it alive
+	Updating                 // an updater brings it up to date
+	Recovering               // Ray lost it, and is being started again
+	Draining                 // Ray has been asked to give it up
+	Terminating              // the provider has been asked to end it, or its request is cancelled
+	Terminated               // its tenure is over
+)
+
+var phaseNames = []string{
+	"requested", "booting", "setting_up", "joining", "running", "updating", "recovering", "draining", "terminating", "terminated",
+}
+
+func (p Phase) String() string {
+	if int(p) >= len(phaseNames) {
+		return "unknown"
+	}
+	return phaseNames[p]
+}
+
+// Starting reports whether the node has yet to join.
+func (p Phase) Starting() bool { return p < Running }
+
+// Leaving reports whether the node's removal has begun.
+func (p Phase) Leaving() bool { return p >= Draining }
+
+// Node is one tenure of an instance, from the request to its termination or stop.
+// The fields that every decision reads come first, to share a cache line.
+type Node struct {
+	ID    events.NodeID `cbor:"1,keyasint"`
+	Phase Phase         `cbor:"2,keyasint,omitempty"`
+	// Alive says that Ray sees Life running.
+	Alive    bool            `cbor:"3,keyasint,omitempty"`
+	Activity events.Activity `cbor:"4,keyasint,omitempty"`
+	// Worked says that the node was ever seen in use.
+	Worked bool   `cbor:"5,keyasint,omitempty"`
+	Type   string `cbor:"6,keyasint,omitempty"`
+	// IdleSince is the log time from which Ray counts the node idle.
+	IdleSince time.Duration    `cbor:"7,keyasint,omitempty"`
+	InUse     events.Resources `cbor:"8,keyasint,omitempty"`
+	// Recent is what was in use before, back to the policy's settle window.
+	Recent  []PastUse       `cbor:"9,keyasint,omitempty"`
+	Holders []events.Holder `cbor:"10,keyasint,omitempty"`
+
+	// Verdict is the latest one, given at VerdictSeq. Its first reason has held since ReasonSince.
+	Verdict     events.NodeVerdict `cbor:"11,keyasint,omitzero"`
+	VerdictSeq  events.Seq         `cbor:"12,keyasint,omitempty"`
+	ReasonSince Moment             `cbor:"13,keyasint,omitzero"`
+
+	// Launch is the command that asked for the node; zero if it was adopted. Purpose is what for.
+	Launch   events.UUID     `cbor:"14,keyasint,omitzero"`
+	Purpose  []events.Share  `cbor:"15,keyasint,omitempty"`
+	Instance events.Instance `cbor:"16,keyasint,omitzero"`
+	Life     events.Life     `cbor:"17,keyasint,omitzero"`
+	// FormerLives are the Ray ids of its last few earlier lives.
+	FormerLives []string `cbor:"18,keyasint,omitempty"`
+	// The hashes of the config that the node was last brought in line with.
+	LaunchHash string `cbor:"19,keyasint,omitempty"`
+	SetupHash  string `cbor:"20,keyasint,omitempty"`
+	FilesHash  string `cbor:"21,keyasint,omitempty"`
+
+	Created Moment `cbor:"22,keyasint"`
+	// Granted is when it got its instance, and Joined when Ray first saw it.
+	Granted Moment `cbor:"23,keyasint,omitzero"`
+	Joined  Moment `cbor:"24,keyasint,omitzero"`
+	Ended   Moment `cbor:"25,keyasint,omitzero"`
+	// HeartbeatSeq and HoldersSeq are where the latest of each was logged.
+	HeartbeatSeq events.Seq `cbor:"26,keyasint,omitempty"`
+	HoldersSeq   events.Seq `cbor:"27,keyasint,omitempty"`
+
+	// Each of these is when the condition began, and zero while it does not hold.
+	Lost     Moment `cbor:"28,keyasint,omitzero"` // Ray does not see it; an updater's success restarts this
+	Missing  Moment `cbor:"29,keyasint,omitzero"` // listings lack it
+	Troubled Moment `cbor:"30,keyasint,omitzero"` // its instance reports a problem
+	Outdated Moment `cbor:"31,keyasint,omitzero"` // its type is gone or has another launch hash
+	Unneeded Moment `cbor:"32,keyasint,omitzero"` // it is starting, and no verdict has had a use for it
+
+	Death events.Death `cbor:"33,keyasint,omitempty"`
+	// CutOff says that it was lost because the head was replaced.
+	CutOff bool `cbor:"34,keyasint,omitempty"`
+	// IdleResets counts the times that Ray's idle clock began again with no work seen.
+	IdleResets int `cbor:"35,keyasint,omitempty"`
+	// DriverLeft is the log time at which its last driver went.
+	DriverLeft *time.Duration `cbor:"36,keyasint,omitempty"`
+
+	Update  Update  `cbor:"37,keyasint,omitzero"`
+	Removal Removal `cbor:"38,keyasint,omitzero"`
+	// Refusal is the latest drain that did not succeed, until the node is next seen busy.
+	Refusal *Refusal `cbor:"39,keyasint,omitempty"`
+	Pin     *Hold    `cbor:"40,keyasint,omitempty"`
+	// Dismissal is an operator's request to remove the node.
+	Dismissal *Dismissal `cbor:"41,keyasint,omitempty"`
+	// MergedInto is set on an ended node that turned out to be another.
+	MergedInto events.NodeID `cbor:"42,keyasint,omitempty"`
+	// Note describes the latest event that made no sense for this node.
+	Note string `cbor:"43,keyasint,omitempty"`
+}
+
+// PastUse is what was in use on a node up to a log time.
+type PastUse struct {
+	_     struct{} `cbor:",toarray"`
+	Until time.Duration
+	InUse events.Resources
+}
+
+// Update is a node's latest updater.
+type Update struct {
+	ID       events.UUID       `cbor:"1,keyasint,omitzero"`
+	Mode     events.UpdateMode `cbor:"2,keyasint,omitempty"`
+	InFlight bool              `cbor:"3,keyasint,omitempty"`
+	// Step is the one that runs, or ran last, and StepBegan is since when.
+	Step      string `cbor:"4,keyasint,omitempty"`
+	StepBegan Moment `cbor:"5,keyasint,omitzero"`
+	// Exited is zero while the updater runs, and if it was cut off.
+	Exited Moment `cbor:"6,keyasint,omitzero"`
+	Error  string `cbor:"7,keyasint,omitempty"`
+	// Failures counts the updaters that failed in a row.
+	Failures int `cbor:"8,keyasint,omitempty"`
+	// The hashes that the node will have if the updater succeeds.
+	SetupHash string `cbor:"9,keyasint,omitempty"`
+	FilesHash string `cbor:"10,keyasint,omitempty"`
+}
+
+// Removal is a node's way out.
+type Removal struct {
+	Reason events.RemovalReason `cbor:"1,keyasint,omitempty"`
+	Began  Moment               `cbor:"2,keyasint,omitzero"`
+	// InFlight says that a drain or terminate call is under way.
+	InFlight bool `cbor:"3,keyasint,omitempty"`
+	Evict    bool `cbor:"4,keyasint,omitempty"`
+	// Failures counts the terminate calls that failed; FailedAt and Problem are of the latest.
+	Failures int            `cbor:"5,keyasint,omitempty"`
+	FailedAt Moment         `cbor:"6,keyasint,omitzero"`
+	Problem  events.Problem `cbor:"7,keyasint,omitzero"`
+}
+
+// Refusal is a drain that Ray refused or did not answer.
+type Refusal struct {
+	At      Moment `cbor:"1,keyasint"`
+	Message string `cbor:"2,keyasint,omitempty"`
+	// Count is the number of them in a row.
+	Count int `cbor:"3,keyasint,omitempty"`
+	// Pending is the reason of a drain that got no answer, and so may have taken effect.
+	Pending events.RemovalReason `cbor:"4,keyasint,omitempty"`
+}
+
+// Hold is an operator's pin or pause.
+type Hold struct {
+	Since Moment        `cbor:"1,keyasint"`
+	By    events.Author `cbor:"2,keyasint"`
+	// Until is a log time, or zero for no end.
+	Until time.Duration `cbor:"3,keyasint,omitempty"`
+}
+
+// InForce reports whether the hold exists and has not run out.
+func (h *Hold) InForce(now Moment) bool { return h != nil && (h.Until == 0 || now.Time < h.Until) }
+
+// Dismissal is an operator's request to remove a node.
+type Dismissal struct {
+	At    Moment        `cbor:"1,keyasint"`
+	By    events.Author `cbor:"2,keyasint"`
+	Force bool          `cbor:"3,keyasint,omitempty"`
+}
+
+// Name is what people call the node: its instance id where it has one.
+func (n *Node) Name() string {
+	const shortRayID = 12
+	switch {
+	case n.Instance.ID != "":
+		return n.Instance.ID
+	case n.Life.InstanceID != "":
+		return n.Life.InstanceID
+	case n.Life.RayID != "":
+		return n.Life.RayID[:min(shortRayID, len(n.Life.RayID))]
+	}
+	return fmt.Sprintf("request-%d", n.ID)
+}
+
+// IP returns the node's address, or "".
+func (n *Node) IP() string {
+	if n.Instance.IP != "" {
+		return n.Instance.IP
+	}
+	return n.Life.IP
+}
+
+// HasDriver reports whether a driver runs on the node.
+func (n *Node) HasDriver() bool {
+	for i := range n.Holders {
+		if n.Holders[i].Kind == events.HolderDriver {
+			return true
+		}
+	}
+	return false
+}
+
+// LastUsed returns the log time since which an idle node has had neither work nor a driver.
+func (n *Node) LastUsed() time.Duration {
+	if n.DriverLeft != nil {
+		return max(n.IdleSince, *n.DriverLeft)
+	}
+	return n.IdleSince
+}
+
+func (n *Node) rayIDs() []string {
+	if n.Life.RayID == "" {
+		return nil
+	}
+	return append(slices.Clip(n.FormerLives), n.Life.RayID)
+}

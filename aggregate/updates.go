@@ -1,0 +1,61 @@
+package aggregate
+
+import "github.com/tidelog/tidelog/events"
+
+func (s *State) update(node *Node, command *events.Update) {
+	if node.Phase.Leaving() {
+		node.Note = "an update was ordered while the node was leaving"
+		return
+	}
+	node.Update = Update{
+		ID: command.ID, Mode: command.Mode, InFlight: true, StepBegan: s.is.At, Failures: node.Update.Failures,
+		SetupHash: node.SetupHash, FilesHash: node.FilesHash,
+	}
+	if command.Mode != events.UpdateRecover {
+		node.Update.FilesHash = s.is.Settings.FilesHash
+	}
+	if nodeType := s.is.Settings.Type(node.Type); nodeType != nil && (command.Mode == events.UpdateSetup || command.Mode == events.UpdateInPlace) {
+		node.Update.SetupHash = nodeType.SetupHash
+	}
+	switch command.Mode {
+	case events.UpdateSetup:
+		// Ray may join, and the daemon restart, before the updater reports. That must not look like a change.
+		node.Phase, node.SetupHash = SettingUp, node.Update.SetupHash
+	case events.UpdateRecover:
+		node.Phase = Recovering
+	default:
+		node.Phase = Updating
+	}
+}
+
+func (s *State) updaterStep(node *Node, step *events.UpdaterStep) {
+	if node.Update.ID == step.Update {
+		node.Update.Step, node.Update.StepBegan = step.Step, s.is.At
+	}
+}
+
+func (s *State) updaterExited(node *Node, exit *events.UpdaterExited) {
+	update := &node.Update
+	if update.ID != exit.Update || !update.InFlight {
+		return
+	}
+	update.InFlight = false
+	if exit.Interrupted {
+		return
+	}
+	update.Exited, update.Error = s.is.At, exit.Error
+	if node.Phase == Updating {
+		node.Phase = Running
+	}
+	if exit.Error != "" {
+		update.Failures++
+		return
+	}
+	update.Failures, node.SetupHash, node.FilesHash = 0, update.SetupHash, update.FilesHash
+	if node.Phase == SettingUp {
+		node.Phase = Joining
+	}
+	if !node.Lost.IsZero() {
+		node.Lost = s.is.At
+	}
+}

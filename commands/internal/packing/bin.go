@@ -1,0 +1,158 @@
+package packing
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+// A bin is an existing node, or some alike new ones, and the work planned for each.
+type bin struct {
+	// node is the index of an existing node, or -1.
+	node   int
+	kind   int
+	copies int
+	// Requested work draws on spare, and the rest on free.
+	free, spare vector
+	accepts     []bool
+	loads       []Load
+	released    bool
+}
+
+func (m *model) newBin(kind int) *bin {
+	t := &m.types[kind]
+	both := slices.Concat(t.capacity, t.capacity)
+	return &bin{node: -1, kind: kind, copies: 1, free: both[:len(m.dims)], spare: both[len(m.dims):], accepts: t.accepts}
+}
+
+// one returns a single copy of a bin that shares nothing with it.
+func (b *bin) one() *bin {
+	both := slices.Concat(b.free, b.spare)
+	single := *b
+	single.copies, single.free, single.spare, single.loads = 1, both[:len(b.free)], both[len(b.free):], slices.Clone(b.loads)
+	return &single
+}
+
+func (b *bin) ledger(w *work) vector {
+	if w.Kind == Requested {
+		return b.spare
+	}
+	return b.free
+}
+
+func (m *model) fits(b *bin, index int) bool {
+	m.effort++
+	w := &m.works[index]
+	if !b.accepts[index] || !covers(b.ledger(w), w.need) {
+		return false
+	}
+	return (!w.Spread && w.gpuShare == 0) || m.specialRoom(b, w) > 0
+}
+
+// room returns how many more copies of a work fit.
+func (m *model) room(b *bin, index int) int {
+	if !m.fits(b, index) {
+		return 0
+	}
+	w := &m.works[index]
+	room, left := m.specialRoom(b, w), b.ledger(w)
+	for d, amount := range w.need {
+		if amount > 0 {
+			room = min(room, left[d]/amount)
+		}
+	}
+	return int(room)
+}
+
+// specialRoom is the limit that spreading and single GPU devices set, whatever the pooled amounts allow.
+func (m *model) specialRoom(b *bin, w *work) int64 {
+	room := int64(math.MaxInt32)
+	if w.Spread {
+		if slices.ContainsFunc(b.loads, func(l Load) bool { return m.works[l.Work].Spread && m.works[l.Work].Group == w.Group }) {
+			return 0
+		}
+		room = 1
+	}
+	if w.gpuShare > 0 {
+		room = min(room, m.deviceRoom(b, w))
+	}
+	return room
+}
+
+// deviceRoom counts the copies that the node's GPUs can still take, as no task spans two of them.
+func (m *model) deviceRoom(b *bin, w *work) int64 {
+	const device = int64(events.One)
+	share := w.gpuShare
+	var total, free int64
+	if b.node < 0 {
+		total = m.types[b.kind].capacity[m.gpu]
+		free = total
+	} else {
+		total, free = m.ofNode(m.total, b.node)[m.gpu], m.ofNode(m.free, b.node)[m.gpu]
+	}
+	if w.Kind == Requested {
+		free = total
+	}
+	copiesIn := func(amount int64) int64 { return amount/device*(device/share) + amount%device/share }
+	room := copiesIn(free)
+	// Ray reports only the pooled amount. If what is in use looks like copies of this shape, it most
+	// likely is, and the free amount is then remainders spread over the devices.
+	if used := total - free; used%share == 0 && used/share <= copiesIn(total) {
+		room = min(room, copiesIn(total)-used/share)
+	}
+	for _, load := range b.loads {
+		if other := &m.works[load.Work]; other.gpuShare == share && (other.Kind == Requested) == (w.Kind == Requested) {
+			room -= int64(load.Count)
+		}
+	}
+	return room
+}
+
+// add puts copies of a work on a bin, or with a negative count takes them off.
+func (m *model) add(b *bin, index, count int) {
+	w := &m.works[index]
+	left := b.ledger(w)
+	for d, amount := range w.need {
+		left[d] -= amount * int64(count)
+	}
+	for i := range b.loads {
+		if b.loads[i].Work == index {
+			if b.loads[i].Count += count; b.loads[i].Count == 0 {
+				b.loads = slices.Delete(b.loads, i, i+1)
+			}
+			return
+		}
+	}
+	b.loads = append(b.loads, Load{Work: index, Count: count})
+}
+
+// addAll puts all of the loads on a bin, or none.
+func (m *model) addAll(b *bin, loads []Load) bool {
+	for i, load := range loads {
+		if m.room(b, load.Work) < load.Count {
+			m.removeAll(b, loads[:i])
+			return false
+		}
+		m.add(b, load.Work, load.Count)
+	}
+	return true
+}
+
+func (m *model) removeAll(b *bin, loads []Load) {
+	for _, load := range loads {
+		m.add(b, load.Work, -load.Count)
+	}
+}
+
+func (m *model) worth(loads []Load) float64 {
+	var sum float64
+	for _, load := range loads {
+		sum += float64(m.works[load.Work].worth * float64(load.Count))
+	}
+	return sum
+}
+
+func (m *model) wastesGPUs(b *bin) bool {
+	return m.types[b.kind].spared && !slices.ContainsFunc(b.loads, func(l Load) bool { return m.works[l.Work].usesGPU })
+}

@@ -1,0 +1,200 @@
+package packing
+
+import (
+	"math"
+	"slices"
+)
+
+// fill loads one bin with as much of the works as it takes, and lowers todo to match.
+func (a *attempt) fill(b *bin, works []int) {
+	candidates := append(a.candidates[:0], works...)
+	for {
+		kept := 0
+		for _, w := range candidates {
+			if a.todo[w] > 0 && a.fits(b, w) {
+				candidates[kept] = w
+				kept++
+			}
+		}
+		if candidates = candidates[:kept]; kept == 0 {
+			a.candidates = candidates
+			return
+		}
+		next := a.mostUrgent(b, candidates)
+		count := a.room(b, next)
+		if kept > 1 && !a.style.bigFirst {
+			// Small helpings keep the mix balanced, and growing them with the room bounds the effort.
+			const helpings = 4
+			count = max(1, count/helpings)
+		}
+		count = min(count, a.todo[next])
+		a.add(b, next, count)
+		a.todo[next] -= count
+	}
+}
+
+// mostUrgent prefers scarce needs, then work that is large and matches the proportions of the space left.
+func (a *attempt) mostUrgent(b *bin, candidates []int) int {
+	if len(candidates) == 1 {
+		return candidates[0]
+	}
+	best, bestScarce, bestScore := -1, -1, 0.0
+	for _, index := range candidates {
+		w := &a.works[index]
+		if w.scarce < bestScarce {
+			continue
+		}
+		score := w.worth
+		if !a.style.bigFirst {
+			score = w.size * evenness(w.need, b.ledger(w))
+		}
+		if score *= a.workBias[index]; w.scarce > bestScarce || score > bestScore {
+			best, bestScarce, bestScore = index, w.scarce, score
+		}
+	}
+	return best
+}
+
+// evenness is highest when a need takes the same share of every resource that is left.
+func evenness(need, left vector) float64 {
+	var sum, largest float64
+	for d, amount := range need {
+		if amount > 0 {
+			share := float64(amount) / float64(left[d])
+			if sum += share; share > largest {
+				largest = share
+			}
+		}
+	}
+	if largest == 0 {
+		return 1
+	}
+	return sum / largest
+}
+
+// pending returns the works that are still to do and that something could hold.
+func (a *attempt) pending(works []int) []int {
+	return slices.DeleteFunc(works, func(w int) bool { return a.todo[w] == 0 || a.works[w].hopeless })
+}
+
+func (a *attempt) fillExisting(works []int) {
+	if works = a.pending(slices.Clone(works)); len(works) == 0 {
+		return
+	}
+	// A node that lacks the least that any of the works needs is passed over with one comparison.
+	least := slices.Clone(a.works[works[0]].need)
+	for _, w := range works {
+		for d, amount := range a.works[w].need {
+			least[d] = min(least[d], amount)
+		}
+	}
+	for _, b := range a.order {
+		if b.released || !covers(b.ledger(&a.works[works[0]]), least) {
+			continue
+		}
+		a.fill(b, works)
+		if works = a.pending(works); len(works) == 0 {
+			return
+		}
+	}
+}
+
+// trial fills a single copy of a bin without lowering todo. It returns the copy and what it gained.
+func (a *attempt) trial(b *bin, works []int) (*bin, []Load) {
+	filled := b.one()
+	a.fill(filled, works)
+	var gained []Load
+	for i, load := range filled.loads {
+		if i < len(b.loads) {
+			load.Count -= b.loads[i].Count
+		}
+		if load.Count > 0 {
+			gained = append(gained, load)
+			a.todo[load.Work] += load.Count
+		}
+	}
+	return filled, gained
+}
+
+// repeats returns how many nodes could each take these loads from what is to do.
+func (a *attempt) repeats(loads []Load) int {
+	times := math.MaxInt
+	for _, load := range loads {
+		times = min(times, a.todo[load.Work]/load.Count)
+	}
+	return times
+}
+
+func (a *attempt) take(loads []Load, times int) {
+	for _, load := range loads {
+		a.todo[load.Work] -= load.Count * times
+	}
+}
+
+// fillAdded uses the room on the new nodes that are already part of the plan.
+func (a *attempt) fillAdded(works []int) {
+	for _, b := range slices.Clone(a.added) {
+		for b.copies > 0 && slices.ContainsFunc(works, func(w int) bool { return a.todo[w] > 0 && a.fits(b, w) }) {
+			filled, gained := a.trial(b, works)
+			filled.copies = min(b.copies, a.repeats(gained))
+			a.take(gained, filled.copies)
+			a.drop(b, filled.copies)
+			a.keep(filled)
+		}
+	}
+}
+
+// addNodes adds the best type for what is left, as often as its load repeats, until nothing is left or fits.
+func (a *attempt) addNodes(works []int) {
+	works = slices.Clone(works)
+	trials := make([]*bin, len(a.types))
+	for {
+		if works = a.pending(works); len(works) == 0 {
+			return
+		}
+		var best *bin
+		for kind := range a.types {
+			if a.open(kind) == 0 {
+				continue
+			}
+			// A trial stands for as long as the work that it took is still there.
+			if trials[kind] == nil || a.repeats(trials[kind].loads) == 0 {
+				trials[kind] = a.newBin(kind)
+				a.fill(trials[kind], works)
+				a.take(trials[kind].loads, -1)
+			}
+			if len(trials[kind].loads) > 0 && (best == nil || a.outranks(trials[kind], best)) {
+				best = trials[kind]
+			}
+		}
+		if best == nil {
+			return
+		}
+		trials[best.kind] = nil
+		best.copies = min(a.open(best.kind), a.repeats(best.loads))
+		a.take(best.loads, best.copies)
+		a.keep(best)
+	}
+}
+
+// outranks compares two filled new nodes. GPU work goes first, so that other work can use the CPUs beside it.
+func (a *attempt) outranks(x, y *bin) bool {
+	tx, ty := &a.types[x.kind], &a.types[y.kind]
+	switch wasteX, wasteY := a.wastesGPUs(x), a.wastesGPUs(y); {
+	case wasteX != wasteY:
+		return wasteY
+	case tx.spared != ty.spared:
+		return tx.spared
+	case tx.Priority != ty.Priority:
+		return tx.Priority > ty.Priority
+	}
+	gainX, gainY := a.worth(x.loads)*a.typeBias[x.kind], a.worth(y.loads)*a.typeBias[y.kind]
+	first, second := [2]float64{gainX / tx.price, gainY / ty.price}, [2]float64{gainX, gainY}
+	if a.style.preferBig {
+		first, second = second, first
+	}
+	if exceeds(first[0], first[1]) || exceeds(first[1], first[0]) {
+		return first[0] > first[1]
+	}
+	return exceeds(second[0], second[1])
+}

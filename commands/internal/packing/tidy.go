@@ -1,0 +1,231 @@
+package packing
+
+import (
+	"cmp"
+	"slices"
+)
+
+const (
+	// tailSize is how many of the emptiest new nodes are worth rearranging.
+	tailSize = 8
+	// tidyEffort bounds the fits that one round of tidying spends on savings.
+	tidyEffort = 400_000
+)
+
+// tidy improves a packing until nothing helps, and reports whether it changed anything.
+func (a *attempt) tidy() bool {
+	changed := a.dropEmpty()
+	for limit := a.effort + tidyEffort; ; changed = true {
+		saving := a.effort < limit && (a.emptyOne() || a.cheapenTail())
+		if !saving && !a.spareGPUs() && !a.release() {
+			return changed
+		}
+	}
+}
+
+func (a *attempt) dropEmpty() (dropped bool) {
+	for _, b := range slices.Clone(a.added) {
+		if copies := min(b.copies, a.surplus(b.kind)); len(b.loads) == 0 && copies > 0 {
+			a.drop(b, copies)
+			dropped = true
+		}
+	}
+	return dropped
+}
+
+// tail returns the emptiest new nodes that min_workers does not call for. A bin of several copies stands in it twice.
+func (a *attempt) tail() []*bin {
+	type rated struct {
+		*bin
+		use float64
+	}
+	var all []rated
+	for _, b := range a.added {
+		for range min(b.copies, a.surplus(b.kind), 2) {
+			all = append(all, rated{b, a.worth(b.loads) / a.types[b.kind].price})
+		}
+	}
+	a.effort += len(all)
+	slices.SortStableFunc(all, func(x, y rated) int { return cmp.Compare(x.use, y.use) })
+	tail := make([]*bin, min(tailSize, len(all)))
+	for i := range tail {
+		tail[i] = all[i].bin
+	}
+	return tail
+}
+
+// emptyOne does without a new node whose work fits in the gaps on the others.
+func (a *attempt) emptyOne() bool {
+	for _, source := range slices.Compact(a.tail()) {
+		if a.spread(source) {
+			a.drop(source, 1)
+			return true
+		}
+	}
+	return false
+}
+
+// spread moves the work of one copy of a new bin to the other bins: all of it, or none.
+func (a *attempt) spread(source *bin) bool {
+	type change struct {
+		to   *bin
+		load Load
+	}
+	var changes []change
+	// split holds, for each copy of a new bin that took work, the bin that it came from.
+	var split [][2]*bin
+	for _, load := range source.loads {
+		put := func(b *bin) {
+			if count := min(load.Count, a.room(b, load.Work)); count > 0 {
+				a.add(b, load.Work, count)
+				changes = append(changes, change{b, Load{load.Work, count}})
+				load.Count -= count
+			}
+		}
+		for i := 0; i < len(split) && load.Count > 0; i++ {
+			put(split[i][1])
+		}
+		for i := 0; i < len(a.order) && load.Count > 0; i++ {
+			if !a.order[i].released {
+				put(a.order[i])
+			}
+		}
+		for _, b := range a.added {
+			for load.Count > 0 && (b.copies > 1 || (b.copies == 1 && b != source)) && a.fits(b, load.Work) {
+				b.copies--
+				split = append(split, [2]*bin{b, b.one()})
+				put(split[len(split)-1][1])
+			}
+		}
+		if load.Count > 0 {
+			for _, c := range changes {
+				a.add(c.to, c.load.Work, -c.load.Count)
+			}
+			for _, pair := range split {
+				pair[0].copies++
+			}
+			return false
+		}
+	}
+	for _, pair := range split {
+		a.added = append(a.added, pair[1])
+	}
+	a.added = slices.DeleteFunc(a.added, func(b *bin) bool { return b.copies == 0 })
+	return true
+}
+
+// cheapenTail replaces one or two new nodes with cheaper ones of a single type.
+func (a *attempt) cheapenTail() bool {
+	tail := a.tail()
+	for i, b := range tail {
+		if (i == 0 || tail[i-1] != b) && a.cheapen(b) {
+			return true
+		}
+	}
+	for i, b := range tail {
+		for _, other := range tail[i+1:] {
+			if (b.kind != other.kind || a.surplus(b.kind) > 1) && a.cheapen(b, other) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+func (a *attempt) cheapen(old ...*bin) bool {
+	var price float64
+	priority := a.types[old[0].kind].Priority
+	for _, b := range old {
+		price += a.types[b.kind].price
+		priority = max(priority, a.types[b.kind].Priority)
+	}
+	for kind, t := range a.types {
+		most := int(min(price/t.price, tailSize))
+		if most > 0 && !exceeds(price, float64(t.price*float64(most))) {
+			most--
+		}
+		if most > 0 && t.Priority >= priority && a.replace(old, kind, most) {
+			return true
+		}
+	}
+	return false
+}
+
+// spareGPUs moves the work of a new GPU node that needs no GPU to a type without any, whatever that costs.
+func (a *attempt) spareGPUs() bool {
+	for _, b := range a.added {
+		if a.surplus(b.kind) <= 0 || !a.wastesGPUs(b) {
+			continue
+		}
+		cheapest, least := -1, 0.0
+		for kind, t := range a.types {
+			if t.spared {
+				continue
+			}
+			bins, fit := a.repack([]*bin{b}, kind, a.openAfter([]*bin{b}, kind))
+			if price := t.price * float64(len(bins)); fit && (cheapest < 0 || price < least) {
+				cheapest, least = kind, price
+			}
+		}
+		if cheapest >= 0 {
+			return a.replace([]*bin{b}, cheapest, a.slots+1)
+		}
+	}
+	return false
+}
+
+// openAfter returns how many nodes of a type could be added in place of one copy of each old bin.
+func (a *attempt) openAfter(old []*bin, kind int) int {
+	shift := func(by int) {
+		for _, b := range old {
+			a.count[b.kind] += by
+			a.slots -= by
+		}
+	}
+	shift(-1)
+	defer shift(1)
+	return a.open(kind)
+}
+
+// replace swaps one copy of each old bin for at most `most` nodes of a type, if those hold the same work.
+func (a *attempt) replace(old []*bin, kind, most int) bool {
+	bins, fit := a.repack(old, kind, min(most, a.openAfter(old, kind)))
+	if !fit || slices.ContainsFunc(bins, a.wastesGPUs) {
+		return false
+	}
+	for _, b := range old {
+		a.drop(b, 1)
+	}
+	for _, b := range bins {
+		a.keep(b)
+	}
+	return true
+}
+
+// repack puts the work of some bins, first fit, on at most `most` new nodes of a type.
+func (a *attempt) repack(old []*bin, kind, most int) (bins []*bin, fit bool) {
+	t := &a.types[kind]
+	var loads []Load
+	for _, b := range old {
+		for _, load := range b.loads {
+			if a.effort++; most == 0 || !t.accepts[load.Work] || !covers(t.capacity, a.works[load.Work].need) {
+				return nil, false
+			}
+		}
+		loads = append(loads, b.loads...)
+	}
+	for len(loads) > 0 && len(bins) < most {
+		b := a.newBin(kind)
+		for i := range loads {
+			if count := min(loads[i].Count, a.room(b, loads[i].Work)); count > 0 {
+				a.add(b, loads[i].Work, count)
+				loads[i].Count -= count
+			}
+		}
+		if len(b.loads) == 0 {
+			break
+		}
+		bins, loads = append(bins, b), slices.DeleteFunc(loads, func(l Load) bool { return l.Count == 0 })
+	}
+	return bins, len(loads) == 0
+}
