@@ -100,8 +100,7 @@ func (l *loader) hashFiles() {
 		switch {
 		case !c.Policy.Updaters || c.Drivable() != nil:
 		case fault.Index < len(mounts.Fields):
-			l.failAt(mounts.Fields[fault.Index].Line, "file_mounts: the local side of mount %d of %d, in the order of the local paths, cannot be read: %v",
-				fault.Index+1, len(mounts.Fields), fault)
+			l.failAt(mounts.Fields[fault.Index].Line, "file_mounts: the local path of this entry cannot be read: %v", fault)
 		default:
 			l.top.refuse("cluster_synced_files", "names a path that cannot be read: %v", fault)
 		}

@@ -98,12 +98,13 @@ func (l *loader) declareTypes(types section) {
 	}
 	types.each(func(one section, name string) {
 		l.checkName(one.line(name), "the name of a node type", name)
+		if slices.Contains(typeKeys, name) {
+			l.failAt(one.line(name), "%s is indented as if it were a node type: indent it below the type that it belongs to", name)
+		}
 		entry := one.section(name)
 		entry.prefix = fmt.Sprintf("node type %q: ", name)
 		if entry.node == nil {
 			l.failAt(entry.start, "node type %q is empty: give it resources or a node_config, indented below it", name)
-		} else if slices.Contains(typeKeys, name) {
-			l.failAt(entry.start, "%s is indented as if it were a node type: indent it below the type that it belongs to", name)
 		}
 		entry.allow(typeKeys)
 		nodeConfig := tree.Overlay(base, entry.section("node_config").node)

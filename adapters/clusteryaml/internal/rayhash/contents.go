@@ -16,6 +16,8 @@ type Files struct {
 	Mounts []string
 	// Synced paths need not exist.
 	Synced []string
+	// root is where the paths are read from. A directory's path is hashed, so known hashes need a fixed one.
+	root string
 }
 
 // MountError says which of the paths could not be read. It holds no path, as those belong to the recipe.
@@ -57,7 +59,7 @@ func (f Files) hash(read reader) (mounts, all string, err error) {
 	mounts = encode(hash.Sum(nil))
 	for i, path := range slices.Concat(f.Mounts, f.Synced) {
 		required := i < len(f.Mounts)
-		if err := addPath(hash, path, read); err != nil && (required || !errors.Is(err, fs.ErrNotExist)) {
+		if err := f.addPath(hash, f.root+path, read); err != nil && (required || !errors.Is(err, fs.ErrNotExist)) {
 			if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 				err = pathErr.Err
 			}
@@ -70,7 +72,7 @@ func (f Files) hash(read reader) (mounts, all string, err error) {
 	return mounts, encode(hash.Sum(nil)), nil
 }
 
-func addPath(out io.Writer, path string, read reader) error {
+func (f Files) addPath(out io.Writer, path string, read reader) error {
 	info, err := os.Stat(path)
 	switch {
 	case err != nil:
@@ -83,7 +85,7 @@ func addPath(out io.Writer, path string, read reader) error {
 	directories := walk(nil, path)
 	slices.SortFunc(directories, func(a, b directory) int { return strings.Compare(a.path, b.path) })
 	for _, each := range directories {
-		io.WriteString(out, each.path) //nolint:errcheck // a hash cannot fail
+		_, _ = io.WriteString(out, strings.TrimPrefix(each.path, f.root))
 		for _, name := range each.files {
 			if err := addEntry(out, each.path, name, read); err != nil {
 				return err
@@ -100,7 +102,7 @@ func addEntry(out io.Writer, parent, name string, read reader) error {
 	if err == nil && info.IsDir() {
 		return nil
 	}
-	io.WriteString(out, name) //nolint:errcheck // a hash cannot fail
+	_, _ = io.WriteString(out, name)
 	if err != nil || !info.Mode().IsRegular() {
 		return nil
 	}

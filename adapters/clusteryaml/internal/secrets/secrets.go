@@ -46,7 +46,7 @@ var pattern = sync.OnceValue(func() patterns {
 	return patterns{
 		secretName: regexp.MustCompile(`(?i)` + name),
 		assignment: regexp.MustCompile(`([\w.-]+)(=|"?: +)` + value),
-		flag:       regexp.MustCompile(`(?i)(?:^|\s)(?:-p|[\w-]*(?:` + name + `)[\w-]*|bearer|basic|login) +` + value),
+		flag:       regexp.MustCompile(`(?i)(?:^|\s)(?:-p|[\w-]*(?:` + name + `)[\w-]*|bearer|basic|login) +("[^"]*"|'[^']*'|[^-\s"';&|][^\s"';&|]*)`),
 		userInfo:   regexp.MustCompile(`://(?:[^\s/@:]*:)?([^\s/@]+)@`),
 		anywhere:   regexp.MustCompile(`(?s)\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*-----|$)`),
 		id:         regexp.MustCompile(`^(ami|subnet|sg|vpc|lt|i|snap|vol|eni|cr|fs)-[0-9a-f]+$`),
@@ -124,7 +124,7 @@ func (s *Set) addWords(line string) {
 		}
 	}
 	for _, match := range pattern().flag.FindAllStringSubmatch(line, -1) {
-		if value := strings.Trim(match[1], `"'`); !strings.HasPrefix(value, "-") && !strings.HasPrefix(value, "$") {
+		if value := strings.Trim(match[1], `"'`); !strings.HasPrefix(value, "$") {
 			s.add(value, shortestAssigned, false)
 		}
 	}

@@ -1,0 +1,50 @@
+"""Prints the file that `ray up` would leave on the head, and Ray's hashes of it.
+
+Usage: ray_view.py CLUSTER_YAML
+"""
+
+import json
+import sys
+from typing import Any
+
+import yaml  # type: ignore[import-untyped]
+from ray.autoscaler._private import util
+
+
+def runtime_hashes(config: dict[str, Any]) -> tuple[str, str]:
+    runtime, contents = util.hash_runtime_conf(
+        config["file_mounts"],
+        config["cluster_synced_files"],
+        [config["worker_setup_commands"], config["worker_start_ray_commands"]],
+        generate_file_mounts_contents_hash=True,
+    )
+    return runtime, contents
+
+
+def main() -> None:
+    with open(sys.argv[1], encoding="utf-8") as file:
+        prepared = util.prepare_config(yaml.safe_load(file))
+    bootstrap = json.dumps({**prepared, "no_restart": False})
+    # Both autoscalers read the JSON as YAML, and the second prepares it once more.
+    config = yaml.safe_load(bootstrap)
+    util.validate_config(config)
+    runtime, contents = runtime_hashes(config)
+    view = {
+        "Bootstrap": bootstrap,
+        "Runtime": runtime,
+        "RuntimeV2": runtime_hashes(util.prepare_config(config))[0],
+        "Contents": contents,
+        "Types": {
+            name: {
+                "Launch": util.hash_launch_conf(entry["node_config"], config["auth"]),
+                "Min": entry["min_workers"],
+                "Max": entry["max_workers"],
+            }
+            for name, entry in config["available_node_types"].items()
+        },
+    }
+    print(json.dumps(view))
+
+
+if __name__ == "__main__":
+    main()
