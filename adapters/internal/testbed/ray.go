@@ -54,8 +54,9 @@ func StartHead(t testing.TB, options HeadOptions) *Head {
 // StartWorker joins a worker that no provider knows. The arguments are added to `ray start`.
 func (h *Head) StartWorker(t testing.TB, args ...string) *Process {
 	t.Helper()
-	ip, _, _ := strings.Cut(h.Address, ":")
-	return h.startNode(t, append([]string{"--address=" + h.Address, "--node-ip-address=" + ip}, args...))
+	// Ray leaves this spelling of loopback alone, and starts a worker only with the variable set.
+	joiner := &Head{Address: strings.Replace(h.Address, "127.0.0.1:", "LOCALHOST:", 1), env: slices.Concat(h.env, []string{"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=1"})}
+	return joiner.startNode(t, append([]string{"--address=" + joiner.Address, "--include-log-monitor=false"}, args...))
 }
 
 // startNode tries three times, because on a loaded machine a raylet gives up on its agents.

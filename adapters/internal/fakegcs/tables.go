@@ -1,0 +1,155 @@
+package fakegcs
+
+import (
+	"encoding/hex"
+	"slices"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tidelog/tidelog/adapters/internal/raypb"
+)
+
+// Tables are served as they are, up to a request's limit.
+type Tables struct {
+	Jobs   []*raypb.Job
+	Actors []*raypb.Actor
+	Groups []*raypb.Group
+	Tasks  []*raypb.Task
+	// Store is every raylet's answer.
+	Store *raypb.RayletStats_Store
+}
+
+type kvKey struct{ namespace, key string }
+
+// SetTables replaces the tables.
+func (s *Server) SetTables(tables Tables) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.tables = tables
+}
+
+// Put writes to the key-value store.
+func (s *Server) Put(namespace, key, value string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.kv[kvKey{namespace, key}] = []byte(value)
+}
+
+// Get reads from the key-value store.
+func (s *Server) Get(namespace, key string) (value string, found bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	data, found := s.kv[kvKey{namespace, key}]
+	return string(data), found
+}
+
+// SetReport stores a report, as another autoscaler would.
+func (s *Server) SetReport(report *raypb.Report) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.report = report
+}
+
+// Reported returns the stored report and config, and the lines published to drivers.
+func (s *Server) Reported() (*raypb.Report, *raypb.Config, []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.report, s.config, slices.Clone(s.published)
+}
+
+// answer returns nil for an unknown method.
+func (s *Server) answer(method string, data []byte) proto.Message {
+	switch method {
+	case raypb.GetClusterID:
+		return &raypb.ClusterIDReply{ClusterId: s.id}
+	case raypb.Drain:
+		return s.drain(decode(s, data, &raypb.DrainRequest{}))
+	case raypb.GetNodes:
+		return s.nodeInfo(decode(s, data, &raypb.NodesRequest{}))
+	case raypb.GetJobs:
+		return &raypb.JobsReply{Jobs: s.tables.Jobs}
+	case raypb.GetActors:
+		return &raypb.ActorsReply{Actors: first(s.tables.Actors, decode(s, data, &raypb.ActorsRequest{}).Limit)}
+	case raypb.GetGroups:
+		return &raypb.GroupsReply{Groups: first(s.tables.Groups, decode(s, data, &raypb.GroupsRequest{}).Limit)}
+	case raypb.GetTasks:
+		return &raypb.TasksReply{Tasks: first(s.tables.Tasks, decode(s, data, &raypb.TasksRequest{}).Limit)}
+	case raypb.GetRayletStats:
+		return &raypb.RayletStats{Store: s.tables.Store}
+	case raypb.ReportState:
+		if report := decode(s, data, &raypb.ReportRequest{}).Report; report.GetVersion() >= s.report.GetVersion() {
+			s.report = report
+		}
+	case raypb.ReportConfig:
+		s.config = decode(s, data, &raypb.ConfigRequest{}).Config
+	case raypb.Publish:
+		for _, item := range decode(s, data, &raypb.PublishRequest{}).Items {
+			s.published = append(s.published, item.GetLines().GetLines()...)
+		}
+	default:
+		return s.answerKV(method, data)
+	}
+	return &raypb.Empty{}
+}
+
+func (s *Server) answerKV(method string, data []byte) proto.Message {
+	switch method {
+	case raypb.KVGet:
+		request := decode(s, data, &raypb.GetRequest{})
+		if value, found := s.kv[kvKey{string(request.Namespace), string(request.Key)}]; found {
+			return &raypb.GetReply{Value: value}
+		}
+		return &raypb.GetReply{Outcome: &raypb.Outcome{Code: raypb.CodeNotFound}}
+	case raypb.KVPut:
+		request := decode(s, data, &raypb.PutRequest{})
+		key := kvKey{string(request.Namespace), string(request.Key)}
+		_, found := s.kv[key]
+		if request.Overwrite || !found {
+			s.kv[key] = request.Value
+		}
+		return &raypb.PutReply{Added: !found}
+	case raypb.KVDelete:
+		request := decode(s, data, &raypb.GetRequest{})
+		delete(s.kv, kvKey{string(request.Namespace), string(request.Key)})
+		return &raypb.Empty{}
+	case raypb.KVKeys:
+		request, reply := decode(s, data, &raypb.KeysRequest{}), &raypb.KeysReply{}
+		for each := range s.kv {
+			if each.namespace == string(request.Namespace) && strings.HasPrefix(each.key, string(request.Prefix)) {
+				reply.Keys = append(reply.Keys, []byte(each.key))
+			}
+		}
+		return reply
+	}
+	return nil
+}
+
+func (s *Server) nodeInfo(request *raypb.NodesRequest) *raypb.NodesReply {
+	reply := &raypb.NodesReply{}
+	for _, choice := range request.Choices {
+		if n := s.byID[hex.EncodeToString(choice.Id)]; n != nil {
+			reply.Nodes = append(reply.Nodes, n.info)
+		}
+	}
+	if len(request.Choices) == 0 {
+		for _, n := range s.nodes {
+			reply.Nodes = append(reply.Nodes, n.info)
+		}
+	}
+	return reply
+}
+
+func decode[M proto.Message](s *Server, data []byte, message M) M {
+	if err := proto.Unmarshal(data, message); err != nil {
+		s.t.Error(err)
+	}
+	return message
+}
+
+func first[T any](rows []T, limit int64) []T {
+	if limit > 0 && int64(len(rows)) > limit {
+		return rows[:limit]
+	}
+	return rows
+}

@@ -1,0 +1,38 @@
+// Package raypb holds the messages and method paths of Ray's gRPC services that tidelog uses.
+package raypb
+
+//go:generate go build -o ../../../bin/ google.golang.org/protobuf/cmd/protoc-gen-go
+//go:generate protoc --plugin=../../../bin/protoc-gen-go --go_out=paths=source_relative:. ray.proto
+
+const autoscaler = "/ray.rpc.autoscaler.AutoscalerStateService/"
+
+// The methods. All but GetRayletStats are the GCS's.
+const (
+	GetState       = autoscaler + "GetClusterResourceState"
+	GetStatus      = autoscaler + "GetClusterStatus"
+	ReportState    = autoscaler + "ReportAutoscalingState"
+	ReportConfig   = autoscaler + "ReportClusterConfig"
+	Drain          = autoscaler + "DrainNode"
+	GetClusterID   = "/ray.rpc.NodeInfoGcsService/GetClusterId"
+	GetNodes       = "/ray.rpc.NodeInfoGcsService/GetAllNodeInfo"
+	GetJobs        = "/ray.rpc.JobInfoGcsService/GetAllJobInfo"
+	GetActors      = "/ray.rpc.ActorInfoGcsService/GetAllActorInfo"
+	GetGroups      = "/ray.rpc.PlacementGroupInfoGcsService/GetAllPlacementGroup"
+	GetTasks       = "/ray.rpc.TaskInfoGcsService/GetTaskEvents"
+	KVGet          = "/ray.rpc.InternalKVGcsService/InternalKVGet"
+	KVPut          = "/ray.rpc.InternalKVGcsService/InternalKVPut"
+	KVDelete       = "/ray.rpc.InternalKVGcsService/InternalKVDel"
+	KVKeys         = "/ray.rpc.InternalKVGcsService/InternalKVKeys"
+	Publish        = "/ray.rpc.InternalPubSubGcsService/GcsPublish"
+	GetRayletStats = "/ray.rpc.NodeManagerService/GetNodeStats"
+)
+
+// Values of fields that ray.proto leaves as plain numbers.
+const (
+	NodeIDSize   = 28
+	CodeNotFound = 17
+	LogChannel   = 8
+	ActorAlive   = 2
+	GroupRemoved = 3
+	ActorTask    = 2
+)

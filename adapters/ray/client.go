@@ -1,0 +1,118 @@
+// Package ray talks to an unmodified Ray head over gRPC. It implements [dispatch.Ray], and keeps the
+// rule that a cluster has one autoscaler.
+package ray
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"net"
+	"os"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/tidelog/tidelog/adapters/internal/raypb"
+	"github.com/tidelog/tidelog/commands/dispatch"
+	"github.com/tidelog/tidelog/events"
+)
+
+// Options configure a Client.
+type Options struct {
+	// Address is the GCS's host and port. It defaults to 127.0.0.1:6379.
+	Address string
+	// Log is the id under which the cluster is claimed.
+	Log events.UUID
+	// Observe makes a client that writes nothing to Ray, drains nothing and has no rivals.
+	Observe bool
+	// MetricsAddress is the host and port at which Ray's service discovery should find our metrics, or "".
+	// A host that stands for all interfaces is replaced by the head's address.
+	MetricsAddress string
+	// Getenv reads Ray's settings for tokens and TLS. It defaults to os.Getenv.
+	Getenv func(string) string
+	// Warn is told of trouble that fails no call, such as one unreadable table. It may be nil.
+	Warn func(message string)
+}
+
+// Client is a connection to one address, at which heads may come and go.
+type Client struct {
+	options Options
+	dial    []grpc.DialOption
+	conn    *grpc.ClientConn
+	// run tells this client's claim from those of others with the same log.
+	run string
+	now func() time.Time
+
+	viewing turn
+	cluster *cluster
+	reply   raypb.Raw
+	closed  bool
+
+	latest  atomic.Pointer[snapshot]
+	reports reporter
+	jobs    jobTable
+	holders holderTables
+}
+
+var _ dispatch.Ray = (*Client)(nil)
+
+// New checks the options and returns a client. Ray need not be up.
+func New(options Options) (*Client, error) {
+	options.Address = cmp.Or(options.Address, "127.0.0.1:6379")
+	if options.Getenv == nil {
+		options.Getenv = os.Getenv
+	}
+	if options.Warn == nil {
+		options.Warn = func(string) {}
+	}
+	if host, port, err := net.SplitHostPort(options.Address); err != nil || host == "" || !isPort(port) {
+		return nil, fmt.Errorf("the Ray address %q is not HOST:PORT; give the GCS's, such as 127.0.0.1:6379", options.Address)
+	}
+	c := &Client{options: options, run: rand.Text(), now: time.Now, viewing: newTurn()}
+	c.reports.turn, c.jobs.turn, c.holders.turn = newTurn(), newTurn(), newTurn()
+	var err error
+	if c.dial, err = dialOptions(options.Getenv); err != nil {
+		return nil, err
+	}
+	if c.conn, err = c.connect(options.Address); err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+// Close releases the claim, so that another log's daemon need not wait for it to expire.
+// A head that does not answer is no error: the claim then ends by itself.
+func (c *Client) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	if c.viewing.take(ctx) == nil {
+		defer c.viewing.give()
+		if c.closed {
+			return nil
+		}
+		if c.cluster != nil {
+			c.cluster.claim.release(ctx, c.cluster.head)
+		}
+		c.closed = true
+	}
+	c.latest.Store(nil)
+	return c.conn.Close()
+}
+
+// turn is a mutex that a caller stops waiting for when its context ends.
+type turn chan struct{}
+
+func newTurn() turn { return make(turn, 1) }
+
+func (t turn) take(ctx context.Context) error {
+	select {
+	case t <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (t turn) give() { <-t }

@@ -1,0 +1,125 @@
+package ray
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+var (
+	olderFloorKey = key{"", "autoscaler_resource_request"}
+	// supersededKey lets a restarted daemon know which of the two forms was written last.
+	supersededKey = key{ownNamespace, "superseded_request"}
+)
+
+// floor follows request_resources. A driver writes it in one of two places, by a flag that it read once,
+// and never clears the other. Each call replaces the one before, so the place that changed last counts.
+// Where no change was seen, that is the newer place, since the flag only ever moves that way.
+type floor struct {
+	started bool
+	// older is the JSON in the key-value store, and newer the constraint in the state.
+	olderText    []byte
+	older, newer []events.Demand
+	// superseded is the fingerprint of a constraint that the older form has replaced.
+	superseded, saved, newerPrint string
+}
+
+func (f *floor) demands() []events.Demand {
+	if f.newer == nil || f.superseded == f.newerPrint {
+		return f.older
+	}
+	return f.newer
+}
+
+func (f *floor) update(ctx context.Context, h *head, newer []events.Demand, due, mayWrite bool) error {
+	if due {
+		if err := f.readOlder(ctx, h); err != nil {
+			return err
+		}
+	}
+	if f.newer = newer; newer != nil {
+		if f.newerPrint = floorPrint(newer); f.superseded != f.newerPrint {
+			f.superseded = ""
+		}
+	}
+	if due && mayWrite && f.superseded != f.saved {
+		if err := h.put(ctx, supersededKey, []byte(f.superseded)); err != nil {
+			return err
+		}
+		f.saved = f.superseded
+	}
+	return nil
+}
+
+func (f *floor) readOlder(ctx context.Context, h *head) error {
+	value, err := h.get(ctx, olderFloorKey)
+	if err != nil {
+		return err
+	}
+	switch {
+	case !f.started:
+		saved, err := h.get(ctx, supersededKey)
+		if err != nil {
+			return err
+		}
+		f.started, f.superseded, f.saved = true, string(saved), string(saved)
+	case bytes.Equal(value, f.olderText):
+		return nil
+	default:
+		f.superseded = f.newerPrint
+	}
+	f.olderText, f.older = value, parseOlderFloor(value)
+	return nil
+}
+
+func floorPrint(demands []events.Demand) string {
+	lines := make([]string, len(demands))
+	for i, demand := range demands {
+		lines[i] = fmt.Sprint(demand.Count, demand.Shape)
+	}
+	slices.Sort(lines)
+	return fingerprint([]byte(strings.Join(lines, "\n")))
+}
+
+func fingerprint(data []byte) string {
+	sum := sha256.Sum256(data)
+	return fmt.Sprintf("%x", sum[:16])
+}
+
+// Python writes these though JSON has no such numbers.
+var (
+	notPositive = regexp.MustCompile(`": (NaN|-Infinity)([,}])`)
+	infinite    = regexp.MustCompile(`": Infinity([,}])`)
+)
+
+// parseOlderFloor reads a list with one entry for each bundle, skipping what is not a map of numbers.
+func parseOlderFloor(value []byte) []events.Demand {
+	if !json.Valid(value) {
+		value = infinite.ReplaceAll(notPositive.ReplaceAll(value, []byte(`": 0$2`)), []byte(`": 1e300$1`))
+	}
+	var bundles []json.RawMessage
+	if json.Unmarshal(value, &bundles) != nil {
+		return nil
+	}
+	var demands []events.Demand
+	places := map[string]int{}
+	for _, bundle := range bundles {
+		if at, seen := places[string(bundle)]; seen {
+			demands[at].Count++
+			continue
+		}
+		var amounts map[string]float64
+		if json.Unmarshal(bundle, &amounts) == nil && amounts != nil {
+			places[string(bundle)] = len(demands)
+			demands = append(demands, events.Demand{Kind: events.DemandRequest, Shape: events.Shape{Resources: events.ResourcesOf(amounts)}, Count: 1})
+		}
+	}
+	return demands
+}

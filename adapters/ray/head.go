@@ -1,0 +1,101 @@
+package ray
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"strings"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	"github.com/tidelog/tidelog/adapters/internal/raypb"
+)
+
+var (
+	errReplaced = errors.New("the Ray head has been replaced")
+	errToken    = errors.New("the token was refused; give tidelog RAY_AUTH_MODE=token and the head's RAY_AUTH_TOKEN")
+	errNotFound = errors.New("not found")
+)
+
+// head calls one cluster's GCS. Each call names the cluster, so none lands on a later head at the same address.
+type head struct {
+	conn               *grpc.ClientConn
+	address, token, id string
+	secure             bool
+}
+
+func (h *head) call(ctx context.Context, method string, request, reply any) error {
+	if h.token != "" {
+		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+h.token)
+	}
+	if h.id != "" {
+		ctx = metadata.AppendToOutgoingContext(ctx, "ray_cluster_id", h.id)
+	}
+	if err := h.conn.Invoke(ctx, method, request, reply); err != nil {
+		return h.explain(ctx, method, status.Convert(err))
+	}
+	if reply, has := reply.(interface{ GetOutcome() *raypb.Outcome }); has {
+		switch outcome := reply.GetOutcome(); outcome.GetCode() {
+		case 0:
+		case raypb.CodeNotFound:
+			return fmt.Errorf("%s: %w", path.Base(method), errNotFound)
+		default:
+			return fmt.Errorf("%s at %s: error %d: %s", path.Base(method), h.address, outcome.Code, shortName(outcome.Message))
+		}
+	}
+	return nil
+}
+
+func (h *head) explain(ctx context.Context, method string, failure *status.Status) error {
+	message := failure.Message()
+	switch code := failure.Code(); {
+	case ctx.Err() != nil:
+		return fmt.Errorf("no answer from Ray at %s: %w", h.address, ctx.Err())
+	// Only the text tells these two apart.
+	case code == codes.Unauthenticated && strings.HasPrefix(message, "WrongClusterID"):
+		return errReplaced
+	case code == codes.Unauthenticated:
+		return fmt.Errorf("at %s: %w", h.address, errToken)
+	case code == codes.Unavailable && strings.Contains(message, "connection refused"):
+		return fmt.Errorf("nothing listens at %s; start Ray's head with --no-monitor, or set --ray-address", h.address)
+	case code == codes.Unavailable && !h.secure && strings.Contains(message, "server preface"):
+		return fmt.Errorf("%s hung up; if Ray uses TLS, give tidelog the same RAY_USE_TLS and RAY_TLS_* settings", h.address)
+	case code == codes.Unimplemented:
+		return fmt.Errorf("%s does not know %s; is it the GCS of Ray 2.54?", h.address, path.Base(method))
+	default:
+		return fmt.Errorf("%s at %s: %s: %s", path.Base(method), h.address, code, message)
+	}
+}
+
+// key is a place in Ray's key-value store.
+type key struct{ namespace, name string }
+
+// get gives nil for a key that is not there.
+func (h *head) get(ctx context.Context, k key) ([]byte, error) {
+	var reply raypb.GetReply
+	err := h.call(ctx, raypb.KVGet, &raypb.GetRequest{Namespace: []byte(k.namespace), Key: []byte(k.name)}, &reply)
+	if errors.Is(err, errNotFound) {
+		return nil, nil
+	}
+	return reply.Value, err
+}
+
+func (h *head) put(ctx context.Context, k key, value []byte) error {
+	request := &raypb.PutRequest{Namespace: []byte(k.namespace), Key: []byte(k.name), Value: value, Overwrite: true}
+	return h.call(ctx, raypb.KVPut, request, &raypb.PutReply{})
+}
+
+// add writes a key unless it exists. Of several callers, exactly one succeeds.
+func (h *head) add(ctx context.Context, k key, value []byte) (added bool, err error) {
+	var reply raypb.PutReply
+	err = h.call(ctx, raypb.KVPut, &raypb.PutRequest{Namespace: []byte(k.namespace), Key: []byte(k.name), Value: value}, &reply)
+	return reply.Added, err
+}
+
+func (h *head) delete(ctx context.Context, k key) error {
+	return h.call(ctx, raypb.KVDelete, &raypb.GetRequest{Namespace: []byte(k.namespace), Key: []byte(k.name)}, &raypb.Acknowledgement{})
+}

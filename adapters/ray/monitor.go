@@ -1,0 +1,81 @@
+package ray
+
+import (
+	"bytes"
+	"context"
+	"strconv"
+	"time"
+)
+
+const monitorRival = "Ray's own autoscaler (start the head with --no-monitor)"
+
+var (
+	statusKey  = key{"", "__autoscaling_status"}
+	metricsKey = key{"", "AutoscalerMetricsAddress"}
+)
+
+// monitor watches for Ray's own autoscaler, by the traces that it leaves:
+//
+//   - both versions write their metrics address as they start, some time before their first round;
+//   - the first version rewrites a status with the time in it in every round;
+//   - the second names the state that it saw in every report, where tidelog always writes 0.
+//
+// A trace that is new to us counts as live until it has stood unchanged for a while. It is then noted
+// in Ray's store as harmless, so that no later daemon waits for it again.
+type monitor struct {
+	traces [3]trace
+}
+
+type trace struct {
+	value []byte
+	// changed is zero for a trace that is harmless.
+	changed time.Time
+}
+
+// monitorSilence allows for slow rounds, which a busy provider makes much longer than the pause between them.
+func monitorSilence(getenv func(string) string) time.Duration {
+	pause, _ := strconv.ParseUint(getenv("AUTOSCALER_UPDATE_INTERVAL_S"), 10, 16)
+	return max(time.Minute, 3*time.Duration(pause)*time.Second)
+}
+
+func harmlessKey(value []byte) key { return key{ownNamespace, "harmless/" + fingerprint(value)} }
+
+func (m *monitor) watch(ctx context.Context, h *head, stored storedReport, now time.Time, silence time.Duration) (rival string, err error) {
+	var values [len(m.traces)][]byte
+	for i, k := range []key{metricsKey, statusKey} {
+		if values[i], err = h.get(ctx, k); err != nil {
+			return "", err
+		}
+	}
+	if stored.stateSeen != 0 {
+		values[2] = strconv.AppendInt(nil, stored.stateSeen, 10)
+	}
+	for i := range m.traces {
+		if err := m.traces[i].update(ctx, h, values[i], now, silence); err != nil {
+			return "", err
+		}
+		if !m.traces[i].changed.IsZero() {
+			rival = monitorRival
+		}
+	}
+	return rival, nil
+}
+
+func (t *trace) update(ctx context.Context, h *head, value []byte, now time.Time, silence time.Duration) error {
+	if len(value) > 0 && !bytes.Equal(value, t.value) {
+		harmless, err := h.get(ctx, harmlessKey(value))
+		if err != nil {
+			return err
+		}
+		if t.value = value; harmless == nil {
+			t.changed = now
+		}
+	}
+	if !t.changed.IsZero() && now.Sub(t.changed) >= silence {
+		if err := h.put(ctx, harmlessKey(t.value), []byte("1")); err != nil {
+			return err
+		}
+		t.changed = time.Time{}
+	}
+	return nil
+}

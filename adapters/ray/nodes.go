@@ -1,0 +1,252 @@
+package ray
+
+import (
+	"bytes"
+	"encoding/hex"
+	"hash/maphash"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+	"unique"
+
+	"github.com/tidelog/tidelog/adapters/internal/raypb"
+	"github.com/tidelog/tidelog/commands/dispatch"
+	"github.com/tidelog/tidelog/events"
+)
+
+const (
+	headResource     = "node:__internal_head__"
+	implicitResource = "node:__internal_implicit_resource_"
+	nodeIDLabel      = "ray.io/node-id"
+	groupIDLength    = 36
+	// maxIdleMS keeps the loop's sums of durations far from overflow.
+	maxIdleMS = int64(50 * 365 * 24 * time.Hour / time.Millisecond)
+)
+
+// The fields of a raypb.Node.
+const (
+	tagID        = 1<<3 | delimited
+	tagInstance  = 2<<3 | delimited
+	tagType      = 3<<3 | delimited
+	tagAvailable = 4<<3 | delimited
+	tagTotal     = 5<<3 | delimited
+	tagStatus    = 8<<3 | varint
+	tagIdle      = 9<<3 | varint
+	tagIP        = 10<<3 | delimited
+	tagLabel     = 13<<3 | delimited
+)
+
+// nodeCache decodes nodes, and makes a node's values anew only when its fields have changed.
+type nodeCache struct {
+	seed    maphash.Seed
+	records map[[raypb.NodeIDSize]byte]*record
+	round   uint64
+	living  int
+	// undescribed nodes have joined or died since the node table was last read, and unasked says that some are new.
+	undescribed map[*record]struct{}
+	unasked     bool
+	// deaths is handed out, so it is replaced rather than changed.
+	deaths map[string]events.Death
+}
+
+type record struct {
+	id    [raypb.NodeIDSize]byte
+	life  events.Life
+	inUse events.Resources
+	// A node's bytes differ in every reply: they hold the reply's version, and Ray writes maps in any
+	// order. Sums of the fields' hashes are blind to both.
+	lifeSum, availableSum uint64
+	decoded, dead         bool
+	round                 uint64
+}
+
+func newNodeCache() nodeCache {
+	return nodeCache{seed: maphash.MakeSeed(), records: map[[raypb.NodeIDSize]byte]*record{}, undescribed: map[*record]struct{}{}}
+}
+
+// decodeNode appends the node if it is alive.
+func (c *nodeCache) decodeNode(nodes *[]dispatch.RayNode, data []byte) error {
+	var (
+		id                    []byte
+		status                raypb.Node_Status
+		idleMS                int64
+		lifeSum, availableSum uint64
+	)
+	f := fields{rest: data}
+	for f.next() {
+		switch f.tag {
+		case tagID:
+			id = f.bytes
+		case tagInstance, tagType, tagTotal, tagIP, tagLabel:
+			lifeSum += maphash.Bytes(c.seed, f.whole)
+		case tagAvailable:
+			availableSum += maphash.Bytes(c.seed, f.whole)
+		case tagStatus:
+			status = raypb.Node_Status(f.number)
+		case tagIdle:
+			idleMS = int64(f.number)
+		}
+	}
+	if f.err != nil || len(id) != raypb.NodeIDSize {
+		return f.err
+	}
+	r := c.record([raypb.NodeIDSize]byte(id), status == raypb.Node_DEAD)
+	if r.round == c.round {
+		return nil
+	}
+	if r.round = c.round; r.dead {
+		return nil
+	}
+	changed := !r.decoded || r.lifeSum != lifeSum
+	if changed {
+		r.life = decodeLife(data, r.life)
+	}
+	if changed || r.availableSum != availableSum {
+		r.inUse = decodeInUse(data, r.life.Total)
+	}
+	r.decoded, r.lifeSum, r.availableSum = true, lifeSum, availableSum
+
+	// A status that is new to us counts as busy, which keeps the node.
+	node := dispatch.RayNode{Life: r.life, InUse: r.inUse, Activity: events.Busy}
+	switch status {
+	case raypb.Node_IDLE:
+		node.Activity, node.IdleFor = events.Idle, time.Duration(min(max(idleMS, 0), maxIdleMS))*time.Millisecond
+	case raypb.Node_DRAINING:
+		node.Activity = events.Draining
+	}
+	*nodes = append(*nodes, node)
+	return nil
+}
+
+func (c *nodeCache) record(id [raypb.NodeIDSize]byte, dead bool) *record {
+	r := c.records[id]
+	if r != nil && r.dead == dead {
+		return r
+	}
+	if r == nil {
+		r = &record{id: id, life: events.Life{RayID: hex.EncodeToString(id[:])}}
+		c.records[id] = r
+	}
+	r.dead, c.undescribed[r], c.unasked = dead, struct{}{}, true
+	return r
+}
+
+// sweep forgets the nodes that Ray no longer lists.
+func (c *nodeCache) sweep() {
+	cloned := false
+	for id, r := range c.records {
+		if r.round == c.round {
+			continue
+		}
+		delete(c.records, id)
+		delete(c.undescribed, r)
+		if !cloned {
+			c.deaths, cloned = maps.Clone(c.deaths), true
+		}
+		delete(c.deaths, r.life.RayID)
+	}
+}
+
+func decodeLife(data []byte, earlier events.Life) events.Life {
+	life := events.Life{RayID: earlier.RayID, StartedMS: earlier.StartedMS}
+	for f := (fields{rest: data}); f.next(); {
+		switch f.tag {
+		case tagInstance:
+			life.InstanceID = text(f.bytes)
+		case tagType:
+			life.Type = shared(f.bytes)
+		case tagIP:
+			life.IP = text(f.bytes)
+		case tagTotal:
+			rawName, _, amount := decodeEntry(f.bytes)
+			life.Head = life.Head || string(rawName) == headResource
+			if !setAside(rawName) {
+				life.Total = setAmount(life.Total, shared(rawName), amount)
+			}
+		case tagLabel:
+			if name, value, _ := decodeEntry(f.bytes); string(name) != nodeIDLabel {
+				if life.Labels == nil {
+					life.Labels = events.Labels{}
+				}
+				life.Labels[shared(name)] = shared(value)
+			}
+		}
+	}
+	life.Total = withoutZeros(life.Total)
+	return life
+}
+
+// decodeInUse starts from the totals, because Ray leaves out a resource of which none is available.
+func decodeInUse(data []byte, total events.Resources) events.Resources {
+	var room [8]events.Resource
+	used := append(events.Resources(room[:0]), total...)
+	for f := (fields{rest: data}); f.next(); {
+		if f.tag == tagAvailable {
+			name, _, free := decodeEntry(f.bytes)
+			if at, found := find(total, string(name)); found {
+				used[at].Amount = total[at].Amount - free
+			}
+		}
+	}
+	return append(events.Resources(nil), withoutZeros(used)...)
+}
+
+// decodeEntry reads one entry of a map from strings to either strings or doubles.
+func decodeEntry(data []byte) (name, value []byte, amount events.Amount) {
+	for f := (fields{rest: data}); f.next(); {
+		switch f.tag {
+		case 1<<3 | delimited:
+			name = f.bytes
+		case 2<<3 | delimited:
+			value = f.bytes
+		case 2<<3 | double:
+			amount = events.AmountOf(math.Float64frombits(f.number))
+		}
+	}
+	return name, value, amount
+}
+
+// setAside reports whether a resource only names a node, or is a placement group's share of another.
+func setAside(name []byte) bool {
+	if bytes.HasPrefix(name, []byte("node:")) && !bytes.HasPrefix(name, []byte(implicitResource)) {
+		return true
+	}
+	// The forms are <resource>_group_<id> and <resource>_group_<index>_<id>.
+	at := bytes.LastIndex(name, []byte("_group_"))
+	if at < 0 {
+		return false
+	}
+	id := name[at+len("_group_"):]
+	if index, rest, indexed := bytes.Cut(id, []byte("_")); indexed && len(index) > 0 && len(bytes.Trim(index, "0123456789")) == 0 {
+		id = rest
+	}
+	return len(id) == groupIDLength && len(bytes.Trim(id, "0123456789abcdef")) == 0
+}
+
+// shared is text for the names that every node repeats.
+func shared(data []byte) string { return unique.Make(text(data)).Value() }
+
+func find(resources events.Resources, name string) (at int, found bool) {
+	for at < len(resources) && strings.Compare(resources[at].Name, name) < 0 {
+		at++
+	}
+	return at, at < len(resources) && resources[at].Name == name
+}
+
+func setAmount(resources events.Resources, name string, amount events.Amount) events.Resources {
+	at, found := find(resources, name)
+	if found {
+		resources[at].Amount = amount
+		return resources
+	}
+	return slices.Insert(resources, at, events.Resource{Name: name, Amount: amount})
+}
+
+func withoutZeros(resources events.Resources) events.Resources {
+	if resources = slices.DeleteFunc(resources, func(each events.Resource) bool { return each.Amount <= 0 }); len(resources) == 0 {
+		return nil
+	}
+	return resources
+}

@@ -1,0 +1,216 @@
+package ray
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net"
+	"net/netip"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/tidelog/tidelog/adapters/internal/raypb"
+	"github.com/tidelog/tidelog/commands/dispatch"
+	"github.com/tidelog/tidelog/events"
+)
+
+// resendInterval is how often unchanged settings are written again, for a GCS that restarted from Redis.
+const resendInterval = 30 * time.Second
+
+var (
+	// Unless this flag is 1, `ray status` ignores all reports.
+	reportsFlagKey = key{"__autoscaler", "__autoscaler_v2_enabled"}
+	errorKey       = key{"", "__autoscaling_error"}
+)
+
+// reporter remembers the settings that a head has been sent.
+type reporter struct {
+	turn    turn
+	head    *head
+	sent    time.Time
+	config  *raypb.Config
+	problem string
+}
+
+// Report replaces what `ray status` shows, and tells drivers the news. It writes nothing while there is
+// a rival, whose report would be lost, and with it the sign that the rival is alive.
+func (c *Client) Report(ctx context.Context, report dispatch.Report) error {
+	if c.options.Observe {
+		return nil
+	}
+	if err := c.reports.turn.take(ctx); err != nil {
+		return err
+	}
+	defer c.reports.turn.give()
+	view, err := c.current(ctx)
+	if err != nil || view.Rival != "" {
+		return err
+	}
+	return errors.Join(
+		c.sendSettings(ctx, view, report),
+		view.head.call(ctx, raypb.ReportState, &raypb.ReportRequest{Report: wireReport(report, view.version)}, &raypb.Empty{}),
+		publish(ctx, view.head, report.News),
+	)
+}
+
+func (c *Client) sendSettings(ctx context.Context, view *snapshot, report dispatch.Report) error {
+	r, h, config := &c.reports, view.head, wireConfig(report.Policy)
+	if r.head == h && c.now().Sub(r.sent) < resendInterval && r.problem == report.Error && proto.Equal(r.config, config) {
+		return nil
+	}
+	r.head = nil
+	err := errors.Join(
+		h.put(ctx, reportsFlagKey, []byte("1")),
+		sendError(ctx, h, report.Error),
+		h.call(ctx, raypb.ReportConfig, &raypb.ConfigRequest{Config: config}, &raypb.Empty{}),
+		sendMetricsAddress(ctx, view, c.options.MetricsAddress),
+	)
+	if err == nil {
+		r.head, r.sent, r.config, r.problem = h, c.now(), config, report.Error
+	}
+	return err
+}
+
+func sendError(ctx context.Context, h *head, problem string) error {
+	if problem == "" {
+		return h.delete(ctx, errorKey)
+	}
+	return h.put(ctx, errorKey, []byte("tidelog: "+printable(problem)))
+}
+
+func sendMetricsAddress(ctx context.Context, view *snapshot, address string) error {
+	if address == "" {
+		return nil
+	}
+	host, port, err := net.SplitHostPort(address)
+	if err != nil {
+		return err
+	}
+	if ip, _ := netip.ParseAddr(host); host == "" || ip.IsUnspecified() {
+		host, _, _ = net.SplitHostPort(view.head.address)
+		for i := range view.Nodes {
+			if view.Nodes[i].Head {
+				host = view.Nodes[i].IP
+			}
+		}
+	}
+	value := []byte(net.JoinHostPort(host, port))
+	// The key is also a trace of Ray's autoscaler, so our value is cleared of suspicion first.
+	if err := view.head.put(ctx, harmlessKey(value), []byte("1")); err != nil {
+		return err
+	}
+	return view.head.put(ctx, metricsKey, value)
+}
+
+// wireReport repeats the stored version. An equal one overwrites, and a higher one would shut out the
+// reports of an autoscaler that starts later, which would then go unnoticed.
+func wireReport(report dispatch.Report, version int64) *raypb.Report {
+	wire := &raypb.Report{Version: version}
+	machine := func(name string) string {
+		if nodeType := report.Policy.Type(name); nodeType != nil {
+			return printable(nodeType.InstanceType)
+		}
+		return ""
+	}
+	// `ray status` counts entries and ignores their counts, so each node gets its own.
+	for _, node := range report.Pending {
+		if node.InstanceID == "" {
+			wire.Launches = append(wire.Launches, &raypb.Report_Launch{
+				InstanceType: machine(node.Type), Type: printable(node.Type), Count: 1, RequestedS: max(0, node.Requested.Unix()),
+			})
+			continue
+		}
+		wire.Starting = append(wire.Starting, &raypb.Report_Starting{
+			InstanceType: machine(node.Type), Type: printable(node.Type), InstanceId: printable(node.InstanceID), Ip: printable(node.IP), Details: printable(node.Phase),
+		})
+	}
+	for _, failure := range report.Failures {
+		at := max(0, failure.At.Unix())
+		wire.Failures = append(wire.Failures, &raypb.Report_Failure{
+			InstanceType: machine(failure.Type), Type: printable(failure.Type), Count: 1, Reason: printable(failure.Reason), StartedS: at, FailedS: at,
+		})
+	}
+	for _, demand := range report.Infeasible {
+		addInfeasible(wire, demand)
+	}
+	return wire
+}
+
+func addInfeasible(wire *raypb.Report, demand events.Demand) {
+	switch {
+	case demand.Kind == events.DemandGroup:
+		wire.InfeasibleGangs = append(wire.InfeasibleGangs, raypb.GangOf(demand))
+	case demand.Kind == events.DemandRequest:
+		if wire.InfeasibleFloors == nil {
+			wire.InfeasibleFloors = []*raypb.Floor{{}}
+		}
+		wire.InfeasibleFloors[0].Shapes = append(wire.InfeasibleFloors[0].Shapes, raypb.CountedShapeOf(demand))
+	// Ray picks the tasks to fail by their resources alone. Reporting {CPU: 1} with an impossible
+	// selector would also fail the plain {CPU: 1} tasks that are waiting for their first node.
+	case len(demand.Shape.Selectors) == 0:
+		wire.InfeasibleShapes = append(wire.InfeasibleShapes, raypb.ShapeOf(demand.Shape))
+	}
+}
+
+// wireConfig tells Ray Data which nodes the cluster can grow by.
+func wireConfig(policy events.Policy) *raypb.Config {
+	config := &raypb.Config{}
+	for _, nodeType := range policy.Types {
+		most := min(nodeType.MaxWorkers, policy.MaxWorkers)
+		group := &raypb.Config_Group{Name: printable(nodeType.Name), Resources: map[string]uint64{}, MinCount: uint32(nodeType.MinWorkers), MaxCount: -1}
+		if nodeType.Name == policy.HeadType {
+			group.MinCount++
+			most++
+		}
+		if most < events.Unlimited {
+			group.MaxCount = int32(most)
+		}
+		for _, resource := range nodeType.Resources {
+			group.Resources[printable(resource.Name)] = uint64(resource.Amount / events.One)
+		}
+		config.Groups = append(config.Groups, group)
+	}
+	return config
+}
+
+// publish writes each line in both of the forms that drivers read, since each driver keeps the flag that
+// it read first: as a JSON event, and between two markers inside that event's label.
+func publish(ctx context.Context, h *head, news []dispatch.News) error {
+	if len(news) == 0 {
+		return nil
+	}
+	const marker = ":event_summary:"
+	batch := &raypb.PublishRequest_Lines{Pid: "autoscaler"}
+	for _, each := range news {
+		message := strings.ReplaceAll(printable(each.Text), marker, " ")
+		event := struct {
+			Label    string `json:"label"`
+			Message  string `json:"message"`
+			Severity string `json:"severity"`
+		}{marker + strings.ReplaceAll(message, `"`, "'") + marker, message, "INFO"}
+		if each.Warning {
+			event.Severity = "WARNING"
+		}
+		var line strings.Builder
+		encoder := json.NewEncoder(&line)
+		encoder.SetEscapeHTML(false)
+		if err := encoder.Encode(event); err != nil {
+			return err
+		}
+		batch.Lines = append(batch.Lines, strings.TrimSuffix(line.String(), "\n"))
+	}
+	request := &raypb.PublishRequest{Items: []*raypb.PublishRequest_Item{{Channel: raypb.LogChannel, Lines: batch}}}
+	return h.call(ctx, raypb.Publish, request, &raypb.Acknowledgement{})
+}
+
+// printable makes text safe for the terminals that Ray prints it on, and valid as a protobuf string.
+func printable(text string) string {
+	return strings.Map(func(c rune) rune {
+		if c < ' ' || (c >= 0x7f && c < 0xa0) {
+			return ' '
+		}
+		return c
+	}, text)
+}

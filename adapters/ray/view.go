@@ -1,0 +1,160 @@
+package ray
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tidelog/tidelog/adapters/internal/raypb"
+	"github.com/tidelog/tidelog/commands/dispatch"
+)
+
+const (
+	// surveyInterval paces all that a view needs besides nodes and demand.
+	surveyInterval = time.Second
+	// freshFor is how long a view may be acted on, here as in the loop.
+	freshFor = 15 * time.Second
+)
+
+// cluster is what views remember of one head. It is dropped whole when the head is replaced.
+type cluster struct {
+	head     *head
+	session  string
+	nodes    nodeCache
+	floor    floor
+	claim    claim
+	monitor  monitor
+	surveyed time.Time
+	warned   time.Time
+	rival    string
+	// version is that of the stored report. Ray silently drops a report with a lower one.
+	version int64
+}
+
+// snapshot is what the other calls need of the latest view. It is never changed.
+type snapshot struct {
+	dispatch.RayView
+	head    *head
+	version int64
+	at      time.Time
+}
+
+// View reads nodes and demand from one reply. Once a second it also renews the claim, looks for rivals
+// and reads the older form of request_resources.
+func (c *Client) View(ctx context.Context) (dispatch.RayView, error) {
+	view, err := c.look(ctx)
+	if err != nil {
+		return dispatch.RayView{}, err
+	}
+	return view.RayView, nil
+}
+
+// current gives the loop's latest view, or a new one if that is too old to act on.
+func (c *Client) current(ctx context.Context) (*snapshot, error) {
+	if view := c.latest.Load(); view != nil && c.now().Sub(view.at) < freshFor {
+		return view, nil
+	}
+	return c.look(ctx)
+}
+
+func (c *Client) look(ctx context.Context) (*snapshot, error) {
+	if err := c.viewing.take(ctx); err != nil {
+		return nil, err
+	}
+	defer c.viewing.give()
+	if c.closed {
+		return nil, errors.New("the Ray client is closed")
+	}
+	known := c.cluster != nil
+	view, err := c.read(ctx)
+	if known && (errors.Is(err, errReplaced) || errors.Is(err, errToken)) {
+		if err = c.meetAgain(ctx, errors.Is(err, errReplaced)); err == nil {
+			view, err = c.read(ctx)
+		}
+	}
+	c.latest.Store(view)
+	return view, err
+}
+
+// meetAgain keeps what is known of the cluster if only its token has changed.
+func (c *Client) meetAgain(ctx context.Context, replaced bool) error {
+	h, err := c.meet(ctx)
+	if err != nil {
+		return err
+	}
+	if replaced || h.id != c.cluster.head.id {
+		c.cluster = c.newCluster(h)
+	}
+	c.cluster.head = h
+	return nil
+}
+
+func (c *Client) newCluster(h *head) *cluster {
+	return &cluster{head: h, nodes: newNodeCache(), claim: newClaim(c.options.Log, c.run)}
+}
+
+func (c *Client) read(ctx context.Context) (*snapshot, error) {
+	if c.cluster == nil {
+		h, err := c.meet(ctx)
+		if err != nil {
+			return nil, err
+		}
+		c.cluster = c.newCluster(h)
+	}
+	k, now := c.cluster, c.now()
+	due := k.surveyed.IsZero() || now.Sub(k.surveyed) >= surveyInterval
+
+	// The status holds the very same state, and the stored report besides.
+	method, decode := raypb.GetState, k.nodes.decodeState
+	if due && !c.options.Observe {
+		method, decode = raypb.GetStatus, k.nodes.decodeStatus
+	}
+	if err := k.head.call(ctx, method, &raypb.Empty{}, &c.reply); err != nil {
+		return nil, err
+	}
+	state, err := decode(c.reply)
+	if err != nil {
+		return nil, fmt.Errorf("the reply of %s cannot be read: %w", k.head.address, err)
+	}
+	if k.session != "" && k.session != state.session {
+		return nil, errReplaced
+	}
+	k.session = state.session
+
+	if err := k.nodes.describe(ctx, k.head, state.nodes, due); err != nil && now.Sub(k.warned) > time.Minute {
+		k.warned = now
+		c.options.Warn("start times and causes of death are unknown for now: " + err.Error())
+	}
+	if err := k.floor.update(ctx, k.head, state.floor, due, !c.options.Observe); err != nil {
+		return nil, err
+	}
+	if due && !c.options.Observe {
+		if err := c.survey(ctx, state.report, now); err != nil {
+			return nil, err
+		}
+	}
+	if due {
+		k.surveyed = now
+	}
+	return &snapshot{head: k.head, version: k.version, at: k.surveyed, RayView: dispatch.RayView{
+		ClusterID: k.head.id, Session: k.session, Rival: k.rival, Nodes: state.nodes, Deaths: k.nodes.deaths,
+		Demands: append(state.demands, k.floor.demands()...),
+	}}, nil
+}
+
+func (c *Client) survey(ctx context.Context, stored storedReport, now time.Time) error {
+	k := c.cluster
+	k.version = stored.version
+	daemon, err := k.claim.renew(ctx, k.head, now, c.now)
+	if err != nil {
+		return err
+	}
+	monitor, err := k.monitor.watch(ctx, k.head, stored, c.now(), monitorSilence(c.options.Getenv))
+	if err != nil {
+		return err
+	}
+	k.rival = cmp.Or(daemon, monitor)
+	return nil
+}
