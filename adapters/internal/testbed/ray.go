@@ -85,7 +85,13 @@ func (h *Head) Command(program string, args ...string) *exec.Cmd {
 // StartDriver runs Python in the background, with ray imported and connected.
 func (h *Head) StartDriver(t testing.TB, script string) *Process {
 	t.Helper()
-	return Start(t, h.Command(python(t), "-c", "import ray\nray.init()\n"+script))
+	return Start(t, h.Python(t, "import ray\nray.init()\n"+script))
+}
+
+// Python prepares a script for the interpreter that has Ray.
+func (h *Head) Python(t testing.TB, script string) *exec.Cmd {
+	t.Helper()
+	return h.Command(python(t), "-c", script)
 }
 
 // Run runs a driver to its end and returns its output. The test fails if the driver does.
