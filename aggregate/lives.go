@@ -69,7 +69,7 @@ func (s *State) heartbeat(node *Node, beat *events.Heartbeat) {
 		node.Recent = append(node.Recent, PastUse{Until: now, InUse: node.InUse})
 	}
 	if beat.Activity == events.Idle {
-		if node.Activity == events.Idle {
+		if node.Activity == events.Idle && now-beat.IdleFor > node.IdleSince {
 			node.IdleResets++
 		}
 		node.IdleSince = now - beat.IdleFor

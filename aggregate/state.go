@@ -156,6 +156,9 @@ func (s *State) end(node *Node, reason events.RemovalReason) {
 	if !node.Phase.Leaving() {
 		node.Removal = Removal{Reason: reason, Began: s.is.At}
 	}
+	if node.Instance.ID != "" && !node.Joined.IsZero() {
+		s.freed(node.Type)
+	}
 	node.Phase, node.Ended, node.Alive = Terminated, s.is.At, false
 	node.Update.InFlight, node.Removal.InFlight, node.Recent = false, false, nil
 	if at, found := slices.BinarySearchFunc(s.is.Living, node.ID, func(n *Node, id events.NodeID) int { return int(n.ID) - int(id) }); found {

@@ -112,3 +112,13 @@ func (s *State) started(node *Node) {
 		}
 	}
 }
+
+// freed ends a back-off for want of capacity or quota, as a node of the type has just given some back.
+func (s *State) freed(name string) {
+	if at, found := s.findType(name); found {
+		setback := &s.is.Kinds[at].Setback
+		if class := setback.Problem.Class; !setback.AfterGrant && (class == events.ProblemCapacity || class == events.ProblemQuota) {
+			*setback = Setback{}
+		}
+	}
+}

@@ -1,0 +1,68 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"reflect"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/events"
+)
+
+// Configure puts a policy in force at the next step. It may be called from any goroutine.
+func (l *Loop) Configure(policy events.Policy) { l.post(func() { l.notePolicy(policy) }) }
+
+// RejectConfig logs that an edit could not be used. It may be called from any goroutine.
+func (l *Loop) RejectConfig(err error) {
+	l.post(func() {
+		if text := l.clean(err.Error()); text != l.state.Cluster().ConfigError {
+			l.journal.Note(&events.ConfigRejected{Error: text})
+		}
+	})
+}
+
+func (l *Loop) notePolicy(policy events.Policy) {
+	cluster := l.state.Cluster()
+	if cluster.Configured.IsZero() || cluster.ConfigError != "" || !reflect.DeepEqual(&policy, l.state.Policy()) {
+		l.journal.Note(&events.ConfigChanged{Policy: policy})
+	}
+}
+
+// Receipt is the outcome of an operator's request.
+type Receipt struct {
+	done chan struct{}
+	loop *Loop
+	seq  events.Seq
+	err  error
+}
+
+// Intervene logs an operator's fact at the next step. fact makes it from the state at that moment, or
+// refuses with an error. It may be called from any goroutine.
+func (l *Loop) Intervene(fact func(*aggregate.State) (events.Event, error)) *Receipt {
+	receipt := &Receipt{done: make(chan struct{}), loop: l}
+	l.post(func() {
+		var event events.Event
+		if event, receipt.err = fact(l.state); receipt.err != nil {
+			close(receipt.done)
+			return
+		}
+		l.journal.Note(event)
+		l.committed = append(l.committed, func(seq events.Seq) {
+			receipt.seq = seq
+			close(receipt.done)
+		})
+	})
+	return receipt
+}
+
+// Wait returns where in the log the fact is, once it is there.
+func (r *Receipt) Wait(ctx context.Context) (events.Seq, error) {
+	select {
+	case <-r.done:
+		return r.seq, r.err
+	case <-r.loop.done:
+		return 0, errors.New("the daemon stopped before it logged the request")
+	case <-ctx.Done():
+		return 0, errors.New("the request is queued but not logged yet; `tidelog status` says whether the log can be written")
+	}
+}

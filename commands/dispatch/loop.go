@@ -1,0 +1,243 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/commands"
+	"github.com/tidelog/tidelog/events"
+)
+
+// Options are what a loop runs on.
+type Options struct {
+	Log Log
+	// Journal says where the log ends and who writes now.
+	Journal commands.JournalOptions
+	Policy  events.Policy
+	Started events.DaemonStarted
+
+	Ray Ray
+	// Provider is nil for a read-only policy, and Updater for one without updaters.
+	Provider Provider
+	Updater  Updater
+	// Silent keeps the loop from reporting to Ray.
+	Silent bool
+
+	// The rest is optional. Clock defaults to the machine's.
+	Clock Clock
+	// RayInterval is the least time between views of Ray; 100 ms by default.
+	RayInterval time.Duration
+	// Output opens the place for what an updater prints.
+	Output func(events.NodeID) io.WriteCloser
+	// Redact removes secrets from the text of errors before they are logged.
+	Redact func(string) string
+	// Observe is called, on the loop's goroutine, after each step that was appended.
+	Observe func(Step)
+	// Stalled is called with the error when the log cannot be appended to, and with nil when it can again.
+	Stalled func(error)
+}
+
+// Step is a step that is in the log. Its State must not be kept.
+type Step struct {
+	State  *aggregate.State
+	Events []events.Event
+	// Thinking is the time that folding, deciding and sealing took, and Appending that of the log.
+	Thinking, Appending time.Duration
+}
+
+// Loop owns a cluster's state and takes the steps. Pollers and command runners only send it results,
+// so no slow call delays a decision.
+type Loop struct {
+	options Options
+	clock   Clock
+	journal *commands.Journal
+	state   *aggregate.State
+	// offset turns the monotonic clock into log time. asleep is the suspension that is logged.
+	offset, asleep time.Duration
+	decision       commands.Decision
+	// committed is told the outcome of the step that is being taken.
+	committed []func(events.Seq)
+
+	mailbox struct {
+		sync.Mutex
+		results []func()
+	}
+	wake chan struct{}
+	// done is closed when Run returns.
+	done chan struct{}
+
+	calls     []*call
+	updaters  map[events.NodeID]*call
+	drains    drainQueue
+	ray       poller
+	provider  poller
+	holders   poller
+	reporting reporter
+}
+
+// New prepares a loop.
+func New(options Options) *Loop {
+	if options.RayInterval == 0 {
+		options.RayInterval = 100 * time.Millisecond
+	}
+	l := &Loop{
+		options: options, clock: options.Clock, journal: commands.NewJournal(options.Journal),
+		wake: make(chan struct{}, 1), done: make(chan struct{}), updaters: map[events.NodeID]*call{},
+	}
+	if l.clock == nil {
+		l.clock = newSystemClock()
+	}
+	l.state = l.journal.State()
+	return l
+}
+
+// Run takes steps until ctx ends, which is no error, or the log is lost. It ends its calls and
+// updaters before it returns, and removes nothing.
+func (l *Loop) Run(ctx context.Context) error {
+	defer close(l.done)
+	defer l.endCalls()
+	instant, last := l.clock.Now(), l.state.Now()
+	l.offset, l.asleep = last.Time-instant.Monotonic, instant.Suspended
+	err := l.step(ctx, func() {
+		if !last.IsZero() {
+			l.journal.Note(&events.Gap{Cause: "restart", Length: max(0, instant.Wall.Sub(last.Wall())).Truncate(time.Millisecond)})
+		}
+		l.journal.Note(&l.options.Started)
+		l.notePolicy(l.options.Policy)
+	})
+	for err == nil && ctx.Err() == nil {
+		l.clock.Wait(ctx, l.wake, l.startPolls()-l.offset)
+		if err = l.checkLease(); !errors.Is(err, ErrFenced) && ctx.Err() == nil {
+			err = l.step(ctx, l.receive)
+		}
+	}
+	switch {
+	case ctx.Err() == nil:
+		return err
+	case err == nil:
+		l.sayGoodbye(ctx)
+	}
+	return nil
+}
+
+// now returns the log time.
+func (l *Loop) now() time.Duration { return l.clock.Now().Monotonic + l.offset }
+
+// step folds what gather notes, decides, appends, and only then acts.
+func (l *Loop) step(ctx context.Context, gather func()) error {
+	began := l.clock.Now()
+	l.journal.Begin(began.Wall, began.Monotonic+l.offset)
+	gather()
+	l.noteSuspend(l.clock.Now())
+	due := l.decision.Wake != 0 && l.state.Now().Time >= l.decision.Wake
+	if !l.noteViews() && !due {
+		return nil
+	}
+	l.decision = l.journal.Decide()
+	step := Step{State: l.state, Events: l.journal.Noted()}
+	records, err := l.journal.Seal()
+	if err != nil || len(records) == 0 {
+		return err
+	}
+	step.Thinking = l.clock.Now().Monotonic - began.Monotonic
+	if err := l.appendAll(ctx, records); err != nil {
+		return err
+	}
+	step.Appending = l.clock.Now().Monotonic - began.Monotonic - step.Thinking
+
+	l.act(l.decision.Events)
+	l.gatherNews(step.Events)
+	for _, tell := range l.committed {
+		tell(l.state.Now().Seq)
+	}
+	l.committed = nil
+	if l.options.Observe != nil {
+		l.options.Observe(step)
+	}
+	if !l.journal.CheckpointDue() {
+		return nil
+	}
+	if records, err = l.journal.Checkpoint(); err != nil {
+		return err
+	}
+	return l.appendAll(ctx, records)
+}
+
+// appendAll stores records, trying for as long as it takes: with no log there is no action.
+func (l *Loop) appendAll(ctx context.Context, records []events.Record) error {
+	const firstRetry, longestRetry = 100 * time.Millisecond, 5 * time.Second
+	for _, record := range records {
+		header, err := record.Header()
+		if err != nil {
+			return err
+		}
+		for failures := 0; ; failures++ {
+			err := l.options.Log.Append(ctx, header.Seq, record)
+			if errors.Is(err, ErrFenced) || (err != nil && ctx.Err() != nil) {
+				return err
+			}
+			if (err != nil || failures > 0) && l.options.Stalled != nil {
+				l.options.Stalled(err)
+			}
+			if err == nil {
+				break
+			}
+			l.reportStall(err)
+			l.clock.Wait(ctx, nil, l.clock.Now().Monotonic+commands.Backoff(failures+1, firstRetry, longestRetry, header.Epoch))
+		}
+	}
+	return nil
+}
+
+// sayGoodbye marks a stop as orderly, if the log takes it at once.
+func (l *Loop) sayGoodbye(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
+	defer cancel()
+	l.journal.Begin(l.clock.Now().Wall, l.now())
+	l.journal.Note(&events.DaemonStopped{})
+	if records, err := l.journal.Seal(); err == nil {
+		_ = l.options.Log.Append(ctx, l.state.Now().Seq, records[0])
+	}
+}
+
+func (l *Loop) noteSuspend(instant Instant) {
+	const noise = time.Second
+	if slept := instant.Suspended - l.asleep; slept > noise {
+		l.asleep = instant.Suspended
+		l.journal.Note(&events.Gap{Cause: "suspend", Length: slept.Truncate(time.Millisecond)})
+		l.ray.distrust()
+		l.provider.distrust()
+	}
+}
+
+func (l *Loop) checkLease() error {
+	if leased, ok := l.options.Log.(Leased); ok {
+		return leased.CheckLease()
+	}
+	return nil
+}
+
+// post hands the loop a result to take into its next step.
+func (l *Loop) post(result func()) {
+	l.mailbox.Lock()
+	l.mailbox.results = append(l.mailbox.results, result)
+	l.mailbox.Unlock()
+	select {
+	case l.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (l *Loop) receive() {
+	l.mailbox.Lock()
+	results := l.mailbox.results
+	l.mailbox.results = nil
+	l.mailbox.Unlock()
+	for _, result := range results {
+		result()
+	}
+}

@@ -1,0 +1,118 @@
+package dispatch
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/events"
+)
+
+// listingLag is how long a listing may go on showing an instance as it was before a call.
+const listingLag = time.Minute
+
+// observeListing notes how a listing, begun at a log time, differs from the state.
+func (l *Loop) observeListing(listing []events.Instance, began time.Duration) {
+	matcher := &matcher{state: l.state}
+	listed := make(map[events.NodeID]bool, len(listing))
+	for _, instance := range listing {
+		instance = l.cleanInstance(instance)
+		node := l.state.NodeOfInstance(instance.ID)
+		switch {
+		case instance.ID == "":
+		case node == nil || l.startsTenure(instance, node, began):
+			if instance.State != events.InstanceGone {
+				listed[l.noteInstance(matcher, instance)] = true
+			}
+		case node.Phase == aggregate.Terminated || l.lags(instance, node, began):
+		default:
+			listed[node.ID] = true
+			// What a listing leaves out, the launch's reply may have told.
+			instance.IP, instance.SetUp = cmp.Or(instance.IP, node.Instance.IP), node.Instance.SetUp
+			if instance != node.Instance || !node.Missing.IsZero() {
+				l.journal.Note(&events.InstanceSeen{Node: node.ID, Instance: instance})
+			}
+		}
+	}
+	for _, node := range l.state.Nodes() {
+		if node.Instance.ID != "" && !listed[node.ID] && node.Missing.IsZero() && node.Granted.Time < began {
+			l.journal.Note(&events.InstanceMissing{Node: node.ID})
+		}
+	}
+}
+
+// startsTenure reports whether a known instance is now another node: a launch has taken it, or it is
+// still there long after its end.
+func (l *Loop) startsTenure(instance events.Instance, latest *aggregate.Node, began time.Duration) bool {
+	if instance.Launch != latest.Launch && l.awaiting(instance.Launch) != nil {
+		return true
+	}
+	return latest.Phase == aggregate.Terminated && began-latest.Ended.Time > listingLag
+}
+
+// lags reports whether a listing may show an instance as it was before this tenure, such as still stopped.
+func (l *Loop) lags(instance events.Instance, node *aggregate.Node, began time.Duration) bool {
+	if node.Launch.IsZero() || began-node.Granted.Time > listingLag {
+		return false
+	}
+	return began < node.Granted.Time || instance.Launch != node.Launch ||
+		(instance.State == events.InstanceGone && !instance.Preempted && node.Joined.IsZero() && node.Instance.State == events.InstancePending)
+}
+
+// observeGrant notes the instances that a launch call returned.
+func (l *Loop) observeGrant(launch events.UUID, granted []events.Instance) {
+	matcher := &matcher{state: l.state}
+	for _, instance := range granted {
+		instance = l.cleanInstance(instance)
+		instance.Launch = launch
+		if node := l.state.NodeOfInstance(instance.ID); instance.ID != "" && (node == nil || node.Launch != launch) {
+			l.noteInstance(matcher, instance)
+		}
+	}
+}
+
+// awaiting returns the node that a launch's next instance goes to, or nil. Cancelled ones come last.
+func (l *Loop) awaiting(id events.UUID) *aggregate.Node {
+	launch := l.state.Launch(id)
+	if launch == nil {
+		return nil
+	}
+	nodes := l.state.Ungranted(launch)
+	if len(nodes) == 0 {
+		return nil
+	}
+	return nodes[max(0, slices.IndexFunc(nodes, func(n *aggregate.Node) bool { return !n.Phase.Leaving() }))]
+}
+
+// noteInstance gives a new instance to the node that was asked for, or adopts it.
+func (l *Loop) noteInstance(matcher *matcher, instance events.Instance) events.NodeID {
+	// early is the node as which the instance or its life was seen before it could be told whose it is.
+	early := matcher.bareNodeFor(instance)
+	holder := l.state.NodeOfInstance(instance.ID)
+	if holder != nil && holder.Phase == aggregate.Terminated {
+		holder = nil
+	}
+	id := l.state.NextNodeID()
+	switch requested := l.awaiting(instance.Launch); {
+	case requested != nil:
+		id = requested.ID
+		if holder != nil && holder.Launch.IsZero() && holder.Granted.Seq >= requested.Created.Seq {
+			early = holder
+		}
+		if early != nil {
+			l.journal.Note(&events.NodeMerged{Node: early.ID, Into: id})
+		}
+	case holder != nil:
+		return holder.ID
+	case early != nil:
+		id = early.ID
+	}
+	l.journal.Note(&events.InstanceSeen{Node: id, Instance: instance})
+	return id
+}
+
+func (l *Loop) cleanInstance(instance events.Instance) events.Instance {
+	instance.Problem = l.cleanProblem(instance.Problem)
+	return instance
+}

@@ -1,0 +1,167 @@
+package dispatch
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/commands"
+	"github.com/tidelog/tidelog/events"
+)
+
+const (
+	// A poll waits this many times as long as it took, so Ray spends 4% of its time on views and under 1% on holders.
+	rayPauseFactor, holdersPauseFactor = 24, 120
+	// longestRayPause keeps the view fresh even where that costs more.
+	longestRayPause                           = 8 * time.Second
+	shortestHoldersPause, longestHoldersPause = time.Second, 2 * time.Minute
+	startingListInterval                      = time.Second
+	rayTimeout, listTimeout                   = 10 * time.Second, 45 * time.Second
+	// A view that shows no change is logged this often, so that silence is evidence too.
+	raySeenEvery, providerSeenEvery = 10 * time.Second, 30 * time.Second
+)
+
+// A poller reads one view again and again.
+type poller struct {
+	busy bool
+	// next is the log time of the next read.
+	next     time.Duration
+	failures int
+	// took has the lengths of the last few reads.
+	took [3]time.Duration
+	// unlogged is a good read that the log does not have yet. It goes with the next commit.
+	unlogged *sighting
+	// era changes when the reads under way can no longer be trusted.
+	era int
+}
+
+type sighting struct {
+	at    time.Duration
+	nodes int
+}
+
+func (p *poller) distrust() { p.era, p.unlogged, p.next = p.era+1, nil, 0 }
+
+// cost takes a read's length and returns the least of the last few, as one slow read is mostly our own hiccup.
+func (p *poller) cost(took time.Duration) time.Duration {
+	p.took = [3]time.Duration{took, p.took[0], p.took[1]}
+	return slices.Min(p.took[:])
+}
+
+// startPolls starts what is due, and returns the log time at which the loop must next look.
+func (l *Loop) startPolls() time.Duration {
+	now := l.now()
+	next := now + time.Second
+	poll := func(p *poller, wanted bool, read func()) {
+		switch {
+		case p.busy || !wanted:
+		case now >= p.next:
+			p.busy = true
+			read()
+		default:
+			next = min(next, p.next)
+		}
+	}
+	cluster := l.state.Cluster()
+	poll(&l.ray, true, l.pollRay)
+	poll(&l.provider, l.options.Provider != nil, l.pollProvider)
+	poll(&l.holders, cluster.Ray.Seen && len(l.state.Nodes()) > 1, l.pollHolders)
+	poll(&l.reporting.poller, cluster.Ray.Seen && l.mayReport(), l.report)
+	if l.decision.Wake != 0 {
+		next = min(next, l.decision.Wake)
+	}
+	return l.expireCalls(now, next)
+}
+
+// read runs one poll of a view. On success it calls observe with the log times at which the call began and ended.
+func read[T any](l *Loop, p *poller, view events.View, timeout time.Duration, get func(context.Context) (T, error), observe func(result T, began, ended time.Duration) int) {
+	began, era := l.now(), p.era
+	l.start(timeout, func(ctx context.Context) func() {
+		result, err := get(ctx)
+		ended := l.now()
+		if err != nil {
+			problem := l.problemOf(ctx, err)
+			return func() { l.readFailed(p, view, problem) }
+		}
+		return func() {
+			if p.busy, p.failures = false, 0; era == p.era {
+				p.unlogged = &sighting{at: began, nodes: observe(result, began, ended)}
+			}
+		}
+	})
+}
+
+func (l *Loop) readFailed(p *poller, view events.View, problem events.Problem) {
+	first, longest := time.Second, 30*time.Second
+	if view == events.ViewRay {
+		first, longest = 200*time.Millisecond, 2*time.Second
+	}
+	p.busy, p.unlogged = false, nil
+	p.failures++
+	p.next = l.now() + commands.Backoff(p.failures, first, longest, l.state.Epoch())
+	// Messages often differ from call to call by a request id, so only another kind of error is news.
+	logged := l.state.Cluster().View(view)
+	if p.failures == 1 || logged.Problem.Class != problem.Class || logged.Problem.Code != problem.Code {
+		l.journal.Note(&events.ViewFailed{View: view, Problem: problem})
+	}
+}
+
+func (l *Loop) pollRay() {
+	read(l, &l.ray, events.ViewRay, rayTimeout, l.options.Ray.View, func(view RayView, began, ended time.Duration) int {
+		l.observeRay(view, began, ended)
+		l.ray.next = max(began+l.options.RayInterval, ended+min(longestRayPause, rayPauseFactor*l.ray.cost(ended-began)))
+		return len(view.Nodes)
+	})
+}
+
+func (l *Loop) pollProvider() {
+	read(l, &l.provider, events.ViewProvider, listTimeout, l.options.Provider.List, func(listing []events.Instance, began, ended time.Duration) int {
+		l.observeListing(listing, began)
+		interval := min(l.state.Policy().ListInterval, providerSeenEvery)
+		if slices.ContainsFunc(l.state.Nodes(), func(n *aggregate.Node) bool { return n.Phase.Starting() && n.Troubled.IsZero() }) {
+			interval = min(interval, max(startingListInterval, 4*(ended-began)))
+		}
+		l.provider.next = ended + interval
+		return len(listing)
+	})
+}
+
+func (l *Loop) pollHolders() {
+	began := l.now()
+	l.start(3*rayTimeout, func(ctx context.Context) func() {
+		holders, err := l.options.Ray.Holders(ctx)
+		ended := l.now()
+		return func() {
+			pause := max(shortestHoldersPause, 2*l.options.RayInterval, holdersPauseFactor*l.holders.cost(ended-began))
+			l.holders.busy, l.holders.next = false, ended+min(pause, longestHoldersPause)
+			// Holders only explain, and the drain checks for drivers itself, so after an error the last ones stand.
+			if err == nil {
+				l.observeHolders(holders)
+			}
+		}
+	})
+}
+
+// noteViews adds the good reads that are not logged yet, if the step has other facts or they matter by
+// themselves. It reports whether the step has any fact.
+func (l *Loop) noteViews() bool {
+	now, cluster := l.state.Now().Time, l.state.Cluster()
+	matters := func(p *poller, logged aggregate.ViewState, every time.Duration, awaited bool) bool {
+		// Waiting for the next read would leave the log silent for too long.
+		return p.unlogged != nil && (awaited || !logged.Seen || max(now, p.next)-logged.SeenAt > every)
+	}
+	if len(l.journal.Noted()) == 0 && !matters(&l.ray, cluster.Ray, raySeenEvery, l.decision.Settling) &&
+		!matters(&l.provider, cluster.Provider, providerSeenEvery, l.decision.Missing) {
+		return false
+	}
+	note := func(p *poller, view events.View) {
+		if p.unlogged != nil {
+			l.journal.Note(&events.ViewSeen{View: view, Age: max(0, now-p.unlogged.at).Truncate(time.Millisecond), Nodes: p.unlogged.nodes})
+			p.unlogged = nil
+		}
+	}
+	note(&l.ray, events.ViewRay)
+	note(&l.provider, events.ViewProvider)
+	return true
+}

@@ -1,0 +1,182 @@
+package dispatch
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/events"
+)
+
+const (
+	// A report goes out soon after a change, and now and then anyway, as a new head knows none.
+	shortestReportPause, longestReportPause = 250 * time.Millisecond, 5 * time.Second
+	// mostNews bounds the lines that wait while Ray is away.
+	mostNews = 50
+)
+
+// reporter keeps Ray's own tools informed. Reports are projections of the state, so they are not logged.
+type reporter struct {
+	poller
+	// earliest is the log time before which no report goes out.
+	earliest time.Duration
+	news     []News
+	// last is the latest report of a state that is in the log.
+	last Report
+	// size is the latest "Resized to" line.
+	size string
+}
+
+func (l *Loop) mayReport() bool { return !l.options.Silent && l.state.Cluster().Rival == "" }
+
+func (l *Loop) report() {
+	r := &l.reporting
+	r.last = l.buildReport()
+	report := r.last
+	report.News, r.news = r.news, nil
+	began := l.now()
+	r.next = began + longestReportPause
+	l.start(rayTimeout, func(ctx context.Context) func() {
+		if l.checkLease() == nil {
+			// A report that fails is made good by the next, and the view of Ray tells of the cause.
+			_ = l.options.Ray.Report(ctx, report)
+		}
+		ended := l.now()
+		return func() {
+			r.busy, r.earliest = false, ended+min(longestReportPause, max(shortestReportPause, holdersPauseFactor*r.cost(ended-began)))
+			r.next = max(r.next, r.earliest)
+		}
+	})
+}
+
+// reportStall tells Ray that the log cannot be written. The state is then ahead of the log, so it is not used.
+func (l *Loop) reportStall(err error) {
+	l.reporting.next = 0
+	if !l.mayReport() || l.checkLease() != nil {
+		return
+	}
+	report := l.reporting.last
+	report.Error = "tidelog cannot write its log, and does nothing until it can: " + l.clean(err.Error())
+	l.clock.Go(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+		defer cancel()
+		_ = l.options.Ray.Report(ctx, report)
+	})
+}
+
+func (l *Loop) buildReport() Report {
+	cluster := l.state.Cluster()
+	report := Report{Policy: *l.state.Policy()}
+	for _, node := range l.state.Nodes() {
+		if node.Phase.Starting() && l.state.RoleOf(node) == events.RoleWorker {
+			phase := node.Phase.String()
+			if detail := cmp.Or(node.Instance.Problem.Error(), node.Update.Step); detail != "" && node.Phase != aggregate.Joining {
+				phase += ": " + detail
+			}
+			report.Pending = append(report.Pending, PendingNode{
+				Type: node.Type, InstanceID: node.Instance.ID, IP: node.Instance.IP, Phase: phase, Requested: node.Created.Wall(),
+			})
+		}
+	}
+	for _, known := range l.state.Types() {
+		if setback := known.Setback; setback.Failures > 0 {
+			report.Failures = append(report.Failures, Failure{Type: known.Name, Reason: setback.Problem.Error(), At: setback.At.Wall()})
+		}
+	}
+	for _, key := range cluster.Infeasible {
+		if waiting := l.state.Demand(key); waiting != nil {
+			report.Infeasible = append(report.Infeasible, waiting.Demand)
+		}
+	}
+	switch {
+	case !cluster.Provider.Failing.IsZero():
+		report.Error = "tidelog cannot list the instances, and launches and removes nothing until it can: " + cluster.Provider.Problem.Error()
+	case cluster.ConfigError != "":
+		report.Error = "tidelog keeps its last good config: " + cluster.ConfigError
+	}
+	return report
+}
+
+// gatherNews sums a step up for drivers, in the words of Ray's own autoscalers, which people search for.
+func (l *Loop) gatherNews(step []events.Event) {
+	type line struct {
+		format, nodeType, detail string
+		warning                  bool
+	}
+	var lines []line
+	counts := map[line]int{}
+	count := func(each line, nodes int) {
+		if counts[each] == 0 {
+			lines = append(lines, each)
+		}
+		counts[each] += nodes
+	}
+	r, changed, resized := &l.reporting, false, false
+	for _, event := range step {
+		switch e := event.(type) {
+		case *events.Heartbeat, *events.NodeVerdict, *events.ViewSeen, *events.HoldersChanged, *events.DemandChanged, *events.Shortfall:
+			continue
+		case *events.RayJoined, *events.RayLost:
+			resized = true
+		case *events.Launch:
+			count(line{format: "Adding %d node(s) of type %s.%s", nodeType: e.Type}, e.Count)
+		case *events.Terminate:
+			if node := l.state.Node(e.Node); node.Removal.Failures == 0 && node.Instance.ID != "" {
+				count(line{format: "Removing %d node(s) of type %s (%s).", nodeType: node.Type, detail: string(e.Reason)}, 1)
+			}
+		case *events.Update:
+			if e.Mode == events.UpdateRecover {
+				count(line{format: "Restarting %d node(s) of type %s (%s).", nodeType: l.state.Node(e.Node).Type, detail: "lost contact with raylet"}, 1)
+			}
+		case *events.LaunchFailed:
+			for _, node := range slices.Backward(l.state.Ended()) {
+				if node.Launch == e.Launch && node.Instance.ID == "" {
+					count(line{format: "Failed to launch %d node(s) of type %s. %s", nodeType: node.Type, detail: e.Problem.Error(), warning: true}, 1)
+				}
+			}
+		case *events.ReportInfeasible:
+			for _, key := range e.Demands {
+				if !slices.ContainsFunc(r.last.Infeasible, func(d events.Demand) bool { return d.Key() == key }) {
+					r.tell(News{Warning: true, Text: fmt.Sprintf("No available node types can fulfill %s. `tidelog why --pending` says what each lacks.", key)})
+				}
+			}
+		}
+		changed = true
+	}
+	for _, each := range lines {
+		r.tell(News{Text: fmt.Sprintf(each.format, counts[each], each.nodeType, each.detail), Warning: each.warning})
+	}
+	if resized {
+		r.tellSize(l.state.Nodes())
+	}
+	if changed {
+		r.next = min(r.next, r.earliest)
+	}
+}
+
+func (r *reporter) tell(news News) {
+	if !slices.Contains(r.news, news) || !news.Warning {
+		r.news = append(r.news[max(0, len(r.news)-mostNews+1):], news)
+	}
+}
+
+func (r *reporter) tellSize(nodes []*aggregate.Node) {
+	var cpus, gpus float64
+	for _, node := range nodes {
+		if node.Alive {
+			cpus, gpus = cpus+node.Life.Total.Get(events.CPU).Float(), gpus+node.Life.Total.Get(events.GPU).Float()
+		}
+	}
+	size := fmt.Sprintf("Resized to %s CPUs.", events.AmountOf(cpus))
+	if gpus > 0 {
+		size = fmt.Sprintf("Resized to %s CPUs, %s GPUs.", events.AmountOf(cpus), events.AmountOf(gpus))
+	}
+	if size != r.size && r.size != "" {
+		r.news = slices.DeleteFunc(r.news, func(news News) bool { return news.Text == r.size })
+		r.tell(News{Text: size})
+	}
+	r.size = size
+}

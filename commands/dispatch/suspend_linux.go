@@ -1,0 +1,5 @@
+package dispatch
+
+import "golang.org/x/sys/unix"
+
+const clockAlways, clockAwake = unix.CLOCK_BOOTTIME, unix.CLOCK_MONOTONIC
