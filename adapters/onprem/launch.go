@@ -1,0 +1,198 @@
+package onprem
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidelog/tidelog/adapters/clusteryaml"
+	"github.com/tidelog/tidelog/adapters/internal/raytags"
+	"github.com/tidelog/tidelog/commands/dispatch"
+	"github.com/tidelog/tidelog/events"
+)
+
+const (
+	// searchLimit bounds all the probes of one launch, and probeLimit each of them.
+	searchLimit = 30 * time.Second
+	probeLimit  = 15 * time.Second
+	// hedgeDelay is how long silent hosts hold a launch up before the next ones are tried beside them.
+	hedgeDelay = 2 * time.Second
+	// reasonsShown keeps a problem's message readable when a whole rack is down.
+	reasonsShown = 5
+)
+
+// Launch claims up to Count free hosts that answer. Handing a dead host to an updater would
+// back off the one node type, and with it all the hosts that work.
+func (p *Provider) Launch(ctx context.Context, request dispatch.LaunchRequest) ([]events.Instance, error) {
+	config := p.config()
+	recipe := config.Type(request.Type)
+	if recipe == nil {
+		return nil, &events.Problem{Class: events.ProblemConfig, Code: "UnknownNodeType", Message: fmt.Sprintf("there is no node type %q", request.Type)}
+	}
+	if err := p.launching.take(ctx); err != nil {
+		return nil, err
+	}
+	defer p.launching.release()
+	hosts, err := p.store.read(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if earlier := hosts.claimedBy(request.ID); len(earlier) > 0 {
+		return p.instances(ctx, hosts, earlier), nil
+	}
+
+	candidates, passedOver := p.freeHosts(ctx, config, hosts)
+	chosen := p.search(ctx, p.instances(ctx, hosts, candidates), request.Count)
+	tags := raytags.Worker{Cluster: config.Policy.Cluster, Type: request.Type, LaunchHash: recipe.LaunchHash, Launch: request.ID}.Tags()
+	tags[startedTag] = strconv.FormatInt(time.Now().UnixMilli(), 10)
+	err = p.store.change(ctx, func(current state) error {
+		for _, name := range chosen {
+			// The old tags go, as under Ray: anything may have been done to the host since they were written.
+			if current[name].State == terminated {
+				current[name] = host{State: running, Tags: maps.Clone(tags)}
+			}
+		}
+		hosts = current
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	if granted := hosts.claimedBy(request.ID); len(granted) > 0 {
+		return p.instances(ctx, hosts, granted), nil
+	}
+	for _, name := range candidates {
+		passedOver[name] = cmp.Or(p.health.lastFailure(name), "no answer in time")
+	}
+	return nil, noHost(passedOver)
+}
+
+func (s state) claimedBy(launch events.UUID) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s)), func(name string) bool { return s[name].Tags[raytags.LaunchID] != launch.String() })
+}
+
+// freeHosts returns the hosts to try, best first, and why each other free one is not to be tried.
+func (p *Provider) freeHosts(ctx context.Context, config *clusteryaml.Config, hosts state) (candidates []string, passedOver map[string]string) {
+	names := slices.Sorted(maps.Keys(hosts))
+	ips := p.addresses.of(ctx, names)
+	// A second name for a machine would run `ray stop` on its node, which may be the head.
+	owners := map[string]string{}
+	for _, name := range names {
+		if hosts[name].State == running || hosts[name].owesStop() {
+			owners[ips[name]] = name
+		}
+	}
+	passedOver = map[string]string{}
+	for _, name := range config.Provider.WorkerIPs {
+		switch ip := ips[name]; {
+		case hosts[name].State != terminated:
+		case hosts[name].owesStop():
+			passedOver[name] = "Ray is yet to be stopped there: " + cmp.Or(p.health.lastFailure(name), "it did not answer")
+		case ip != "" && owners[ip] != "":
+			passedOver[name] = "it is the same machine as " + owners[ip]
+		case p.health.resting(name):
+			passedOver[name] = p.health.lastFailure(name)
+		default:
+			owners[ip] = name
+			candidates = append(candidates, name)
+		}
+	}
+	// Among equals the longest unused goes first, so that a host whose Ray never joins is not tried twice in a row.
+	slices.SortStableFunc(candidates, func(a, b string) int {
+		return cmp.Or(cmp.Compare(p.suspicion(a, hosts[a]), p.suspicion(b, hosts[b])), cmp.Compare(hosts[a].Tags[startedTag], hosts[b].Tags[startedTag]))
+	})
+	return candidates, passedOver
+}
+
+// suspicion ranks a failed set-up above a failed probe, as it is the dearer one to repeat.
+func (p *Provider) suspicion(name string, h host) int {
+	switch {
+	case h.everUsed() && h.Tags[raytags.Status] != raytags.StatusUpToDate:
+		return 2
+	case p.health.lastFailure(name) != "":
+		return 1
+	}
+	return 0
+}
+
+// search probes candidates in their order until enough have answered. It logs in to few more than it needs.
+func (p *Provider) search(ctx context.Context, candidates []events.Instance, count int) (chosen []string) {
+	type answer struct {
+		name string
+		ok   bool
+	}
+	ctx, cancel := context.WithTimeout(ctx, searchLimit)
+	answers, pending := make(chan answer), 0
+	defer func() {
+		cancel()
+		for ; pending > 0; pending-- {
+			<-answers
+		}
+	}()
+	hedge := time.NewTicker(hedgeDelay)
+	defer hedge.Stop()
+	for spare := 0; len(chosen) < count && len(candidates)+pending > 0; {
+		for ; len(candidates) > 0 && pending < min(count-len(chosen)+spare, parallelHosts); pending++ {
+			next := candidates[0]
+			candidates = candidates[1:]
+			go func() { answers <- answer{next.ID, p.probe(ctx, next)} }()
+		}
+		select {
+		case got := <-answers:
+			if pending--; got.ok {
+				chosen = append(chosen, got.name)
+			}
+		case <-hedge.C:
+			spare = min(2*spare+1, parallelHosts)
+		case <-ctx.Done():
+			return chosen
+		}
+	}
+	return chosen
+}
+
+var errSilent = errors.New("no answer in time")
+
+func (p *Provider) probe(ctx context.Context, candidate events.Instance) bool {
+	bounded, cancel := context.WithTimeout(ctx, probeLimit)
+	defer cancel()
+	began := time.Now()
+	err := p.remote.Probe(bounded, candidate)
+	switch {
+	case err == nil:
+		p.health.answered(candidate.ID)
+		return true
+	case ctx.Err() != nil && time.Since(began) < hedgeDelay:
+		// It was overtaken before it had a fair chance.
+		return false
+	case bounded.Err() != nil:
+		err = errSilent
+	}
+	if p.health.failed(candidate.ID, err, &p.config().Policy) {
+		p.warn(fmt.Sprintf("host %s is passed over for now: %v", candidate.ID, err))
+	}
+	return false
+}
+
+func noHost(passedOver map[string]string) error {
+	if len(passedOver) == 0 {
+		return &events.Problem{Class: events.ProblemCapacity, Code: "NoFreeHost", Message: "all hosts are in use", Fix: "add hosts to provider.worker_ips"}
+	}
+	var reasons []string
+	for _, name := range slices.Sorted(maps.Keys(passedOver)) {
+		reasons = append(reasons, name+": "+passedOver[name])
+	}
+	if more := len(reasons) - reasonsShown; more > 0 {
+		reasons = append(reasons[:reasonsShown], fmt.Sprintf("and %d more", more))
+	}
+	return &events.Problem{
+		Class: events.ProblemCapacity, Code: "NoUsableHost", Message: strings.Join(reasons, "; "),
+		Fix: "make these hosts reachable by ssh from the head, or take them out of provider.worker_ips",
+	}
+}

@@ -1,0 +1,174 @@
+package onprem
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/tidelog/tidelog/adapters/internal/raytags"
+	"github.com/tidelog/tidelog/events"
+)
+
+const (
+	stopLimit     = 90 * time.Second
+	sweepInterval = 2 * time.Second
+)
+
+// Terminate stops Ray on hosts and gives them back. A host that cannot be reached is given back all the
+// same, but it owes a stop: [Provider.Run] keeps trying, and until that works the host is not used again.
+func (p *Provider) Terminate(ctx context.Context, instanceIDs []string) error {
+	hosts, err := p.store.read(ctx)
+	if err != nil {
+		return err
+	}
+	names := slices.DeleteFunc(slices.Clone(instanceIDs), func(name string) bool { return hosts[name].State != running })
+	errs := make([]error, len(names))
+	var stops errgroup.Group
+	stops.SetLimit(parallelHosts)
+	for i, instance := range p.instances(ctx, hosts, names) {
+		stops.Go(func() error {
+			errs[i] = p.giveBack(ctx, instance)
+			return nil
+		})
+	}
+	_ = stops.Wait()
+	return errors.Join(errs...)
+}
+
+func (p *Provider) giveBack(ctx context.Context, instance events.Instance) error {
+	if instance.Role != events.RoleWorker {
+		return &events.Problem{Class: events.ProblemConfig, Code: "NotAWorker", Message: instance.ID + " is not a worker of the cluster"}
+	}
+	reached, stopErr := p.stopRay(ctx, instance)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	if stopErr != nil && reached {
+		return &events.Problem{
+			Class: events.ProblemUnknown, Code: "RayStillRuns", Message: fmt.Sprintf("%s: %v", instance.ID, stopErr),
+			Fix: "log in to the host and stop Ray there",
+		}
+	}
+	err := p.editTenure(ctx, instance, func(h *host) {
+		if h.State = terminated; stopErr != nil {
+			h.Tags[stopOwedTag] = "true"
+		}
+	})
+	if err == nil && stopErr != nil {
+		p.noteOwedStop(instance.ID, stopErr)
+	}
+	return err
+}
+
+// editTenure changes a host unless it has been claimed anew in the meantime.
+func (p *Provider) editTenure(ctx context.Context, instance events.Instance, edit func(*host)) error {
+	return p.store.change(ctx, func(hosts state) error {
+		if h, known := hosts[instance.ID]; known && events.ParseUUID(h.Tags[raytags.LaunchID]) == instance.Launch {
+			edit(&h)
+			hosts[instance.ID] = h
+		}
+		return nil
+	})
+}
+
+func (p *Provider) stopRay(ctx context.Context, instance events.Instance) (reached bool, err error) {
+	provider := p.config().Provider
+	headIP := p.addresses.of(ctx, []string{provider.HeadIP})[provider.HeadIP]
+	// Ray's own autoscaler does not notice a worker that is the head by another name. Stopping it would end the cluster.
+	if instance.IP != "" && instance.IP == headIP {
+		return true, nil
+	}
+	// A host that has left the config may serve another cluster by now.
+	var onlyOf string
+	if !slices.Contains(provider.WorkerIPs, instance.ID) {
+		if onlyOf = headIP; headIP == "" || net.ParseIP(headIP).IsLoopback() {
+			onlyOf = provider.HeadIP
+		}
+	}
+	ctx, cancel := context.WithTimeout(ctx, stopLimit)
+	defer cancel()
+	return p.remote.StopRay(ctx, instance, onlyOf)
+}
+
+func (p *Provider) noteOwedStop(name string, reason error) {
+	if p.health.failed(name, reason, &p.config().Policy) {
+		p.warn(fmt.Sprintf("host %s may still run Ray, and is tried until it has been stopped: %v", name, reason))
+	}
+}
+
+// Run stops Ray on hosts that owe a stop as they come back, and restores Ray's state file if it is lost.
+// It returns when the context ends. A daemon that only observes must not call it.
+func (p *Provider) Run(ctx context.Context) {
+	var stops sync.WaitGroup
+	defer stops.Wait()
+	var underWay sync.Map
+	slots := make(turn, parallelHosts)
+	for complaint := ""; ; {
+		owing, err := p.owing(ctx)
+		if err != nil && ctx.Err() == nil && err.Error() != complaint {
+			complaint = err.Error()
+			p.warn(complaint)
+		}
+		for _, instance := range owing {
+			if _, busy := underWay.LoadOrStore(instance.ID, true); busy {
+				continue
+			}
+			stops.Go(func() {
+				defer underWay.Delete(instance.ID)
+				if slots.take(ctx) == nil {
+					defer slots.release()
+					p.collectStop(ctx, instance)
+				}
+			})
+		}
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(sweepInterval):
+		}
+	}
+}
+
+// owing returns the hosts that owe a stop and are due for another try.
+func (p *Provider) owing(ctx context.Context) ([]events.Instance, error) {
+	var hosts state
+	var names []string
+	err := p.store.change(ctx, func(current state) error {
+		hosts = current
+		for name, each := range current {
+			if each.owesStop() && !p.health.resting(name) {
+				names = append(names, name)
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return p.instances(ctx, hosts, names), nil
+}
+
+func (p *Provider) collectStop(ctx context.Context, instance events.Instance) {
+	// An earlier try may have ended since the sweep looked, and the host may be a node again.
+	if hosts, err := p.store.read(ctx); err != nil || !hosts[instance.ID].owesStop() {
+		return
+	}
+	_, err := p.stopRay(ctx, instance)
+	if err == nil {
+		err = p.editTenure(ctx, instance, func(h *host) { delete(h.Tags, stopOwedTag) })
+	}
+	switch {
+	case ctx.Err() != nil:
+	case err != nil:
+		p.noteOwedStop(instance.ID, err)
+	default:
+		p.health.answered(instance.ID)
+		p.warn(fmt.Sprintf("host %s is back, and no longer runs this cluster's Ray", instance.ID))
+	}
+}
