@@ -3,7 +3,6 @@ package ssh
 import (
 	"errors"
 	"strings"
-	"sync"
 
 	"github.com/tidelog/tidelog/adapters/internal/setup"
 )
@@ -41,25 +40,4 @@ func diagnose(complaint string) error {
 		}
 	}
 	return errors.New("ssh could not connect")
-}
-
-// tail keeps the end of what is written to it.
-type tail struct {
-	mutex sync.Mutex
-	text  []byte
-}
-
-func (t *tail) Write(data []byte) (int, error) {
-	const keep = 8 << 10
-	t.mutex.Lock()
-	defer t.mutex.Unlock()
-	t.text = append(t.text, data...)
-	t.text = t.text[max(0, len(t.text)-keep):]
-	return len(data), nil
-}
-
-func (t *tail) String() string {
-	t.mutex.Lock()
-	defer t.mutex.Unlock()
-	return string(t.text)
 }

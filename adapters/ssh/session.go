@@ -94,15 +94,20 @@ func (s *session) connect(ctx context.Context, output io.Writer) error {
 		checking = "accept-new"
 		_ = os.Remove(s.file(knownHostsFile))
 	}
-	var complaint tail
+	// With a pipe, a proxy command that lingers would hide the end of the connection.
+	complaints, err := os.Create(s.file("complaints"))
+	if err != nil {
+		return fmt.Errorf("preparing an ssh session: %w", err)
+	}
 	master := exec.Command("ssh", slices.Concat(s.options, asOptions("ControlMaster=yes", "StrictHostKeyChecking="+checking), []string{"-N", "--", s.host})...)
-	master.Dir, master.Stderr = s.dir, &complaint
+	master.Dir, master.Stderr = s.dir, complaints
 	lifetime, hangUp := context.WithCancel(context.Background())
 	opened := &connection{hangUp: hangUp, closed: make(chan struct{})}
 	s.connection = opened
 	var failure error
 	go func() {
 		defer close(opened.closed)
+		defer complaints.Close()
 		failure = runChild(lifetime, master)
 	}()
 
@@ -119,8 +124,9 @@ func (s *session) connect(ctx context.Context, output io.Writer) error {
 	if _, ran := errors.AsType[*exec.ExitError](failure); !ran && failure != nil {
 		return fmt.Errorf("starting ssh: %w", failure)
 	}
-	_, _ = io.WriteString(output, complaint.String())
-	return diagnose(complaint.String())
+	complaint, _ := os.ReadFile(complaints.Name())
+	_, _ = output.Write(complaint)
+	return diagnose(string(complaint))
 }
 
 func (c *connection) closesWithin(limit time.Duration) bool {

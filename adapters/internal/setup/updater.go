@@ -162,7 +162,7 @@ func (u *update) install(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := u.runAll(ctx, "worker_setup_commands", u.recipe.SetupCommands, nil, u.env); err != nil {
+	if err := u.runAll(ctx, "worker_setup_commands", u.recipe.SetupCommands, u.recipe.SetupPlaces, u.env); err != nil {
 		return err
 	}
 	if !keepRay {
@@ -187,7 +187,7 @@ func (u *update) resync(ctx context.Context) error {
 // initialize runs on the host. Each command gets a new login, as they often add the user to a group.
 func (u *update) initialize(ctx context.Context) error {
 	for i, command := range u.recipe.InitializationCommands {
-		err := u.step(ctx, place("initialization_commands", nil, i), func(ctx context.Context) error {
+		err := u.step(ctx, place("initialization_commands", u.recipe.InitializationPlaces, i), func(ctx context.Context) error {
 			return u.run(ctx, Command{Script: inLoginShell(u.env.before(command)), Terminal: true, NewLogin: true})
 		})
 		if err != nil {

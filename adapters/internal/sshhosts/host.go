@@ -49,6 +49,7 @@ mount --rbind /tmp /run/outside
 mount --bind /run/host/passwd /etc/passwd
 mount -t tmpfs tmpfs /tmp
 mount -t tmpfs tmpfs /dev/shm
+mount -t tmpfs tmpfs /var/log
 for entry; do ln -sfn "/run/outside/$entry" "/tmp/$entry"; done
 echo "$name" > /proc/sys/kernel/hostname
 ip link set lo up
@@ -186,5 +187,8 @@ func (h *Host) PIDs(t testing.TB, name string) []string {
 	return pids
 }
 
+// Log is what sshd has logged since Boot.
+func (h *Host) Log() string { return h.init.Output() }
+
 // Logins counts the logins that sshd has accepted since Boot.
-func (h *Host) Logins() int { return strings.Count(h.init.Output(), "Accepted publickey") }
+func (h *Host) Logins() int { return strings.Count(h.Log(), "Accepted publickey") }
