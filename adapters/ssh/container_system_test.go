@@ -3,6 +3,7 @@
 package ssh_test
 
 import (
+	"context"
 	"maps"
 	"os"
 	"regexp"
@@ -135,4 +136,31 @@ func TestAContainerIsReplacedOnlyWhenItMustBe(t *testing.T) {
 		t.Errorf("reached %t: %v", reached, err)
 	}
 	r.expectChanges("rm")
+}
+
+func TestACutOffCommandInAContainerEndsBeforeItsRepeat(t *testing.T) {
+	if !sshhosts.Isolate(t) {
+		return
+	}
+	r := newRig(t)
+	r.host.Install(t, "docker", "testdata/engine.sh")
+	r.configure(object{
+		"docker": object{"container_name": "ray", "image": "img"},
+		"setup_commands": []string{
+			"test -e ~/second || { (tail -f /dev/null; true) >/dev/null 2>&1 & }",
+			"test -e ~/second || { touch ~/second; flock ~/lock sleep 600; }",
+			"flock --wait 20 ~/lock true",
+		},
+	})
+	ctx, cancel := context.WithCancel(t.Context())
+	done := make(chan error)
+	go func() { done <- r.try(ctx, dispatch.UpdateRequest{Mode: events.UpdateSetup}) }()
+	r.awaitSleepers(1)
+	cancel()
+	<-done
+
+	r.update(events.UpdateSetup)
+	if len(r.host.PIDs(t, "tail")) != 1 {
+		t.Error("what a finished command left in the background was ended too")
+	}
 }

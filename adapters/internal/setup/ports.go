@@ -23,7 +23,7 @@ type Transport interface {
 type Command struct {
 	// Script is a line for a POSIX shell, as in `sh -c Script`. It is already wrapped and quoted.
 	Script string
-	// Terminal asks for a pseudo-terminal, which also ends the command when its connection ends.
+	// Terminal asks for a pseudo-terminal. Over SSH, that also ends the command when its connection ends.
 	Terminal bool
 	// NewLogin asks for a connection of its own, and new ones after it, so that changes to the
 	// user's groups and limits take effect. A transport that has no logins ignores it.

@@ -101,6 +101,7 @@ func (u *update) findHead(ctx context.Context) error {
 			err = errors.New("it has none yet")
 		}
 		u.env = nodeEnvironment(headIP, u.request.Instance.ID, u.nodeType)
+		u.env[markVariable] = digest(u.config.Policy.Cluster, u.request.Instance.ID)
 		return err
 	})
 }
@@ -132,6 +133,9 @@ func (u *update) restart(ctx context.Context, tags map[string]string) error {
 			return u.install(ctx)
 		}
 	}
+	if err := u.endLeftovers(ctx); err != nil {
+		return err
+	}
 	if err := u.startRay(ctx); err != nil {
 		return err
 	}
@@ -161,6 +165,9 @@ func (u *update) install(ctx context.Context) error {
 		if err := u.copyIntoContainer(ctx); err != nil {
 			return err
 		}
+	}
+	if err := u.endLeftovers(ctx); err != nil {
+		return err
 	}
 	if err := u.runAll(ctx, "worker_setup_commands", u.recipe.SetupCommands, u.recipe.SetupPlaces, u.env); err != nil {
 		return err

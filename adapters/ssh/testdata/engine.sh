@@ -37,7 +37,8 @@ exec*)
 	fi
 	shift 2
 	touch "$state/home/.bashrc"
-	exec env -i PATH=/usr/bin:/bin HOME="$state/home" "$@"
+	# As under a real engine, the command has a session of its own and outlives its client.
+	exec setsid --fork --wait env -i PATH=/usr/bin:/bin HOME="$state/home" "$@"
 	;;
 *) exit 125 ;;
 esac

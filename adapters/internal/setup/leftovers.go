@@ -1,0 +1,36 @@
+package setup
+
+import (
+	"context"
+
+	"github.com/tidelog/tidelog/adapters/clusteryaml"
+)
+
+// markVariable appears, with its value, in the command line of each shell that runs one of the user's commands.
+const markVariable = "TIDELOG_SETUP"
+
+// hangUpMarked sends SIGHUP to every session whose leader has the mark $0=$1, as losing its terminal would.
+// What a finished command left in the background has no leader any more, and is spared.
+const hangUpMarked = `session() { read -r stat < "/proc/$1/stat" && set -- ${stat##*) } && echo "$4"; }
+for leader in $(grep -lsF "$0=$1" /proc/[0-9]*/cmdline | cut -d / -f 3); do
+	test "$(session "$leader")" = "$leader" || continue
+	for process in /proc/[0-9]*; do
+		test "$(session "${process#/proc/}")" = "$leader" && kill -s HUP "${process#/proc/}"
+	done
+done 2>/dev/null
+exit 0`
+
+// endLeftovers ends the command of an update that was cut off, which could hold a lock that its repeat needs.
+// sshd does that by itself, but a command in a container or a pod outlives its connection.
+func (u *update) endLeftovers(ctx context.Context) error {
+	script := words("sh", "-c", hangUpMarked, markVariable, u.env[markVariable])
+	switch {
+	case u.recipe.Docker != nil:
+		script = inLoginShell(u.docker("exec", u.recipe.Docker.ContainerName) + " " + script)
+	case u.config.Provider.Type != clusteryaml.ProviderKubernetes:
+		return nil
+	}
+	return u.within(ctx, "ending an earlier update's command", choreLimit, func(ctx context.Context) error {
+		return u.run(ctx, Command{Script: script, Terminal: u.recipe.Docker != nil})
+	})
+}
