@@ -25,8 +25,9 @@ import (
 const (
 	// Gateway is the test's own address on the network, which is 172.31.0.0/16 like EC2's default VPC.
 	Gateway = "172.31.0.1"
-	// User is the account on every host, and Home its home as the host sees it.
+	// User is the account on every host.
 	User = "root"
+	// Home is the account's home, as a host sees it.
 	Home = "/run/host/home"
 
 	bridge = "hosts"
