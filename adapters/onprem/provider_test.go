@@ -100,9 +100,10 @@ func TestTheHeadIsNeverStopped(t *testing.T) {
 	r := newRack(t, "head-again")
 	must(t, os.WriteFile(r.rayFile(), []byte(`{"head-again": {"tags": {"ray-node-type": "worker"}, "state": "running"}}`), 0o644))
 	p := r.provider()
-	if err := p.Terminate(t.Context(), []string{"head", "head-again"}); err == nil {
+	if err := p.Terminate(t.Context(), []string{"head"}); err == nil {
 		t.Error("terminating the head is no error")
 	}
+	must(t, p.Terminate(t.Context(), []string{"head-again"}))
 	r.expectCalls()
 	expectListing(t, p, "head:running")
 }
@@ -115,6 +116,8 @@ func TestAHostWhoseRayDoesNotStopStaysListed(t *testing.T) {
 	if err := p.Terminate(t.Context(), []string{"a", "b"}); err == nil || !strings.Contains(err.Error(), "RayStillRuns: a: exit status 1") {
 		t.Errorf("got %v", err)
 	}
+	expectNoCapacity(t, p, "all hosts are in use")
+	must(t, p.Terminate(t.Context(), []string{"b"}))
 	expectListing(t, p, "a:running b:gone head:running")
 }
 

@@ -1,8 +1,8 @@
 package onprem
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net"
 	"slices"
@@ -28,50 +28,60 @@ func (p *Provider) Terminate(ctx context.Context, instanceIDs []string) error {
 		return err
 	}
 	names := slices.DeleteFunc(slices.Clone(instanceIDs), func(name string) bool { return hosts[name].State != running })
-	errs := make([]error, len(names))
-	var stops errgroup.Group
-	stops.SetLimit(parallelHosts)
-	for i, instance := range p.instances(ctx, hosts, names) {
-		stops.Go(func() error {
-			errs[i] = p.giveBack(ctx, instance)
-			return nil
-		})
+	instances := p.instances(ctx, hosts, names)
+	if at := slices.IndexFunc(instances, func(each events.Instance) bool { return each.Role != events.RoleWorker }); at >= 0 {
+		return &events.Problem{Class: events.ProblemConfig, Code: "NotAWorker", Message: names[at] + " is not a worker of the cluster"}
 	}
-	_ = stops.Wait()
-	return errors.Join(errs...)
-}
-
-func (p *Provider) giveBack(ctx context.Context, instance events.Instance) error {
-	if instance.Role != events.RoleWorker {
-		return &events.Problem{Class: events.ProblemConfig, Code: "NotAWorker", Message: instance.ID + " is not a worker of the cluster"}
+	unreached, err := p.stopAll(ctx, instances)
+	// The call will be repeated for all of them, so none may be free to become another node before that.
+	if err != nil {
+		return err
 	}
-	reached, stopErr := p.stopRay(ctx, instance)
-	if ctx.Err() != nil {
-		return ctx.Err()
-	}
-	if stopErr != nil && reached {
-		return &events.Problem{
-			Class: events.ProblemUnknown, Code: "RayStillRuns", Message: fmt.Sprintf("%s: %v", instance.ID, stopErr),
-			Fix: "log in to the host and stop Ray there",
-		}
-	}
-	err := p.editTenure(ctx, instance, func(h *host) {
-		if h.State = terminated; stopErr != nil {
+	err = p.editTenures(ctx, instances, func(i int, h *host) {
+		if h.State = terminated; unreached[i] != nil {
 			h.Tags[stopOwedTag] = "true"
 		}
 	})
-	if err == nil && stopErr != nil {
-		p.noteOwedStop(instance.ID, stopErr)
+	if err != nil {
+		return err
 	}
-	return err
+	for i, reason := range unreached {
+		if reason != nil {
+			p.noteOwedStop(names[i], reason)
+		}
+	}
+	return nil
 }
 
-// editTenure changes a host unless it has been claimed anew in the meantime.
-func (p *Provider) editTenure(ctx context.Context, instance events.Instance, edit func(*host)) error {
+// stopAll returns, for each host, why it could not be reached. It fails if one that was reached may still run Ray.
+func (p *Provider) stopAll(ctx context.Context, instances []events.Instance) (unreached []error, err error) {
+	unreached = make([]error, len(instances))
+	var stops errgroup.Group
+	stops.SetLimit(parallelHosts)
+	for i, instance := range instances {
+		stops.Go(func() error {
+			reached, err := p.stopRay(ctx, instance)
+			if unreached[i] = err; err == nil || !reached {
+				return nil
+			}
+			return &events.Problem{
+				Class: events.ProblemUnknown, Code: "RayStillRuns", Message: fmt.Sprintf("%s: %v", instance.ID, err),
+				Fix: "log in to the host and stop Ray there",
+			}
+		})
+	}
+	err = stops.Wait()
+	return unreached, cmp.Or(ctx.Err(), err)
+}
+
+// editTenures changes hosts, but for any that has been claimed anew in the meantime.
+func (p *Provider) editTenures(ctx context.Context, instances []events.Instance, edit func(i int, h *host)) error {
 	return p.store.change(ctx, func(hosts state) error {
-		if h, known := hosts[instance.ID]; known && events.ParseUUID(h.Tags[raytags.LaunchID]) == instance.Launch {
-			edit(&h)
-			hosts[instance.ID] = h
+		for i, instance := range instances {
+			if h, known := hosts[instance.ID]; known && events.ParseUUID(h.Tags[raytags.LaunchID]) == instance.Launch {
+				edit(i, &h)
+				hosts[instance.ID] = h
+			}
 		}
 		return nil
 	})
@@ -161,7 +171,7 @@ func (p *Provider) collectStop(ctx context.Context, instance events.Instance) {
 	}
 	_, err := p.stopRay(ctx, instance)
 	if err == nil {
-		err = p.editTenure(ctx, instance, func(h *host) { delete(h.Tags, stopOwedTag) })
+		err = p.editTenures(ctx, []events.Instance{instance}, func(_ int, h *host) { delete(h.Tags, stopOwedTag) })
 	}
 	switch {
 	case ctx.Err() != nil:
