@@ -1,0 +1,69 @@
+package metrics
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/events"
+)
+
+// stallLimit is far above the longest pause between two steps of a loop that can read a view.
+const stallLimit = 2 * time.Minute
+
+// health is what stands between the daemon and acting, as of one step.
+type health struct {
+	configValid, rival bool
+	// stepsDue says that some view works. Its readings are logged, so a working loop cannot stay silent.
+	stepsDue                       bool
+	launchesPaused, removalsPaused bool
+	views                          []viewHealth
+}
+
+type viewHealth struct {
+	name events.View
+	// freshFor is negative for a view that is stale already.
+	age, freshFor time.Duration
+}
+
+func healthOf(state *aggregate.State) health {
+	cluster, policy, now := state.Cluster(), state.Policy(), state.Now()
+	h := health{
+		stepsDue: cluster.Ray.Seen || cluster.Provider.Seen, configValid: cluster.ConfigError == "", rival: cluster.Rival != "",
+		launchesPaused: policy.Suspended || cluster.LaunchesPaused.InForce(now),
+		removalsPaused: policy.Suspended || cluster.RemovalsPaused.InForce(now),
+	}
+	for _, name := range []events.View{events.ViewRay, events.ViewProvider} {
+		if name == events.ViewRay || !policy.ReadOnly {
+			h.views = append(h.views, viewHealth{name, now.Time - cluster.View(name).SeenAt, state.FreshUntil(name) - now.Time})
+		}
+	}
+	return h
+}
+
+// stalls says why the daemon should be restarted. No outside fault is a reason, as a restart would not mend it.
+func (r reading) stalls(now time.Time) []string {
+	if since := now.Sub(r.at); r.health.stepsDue && !r.logDown && since > stallLimit {
+		return []string{fmt.Sprintf("no step for %s", since.Round(time.Second))}
+	}
+	return nil
+}
+
+// obstacles says why the daemon cannot scale. It quotes no error, since anyone who reaches the port may ask.
+func (r reading) obstacles(now time.Time) []string {
+	found := r.stalls(now)
+	if r.logDown {
+		found = append(found, "the log cannot be appended to")
+	} else if r.at.IsZero() {
+		found = append(found, "starting, or standing by")
+	}
+	if r.health.rival {
+		found = append(found, "another autoscaler is live in the cluster")
+	}
+	for _, view := range r.health.views {
+		if now.Sub(r.at) >= view.freshFor {
+			found = append(found, fmt.Sprintf("the %s view is stale", view.name))
+		}
+	}
+	return found
+}
