@@ -56,6 +56,7 @@ func TestMistakesAreRefusedWithTheirLineAndCure(t *testing.T) {
 		{"- a\n", ":1: the file holds a list"},
 		{"# nothing\n", ": the file is empty"},
 		{manyTypes(maxNodeTypes+1, ""), ":2: available_node_types has more than the limit of 1000 types"},
+		{manyTypes(maxNodeTypes, "worker_nodes: {"+emptyEntries(251)+"}"), ":3: worker_nodes comes to more than the limit of 250000 values"},
 		{manyTypes(40, "setup_commands: ["+strings.Repeat("x", 1<<20)+"]"), ":2: with their shared commands, the node types come to more than the limit of 32 MiB"},
 	} {
 		_, err := Parse("cluster.yaml", []byte(c.text), offline)
@@ -66,11 +67,14 @@ func TestMistakesAreRefusedWithTheirLineAndCure(t *testing.T) {
 }
 
 func manyTypes(count int, rest string) string {
-	text := "provider: {type: process}\navailable_node_types: {"
+	return "provider: {type: process}\navailable_node_types: {" + emptyEntries(count) + "}\n" + rest
+}
+
+func emptyEntries(count int) (text string) {
 	for i := range count {
 		text += fmt.Sprintf("t%d: {}, ", i)
 	}
-	return text + "}\n" + rest
+	return text
 }
 
 func TestLikelyMistakesAreWarnedOf(t *testing.T) {

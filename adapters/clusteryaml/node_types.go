@@ -93,7 +93,9 @@ func (l *loader) declareTypes(types section) {
 		l.top.warn("min_workers", "has no effect at the top level beside node types: set it on a type")
 	}
 	base := l.top.section("worker_nodes").node
-	if len(base.Entries()) > 0 {
+	if len(base.Entries())*len(types.node.Entries()) > tree.MaxValues {
+		l.top.refuse("worker_nodes", "comes to more than the limit of %d values, with a copy in every node type", tree.MaxValues)
+	} else if len(base.Entries()) > 0 {
 		l.top.warn("worker_nodes", "is obsolete: its keys are taken as defaults for the node_config of every type")
 	}
 	types.each(func(one section, name string) {
@@ -160,7 +162,6 @@ func (l *loader) typeNames() []string {
 
 // typeAdvice helps with a name that is not that of a node type.
 func (l *loader) typeAdvice(name string) string {
-	const mostListed = 12
 	names := l.typeNames()
 	switch guess := Suggest(name, names); {
 	case guess != "":

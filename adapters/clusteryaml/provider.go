@@ -21,16 +21,7 @@ func (l *loader) readProvider() {
 	if l.readProviderType(); l.err != nil {
 		return
 	}
-	s.each(func(entry section, key string) {
-		// Ray allows any key here, so a near miss is only a warning.
-		if !slices.Contains(providerKeys, key) {
-			if slices.Contains(topKeys, key) {
-				entry.warn(key, "has no effect: it belongs at the top level")
-			} else if advice := cure(key, providerKeys); !strings.HasPrefix(advice, "remove") {
-				entry.warn(key, "has no effect: %s", advice)
-			}
-		}
-	})
+	l.warnOfProviderKeys()
 
 	own := s.node.Without(settingsKey)
 	l.fail(own.CheckFinite())
@@ -84,6 +75,19 @@ func (l *loader) readProviderType() {
 		// Forks of Ray add providers. Their files can still be checked and planned.
 		l.checkName(l.provider.line("type"), "provider.type", name)
 		l.defaults = defaultsOf["external"]
+	}
+}
+
+// warnOfProviderKeys only warns of a near miss, because Ray allows any key here.
+func (l *loader) warnOfProviderKeys() {
+	fields := l.provider.node.Entries()
+	for _, field := range fields[:min(len(fields), maxWarnings)] {
+		if slices.Contains(providerKeys, field.Key) {
+			continue
+		}
+		if advice := cure(field.Key, providerKeys); advice != "" {
+			l.provider.warn(field.Key, "has no effect: %s", advice)
+		}
 	}
 }
 

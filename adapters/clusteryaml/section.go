@@ -1,6 +1,7 @@
 package clusteryaml
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -11,6 +12,9 @@ import (
 	"github.com/tidelog/tidelog/adapters/clusteryaml/internal/tree"
 	"github.com/tidelog/tidelog/events"
 )
+
+// mostListed is how many names a message may list.
+const mostListed = 12
 
 // A section is a mapping of the file, read with the type that each key should have. It may be absent.
 type section struct {
@@ -57,12 +61,13 @@ func (s section) allow(keys []string) {
 			if s.prefix != "" {
 				place = strings.TrimRight(s.prefix, ".: ") + ": "
 			}
-			s.failAt(field.Line, "%sunknown key %s: %s", place, tree.QuoteKey(field.Key), cure(field.Key, keys))
+			s.failAt(field.Line, "%sunknown key %s: %s", place, tree.QuoteKey(field.Key), cmp.Or(cure(field.Key, keys), choices(keys)))
 			return
 		}
 	}
 }
 
+// cure says where an unknown key belongs or what it resembles, if either is known.
 func cure(key string, allowed []string) string {
 	clusterSettings, typeSettings := events.SettingNames()
 	for _, home := range []struct {
@@ -84,7 +89,11 @@ func cure(key string, allowed []string) string {
 	if guess := Suggest(key, allowed); guess != "" {
 		return fmt.Sprintf("did you mean %q?", guess)
 	}
-	if len(allowed) > len(dockerKeys) {
+	return ""
+}
+
+func choices(allowed []string) string {
+	if len(allowed) > mostListed {
 		return "remove it, or check its indentation"
 	}
 	return "use one of " + strings.Join(allowed, ", ")

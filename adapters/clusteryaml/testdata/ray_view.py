@@ -3,12 +3,14 @@
 Usage: ray_view.py CLUSTER_YAML
 """
 
+import importlib
 import json
 import sys
 from typing import Any
 
-import yaml  # type: ignore[import-untyped]
-from ray.autoscaler._private import util
+# Neither module is fully typed, so the checker is told to expect anything of them.
+yaml: Any = importlib.import_module("yaml")
+util: Any = importlib.import_module("ray.autoscaler._private.util")
 
 
 def runtime_hashes(config: dict[str, Any]) -> tuple[str, str]:
