@@ -1,0 +1,74 @@
+package kube
+
+import (
+	"fmt"
+	"testing"
+)
+
+func TestAPodGivesItsOwnCause(t *testing.T) {
+	const (
+		never    = `"restartPolicy": "Never",`
+		deleting = `"deletionTimestamp": "2026-01-01T00:00:00Z"`
+		oom      = `{"terminated": {"reason": "OOMKilled", "exitCode": 137, "message": "SECRET"}}`
+	)
+	ray := func(state string) string {
+		return `"containerStatuses": [{"name": "a-sidecar", "state": {"running": {}}}, {"name": "ray", "state": ` + state + `}]`
+	}
+	for _, c := range []struct{ metadata, spec, status, want string }{
+		{status: `"phase": "Pending"`, want: "pending false "},
+		{status: `"phase": "Pending",` + ray(`{"waiting": {"reason": "ContainerCreating"}}`), want: "pending false "},
+		{status: `"phase": "Running", "podIP": "10.0.0.1",` + ray(`{"running": {}}`), want: "running false "},
+		{
+			status: `"phase": "Pending", "conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "0/3 nodes are available"}]`,
+			want:   "pending false Unschedulable: 0/3 nodes are available",
+		},
+		{status: ray(`{"waiting": {"reason": "ErrImagePull", "message": "not found"}}`), want: "pending false ErrImagePull: not found"},
+		{
+			status: ray(`{"waiting": {"reason": "ImagePullBackOff", "message": "Back-off pulling image \"ray\": ErrImagePull: not found"}}`),
+			want:   "pending false ErrImagePull: not found",
+		},
+		{
+			status: `"initContainerStatuses": [{"name": "wait", "state": {"waiting": {"reason": "ErrImagePull", "message": "denied"}}}],` +
+				ray(`{"waiting": {"reason": "PodInitializing"}}`),
+			want: "pending false ErrImagePull: denied",
+		},
+		{
+			status: ray(`{"waiting": {"reason": "RunContainerError", "message": "exec: SECRET: not found"}}`),
+			want:   `pending false RunContainerError: container "ray" cannot start`,
+		},
+		{
+			status: `"phase": "Running",` + ray(`{"waiting": {"reason": "CrashLoopBackOff", "message": "back-off 20s"}}, "lastState": `+oom),
+			want:   `pending false OOMKilled: container "ray" was killed for lack of memory`,
+		},
+		{spec: never, status: `"phase": "Running",` + ray(oom), want: `failed false OOMKilled: container "ray" was killed for lack of memory`},
+		{status: `"phase": "Succeeded",` + ray(`{"terminated": {"reason": "Completed"}}`), want: `failed false Completed: container "ray" exited with status 0`},
+		{status: `"phase": "Failed", "reason": "Evicted", "message": "low on memory",` + ray(oom), want: "failed true Evicted: low on memory"},
+		{status: `"phase": "Failed", "reason": "OutOfcpu", "message": "no room"`, want: "failed false OutOfcpu: no room"},
+		{
+			metadata: deleting, status: `"conditions": [{"type": "DisruptionTarget", "status": "True", "reason": "PreemptionByScheduler", "message": "for another"}]`,
+			want: "gone true PreemptionByScheduler: for another",
+		},
+		{metadata: deleting, status: `"phase": "Failed",` + ray(`{"terminated": {"reason": "Error", "exitCode": 143}}`), want: "gone false "},
+	} {
+		pod, err := DecodePod(fmt.Appendf(nil, `{"metadata": {%s}, "spec": {%s "containers": [{"name": "ray"}, {"name": "a-sidecar"}]}, "status": {%s}}`,
+			c.metadata, c.spec, c.status))
+		if got := fmt.Sprintf("%s %t %s", pod.State, pod.Preempted, pod.Problem.Error()); err != nil || got != c.want {
+			t.Errorf("%s:\n got %q, %v\nwant %q", c.status, got, err, c.want)
+		}
+	}
+}
+
+func TestRefusalsAreClassifiedAndQuoteNoTemplate(t *testing.T) {
+	for message, want := range map[string]string{
+		"FailedCreateWorkerPod\npods \"a-x7k2p\" is forbidden: exceeded quota: team, requested: cpu=4":                "quota ExceededQuota: exceeded quota: team, requested: cpu=4",
+		`pods "a" is forbidden: failed quota: team: must specify limits.cpu`:                                          "config Refused: failed quota: team: must specify limits.cpu",
+		`pods is forbidden: User "u" cannot create resource "pods"`:                                                   `denied Forbidden: User "u" cannot create resource "pods"`,
+		`Pod "a" is invalid: [spec.containers[0].env[0].name: Invalid value: "SECRET=": no, spec.os: Required value]`: "config Invalid: spec.containers[0].env[0].name: Invalid value; spec.os: Required value",
+		`admission webhook "policy.example.com" denied the request: env TOKEN=SECRET is not allowed`:                  `config AdmissionDenied: admission webhook "policy.example.com" denied the request`,
+	} {
+		problem := Refusal(message)
+		if got := fmt.Sprint(problem.Class, " ", problem.Error()); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
