@@ -1,0 +1,38 @@
+# A RayCluster that tidelog scales, with its log in a NATS cluster. It needs the secret:
+#   kubectl create secret generic tidelog-nats --from-file=user.creds
+apiVersion: ray.io/v1
+kind: RayCluster
+metadata:
+  name: demo-nats
+spec:
+  enableInTreeAutoscaling: true
+  autoscalerOptions:
+    version: v2
+    image: registry.example.com/tidelog:latest
+    env:
+      - name: TIDELOG_FLAGS
+        value: --nats nats://nats.nats.svc:4222 --nats-creds /mnt/nats/user.creds
+    volumeMounts:
+      - {name: nats, mountPath: /mnt/nats, readOnly: true}
+  headGroupSpec:
+    rayStartParams: {num-cpus: "0"}
+    template:
+      spec:
+        containers:
+          - name: ray
+            image: rayproject/ray:2.54.0
+            resources:
+              limits: {cpu: 1, memory: 4Gi}
+        volumes:
+          - name: nats
+            secret: {secretName: tidelog-nats}
+  workerGroupSpecs:
+    - groupName: cpu
+      maxReplicas: 10
+      template:
+        spec:
+          containers:
+            - name: ray
+              image: rayproject/ray:2.54.0
+              resources:
+                limits: {cpu: 1, memory: 2Gi}
