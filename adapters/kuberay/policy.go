@@ -21,11 +21,15 @@ const (
 // Policy derives a policy from a RayCluster in JSON, as a manifest has it or as the API server
 // returns it. The warnings are about likely mistakes. Errors and warnings name the field.
 func Policy(manifest []byte) (policy events.Policy, warnings []string, err error) {
+	return derive(manifest, events.DefaultPolicy())
+}
+
+func derive(manifest []byte, defaults events.Policy) (events.Policy, []string, error) {
 	cluster, err := decodeCluster(manifest)
 	if err != nil {
 		return events.Policy{}, nil, err
 	}
-	d := derivation{cluster: cluster, policy: events.DefaultPolicy()}
+	d := derivation{cluster: cluster, policy: defaults}
 	for _, step := range []func() error{d.identity, d.options, d.groups, d.settings, d.limits} {
 		if err := step(); err != nil {
 			return events.Policy{}, nil, err

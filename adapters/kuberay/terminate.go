@@ -1,0 +1,57 @@
+package kuberay
+
+import (
+	"context"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+// Terminate lowers replicas and names the pods in workersToDelete, in one patch. A pod that is
+// already named, or gone, lowers nothing. Naming one host of a replica names them all.
+func (p *Provider) Terminate(ctx context.Context, instanceIDs []string) error {
+	if len(instanceIDs) == 0 {
+		return nil
+	}
+	ids := make(map[string]bool, len(instanceIDs))
+	for _, id := range instanceIDs {
+		ids[id] = true
+	}
+	var orphan error
+	_, err := p.edit(ctx, func(d *draft) error {
+		all, err := p.client.ListPods(ctx, p.selector())
+		if err != nil {
+			return err
+		}
+		orphan = nil
+		for _, pod := range all {
+			if name := pod.Labels[groupLabel]; ids[pod.Name] && !pod.Deleting && role(pod) == events.RoleWorker && d.group(name) == nil {
+				problem := noSuchGroup(name)
+				problem.Fix = "the operator ignores the pods of a removed group: run `kubectl delete pod " + pod.Name + "`"
+				orphan = problem
+			}
+		}
+		for i := range d.Spec.Workers {
+			g := &d.Spec.Workers[i]
+			pods := inGroup(all, g.Name)
+			if p.ledger.removal(g, ids, pods).slots == 0 {
+				continue
+			}
+			// A launch that nobody finished would claim the next pod that the operator makes.
+			if unfinished, exists := d.journal.Open[g.Name]; exists && !p.ledger.launching(g.Name) {
+				if _, err := p.settle(ctx, d, g.Name, unfinished); err != nil {
+					return err
+				}
+			}
+			removal := p.ledger.removal(g, ids, pods)
+			g.doom(pods, removal.names)
+			g.lower(removal.slots, len(g.staying(pods))+removal.awaited)
+		}
+		p.unblock(d, all)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	p.ledger.release(instanceIDs)
+	return orphan
+}
