@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"slices"
 
 	"github.com/tidelog/tidelog/adapters/internal/clustername"
@@ -50,11 +51,11 @@ func (w *Writer) Ship(ctx context.Context, source events.Source) error {
 	_, shipped := segments.bounds()
 	if shipped > last {
 		return fmt.Errorf("%w: %s goes on to @%d, and this log ends at @%d", ErrForeign, w.Location(), shipped, last)
-	} else if shipped == last {
+	} else if last == 0 {
 		return nil
 	}
 	if shipped > 0 {
-		if err := w.checkLink(ctx, source, shipped); err != nil {
+		if err := w.checkLink(ctx, source, shipped, last); err != nil || shipped == last {
 			return err
 		}
 		_, head, err := readOne(ctx, source, last)
@@ -67,11 +68,15 @@ func (w *Writer) Ship(ctx context.Context, source events.Source) error {
 }
 
 // checkLink makes sure that the source continues the archive, where both ends of the link can be read.
-func (w *Writer) checkLink(ctx context.Context, source events.Source, shipped events.Seq) error {
+func (w *Writer) checkLink(ctx context.Context, source events.Source, shipped, last events.Seq) error {
 	var next events.Header
+	var ours events.Record
 	record, _, err := readOne(ctx, w, shipped)
 	if err == nil {
-		_, next, err = readOne(ctx, source, shipped+1)
+		ours, next, err = readOne(ctx, source, min(shipped+1, last))
+	}
+	if shipped == last {
+		next.Prev = ours.Hash()
 	}
 	if errors.Is(err, events.ErrDamaged) {
 		return nil
@@ -170,7 +175,7 @@ func (w *Writer) Secure(ctx context.Context, source events.Source, from, to even
 			damage = &events.MissingError{From: s.first, To: s.last, Where: w.Location()}
 		}
 		if damage != nil {
-			if !errors.Is(damage, events.ErrDamaged) && !errors.Is(damage, events.ErrNewerFormat) {
+			if !errors.Is(damage, events.ErrDamaged) && !errors.Is(damage, events.ErrNewerFormat) && !errors.Is(damage, fs.ErrNotExist) {
 				return mended, damage
 			}
 			if err := walkRun(ctx, source, s.first, s.last, ignore); err != nil {

@@ -5,8 +5,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"iter"
 	"os"
 	"path/filepath"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -23,43 +25,28 @@ type EmbeddedOptions struct {
 	Warn func(message string)
 }
 
+const embeddedName, embeddedSubject = "tidelog", "log"
+
+func embeddedWhere(dir string) string { return "the stream in " + dir }
+
 // Embedded is a stream in a server of its own, which opens no port and syncs before it acknowledges.
-// Restart, Replace and Close are called one at a time, and not during an Append.
+//
+// On damaged files it is halted: no server runs, State has the damage, and reads give what can be salvaged.
+// Restart, Halt, Replace and Close are called one at a time, and not during an Append.
 type Embedded struct {
 	*Stream
 	options EmbeddedOptions
 	server  *server.Server
+	halted  atomic.Pointer[Files]
 	// scratch marks a store that nothing depends on yet, so appends to it are not synced.
 	scratch bool
-	// temporary is removed by Close.
-	temporary string
 }
 
-// OpenEmbedded starts the server. That alone can change the store; [OpenCopy] does not.
+// OpenEmbedded checks the store's files and starts the server. That alone can change them; [ReadFiles] does not.
 func OpenEmbedded(options EmbeddedOptions) (*Embedded, error) {
 	e := newEmbedded(options)
-	if err := e.start(); err != nil {
+	if err := e.Restart(); err != nil {
 		return nil, err
-	}
-	return e, nil
-}
-
-// OpenCopy opens a temporary copy of a store that no server is using.
-func OpenCopy(dir string) (*Embedded, error) {
-	temporary, err := os.MkdirTemp("", "tidelog-stream-")
-	if err != nil {
-		return nil, err
-	}
-	e := newEmbedded(EmbeddedOptions{Dir: dir})
-	e.options.Dir, e.scratch, e.temporary = temporary, true, temporary
-	if _, err = os.Stat(dir); err == nil {
-		err = os.CopyFS(temporary, os.DirFS(dir))
-	}
-	if err == nil || errors.Is(err, fs.ErrNotExist) {
-		err = e.start()
-	}
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("reading a copy of %s: %w", dir, err), e.Close())
 	}
 	return e, nil
 }
@@ -67,8 +54,33 @@ func OpenCopy(dir string) (*Embedded, error) {
 func newEmbedded(options EmbeddedOptions) *Embedded {
 	return &Embedded{
 		options: options,
-		Stream:  &Stream{name: "tidelog", subject: "log", where: "the stream in " + options.Dir, replicas: 1, patience: 10 * time.Second},
+		Stream:  &Stream{name: embeddedName, subject: embeddedSubject, where: embeddedWhere(options.Dir), replicas: 1, patience: 10 * time.Second},
 	}
+}
+
+// State is [Stream.State], or when halted that of the files.
+func (e *Embedded) State(ctx context.Context) (State, error) {
+	if files := e.halted.Load(); files != nil {
+		return files.State(), nil
+	}
+	return e.Stream.State(ctx)
+}
+
+// Bounds implements [events.Source].
+func (e *Embedded) Bounds(ctx context.Context) (first, last events.Seq, err error) {
+	return e.source().Bounds(ctx)
+}
+
+// Read implements [events.Source].
+func (e *Embedded) Read(ctx context.Context, from, to events.Seq) iter.Seq2[events.Record, error] {
+	return e.source().Read(ctx, from, to)
+}
+
+func (e *Embedded) source() events.Source {
+	if files := e.halted.Load(); files != nil {
+		return files
+	}
+	return e.Stream
 }
 
 func (e *Embedded) start() error {
@@ -117,10 +129,27 @@ func (e *Embedded) stop() {
 	}
 }
 
-// Restart stops and starts the server. After a failed write, nothing else makes it accept appends again.
+// Restart stops the server, and starts it if the files are sound. After a failed write, nothing else
+// makes it accept appends again.
 func (e *Embedded) Restart() error {
+	if err := e.Halt(); err != nil || e.halted.Load().damage != nil {
+		return err
+	}
+	if err := e.start(); err != nil {
+		return err
+	}
+	e.halted.Store(nil)
+	return nil
+}
+
+// Halt stops the server. Until Restart or Replace, reads come from the files, which may hold more than it showed.
+func (e *Embedded) Halt() error {
 	e.stop()
-	return e.start()
+	files, err := ReadFiles(e.options.Dir)
+	if err == nil {
+		e.halted.Store(files)
+	}
+	return err
 }
 
 // Replace swaps the store for one that holds just these records, and moves the old one to keepAt,
@@ -140,7 +169,7 @@ func (e *Embedded) Replace(ctx context.Context, first events.Seq, records []even
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		err = os.Rename(staging, dir)
 	}
-	return errors.Join(err, syncPath(filepath.Dir(dir)), e.start())
+	return errors.Join(err, syncPath(filepath.Dir(dir)), e.Restart())
 }
 
 func build(ctx context.Context, dir string, first events.Seq, records []events.Record) error {
@@ -177,8 +206,5 @@ func syncPath(path string) error {
 // Close stops the server.
 func (e *Embedded) Close() error {
 	e.stop()
-	if e.temporary == "" {
-		return nil
-	}
-	return os.RemoveAll(e.temporary)
+	return nil
 }

@@ -52,7 +52,10 @@ func (s *Stream) String() string { return s.where }
 func (s *Stream) ask(ctx context.Context, request func(context.Context, *link) error) error {
 	for end := time.Now().Add(s.outage); ; {
 		attempt, cancel := context.WithTimeout(ctx, s.patience)
-		err := request(attempt, s.link.Load())
+		err := nats.ErrConnectionClosed
+		if l := s.link.Load(); l != nil {
+			err = request(attempt, l)
+		}
 		cancel()
 		switch {
 		case err == nil:
@@ -119,6 +122,8 @@ type State struct {
 	// First is above Last when the stream is empty. The next append is Last+1 in any case.
 	First, Last events.Seq
 	Bytes       int64
+	// Damage is set for an embedded store that no server may run on.
+	Damage error
 }
 
 // State returns the stream's state. It refuses a stream whose settings could lose records.
@@ -147,10 +152,14 @@ func (s *Stream) Bounds(ctx context.Context) (first, last events.Seq, err error)
 // Append implements [dispatch.Log]. Calls must not overlap: a second append in flight would pass the fence.
 // The error wraps [events.ErrDamaged] if the stream ends before seq-1.
 func (s *Stream) Append(ctx context.Context, seq events.Seq, record events.Record) error {
+	l := s.link.Load()
+	if l == nil {
+		return fmt.Errorf("appending @%d to %s: %w", seq, s.where, nats.ErrConnectionClosed)
+	}
 	attempt, cancel := context.WithTimeout(ctx, s.patience)
 	defer cancel()
 	// No message id: a replicated stream would acknowledge any body under a known id, even a rival's.
-	_, err := s.link.Load().api.Publish(attempt, s.subject, record, js.WithExpectLastSequence(uint64(seq-1)))
+	_, err := l.api.Publish(attempt, s.subject, record, js.WithExpectLastSequence(uint64(seq-1)))
 	if err == nil {
 		return nil
 	}

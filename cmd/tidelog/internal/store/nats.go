@@ -55,7 +55,7 @@ func (s *Store) joinCluster(ctx context.Context, rivalAlive error) error {
 	if s.cluster, err = jetstream.Connect(ctx, options); err != nil {
 		return err
 	}
-	s.stream = s.cluster.Stream
+	s.stream = s.cluster
 	if !s.options.NATSAssumeSync {
 		if err := s.cluster.CheckSync(ctx, system); err != nil {
 			return err

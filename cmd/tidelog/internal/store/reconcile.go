@@ -68,15 +68,26 @@ func (s *Store) reconcile(ctx context.Context, unlisted error) error {
 	if err := s.checkArchiveIsOurs(ctx, found); err != nil {
 		return err
 	}
-	if damage := s.checkStream(ctx, found); errors.Is(damage, events.ErrDamaged) {
-		if unlisted != nil {
-			return fmt.Errorf("the stream needs mending (%v) and the archive cannot be reached: %w", damage, unlisted) //nolint:errorlint // Repair is not the cure.
+	damage := checkStream(ctx, s.stream, found, s.embedded != nil)
+	if !errors.Is(damage, events.ErrDamaged) {
+		if damage != nil {
+			return damage
 		}
-		if err := s.restore(ctx, found, damage); err != nil {
+		return s.adopt(ctx, found)
+	}
+	if unlisted != nil {
+		return fmt.Errorf("the stream needs mending (%s) and the archive cannot be reached: %w", damage.Error(), unlisted)
+	}
+	if s.embedded != nil {
+		if err := s.embedded.Halt(); err != nil {
 			return err
 		}
-	} else if damage != nil {
-		return damage
+		if found, err = s.survey(ctx, s.mark); err != nil {
+			return err
+		}
+	}
+	if err := s.restore(ctx, found, damage); err != nil {
+		return err
 	}
 	return s.adopt(ctx, found)
 }
@@ -84,6 +95,9 @@ func (s *Store) reconcile(ctx context.Context, unlisted error) error {
 func (s *Store) beginEmpty(ctx context.Context, found survey, unlisted error) error {
 	if unlisted != nil {
 		return fmt.Errorf("cannot tell whether the archive holds a log to carry on: %w", unlisted)
+	}
+	if found.Damage != nil {
+		return found.Damage
 	}
 	if found.absent {
 		if err := s.stream.Create(ctx, 1); err != nil {
@@ -152,20 +166,34 @@ func (s *Store) checkMark(ctx context.Context, found survey) error {
 	return err
 }
 
-// checkStream reads the stream: all of an embedded one, which is short, and a cluster's from its latest base.
-func (s *Store) checkStream(ctx context.Context, found survey) error {
-	if found.Last < found.head {
-		return &events.MissingError{From: found.Last + 1, To: found.head, Where: s.stream.String()}
+// namedSource is a stream, or its files.
+type namedSource interface {
+	events.Source
+	fmt.Stringer
+}
+
+// checkStream reads a stream from its latest base, or with whole from its start. An embedded one is short enough for that.
+func checkStream(ctx context.Context, source namedSource, found survey, whole bool) error {
+	if found.Damage != nil {
+		return found.Damage
 	}
-	_, head, err := readOne(ctx, s.stream, found.head)
+	if found.Last < found.head {
+		return &events.MissingError{From: found.Last + 1, To: found.head, Where: source.String()}
+	}
+	_, head, err := readOne(ctx, source, found.head)
 	if err != nil {
 		return err
 	}
 	from := head.Base
-	if s.embedded != nil {
+	if whole {
 		from = min(from, found.First)
 	}
-	return follow(ctx, s.stream, from, found.head, nil)
+	return follow(ctx, source, from, found.head, nil)
+}
+
+// checkFiles is checkStream for an embedded store as it is on disk, past the server's cache.
+func checkFiles(ctx context.Context, files *jetstream.Files, head events.Seq) error {
+	return checkStream(ctx, files, survey{State: files.State(), head: head}, true)
 }
 
 // restore makes the stream whole from the other layers.
@@ -183,7 +211,7 @@ func (s *Store) restore(ctx context.Context, found survey, damage error) error {
 	}
 	note := s.log.Warn().AnErr("damage", damage)
 	switch {
-	case found.absent && found.mark.Seq == 0:
+	case found.Last == 0 && found.mark.Seq == 0 && found.Damage == nil:
 		note = s.log.Info()
 		err = s.replaceStream(ctx, from, records, "")
 	case s.embedded != nil || found.absent || found.Last+1 < from:

@@ -19,7 +19,7 @@ import (
 type stopped struct {
 	layers
 	first, last events.Seq
-	stream      *streamCopy
+	stream      lazyFiles
 	archives    []*archive.Writer
 }
 
@@ -37,8 +37,10 @@ func openStopped(ctx context.Context, dir dataDir, log zerolog.Logger) (SourceCl
 	if err != nil {
 		return nil, fmt.Errorf("%w; `tidelog repair` writes it again", err)
 	}
-	s := &stopped{stream: &streamCopy{dir: dir, absent: where.NATS}, last: marked.Seq}
-	archived, err := s.listArchives(ctx, where, log)
+	s := &stopped{last: marked.Seq, stream: lazyFiles{
+		absent: where.NATS, open: sync.OnceValues(func() (*jetstream.Files, error) { return jetstream.ReadFiles(dir.stream()) }),
+	}}
+	archived, err := s.listArchives(ctx, dir, where, log)
 	if err != nil {
 		return nil, err
 	}
@@ -47,14 +49,13 @@ func openStopped(ctx context.Context, dir dataDir, log zerolog.Logger) (SourceCl
 		s.last = archived
 	} else if !marked.Closed || archived < marked.Seq {
 		if err := s.includeStream(ctx, archived); err != nil {
-			return nil, errors.Join(err, s.Close())
+			return nil, err
 		}
 	}
 	return s, nil
 }
 
-func (s *stopped) listArchives(ctx context.Context, where places, log zerolog.Logger) (archived events.Seq, err error) {
-	dir := s.stream.dir
+func (s *stopped) listArchives(ctx context.Context, dir dataDir, where places, log zerolog.Logger) (archived events.Seq, err error) {
 	local, chosen, err := openArchives(ctx, dir, where.Archive, where.Cluster)
 	if err != nil {
 		return 0, err
@@ -111,20 +112,12 @@ func (s *stopped) Check(ctx context.Context) error {
 	if s.last == 0 || s.stream.absent {
 		return nil
 	}
-	_, head, err := readOne(ctx, s, s.last)
+	files, err := s.stream.open()
 	if err != nil {
 		return err
 	}
-	first, last, err := s.stream.Bounds(ctx)
-	if err != nil {
-		return err
-	}
-	first = earliest(first, head.Base)
-	if last < s.last {
-		err = &events.MissingError{From: max(first, last+1), To: s.last, Where: "the stream in " + s.stream.dir.stream()}
-	} else {
-		err = follow(ctx, s.stream, first, last, nil)
-	}
+	first := files.State().First
+	err = checkFiles(ctx, files, s.last)
 	// The archive in use is the last. Before the stream's first record it is the only copy, and is read as such.
 	current := s.archives[len(s.archives)-1]
 	if from, to, _ := current.Bounds(ctx); to > 0 {
@@ -136,57 +129,30 @@ func (s *stopped) Check(ctx context.Context) error {
 	return err
 }
 
-func (s *stopped) Close() error { return s.stream.close() }
+func (s *stopped) Close() error { return nil }
 
-// streamCopy reads an embedded stream through a temporary copy, because starting a server on a store
-// changes it. The copy is made at first need, which after a clean stop is seldom.
-type streamCopy struct {
-	dir    dataDir
+// lazyFiles indexes an embedded stream's files at first need, which after a clean stop is seldom.
+type lazyFiles struct {
+	// absent says that the stream is on a cluster, and any files are from before that.
 	absent bool
-
-	mu     sync.Mutex
-	server *jetstream.Embedded
+	open   func() (*jetstream.Files, error)
 }
 
-func (c *streamCopy) open() (*jetstream.Embedded, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.server != nil {
-		return c.server, nil
-	}
-	release, err := c.dir.share()
-	if err != nil {
-		return nil, err
-	}
-	defer release()
-	c.server, err = jetstream.OpenCopy(c.dir.stream())
-	return c.server, err
-}
-
-func (c *streamCopy) Bounds(ctx context.Context) (first, last events.Seq, err error) {
-	if c.absent {
+func (l lazyFiles) Bounds(ctx context.Context) (first, last events.Seq, err error) {
+	if l.absent {
 		return 0, 0, nil
 	}
-	server, err := c.open()
+	files, err := l.open()
 	if err != nil {
 		return 0, 0, err
 	}
-	return server.Bounds(ctx)
+	return files.Bounds(ctx)
 }
 
-func (c *streamCopy) Read(ctx context.Context, from, to events.Seq) iter.Seq2[events.Record, error] {
-	server, err := c.open()
+func (l lazyFiles) Read(ctx context.Context, from, to events.Seq) iter.Seq2[events.Record, error] {
+	files, err := l.open()
 	if err != nil {
 		return func(yield func(events.Record, error) bool) { yield(nil, err) }
 	}
-	return server.Read(ctx, from, to)
-}
-
-func (c *streamCopy) close() error {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.server == nil {
-		return nil
-	}
-	return c.server.Close()
+	return files.Read(ctx, from, to)
 }

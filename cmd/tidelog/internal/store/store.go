@@ -45,6 +45,16 @@ type Options struct {
 	shipEvery, leaseTerm time.Duration
 }
 
+// stream is what the embedded server and a cluster have in common.
+type stream interface {
+	dispatch.Log
+	events.Source
+	fmt.Stringer
+	State(ctx context.Context) (jetstream.State, error)
+	Create(ctx context.Context, first events.Seq) error
+	Trim(ctx context.Context, seq events.Seq) error
+}
+
 // Store is an open log. It is a dispatch.Log, a dispatch.Leased and an events.Source.
 type Store struct {
 	options Options
@@ -53,7 +63,7 @@ type Store struct {
 	lock    *flock.Flock
 
 	// stream belongs to either embedded or cluster. Only a cluster has a lease.
-	stream   *jetstream.Stream
+	stream   stream
 	embedded *jetstream.Embedded
 	cluster  *jetstream.Cluster
 	lease    *jetstream.Lease
@@ -122,7 +132,7 @@ func attach(ctx context.Context, options Options, rivalAlive error) (_ *Store, e
 	if options.NATSURL != "" {
 		err = s.joinCluster(ctx, rivalAlive)
 	} else if s.embedded, err = jetstream.OpenEmbedded(jetstream.EmbeddedOptions{Dir: s.dir.stream(), Warn: s.natsWarning}); err == nil {
-		s.stream = s.embedded.Stream
+		s.stream = s.embedded
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.detach())

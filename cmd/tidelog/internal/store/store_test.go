@@ -74,13 +74,10 @@ func TestQueriesLeaveAStoppedDirectoryUntouched(t *testing.T) {
 	log.append(t, s, 40)
 	crashed := crashImage(t, dir)
 	must(t, s.Close())
-	for path, needsServer := range map[string]bool{dir: false, crashed: true} {
+	for _, path := range []string{dir, crashed} {
 		before := fingerprint(t, path)
 		source := openSource(t, path, SourceOptions{})
 		log.expect(t, source, 1)
-		if started := source.(*stopped).stream.server != nil; started != needsServer {
-			t.Errorf("%s: a server was started: %v", path, started)
-		}
 		must(t, source.Check(t.Context()))
 		must(t, source.Close())
 		if fingerprint(t, path) != before {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/tidelog/tidelog/adapters/jetstream"
 	"github.com/tidelog/tidelog/events"
 )
 
@@ -184,16 +185,7 @@ func (s *Store) scrub(ctx context.Context) error {
 	if head == 0 {
 		return nil
 	}
-	found, err := s.survey(ctx, mark{Seq: head})
-	if err != nil {
-		return err
-	}
-	if err = s.checkStream(ctx, found); errors.Is(err, events.ErrDamaged) {
-		s.writing.Lock()
-		err = s.reconcile(ctx, nil)
-		s.writing.Unlock()
-	}
-	if err != nil {
+	if err := s.scrubStream(ctx, head); err != nil {
 		return err
 	}
 	_, shipped, _ := s.archive.Bounds(ctx)
@@ -214,4 +206,27 @@ func (s *Store) scrub(ctx context.Context) error {
 		return nil
 	}
 	return err
+}
+
+func (s *Store) scrubStream(ctx context.Context, head events.Seq) error {
+	var damage error
+	if s.embedded != nil {
+		files, err := jetstream.ReadFiles(s.dir.stream())
+		if err != nil {
+			return err
+		}
+		damage = checkFiles(ctx, files, head)
+	} else {
+		found, err := s.survey(ctx, mark{Seq: head})
+		if err != nil {
+			return err
+		}
+		damage = checkStream(ctx, s.stream, found, false)
+	}
+	if !errors.Is(damage, events.ErrDamaged) {
+		return damage
+	}
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	return s.recheck(ctx)
 }

@@ -1,0 +1,56 @@
+package archive
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"path"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+func useEndpoint(t *testing.T, endpoint string) {
+	for name, value := range map[string]string{
+		"AWS_ENDPOINT_URL": endpoint, "AWS_ENDPOINT_URL_S3": endpoint, "AWS_EC2_METADATA_DISABLED": "true", "AWS_PROFILE": "",
+		"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test", "AWS_REGION": "us-east-1", "AWS_MAX_ATTEMPTS": "1",
+		"AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
+	} {
+		t.Setenv(name, value)
+	}
+}
+
+// Moto has neither of these faults.
+func TestABucketInAnotherRegionBehindABadConnection(t *testing.T) {
+	log := new(memory).grow(50)
+	data, name := export(t, WriteOptions{Source: log}), segment{1, 50, true}.name()
+	var cutOff atomic.Bool
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch {
+		case !strings.Contains(r.Header.Get("Authorization"), "/eu-west-1/"):
+			w.Header().Set("X-Amz-Bucket-Region", "eu-west-1")
+			w.WriteHeader(http.StatusMovedPermanently)
+		case path.Base(r.URL.Path) != name:
+			fmt.Fprintf(w, "<ListBucketResult><Contents><Key>%s</Key></Contents></ListBucketResult>", name)
+		case cutOff.Load():
+			w.Header().Set("Content-Length", fmt.Sprint(len(data)))
+			_, _ = w.Write(data[headSize:500])
+		default:
+			http.ServeContent(w, r, name, time.Time{}, strings.NewReader(string(data)))
+		}
+	}))
+	defer server.Close()
+	useEndpoint(t, server.URL)
+
+	reader := openArchive(t, "s3://logs", "")
+	log.expect(t, reader, 1)
+	cutOff.Store(true)
+	if err := log.compare(reader, 1, 50); err == nil || errors.Is(err, events.ErrDamaged) || errors.Is(err, errWrong) {
+		t.Errorf("a dropped connection gave %v, and is not damage", err)
+	}
+}
