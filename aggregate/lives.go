@@ -69,21 +69,27 @@ func (s *State) heartbeat(node *Node, beat *events.Heartbeat) {
 		node.Recent = append(node.Recent, PastUse{Until: now, InUse: node.InUse})
 	}
 	if beat.Activity == events.Idle {
-		if node.Activity == events.Idle && now-beat.IdleFor > node.IdleSince {
+		if node.Rested && now-beat.IdleFor > node.IdleSince {
 			node.IdleResets++
 		}
-		node.IdleSince = now - beat.IdleFor
+		node.IdleSince, node.Rested = now-beat.IdleFor, true
 	} else if node.Refusal != nil && node.Refusal.Pending == "" {
 		node.Refusal = nil
 	}
 	node.Activity, node.InUse, node.HeartbeatSeq = beat.Activity, beat.InUse, s.is.At.Seq
-	node.Worked = node.Worked || len(beat.InUse) > 0
+	if len(beat.InUse) > 0 {
+		node.sawWork()
+	}
 }
+
+func (n *Node) sawWork() { n.Worked, n.Rested, n.IdleResets = true, false, 0 }
 
 func (s *State) holdersChanged(node *Node, holders []events.Holder) {
 	hadDriver := node.HasDriver()
 	node.Holders, node.HoldersSeq = holders, s.is.At.Seq
-	node.Worked = node.Worked || len(holders) > 0
+	if len(holders) > 0 {
+		node.sawWork()
+	}
 	if hadDriver && !node.HasDriver() {
 		node.DriverLeft = new(s.is.At.Time)
 	}

@@ -96,8 +96,10 @@ type Node struct {
 	Death events.Death `cbor:"33,keyasint,omitempty"`
 	// CutOff says that it was lost because the head was replaced.
 	CutOff bool `cbor:"34,keyasint,omitempty"`
-	// IdleResets counts the times that Ray's idle clock began again with no work seen.
-	IdleResets int `cbor:"35,keyasint,omitempty"`
+	// Rested says that it has been idle since work was last seen on it, and IdleResets counts the
+	// times that Ray's idle clock has begun again all the same.
+	Rested     bool `cbor:"44,keyasint,omitempty"`
+	IdleResets int  `cbor:"35,keyasint,omitempty"`
 	// DriverLeft is the log time at which its last driver went.
 	DriverLeft *time.Duration `cbor:"36,keyasint,omitempty"`
 
@@ -191,7 +193,7 @@ func (n *Node) Name() string {
 	case n.Life.RayID != "":
 		return n.Life.RayID[:min(shortRayID, len(n.Life.RayID))]
 	}
-	return fmt.Sprintf("request-%d", n.ID)
+	return fmt.Sprintf("node-%d", n.ID)
 }
 
 // IP returns the node's address, or "".

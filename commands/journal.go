@@ -128,7 +128,7 @@ func (j *Journal) Checkpoint() ([]events.Record, error) {
 	records := make([]events.Record, count)
 	for i := range records {
 		header, base := j.header, j.at.Chain.Last.Base
-		if header.Part, header.More = i, i < count-1; !header.More {
+		if header.Part, header.More = i, i < count-1; !header.More || base == 0 {
 			base = header.Seq
 		}
 		part := &events.CheckpointPart{Index: i, Count: count, Data: data[i*checkpointPartSize : min(len(data), (i+1)*checkpointPartSize)]}

@@ -25,7 +25,9 @@ func (l *Loop) observeListing(listing []events.Instance, began time.Duration) {
 			if instance.State != events.InstanceGone {
 				listed[l.noteInstance(matcher, instance)] = true
 			}
-		case node.Phase == aggregate.Terminated || l.lags(instance, node, began):
+		case node.Phase == aggregate.Terminated:
+		case l.lags(instance, node, began):
+			listed[node.ID] = instance.State != events.InstanceGone
 		default:
 			listed[node.ID] = true
 			// What a listing leaves out, the launch's reply may have told.

@@ -1,0 +1,201 @@
+package projections
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/words"
+	"github.com/tidelog/tidelog/replay"
+)
+
+// Entry is one event, placed in time and put into words.
+type Entry struct {
+	Seq   events.Seq   `json:"seq"`
+	Time  time.Time    `json:"time"`
+	Kind  string       `json:"kind"`
+	Class events.Class `json:"class"`
+	// Node is the name of the node that it is about, if it is about one.
+	Node  string       `json:"node,omitempty"`
+	Text  string       `json:"text"`
+	Event events.Event `json:"event"`
+}
+
+func (e Entry) String() string {
+	return words.Safe(fmt.Sprintf("%s  %-7s %s", words.Clock(e.Time), fmt.Sprintf("@%d", e.Seq), joinParts("  ", e.Node, e.Text)))
+}
+
+// Filter picks entries. The zero Filter picks all.
+type Filter struct {
+	Range
+	// Node is a name as [Find] takes it, also of a node that is gone.
+	Node string
+	// Kinds are names of kinds or of classes.
+	Kinds []string
+	// Story leaves out the routine events, such as heartbeats and views that were read.
+	Story bool
+	// Follow goes on with new entries until the context ends.
+	Follow bool
+}
+
+// CheckKinds returns an error for a name that is no kind or class of event.
+func CheckKinds(names []string) error {
+	known := []string{string(events.ClassFact), string(events.ClassCommand), string(events.ClassVerdict)}
+	for _, kind := range events.Kinds() {
+		known = append(known, kind.Name)
+	}
+	for _, name := range names {
+		if !slices.Contains(known, name) {
+			return fmt.Errorf("%q is no kind of event: use %s", name, strings.Join(known, ", "))
+		}
+	}
+	return nil
+}
+
+// Entries hands the events that pass a filter to each, in order. An error from each ends it.
+func (h *History) Entries(ctx context.Context, filter Filter, each func(Entry) error) error {
+	if err := CheckKinds(filter.Kinds); err != nil {
+		return err
+	}
+	from, to, err := h.Resolve(ctx, filter.Range)
+	if err != nil {
+		return err
+	}
+	span, err := replay.SpanOf(ctx, h.options.Source)
+	if err != nil {
+		return err
+	}
+	l := &lister{Filter: filter, each: each, notBefore: filter.Since.wallIn(span)}
+	if filter.Node != "" {
+		if _, l.node, err = h.find(ctx, filter.Node, filter.Until); err != nil {
+			return err
+		}
+		from = min(to, max(from, l.node.Created.Seq))
+	}
+	position, err := replay.Scan(ctx, h.options.Source, replay.ScanOptions{From: from, To: to, Visit: l.visit})
+	for err == nil && filter.Follow {
+		const pause = 200 * time.Millisecond
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(pause):
+		}
+		if _, to, err = h.options.Source.Bounds(ctx); err == nil {
+			position, err = replay.Scan(ctx, h.options.Source, replay.ScanOptions{Resume: position, To: to, Visit: l.visit})
+		}
+	}
+	if errors.Is(err, errNodeEnded) || (filter.Follow && ctx.Err() != nil) {
+		return nil
+	}
+	return err
+}
+
+var errNodeEnded = errors.New("nothing more can happen to the node")
+
+type lister struct {
+	Filter
+	each      func(Entry) error
+	node      *aggregate.Node
+	notBefore time.Time
+}
+
+func (l *lister) visit(state *aggregate.State, commit events.Commit) error {
+	if l.node != nil && !l.node.Ended.IsZero() && commit.Step() > l.node.Ended.Seq {
+		return errNodeEnded
+	}
+	state.Begin(commit.Header)
+	v := view{state, commit.Wall()}
+	for _, event := range commit.Events {
+		kind, id := events.KindOf(event), NodeOf(event)
+		wanted := !commit.Wall().Before(l.notBefore) && l.concerns(event, id) &&
+			(len(l.Kinds) == 0 || slices.Contains(l.Kinds, kind.Name) || slices.Contains(l.Kinds, string(kind.Class)))
+		if !wanted {
+			state.Apply(event)
+			continue
+		}
+		// The words compare the event with the state before it, and the name may come with it.
+		text, routine := v.narrate(event)
+		state.Apply(event)
+		if routine && l.Story {
+			continue
+		}
+		entry := Entry{Seq: commit.Seq, Time: commit.Wall(), Kind: kind.Name, Class: kind.Class, Text: cmp.Or(text, kind.Name), Event: event}
+		if node := state.Node(id); node != nil {
+			entry.Node = node.Name()
+		}
+		if err := l.each(entry); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (l *lister) concerns(event events.Event, id events.NodeID) bool {
+	if l.node == nil || id == l.node.ID {
+		return true
+	}
+	switch e := event.(type) {
+	case *events.Launch:
+		return e.ID == l.node.Launch
+	case *events.RepeatLaunch:
+		return e.Launch == l.node.Launch
+	case *events.AbandonLaunch:
+		return e.Launch == l.node.Launch
+	case *events.LaunchSucceeded:
+		return e.Launch == l.node.Launch
+	case *events.LaunchFailed:
+		return e.Launch == l.node.Launch
+	}
+	return false
+}
+
+// NodeOf returns the one node that an event is about, or 0.
+func NodeOf(event events.Event) events.NodeID {
+	switch e := event.(type) {
+	case *events.Heartbeat:
+		return e.Node
+	case *events.NodeVerdict:
+		return e.Node
+	case *events.HoldersChanged:
+		return e.Node
+	case *events.RayJoined:
+		return e.Node
+	case *events.RayLost:
+		return e.Node
+	case *events.InstanceSeen:
+		return e.Node
+	case *events.InstanceMissing:
+		return e.Node
+	case *events.NodeMerged:
+		return e.Node
+	case *events.Update:
+		return e.Node
+	case *events.UpdaterStep:
+		return e.Node
+	case *events.UpdaterExited:
+		return e.Node
+	case *events.Drain:
+		return e.Node
+	case *events.DrainAnswered:
+		return e.Node
+	case *events.Terminate:
+		return e.Node
+	case *events.Terminated:
+		return e.Node
+	case *events.TerminateFailed:
+		return e.Node
+	case *events.Pinned:
+		return e.Node
+	case *events.Unpinned:
+		return e.Node
+	case *events.RemovalRequested:
+		return e.Node
+	}
+	return 0
+}

@@ -1,0 +1,158 @@
+package projections
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/words"
+	"github.com/tidelog/tidelog/replay"
+)
+
+// ErrNoSuchNode is wrapped when a name matches no node.
+var ErrNoSuchNode = errors.New("no node matches")
+
+// A tenure is what it takes to find a node by name, and to tell it from others.
+type tenure struct {
+	_            struct{} `cbor:",toarray"`
+	ID           events.NodeID
+	Name, IP     string
+	Type         string
+	RayIDs       []string
+	Began, Ended aggregate.Moment
+}
+
+func tenureOf(node *aggregate.Node) tenure {
+	return tenure{
+		ID: node.ID, Name: node.Name(), IP: node.IP(), Type: node.Type, Began: node.Created, Ended: node.Ended,
+		RayIDs: append(slices.Clip(node.FormerLives), node.Life.RayID),
+	}
+}
+
+func tenuresOf(nodes []*aggregate.Node) []tenure {
+	tenures := make([]tenure, 0, len(nodes))
+	for _, node := range nodes {
+		if node.MergedInto == 0 {
+			tenures = append(tenures, tenureOf(node))
+		}
+	}
+	return tenures
+}
+
+// alias is the name that fits only one tenure.
+func alias(id events.NodeID) string { return fmt.Sprintf("node-%d", id) }
+
+// matching returns the tenures with exactly this name or, with partial, a name that it begins.
+func matching(tenures []tenure, name string, partial bool) []tenure {
+	var found []tenure
+	for _, t := range tenures {
+		fits := func(full string) bool { return full == name || (partial && strings.HasPrefix(full, name)) }
+		if name != "" && (fits(t.Name) || fits(t.IP) || slices.ContainsFunc(t.RayIDs, fits) || (strings.HasPrefix(name, "node-") && name == alias(t.ID))) {
+			found = append(found, t)
+		}
+	}
+	return found
+}
+
+func theOne(name string, found []tenure) (tenure, error) {
+	const listed = 20
+	switch len(found) {
+	case 0:
+		return tenure{}, fmt.Errorf("%w %q: give an instance id, an IP or a Ray node id, as `tidelog status` or `tidelog timeline` shows them", ErrNoSuchNode, name)
+	case 1:
+		return found[0], nil
+	}
+	var page words.Page
+	page.Line("%q matches %d nodes; name one of these:", name, len(found))
+	var rows [][]string
+	for _, t := range found[max(0, len(found)-listed):] {
+		until := "still there"
+		if !t.Ended.IsZero() {
+			until = "to " + words.Clock(t.Ended.Wall())
+		}
+		rows = append(rows, []string{alias(t.ID), t.Name, t.Type, t.IP, "from " + words.Clock(t.Began.Wall()), until})
+	}
+	page.Table("  ", rows)
+	return tenure{}, errors.New(strings.TrimSpace(page.String()))
+}
+
+// Find returns the living node that a name stands for: an instance id, an IP, a Ray node id, the start
+// of one of these, or "node-" and the node's id. An ambiguous name gives an error that lists the candidates.
+func Find(state *aggregate.State, name string) (*aggregate.Node, error) {
+	living := tenuresOf(state.Nodes())
+	found := matching(living, name, false)
+	if len(found) == 0 {
+		found = matching(living, name, true)
+	}
+	one, err := theOne(name, found)
+	return state.Node(one.ID), err
+}
+
+// find returns a node and the view to explain it in: the one asked for or, for a node long gone by
+// then, the one at its end. Living nodes come before ended ones, and whole names before partial ones.
+func (h *History) find(ctx context.Context, name string, when When) (view, *aggregate.Node, error) {
+	v, err := h.viewAt(ctx, when)
+	if err != nil {
+		return v, nil, err
+	}
+	living, lately := tenuresOf(v.Nodes()), tenuresOf(v.Ended())
+	found := matching(living, name, false)
+	if len(found) == 0 && len(matching(lately, name, false)) == 0 && !looksLikeIP(name) {
+		found = matching(living, name, true)
+	}
+	if len(found) == 0 {
+		ended, err := h.endedBy(ctx, v.Now().Seq)
+		if err != nil {
+			return v, nil, err
+		}
+		// An export may begin just after a node's end, and know it only from its checkpoint.
+		ended = append(ended, lately...)
+		slices.SortStableFunc(ended, func(a, b tenure) int { return int(a.ID) - int(b.ID) })
+		ended = slices.CompactFunc(ended, func(a, b tenure) bool { return a.ID == b.ID })
+		if found = matching(ended, name, false); len(found) == 0 {
+			found = matching(slices.Concat(ended, living), name, true)
+		}
+	}
+	one, err := theOne(name, found)
+	if err != nil {
+		if errors.Is(err, ErrNoSuchNode) && when != (When{}) {
+			err = fmt.Errorf("by %s, %w", words.Clock(v.at), err)
+		}
+		return v, nil, err
+	}
+	if !one.Ended.IsZero() {
+		// The policy of its day explains it, not today's.
+		if state, err := h.stateAtEnd(ctx, one); err == nil && state.Node(one.ID) != nil {
+			v = view{state, state.Now().Wall()}
+		} else if v.Node(one.ID) == nil {
+			return v, nil, errors.Join(fmt.Errorf("the end of %s at @%d cannot be read", words.Safe(one.Name), one.Ended.Seq), err)
+		}
+	}
+	return v, v.Node(one.ID), nil
+}
+
+// looksLikeIP keeps 10.0.0.1, long gone, from being taken for the start of a living 10.0.0.17.
+func looksLikeIP(name string) bool { return strings.Count(name, ".") == 3 }
+
+// stateAtEnd folds the whole of the step in which a node ended.
+func (h *History) stateAtEnd(ctx context.Context, t tenure) (*aggregate.State, error) {
+	first, last, err := h.options.Source.Bounds(ctx)
+	if err != nil {
+		return nil, err
+	}
+	seq := max(first, t.Ended.Seq)
+	for ; seq < last; seq++ {
+		header, err := replay.HeaderAt(ctx, h.options.Source, seq)
+		if err != nil {
+			return nil, err
+		}
+		if !header.More {
+			break
+		}
+	}
+	return replay.StateAt(ctx, h.options.Source, seq)
+}

@@ -1,0 +1,88 @@
+// Package words puts numbers, times and other people's names into text for a tired reader.
+package words
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Safe writes out the characters that a terminal would obey or that would reorder a line.
+func Safe(text string) string {
+	unsafe := func(c rune) bool {
+		return unicode.IsControl(c) || unicode.In(c, unicode.Bidi_Control, unicode.Zl, unicode.Zp) || c == utf8.RuneError
+	}
+	if !strings.ContainsFunc(text, unsafe) {
+		return text
+	}
+	var safe strings.Builder
+	for _, c := range text {
+		if unsafe(c) {
+			safe.WriteString(strings.Trim(strconv.QuoteRuneToASCII(c), "'"))
+		} else {
+			safe.WriteRune(c)
+		}
+	}
+	return safe.String()
+}
+
+// Span gives a length of time in at most two units, such as "41m" or "2h05m".
+func Span(d time.Duration) string {
+	const day = 24 * time.Hour
+	switch d = max(0, d).Round(time.Second); {
+	case d < time.Minute:
+		return fmt.Sprintf("%ds", d/time.Second)
+	case d < 10*time.Minute && d%time.Minute != 0:
+		return fmt.Sprintf("%dm%02ds", d/time.Minute, d%time.Minute/time.Second)
+	case d < time.Hour:
+		return fmt.Sprintf("%dm", d/time.Minute)
+	case d < 2*day:
+		return fmt.Sprintf("%dh%02dm", d/time.Hour, d%time.Hour/time.Minute)
+	}
+	return fmt.Sprintf("%dd%02dh", d/day, d%day/time.Hour)
+}
+
+// Clock gives a local time with its date.
+func Clock(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05") }
+
+// Money gives dollars and cents, and more digits for an amount that would round to nothing.
+func Money(amount float64) string {
+	if amount > 0 && amount < 0.005 {
+		return fmt.Sprintf("$%.4f", amount)
+	}
+	return fmt.Sprintf("$%.2f", amount)
+}
+
+// Bytes gives a size in binary units.
+func Bytes(size int64) string {
+	value, unit := float64(size), "B"
+	for _, next := range []string{"KiB", "MiB", "GiB", "TiB"} {
+		if value < 1024 {
+			break
+		}
+		value, unit = value/1024, next
+	}
+	return strings.TrimSuffix(fmt.Sprintf("%.1f", value), ".0") + " " + unit
+}
+
+// Count gives "1 node" or "3 nodes".
+func Count(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// Argument quotes a name for a command line that the reader may copy.
+func Argument(name string) string {
+	plain := func(c rune) bool {
+		return c < utf8.RuneSelf && (unicode.IsLetter(c) || unicode.IsDigit(c) || strings.ContainsRune("-_.:/", c))
+	}
+	if name != "" && !strings.ContainsFunc(name, func(c rune) bool { return !plain(c) }) {
+		return name
+	}
+	return "'" + strings.ReplaceAll(name, "'", `'\''`) + "'"
+}

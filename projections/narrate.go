@@ -1,0 +1,257 @@
+package projections
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/words"
+)
+
+// Narrate puts an event into words, given the state just before it. Routine events are those that a story leaves out.
+func Narrate(state *aggregate.State, event events.Event) (text string, routine bool) {
+	return view{state, state.Now().Wall()}.narrate(event)
+}
+
+func (v view) narrate(event events.Event) (text string, routine bool) {
+	if id := NodeOf(event); id != 0 {
+		return v.narrateNode(cmp.Or(v.Node(id), &aggregate.Node{}), event)
+	}
+	switch e := event.(type) {
+	case *events.Launch:
+		return narrateLaunch(e), false
+	case *events.RepeatLaunch:
+		return "repeating " + v.nameLaunch(e.Launch), false
+	case *events.AbandonLaunch:
+		return "giving up on " + v.nameLaunch(e.Launch), false
+	case *events.LaunchSucceeded:
+		launch := v.Launch(e.Launch)
+		return fmt.Sprintf("%s was granted %d", v.nameLaunch(e.Launch), e.Granted), launch == nil || launch.Command.Count == e.Granted
+	case *events.LaunchFailed:
+		return fmt.Sprintf("%s failed (%s): %s", v.nameLaunch(e.Launch), e.Problem.Class, e.Problem.Error()), false
+	case *events.DemandChanged:
+		return v.narrateDemand(e)
+	case *events.DemandVerdict:
+		waiting := v.Demand(e.Demand)
+		return fmt.Sprintf("%s: %s", e.Demand, e.Reason), e.Reason == events.WaitSettling || (waiting != nil && waiting.Verdict.Reason == e.Reason)
+	case *events.Shortfall:
+		return fmt.Sprintf("%s: %d find no room now, %d at recent peaks", e.Demand, e.Now, e.AtPeak), true
+	case *events.ReportInfeasible:
+		return fmt.Sprintf("telling Ray that %s can never be met", words.Count(len(e.Demands), "demand")), len(e.Demands) == 0
+	case *events.Advice:
+		return fmt.Sprintf("tidelog would launch %s of type %s", words.Count(e.Launch, "node"), e.Type), e.Launch == 0
+	case *events.Paused:
+		what := joinParts(" and ", map[bool]string{true: "launches"}[e.Launches], map[bool]string{true: "removals"}[e.Removals])
+		return describeAuthor(what+" paused", e.By), false
+	case *events.Resumed:
+		return describeAuthor("resumed", e.By), false
+	}
+	return v.narrateDaemon(event)
+}
+
+func (v view) narrateDaemon(event events.Event) (text string, routine bool) {
+	switch e := event.(type) {
+	case *events.DaemonStarted:
+		return joinParts(" ", "tidelog", e.Version, "started"), false
+	case *events.DaemonStopped:
+		return "tidelog stopped, leaving the nodes", false
+	case *events.Gap:
+		return fmt.Sprintf("%s passed unseen (%s)", words.Span(e.Length), e.Cause), false
+	case *events.ConfigChanged:
+		return v.narrateConfig(&e.Policy), false
+	case *events.ConfigRejected:
+		return "an edit to the config was refused: " + e.Error, false
+	case *events.ViewSeen:
+		if !v.Cluster().View(e.View).Failing.IsZero() {
+			return fmt.Sprintf("the view of %s is back", e.View), false
+		}
+		return fmt.Sprintf("%s read: %s", e.View, words.Count(e.Nodes, "node")), true
+	case *events.ViewFailed:
+		return fmt.Sprintf("the view of %s failed: %s", e.View, e.Problem.Error()), false
+	case *events.RayClusterChanged:
+		if v.Cluster().RayID == "" {
+			return "connected to Ray", false
+		}
+		return "Ray's head was replaced", false
+	case *events.RivalChanged:
+		if e.Rival == "" {
+			return "the other autoscaler is gone", false
+		}
+		return "another autoscaler is live: " + e.Rival, false
+	case *events.Repaired:
+		if e.To == 0 {
+			return describeAuthor("the log was repaired", e.By), false
+		}
+		return describeAuthor(fmt.Sprintf("@%d to @%d are lost; the log was repaired", e.From, e.To), e.By), false
+	case *events.CheckpointPart:
+		return fmt.Sprintf("checkpoint, part %d of %d", e.Index+1, e.Count), true
+	}
+	return "an event of a later version of tidelog", true
+}
+
+func (v view) narrateNode(node *aggregate.Node, event events.Event) (text string, routine bool) {
+	switch e := event.(type) {
+	case *events.Heartbeat:
+		if e.Activity == events.Idle {
+			return "idle for " + words.Span(e.IdleFor), true
+		}
+		return fmt.Sprintf("%s, %s in use", e.Activity, e.InUse), true
+	case *events.NodeVerdict:
+		return narrateVerdict(node, e)
+	case *events.HoldersChanged:
+		var parts []string
+		for _, holder := range e.Holders {
+			parts = append(parts, describeHolder(holder, v.at))
+		}
+		return "held by " + cmp.Or(strings.Join(parts, "; "), "nothing"), len(parts) == 0
+	case *events.RayJoined:
+		return fmt.Sprintf("joined Ray with %s", e.Life.Total.With(events.Memory, 0).With(events.ObjectStoreMemory, 0)), node.Alive && node.Life.RayID == e.Life.RayID
+	case *events.RayLost:
+		text = joinParts(": ", "lost by Ray", string(e.Death))
+		if v.Policy().ReadOnly && node.Verdict.Wanted == "" {
+			text += "; tidelog would have kept it: " + node.Verdict.Reasons.String()
+		}
+		return text, node.Phase.Leaving()
+	case *events.InstanceSeen:
+		return narrateInstance(node, e.Instance)
+	case *events.InstanceMissing:
+		return "missing from the provider's listing", node.Phase.Leaving() || node.Phase == aggregate.Booting
+	case *events.NodeMerged:
+		return "turned out to be " + alias(e.Into), true
+	case *events.Update:
+		return fmt.Sprintf("updater started (%s)", e.Mode), false
+	case *events.UpdaterStep:
+		return "updater step " + e.Step, true
+	case *events.UpdaterExited:
+		if e.Interrupted {
+			return "updater stopped", true
+		}
+		return cmp.Or(e.Error, "updater succeeded"), false
+	case *events.Drain:
+		return "draining: " + string(e.Reason), false
+	case *events.DrainAnswered:
+		if e.Accepted {
+			return "Ray accepted the drain", true
+		}
+		return "Ray did not give it up: " + e.Message, false
+	case *events.Terminate:
+		return "terminating: " + string(e.Reason), node.Phase.Leaving()
+	case *events.Terminated:
+		return "terminated: " + string(node.Removal.Reason), false
+	case *events.TerminateFailed:
+		return "the terminate call failed: " + e.Problem.Error(), false
+	case *events.Pinned:
+		return describeAuthor("pinned", e.By), false
+	case *events.Unpinned:
+		return describeAuthor("unpinned", e.By), false
+	case *events.RemovalRequested:
+		return describeAuthor("removal asked for", e.By), false
+	}
+	return "", true
+}
+
+func narrateVerdict(node *aggregate.Node, verdict *events.NodeVerdict) (text string, routine bool) {
+	if verdict.Reasons == 0 {
+		return "going: " + string(verdict.Wanted), true
+	}
+	text = "kept: " + strings.Join(verdict.Reasons.Codes(), ", ")
+	if verdict.Reasons.First() == events.KeepReadOnly {
+		text = "tidelog would remove it now: " + string(verdict.Wanted)
+	}
+	// Launches, views and the head tell their own story.
+	const told = events.KeepStarting | events.KeepStaleView | events.KeepHead
+	return text, verdict.Reasons.First() == node.Verdict.Reasons.First() || verdict.Reasons.First().Has(told)
+}
+
+func narrateInstance(node *aggregate.Node, instance events.Instance) (text string, routine bool) {
+	text = joinParts(": ", "instance "+string(instance.State), instance.Problem.Error())
+	switch {
+	case instance.Preempted:
+		return "preempted; " + text, false
+	case node.Instance.ID != "":
+		return text, instance.Problem == node.Instance.Problem && instance.State != events.InstanceGone && instance.State != events.InstanceFailed
+	case node.Launch.IsZero():
+		return fmt.Sprintf("adopted as %s of type %s", instance.Role, instance.Type), false
+	}
+	return "granted, of type " + instance.Type, false
+}
+
+func narrateLaunch(launch *events.Launch) string {
+	var total []events.Share
+	for _, purpose := range launch.Purposes {
+		for _, share := range purpose.Shares {
+			at := slices.IndexFunc(total, func(s events.Share) bool { return s.Demand == share.Demand })
+			if at < 0 {
+				at, total = len(total), append(total, events.Share{Demand: share.Demand})
+			}
+			total[at].Count += share.Count * purpose.Nodes
+		}
+	}
+	return fmt.Sprintf("launching %s of type %s for %s", words.Count(launch.Count, "node"), joinParts(" in ", launch.Type, launch.Subnet), describeShares(total))
+}
+
+func (v view) nameLaunch(id events.UUID) string {
+	if launch := v.Launch(id); launch != nil {
+		return fmt.Sprintf("the launch of %d x %s", launch.Command.Count, launch.Command.Type)
+	}
+	return "launch " + id.String()
+}
+
+func (v view) narrateDemand(change *events.DemandChanged) (text string, routine bool) {
+	var parts []string
+	routine = len(change.Gone) == 0
+	for _, demand := range change.Set {
+		parts = append(parts, fmt.Sprintf("%d x %s waiting", demand.Count, demand.Key()))
+		routine = routine && v.Demand(demand.Key()) != nil
+	}
+	for _, key := range change.Gone {
+		parts = append(parts, string(key)+" no longer waits")
+	}
+	return strings.Join(parts, "; "), routine
+}
+
+func (v view) narrateConfig(policy *events.Policy) string {
+	if v.Cluster().Configured.IsZero() {
+		return fmt.Sprintf("config loaded: %s, provider %s", words.Count(len(policy.Types), "node type"), policy.Provider)
+	}
+	return "config changed: " + cmp.Or(strings.Join(changes(v.Policy(), policy), ", "), "no limit, timeout or node type differs")
+}
+
+// changes lists the differences that people ask about after an incident.
+func changes(before, after *events.Policy) []string {
+	var parts []string
+	note := func(name string, old, now any) {
+		if old != now {
+			parts = append(parts, fmt.Sprintf("%s %v to %v", name, old, now))
+		}
+	}
+	note("max_workers", before.MaxWorkers, after.MaxWorkers)
+	note("idle timeout", before.IdleTimeout, after.IdleTimeout)
+	note("upscaling_speed", before.UpscalingSpeed, after.UpscalingSpeed)
+	note("suspended", before.Suspended, after.Suspended)
+	for _, t := range before.Types {
+		if after.Type(t.Name) == nil {
+			parts = append(parts, t.Name+" removed")
+		}
+	}
+	for _, t := range after.Types {
+		old := before.Type(t.Name)
+		if old == nil {
+			parts = append(parts, t.Name+" added")
+			continue
+		}
+		note(t.Name+" min_workers", old.MinWorkers, t.MinWorkers)
+		note(t.Name+" max_workers", old.MaxWorkers, t.MaxWorkers)
+		note(t.Name+" resources", old.Resources.String(), t.Resources.String())
+		if old.LaunchHash != t.LaunchHash {
+			parts = append(parts, t.Name+" node_config")
+		}
+		if old.SetupHash != t.SetupHash {
+			parts = append(parts, t.Name+" mounts or commands")
+		}
+	}
+	return parts
+}

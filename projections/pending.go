@@ -1,0 +1,216 @@
+package projections
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/words"
+)
+
+// rayShapeCap is the most shapes that one raylet reports.
+const rayShapeCap = 100
+
+// Demand explains one waiting demand.
+type Demand struct {
+	// Demand is its readable name.
+	Demand events.DemandKey  `json:"demand"`
+	Kind   events.DemandKind `json:"kind"`
+	// Resources are those of one copy or, for a placement group, of all its bundles.
+	Resources events.Resources  `json:"resources"`
+	Selectors []events.Selector `json:"selectors,omitempty"`
+	Strategy  events.Strategy   `json:"strategy,omitempty"`
+	Bundles   int               `json:"bundles,omitempty"`
+	Count     int               `json:"count"`
+	Reason    events.WaitReason `json:"reason"`
+	// Since is when it began to wait.
+	Since    time.Time    `json:"since"`
+	Types    []TypeChoice `json:"types"`
+	Evidence []events.Seq `json:"evidence"`
+	// Summary is the answer in words, and Next what will happen or which setting to change.
+	Summary string `json:"summary"`
+	Next    string `json:"next,omitempty"`
+
+	waited time.Duration
+}
+
+// TypeChoice says why a node type was or was not chosen for a demand.
+type TypeChoice struct {
+	Type   string            `json:"type"`
+	Reason events.TypeReason `json:"reason"`
+	Detail string            `json:"detail,omitempty"`
+	// Retry is when an unavailable type is tried again.
+	Retry time.Time `json:"retry,omitzero"`
+}
+
+// Pending explains all that waits at one moment.
+type Pending struct {
+	At      time.Time `json:"at"`
+	Demands []Demand  `json:"demands"`
+	// LowerBound says that so many shapes wait that Ray no longer reports them all.
+	LowerBound bool `json:"lower_bound"`
+}
+
+// Pending explains the demand that waits.
+func (h *History) Pending(ctx context.Context, when When) (Pending, error) {
+	v, err := h.viewAt(ctx, when)
+	if err != nil {
+		return Pending{}, err
+	}
+	return v.pending(), nil
+}
+
+// PendingIn explains the demand of a state, such as one that [replay.Scan] visits.
+func PendingIn(state *aggregate.State) Pending { return view{state, state.Now().Wall()}.pending() }
+
+func (v view) pending() Pending {
+	pending, shapes := Pending{At: v.at, Demands: []Demand{}}, 0
+	for _, waiting := range v.Demands() {
+		pending.Demands = append(pending.Demands, v.explainDemand(waiting))
+		if waiting.Demand.Kind == events.DemandTasks {
+			shapes++
+		}
+	}
+	pending.LowerBound = shapes >= rayShapeCap
+	return pending
+}
+
+func (v view) explainDemand(waiting *aggregate.Waiting) Demand {
+	source := waiting.Demand
+	demand := Demand{
+		Demand: waiting.Key, Kind: source.Kind, Resources: source.Shape.Resources, Selectors: source.Shape.Selectors,
+		Strategy: source.Strategy, Bundles: len(source.Bundles), Count: source.Count, Reason: waiting.Verdict.Reason,
+		Since: waiting.Since.Wall(), waited: v.age(waiting.Since), Types: []TypeChoice{}, Evidence: []events.Seq{waiting.Since.Seq},
+	}
+	for _, bundle := range source.Bundles {
+		demand.Resources = demand.Resources.Plus(bundle.Resources)
+	}
+	if waiting.VerdictSeq > waiting.Since.Seq {
+		demand.Evidence = append(demand.Evidence, waiting.VerdictSeq)
+	}
+	for _, verdict := range waiting.Verdict.Types {
+		choice := TypeChoice{Type: verdict.Type, Reason: verdict.Reason, Detail: v.describeChoice(verdict)}
+		if verdict.Retry != 0 {
+			choice.Retry = v.wallOf(verdict.Retry)
+		}
+		demand.Types = append(demand.Types, choice)
+	}
+	verb := "has waited"
+	if source.Kind == events.DemandRequest {
+		verb = "has stood for"
+	}
+	demand.Summary = fmt.Sprintf("%s %s %s: %s", demand.what(), verb, words.Span(demand.waited), demand.Reason)
+	demand.Next = v.describeWait(waiting)
+	return demand
+}
+
+func (d Demand) what() string {
+	if d.Kind == events.DemandGroup {
+		return fmt.Sprintf("%s (%s, %s, %s in all)", d.Demand, d.Strategy, words.Count(d.Bundles, "bundle"), d.Resources)
+	}
+	return fmt.Sprintf("%d x %s", d.Count, d.Demand)
+}
+
+func (v view) describeChoice(verdict events.TypeVerdict) string {
+	switch verdict.Reason {
+	case events.TypeLacksLabel:
+		return "its labels do not meet " + verdict.Detail
+	case events.TypeMaxWorkers:
+		return fmt.Sprintf("it fits, but the cluster's max_workers is %d", v.Policy().MaxWorkers)
+	case events.TypeMaxWorkersPerType:
+		if nodeType := v.Policy().Type(verdict.Type); nodeType != nil {
+			return fmt.Sprintf("it fits, but its max_workers is %d", nodeType.MaxWorkers)
+		}
+	case events.TypeUnavailable:
+		return v.describeOutage(verdict.Type, verdict.Retry)
+	case events.TypeGPUSpared:
+		return "it has GPUs, which this work does not need"
+	case events.TypeLowerPriority:
+		return "another type has a higher priority"
+	case events.TypeCostsMore:
+		return "it fits, but the plan is cheaper without it"
+	case events.TypeResourcesUnknown:
+		return "its resources are not known until one of its nodes has joined"
+	}
+	return verdict.Detail
+}
+
+// describeOutage gives the provider's own words on why a type is unavailable.
+func (v view) describeOutage(name string, retry time.Duration) string {
+	if retry != 0 {
+		return fmt.Sprintf("%s; next try %s", describeProblem(v.Type(name).Setback.Problem), v.in(retry))
+	}
+	for _, node := range v.Nodes() {
+		if node.Type == name && node.Phase.Starting() && !node.Troubled.IsZero() {
+			return node.Name() + " cannot start: " + describeProblem(node.Instance.Problem)
+		}
+	}
+	return describeProblem(v.Type(name).Setback.Problem)
+}
+
+func (v view) describeWait(waiting *aggregate.Waiting) string {
+	switch waiting.Verdict.Reason {
+	case events.WaitFitsExisting:
+		if waiting.Demand.Kind == events.DemandRequest {
+			return "the cluster is large enough for it; `ray.autoscaler.sdk.request_resources(bundles=[])` clears it"
+		}
+		return "the nodes at hand have room, so it is Ray's turn to place it"
+	case events.WaitSettling:
+		return "Ray may just have placed it; if it still finds no room in a second or two, nodes are launched"
+	case events.WaitNodesOnTheWay:
+		return "it runs when they have joined; `tidelog status` shows how far they are"
+	case events.WaitNoTypeFits:
+		return "add a node type that has what it needs to available_node_types, or ask for less"
+	case events.WaitMaxWorkers:
+		return fmt.Sprintf("raise the top-level max_workers (now %d), or wait for room", v.Policy().MaxWorkers)
+	case events.WaitMaxWorkersPerType:
+		return "raise max_workers of a type that fits, or wait for room"
+	case events.WaitUpscalingSpeed:
+		return fmt.Sprintf("more nodes follow as those that are starting join; raise upscaling_speed (now %s) to start more at once", v.Policy().UpscalingSpeed)
+	case events.WaitTypeUnavailable:
+		return "tidelog tries again by itself; mend the cause above, or add another node type that fits"
+	case events.WaitPinnedToDeadNode:
+		return "it names a node that is gone, so no new node can serve it; cancel it and submit it again"
+	case events.WaitPinnedToBusyNode:
+		return "it names one node, which has no room for it; no new node can serve it"
+	case events.WaitInsidePlacementGroup:
+		return "it waits for room in its placement group, which no new node adds to; enlarge the group, or wait"
+	case events.WaitStaleView:
+		return "nothing is launched until both views are back: " + v.describeDoubt()
+	case events.WaitPaused:
+		detail, next := v.describePause("launches are paused", v.Cluster().LaunchesPaused)
+		return detail + "; " + next
+	case events.WaitReadOnly:
+		return v.describeWatching() + "; it would launch the chosen types now"
+	}
+	return ""
+}
+
+const lowerBoundNote = "Ray reports at most 100 shapes from each node, so more may be waiting than is shown."
+
+func (p Pending) String() string {
+	var page words.Page
+	if len(p.Demands) == 0 {
+		page.Line("Nothing is waiting at %s.", words.Clock(p.At))
+	}
+	if p.LowerBound {
+		page.Line("These counts are a lower bound: %s", lowerBoundNote)
+	}
+	for _, demand := range p.Demands {
+		page.Line("%s", demand.Summary)
+		page.Field("next", demand.Next)
+		var rows [][]string
+		for _, choice := range demand.Types {
+			rows = append(rows, []string{"type     " + choice.Type, string(choice.Reason), choice.Detail})
+		}
+		page.Table("  ", rows)
+		trail := fmt.Sprintf("@%d first seen", demand.Evidence[0])
+		if len(demand.Evidence) > 1 {
+			trail += fmt.Sprintf(" · @%d %s", demand.Evidence[1], demand.Reason)
+		}
+		page.Field("log", trail)
+	}
+	return page.String()
+}

@@ -1,0 +1,315 @@
+package projections
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/words"
+)
+
+// particulars words each of a node's logged reasons, and says what would release it. It concludes nothing itself.
+func (v view) particulars(node *aggregate.Node) (details []string, next string) {
+	add := func(detail string) {
+		if detail != "" {
+			details = append(details, detail)
+		}
+	}
+	if node.Phase.Leaving() {
+		add(v.whyRemoved(node, node.Removal.Reason))
+		next = "it goes as soon as Ray and the provider have answered"
+	}
+	if node.Phase == aggregate.Terminated {
+		if v.Policy().ReadOnly && node.Verdict.Wanted == "" && node.Verdict.Reasons != 0 && !node.Life.Head {
+			add("tidelog would have kept it: " + node.Verdict.Reasons.String())
+		}
+		return details, ""
+	}
+	for left := node.Verdict.Reasons; left != 0; left &^= left.First() {
+		detail, release := v.whyKept(node, left.First())
+		if add(detail); left == node.Verdict.Reasons {
+			next = release
+		}
+	}
+	if wanted := node.Verdict.Wanted; wanted != "" && !node.Phase.Leaving() {
+		add(fmt.Sprintf("it is due to go as %s: %s", wanted, v.whyRemoved(node, wanted)))
+	}
+	if update := node.Update; update.Error != "" && node.Alive {
+		add(fmt.Sprintf("its last %s failed, and it runs as it was: %s", update.Mode, update.Error))
+	}
+	if node.Note != "" {
+		add("unexpected: " + node.Note)
+	}
+	return details, next
+}
+
+func (v view) whyKept(node *aggregate.Node, reason events.KeepReasons) (detail, next string) {
+	name := words.Argument(node.Name())
+	force := fmt.Sprintf("`tidelog remove %s --force` removes it now", name)
+	switch reason {
+	case events.KeepHead:
+		return "it is the head", "tidelog never removes it"
+	case events.KeepUnmanaged:
+		return "it is not one of this cluster's workers at the provider", "tidelog never removes it; stop Ray on it, or end the machine, yourself"
+	case events.KeepPinned:
+		return v.describeHold("pinned", node.Pin), fmt.Sprintf("`tidelog unpin %s` releases it", name)
+	case events.KeepTerminationFailing:
+		return fmt.Sprintf("%s failed: %s", words.Count(node.Removal.Failures, "terminate call"), describeProblem(node.Removal.Problem)),
+			v.dueOr(node, "tidelog tries again %s", "tidelog is trying again")
+	case events.KeepStarting:
+		return v.describeStart(node), v.dueOr(node, "unless it joins, it goes %s; ", "") + force
+	case events.KeepUpdating:
+		return "its mounts or commands changed; " + v.describeUpdater(node), "it is judged afresh when the update ends"
+	case events.KeepRecovering:
+		return v.describeLoss(node), v.describeRecovery(node) + "; " + force
+	case events.KeepStaleView:
+		return v.describeDoubt(), "nothing is removed until both views are back; " + force
+	case events.KeepBusy:
+		return v.describeBusy(node), fmt.Sprintf("it goes %s after %s; %s", words.Span(v.idleTimeout(node)), whatMustEnd(holdersOf(node)), force)
+	case events.KeepDriver:
+		return "", fmt.Sprintf("it goes %s after the driver exits; %s", words.Span(v.idleTimeout(node)), force)
+	case events.KeepDrainRefused:
+		refusal := cmp.Or(node.Refusal, &aggregate.Refusal{})
+		return "Ray did not give it up: " + refusal.Message, v.dueOr(node, "if it is still idle, tidelog asks again %s; ", "") + force
+	case events.KeepMinWorkers:
+		return fmt.Sprintf("node type %s has min_workers %d", node.Type, v.typeOf(node).MinWorkers), "lower min_workers of that type to release it"
+	case events.KeepRequestedResources:
+		return v.describeHolds(node, events.DemandRequest), "a request outlives its job; `ray.autoscaler.sdk.request_resources(bundles=[])` clears it"
+	case events.KeepPendingPlacementGroup:
+		return v.describeHolds(node, events.DemandGroup), "it stays until the group starts or is removed; `tidelog why --pending` says what the group waits for"
+	case events.KeepPendingDemand:
+		return "waiting tasks or actors are planned for it", "it stays while they wait; `tidelog why --pending` lists them"
+	case events.KeepIdleTimeoutNotReached:
+		return v.describeIdle(node), v.dueOr(node, "it goes %s if it stays idle", "it goes if it stays idle")
+	case events.KeepRemovalBudget:
+		return fmt.Sprintf("at most %d%% of the workers go in a minute as lost or outdated", v.Policy().RemovalBudgetPercent), "it goes when its turn comes; " + force
+	case events.KeepPaused:
+		return v.describePause("removals are paused", v.Cluster().RemovalsPaused)
+	case events.KeepReadOnly:
+		return v.describeWatching(), "tidelog would remove it now"
+	case events.KeepReplicaInUse:
+		return "another host of replica " + node.Instance.Replica + " is kept", "the hosts of a replica go together"
+	case events.KeepLivenessOff:
+		return v.describeLoss(node) + ", and worker_liveness_check is off", force
+	}
+	return "", ""
+}
+
+func (v view) whyRemoved(node *aggregate.Node, reason events.RemovalReason) string {
+	switch reason {
+	case events.RemovedIdle:
+		if v.Policy().ReadOnly && node.Phase == aggregate.Terminated {
+			return "the cluster's own autoscaler drained it as idle"
+		}
+		return fmt.Sprintf("it was idle for longer than its timeout of %s, and nothing needed it", words.Span(v.idleTimeout(node)))
+	case events.RemovedOutdated:
+		return "its type's node_config has changed, or the type is gone"
+	case events.RemovedMaxWorkers:
+		return fmt.Sprintf("the cluster was above max_workers %d, counting the room that min_workers needs", v.Policy().MaxWorkers)
+	case events.RemovedMaxWorkersPerType:
+		return fmt.Sprintf("node type %s was above its max_workers %d", node.Type, v.typeOf(node).MaxWorkers)
+	case events.RemovedSetupFailed:
+		return cmp.Or(node.Update.Error, describeProblem(node.Instance.Problem))
+	case events.RemovedStartTimeout, events.RemovedNotNeeded:
+		cause := map[bool]string{true: "it had not joined by its start deadline", false: "nothing needed it any more while it was starting"}[reason == events.RemovedStartTimeout]
+		return joinParts("; ", cause, v.describeUpdater(node), describeProblem(node.Instance.Problem))
+	case events.RemovedLostContact:
+		return joinParts("; ", v.describeLoss(node), node.Update.Error, describeProblem(node.Instance.Problem))
+	case events.RemovedPreempted:
+		return joinParts(": ", "the provider took it back", describeProblem(node.Instance.Problem))
+	case events.RemovedVanished:
+		return joinParts(": ", "it went without tidelog asking", describeProblem(node.Instance.Problem))
+	case events.RemovedOperator:
+		return describeAuthor("its removal was asked for", cmp.Or(node.Dismissal, &aggregate.Dismissal{}).By)
+	case events.RemovedLaunchFailed:
+		return describeProblem(node.Removal.Problem)
+	}
+	return ""
+}
+
+func (v view) typeOf(node *aggregate.Node) *events.NodeType {
+	return cmp.Or(v.Policy().Type(node.Type), &events.NodeType{})
+}
+
+func (v view) idleTimeout(node *aggregate.Node) time.Duration {
+	return *cmp.Or(v.typeOf(node).IdleTimeout, &v.Policy().IdleTimeout)
+}
+
+// dueOr puts the node's deadline into a format, or gives other words if it has none.
+func (v view) dueOr(node *aggregate.Node, format, otherwise string) string {
+	if node.Verdict.Due == 0 {
+		return otherwise
+	}
+	return fmt.Sprintf(format, v.in(node.Verdict.Due))
+}
+
+func (v view) describeStart(node *aggregate.Node) string {
+	var phase string
+	switch node.Phase {
+	case aggregate.Requested:
+		phase = "the provider has not granted it"
+		if launch := v.Launch(node.Launch); launch != nil && launch.Failures > 0 {
+			phase += fmt.Sprintf(" after %s: %s", words.Count(launch.Failures, "call"), describeProblem(launch.Problem))
+		}
+	case aggregate.Booting:
+		phase = "its instance is " + string(node.Instance.State)
+	case aggregate.SettingUp:
+		phase = v.describeUpdater(node)
+	default:
+		phase = "Ray has been started on it, but it has not joined"
+	}
+	if !node.Missing.IsZero() {
+		phase += "; listings have missed it for " + words.Span(v.age(node.Missing))
+	}
+	return joinParts("; ", node.Phase.String()+": "+phase, describeProblem(node.Instance.Problem))
+}
+
+func (v view) describeUpdater(node *aggregate.Node) string {
+	switch update := node.Update; {
+	case update.Error != "":
+		return update.Error
+	case update.Step == "" || !update.Exited.IsZero():
+		return ""
+	case node.Phase.Leaving():
+		return fmt.Sprintf("the updater had been in step %s for %s", update.Step, words.Span(node.Removal.Began.Since(update.StepBegan)))
+	default:
+		return fmt.Sprintf("the updater has been in step %s for %s", update.Step, words.Span(v.age(update.StepBegan)))
+	}
+}
+
+func (v view) describeLoss(node *aggregate.Node) string {
+	switch {
+	case node.CutOff:
+		return "the head was replaced, and the new one does not know it"
+	case node.Joined.IsZero():
+		return "it was found set up, but Ray has never heard from it"
+	case node.Death != "":
+		return fmt.Sprintf("Ray declared it dead (%s)", node.Death)
+	}
+	return "Ray lost it"
+}
+
+func (v view) describeRecovery(node *aggregate.Node) string {
+	switch {
+	case node.Update.InFlight:
+		return joinParts(": ", "Ray is being restarted on it", v.describeUpdater(node))
+	case v.Policy().Updaters && node.Phase != aggregate.Recovering:
+		return v.dueOr(node, "unless it comes back, Ray is restarted on it %s", "Ray will be restarted on it")
+	}
+	return v.dueOr(node, "unless it comes back, it goes as lost_contact %s", "unless it comes back, it goes as lost_contact")
+}
+
+func (v view) describeBusy(node *aggregate.Node) string {
+	switch {
+	case node.Activity == events.Draining:
+		return "Ray is draining it"
+	case len(holdersOf(node)) > 0:
+		return ""
+	case len(node.InUse) > 0:
+		return fmt.Sprintf("Ray reports %s in use; its tables name no holder yet", node.InUse)
+	}
+	return "Ray reports it busy with no resource in use; its tables name no holder yet"
+}
+
+func (v view) describeIdle(node *aggregate.Node) string {
+	text := fmt.Sprintf("it has been idle for %s of %s", words.Span(v.at.Sub(v.wallOf(node.LastUsed()))), words.Span(v.idleTimeout(node)))
+	if node.IdleResets > 0 {
+		text += fmt.Sprintf("; Ray has restarted its idle clock %s with no work in sight", words.Count(node.IdleResets, "time"))
+	}
+	return text
+}
+
+func (v view) describeHolds(node *aggregate.Node, kind events.DemandKind) string {
+	var parts []string
+	for _, share := range node.Verdict.Holds {
+		waiting := v.Demand(share.Demand)
+		switch {
+		case waiting == nil || waiting.Demand.Kind != kind:
+		case kind == events.DemandRequest:
+			parts = append(parts, fmt.Sprintf("%d of the %d x %s that request_resources has asked for since %s ago (@%d)",
+				share.Count, waiting.Demand.Count, waiting.Demand.Shape, words.Span(v.age(waiting.Since)), waiting.Since.Seq))
+		default:
+			parts = append(parts, fmt.Sprintf("%s of %s, pending for %s", words.Count(share.Count, "bundle"), waiting.Key, words.Span(v.age(waiting.Since))))
+		}
+	}
+	return "it holds " + strings.Join(parts, ", and ")
+}
+
+func (v view) describeHold(what string, hold *aggregate.Hold) string {
+	if hold == nil {
+		return what
+	}
+	if what = describeAuthor(what, hold.By); hold.Until != 0 {
+		what += "; that ends " + v.in(hold.Until)
+	}
+	return what
+}
+
+func (v view) describePause(what string, hold *aggregate.Hold) (detail, next string) {
+	if v.Policy().Suspended {
+		return "the cluster is suspended", "end the suspension in its config"
+	}
+	return v.describeHold(what, hold), "`tidelog resume` ends the pause"
+}
+
+func (v view) describeWatching() string {
+	if rival := v.Cluster().Rival; rival != "" {
+		return "another autoscaler is in charge: " + rival
+	}
+	return "tidelog only watches this cluster"
+}
+
+// describeDoubt says which view is stale, and why.
+func (v view) describeDoubt() string {
+	var parts []string
+	for _, name := range []events.View{events.ViewRay, events.ViewProvider} {
+		state, who := v.Cluster().View(name), map[events.View]string{events.ViewRay: "Ray", events.ViewProvider: "the provider"}[name]
+		switch {
+		case v.Now().Time < v.FreshUntil(name):
+		case !state.Failing.IsZero():
+			parts = append(parts, fmt.Sprintf("%s has not answered for %s: %s", who, words.Span(v.age(state.Failing)), describeProblem(state.Problem)))
+		default:
+			parts = append(parts, who+" has not been read lately")
+		}
+	}
+	return strings.Join(parts, "; ")
+}
+
+func describeAuthor(what string, by events.Author) string {
+	if by.User != "" {
+		what += " by " + by.User
+	}
+	if by.Why != "" {
+		what += fmt.Sprintf(" (%q)", by.Why)
+	}
+	return what
+}
+
+func describeProblem(problem events.Problem) string {
+	if problem.Fix == "" {
+		return problem.Error()
+	}
+	return strings.TrimSuffix(problem.Error(), ".") + ". To fix: " + problem.Fix
+}
+
+func describeShares(shares []events.Share) string {
+	if len(shares) == 0 {
+		return "min_workers"
+	}
+	parts := make([]string, len(shares))
+	for i, share := range shares {
+		parts[i] = fmt.Sprintf("%d x %s", share.Count, share.Demand)
+		if strings.HasPrefix(string(share.Demand), "placement group") {
+			parts[i] = fmt.Sprintf("%s of %s", words.Count(share.Count, "bundle"), share.Demand)
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+func joinParts(separator string, parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
+}

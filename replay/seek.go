@@ -1,0 +1,87 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+// Span is the part of a source that can be folded.
+type Span struct {
+	First, Last events.Header
+}
+
+// SpanOf returns a source's first and last commits. Where it starts with a checkpoint, First is that
+// checkpoint's last part.
+func SpanOf(ctx context.Context, source events.Source) (Span, error) {
+	first, last, err := source.Bounds(ctx)
+	if err != nil {
+		return Span{}, err
+	}
+	if last == 0 {
+		return Span{}, ErrEmpty
+	}
+	var span Span
+	for seq := first; seq == first || (span.First.More && !span.First.Decided && seq <= last); seq++ {
+		if span.First, err = HeaderAt(ctx, source, seq); err != nil {
+			return Span{}, err
+		}
+	}
+	span.Last, err = HeaderAt(ctx, source, last)
+	return span, err
+}
+
+// RecordAt reads one record.
+func RecordAt(ctx context.Context, source events.Source, seq events.Seq) (events.Record, error) {
+	for record, err := range source.Read(ctx, seq, seq) {
+		return record, err
+	}
+	return nil, errors.Join(ctx.Err(), &events.MissingError{From: seq, To: seq, Where: "the log"})
+}
+
+// HeaderAt reads one record's header.
+func HeaderAt(ctx context.Context, source events.Source, seq events.Seq) (events.Header, error) {
+	record, err := RecordAt(ctx, source, seq)
+	if err != nil {
+		return events.Header{}, err
+	}
+	header, err := record.Header()
+	if err != nil {
+		return header, fmt.Errorf("at @%d: %w", seq, err)
+	}
+	if header.Seq != seq || header.Base == 0 || header.Base > seq {
+		return header, fmt.Errorf("%w: record @%d is out of place", events.ErrDamaged, seq)
+	}
+	return header, nil
+}
+
+// Seek returns the last commit of the span at or before a wall time, which must not precede the span.
+// If the wall clock was ever set back, it returns one of the commits that qualify.
+func Seek(ctx context.Context, source events.Source, span Span, at time.Time) (events.Header, error) {
+	found, end := span.First, span.Last.Seq
+	for found.Seq < end {
+		middle := end - (end-found.Seq-1)/2
+		header, err := HeaderAt(ctx, source, middle)
+		if hole, isHole := errors.AsType[*events.MissingError](err); isHole && hole.To < span.Last.Seq {
+			header, err = HeaderAt(ctx, source, max(hole.To, middle)+1)
+		}
+		switch {
+		case err != nil:
+			return found, err
+		case header.Wall().After(at):
+			end = middle - 1
+		default:
+			found = header
+		}
+	}
+	if found.Seq < span.Last.Seq {
+		// The time may lie in a hole, and the commit before it would then be a wrong answer.
+		if _, err := RecordAt(ctx, source, found.Seq+1); err != nil && at.After(found.Wall()) {
+			return found, err
+		}
+	}
+	return found, nil
+}
