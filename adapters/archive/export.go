@@ -59,14 +59,17 @@ func exportRange(ctx context.Context, options WriteOptions) (from, to events.Seq
 	return min(from, max(header.Base, first)), to, err
 }
 
-// repaired reports whether the records that take the log up again after a hole own up to it.
+// repaired reports whether a later record owns up to a hole.
 func repaired(ctx context.Context, source events.Source, hole *events.MissingError) bool {
 	_, last, err := source.Bounds(ctx)
 	if err != nil {
 		return false
 	}
 	found := false
-	_ = walk(ctx, source, hole.To+1, last, func(record events.Record, _ events.Header) error {
+	_ = walk(ctx, source, hole.To+1, last, func(record events.Record, header events.Header) error {
+		if header.Decided {
+			return nil
+		}
 		commit, err := record.Open()
 		for _, event := range commit.Events {
 			if fact, ok := event.(*events.Repaired); ok && fact.From <= hole.From && hole.To <= fact.To {

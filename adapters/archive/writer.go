@@ -191,7 +191,7 @@ func (w *Writer) Secure(ctx context.Context, source events.Source, from, to even
 	return mended, nil
 }
 
-// Scrub secures one segment: a different one each time, round the archive.
+// Scrub secures one segment: a different one each time, round the archive. A loss that a repair has logged is no error.
 func (w *Writer) Scrub(ctx context.Context, source events.Source) (mended []error, err error) {
 	segments := w.listing()
 	if len(segments) == 0 {
@@ -202,7 +202,11 @@ func (w *Writer) Scrub(ctx context.Context, source events.Source) (mended []erro
 		s = segments[0]
 	}
 	w.scrubbed = s.last
-	return w.Secure(ctx, source, s.first, s.last)
+	mended, err = w.Secure(ctx, source, s.first, s.last)
+	if hole, ok := errors.AsType[*events.MissingError](err); ok && repaired(ctx, source, hole) {
+		return mended, nil
+	}
+	return mended, err
 }
 
 // Prune removes the oldest history until the archive takes at most size bytes. What is left starts

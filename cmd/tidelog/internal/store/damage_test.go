@@ -1,6 +1,7 @@
 package store
 
 import (
+	"bytes"
 	"errors"
 	"os"
 	"path/filepath"
@@ -115,4 +116,25 @@ func TestAnOldFlippedBitAndACrashLoseNothing(t *testing.T) {
 	flipBit(t, streamFile(dir, "msgs/1.blk"))
 	log.expect(t, openSource(t, dir, SourceOptions{}), 1)
 	log.expect(t, open(t, Options{DataDir: dir}).stream, 1)
+}
+
+func offsetOf(t *testing.T, path string, record events.Record) int64 {
+	t.Helper()
+	data, err := os.ReadFile(path)
+	must(t, err)
+	offset := bytes.Index(data, record)
+	if offset < 0 {
+		t.Fatalf("%s does not hold the record", path)
+	}
+	return int64(offset)
+}
+
+// spoil overwrites a byte of one record in a file.
+func spoil(t *testing.T, path string, record events.Record) {
+	t.Helper()
+	file, err := os.OpenFile(path, os.O_WRONLY, 0)
+	must(t, err)
+	defer file.Close()
+	_, err = file.WriteAt([]byte{^record[20]}, offsetOf(t, path, record)+20)
+	must(t, err)
 }

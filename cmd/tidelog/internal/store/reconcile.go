@@ -48,9 +48,7 @@ func (s *Store) survey(ctx context.Context, ours mark) (found survey, err error)
 			found.mark = mark{Seq: head.Seq, Hash: head.Hash}
 		}
 	}
-	_, local, _ := s.local.Bounds(ctx)
-	_, chosen, _ := s.archive.Bounds(ctx)
-	found.archived = max(local, chosen)
+	_, found.archived = s.archiveBounds(ctx)
 	found.head = max(found.Last, found.mark.Seq, found.archived)
 	return found, nil
 }
@@ -198,9 +196,6 @@ func checkFiles(ctx context.Context, files *jetstream.Files, head events.Seq) er
 
 // restore makes the stream whole from the other layers.
 func (s *Store) restore(ctx context.Context, found survey, damage error) error {
-	if err := s.checkMark(ctx, found); err != nil {
-		return err
-	}
 	from, err := s.restorePoint(ctx, found)
 	if err != nil {
 		return err
@@ -209,27 +204,28 @@ func (s *Store) restore(ctx context.Context, found survey, damage error) error {
 	if err != nil {
 		return err
 	}
-	note := s.log.Warn().AnErr("damage", damage)
-	switch {
-	case found.Last == 0 && found.mark.Seq == 0 && found.Damage == nil:
-		note = s.log.Info()
-		err = s.replaceStream(ctx, from, records, "")
-	case s.embedded != nil || found.absent || found.Last+1 < from:
-		var kept string
-		if kept, err = s.dir.keepingPlace(); err == nil {
-			err = s.replaceStream(ctx, from, records, kept)
-			note = note.Str("kept", kept)
+	if err := s.checkMark(ctx, found); err != nil {
+		return err
+	}
+	if found.Last == 0 && found.mark.Seq == 0 && found.Damage == nil {
+		s.log.Info().Msgf("carrying on the log in the archive, from @%d", found.head)
+		return s.replaceStream(ctx, from, records, "")
+	}
+	if s.embedded != nil || found.absent || found.Last+1 < from {
+		if s.kept, err = s.dir.keepingPlace(); err == nil {
+			s.log.Warn().Str("path", s.kept).Msg("keeping the damaged stream")
+			err = s.replaceStream(ctx, from, records, s.kept)
 		}
-	default:
+	} else {
 		// A cluster's stream holds more than can be put back, so it only gets its tail. Reads go round other holes.
 		for seq := found.Last + 1; seq <= found.head && err == nil; seq++ {
 			err = s.stream.Append(ctx, seq, records[seq-from])
 		}
 	}
 	if err != nil {
-		return fmt.Errorf("restoring the stream from the archive: %w", err)
+		return fmt.Errorf("restoring the stream: %w", err)
 	}
-	note.Msgf("restored the stream from the archive, up to @%d", found.head)
+	s.logMended([]error{damage}, "restored the stream; no record is lost")
 	return nil
 }
 

@@ -79,6 +79,10 @@ type Store struct {
 	mark    mark
 	// suspect says that the stream must be checked before the next append.
 	suspect bool
+	// kept is where the latest damaged stream was put.
+	kept string
+	// mended, if set, hears of damage that another copy has mended.
+	mended func(damage error)
 
 	// last is the log's head. oldest is the first base in the stream.
 	last, oldest atomic.Uint64
@@ -265,9 +269,16 @@ func (s *Store) Bounds(ctx context.Context) (first, last events.Seq, err error) 
 	if last = s.head(); last == 0 {
 		return 0, 0, nil
 	}
-	local, _, _ := s.local.Bounds(ctx)
-	chosen, _, _ := s.archive.Bounds(ctx)
-	return earliest(local, chosen, events.Seq(s.oldest.Load())), last, nil
+	archived, _ := s.archiveBounds(ctx)
+	return earliest(archived, events.Seq(s.oldest.Load())), last, nil
+}
+
+func (s *Store) archiveBounds(ctx context.Context) (first, last events.Seq) {
+	for _, each := range []*archive.Writer{s.local, s.archive} {
+		from, to, _ := each.Bounds(ctx)
+		first, last = earliest(first, from), max(last, to)
+	}
+	return first, last
 }
 
 // Read implements events.Source.

@@ -159,7 +159,7 @@ func (s *Store) trim(ctx context.Context, first, shipped events.Seq, size int64)
 		return err
 	}
 	mended, err := s.archive.Secure(ctx, s, first, proof)
-	s.logMended(mended)
+	s.logMended(mended, archiveMended)
 	if err != nil {
 		return fmt.Errorf("not trimming the stream: %w", err)
 	}
@@ -173,9 +173,14 @@ func (s *Store) trim(ctx context.Context, first, shipped events.Seq, size int64)
 	return nil
 }
 
-func (s *Store) logMended(mended []error) {
+const archiveMended = "restored the archive from the stream"
+
+func (s *Store) logMended(mended []error, how string) {
 	for _, damage := range mended {
-		s.log.Warn().AnErr("damage", damage).Msg("restored the archive from the stream")
+		s.log.Warn().AnErr("damage", damage).Msg(how)
+		if s.mended != nil {
+			s.mended(damage)
+		}
 	}
 }
 
@@ -194,13 +199,13 @@ func (s *Store) scrub(ctx context.Context) error {
 		return err
 	}
 	mended, err := s.archive.Secure(ctx, s, header.Base, shipped)
-	s.logMended(mended)
+	s.logMended(mended, archiveMended)
 	if err != nil {
 		return err
 	}
 	// Older history has no second copy, so what is found there stays reported.
 	mended, err = s.archive.Scrub(ctx, s)
-	s.logMended(mended)
+	s.logMended(mended, archiveMended)
 	if errors.Is(err, events.ErrDamaged) {
 		s.upkeep.report(s.log, "old history", err)
 		return nil

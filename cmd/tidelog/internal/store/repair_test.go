@@ -1,0 +1,161 @@
+package store
+
+import (
+	"context"
+	"errors"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+
+	"github.com/tidelog/tidelog/adapters/archive"
+	"github.com/tidelog/tidelog/events"
+)
+
+// mend repairs a log, checks what is lost and the state that it went on from, and that it is then sound and can be written.
+func mend(t *testing.T, options Options, log *scribe, good events.Seq, lost ...Range) Repairs {
+	t.Helper()
+	repairOptions := RepairOptions{Options: options, Reseed: func(ctx context.Context, from Resumption) ([]events.Record, error) {
+		if from.Good != good || from.After.Last.Seq != log.last() {
+			t.Errorf("going on from the state at @%d, after @%d", from.Good, from.After.Last.Seq)
+		}
+		if good > 0 {
+			_, header, err := readOne(ctx, from.Source, good)
+			must(t, errors.Join(err, follow(ctx, from.Source, header.Base, good, nil)))
+		}
+		log.base = log.last() + 1
+		commit := events.Commit{Header: events.Header{Seq: log.base, Base: log.base, Prev: from.After.Hash}}
+		for _, each := range from.Lost {
+			commit.Events = append(commit.Events, &events.Repaired{From: each.From, To: each.To})
+		}
+		record, err := events.Seal(commit)
+		log.records = append(log.records, record)
+		return []events.Record{record}, err
+	}}
+	done, err := Repair(t.Context(), repairOptions)
+	must(t, err)
+	if len(done.Damage) == 0 || !slices.Equal(done.Lost, lost) || done.Head != log.last() {
+		t.Fatalf("repair reports %+v, want the loss %v", done, lost)
+	}
+	if again, err := Repair(t.Context(), repairOptions); err != nil || len(again.Damage) > 0 || again.Head != done.Head {
+		t.Fatalf("a second repair reports %+v, %v", again, err)
+	}
+	s := open(t, options)
+	log.append(t, s, 3)
+	must(t, archive.Write(t.Context(), io.Discard, archive.WriteOptions{Source: s}))
+	for range 8 {
+		must(t, errors.Join(s.tend(t.Context()), s.scrub(t.Context()), s.Health()))
+	}
+	must(t, s.Close())
+	must(t, openSource(t, options.DataDir, SourceOptions{}).Check(t.Context()))
+	return done
+}
+
+// crashed leaves 40 records, of which the archive has 20, and the stream's one block.
+func crashed(t *testing.T, baseEvery int) (Options, *scribe, string) {
+	dir, log := t.TempDir(), &scribe{baseEvery: baseEvery}
+	s := open(t, Options{DataDir: dir})
+	log.append(t, s, 20)
+	must(t, s.tend(t.Context()))
+	log.append(t, s, 20)
+	dir = crashImage(t, dir)
+	return Options{DataDir: dir}, log, streamFile(dir, "msgs/1.blk")
+}
+
+func TestRepairLogsALostTailAndKeepsTheStore(t *testing.T) {
+	options, log, block := crashed(t, 0)
+	must(t, os.Truncate(block, offsetOf(t, block, log.records[30])))
+	before, err := os.ReadFile(block)
+	must(t, err)
+	_, err = Open(t.Context(), options)
+	wantError(t, err, "records @31 to @40 are missing")
+
+	done := mend(t, options, log, 30, Range{31, 40})
+	if kept, err := os.ReadFile(filepath.Join(done.Kept, "jetstream/$G/streams/tidelog/msgs/1.blk")); err != nil || !slices.Equal(kept, before) {
+		t.Errorf("the damaged block was not kept as it was: %v", err)
+	}
+	source := openSource(t, options.DataDir, SourceOptions{})
+	must(t, follow(t.Context(), source, 1, 30, nil))
+	wantError(t, follow(t.Context(), source, 1, 44, nil), "records @31 to @40 are missing")
+}
+
+func TestRepairKeepsRecordsThatNoFoldCanReach(t *testing.T) {
+	options, log, block := crashed(t, 0)
+	spoil(t, block, log.records[24])
+	mend(t, options, log, 24, Range{25, 40})
+	must(t, follow(t.Context(), openSource(t, options.DataDir, SourceOptions{}), 26, 44, nil))
+}
+
+func TestRepairUsesACheckpointBeyondTheHole(t *testing.T) {
+	options, log, block := crashed(t, 30)
+	spoil(t, block, log.records[24])
+	_, err := Open(t.Context(), options)
+	wantError(t, err, "record @25 is missing")
+	mend(t, options, log, 40, Range{25, 25})
+}
+
+func TestRepairLogsLostOldHistory(t *testing.T) {
+	options, log := Options{DataDir: t.TempDir()}, &scribe{baseEvery: 10, padding: 1 << 19}
+	s := open(t, options)
+	log.append(t, s, 21)
+	must(t, s.Close())
+	spoil(t, filepath.Join(options.DataDir, "archive/0000000000000001-0000000000000010.tlog"), log.records[4])
+	if done := mend(t, options, log, 21, Range{5, 5}); done.Kept != "" {
+		t.Errorf("a sound stream was moved to %s", done.Kept)
+	}
+}
+
+func TestRepairStartsAfreshWhenNothingCanBeFolded(t *testing.T) {
+	options, log, block := crashed(t, 0)
+	spoil(t, block, log.records[0])
+	spoil(t, filepath.Join(options.DataDir, "archive/0000000000000001-0000000000000020.tlog"), log.records[0])
+	mend(t, options, log, 0, Range{1, 40})
+	log.expect(t, openSource(t, options.DataDir, SourceOptions{}), 41)
+}
+
+func TestRepairMendsWithoutLossWhereItCan(t *testing.T) {
+	for name, harm := range map[string]func(dir string, log *scribe){
+		"stream": func(dir string, log *scribe) { spoil(t, streamFile(dir, "msgs/1.blk"), log.records[4]) },
+		"mark":   func(dir string, _ *scribe) { must(t, os.Truncate(dataDir(dir).markFile(), 9)) },
+		"archive": func(dir string, log *scribe) {
+			spoil(t, filepath.Join(dir, "archive/0000000000000001-0000000000000020.tlog"), log.records[4])
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			options, log, _ := crashed(t, 0)
+			harm(options.DataDir, log)
+			mend(t, options, log, 0)
+			log.expect(t, openSource(t, filepath.Join(options.DataDir, "archive"), SourceOptions{}), 1)
+		})
+	}
+}
+
+func TestRepairOnNATS(t *testing.T) {
+	url, log := startSingle(t, plainServer).ClientURL(), &scribe{}
+	options := onNATS(t, url)
+	s := open(t, options)
+	log.append(t, s, 10)
+	must(t, s.tend(t.Context()))
+	log.append(t, s, 5)
+	_, err := Repair(t.Context(), RepairOptions{Options: onNATS(t, url)})
+	wantError(t, err, "stop it")
+
+	options.DataDir = crashImage(t, options.DataDir)
+	must(t, s.Close())
+	must(t, admin(t, url).DeleteStream(t.Context(), streamName))
+	_, err = Repair(t.Context(), RepairOptions{Options: Options{DataDir: options.DataDir}})
+	wantError(t, err, "give --nats")
+	mend(t, options, log, 10, Range{11, 15})
+	log.expect(t, openSource(t, url, SourceOptions{}), 16)
+}
+
+func TestRepairNeedsAStoppedLog(t *testing.T) {
+	options := Options{DataDir: t.TempDir()}
+	_, err := Repair(t.Context(), RepairOptions{Options: options})
+	wantError(t, err, "no log at")
+	open(t, options)
+	if _, err := Repair(t.Context(), RepairOptions{Options: options}); !errors.Is(err, ErrLocked) {
+		t.Errorf("got %v", err)
+	}
+}
