@@ -21,6 +21,9 @@ import (
 type EmbeddedOptions struct {
 	// Dir is the server's store. The server takes no lock, so the caller must be its only user.
 	Dir string
+	// Head is a record known to have been stored. Files that end before it are damaged, though the server would
+	// take them for a write that was cut off, and tidy the evidence away.
+	Head events.Seq
 	// Warn, if set, takes the server's warnings and errors.
 	Warn func(message string)
 }
@@ -84,9 +87,6 @@ func (e *Embedded) source() events.Source {
 }
 
 func (e *Embedded) start() error {
-	if err := os.MkdirAll(e.options.Dir, 0o700); err != nil {
-		return err
-	}
 	embedded, err := server.NewServer(&server.Options{
 		ServerName: "tidelog", DontListen: true, NoSigs: true,
 		JetStream: true, StoreDir: e.options.Dir, SyncAlways: !e.scratch,
@@ -132,8 +132,11 @@ func (e *Embedded) stop() {
 // Restart stops the server, and starts it if the files are sound. After a failed write, nothing else
 // makes it accept appends again.
 func (e *Embedded) Restart() error {
-	if err := e.Halt(); err != nil || e.halted.Load().damage != nil {
+	if err := errors.Join(os.MkdirAll(e.options.Dir, 0o700), e.Halt()); err != nil {
 		return err
+	}
+	if state := e.halted.Load().State(); state.Damage != nil || state.Last < e.options.Head {
+		return nil
 	}
 	if err := e.start(); err != nil {
 		return err

@@ -135,7 +135,10 @@ func attach(ctx context.Context, options Options, rivalAlive error) (_ *Store, e
 	}
 	if options.NATSURL != "" {
 		err = s.joinCluster(ctx, rivalAlive)
-	} else if s.embedded, err = jetstream.OpenEmbedded(jetstream.EmbeddedOptions{Dir: s.dir.stream(), Warn: s.natsWarning}); err == nil {
+	} else {
+		// A damaged mark is for the caller to judge.
+		known, _ := readMark(s.dir.markFile())
+		s.embedded, err = jetstream.OpenEmbedded(jetstream.EmbeddedOptions{Dir: s.dir.stream(), Head: known.Seq, Warn: s.natsWarning})
 		s.stream = s.embedded
 	}
 	if err != nil {
