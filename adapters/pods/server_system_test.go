@@ -4,6 +4,7 @@ package pods
 
 import (
 	"bytes"
+	"context"
 	"fmt"
 	"path/filepath"
 	"strings"
@@ -140,9 +141,11 @@ worker_start_ray_commands: [%q]`, source, filepath.Join(source, "a.py"), start))
 	head, asked := awaitInstance(t, p, "head", running), request(1)
 	worker := awaitInstance(t, p, mustLaunch(t, p, asked, 1)[0].ID, running)
 
+	ctx, cancel := context.WithTimeout(t.Context(), testbed.Patience)
+	defer cancel()
 	var output bytes.Buffer
 	update := dispatch.UpdateRequest{Instance: worker, Mode: events.UpdateSetup, Step: func(string) {}, Output: &output}
-	if err := p.Updater().Update(t.Context(), update); err != nil || !strings.Contains(output.String(), "started") {
+	if err := p.Updater().Update(ctx, update); err != nil || !strings.Contains(output.String(), "started") {
 		t.Fatalf("%v\n%s", err, &output)
 	}
 	container := kubelet.Container(t, raytags.LaunchID, asked.ID.String(), "ray")
@@ -153,14 +156,14 @@ worker_start_ray_commands: [%q]`, source, filepath.Join(source, "a.py"), start))
 	awaitInstance(t, p, worker.ID, func(each events.Instance) bool { return each.SetUp })
 
 	update.Mode = events.UpdateRecover
-	err := newProvider(t, kubeconfig, file("exit 7 # SECRET")).Updater().Update(t.Context(), update)
+	err := newProvider(t, kubeconfig, file("exit 7 # SECRET")).Updater().Update(ctx, update)
 	if err == nil || !strings.Contains(err.Error(), "exit status 7") || strings.Contains(err.Error(), "SECRET") {
 		t.Errorf("a failing command gave %v", err)
 	}
 
 	kube.Do(t, "PATCH", "/apis/rbac.authorization.k8s.io/v1/namespaces/"+namespace+"/roles/tidelog", `[{"op": "remove", "path": "/rules/1"}]`, nil)
 	testbed.Wait(t, "exec to be refused", func() bool {
-		err = p.Updater().Update(t.Context(), update)
+		err = p.Updater().Update(ctx, update)
 		return err != nil
 	})
 	if !strings.Contains(err.Error(), `resource "pods/exec"`) {

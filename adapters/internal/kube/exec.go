@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"strconv"
+	"strings"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/remotecommand"
@@ -46,7 +47,12 @@ func (c *Client) Exec(ctx context.Context, exec Exec) (int, error) {
 	if err != nil {
 		return 0, classify(err)
 	}
+	// SPDY's errors are mere text, so the server's status is taken from the first attempt.
+	var status error
 	executor, err := remotecommand.NewFallbackExecutor(webSocket, spdy, func(err error) bool {
+		if refused, ok := errors.AsType[*httpstream.UpgradeFailureError](err); ok {
+			status = refused.Cause
+		}
 		return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err)
 	})
 	if err != nil {
@@ -61,8 +67,10 @@ func (c *Client) Exec(ctx context.Context, exec Exec) (int, error) {
 		return 0, nil
 	case ctx.Err() != nil:
 		return 0, ctx.Err()
-	case apierrors.IsForbidden(err), apierrors.IsNotFound(err), apierrors.IsUnauthorized(err), apierrors.IsTooManyRequests(err):
-		return 0, classify(err)
+	// A role may forbid the first attempt's verb and allow the second's.
+	case apierrors.IsForbidden(status) && strings.Contains(err.Error(), " is forbidden: "),
+		apierrors.IsNotFound(status), apierrors.IsUnauthorized(status), apierrors.IsTooManyRequests(status):
+		return 0, classify(status)
 	}
 	// Other errors may quote the URL, and the command is part of it.
 	_, _ = io.WriteString(exec.Stderr, err.Error()+"\n")

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"syscall"
 	"time"
 
 	"k8s.io/streaming/pkg/httpstream"
@@ -66,6 +67,7 @@ func (k *Kubelet) serveExec(w http.ResponseWriter, r *http.Request) {
 	command.Stdin, command.Stdout, command.Stderr = streams["stdin"], streams["stdout"], streams["stderr"]
 	// Daemons that the command leaves behind keep its output open.
 	command.WaitDelay = 2 * time.Second
+	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	_ = command.Run()
 	outcome := `{"status": "Success"}`
 	if code := exitStatus(command); code != 0 {

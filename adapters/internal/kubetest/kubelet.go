@@ -147,6 +147,7 @@ type Container struct {
 }
 
 // Container waits until a pod that has the label runs, and returns one of its containers.
+// With no label, the value is the pod's name.
 func (k *Kubelet) Container(t testing.TB, label, value, name string) Container {
 	t.Helper()
 	container := Container{t: t, name: name}
@@ -154,7 +155,7 @@ func (k *Kubelet) Container(t testing.TB, label, value, name string) Container {
 		k.mu.Lock()
 		defer k.mu.Unlock()
 		for _, pod := range k.pods {
-			if pod.pod.Labels[label] == value && pod.reported != "" {
+			if (pod.pod.Labels[label] == value || label == "" && pod.pod.Name == value) && pod.reported != "" {
 				container.sandbox = pod
 			}
 		}
