@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"os/exec"
+	"strings"
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
 	"github.com/tidelog/tidelog/events"
@@ -13,6 +14,19 @@ import (
 
 // defaultObjectStore replaces Ray's default, which gives each worker 30% of the machine's memory.
 const defaultObjectStore = 256 << 20
+
+// joinHost spells loopback in a way that `ray start` leaves alone, which also puts the worker on loopback.
+// It replaces the usual spellings with the machine's outward address, where a head on loopback does not listen.
+func joinHost(host string) string {
+	if host != "127.0.0.1" && host != "localhost" {
+		return host
+	}
+	if tls := strings.ToLower(os.Getenv("RAY_USE_TLS")); tls == "1" || tls == "true" {
+		// Certificates name this one. It is the second choice because gRPC asks DNS for it, and may stall.
+		return "LOCALHOST"
+	}
+	return "0.0.0.0"
+}
 
 // rayStart prepares the command of one worker.
 func rayStart(config *clusteryaml.Config, typeName, id, address string) (*exec.Cmd, error) {

@@ -52,11 +52,6 @@ func New(options Options) (*Provider, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the Ray address %q is not HOST:PORT", options.RayAddress)
 	}
-	// `ray start` replaces both of these with an address that other machines can reach, where a head on
-	// loopback does not listen. It leaves this spelling alone, and then puts the worker on loopback too.
-	if host == "127.0.0.1" || host == "localhost" {
-		host = "LOCALHOST"
-	}
 	dir, err := filepath.Abs(filepath.Join(options.DataDir, "workers"))
 	if err != nil {
 		return nil, err
@@ -64,7 +59,7 @@ func New(options Options) (*Provider, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	return &Provider{config: options.Config, dir: dir, address: net.JoinHostPort(host, port), grace: 10 * time.Second}, nil
+	return &Provider{config: options.Config, dir: dir, address: net.JoinHostPort(joinHost(host), port), grace: 10 * time.Second}, nil
 }
 
 // List returns the workers that run or have failed. They have no IP, since all share the head's.

@@ -105,7 +105,7 @@ func TestTheCommandOfAWorker(t *testing.T) {
 	t.Setenv("RAY_OVERRIDE_RESOURCES", "the head's")
 	w, output := launchAndRead(t, open(t, filepath.Join(t.TempDir(), "a b'$c")))
 	for _, want := range []string{
-		"--address=LOCALHOST:6379 --object-store-memory=90000000 ", "RAY_CLOUD_INSTANCE_ID=" + w.id, "RAY_NODE_TYPE_NAME=small",
+		"--address=0.0.0.0:6379 --object-store-memory=90000000 ", "RAY_CLOUD_INSTANCE_ID=" + w.id, "RAY_NODE_TYPE_NAME=small",
 		`RAY_OVERRIDE_RESOURCES={"CPU":0,"GPU":0,"it's $(odd)":2,"memory":1000000000}`, `"zone":"a"`,
 	} {
 		if !strings.Contains(output, want) {
