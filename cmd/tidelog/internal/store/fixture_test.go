@@ -14,6 +14,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/events"
 )
 
@@ -22,7 +23,7 @@ type scribe struct {
 	log     events.UUID
 	records []events.Record
 	base    events.Seq
-	// baseEvery is the distance between bases, and padding the size of a record's body.
+	// baseEvery is the distance between checkpoints, and padding the size of other records' bodies.
 	baseEvery, padding int
 }
 
@@ -31,15 +32,21 @@ func (w *scribe) last() events.Seq { return events.Seq(len(w.records)) }
 func (w *scribe) next(t testing.TB) (events.Seq, events.Record) {
 	t.Helper()
 	header := events.Header{Log: w.log, Seq: w.last() + 1, WallMS: int64(w.last())}
-	if len(w.records) == 0 || (w.baseEvery > 0 && len(w.records)%w.baseEvery == 0) {
-		w.base = header.Seq
-	}
-	if header.Base = w.base; len(w.records) > 0 {
+	if len(w.records) > 0 {
 		header.Prev = w.records[len(w.records)-1].Hash()
 	}
 	noise := make([]byte, w.padding)
 	_, _ = rand.NewChaCha8(header.Prev).Read(noise)
-	record, err := events.Seal(events.Commit{Header: header, Events: []events.Event{&events.CheckpointPart{Count: 1, Data: noise}}})
+	var event events.Event = &events.ConfigRejected{Error: string(noise)}
+	if len(w.records) == 0 {
+		w.base = 1
+	} else if w.baseEvery > 0 && len(w.records)%w.baseEvery == 0 {
+		state, err := aggregate.New().Checkpoint()
+		must(t, err)
+		w.base, event = header.Seq, &events.CheckpointPart{Count: 1, Data: state}
+	}
+	header.Base = w.base
+	record, err := events.Seal(events.Commit{Header: header, Events: []events.Event{event}})
 	must(t, err)
 	w.records = append(w.records, record)
 	return header.Seq, record

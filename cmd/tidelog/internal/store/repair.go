@@ -19,22 +19,11 @@ type Range struct {
 	To   events.Seq `json:"to"`
 }
 
-// Resumption says how a damaged log goes on.
-type Resumption struct {
-	// Source holds Good, the last record that can be folded. With Good 0 there is none, and the state starts empty.
-	Source events.Source
-	Good   events.Seq
-	// After is the end that the new records follow. No sequence is used twice, so it may itself be lost.
-	After events.Chain
-	// Lost is what the new records must own up to.
-	Lost []Range
-}
-
-// RepairOptions names a log and how to carry it on. Archive and Cluster default to the last daemon's.
+// RepairOptions names a log. Archive and Cluster default to the last daemon's.
 type RepairOptions struct {
 	Options
-	// Reseed makes the records that carry on: a checkpoint, and a Repaired fact for each loss.
-	Reseed func(context.Context, Resumption) ([]events.Record, error)
+	// By is logged with each loss.
+	By events.Author
 }
 
 // Repairs is what Repair found and did.
@@ -61,7 +50,7 @@ func Repair(ctx context.Context, options RepairOptions) (_ Repairs, err error) {
 	if err := s.listArchives(ctx); err != nil {
 		return Repairs{}, err
 	}
-	r := &repair{Store: s, reseed: options.Reseed, done: Repairs{Damage: []string{}, Lost: []Range{}}}
+	r := &repair{Store: s, by: options.By, done: Repairs{Damage: []string{}, Lost: []Range{}}}
 	if err := r.run(ctx); err != nil {
 		return r.done, err
 	}
@@ -87,8 +76,8 @@ func withLastPlaces(options Options) (Options, error) {
 
 type repair struct {
 	*Store
-	reseed func(context.Context, Resumption) ([]events.Record, error)
-	done   Repairs
+	by   events.Author
+	done Repairs
 }
 
 // note records damage, and passes any other error on.
@@ -172,7 +161,7 @@ func (r *repair) carryOn(ctx context.Context, seen inspection, head events.Seq, 
 	if after.Last.Seq != head {
 		after.Last.Seq, after.Hash = head, events.Hash{}
 	}
-	records, err := r.reseed(ctx, Resumption{Source: r.Store, Good: seen.good, After: after, Lost: r.done.Lost})
+	records, err := reseed(ctx, resumption{source: r.Store, good: seen.good, after: after, lost: r.done.Lost, by: r.by})
 	if err != nil {
 		return err
 	}

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"context"
 	"errors"
 	"io"
 	"os"
@@ -11,38 +10,41 @@ import (
 
 	"github.com/tidelog/tidelog/adapters/archive"
 	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/replay"
 )
 
-// mend repairs a log, checks what is lost and the state that it went on from, and that it is then sound and can be written.
-func mend(t *testing.T, options Options, log *scribe, good events.Seq, lost ...Range) Repairs {
+// mend repairs a log, checks what is lost, and that it is then sound and can be written.
+func mend(t *testing.T, options Options, log *scribe, lost ...Range) Repairs {
 	t.Helper()
-	repairOptions := RepairOptions{Options: options, Reseed: func(ctx context.Context, from Resumption) ([]events.Record, error) {
-		if from.Good != good || from.After.Last.Seq != log.last() {
-			t.Errorf("going on from the state at @%d, after @%d", from.Good, from.After.Last.Seq)
-		}
-		if good > 0 {
-			_, header, err := readOne(ctx, from.Source, good)
-			must(t, errors.Join(err, follow(ctx, from.Source, header.Base, good, nil)))
-		}
-		log.base = log.last() + 1
-		commit := events.Commit{Header: events.Header{Seq: log.base, Base: log.base, Prev: from.After.Hash}}
-		for _, each := range from.Lost {
-			commit.Events = append(commit.Events, &events.Repaired{From: each.From, To: each.To})
-		}
-		record, err := events.Seal(commit)
-		log.records = append(log.records, record)
-		return []events.Record{record}, err
-	}}
+	repairOptions := RepairOptions{Options: options, By: events.Author{User: "ada"}}
 	done, err := Repair(t.Context(), repairOptions)
 	must(t, err)
-	if len(done.Damage) == 0 || !slices.Equal(done.Lost, lost) || done.Head != log.last() {
+	if len(done.Damage) == 0 || !slices.Equal(done.Lost, lost) {
 		t.Fatalf("repair reports %+v, want the loss %v", done, lost)
 	}
 	if again, err := Repair(t.Context(), repairOptions); err != nil || len(again.Damage) > 0 || again.Head != done.Head {
 		t.Fatalf("a second repair reports %+v, %v", again, err)
 	}
 	s := open(t, options)
+	var logged []Range
+	must(t, follow(t.Context(), s, log.last()+1, done.Head, func(record events.Record, header events.Header) {
+		log.records, log.base, log.log = append(log.records, record), header.Base, header.Log
+		commit, err := record.Open()
+		must(t, err)
+		for _, event := range commit.Events {
+			if fact, ok := event.(*events.Repaired); ok && fact.By.User == "ada" {
+				logged = append(logged, Range{fact.From, fact.To})
+			}
+		}
+	}))
+	if !slices.Equal(logged, lost) {
+		t.Errorf("the log owns up to %v", logged)
+	}
 	log.append(t, s, 3)
+	first, _, _ := s.Bounds(t.Context())
+	if _, err := replay.Scan(t.Context(), s, replay.ScanOptions{From: first, To: log.last(), Lost: func(_, _ events.Seq) {}}); err != nil {
+		t.Errorf("the history cannot be folded: %v", err)
+	}
 	must(t, archive.Write(t.Context(), io.Discard, archive.WriteOptions{Source: s}))
 	for range 8 {
 		must(t, errors.Join(s.tend(t.Context()), s.scrub(t.Context()), s.Health()))
@@ -71,7 +73,7 @@ func TestRepairLogsALostTailAndKeepsTheStore(t *testing.T) {
 	_, err = Open(t.Context(), options)
 	wantError(t, err, "records @31 to @40 are missing")
 
-	done := mend(t, options, log, 30, Range{31, 40})
+	done := mend(t, options, log, Range{31, 40})
 	if kept, err := os.ReadFile(filepath.Join(done.Kept, "jetstream/$G/streams/tidelog/msgs/1.blk")); err != nil || !slices.Equal(kept, before) {
 		t.Errorf("the damaged block was not kept as it was: %v", err)
 	}
@@ -83,7 +85,7 @@ func TestRepairLogsALostTailAndKeepsTheStore(t *testing.T) {
 func TestRepairKeepsRecordsThatNoFoldCanReach(t *testing.T) {
 	options, log, block := crashed(t, 0)
 	spoil(t, block, log.records[24])
-	mend(t, options, log, 24, Range{25, 40})
+	mend(t, options, log, Range{25, 40})
 	must(t, follow(t.Context(), openSource(t, options.DataDir, SourceOptions{}), 26, 44, nil))
 }
 
@@ -92,7 +94,7 @@ func TestRepairUsesACheckpointBeyondTheHole(t *testing.T) {
 	spoil(t, block, log.records[24])
 	_, err := Open(t.Context(), options)
 	wantError(t, err, "record @25 is missing")
-	mend(t, options, log, 40, Range{25, 25})
+	mend(t, options, log, Range{25, 25})
 }
 
 func TestRepairLogsLostOldHistory(t *testing.T) {
@@ -101,7 +103,8 @@ func TestRepairLogsLostOldHistory(t *testing.T) {
 	log.append(t, s, 21)
 	must(t, s.Close())
 	spoil(t, filepath.Join(options.DataDir, "archive/0000000000000001-0000000000000010.tlog"), log.records[4])
-	if done := mend(t, options, log, 21, Range{5, 5}); done.Kept != "" {
+	spoil(t, filepath.Join(options.DataDir, "archive/0000000000000011-0000000000000020.tlog"), log.records[14])
+	if done := mend(t, options, log, Range{5, 5}, Range{15, 15}); done.Kept != "" {
 		t.Errorf("a sound stream was moved to %s", done.Kept)
 	}
 }
@@ -110,7 +113,7 @@ func TestRepairStartsAfreshWhenNothingCanBeFolded(t *testing.T) {
 	options, log, block := crashed(t, 0)
 	spoil(t, block, log.records[0])
 	spoil(t, filepath.Join(options.DataDir, "archive/0000000000000001-0000000000000020.tlog"), log.records[0])
-	mend(t, options, log, 0, Range{1, 40})
+	mend(t, options, log, Range{1, 40})
 	log.expect(t, openSource(t, options.DataDir, SourceOptions{}), 41)
 }
 
@@ -125,7 +128,7 @@ func TestRepairMendsWithoutLossWhereItCan(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			options, log, _ := crashed(t, 0)
 			harm(options.DataDir, log)
-			mend(t, options, log, 0)
+			mend(t, options, log)
 			log.expect(t, openSource(t, filepath.Join(options.DataDir, "archive"), SourceOptions{}), 1)
 		})
 	}
@@ -146,7 +149,7 @@ func TestRepairOnNATS(t *testing.T) {
 	must(t, admin(t, url).DeleteStream(t.Context(), streamName))
 	_, err = Repair(t.Context(), RepairOptions{Options: Options{DataDir: options.DataDir}})
 	wantError(t, err, "give --nats")
-	mend(t, options, log, 10, Range{11, 15})
+	mend(t, options, log, Range{11, 15})
 	log.expect(t, openSource(t, url, SourceOptions{}), 16)
 }
 

@@ -131,10 +131,17 @@ func TestTheOldestHistoryGoesAtTheSizeLimit(t *testing.T) {
 	s := open(t, Options{DataDir: dir, MaxLogSize: limit})
 	log.append(t, s, 105)
 	must(t, s.tend(t.Context()))
-	log.expect(t, s, 71)
+	log.expect(t, s, 61)
+	state, err := s.stream.State(t.Context())
+	must(t, err)
 	segments, _ := filepath.Glob(filepath.Join(dir, "archive", "*"))
-	if len(segments) != 4 {
-		t.Errorf("the archive keeps %q", segments)
+	for _, path := range segments {
+		info, err := os.Stat(path)
+		must(t, err)
+		state.Bytes += info.Size()
+	}
+	if state.Bytes > limit {
+		t.Errorf("the log takes %d bytes in the stream and %q", state.Bytes, segments)
 	}
 }
 
