@@ -31,7 +31,7 @@ func (l *Loop) act(decided []events.Event) {
 			l.launch(*command, false)
 		case *events.RepeatLaunch:
 			if launch := l.state.Launch(command.Launch); launch != nil {
-				l.launch(launch.Command, true)
+				l.launch(launch.Command, launch.Uncertain)
 			}
 		case *events.Update:
 			l.update(command)

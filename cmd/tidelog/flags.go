@@ -1,0 +1,122 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"os/user"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidelog/tidelog/cmd/tidelog/internal/locate"
+	"github.com/tidelog/tidelog/cmd/tidelog/internal/terminal"
+	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections"
+)
+
+func wantsJSON(command *cobra.Command) bool {
+	wanted, _ := command.Flags().GetBool("json")
+	return wanted
+}
+
+// show prints a result: as JSON if asked to, and else as its text, which must be safe for a terminal.
+func show(command *cobra.Command, result any, text func() string) error {
+	if wantsJSON(command) {
+		return terminal.JSON(command.OutOrStdout(), result, true)
+	}
+	_, err := fmt.Fprintln(command.OutOrStdout(), strings.TrimSuffix(text(), "\n"))
+	return err
+}
+
+// arguments accepts the named arguments. Those in brackets may be left out.
+func arguments(names ...string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) > len(names) {
+			return fmt.Errorf("unexpected argument %q", args[len(names)])
+		}
+		if len(args) < len(names) && !strings.HasPrefix(names[len(args)], "[") {
+			return errors.New("missing " + names[len(args)])
+		}
+		return nil
+	}
+}
+
+// sourceFlags are how a command finds its cluster.
+type sourceFlags struct{ locate.Options }
+
+// addDirFlags is for the commands that need a data directory.
+func addDirFlags(command *cobra.Command) *sourceFlags {
+	f := &sourceFlags{}
+	command.Flags().StringVar(&f.From, "from", "", "the data `directory` (default: the only cluster on this machine)")
+	command.Flags().StringVar(&f.Cluster, "cluster", "", "the cluster's `name`, where there are several")
+	return f
+}
+
+// addSourceFlags is for the commands that read any log.
+func addSourceFlags(command *cobra.Command) *sourceFlags {
+	f := addDirFlags(command)
+	command.Flag("from").Usage = "the `source`: a data directory, .tlog file, archive or NATS URL (default: the only cluster on this machine)"
+	command.Flags().StringVar(&f.NATSCreds, "nats-creds", "", "credentials `file` for a NATS URL")
+	return f
+}
+
+// ask opens the source for the length of a query.
+func (f *sourceFlags) ask(command *cobra.Command, query func(*projections.History, *locate.Log) error) error {
+	f.Logger = terminal.Logger(command.ErrOrStderr(), false)
+	log, err := locate.Open(command.Context(), f.Options)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	progress, finish := terminal.Progress(command.ErrOrStderr(), "reading the log")
+	defer finish()
+	return query(projections.New(projections.Options{
+		Source: log, Live: log.Live, CacheDir: locate.CacheDir(), Output: log.Output,
+		Progress: func(done, total uint64) {
+			if progress(done, total); done == total {
+				finish()
+			}
+		},
+	}), log)
+}
+
+// parsedFlag is a flag whose text a function checks and stores.
+type parsedFlag struct {
+	kind  string
+	parse func(string) error
+}
+
+func (f parsedFlag) Set(text string) error { return f.parse(text) }
+func (f parsedFlag) Type() string          { return f.kind }
+func (parsedFlag) String() string          { return "" }
+
+func addParsedFlag[T any](command *cobra.Command, into *T, parse func(string) (T, error), name, kind, usage string) {
+	command.Flags().Var(parsedFlag{kind: kind, parse: func(text string) (err error) {
+		*into, err = parse(text)
+		return err
+	}}, name, usage)
+}
+
+const timeForms = "RFC 3339, 14:05 (on the log's last day), 2h (ago) or @4711"
+
+func addAtFlag(command *cobra.Command) *projections.When {
+	at := new(projections.When)
+	addParsedFlag(command, at, projections.ParseWhen, "at", "time", "the moment to ask about: "+timeForms)
+	return at
+}
+
+func addRangeFlags(command *cobra.Command, into *projections.Range) {
+	addParsedFlag(command, &into.Since, projections.ParseWhen, "since", "time", "where to begin: "+timeForms)
+	addParsedFlag(command, &into.Until, projections.ParseWhen, "until", "time", "where to end, in the same forms")
+}
+
+// addAuthorFlag returns who runs the command, and with --why for what reason.
+func addAuthorFlag(command *cobra.Command) *events.Author {
+	author := &events.Author{User: os.Getenv("SUDO_USER")}
+	if current, err := user.Current(); author.User == "" && err == nil {
+		author.User = current.Username
+	}
+	command.Flags().StringVar(&author.Why, "why", "", "the `reason`, for the log")
+	return author
+}

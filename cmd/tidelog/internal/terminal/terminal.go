@@ -1,0 +1,109 @@
+// Package terminal writes results and messages so that nothing in them can act on a terminal.
+package terminal
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/rs/zerolog"
+	"golang.org/x/term"
+
+	"github.com/tidelog/tidelog/projections"
+)
+
+// IsTerminal reports whether a person is reading w.
+func IsTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(int(file.Fd()))
+}
+
+// JSON writes a value on one line, or indented.
+func JSON(w io.Writer, value any, indent bool) error {
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	if indent {
+		encoder.SetIndent("", "  ")
+	}
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := escaping{w}.Write(text.Bytes())
+	return err
+}
+
+// escaping writes JSON with the control characters escaped that encoders leave as they are.
+type escaping struct{ io.Writer }
+
+func (e escaping) Write(text []byte) (int, error) {
+	unsafe := func(c rune) bool { return c >= 0x7f && (unicode.IsControl(c) || unicode.Is(unicode.Bidi_Control, c)) }
+	if !bytes.ContainsFunc(text, unsafe) {
+		return e.Writer.Write(text)
+	}
+	var safe []byte
+	for _, c := range string(text) {
+		if unsafe(c) {
+			safe = fmt.Appendf(safe, `\u%04x`, c)
+		} else {
+			safe = append(safe, string(c)...)
+		}
+	}
+	_, err := e.Writer.Write(safe)
+	return len(text), err
+}
+
+// Lines makes a message of several lines safe, and keeps its line breaks.
+func Lines(text string) string {
+	lines := strings.Split(text, "\n")
+	for i := range lines {
+		lines[i] = projections.Safe(lines[i])
+	}
+	return strings.Join(lines, "\n")
+}
+
+// Logger returns a logger that is readable on a terminal, and writes JSON elsewhere or when asked to.
+func Logger(w io.Writer, asJSON bool) zerolog.Logger {
+	var out io.Writer = escaping{w}
+	if IsTerminal(w) && !asJSON {
+		out = zerolog.ConsoleWriter{Out: w, TimeFormat: time.TimeOnly, FormatPrepare: func(fields map[string]any) error {
+			for name, value := range fields {
+				if text, ok := value.(string); ok {
+					fields[name] = projections.Safe(text)
+				}
+			}
+			return nil
+		}}
+	}
+	return zerolog.New(zerolog.SyncWriter(out)).Level(zerolog.InfoLevel).With().Timestamp().Logger()
+}
+
+// Progress returns a function that shows how far a read has come, if it takes long, and one that clears it.
+func Progress(w io.Writer, what string) (report func(done, total uint64), finish func()) {
+	const patience = time.Second
+	next, live, shown := time.Now().Add(patience), IsTerminal(w), false
+	report = func(done, total uint64) {
+		if total == 0 || time.Now().Before(next) {
+			return
+		}
+		shown = true
+		if live {
+			next = time.Now().Add(patience / 5)
+			fmt.Fprintf(w, "\r%s: %d%%", what, 100*done/total)
+		} else {
+			next = time.Now().Add(5 * patience)
+			fmt.Fprintf(w, "%s: %d%%\n", what, 100*done/total)
+		}
+	}
+	return report, func() {
+		if shown && live {
+			fmt.Fprint(w, "\r\x1b[K")
+		}
+		shown = false
+	}
+}

@@ -1,0 +1,14 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/tidelog/tidelog/cmd/tidelog/internal/control"
+)
+
+func init() { register(groupOperate, newResumeCommand) }
+
+func newResumeCommand() *cobra.Command {
+	command := &cobra.Command{Use: "resume", Short: "End every pause", Args: arguments()}
+	return intervene(command, &control.Intervention{Action: control.Resume}, func(string) string { return "Nothing is paused" })
+}

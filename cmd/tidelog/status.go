@@ -1,0 +1,47 @@
+package main
+
+import (
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidelog/tidelog/cmd/tidelog/internal/locate"
+	"github.com/tidelog/tidelog/projections"
+)
+
+func init() { register(groupAsk, newStatusCommand) }
+
+func newStatusCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "status",
+		Short: "Show the nodes, their reasons and what waits",
+		Example: `  tidelog status
+  tidelog status --at 03:10 --from incident.tlog
+  tidelog status --check || page-someone`,
+		Args: arguments(),
+	}
+	source, at := addSourceFlags(command), addAtFlag(command)
+	check := command.Flags().Bool("check", false, "exit 1 if something needs a person")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		return source.ask(command, func(history *projections.History, log *locate.Log) error {
+			status, err := history.Status(command.Context(), *at)
+			if err != nil {
+				return err
+			}
+			switch {
+			case *at != (projections.When{}):
+			case log.Daemon != nil:
+				status.Problems = slices.Insert(status.Problems, 0, log.Daemon.Problems...)
+			case log.DataDir != "" && status.Provider != simulatedProvider:
+				status.Problems = slices.Insert(status.Problems, 0, "no daemon is running, so this is the last state that was logged; `tidelog run` starts one")
+			}
+			if err := show(command, status, status.String); err != nil || !*check || len(status.Problems) == 0 {
+				return err
+			}
+			return errReported
+		})
+	}
+	return command
+}
+
+const simulatedProvider = "simulated"

@@ -1,0 +1,14 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/tidelog/tidelog/cmd/tidelog/internal/control"
+)
+
+func init() { register(groupOperate, newUnpinCommand) }
+
+func newUnpinCommand() *cobra.Command {
+	command := &cobra.Command{Use: "unpin NODE", Short: "Leave a pinned node to the rules again", Args: arguments("NODE")}
+	return intervene(command, &control.Intervention{Action: control.Unpin}, func(node string) string { return node + " is not pinned" })
+}
