@@ -4,29 +4,87 @@ import (
 	"context"
 	"fmt"
 	"net"
+	"os"
+	"strconv"
+	"time"
 
+	"github.com/tidelog/tidelog/adapters/clusteryaml"
 	"github.com/tidelog/tidelog/adapters/metrics"
 	"github.com/tidelog/tidelog/commands/dispatch"
 )
 
-// meters are the loop's hooks into the metrics, and the address that serves them, or "".
+// meters are the loop's hooks into the metrics, and the address to publish for them, or "".
 type meters struct {
 	address string
 	observe func(dispatch.Step)
 	stalled func(error)
 }
 
+// serveMetrics fails only for an address that was asked for. Ray's port may be held by Ray's own
+// autoscaler or by another cluster's daemon, and that is no reason not to scale.
 func serveMetrics(ctx context.Context, d *Daemon) (meters, error) {
-	m := metrics.New(metrics.Options{Version: d.options.Version})
+	m, logger := metrics.New(metrics.Options{Version: d.options.Version}), d.options.Logger
 	result := meters{observe: m.Observe, stalled: m.Stalled}
-	if d.options.MetricsListen == "" || d.options.MetricsListen == "off" {
-		return result, nil
+	address, err := metricsAddress(d.options, d.cluster.policy().Provider, os.Getenv)
+	if address == "" {
+		return result, err
 	}
-	listener, err := net.Listen("tcp", d.options.MetricsListen)
-	if err != nil {
-		return result, fmt.Errorf("--metrics-listen: %w", err)
+	listener, err := net.Listen("tcp", address)
+	switch {
+	case err == nil:
+		result.address = listener.Addr().String()
+	case d.options.MetricsListen != "":
+		return result, fmt.Errorf("--metrics-listen: %w: give a free HOST:PORT, or off", err)
+	default:
+		logger.Warn().Err(err).Msg("metrics are not served until the port is free; --metrics-listen names another")
 	}
-	go func() { _ = m.Serve(ctx, listener) }()
-	result.address = listener.Addr().String()
+	go func() {
+		if listener == nil {
+			if listener = awaitPort(ctx, address); listener == nil {
+				return
+			}
+		}
+		logger.Info().Stringer("address", listener.Addr()).Msg("serving metrics")
+		if err := m.Serve(ctx, listener); err != nil {
+			logger.Warn().Err(err).Msg("metrics are no longer served")
+		}
+	}()
 	return result, nil
+}
+
+// metricsAddress returns where to listen, or "" for nowhere.
+func metricsAddress(options Options, provider string, getenv func(string) string) (string, error) {
+	switch {
+	case options.MetricsListen == "off":
+		return "", nil
+	// An observer must not take the port from the autoscaler that it watches.
+	case options.MetricsListen != "", options.Observe:
+		return options.MetricsListen, nil
+	}
+	environment, err := clusteryaml.ReadEnvironment(getenv)
+	if err != nil {
+		return "", err
+	}
+	host := ""
+	if provider == clusteryaml.ProviderProcess {
+		// A laptop's cluster has no reason to show itself to the network.
+		host = "127.0.0.1"
+	}
+	return net.JoinHostPort(host, strconv.Itoa(environment.MetricsPort)), nil
+}
+
+// awaitPort returns nil if ctx ends first.
+func awaitPort(ctx context.Context, address string) net.Listener {
+	ticker := time.NewTicker(time.Second)
+	defer ticker.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-ticker.C:
+			if listener, err := net.Listen("tcp", address); err == nil {
+				return listener
+			}
+		}
+	}
 }

@@ -1,0 +1,76 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/tidelog/tidelog/adapters/clusteryaml"
+	"github.com/tidelog/tidelog/events"
+)
+
+func init() { register(groupRun, newCheckCommand) }
+
+func newCheckCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "check CONFIG",
+		Short: "Validate a config, and show the values in force",
+		Long: `Read CONFIG, which is Ray's cluster YAML or a RayCluster manifest, print its values after defaults
+and Ray's AUTOSCALER_* variables, and warn of likely mistakes.
+
+Nothing else is read or called, so key files and mounts need not exist. Commands, credentials and
+node_config are never printed. The exit status is 1 if the file cannot be used; warnings leave it at 0.`,
+		Example: `  tidelog check cluster.yaml
+  kubectl get raycluster train -o yaml | tidelog check /dev/stdin`,
+		Args: arguments("CONFIG"),
+		RunE: func(command *cobra.Command, args []string) error {
+			config, err := readOffline(args[0])
+			if err != nil {
+				return err
+			}
+			result := checkResult{
+				File: args[0], Policy: config.policy, Drivable: true, Warnings: append([]clusteryaml.Warning{}, config.warnings...),
+			}
+			if config.file != nil {
+				result.Drivable, result.Recipe = config.file.Drivable() == nil, outline(config.file)
+			}
+			return show(command, result, result.text)
+		},
+	}
+}
+
+type checkResult struct {
+	File   string        `json:"file"`
+	Policy events.Policy `json:"policy"`
+	// Recipe is nil for a manifest.
+	Recipe   *recipeOutline        `json:"recipe"`
+	Drivable bool                  `json:"drivable"`
+	Warnings []clusteryaml.Warning `json:"warnings"`
+}
+
+// A recipeOutline tells of a recipe only in counts and flags, which cannot be secret.
+type recipeOutline struct {
+	CacheStoppedNodes bool                   `json:"cache_stopped_nodes"`
+	Hosts             int                    `json:"worker_ips"`
+	Mounts            int                    `json:"file_mounts"`
+	SyncedFiles       int                    `json:"cluster_synced_files"`
+	SyncContinuously  bool                   `json:"file_mounts_sync_continuously"`
+	Types             map[string]typeOutline `json:"node_types"`
+}
+
+type typeOutline struct {
+	Initialization int  `json:"initialization_commands"`
+	Setup          int  `json:"setup_commands"`
+	Start          int  `json:"start_commands"`
+	Docker         bool `json:"docker"`
+}
+
+func outline(config *clusteryaml.Config) *recipeOutline {
+	result := &recipeOutline{
+		CacheStoppedNodes: config.Provider.CacheStoppedNodes, Hosts: len(config.Provider.WorkerIPs),
+		Mounts: len(config.Mounts), SyncedFiles: len(config.SyncedFiles), SyncContinuously: config.SyncContinuously,
+		Types: map[string]typeOutline{},
+	}
+	for _, each := range config.Types {
+		result.Types[each.Name] = typeOutline{len(each.InitializationCommands), len(each.SetupCommands), len(each.StartCommands), each.Docker != nil}
+	}
+	return result
+}

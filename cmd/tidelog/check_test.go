@@ -1,0 +1,30 @@
+package main
+
+import (
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+func TestEverySettingIsShownByCheckAndDocumented(t *testing.T) {
+	docs, err := os.ReadFile("../../docs/configuration.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	policy := events.DefaultPolicy()
+	policy.Types = []events.NodeType{{Name: "a", IdleTimeout: new(time.Second), StartTimeout: new(time.Second), Priority: 1, PricePerHour: 1}}
+	text := checkResult{Policy: policy}.text()
+	for _, name := range slices.Concat(events.SettingNames()) {
+		// A type's limits are shown together, as "workers".
+		if name != "min_workers" && !strings.Contains(text, "  "+name+" ") {
+			t.Errorf("check does not show %s", name)
+		}
+		if !strings.Contains(string(docs), "`"+name+"`") {
+			t.Errorf("docs/configuration.md does not describe %s", name)
+		}
+	}
+}
