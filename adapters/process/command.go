@@ -37,7 +37,9 @@ func rayStart(config *clusteryaml.Config, typeName, id, address string) (*exec.C
 	resources := nodeType.Resources.Floats()
 	if len(resources) > 0 {
 		// Ray would give every worker all of the machine's CPUs and GPUs.
-		resources[events.CPU], resources[events.GPU] = resources[events.CPU], resources[events.GPU]
+		for _, name := range []string{events.CPU, events.GPU} {
+			resources[name] = nodeType.Resources.Get(name).Float()
+		}
 	}
 	objectStore := int64(defaultObjectStore)
 	if size, set := resources[events.ObjectStoreMemory]; set {

@@ -128,12 +128,27 @@ func (p *Provider) launchOne(request dispatch.LaunchRequest, w worker) (events.I
 	if err != nil {
 		return events.Instance{}, err
 	}
+	earlier, err := p.living()
+	if err != nil {
+		return events.Instance{}, err
+	}
 	born := birth{Type: request.Type, Launch: request.ID, StartedMS: time.Now().UnixMilli()}
-	if err := w.start(born, command); err != nil {
+	if err := w.start(born, command, earlier); err != nil {
 		// Nothing was started, so the launch is settled, and the type backs off.
 		return events.Instance{}, &events.Problem{Class: events.ProblemQuota, Code: "CannotStart", Message: err.Error(), Fix: "check this machine's free disk and its limits on processes and files"}
 	}
 	return born.instance(w.id), nil
+}
+
+func (p *Provider) living() ([]string, error) {
+	entries, err := os.ReadDir(p.dir)
+	var ids []string
+	for _, entry := range entries {
+		if alive, _ := p.worker(entry.Name()).alive(); alive && workerID.MatchString(entry.Name()) {
+			ids = append(ids, entry.Name())
+		}
+	}
+	return ids, err
 }
 
 // Terminate returns once the workers' processes are gone.

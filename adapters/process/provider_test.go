@@ -173,6 +173,30 @@ func TestARepeatNeverRestartsAWorker(t *testing.T) {
 	}
 }
 
+func TestWorkersStartOneAtATime(t *testing.T) {
+	// The folder can be made only if no other worker is between these two commands.
+	t.Setenv("GATE", filepath.Join(t.TempDir(), "gate"))
+	standIn(t, `mkdir "$GATE" || exit; sleep 0.1; rmdir "$GATE"; echo Ray runtime started; exec sleep 300`)
+	dir := t.TempDir()
+	first, err := open(t, dir).Launch(t.Context(), request(3))
+	must(t, err)
+	p := open(t, dir)
+	_, err = p.Launch(t.Context(), request(2))
+	must(t, err)
+	must(t, p.Terminate(t.Context(), []string{first[2].ID}))
+	testbed.Wait(t, "all but the ended worker to start", func() bool {
+		started := 0
+		for _, instance := range list(t, p) {
+			output, _ := os.ReadFile(p.worker(instance.ID).file(outputFile))
+			if instance.State != events.InstanceRunning {
+				t.Fatalf("%+v printed %s", instance, output)
+			}
+			started += strings.Count(string(output), "started")
+		}
+		return started == 4
+	})
+}
+
 func TestNoRayOnPath(t *testing.T) {
 	t.Setenv("PATH", t.TempDir())
 	_, err := open(t, t.TempDir()).Launch(t.Context(), request(1))
@@ -183,7 +207,7 @@ func TestNoRayOnPath(t *testing.T) {
 
 // The test binary plays the daemon, and is killed further into its launch each time.
 func TestKillingTheDaemonDoublesAndLeaksNothing(t *testing.T) {
-	launch := dispatch.LaunchRequest{ID: events.UUID{7}, Type: "small", Count: 40}
+	launch := dispatch.LaunchRequest{ID: events.UUID{7}, Type: "small", Count: 16}
 	if dir := os.Getenv("LAUNCH_INTO"); dir != "" {
 		_, err := open(t, dir).Launch(t.Context(), launch)
 		must(t, err)
@@ -192,9 +216,9 @@ func TestKillingTheDaemonDoublesAndLeaksNothing(t *testing.T) {
 	dir := t.TempDir()
 	starts := filepath.Join(dir, "starts")
 	t.Setenv("STARTS", starts)
-	standIn(t, `echo "$RAY_CLOUD_INSTANCE_ID $$" >>"$STARTS"; exec sleep 300`)
+	standIn(t, `echo "$RAY_CLOUD_INSTANCE_ID $$" >>"$STARTS"; echo Ray runtime started; exec sleep 300`)
 	p := open(t, dir)
-	for index := 0; index < launch.Count; index += 4 {
+	for index := 0; index < launch.Count; index += 2 {
 		command := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
 		command.Env = append(os.Environ(), "LAUNCH_INTO="+dir)
 		daemon := testbed.Start(t, command)

@@ -3,6 +3,7 @@ package process
 import (
 	"context"
 	"crypto/sha256"
+	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,7 +20,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// The files of a worker's folder.
+// The files of a worker's folder. supervisor.sh names them too.
 const (
 	// birthFile is written before the worker starts. It is also its lock: the daemon locks it and the
 	// worker inherits the lock, so the lock is held exactly while something runs, whenever the daemon dies.
@@ -31,14 +32,8 @@ const (
 	endedFile  = "ended"
 )
 
-// supervisor runs its arguments, notes their pid and exit status, and then ends whatever they left behind.
-// `ray start` makes a process group of its own, and until it has, its children are in the supervisor's.
-// It runs in the foreground, as a shell's background jobs ignore the SIGINT that cancels Ray's tasks.
-const supervisor = `dir=$1; shift
-/bin/sh -c 'echo $$ >"$0" && exec "$@"' "$dir/` + pidFile + `" "$@"
-echo $? >"$dir/` + statusFile + `"
-read -r pid <"$dir/` + pidFile + `" && kill -s KILL -- "-$pid" 2>/dev/null
-kill -s KILL 0`
+//go:embed supervisor.sh
+var supervisor string
 
 // neverStarted is the state of a worker whose launch was cut off before it ran anything.
 const neverStarted events.InstanceState = ""
@@ -122,7 +117,8 @@ func (w worker) instance() (events.Instance, error) {
 	return instance, nil
 }
 
-func (w worker) start(born birth, ray *exec.Cmd) error {
+// start returns at once. The command runs when the earlier workers have all started or ended.
+func (w worker) start(born birth, ray *exec.Cmd, earlier []string) error {
 	if err := os.MkdirAll(w.dir, 0o700); err != nil {
 		return err
 	}
@@ -142,7 +138,7 @@ func (w worker) start(born birth, ray *exec.Cmd) error {
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
 		return err
 	}
-	command := exec.Command("/bin/sh", append([]string{"-c", supervisor, "tidelog-worker", w.dir, ray.Path}, ray.Args[1:]...)...)
+	command := exec.Command("/bin/sh", append([]string{"-c", supervisor, "tidelog-worker", w.dir, strings.Join(earlier, " "), ray.Path}, ray.Args[1:]...)...)
 	command.Env, command.Stdout, command.Stderr, command.ExtraFiles = ray.Env, output, output, []*os.File{lock}
 	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := command.Start(); err != nil {

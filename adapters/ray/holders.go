@@ -26,10 +26,11 @@ var kindOrder = []events.HolderKind{events.HolderDriver, events.HolderActor, eve
 
 // holderTables is what Holders remembers of one cluster between calls.
 type holderTables struct {
-	turn      turn
-	clusterID string
-	tables    [len(tableReaders)]table
-	stores    map[string]store
+	turn        turn
+	clusterID   string
+	tables      [len(tableReaders)]table
+	stores      map[string]store
+	jobsFailing bool
 }
 
 type table struct {
@@ -66,8 +67,13 @@ func (c *Client) Holders(ctx context.Context) (map[string][]events.Holder, error
 	}
 	jobs, err := c.jobs.read(ctx, view.head)
 	if err != nil {
+		if !t.jobsFailing {
+			c.options.Warn("Ray's jobs cannot be read, so holders are out of date and idle nodes are kept: " + err.Error())
+		}
+		t.jobsFailing = true
 		return nil, err
 	}
+	t.jobsFailing = false
 	anyBusy := slices.ContainsFunc(view.Nodes, func(node dispatch.RayNode) bool { return node.Activity != events.Idle })
 	for i := range t.tables {
 		if anyBusy {

@@ -100,6 +100,7 @@ func TestOneFailedTableLosesNoOther(t *testing.T) {
 	gcs.Fail(raypb.GetJobs, errors.New("no jobs today"))
 	_, err := r.Holders(t.Context())
 	expectError(t, err, "no jobs today")
+	expect(t, "warnings", len(r.warnings), 2)
 }
 
 func TestTheLoadOfHoldersIsBounded(t *testing.T) {

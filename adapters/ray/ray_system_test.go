@@ -85,7 +85,7 @@ time.sleep(900)`)
 	r.waitForDemand("requested 3 x {CPU: 1}")
 	report := sampleReport()
 	must(t, r.Report(t.Context(), report))
-	expectText(t, head.Status(t), "cpu, 2 launching", "i-7: cpu, setting up", "sold out", "tidelog: the disk is full")
+	expectText(t, head.Status(t), "cpu, 2 launching", "i-7: cpu, setting up", "sold out", "the disk is full")
 
 	newer := head.StartDriver(t, `
 import time

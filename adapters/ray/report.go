@@ -77,7 +77,7 @@ func sendError(ctx context.Context, h *head, problem string) error {
 	if problem == "" {
 		return h.delete(ctx, errorKey)
 	}
-	return h.put(ctx, errorKey, []byte("tidelog: "+printable(problem)))
+	return h.put(ctx, errorKey, []byte(printable(problem)))
 }
 
 func sendMetricsAddress(ctx context.Context, view *snapshot, address string) error {

@@ -46,7 +46,7 @@ func TestAReport(t *testing.T) {
 	expect(t, "the failure", stored.Failures[0].Reason, "sold out \uFFFD [2J")
 	expect(t, "the machine", stored.Starting[0].InstanceType, "m5.xlarge")
 	expect(t, "limits", []int32{config.Groups[0].MaxCount, config.Groups[1].MaxCount, config.Groups[2].MaxCount}, []int32{5, -1, 1})
-	for k, want := range map[key]string{reportsFlagKey: "1", errorKey: "tidelog: the disk is full", metricsKey: "127.0.0.5:44217"} {
+	for k, want := range map[key]string{reportsFlagKey: "1", errorKey: "the disk is full", metricsKey: "127.0.0.5:44217"} {
 		got, _ := gcs.Get(k.namespace, k.name)
 		expect(t, k.name, got, want)
 	}
