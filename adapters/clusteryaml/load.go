@@ -100,8 +100,10 @@ func (l *loader) readDocument(documents []tree.Document) {
 	}
 	root := documents[0].Root
 	switch {
-	case root.Get("apiVersion") != nil && root.Get("kind") != nil:
-		l.failAt(root.Line, "this is a Kubernetes manifest and not a cluster file: for a RayCluster, use `tidelog run --kuberay NAMESPACE/NAME`")
+	case root.Get("apiVersion") != nil && IsManifest(l.config.origin.data):
+		l.failAt(root.Line, "this is a Kubernetes manifest and not a cluster file: apply it, and use `tidelog run --kuberay NAMESPACE/NAME`")
+	case root.Get("apiVersion") != nil:
+		l.failAt(root.Line, `this is a Kubernetes manifest of kind %s: tidelog reads only the kind "RayCluster"`, tree.QuoteKey(root.Get("kind").Scalar()))
 	case len(documents) > 1:
 		l.failAt(documents[1].Root.Line, "a second document begins here: a cluster file has one, so remove the --- above")
 	case root.Kind != tree.Map:

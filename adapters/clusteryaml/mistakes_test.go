@@ -53,10 +53,12 @@ func TestMistakesAreRefusedWithTheirLineAndCure(t *testing.T) {
 		{podFile("{limits: {cpu: 1e999999999}}", ""), `:3: node type "ray-legacy-worker-node-type": the container's cpu is not a Kubernetes quantity`},
 		{"provider: {type: kubernetes}\nworker_nodes: {kind: Pod}", `:2: node type "ray-legacy-worker-node-type": its pod has no spec.containers`},
 		{"apiVersion: ray.io/v1\nkind: RayCluster\n", ":1: this is a Kubernetes manifest"},
+		{"apiVersion: ray.io/v1\nkind: RayJob\n", `:1: this is a Kubernetes manifest of kind "RayJob"`},
+		{"provider: {type: ｌｏｃａｌ}", `:1: provider.type "ｌｏｃａｌ" is unknown: set it to aws,`},
 		{"- a\n", ":1: the file holds a list"},
 		{"# nothing\n", ": the file is empty"},
 		{manyTypes(maxNodeTypes+1, ""), ":2: available_node_types has more than the limit of 1000 types"},
-		{manyTypes(maxNodeTypes, "worker_nodes: {"+emptyEntries(251)+"}"), ":3: worker_nodes comes to more than the limit of 250000 values"},
+		{manyTypes(maxNodeTypes, "worker_nodes: {"+emptyEntries(101)+"}"), ":3: worker_nodes comes to more than the limit of 100000 values"},
 		{manyTypes(40, "setup_commands: ["+strings.Repeat("x", 1<<20)+"]"), ":2: with their shared commands, the node types come to more than the limit of 32 MiB"},
 	} {
 		_, err := Parse("cluster.yaml", []byte(c.text), offline)
@@ -82,6 +84,7 @@ func TestLikelyMistakesAreWarnedOf(t *testing.T) {
 		{cloud + "upscaling_speed: 0\n", ":11: upscaling_speed 0 means 1"},
 		{cloud + "    max_workers: 20\n", `:11: node type "gpu": max_workers 20 is held down by the cluster's max_workers 10`},
 		{edit("max_workers: 10", "") + "    max_workers: 4\n", `:11: node type "gpu": max_workers 4 is held down by the cluster's max_workers 2 (the default`},
+		{edit("cluster_name: test", ""), `: cluster_name is not set, so it is "default"`},
 		{cloud + "min_workers: 1\n", ":11: min_workers has no effect at the top level"},
 		{cloud + "max_workers: 3\n", `:3: "max_workers" is set again further on`},
 		{edit("max_workers: 10", "max_workers: 010"), ":3: max_workers is 010, which YAML reads as 8"},

@@ -21,6 +21,9 @@ func (l *loader) readProvider() {
 	if l.readProviderType(); l.err != nil {
 		return
 	}
+	if !l.top.has("cluster_name") && !l.defaults.standalone {
+		l.top.warn("cluster_name", "is not set, so it is %q: any other cluster of that name shares its nodes", policy.Cluster)
+	}
 	l.warnOfProviderKeys()
 
 	own := s.node.Without(settingsKey)
@@ -71,6 +74,8 @@ func (l *loader) readProviderType() {
 		l.provider.refuse("type", "is missing: set it to %s", choice)
 	case guess != "":
 		l.provider.refuse("type", "%s is unknown: did you mean %q?", tree.QuoteKey(name), guess)
+	case strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_-") != "":
+		l.provider.refuse("type", "%s is unknown: set it to %s", tree.QuoteKey(name), choice)
 	default:
 		// Forks of Ray add providers. Their files can still be checked and planned.
 		l.checkName(l.provider.line("type"), "provider.type", name)

@@ -42,21 +42,31 @@ func utf16Order(data []byte) (unicode.Endianness, bool) {
 }
 
 func checkCharacters(data []byte) error {
-	line, indenting := 1, true
-	for len(data) > 0 {
-		c, size := utf8.DecodeRune(data)
+	line, lineStart := 1, 0
+	for at := 0; at < len(data); {
+		c, size := utf8.DecodeRune(data[at:])
 		switch {
 		case c == '\n':
-			line++
+			line, lineStart = line+1, at+1
 		case c == utf8.RuneError && size == 1:
 			return errorAt(line, "this line is not UTF-8 (Windows-1252, perhaps): save the file as UTF-8")
 		case c < ' ' && c != '\t':
 			return errorAt(line, "this line holds the control character %U: the file is damaged, or is not text", c)
-		case c == '\u00a0' && indenting:
-			return errorAt(line, "this line is indented with a no-break space (U+00A0): use plain spaces")
+		case c == '\u00a0' && needsSpace(data[lineStart:at]):
+			return errorAt(line, "this line holds a no-break space (U+00A0) where YAML needs a plain one: type it again")
 		}
-		indenting = c == '\n' || indenting && c == ' '
-		data = data[size:]
+		at += size
 	}
 	return nil
+}
+
+// needsSpace reports whether the start of a line is indentation, a dash or a key. Text that is pasted
+// from a web page has no-break spaces there, which YAML would silently take for part of a value.
+func needsSpace(start []byte) bool {
+	const longestStart = 200
+	if len(start) > longestStart {
+		return false
+	}
+	word := bytes.TrimLeft(start, " -")
+	return len(word) == 0 || bytes.HasSuffix(word, []byte(":")) && !bytes.ContainsAny(word, " #")
 }

@@ -23,9 +23,9 @@ var hints = []struct{ complaint, hint string }{
 // explain turns the parser's error into one with the line at fault and a cure.
 func explain(text []byte, cause error) error {
 	complaint := regexp.MustCompile(`^yaml: (line \d+: )?`).ReplaceAllString(cause.Error(), "")
-	lines := bytes.SplitAfter(text, []byte("\n"))
-	line := faultyLine(text, lines, cause)
-	content := string(lines[line-1])
+	upToFault := bytes.TrimSuffix(faultyPrefix(text, cause), []byte("\n"))
+	line := 1 + bytes.Count(upToFault, []byte("\n"))
+	content := string(upToFault[bytes.LastIndexByte(upToFault, '\n')+1:])
 	switch indent := content[:len(content)-len(strings.TrimLeft(content, " \t"))]; {
 	case strings.Contains(complaint, "exceeded max depth"):
 		return errTooDeep(line)
@@ -36,6 +36,10 @@ func explain(text []byte, cause error) error {
 		return errorAt(line, "not valid YAML: this line is indented with a tab: use spaces")
 	case strings.HasPrefix(content, "<<<<<<<"), strings.HasPrefix(content, "======="):
 		return errorAt(line, "not valid YAML: this line is the marker of a merge conflict: resolve it")
+	case strings.HasPrefix(content, "```"):
+		return errorAt(line, "not valid YAML: this line is a Markdown code fence: remove it")
+	case bytes.HasPrefix(bytes.TrimSpace(text), []byte("//")):
+		return errorAt(line, "not valid YAML: the file begins with //, and a comment begins with #")
 	case strings.Contains(content, "\u00a0"):
 		return errorAt(line, "not valid YAML: this line holds a no-break space (U+00A0): use plain spaces")
 	}
@@ -47,17 +51,22 @@ func explain(text []byte, cause error) error {
 	return errorAt(line, "not valid YAML (%s)", complaint)
 }
 
-// faultyLine finds the first line that brings the error about. The parser names the start of the
-// enclosing block, which can be a page away.
-func faultyLine(text []byte, lines [][]byte, cause error) int {
-	ends := make([]int, len(lines))
-	end := 0
-	for i, line := range lines {
-		end += len(line)
-		ends[i] = end
+// faultyPrefix returns the fewest whole lines that bring the error about. The parser names the start
+// of the enclosing block, which can be a page away.
+func faultyPrefix(text []byte, cause error) []byte {
+	lineEnd := func(offset int) int {
+		if at := bytes.IndexByte(text[offset:], '\n'); at >= 0 {
+			return offset + at + 1
+		}
+		return len(text)
 	}
-	return 1 + sort.Search(len(lines)-1, func(i int) bool {
-		_, err := parse(text[:ends[i]])
-		return err != nil && err.Error() == cause.Error()
-	})
+	fails := map[int]bool{len(text): true}
+	return text[:lineEnd(sort.Search(len(text), func(offset int) bool {
+		end := lineEnd(offset)
+		if _, known := fails[end]; !known {
+			_, err := parse(text[:end])
+			fails[end] = err != nil && err.Error() == cause.Error()
+		}
+		return fails[end]
+	}))]
 }

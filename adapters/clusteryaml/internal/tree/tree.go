@@ -9,12 +9,12 @@ import (
 	"unicode"
 )
 
-// The limits on one file. Real files stay below a hundredth of each size.
+// The limits on one file. A file that lists 10,000 hosts stays near a tenth of each.
 const (
 	MaxBytes = 4 << 20
 	MaxDepth = 100
 	// MaxValues and MaxExpandedBytes count an alias as a copy of what it names.
-	MaxValues        = 250_000
+	MaxValues        = 100_000
 	MaxExpandedBytes = 16 << 20
 )
 
