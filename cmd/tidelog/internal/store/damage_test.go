@@ -138,3 +138,15 @@ func spoil(t *testing.T, path string, record events.Record) {
 	_, err = file.WriteAt([]byte{^record[20]}, offsetOf(t, path, record)+20)
 	must(t, err)
 }
+
+func TestAFailedAppendRestartsTheServer(t *testing.T) {
+	s, log := open(t, Options{DataDir: t.TempDir()}), &scribe{}
+	log.append(t, s, 3)
+	must(t, s.embedded.Halt())
+	seq, record := log.next(t)
+	if s.Append(t.Context(), seq, record) == nil {
+		t.Fatal("a stopped server acknowledged")
+	}
+	must(t, s.Append(t.Context(), seq, record))
+	log.expect(t, s.stream, 1)
+}

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"crypto/sha256"
 	"io/fs"
 	"math/rand/v2"
@@ -96,6 +97,8 @@ func wantError(t testing.TB, err error, text string) {
 
 func open(t testing.TB, options Options) *Store {
 	t.Helper()
+	// Unless a test asks for upkeep, it does each round itself.
+	options.shipEvery = cmp.Or(options.shipEvery, 1000*time.Hour)
 	s, err := Open(t.Context(), options)
 	must(t, err)
 	t.Cleanup(func() { _ = s.Close() })

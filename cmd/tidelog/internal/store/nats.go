@@ -61,6 +61,12 @@ func (s *Store) joinCluster(ctx context.Context, rivalAlive error) error {
 			return err
 		}
 	}
+	// Commands find a standby by its data directory, which holds nothing else until it has led.
+	if !IsDataDir(string(s.dir)) {
+		if err := s.rememberPlaces(); err != nil {
+			return err
+		}
+	}
 	s.lease, err = s.cluster.Acquire(ctx, jetstream.LeaseOptions{
 		Term: s.options.leaseTerm, Standby: s.options.Standby, Renewed: func() error { return rivalAlive },
 	})

@@ -20,7 +20,11 @@ const plainServer = "jetstream {}\n"
 func TestAStandbyTakesOverWhenTheLeaderStops(t *testing.T) {
 	url, log := startSingle(t, plainServer).ClientURL(), &scribe{baseEvery: 10}
 	first := open(t, onNATS(t, url))
-	takeOver := standBy(t, onNATS(t, url))
+	options := onNATS(t, url)
+	takeOver := standBy(t, options)
+	if !IsDataDir(options.DataDir) {
+		t.Error("commands cannot find the standby")
+	}
 	log.append(t, first, 45)
 	must(t, first.Close())
 	second := takeOver()

@@ -92,13 +92,13 @@ func (s *Store) startUpkeep() {
 	}
 	go func() {
 		defer close(done)
-		ticker := time.NewTicker(cmp.Or(s.options.shipEvery, defaultShipEvery))
-		defer ticker.Stop()
-		for round := 1; ; round++ {
+		every := cmp.Or(s.options.shipEvery, defaultShipEvery)
+		// The first round comes early, so that a daemon that keeps crashing still ships and trims.
+		for round, wait := 1, every/60; ; round, wait = round+1, every {
 			select {
 			case <-ctx.Done():
 				return
-			case <-ticker.C:
+			case <-time.After(wait):
 				s.runRound(ctx, round%scrubEvery == 0)
 			}
 		}

@@ -1,0 +1,75 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidelog/tidelog/cmd/tidelog/internal/store"
+	"github.com/tidelog/tidelog/cmd/tidelog/internal/terminal"
+	"github.com/tidelog/tidelog/projections"
+)
+
+func init() { register(groupOperate, newRepairCommand) }
+
+func newRepairCommand() *cobra.Command {
+	var options store.RepairOptions
+	command := &cobra.Command{
+		Use:   "repair",
+		Short: "Carry a damaged log on",
+		Long: `Read all of a stopped daemon's log, and mend the stream and the archive from each other.
+
+Where neither has a record, the log goes on from the last state that can be folded. The loss is
+logged, and the damaged stream is kept in the data directory, under damaged/. The next daemon takes
+the fleet up again from Ray and the provider. Nothing is added to a sound log.`,
+		Example: `  tidelog repair --why "bad sector on the head"
+  tidelog repair --nats tls://nats1:4222 --nats-assume-sync`,
+		Args: arguments(),
+	}
+	where, author := addDirFlags(command), addAuthorFlag(command)
+	flags := command.Flags()
+	flags.StringVar(&options.Archive, "archive", "", "the archive's `directory` or s3:// URL (default: the last daemon's)")
+	flags.StringVar(&options.NATSURL, "nats", "", "the NATS `URL`, for a log that is kept there")
+	flags.StringVar(&options.NATSCreds, "nats-creds", "", "credentials `file` for --nats")
+	flags.BoolVar(&options.NATSAssumeSync, "nats-assume-sync", false, "trust that the NATS servers have sync_interval: always")
+	command.RunE = func(command *cobra.Command, _ []string) (err error) {
+		if options.NATSURL == "" && (options.NATSCreds != "" || options.NATSAssumeSync) {
+			return usageError{errors.New("--nats-creds and --nats-assume-sync need --nats")}
+		}
+		if options.DataDir, err = where.Spec(); err != nil {
+			return err
+		}
+		options.Cluster, options.By = where.Cluster, *author
+		options.Logger = terminal.Logger(command.ErrOrStderr(), wantsJSON(command))
+		repairs, err := store.Repair(command.Context(), options)
+		if errors.Is(err, store.ErrLocked) {
+			return fmt.Errorf("%w; run `tidelog stop` first", err)
+		} else if err != nil {
+			return err
+		}
+		return show(command, repairs, func() string { return describeRepairs(repairs) })
+	}
+	return command
+}
+
+func describeRepairs(repairs store.Repairs) string {
+	if len(repairs.Damage) == 0 {
+		return fmt.Sprintf("The log is sound, up to @%d", repairs.Head)
+	}
+	lines := []string{fmt.Sprintf("The log is repaired and ends at @%d; `tidelog run` carries it on", repairs.Head)}
+	for _, lost := range repairs.Lost {
+		lines = append(lines, fmt.Sprintf("  lost   @%d to @%d", lost.From, lost.To))
+	}
+	if len(repairs.Lost) == 0 {
+		lines = append(lines, "  lost   nothing that is known")
+	}
+	for _, damage := range repairs.Damage {
+		lines = append(lines, "  found  "+projections.Safe(damage))
+	}
+	if repairs.Kept != "" {
+		lines = append(lines, "  kept   "+projections.Safe(repairs.Kept))
+	}
+	return strings.Join(lines, "\n")
+}
