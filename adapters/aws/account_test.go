@@ -37,7 +37,7 @@ type account struct {
 }
 
 func newAccount(t *testing.T, backend http.Handler) *account {
-	layer := ec2test.NewLayer(t, backend)
+	layer := ec2test.NewLayer(t, "127.0.0.1", backend)
 	ec2test.SetEnvironment(t, layer.URL)
 	return newCluster(t, layer)
 }

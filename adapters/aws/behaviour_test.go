@@ -44,6 +44,7 @@ func checkBehaviour(t *testing.T, backend func() http.Handler) {
 		{"only matching stopped instances are reused", reuseOnlyMatching},
 		{"a refused start falls back to a fresh launch", refusedStart},
 		{"restarted instances are a short grant when fresh ones are refused", refusedRest},
+		{"a claim holds for its launch, but not for ever", abandonedClaim},
 		{"an instance that fails twice is not kept", failsTwice},
 		{"an instance is not reused while its stop is in doubt", stopInDoubt},
 		{"spot instances are terminated", spotIsTerminated},
@@ -218,6 +219,18 @@ func refusedRest(t *testing.T, a *account) {
 		t.Errorf("got %v, want %v", granted, parked)
 	}
 	a.failToLaunch(request(2), events.ProblemCapacity)
+}
+
+func abandonedClaim(_ *testing.T, a *account) {
+	parked := a.park(1)
+	a.Fail("StartInstances", 1, ec2test.Fault{Drop: true})
+	a.failToLaunch(request(1), events.ProblemUnknown)
+	a.restart()
+	a.launch(request(1))
+	a.expect("stopped", parked...)
+	a.Do("CreateTags", url.Values{"ResourceId.1": parked, "Tag.1.Key": {"tidelog-restarted-at"}, "Tag.1.Value": {"2020-01-01T00:00:00Z"}}, nil)
+	a.launch(request(1))
+	a.expect("stopped")
 }
 
 func failsTwice(_ *testing.T, a *account) {

@@ -46,14 +46,19 @@ func checkResources(t *testing.T, a *account) {
 	}
 }
 
-func checkSubnetAndTemplate(t *testing.T, a *account) {
-	var subnets struct {
+func (a *account) subnets() []string {
+	var reply struct {
 		IDs []string `xml:"subnetSet>item>subnetId"`
 	}
-	a.Do("DescribeSubnets", url.Values{}, &subnets)
+	a.Do("DescribeSubnets", url.Values{}, &reply)
+	return reply.IDs
+}
+
+func checkSubnetAndTemplate(t *testing.T, a *account) {
+	subnets := a.subnets()
 	a.Do("CreateLaunchTemplate", url.Values{"LaunchTemplateName": {"base"}, "LaunchTemplateData.ImageId": {image}}, nil)
-	a.configure("", "{LaunchTemplate: {LaunchTemplateName: base, Version: 1}, SubnetIds: ["+strings.Join(subnets.IDs, ", ")+"]}")
-	for _, subnet := range subnets.IDs[:2] {
+	a.configure("", "{LaunchTemplate: {LaunchTemplateName: base, Version: 1}, SubnetIds: ["+strings.Join(subnets, ", ")+"]}")
+	for _, subnet := range subnets[:2] {
 		launch := request(1)
 		launch.Subnet = subnet
 		if got := a.instance(a.launch(launch)[0]); got.Subnet != subnet {

@@ -14,8 +14,8 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// restartedTag holds the id of the launch that took the instance from among the stopped ones.
-const restartedTag = "tidelog-restarted-by"
+// restartedTag holds the time at which a launch took the instance from among the stopped ones.
+const restartedTag = "tidelog-restarted-at"
 
 func restarted(instance types.Instance) bool { return tagOf(instance, restartedTag) != "" }
 
@@ -26,6 +26,12 @@ func awaitsSetup(instance types.Instance) bool {
 
 func unstarted(instance types.Instance) bool {
 	return stateOf(instance) == types.InstanceStateNameStopped && awaitsSetup(instance)
+}
+
+// abandoned reports whether the launch that claimed an instance was cut off and never repeated.
+func abandoned(instance types.Instance) bool {
+	claimed, err := time.Parse(time.RFC3339, tagOf(instance, restartedTag))
+	return unstarted(instance) && err == nil && time.Since(claimed) > 2*longestLag
 }
 
 // reusable reports whether an instance can be stopped and is worth starting again. One that was
@@ -48,7 +54,7 @@ func (p *Provider) chooseStopped(ctx context.Context, recipe *clusteryaml.NodeRe
 	}
 	pool = slices.DeleteFunc(pool, func(each types.Instance) bool {
 		problem, _ := whyEnded(each)
-		return !p.isWorker(each) || tagOf(each, raytags.Type) != recipe.Name || !p.reusable(each) || problem.Class == events.ProblemConfig
+		return !p.isWorker(each) || tagOf(each, raytags.Type) != recipe.Name || !p.reusable(each) && !abandoned(each) || problem.Class == events.ProblemConfig
 	})
 	if len(pool) > 0 && wait > 0 {
 		// The process before this one may just have started them.
@@ -69,7 +75,11 @@ func (p *Provider) restart(ctx context.Context, request dispatch.LaunchRequest, 
 	}
 	ids := idsOf(stopped)
 	p.held.add(ids...)
-	err := p.ec2.tag(ctx, ids, map[string]string{raytags.LaunchID: request.ID.String(), restartedTag: request.ID.String(), raytags.Status: raytags.StatusUninitialized})
+	err := p.ec2.tag(ctx, ids, map[string]string{
+		raytags.LaunchID: request.ID.String(),
+		raytags.Status:   raytags.StatusUninitialized,
+		restartedTag:     time.Now().UTC().Format(time.RFC3339),
+	})
 	if err != nil {
 		return nil, p.release(ctx, ids, err)
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/xml"
 	"maps"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"net/url"
@@ -35,6 +36,8 @@ type Fault struct {
 	Grant int
 	// Body is a reply to give in the backend's place.
 	Body string
+	// Rewrite edits the backend's reply.
+	Rewrite *strings.Replacer
 }
 
 // Layer stands in front of a backend, and handles one call at a time.
@@ -56,10 +59,15 @@ type firstCall struct {
 	reply *httptest.ResponseRecorder
 }
 
-// NewLayer serves on loopback until the test ends.
-func NewLayer(t testing.TB, backend http.Handler) *Layer {
+// NewLayer serves on a free port of host until the test ends.
+func NewLayer(t testing.TB, host string, backend http.Handler) *Layer {
+	listener, err := net.Listen("tcp", net.JoinHostPort(host, "0"))
+	if err != nil {
+		t.Fatal(err)
+	}
 	layer := &Layer{t: t, backend: backend, tokens: map[string]firstCall{}}
-	server := httptest.NewServer(layer)
+	server := &httptest.Server{Listener: listener, Config: &http.Server{Handler: layer}}
+	server.Start()
 	t.Cleanup(server.Close)
 	layer.URL = server.URL
 	return layer
@@ -157,7 +165,7 @@ func (l *Layer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(w, cmp.Or(fault.Status, http.StatusBadRequest), fault.Code, fault.Message)
 	default:
 		w.WriteHeader(answer.Code)
-		_, _ = w.Write([]byte(cmp.Or(fault.Body, answer.Body.String())))
+		_, _ = cmp.Or(fault.Rewrite, strings.NewReplacer()).WriteString(w, cmp.Or(fault.Body, answer.Body.String()))
 	}
 }
 
