@@ -115,19 +115,22 @@ func (a *account) launch(request dispatch.LaunchRequest) []string {
 	return ids
 }
 
-func (a *account) failToLaunch(request dispatch.LaunchRequest, class events.ProblemClass) events.Problem {
+// outcome is a problem that has been checked, and is no longer an error to handle.
+type outcome events.Problem
+
+func (a *account) failToLaunch(request dispatch.LaunchRequest, class events.ProblemClass) outcome {
 	a.t.Helper()
 	_, err := a.provider.Launch(a.t.Context(), request)
 	return problem(a.t, err, class)
 }
 
-func problem(t *testing.T, err error, class events.ProblemClass) events.Problem {
+func problem(t *testing.T, err error, class events.ProblemClass) outcome {
 	t.Helper()
 	found, ok := errors.AsType[*events.Problem](err)
 	if !ok || found.Class != class {
 		t.Fatalf("got the error %#v, want one of class %s", err, class)
 	}
-	return *found
+	return outcome(*found)
 }
 
 func (a *account) terminate(ids ...string) {
