@@ -39,8 +39,8 @@ func openFolder(ctx context.Context, location string) (folder, error) {
 
 type directory string
 
-// unfinished is the one name under which files are written, so crashes cannot pile them up.
-const unfinished = ".unfinished"
+// unfinished begins the name of a file that is being written.
+const unfinished = ".unfinished-"
 
 func (d directory) path(name string) string  { return filepath.Join(string(d), name) }
 func (d directory) child(name string) folder { return directory(d.path(name)) }
@@ -79,13 +79,18 @@ func (d directory) open(_ context.Context, name string, offset, size int64) (io.
 	}{io.NewSectionReader(file, offset, size), file}, nil
 }
 
-func (d directory) put(_ context.Context, name string, write func(io.Writer) error) error {
+func (d directory) put(ctx context.Context, name string, write func(io.Writer) error) error {
 	if err := os.MkdirAll(string(d), 0o700); err != nil {
 		return err
 	}
-	// A fresh file each time: a deposed writer on a shared disk may still hold the old one open.
-	_ = os.Remove(d.path(unfinished))
-	file, err := os.OpenFile(d.path(unfinished), os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o600)
+	// These are a crash's leftovers, or a deposed writer's, whose rename will now fail.
+	files, _, _ := d.list(ctx)
+	for _, each := range files {
+		if strings.HasPrefix(each, unfinished) {
+			_ = os.Remove(d.path(each))
+		}
+	}
+	file, err := os.CreateTemp(string(d), unfinished)
 	if err != nil {
 		return err
 	}

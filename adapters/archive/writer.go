@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -55,11 +56,11 @@ func (w *Writer) Ship(ctx context.Context, source events.Source) error {
 		return nil
 	}
 	if shipped > 0 {
-		if err := w.checkLink(ctx, source, shipped, last); err != nil || shipped == last {
-			return err
-		}
 		_, head, err := readOne(ctx, source, last)
 		if err != nil {
+			return err
+		}
+		if err := w.checkLink(ctx, source, shipped, head); err != nil || shipped == last {
 			return err
 		}
 		from = max(from, segments.resumeAt(head))
@@ -67,21 +68,28 @@ func (w *Writer) Ship(ctx context.Context, source events.Source) error {
 	return w.copyRange(ctx, source, from, last)
 }
 
-// checkLink makes sure that the source continues the archive, where both ends of the link can be read.
-func (w *Writer) checkLink(ctx context.Context, source events.Source, shipped, last events.Seq) error {
-	var next events.Header
-	var ours events.Record
-	record, _, err := readOne(ctx, w, shipped)
-	if err == nil {
-		ours, next, err = readOne(ctx, source, min(shipped+1, last))
+// checkLink makes sure that the source continues the archive, as far as both ends of the link can be read.
+func (w *Writer) checkLink(ctx context.Context, source events.Source, shipped events.Seq, head events.Header) error {
+	foreign := fmt.Errorf("%w: record @%d in %s is not this log's", ErrForeign, shipped, w.Location())
+	theirs, header, err := readOne(ctx, w, shipped)
+	if err != nil {
+		return unlessDamage(err)
+	} else if header.Log != head.Log {
+		return foreign
 	}
-	if shipped == last {
-		next.Prev = ours.Hash()
+	ours, next, err := readOne(ctx, source, min(shipped+1, head.Seq))
+	if err != nil {
+		return unlessDamage(err)
 	}
+	if next.Prev != theirs.Hash() && !bytes.Equal(ours, theirs) {
+		return foreign
+	}
+	return nil
+}
+
+func unlessDamage(err error) error {
 	if errors.Is(err, events.ErrDamaged) {
 		return nil
-	} else if err == nil && next.Prev != record.Hash() {
-		return fmt.Errorf("%w: record @%d in %s is not this log's", ErrForeign, shipped, w.Location())
 	}
 	return err
 }
@@ -215,11 +223,11 @@ func (w *Writer) Prune(ctx context.Context, size int64, keep events.Seq) error {
 	segments := w.listing()
 	start, total := len(segments), int64(0)
 	for i, s := range slices.Backward(segments) {
-		bytes, err := w.folder.size(ctx, s.name())
+		length, err := w.folder.size(ctx, s.name())
 		if err != nil {
 			return err
 		}
-		if total += bytes; total > size && start < len(segments) {
+		if total += length; total > size && start < len(segments) {
 			break
 		}
 		if s.base && s.first <= keep {

@@ -165,6 +165,10 @@ func TestAnotherHistoryIsNeverShippedOver(t *testing.T) {
 		if err := newWriter(t, dir, "").Ship(t.Context(), rival); !errors.Is(err, ErrForeign) {
 			t.Errorf("a rival of %d records got %v", length, err)
 		}
+		fork := new(memory).grow(2).checkpoint(1, nil).grow(length - 3)
+		if err := newWriter(t, dir, "").Ship(t.Context(), fork); !errors.Is(err, ErrForeign) {
+			t.Errorf("a fork of %d records got %v", length, err)
+		}
 	}
 }
 

@@ -34,7 +34,7 @@ available_node_types:
   worker: {node_config: {}, resources: {CPU: 1}, max_workers: 8}
 `
 	// standIn is the `ray` that the process provider starts. Its lines are the test's own record of what was launched.
-	standIn = "#!/bin/sh\necho \"$RAY_CLOUD_INSTANCE_ID $$\" >>'%s'\nexec sleep 3600\n"
+	standIn = "#!/bin/sh\necho \"$RAY_CLOUD_INSTANCE_ID $$\" >>'%s'\necho Ray runtime started\nexec sleep 3600\n"
 )
 
 func must(t testing.TB, err error) {

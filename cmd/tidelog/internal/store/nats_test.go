@@ -135,7 +135,7 @@ func TestEachClusterHasItsOwnStreamAndLease(t *testing.T) {
 }
 
 func TestThreeReplicasAreTheDefault(t *testing.T) {
-	_, err := Open(t.Context(), onNATS(t, startServer(t, plainServer).ClientURL()))
+	_, err := Open(t.Context(), onNATS(t, startServerIn(t, t.TempDir(), plainServer).ClientURL()))
 	wantError(t, err, "JetStream on 3 servers")
 }
 

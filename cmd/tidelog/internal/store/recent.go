@@ -25,7 +25,9 @@ type recent struct {
 func (r *recent) add(seq events.Seq, record events.Record) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if seq != r.first+events.Seq(len(r.records)) {
+	if next := r.first + events.Seq(len(r.records)); seq < next {
+		return
+	} else if seq > next {
 		r.first, r.records, r.size = seq, nil, 0
 	}
 	r.records, r.size = append(r.records, slices.Clone(record)), r.size+len(record)

@@ -23,10 +23,9 @@ import (
 	js "github.com/nats-io/nats.go/jetstream"
 )
 
-// startServer runs a NATS server on loopback, with settings in its own config language.
-func startServer(t *testing.T, settings string) *server.Server {
+// startServerIn runs a NATS server on loopback, with settings in its own config language.
+func startServerIn(t *testing.T, dir, settings string) *server.Server {
 	t.Helper()
-	dir := t.TempDir()
 	path := filepath.Join(dir, "nats.conf")
 	must(t, os.WriteFile(path, []byte("listen: \"127.0.0.1:-1\"\n"+settings), 0o600))
 	options, err := server.ProcessConfigFile(path)
@@ -45,7 +44,7 @@ func startServer(t *testing.T, settings string) *server.Server {
 // startSingle runs one server, which keeps the only replica.
 func startSingle(t *testing.T, settings string) *server.Server {
 	t.Setenv("TIDELOG_NATS_REPLICAS", "1")
-	return startServer(t, settings)
+	return startServerIn(t, t.TempDir(), settings)
 }
 
 func onNATS(t *testing.T, url string) Options {
