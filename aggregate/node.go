@@ -148,6 +148,8 @@ type Removal struct {
 	// InFlight says that a drain or terminate call is under way.
 	InFlight bool `cbor:"3,keyasint,omitempty"`
 	Evict    bool `cbor:"4,keyasint,omitempty"`
+	// Drained is the log time at which Ray answered the drain.
+	Drained time.Duration `cbor:"8,keyasint,omitempty"`
 	// Failures counts the terminate calls that failed; FailedAt and Problem are of the latest.
 	Failures int            `cbor:"5,keyasint,omitempty"`
 	FailedAt Moment         `cbor:"6,keyasint,omitzero"`

@@ -35,7 +35,7 @@ func (s *State) drainAnswered(node *Node, answer *events.DrainAnswered) {
 	if node.Phase != Draining || answer.RayID != node.Life.RayID {
 		return
 	}
-	node.Removal.InFlight = false
+	node.Removal.InFlight, node.Removal.Drained = false, s.is.At.Time
 	if answer.Accepted || node.Removal.Evict {
 		return
 	}
@@ -49,8 +49,13 @@ func (s *State) drainAnswered(node *Node, answer *events.DrainAnswered) {
 	node.Phase, node.Removal, node.Refusal = Running, Removal{}, refusal
 }
 
+// FailsToStart reports whether removing the node for this reason counts as a failure of its type.
+func (n *Node) FailsToStart(reason events.RemovalReason) bool {
+	return n.Phase.Starting() && (reason == events.RemovedSetupFailed || reason == events.RemovedStartTimeout || reason == events.RemovedVanished)
+}
+
 func (s *State) terminate(node *Node, reason events.RemovalReason) {
-	if node.Phase.Starting() && (reason == events.RemovedSetupFailed || reason == events.RemovedStartTimeout || reason == events.RemovedVanished) {
+	if node.FailsToStart(reason) {
 		s.failedToStart(node, reason)
 	}
 	s.beginRemoval(node, reason)

@@ -12,7 +12,7 @@ func (d *decision) enforceStartDeadlines() {
 		case n.Update.Error != "":
 			n.useless = true
 			d.remove(n, events.RemovedSetupFailed, evict)
-		case d.overdue(n, n.Created, d.startTimeout(n)):
+		case d.overdue(n, n.Created, d.startTimeout(n.kind)):
 			n.useless = true
 			d.remove(n, events.RemovedStartTimeout, evict)
 		case !n.Troubled.IsZero() && n.kind != nil && d.overdue(nil, n.Troubled, d.policy.BlockedTimeout):

@@ -33,8 +33,8 @@ type decision struct {
 	// offered are the nodes that the plan was made with, in its order.
 	offered []*node
 	plan    packing.Result
-	// shortfalls are verdicts that are found before the commands are.
-	shortfalls []events.Event
+	// early has the verdicts that are found before the last command is.
+	early []events.Event
 }
 
 // node is a living node and what this decision has concluded about it.

@@ -1,6 +1,7 @@
 package commands
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -62,6 +63,13 @@ func (each *demand) shapes() []events.Shape {
 		return each.Demand.Bundles
 	}
 	return []events.Shape{each.Demand.Shape}
+}
+
+func (d *decision) demandNamed(key events.DemandKey) *demand {
+	if at, found := slices.BinarySearchFunc(d.demands, key, func(each *demand, key events.DemandKey) int { return cmp.Compare(each.Key, key) }); found {
+		return d.demands[at]
+	}
+	return nil
 }
 
 func (d *decision) worksOf(each *demand) []work { return d.works[each.first : each.first+each.works] }

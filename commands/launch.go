@@ -52,6 +52,7 @@ func (d *decision) launch() {
 			command := &events.Launch{ID: d.nextID(), Type: t.Name, First: next, Count: batch, Subnet: t.subnet()}
 			command.Purposes, cohorts = d.purposes(cohorts, batch)
 			d.emit(command)
+			d.judgeNewcomers(command, t)
 			next += events.NodeID(batch)
 		}
 	}
@@ -72,7 +73,9 @@ func (d *decision) cohortsOf(t *nodeType) []packing.Cohort {
 	for _, cohort := range d.plan.New {
 		switch {
 		case cohort.Type != t.index:
-		case slices.ContainsFunc(cohort.Loads, func(l packing.Load) bool { return d.works[l.Work].of.settling && d.works[l.Work].Kind == packing.Bundle }):
+		case slices.ContainsFunc(cohort.Loads, func(l packing.Load) bool {
+			return d.works[l.Work].of.settling && d.works[l.Work].Kind == packing.Bundle
+		}):
 			// The plan keeps idle nodes for a group that is still settling, but launches nothing for it yet.
 		case d.exempt(cohort):
 			exempt = append(exempt, cohort)

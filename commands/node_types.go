@@ -132,11 +132,11 @@ func (d *decision) idleTimeout(n *node) time.Duration {
 	return *cmp.Or(n.kind.IdleTimeout, &d.policy.IdleTimeout)
 }
 
-func (d *decision) startTimeout(n *node) time.Duration {
-	if n.kind == nil {
+func (d *decision) startTimeout(t *nodeType) time.Duration {
+	if t == nil {
 		return d.policy.StartTimeout
 	}
-	return *cmp.Or(n.kind.StartTimeout, &d.policy.StartTimeout)
+	return *cmp.Or(t.StartTimeout, &d.policy.StartTimeout)
 }
 
 // workersWhere returns the workers that are not leaving and meet a condition.

@@ -90,11 +90,11 @@ func (d *decision) earlierLoads(n *node) []packing.Load {
 	}
 	var loads []packing.Load
 	for _, share := range shares {
-		at, found := slices.BinarySearchFunc(d.demands, share.Demand, func(each *demand, key events.DemandKey) int { return cmp.Compare(each.Key, key) })
-		if !found {
+		each := d.demandNamed(share.Demand)
+		if each == nil {
 			continue
 		}
-		for w := d.demands[at].first; w < d.demands[at].first+d.demands[at].works; w++ {
+		for w := each.first; w < each.first+each.works; w++ {
 			if d.works[w].share(0).Bundle == share.Bundle && !slices.ContainsFunc(loads, func(l packing.Load) bool { return l.Work == w }) {
 				loads = append(loads, packing.Load{Work: w, Count: share.Count})
 			}

@@ -9,10 +9,7 @@ import (
 // not bring it back. A new head will never hear from the old workers, so they need not be waited for.
 func (d *decision) recoverLostNodes() {
 	for _, n := range d.workers {
-		if n.leaving || n.Alive || n.Phase.Starting() {
-			continue
-		}
-		if n.Phase == aggregate.Updating {
+		if n.leaving || n.Alive || n.Phase.Starting() || n.Phase == aggregate.Updating {
 			continue
 		}
 		if !d.policy.CheckLiveness {

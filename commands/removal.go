@@ -57,6 +57,11 @@ func (d *decision) begin(n *node, reason events.RemovalReason, how manner) {
 		d.emit(&events.Terminate{Node: n.ID, Reason: reason})
 	}
 	n.leaving, n.reasons, n.due, n.wanted = true, 0, 0, reason
+	if n.kind != nil && n.FailsToStart(reason) {
+		// The fold starts the type's back-off with this command. It must hold for the rest of this decision too.
+		n.kind.retry = max(n.kind.retry, d.now.Time+time.Millisecond)
+		d.wakeAt(n.kind.retry)
+	}
 }
 
 // drainRefused reports whether an idle node's last drain failed too recently to ask again.
@@ -129,9 +134,13 @@ func (d *decision) terminateDrained() {
 	}
 	unready := d.replicasWhere(func(n *node) bool { return n.Alive && (!n.Phase.Leaving() || n.Removal.InFlight) })
 	for _, n := range drained {
-		if unready[n.Instance.Replica] {
+		switch {
+		case unready[n.Instance.Replica]:
 			n.reasons |= events.KeepReplicaInUse
-		} else {
+		case !n.Removal.Evict && d.state.Cluster().Ray.SeenAt < n.Removal.Drained:
+			// Ray also accepts the drain of a life that has ended, so look once more for a new one on the node.
+			d.Settling = true
+		default:
 			d.finish(n)
 		}
 	}

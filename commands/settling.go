@@ -93,7 +93,7 @@ func (d *decision) confirmed(each *demand, current aggregate.ShortfallSample) in
 		last = history[len(history)-1]
 	}
 	if last.Now != current.Now || last.AtPeak != current.AtPeak {
-		d.shortfalls = append(d.shortfalls, &events.Shortfall{Demand: each.Key, Now: current.Now, AtPeak: current.AtPeak})
+		d.early = append(d.early, &events.Shortfall{Demand: each.Key, Now: current.Now, AtPeak: current.AtPeak})
 		history = append(slices.Clip(history), current)
 	}
 	// With the default window of 1.25 s these are 200 ms and 1.5 s.

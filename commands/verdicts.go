@@ -4,11 +4,13 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/tidelog/tidelog/commands/internal/packing"
 	"github.com/tidelog/tidelog/events"
 )
 
 // judgeNodes logs the verdicts that differ from the last ones.
 func (d *decision) judgeNodes() {
+	d.Events = append(d.Events, d.early...)
 	for i := range d.nodes {
 		n := &d.nodes[i]
 		last := &n.Verdict
@@ -18,9 +20,31 @@ func (d *decision) judgeNodes() {
 	}
 }
 
-// judgeDemand does the same for what waits, and for the advice of a tidelog that only watches.
+// judgeNewcomers gives the nodes of a launch their first verdicts.
+func (d *decision) judgeNewcomers(launch *events.Launch, t *nodeType) {
+	next := launch.First
+	// The rest of a replica comes along with no purpose of its own.
+	for _, purpose := range append(slices.Clip(launch.Purposes), events.Purpose{Nodes: launch.Count}) {
+		verdict := events.NodeVerdict{Reasons: events.KeepStarting, Due: d.now.Time + d.startTimeout(t)}
+		for _, share := range purpose.Shares {
+			kind := d.worksOf(d.demandNamed(share.Demand))[0].Kind
+			verdict.Reasons |= useByKind[kind]
+			if kind != packing.Task {
+				verdict.Holds = append(verdict.Holds, share)
+			}
+		}
+		if len(purpose.Shares) == 0 && t.staying < t.MinWorkers {
+			verdict.Reasons |= events.KeepMinWorkers
+		}
+		for end := min(next+events.NodeID(purpose.Nodes), launch.First+events.NodeID(launch.Count)); next < end; next++ {
+			verdict.Node = next
+			d.early = append(d.early, new(verdict))
+		}
+	}
+}
+
+// judgeDemand logs the verdicts that changed for what waits, and for the advice of a tidelog that only watches.
 func (d *decision) judgeDemand() {
-	d.Events = append(d.Events, d.shortfalls...)
 	for _, each := range d.demands {
 		verdict := &events.DemandVerdict{Demand: each.Key, Reason: each.reason}
 		if each.reason == "" {

@@ -117,6 +117,10 @@ func (h *History) find(ctx context.Context, name string, when When) (view, *aggr
 			found = matching(slices.Concat(ended, living), name, true)
 		}
 	}
+	// A reused host or restarted instance has had several tenures under one name, and the latest is meant.
+	if !slices.ContainsFunc(found, func(t tenure) bool { return t.Name != found[0].Name }) {
+		found = found[max(0, len(found)-1):]
+	}
 	one, err := theOne(name, found)
 	if err != nil {
 		if errors.Is(err, ErrNoSuchNode) && when != (When{}) {

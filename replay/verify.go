@@ -106,7 +106,7 @@ func (v *verifier) decideAgain(state *aggregate.State, commit events.Commit) err
 			if decide(); len(v.expected) == 0 {
 				return &DifferenceError{Seq: commit.Seq, Logged: event}
 			}
-			if !Same(event, v.expected[0]) {
+			if !same(event, v.expected[0]) {
 				return &DifferenceError{Seq: commit.Seq, Logged: event, Decided: v.expected[0]}
 			}
 			v.expected = v.expected[1:]
@@ -124,8 +124,8 @@ func (v *verifier) decideAgain(state *aggregate.State, commit events.Commit) err
 	return nil
 }
 
-// Same reports whether two events would be stored alike.
-func Same(a, b events.Event) bool { return reflect.DeepEqual(a, b) || spell(a) == spell(b) }
+// same reports whether two events would be stored alike.
+func same(a, b events.Event) bool { return reflect.DeepEqual(a, b) || spell(a) == spell(b) }
 
 func (v *verifier) compareCheckpoint(state *aggregate.State, commit events.Commit, part *events.CheckpointPart) error {
 	// The checkpoint that the fold began with is visited only at its last part.

@@ -9,10 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidelog/tidelog/adapters/clusteryaml"
 	"github.com/tidelog/tidelog/cmd/tidelog/internal/terminal"
 	"github.com/tidelog/tidelog/commands"
-	"github.com/tidelog/tidelog/events"
 	"github.com/tidelog/tidelog/projections"
 )
 
@@ -36,7 +34,7 @@ manifest. SNAPSHOT is JSON, in which every list may be left out:
 A running node is busy if idle_seconds is 0. With --json the answer says where each piece of work goes.`,
 		Args: arguments("CONFIG", "SNAPSHOT"),
 		RunE: func(command *cobra.Command, args []string) error {
-			policy, err := readPolicy(args[0])
+			config, err := readOffline(args[0])
 			if err != nil {
 				return err
 			}
@@ -45,7 +43,7 @@ A running node is busy if idle_seconds is 0. With --json the answer says where e
 				return err
 			}
 			defer file.Close()
-			snapshot, err := commands.ReadSnapshot(policy, args[1], file)
+			snapshot, err := commands.ReadSnapshot(config.policy, args[1], file)
 			if err != nil {
 				return err
 			}
@@ -56,14 +54,6 @@ A running node is busy if idle_seconds is 0. With --json the answer says where e
 			return show(command, nil, func() string { return describePlan(plan) })
 		},
 	}
-}
-
-func readPolicy(path string) (events.Policy, error) {
-	config, err := clusteryaml.Load(path, clusteryaml.Options{Offline: true})
-	if err != nil {
-		return events.Policy{}, err
-	}
-	return config.Policy, nil
 }
 
 func describePlan(plan commands.Plan) string {

@@ -1,12 +1,15 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tidelog/tidelog/cmd/tidelog/internal/locate"
+	"github.com/tidelog/tidelog/events"
 	"github.com/tidelog/tidelog/projections"
 	"github.com/tidelog/tidelog/replay"
 )
@@ -14,17 +17,52 @@ import (
 func init() { register(groupAsk, newReplayCommand) }
 
 func newReplayCommand() *cobra.Command {
+	clusterKeys, typeKeys := events.SettingNames()
 	command := &cobra.Command{
 		Use:   "replay",
 		Short: "Verify the log, or ask what another policy would have done",
-		Args:  arguments(),
+		Long: `With --verify, check the log's hash chain and make every decision again. It names the first broken
+link or differing decision, and exits 1.
+
+Otherwise, play the log to a policy that --set changes. It names the first decision that would differ,
+which is exact, and estimates node-hours and waiting time beside the real ones. The keys are:
+
+  ` + wrap(clusterKeys) + `
+
+and node_types.TYPE.KEY with ` + strings.Join(typeKeys, ", ") + `.`,
+		Example: `  tidelog replay --verify --from incident.tlog
+  tidelog replay --set idle_timeout_minutes=1 --set node_types.gpu.max_workers=8`,
+		Args: arguments(),
 	}
 	source := addSourceFlags(command)
-	command.Flags().Bool("verify", false, "check the hash chain and make every decision again")
+	check := command.Flags().Bool("verify", false, "check the hash chain and make every decision again")
+	settings := command.Flags().StringArray("set", nil, "change a setting, as `KEY=VALUE`; may be repeated")
+	command.MarkFlagsMutuallyExclusive("verify", "set")
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		return source.ask(command, func(_ *projections.History, log *locate.Log) error { return verify(command, log) })
+		return source.ask(command, func(history *projections.History, log *locate.Log) error {
+			if *check {
+				return verify(command, log)
+			}
+			answer, err := history.WhatIf(command.Context(), *settings)
+			if errors.Is(err, projections.ErrBadSetting) {
+				return usageError{err}
+			}
+			if err != nil {
+				return err
+			}
+			return show(command, answer, answer.String)
+		})
 	}
 	return command
+}
+
+// wrap lists names, four to an indented line.
+func wrap(names []string) string {
+	var lines []string
+	for line := range slices.Chunk(names, 4) {
+		lines = append(lines, strings.Join(line, ", "))
+	}
+	return strings.Join(lines, ",\n  ")
 }
 
 func verify(command *cobra.Command, log *locate.Log) error {

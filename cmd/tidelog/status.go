@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidelog/tidelog/cmd/tidelog/internal/locate"
 	"github.com/tidelog/tidelog/projections"
+	"github.com/tidelog/tidelog/replay/sim"
 )
 
 func init() { register(groupAsk, newStatusCommand) }
@@ -32,7 +33,7 @@ func newStatusCommand() *cobra.Command {
 			case *at != (projections.When{}):
 			case log.Daemon != nil:
 				status.Problems = slices.Insert(status.Problems, 0, log.Daemon.Problems...)
-			case log.DataDir != "" && status.Provider != simulatedProvider:
+			case log.DataDir != "" && status.Provider != sim.Provider:
 				status.Problems = slices.Insert(status.Problems, 0, "no daemon is running, so this is the last state that was logged; `tidelog run` starts one")
 			}
 			if err := show(command, status, status.String); err != nil || !*check || len(status.Problems) == 0 {
@@ -43,5 +44,3 @@ func newStatusCommand() *cobra.Command {
 	}
 	return command
 }
-
-const simulatedProvider = "simulated"

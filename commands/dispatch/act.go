@@ -138,6 +138,7 @@ func (l *Loop) startDrains() {
 			return func() {
 				l.journal.Note(fact)
 				l.drains.running--
+				l.ray.next = min(l.ray.next, l.ray.rested)
 			}
 		})
 	}

@@ -25,9 +25,9 @@ const (
 // A poller reads one view again and again.
 type poller struct {
 	busy bool
-	// next is the log time of the next read.
-	next     time.Duration
-	failures int
+	// next is the log time of the next read, and rested the earliest that it may be brought forward to.
+	next, rested time.Duration
+	failures     int
 	// took has the lengths of the last few reads.
 	took [3]time.Duration
 	// unlogged is a good read that the log does not have yet. It goes with the next commit.
@@ -110,7 +110,8 @@ func (l *Loop) readFailed(p *poller, view events.View, problem events.Problem) {
 func (l *Loop) pollRay() {
 	read(l, &l.ray, events.ViewRay, rayTimeout, l.options.Ray.View, func(view RayView, began, ended time.Duration) int {
 		l.observeRay(view, began, ended)
-		l.ray.next = max(began+l.options.RayInterval, ended+min(longestRayPause, rayPauseFactor*l.ray.cost(ended-began)))
+		l.ray.rested = ended + min(longestRayPause, rayPauseFactor*l.ray.cost(ended-began))
+		l.ray.next = max(began+l.options.RayInterval, l.ray.rested)
 		return len(view.Nodes)
 	})
 }

@@ -21,9 +21,7 @@ const (
 // reporter keeps Ray's own tools informed. Reports are projections of the state, so they are not logged.
 type reporter struct {
 	poller
-	// earliest is the log time before which no report goes out.
-	earliest time.Duration
-	news     []News
+	news []News
 	// last is the latest report of a state that is in the log.
 	last Report
 	// size is the latest "Resized to" line.
@@ -46,8 +44,8 @@ func (l *Loop) report() {
 		}
 		ended := l.now()
 		return func() {
-			r.busy, r.earliest = false, ended+min(longestReportPause, max(shortestReportPause, holdersPauseFactor*r.cost(ended-began)))
-			r.next = max(r.next, r.earliest)
+			r.busy, r.rested = false, ended+min(longestReportPause, max(shortestReportPause, holdersPauseFactor*r.cost(ended-began)))
+			r.next = max(r.next, r.rested)
 		}
 	})
 }
@@ -153,7 +151,7 @@ func (l *Loop) gatherNews(step []events.Event) {
 		r.tellSize(l.state.Nodes())
 	}
 	if changed {
-		r.next = min(r.next, r.earliest)
+		r.next = min(r.next, r.rested)
 	}
 }
 

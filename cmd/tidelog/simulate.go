@@ -1,0 +1,185 @@
+package main
+
+import (
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidelog/tidelog/adapters/clusteryaml"
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/cmd/tidelog/internal/locate"
+	"github.com/tidelog/tidelog/cmd/tidelog/internal/outputs"
+	"github.com/tidelog/tidelog/cmd/tidelog/internal/store"
+	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections"
+	"github.com/tidelog/tidelog/replay/sim"
+)
+
+//go:embed incidents/*.yaml
+var incidents embed.FS
+
+func init() { register(groupRun, newSimulateCommand) }
+
+func incidentNames() []string {
+	names, _ := fs.Glob(incidents, "incidents/*.yaml")
+	for i, name := range names {
+		names[i] = scenarioName(name)
+	}
+	return names
+}
+
+func scenarioName(path string) string {
+	return strings.TrimSuffix(filepath.Base(path), filepath.Ext(path))
+}
+
+func newSimulateCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "simulate SCENARIO",
+		Short: "Run the real loop against a simulated cloud and Ray",
+		Long: `Play a scenario in virtual time, check its expectations, and leave an ordinary log for every query.
+
+SCENARIO is a built-in incident (` + strings.Join(incidentNames(), ", ") + `) or a file:
+
+  settings: {idle_timeout_minutes: 1}
+  node_types:
+    worker: {resources: {CPU: 8}, max_workers: 4, boot: 45s}
+  story:
+    - {at: 0s, submit: {name: train, resources: {CPU: 1}, count: 24, runs: 5m}}
+    - {at: 2m, fault: {kind: preempted}}
+    - {at: 20m, expect: {finished: 24, launched: 4, workers: 0}}
+
+docs/simulation.md lists all that a scenario can say.`,
+		Example: "  tidelog simulate stuck-nodes && tidelog timeline",
+		Args:    arguments("SCENARIO"),
+		ValidArgsFunction: func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
+			return incidentNames(), cobra.ShellCompDirectiveDefault
+		},
+	}
+	dataDir := command.Flags().String("data-dir", "", "a new or empty `directory` for the log (default: where queries find it by themselves)")
+	command.RunE = func(command *cobra.Command, args []string) error {
+		scenario, err := readScenario(args[0])
+		if err != nil {
+			return err
+		}
+		dir, hint, err := prepareDir(*dataDir, scenario.Name())
+		if err != nil {
+			return err
+		}
+		result, err := sim.Run(command.Context(), scenario, sim.Options{
+			Explain: explainAll, Output: func(node events.NodeID) io.WriteCloser { return outputs.Create(dir, node) },
+		})
+		if err == nil {
+			err = saveLog(command.Context(), dir, scenario.Name(), result.Log)
+		}
+		if err == nil {
+			err = showSimulation(command, scenario.Name(), dir, hint(), result)
+		}
+		if err == nil && len(result.Failures) > 0 {
+			return errReported
+		}
+		return err
+	}
+	return command
+}
+
+func readScenario(name string) (*sim.Scenario, error) {
+	data, err := clusteryaml.ReadFile(name)
+	if _, statErr := os.Stat(name); errors.Is(statErr, fs.ErrNotExist) {
+		if data, err = incidents.ReadFile("incidents/" + name + ".yaml"); err != nil {
+			return nil, fmt.Errorf("%q is neither a file nor a built-in incident: try %s", name, strings.Join(incidentNames(), ", "))
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	documents, err := clusteryaml.ReadDocuments(name, data)
+	if err != nil {
+		return nil, err
+	}
+	if len(documents) != 1 {
+		return nil, fmt.Errorf("%s: it has %d YAML documents, and a scenario is one", name, len(documents))
+	}
+	scenario, err := sim.Parse(scenarioName(name), documents[0])
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return scenario, nil
+}
+
+// prepareDir returns an empty place for the log, and a function that gives the flags with which a query
+// finds it. Only a scenario's own default place is ever cleared.
+func prepareDir(dir, scenario string) (string, func() string, error) {
+	if dir != "" {
+		if entries, _ := os.ReadDir(dir); len(entries) > 0 {
+			return "", nil, fmt.Errorf("%s is not empty: name a new directory", dir)
+		}
+		return dir, func() string { return " --from " + dir }, nil
+	}
+	dir, err := locate.SimulationDir(scenario)
+	if err != nil {
+		return "", nil, err
+	}
+	return dir, func() string {
+		if found, _ := locate.Dir(""); found == dir {
+			return ""
+		}
+		return " --from " + dir
+	}, os.RemoveAll(dir)
+}
+
+func explainAll(state *aggregate.State) string {
+	text := projections.PendingIn(state).String()
+	for _, nodes := range [][]*aggregate.Node{state.Nodes(), state.Ended()} {
+		for _, node := range nodes {
+			text += projections.Explain(state, node).String()
+		}
+	}
+	return text
+}
+
+func saveLog(ctx context.Context, dir, cluster string, log *sim.Log) error {
+	saved, err := store.Open(ctx, store.Options{DataDir: dir, Cluster: cluster})
+	if err != nil {
+		return err
+	}
+	for i := 0; i < len(log.Records) && err == nil; i++ {
+		err = saved.Append(ctx, events.Seq(i+1), log.Records[i])
+	}
+	return errors.Join(err, saved.Close())
+}
+
+func showSimulation(command *cobra.Command, name, dir, hint string, result sim.Result) error {
+	answer := struct {
+		Scenario string `json:"scenario"`
+		OK       bool   `json:"ok"`
+		DataDir  string `json:"data_dir"`
+		sim.Result
+	}{name, len(result.Failures) == 0, dir, result}
+	return show(command, answer, func() string {
+		verdict := "as expected"
+		if !answer.OK {
+			verdict = "NOT as expected"
+		}
+		lines := []string{fmt.Sprintf("%s: %s of simulated time went %s.", name, time.Duration(result.Seconds)*time.Second, verdict)}
+		for _, failure := range result.Failures {
+			lines = append(lines, "  FAILED "+failure)
+		}
+		for _, check := range result.Checks {
+			lines = append(lines, "  ok "+check)
+		}
+		lines = append(lines, fmt.Sprintf("Now try `tidelog timeline%[1]s`, `tidelog audit%[1]s` or `tidelog ui%[1]s`.", hint))
+		for i := range lines {
+			lines[i] = projections.Safe(lines[i])
+		}
+		return strings.Join(lines, "\n")
+	})
+}

@@ -1,0 +1,144 @@
+package replay
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/commands"
+	"github.com/tidelog/tidelog/events"
+)
+
+// Difference is the first moment at which two policies would command different things.
+type Difference struct {
+	// State is the real one at that moment, which may lie between two commits. Seq is the last before or at it.
+	State *aggregate.State
+	Seq   events.Seq
+	// Real and Other are the commands that only one of the two policies gives.
+	Real, Other []events.Event
+}
+
+// FirstDifference plays a log's facts to its own policies and to changed ones side by side, and
+// returns where their commands first differ, or nil. Up to there the answer is exact, as both would
+// have seen the same facts. change returns the changed form of each policy in the log.
+func FirstDifference(ctx context.Context, source events.Source, change func(events.Policy) events.Policy) (*Difference, error) {
+	span, err := SpanOf(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	c := &comparison{change: change}
+	if _, err = Scan(ctx, source, ScanOptions{From: span.First.Seq, To: span.Last.Seq, Visit: c.visit}); errors.Is(err, errDiffers) {
+		return c.found, nil
+	}
+	return nil, err
+}
+
+var errDiffers = errors.New("the policies differ")
+
+type comparison struct {
+	change      func(events.Policy) events.Policy
+	real, other *aggregate.State
+	// wake is when the other policy next decides by itself, and decided says that both have for this step.
+	wake    time.Duration
+	decided bool
+	found   *Difference
+}
+
+func (c *comparison) visit(state *aggregate.State, commit events.Commit) error {
+	if state != c.real {
+		if err := c.branch(state); err != nil {
+			return err
+		}
+	}
+	if commit.Part == 0 {
+		c.decided = false
+		// The other policy's deadlines may fall where the real one had nothing to say.
+		for c.wake != 0 && c.wake < commit.Time {
+			last := state.Now()
+			between := events.Header{Epoch: state.Epoch(), Seq: commit.Seq, Time: c.wake, WallMS: last.WallMS + (c.wake - last.Time).Milliseconds()}
+			state.Begin(between)
+			c.other.Begin(between)
+			if err := c.decide(commit.Seq - 1); err != nil {
+				return err
+			}
+		}
+	}
+	state.Begin(commit.Header)
+	c.other.Begin(commit.Header)
+	for _, event := range append(commit.Events, nil) {
+		class := events.KindOf(event).Class
+		if commit.Decided && !c.decided && (class != events.ClassFact || (event == nil && !commit.More)) {
+			c.decided = true
+			if err := c.decide(commit.Seq); err != nil {
+				return err
+			}
+		}
+		state.Apply(event)
+		if changed, ok := event.(*events.ConfigChanged); ok {
+			c.other.Apply(&events.ConfigChanged{Policy: c.change(changed.Policy)})
+		} else if class == events.ClassFact {
+			c.other.Apply(event)
+		}
+	}
+	return nil
+}
+
+// branch copies the real state, at the start and after a hole.
+func (c *comparison) branch(state *aggregate.State) error {
+	checkpoint, err := state.Checkpoint()
+	if err != nil {
+		return err
+	}
+	if c.other, err = aggregate.Restore(checkpoint); err != nil {
+		return err
+	}
+	*c.other.Policy() = c.change(*state.Policy())
+	c.real, c.wake = state, 0
+	return nil
+}
+
+func (c *comparison) decide(seq events.Seq) error {
+	ours, other := commands.Decide(c.real), commands.Decide(c.other)
+	onlyReal, onlyOther := actions(ours.Events), actions(other.Events)
+	onlyReal = slices.DeleteFunc(onlyReal, func(command events.Event) bool {
+		at := slices.IndexFunc(onlyOther, func(another events.Event) bool { return same(command, another) })
+		if at >= 0 {
+			onlyOther = slices.Delete(onlyOther, at, at+1)
+		}
+		return at >= 0
+	})
+	if len(onlyReal)+len(onlyOther) > 0 {
+		c.found = &Difference{State: c.real, Seq: seq, Real: onlyReal, Other: onlyOther}
+		return errDiffers
+	}
+	c.wake = other.Wake
+	// Between commits nothing really happened, so commands that both would give wait for the commit that has them.
+	if c.decided {
+		for _, event := range other.Events {
+			c.other.Apply(event)
+		}
+	}
+	return nil
+}
+
+// actions returns a decision's commands. Where tidelog only watches, its advice stands for them.
+func actions(decided []events.Event) []events.Event {
+	var list []events.Event
+	for _, event := range decided {
+		switch e := event.(type) {
+		case *events.Advice:
+			list = append(list, e)
+		case *events.NodeVerdict:
+			if e.Reasons.First() == events.KeepReadOnly {
+				list = append(list, &events.Drain{Node: e.Node, Reason: e.Wanted})
+			}
+		default:
+			if events.KindOf(event).Class == events.ClassCommand {
+				list = append(list, event)
+			}
+		}
+	}
+	return list
+}

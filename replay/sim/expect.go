@@ -1,0 +1,80 @@
+package sim
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+// An expectation is what must be so at a moment. What it leaves out is not checked.
+type expectation struct {
+	// Workers and Launched count the cloud's instances: those that are on the bill, and all that launches have made.
+	Workers    *bound           `json:"workers"`
+	Launched   *bound           `json:"launched"`
+	LaunchedOf map[string]bound `json:"launched_of"`
+	// Finished and Killed count the tasks that ran to their end, and those that lost their node.
+	Finished *bound `json:"finished"`
+	Killed   *bound `json:"killed"`
+	// Kept and Removed count nodes by reason code, and Waiting the copies of demand.
+	Kept    map[string]bound `json:"kept"`
+	Removed map[string]bound `json:"removed"`
+	Waiting map[string]bound `json:"waiting"`
+	// Mentions are texts that `why` must give for some node or demand.
+	Mentions []string `json:"mentions"`
+}
+
+func (w *world) expect(e expectation) {
+	state := w.watch.state
+	if state == nil {
+		w.fail("nothing can be expected before the daemon has started: move this entry to a later time")
+		return
+	}
+	var met []string
+	check := func(what string, wanted *bound, found int) {
+		switch {
+		case wanted == nil:
+		case wanted.holds(found):
+			met = append(met, fmt.Sprintf("%s %d", what, found))
+		default:
+			w.fail("expected %s %s%d, found %d", what, wanted.relation, wanted.value, found)
+		}
+	}
+	checkEach := func(what string, wanted map[string]bound, found map[string]int) {
+		for _, name := range slices.Sorted(maps.Keys(wanted)) {
+			check(what+" "+name, new(wanted[name]), found[name])
+		}
+	}
+	kept, waiting, launched := map[string]int{}, map[string]int{}, 0
+	for _, node := range state.Nodes() {
+		kept[node.Verdict.Reasons.String()]++
+	}
+	for _, each := range state.Demands() {
+		if each.Demand.Kind != events.DemandRequest || each.Verdict.Reason != events.WaitFitsExisting {
+			waiting[string(each.Verdict.Reason)] += each.Demand.Count
+		}
+	}
+	for _, count := range w.cloud.launched {
+		launched += count
+	}
+	check("workers", e.Workers, len(w.cloud.living()))
+	check("launched", e.Launched, launched)
+	checkEach("launched", e.LaunchedOf, w.cloud.launched)
+	check("finished", e.Finished, w.ray.finished)
+	check("killed", e.Killed, w.ray.killed)
+	checkEach("kept as", e.Kept, kept)
+	checkEach("removed as", e.Removed, w.watch.removed)
+	checkEach("waiting as", e.Waiting, waiting)
+	for _, text := range e.Mentions {
+		if w.options.Explain != nil && strings.Contains(w.options.Explain(state), text) {
+			met = append(met, fmt.Sprintf("why says %q", text))
+		} else {
+			w.fail("expected why to say %q", text)
+		}
+	}
+	if len(met) > 0 {
+		w.result.Checks = append(w.result.Checks, w.stamp("%s", strings.Join(met, ", ")))
+	}
+}

@@ -1,0 +1,261 @@
+// Package sim runs the daemon's own loop in virtual time, against a simulated cloud and Ray.
+// It serves scenarios that people write, random ones that hunt for faults, and what-if estimates.
+package sim
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+// Provider is the provider's name in the log of a simulation.
+const Provider = "simulated"
+
+// The limits of a scenario, far above any that is meant to be read.
+const (
+	longestStory = 31 * 24 * time.Hour
+	mostWork     = 1_000_000
+	mostNodes    = 20_000
+)
+
+// Scenario is a cluster, what happens to it, and what is expected of it.
+type Scenario struct {
+	name   string
+	seed   uint64
+	start  time.Time
+	policy events.Policy
+	kinds  map[string]machineKind
+	story  []chapter
+	// rayInterval is the pause between views of Ray.
+	rayInterval time.Duration
+	// settle, if set, is how long after the story the cluster has to finish its work and reach min_workers.
+	settle time.Duration
+}
+
+// Name returns the scenario's name.
+func (s *Scenario) Name() string { return s.name }
+
+// machineKind is how the simulated cloud makes a node type.
+type machineKind struct {
+	resources   events.Resources
+	labels      events.Labels
+	boot, setup time.Duration
+	// running is how many are up when the story begins.
+	running int
+}
+
+// scenarioFile is a scenario as it is written.
+type scenarioFile struct {
+	Name      string                     `json:"name"`
+	Start     string                     `json:"start"`
+	Updaters  bool                       `json:"updaters"`
+	Settings  map[string]scalar          `json:"settings"`
+	NodeTypes map[string]json.RawMessage `json:"node_types"`
+	Story     []json.RawMessage          `json:"story"`
+}
+
+// A chapter is one entry of a story.
+type chapter struct {
+	At      span              `json:"at"`
+	Submit  *work             `json:"submit"`
+	Finish  string            `json:"finish"`
+	Request *[]work           `json:"request"`
+	Fault   *fault            `json:"fault"`
+	Set     map[string]scalar `json:"set"`
+	// The edits name a node type.
+	EditNodeConfig string       `json:"edit_node_config"`
+	EditCommands   string       `json:"edit_commands"`
+	BreakConfig    string       `json:"break_config"`
+	Operator       *operation   `json:"operator"`
+	Expect         *expectation `json:"expect"`
+
+	// policy replaces the whole config, in a story that comes from a log.
+	policy *events.Policy
+}
+
+// span is a length of time as people write it.
+type span time.Duration
+
+func (s *span) UnmarshalJSON(data []byte) error {
+	parsed, err := time.ParseDuration(strings.Trim(string(data), `"`))
+	if err != nil || parsed.Abs() > longestStory {
+		return fmt.Errorf("%s is not a length of time up to %s: write 90s, 5m or 2h", data, longestStory)
+	}
+	*s = span(parsed)
+	return nil
+}
+
+// scalar is a setting's value, in quotes or not.
+type scalar string
+
+func (s *scalar) UnmarshalJSON(data []byte) error {
+	*s = scalar(strings.Trim(string(data), `"`))
+	return nil
+}
+
+// Parse reads a scenario from its JSON form. The name stands in if it has none of its own.
+func Parse(name string, data []byte) (*Scenario, error) {
+	s := &Scenario{name: name, policy: events.DefaultPolicy(), kinds: map[string]machineKind{}}
+	if err := s.parse(data); err != nil {
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Scenario) parse(data []byte) (err error) {
+	var file scenarioFile
+	if err := decode(data, &file); err != nil {
+		return err
+	}
+	if len(file.NodeTypes) == 0 || len(file.Story) == 0 {
+		return errors.New("a scenario needs node_types and a story; `tidelog simulate --help` shows one")
+	}
+	s.name = cmp.Or(file.Name, s.name)
+	s.policy.Cluster, s.policy.Provider, s.policy.Updaters, s.policy.MaxWorkers = s.name, Provider, file.Updaters, mostNodes
+	if file.Start != "" {
+		if s.start, err = time.ParseInLocation("2006-01-02 15:04", file.Start, time.Local); err != nil {
+			return fmt.Errorf(`start: %q is not a local time such as "2026-03-02 02:00"`, file.Start)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(file.NodeTypes)) {
+		if err := s.parseType(name, file.NodeTypes[name]); err != nil {
+			return fmt.Errorf("node_types.%s: %w", name, err)
+		}
+	}
+	if err := apply(&s.policy, file.Settings); err != nil {
+		return fmt.Errorf("settings: %w", err)
+	}
+	for i, raw := range file.Story {
+		var next chapter
+		if err := decode(raw, &next); err != nil {
+			return fmt.Errorf("story, entry %d: %w", i+1, err)
+		}
+		if err := s.check(next); err != nil {
+			return fmt.Errorf("story, entry %d: %w", i+1, err)
+		}
+		s.story = append(s.story, next)
+	}
+	s.pace()
+	return nil
+}
+
+// pace polls a long story less often, so that it still takes seconds.
+func (s *Scenario) pace() {
+	const mostPolls = 50_000
+	s.rayInterval = min(max(250*time.Millisecond, s.length()/mostPolls), 5*time.Second)
+}
+
+func (s *Scenario) length() time.Duration { return time.Duration(s.story[len(s.story)-1].At) }
+
+func (s *Scenario) parseType(name string, data []byte) error {
+	var keys map[string]json.RawMessage
+	if err := decode(data, &keys); err != nil {
+		return err
+	}
+	s.policy.Types = append(s.policy.Types, events.NodeType{Name: name, MaxWorkers: mostNodes})
+	kind := machineKind{boot: 30 * time.Second, setup: 20 * time.Second}
+	nodeType := s.policy.Type(name)
+	own := map[string]any{
+		"resources": &kind.resources, "labels": &kind.labels, "boot": (*span)(&kind.boot), "setup": (*span)(&kind.setup),
+		"running": &kind.running, "hosts": &nodeType.Hosts, "subnets": &nodeType.Subnets,
+	}
+	settings := map[string]scalar{}
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		if own[key] == nil {
+			settings["node_types."+name+"."+key] = scalar(strings.Trim(string(keys[key]), `"`))
+		} else if err := decode(keys[key], own[key]); err != nil {
+			return fmt.Errorf("%s: %w", key, err)
+		}
+	}
+	if len(kind.resources) == 0 || kind.running < 0 || kind.running > mostNodes || nodeType.Hosts > mostNodes {
+		return fmt.Errorf("give it resources, and no more than %d nodes", mostNodes)
+	}
+	nodeType.Resources, nodeType.Labels, s.kinds[name] = kind.resources, kind.labels, kind
+	if err := apply(&s.policy, settings); err != nil {
+		return fmt.Errorf("%w; a type also takes %s", err, strings.Join(slices.Sorted(maps.Keys(own)), ", "))
+	}
+	return nil
+}
+
+func apply(policy *events.Policy, settings map[string]scalar) error {
+	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		if err := policy.Set(key, string(settings[key])); err != nil {
+			return err
+		}
+	}
+	if policy.MaxWorkers > mostNodes {
+		return fmt.Errorf("max_workers is above %d, the limit of a simulation", mostNodes)
+	}
+	return nil
+}
+
+func (s *Scenario) check(next chapter) error {
+	if next.At < 0 || (len(s.story) > 0 && time.Duration(next.At) < s.length()) {
+		return errors.New("at: the entries must be in order of time")
+	}
+	policy := s.policy
+	problems := []error{apply(&policy, next.Set), next.Submit.check(), next.Fault.check(), next.Operator.check()}
+	for _, each := range *cmp.Or(next.Request, &[]work{}) {
+		problems = append(problems, each.check())
+	}
+	for _, name := range []string{next.EditNodeConfig, next.EditCommands, cmp.Or(next.Fault, &fault{}).Type} {
+		if name != "" && policy.Type(name) == nil {
+			problems = append(problems, fmt.Errorf("%w %q", events.ErrNoSuchType, name))
+		}
+	}
+	if next.Finish != "" && !slices.ContainsFunc(s.story, func(c chapter) bool { return c.Submit != nil && c.Submit.Name == next.Finish }) {
+		problems = append(problems, fmt.Errorf("finish: no work named %q was submitted before", next.Finish))
+	}
+	return cmp.Or(problems...)
+}
+
+// decode is strict, and words its errors for someone who wrote YAML.
+func decode(data []byte, into any) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(into)
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		wanted := map[string]string{"float64": "a number", "int": "a whole number", "string": "text", "slice": "a list", "bool": "true or false"}
+		return errors.New(strings.TrimPrefix(fmt.Sprintf("%s: found %s, expected %s",
+			mismatch.Field, mismatch.Value, cmp.Or(wanted[mismatch.Type.Kind().String()], "keys and values")), ": "))
+	}
+	if err != nil {
+		return errors.New(strings.Replace(err.Error(), "json: unknown field", "unknown key", 1))
+	}
+	return nil
+}
+
+// bound is an expected number: exactly it, or at most or at least it.
+type bound struct {
+	relation string
+	value    int
+}
+
+func (b *bound) UnmarshalJSON(data []byte) (err error) {
+	var text string
+	if json.Unmarshal(data, &text) != nil {
+		text = string(data)
+	}
+	for _, relation := range []string{"at most ", "at least "} {
+		if rest, found := strings.CutPrefix(text, relation); found {
+			b.relation, text = relation, rest
+		}
+	}
+	if b.value, err = strconv.Atoi(text); err != nil {
+		return fmt.Errorf(`%s is not a count: write 3, "at most 3" or "at least 3"`, data)
+	}
+	return nil
+}
+
+func (b bound) holds(found int) bool {
+	return found == b.value || (b.relation == "at most " && found < b.value) || (b.relation == "at least " && found > b.value)
+}

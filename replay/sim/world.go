@@ -1,0 +1,241 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/commands"
+	"github.com/tidelog/tidelog/commands/dispatch"
+	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/replay"
+)
+
+// Options are what a run may use besides its scenario. All are optional.
+type Options struct {
+	// Explain returns all that `why` would say of a state, for expectations that mention a text.
+	Explain func(*aggregate.State) string
+	// Output opens the place for what an updater prints.
+	Output func(events.NodeID) io.WriteCloser
+}
+
+// Result is how a run went.
+type Result struct {
+	Log *Log `json:"-"`
+	// Checks are the expectations that were met. Failures are the others, and the promises that the daemon broke.
+	Checks   []string `json:"checks"`
+	Failures []string `json:"failures"`
+	// Seconds is the virtual time that passed.
+	Seconds float64 `json:"seconds"`
+}
+
+// world is one run of a scenario.
+type world struct {
+	scenario *Scenario
+	options  Options
+	result   Result
+	clock    *clock
+	start    time.Time
+	dice     *rand.Rand
+	cloud    *cloud
+	ray      *ray
+	faults   []*fault
+	// policy is what the config says now.
+	policy events.Policy
+
+	loop *dispatch.Loop
+	// kill ends the daemon as a crash would, and downtime is how long it then stays away.
+	kill     context.CancelFunc
+	downtime time.Duration
+	end      context.CancelFunc
+	watch    watch
+}
+
+// Run plays a scenario to its end. Only a scenario that cannot be played at all is an error.
+func Run(ctx context.Context, scenario *Scenario, options Options) (Result, error) {
+	w := &world{
+		scenario: scenario, options: options, policy: scenario.policy, start: scenario.start,
+		result: Result{Log: &Log{}, Checks: []string{}, Failures: []string{}}, dice: rand.New(rand.NewPCG(scenario.seed, 1)),
+		watch: watch{ordered: map[events.UUID]int{}, ended: map[events.NodeID]bool{}, removed: map[string]int{}},
+	}
+	if w.start.IsZero() {
+		w.start = time.Now().Add(-scenario.length()).Truncate(time.Second)
+	}
+	w.clock = &clock{epoch: w.start, stops: map[int]func(){}}
+	defer w.clock.close()
+	w.cloud = &cloud{world: w, byID: map[string]*machine{}, byLaunch: map[events.UUID][]*machine{}, launched: map[string]int{}}
+	w.ray = &ray{world: w, deaths: map[string]events.Death{}}
+	w.populate()
+
+	story, end := context.WithCancel(ctx)
+	defer end()
+	w.end = end
+	w.tell(scenario.story)
+	for story.Err() == nil {
+		if err := w.runDaemon(story); err != nil {
+			return w.result, err
+		}
+		w.clock.Wait(story, nil, w.clock.now+w.downtime)
+	}
+	w.result.Seconds = w.clock.now.Seconds()
+	return w.result, ctx.Err()
+}
+
+// trueTime is the time on the cloud's and the workers' clocks, which jumps of the head's do not move.
+func (w *world) trueTime() time.Time { return w.start.Add(w.clock.now) }
+
+func (w *world) populate() {
+	w.ray.restart()
+	for _, t := range w.policy.Types {
+		for range w.scenario.kinds[t.Name].running {
+			m := w.cloud.create(t.Name, events.UUID{})
+			m.State, m.SetUp = events.InstanceRunning, true
+			w.ray.start(m)
+		}
+	}
+	w.watch.ceiling = max(w.policy.MaxWorkers, len(w.cloud.machines))
+}
+
+// tell plays the next chapter when its time comes. What happens at the start does so before the daemon is up.
+func (w *world) tell(story []chapter) {
+	for ; len(story) > 0 && time.Duration(story[0].At) <= w.clock.now; story = story[1:] {
+		w.play(story[0])
+	}
+	switch {
+	case len(story) > 0:
+		w.clock.after(time.Duration(story[0].At)-w.clock.now, func() { w.tell(story) })
+	case w.scenario.settle > 0:
+		w.faults = nil
+		w.awaitCalm(w.clock.now + w.scenario.settle)
+	default:
+		w.clock.after(0, w.end)
+	}
+}
+
+func (w *world) play(c chapter) {
+	if c.Fault != nil {
+		w.inflict(*c.Fault)
+	}
+	if c.Finish != "" {
+		w.ray.finish(func(j *job) bool { return j.Name == c.Finish })
+	}
+	if c.Submit != nil {
+		w.ray.submit(*c.Submit)
+	}
+	if c.Request != nil {
+		w.ray.requested = *c.Request
+	}
+	if c.policy != nil || c.Set != nil || c.EditNodeConfig != "" || c.EditCommands != "" {
+		w.edit(c)
+	}
+	if c.BreakConfig != "" && w.loop != nil {
+		w.loop.RejectConfig(errors.New(c.BreakConfig))
+	}
+	if c.Operator != nil {
+		w.operate(*c.Operator)
+	}
+	if c.Expect != nil {
+		w.expect(*c.Expect)
+	}
+}
+
+func (w *world) edit(c chapter) {
+	w.policy = *cmp.Or(c.policy, &w.policy)
+	_ = apply(&w.policy, c.Set) // Parse has tried these
+	w.policy.Types = slices.Clone(w.policy.Types)
+	if t := w.policy.Type(c.EditNodeConfig); t != nil {
+		t.LaunchHash += "'"
+	}
+	if t := w.policy.Type(c.EditCommands); t != nil {
+		t.SetupHash += "'"
+	}
+	w.watch.ceiling = max(w.watch.ceiling, w.policy.MaxWorkers)
+	if w.loop != nil {
+		w.loop.Configure(w.policy)
+	}
+}
+
+func (w *world) crash(downtime time.Duration) {
+	if w.loop != nil {
+		w.downtime = max(downtime, time.Second)
+		w.kill()
+	}
+}
+
+func (w *world) randomID() (id events.UUID) {
+	binary.BigEndian.PutUint64(id[:], w.dice.Uint64())
+	binary.BigEndian.PutUint64(id[8:], w.dice.Uint64())
+	return id
+}
+
+// runDaemon runs one life of the daemon, which like a real one knows only what is in the log.
+func (w *world) runDaemon(story context.Context) error {
+	journal := commands.JournalOptions{Log: w.randomID(), Epoch: w.randomID()}
+	// Runs of different scenarios must not pass for one log.
+	binary.BigEndian.PutUint64(journal.Log[:], uint64(w.start.UnixMilli()))
+	if last := events.Seq(len(w.result.Log.Records)); last > 0 {
+		var err error
+		if journal.From, err = replay.Scan(story, w.result.Log, replay.ScanOptions{From: last, To: last}); err != nil {
+			return err
+		}
+	}
+	alive, kill := context.WithCancel(story)
+	defer kill()
+	w.kill, w.loop = kill, dispatch.New(dispatch.Options{
+		Log: disk{w, alive, story}, Journal: journal, Policy: w.policy, Clock: w.clock, RayInterval: w.scenario.rayInterval,
+		Ray: w.ray, Provider: w.cloud, Updater: w.cloud, Output: w.options.Output, Observe: w.observe,
+	})
+	defer func() { w.loop = nil }()
+	return w.loop.Run(alive)
+}
+
+// disk is the log as one life of the daemon has it.
+type disk struct {
+	*world
+	alive, story context.Context
+}
+
+func (d disk) Append(ctx context.Context, seq events.Seq, record events.Record) error {
+	switch {
+	case d.alive.Err() != nil && d.story.Err() == nil:
+		return d.alive.Err()
+	case d.strikes(diskFull, "") != nil:
+		return errors.New("no space left on device")
+	}
+	f := d.strikes(crashesOnAppend, "")
+	if f == nil {
+		return d.store(ctx, seq, record)
+	}
+	d.crash(time.Duration(f.By))
+	// The crash comes before the write, before the acknowledgement, or before the commands get anywhere.
+	switch d.dice.IntN(3) {
+	case 0:
+		return d.alive.Err()
+	case 1:
+		return cmp.Or(d.store(ctx, seq, record), d.alive.Err())
+	}
+	return d.store(ctx, seq, record)
+}
+
+func (d disk) store(ctx context.Context, seq events.Seq, record events.Record) error {
+	d.watch.unread = append(d.watch.unread, record)
+	return d.result.Log.Append(ctx, seq, record)
+}
+
+func (w *world) fail(format string, args ...any) {
+	const enough = 20
+	if len(w.result.Failures) < enough {
+		w.result.Failures = append(w.result.Failures, w.stamp(format, args...))
+	}
+}
+
+func (w *world) stamp(format string, args ...any) string {
+	return fmt.Sprintf("at %s: ", w.clock.now.Truncate(time.Millisecond)) + fmt.Sprintf(format, args...)
+}
