@@ -107,8 +107,17 @@ func (l *Loop) readFailed(p *poller, view events.View, problem events.Problem) {
 	}
 }
 
+// viewRay counts a view without a head as failed: the head is still starting, and a worker that joins now can upset it.
+func (l *Loop) viewRay(ctx context.Context) (RayView, error) {
+	view, err := l.options.Ray.View(ctx)
+	if err == nil && !slices.ContainsFunc(view.Nodes, func(node RayNode) bool { return node.Head }) {
+		err = &events.Problem{Class: events.ProblemUnknown, Code: "NoHead", Message: "Ray answers, but its head node is not up"}
+	}
+	return view, err
+}
+
 func (l *Loop) pollRay() {
-	read(l, &l.ray, events.ViewRay, rayTimeout, l.options.Ray.View, func(view RayView, began, ended time.Duration) int {
+	read(l, &l.ray, events.ViewRay, rayTimeout, l.viewRay, func(view RayView, began, ended time.Duration) int {
 		l.observeRay(view, began, ended)
 		l.ray.rested = ended + min(longestRayPause, rayPauseFactor*l.ray.cost(ended-began))
 		l.ray.next = max(began+l.options.RayInterval, l.ray.rested)

@@ -40,7 +40,7 @@ func (m *model) newAttempt(s style) *attempt {
 	for w := range m.works {
 		a.todo[w] = m.works[w].Count
 	}
-	m.effort += len(m.Nodes) + len(m.works) + len(m.types)
+	m.effort += attemptEffort + len(m.Nodes)
 	return a
 }
 
@@ -49,7 +49,7 @@ func (m *model) attempt(s style) *attempt {
 	if a.style.sometimes(2) {
 		shuffle(&a.style, a.order)
 	}
-	a.addMinimums()
+	a.addGiven()
 	a.resumeEarlier()
 	phases := a.phases()
 	a.schedule(phases)
@@ -64,14 +64,36 @@ func (m *model) attempt(s style) *attempt {
 	return a
 }
 
-func (a *attempt) addMinimums() {
-	for kind, t := range a.types {
-		if missing := min(t.Min-t.Have, a.open(kind)); missing > 0 {
+// addGiven adds the nodes that min_workers calls for, and those that the style begins with.
+func (a *attempt) addGiven() {
+	add := func(kind, count int) {
+		if count = min(count, a.open(kind)); count > 0 {
 			b := a.newBin(kind)
-			b.copies = missing
+			b.copies = count
 			a.keep(b)
 		}
 	}
+	for kind, t := range a.types {
+		add(kind, t.Min-t.Have)
+	}
+	for kind, count := range a.style.given {
+		add(kind, count-a.count[kind])
+	}
+	if a.style.given != nil {
+		shuffle(&a.style, a.added)
+	}
+}
+
+// lessOne returns the attempt's new nodes, by type, but for one of the emptiest. Filled in another
+// order, they may hold all the work.
+func (a *attempt) lessOne(s *style) []int {
+	tail := a.tail()
+	if len(tail) == 0 {
+		return nil
+	}
+	counts := slices.Clone(a.count)
+	counts[tail[s.next()%uint64(min(len(tail), 3))].kind]--
+	return counts
 }
 
 // open returns how many more nodes of a type may be added.

@@ -41,15 +41,19 @@ func (a *attempt) mostUrgent(b *bin, candidates []int) int {
 	best, bestScarce, bestScore := -1, -1, 0.0
 	for _, index := range candidates {
 		w := &a.works[index]
-		if w.scarce < bestScarce {
+		scarce := w.scarce
+		if a.style.plain {
+			scarce = 0
+		}
+		if scarce < bestScarce {
 			continue
 		}
 		score := w.worth
 		if !a.style.bigFirst {
 			score = w.size * evenness(w.need, b.ledger(w))
 		}
-		if score *= a.workBias[index]; w.scarce > bestScarce || score > bestScore {
-			best, bestScarce, bestScore = index, w.scarce, score
+		if score *= a.workBias[index]; scarce > bestScarce || score > bestScore {
+			best, bestScarce, bestScore = index, scarce, score
 		}
 	}
 	return best
@@ -183,7 +187,7 @@ func (a *attempt) outranks(x, y *bin) bool {
 	switch wasteX, wasteY := a.wastesGPUs(x), a.wastesGPUs(y); {
 	case wasteX != wasteY:
 		return wasteY
-	case tx.spared != ty.spared:
+	case tx.spared != ty.spared && !a.style.gpusLast:
 		return tx.spared
 	case tx.Priority != ty.Priority:
 		return tx.Priority > ty.Priority

@@ -94,6 +94,8 @@ const (
 	maxAttempts = 200
 	// effortBudget is the number of fits after which no further attempt begins: a few milliseconds.
 	effortBudget = 150_000
+	// attemptEffort is what an attempt costs before its first fit.
+	attemptEffort = 100
 	// crowdedFactor multiplies the budget where limits leave work unserved, as the choice then matters most.
 	crowdedFactor = 3
 )
@@ -106,7 +108,7 @@ func Solve(problem Problem) Result {
 		// The nodes on their way were chosen for a packing that a fresh start may not find again.
 		best = better(best, m.attempt(style{resume: true}))
 	}
-	for n := 1; n < maxAttempts && !best.perfect(); n++ {
+	for n := 1; n < min(maxAttempts, m.variety()) && !best.perfect(); n++ {
 		budget := effortBudget
 		if best.crowded() {
 			budget *= crowdedFactor
@@ -114,9 +116,30 @@ func Solve(problem Problem) Result {
 		if m.effort >= budget {
 			break
 		}
-		best = better(best, m.attempt(styleOf(n)))
+		next := styleOf(n)
+		if next.sometimes(3) {
+			next.given = best.lessOne(&next)
+		}
+		best = better(best, m.attempt(next))
 	}
 	return best.result()
+}
+
+// variety is about how many attempts it takes to try what a problem allows. One work on one type has one answer.
+func (m *model) variety() int {
+	const perPair = 12
+	works, types := 0, 0
+	for _, w := range m.works {
+		if !w.hopeless {
+			works++
+		}
+	}
+	for _, t := range m.types {
+		if t.Room > 0 {
+			types++
+		}
+	}
+	return perPair * (works*works*max(1, types) - 1)
 }
 
 // Unplaced returns, by work, how many copies find no room on the problem's nodes.

@@ -8,6 +8,10 @@ type style struct {
 	preferBig bool
 	// bigFirst fills a node with the largest work first, not with what best matches the space left.
 	bigFirst bool
+	// gpusLast lets GPU work compete with the rest on merit, and plain does the same for scarce needs on a node.
+	gpusLast, plain bool
+	// given has new nodes, by type, to begin with.
+	given []int
 	// noise is how far preferences are perturbed, and seed fixes how.
 	noise float64
 	seed  uint64
@@ -19,6 +23,7 @@ func styleOf(attempt int) style {
 	if attempt >= plainStyles {
 		s.seed = uint64(attempt)
 		s.noise = [...]float64{0.2, 0.6, 3}[s.next()%3]
+		s.gpusLast, s.plain = s.sometimes(3), s.sometimes(5)
 	}
 	return s
 }
