@@ -82,7 +82,7 @@ func (c *Client) Holders(ctx context.Context) (map[string][]events.Holder, error
 			t.tables[i].rows = nil
 		}
 	}
-	t.stores = c.readStores(ctx, view, t.stores, t.soleOwner(jobs))
+	t.stores = c.readStores(ctx, view, t.stores, t.possibleOwners(jobs))
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}

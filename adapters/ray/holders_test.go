@@ -64,6 +64,19 @@ func TestHoldersOfEveryKind(t *testing.T) {
 	})
 }
 
+func TestObjectsGoToTheOneLivingJobWithWorkersOnTheirNode(t *testing.T) {
+	gcs := fakegcs.Start(t)
+	id := gcs.SetNode(holding(1000))
+	for want, local := range map[string][]byte{"03000000": {1, 3, 3}, "": {2, 3}} {
+		tables := fakegcs.Tables{Jobs: []*raypb.Job{endedJob(1, ""), driverOn(2, ""), driverOn(3, "")}}
+		for _, job := range local {
+			tables.Workers = append(tables.Workers, &raypb.RayletStats_Worker{JobId: []byte{job, 0, 0, 0}})
+		}
+		gcs.SetTables(tables)
+		expect(t, "the job", newRig(t, gcs.Address, Options{}).holdersNow()[id][0].Job, want)
+	}
+}
+
 func TestACrowdedNodeShowsEveryKindInAStableOrder(t *testing.T) {
 	gcs := fakegcs.Start(t)
 	id := gcs.SetNode(holding(1000))

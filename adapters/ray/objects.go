@@ -2,8 +2,10 @@ package ray
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/hex"
+	"maps"
 	"net"
 	"slices"
 	"strconv"
@@ -38,34 +40,49 @@ func (s store) holder() events.Holder {
 	return holder
 }
 
-// soleOwner names the job that owns every object, if only one can. Ray records no owner with an object's
-// location, but an object ends with its owner, which is a process of a running job or a living actor.
-func (t *holderTables) soleOwner(jobs *jobs) string {
-	owners, last := map[string]bool{}, ""
+// possibleOwners returns the jobs that can own objects, or nil if they are not all known. Ray records no
+// owner with an object's location, but an object ends with its owner, which is a process of a running
+// job or a living actor.
+func (t *holderTables) possibleOwners(jobs *jobs) map[string]bool {
+	actors := &t.tables[0]
+	if actors.trouble != "" {
+		return nil
+	}
+	owners := map[string]bool{}
 	for id, job := range jobs.byID {
 		if !job.Ended && !bytes.HasPrefix(job.GetSettings().GetNamespace(), []byte("_ray_internal_dashboard")) {
-			owners[id], last = true, id
+			owners[id] = true
 		}
 	}
-	for i := range t.tables {
-		for _, holders := range t.tables[i].rows {
-			for holder := range holders {
-				if holder.Kind == events.HolderActor {
-					owners[holder.Job], last = true, holder.Job
-				}
-			}
+	for _, holders := range actors.rows {
+		for holder := range holders {
+			owners[holder.Job] = true
 		}
 	}
-	// With the actors unknown, one of another job may be the owner.
-	if len(owners) != 1 || t.tables[0].trouble != "" {
+	return owners
+}
+
+// likelyOwner is the one possible owner that has workers on the node, since a worker there made the objects.
+func likelyOwner(stats *raypb.RayletStats, owners map[string]bool) string {
+	local := map[string]bool{}
+	for _, worker := range stats.Workers {
+		if job := hex.EncodeToString(worker.JobId); owners[job] {
+			local[job] = true
+		}
+	}
+	return sole(local)
+}
+
+func sole(jobs map[string]bool) string {
+	if len(jobs) != 1 {
 		return ""
 	}
-	return last
+	return slices.Collect(maps.Keys(jobs))[0]
 }
 
 // readStores covers the nodes whose object store is in use, and asks those raylets that have waited longest.
-func (c *Client) readStores(ctx context.Context, view *snapshot, earlier map[string]store, owner string) map[string]store {
-	stores, now := map[string]store{}, c.now()
+func (c *Client) readStores(ctx context.Context, view *snapshot, earlier map[string]store, owners map[string]bool) map[string]store {
+	stores, now, owner := map[string]store{}, c.now(), sole(owners)
 	var due []string
 	for i := range view.Nodes {
 		node := &view.Nodes[i]
@@ -87,51 +104,50 @@ func (c *Client) readStores(ctx context.Context, view *snapshot, earlier map[str
 	}
 	slices.SortFunc(due, func(a, b string) int { return stores[a].asked.Compare(stores[b].asked) })
 	due = due[:min(len(due), maxRaylets)]
-	for i, count := range c.countObjects(ctx, view.head, due) {
+	for i, stats := range c.askRaylets(ctx, view.head, due) {
 		s := stores[due[i]]
-		if s.asked = now; count >= 0 {
-			s.count = rounded(count)
+		if s.asked = now; stats != nil {
+			s.count, s.job = rounded(stats.GetStore().GetPrimaryCopies()), cmp.Or(owner, likelyOwner(stats, owners), s.job)
 		}
 		stores[due[i]] = s
 	}
 	return stores
 }
 
-// countObjects gives -1 for a raylet that does not answer. Its node is still named as held by objects.
-func (c *Client) countObjects(ctx context.Context, h *head, rayIDs []string) []int64 {
+// askRaylets gives nil for a raylet that does not answer. Its node is still named as held by objects.
+func (c *Client) askRaylets(ctx context.Context, h *head, rayIDs []string) []*raypb.RayletStats {
 	if len(rayIDs) == 0 {
 		return nil
 	}
 	ctx, cancel := context.WithTimeout(ctx, rayletTimeout)
 	defer cancel()
-	ids, counts := make([][]byte, len(rayIDs)), make([]int64, len(rayIDs))
+	ids, answers := make([][]byte, len(rayIDs)), make([]*raypb.RayletStats, len(rayIDs))
 	for i, id := range rayIDs {
 		ids[i], _ = hex.DecodeString(id)
-		counts[i] = -1
 	}
 	table, _ := h.nodeTable(ctx, ids...)
 	var calls sync.WaitGroup
 	for i, id := range rayIDs {
 		if info := table[id]; info != nil {
-			calls.Go(func() { counts[i] = c.askRaylet(ctx, h, net.JoinHostPort(info.Ip, strconv.Itoa(int(info.Port)))) })
+			calls.Go(func() { answers[i] = c.askRaylet(ctx, h, net.JoinHostPort(info.Ip, strconv.Itoa(int(info.Port)))) })
 		}
 	}
 	calls.Wait()
-	return counts
+	return answers
 }
 
-func (c *Client) askRaylet(ctx context.Context, h *head, address string) int64 {
+func (c *Client) askRaylet(ctx context.Context, h *head, address string) *raypb.RayletStats {
 	conn, err := c.connect(address)
 	if err != nil {
-		return -1
+		return nil
 	}
 	defer conn.Close()
 	var stats raypb.RayletStats
 	raylet := head{conn: conn, address: address, token: h.token, secure: h.secure}
 	if raylet.call(ctx, raypb.GetRayletStats, &raypb.Empty{}, &stats) != nil {
-		return -1
+		return nil
 	}
-	return stats.GetStore().GetPrimaryCopies()
+	return &stats
 }
 
 // rounded keeps two significant digits, so that small changes stay out of the log.

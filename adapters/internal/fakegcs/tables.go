@@ -16,8 +16,9 @@ type Tables struct {
 	Actors []*raypb.Actor
 	Groups []*raypb.Group
 	Tasks  []*raypb.Task
-	// Store is every raylet's answer.
-	Store *raypb.RayletStats_Store
+	// Store and Workers are every raylet's answer.
+	Workers []*raypb.RayletStats_Worker
+	Store   *raypb.RayletStats_Store
 }
 
 type kvKey struct{ namespace, key string }
@@ -76,7 +77,7 @@ func (s *Server) answer(method string, data []byte) proto.Message {
 	case raypb.GetTasks:
 		return &raypb.TasksReply{Tasks: first(s.tables.Tasks, decode(s, data, &raypb.TasksRequest{}).Limit)}
 	case raypb.GetRayletStats:
-		return &raypb.RayletStats{Store: s.tables.Store}
+		return &raypb.RayletStats{Store: s.tables.Store, Workers: s.tables.Workers}
 	case raypb.ReportState:
 		if report := decode(s, data, &raypb.ReportRequest{}).Report; report.GetVersion() >= s.report.GetVersion() {
 			s.report = report

@@ -2659,6 +2659,7 @@ func (x *Task) GetJobId() []byte {
 // RayletStats comes from a raylet, not from the GCS.
 type RayletStats struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	Workers       []*RayletStats_Worker  `protobuf:"bytes,1,rep,name=workers,proto3" json:"workers,omitempty"`
 	Store         *RayletStats_Store     `protobuf:"bytes,6,opt,name=store,proto3" json:"store,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -2692,6 +2693,13 @@ func (x *RayletStats) ProtoReflect() protoreflect.Message {
 // Deprecated: Use RayletStats.ProtoReflect.Descriptor instead.
 func (*RayletStats) Descriptor() ([]byte, []int) {
 	return file_ray_proto_rawDescGZIP(), []int{42}
+}
+
+func (x *RayletStats) GetWorkers() []*RayletStats_Worker {
+	if x != nil {
+		return x.Workers
+	}
+	return nil
 }
 
 func (x *RayletStats) GetStore() *RayletStats_Store {
@@ -3654,6 +3662,50 @@ func (x *RayletStats_Store) GetPrimaryCopies() int64 {
 	return 0
 }
 
+type RayletStats_Worker struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	JobId         []byte                 `protobuf:"bytes,14,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RayletStats_Worker) Reset() {
+	*x = RayletStats_Worker{}
+	mi := &file_ray_proto_msgTypes[66]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RayletStats_Worker) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RayletStats_Worker) ProtoMessage() {}
+
+func (x *RayletStats_Worker) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_proto_msgTypes[66]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RayletStats_Worker.ProtoReflect.Descriptor instead.
+func (*RayletStats_Worker) Descriptor() ([]byte, []int) {
+	return file_ray_proto_rawDescGZIP(), []int{42, 1}
+}
+
+func (x *RayletStats_Worker) GetJobId() []byte {
+	if x != nil {
+		return x.JobId
+	}
+	return nil
+}
+
 var File_ray_proto protoreflect.FileDescriptor
 
 const file_ray_proto_rawDesc = "" +
@@ -3923,11 +3975,14 @@ const file_ray_proto_rawDesc = "" +
 	"\x04kind\x18\x01 \x01(\x05R\x04kind\x12\x1a\n" +
 	"\bfunction\x18\x04 \x01(\fR\bfunction\x1a#\n" +
 	"\bProgress\x12\x17\n" +
-	"\anode_id\x18\x01 \x01(\fR\x06nodeId\"s\n" +
-	"\vRayletStats\x124\n" +
+	"\anode_id\x18\x01 \x01(\fR\x06nodeId\"\xcf\x01\n" +
+	"\vRayletStats\x129\n" +
+	"\aworkers\x18\x01 \x03(\v2\x1f.tidelog.ray.RayletStats.WorkerR\aworkers\x124\n" +
 	"\x05store\x18\x06 \x01(\v2\x1e.tidelog.ray.RayletStats.StoreR\x05store\x1a.\n" +
 	"\x05Store\x12%\n" +
-	"\x0eprimary_copies\x18\r \x01(\x03R\rprimaryCopiesB4Z2github.com/tidelog/tidelog/adapters/internal/raypbb\x06proto3"
+	"\x0eprimary_copies\x18\r \x01(\x03R\rprimaryCopies\x1a\x1f\n" +
+	"\x06Worker\x12\x15\n" +
+	"\x06job_id\x18\x0e \x01(\fR\x05jobIdB4Z2github.com/tidelog/tidelog/adapters/internal/raypbb\x06proto3"
 
 var (
 	file_ray_proto_rawDescOnce sync.Once
@@ -3942,7 +3997,7 @@ func file_ray_proto_rawDescGZIP() []byte {
 }
 
 var file_ray_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_ray_proto_msgTypes = make([]protoimpl.MessageInfo, 66)
+var file_ray_proto_msgTypes = make([]protoimpl.MessageInfo, 67)
 var file_ray_proto_goTypes = []any{
 	(Node_Status)(0),             // 0: tidelog.ray.Node.Status
 	(Term_Operator)(0),           // 1: tidelog.ray.Term.Operator
@@ -4014,6 +4069,7 @@ var file_ray_proto_goTypes = []any{
 	(*Task_Info)(nil),            // 67: tidelog.ray.Task.Info
 	(*Task_Progress)(nil),        // 68: tidelog.ray.Task.Progress
 	(*RayletStats_Store)(nil),    // 69: tidelog.ray.RayletStats.Store
+	(*RayletStats_Worker)(nil),   // 70: tidelog.ray.RayletStats.Worker
 }
 var file_ray_proto_depIdxs = []int32{
 	5,  // 0: tidelog.ray.Acknowledgement.outcome:type_name -> tidelog.ray.Outcome
@@ -4070,17 +4126,18 @@ var file_ray_proto_depIdxs = []int32{
 	45, // 51: tidelog.ray.TasksReply.tasks:type_name -> tidelog.ray.Task
 	67, // 52: tidelog.ray.Task.info:type_name -> tidelog.ray.Task.Info
 	68, // 53: tidelog.ray.Task.progress:type_name -> tidelog.ray.Task.Progress
-	69, // 54: tidelog.ray.RayletStats.store:type_name -> tidelog.ray.RayletStats.Store
-	12, // 55: tidelog.ray.Gang.Layout.bundles:type_name -> tidelog.ray.Shape
-	56, // 56: tidelog.ray.Config.Group.resources:type_name -> tidelog.ray.Config.Group.ResourcesEntry
-	57, // 57: tidelog.ray.PublishRequest.Item.lines:type_name -> tidelog.ray.PublishRequest.Lines
-	3,  // 58: tidelog.ray.NodeInfo.Death.reason:type_name -> tidelog.ray.NodeInfo.Death.Reason
-	65, // 59: tidelog.ray.TasksRequest.Filter.states:type_name -> tidelog.ray.TasksRequest.StateIs
-	60, // [60:60] is the sub-list for method output_type
-	60, // [60:60] is the sub-list for method input_type
-	60, // [60:60] is the sub-list for extension type_name
-	60, // [60:60] is the sub-list for extension extendee
-	0,  // [0:60] is the sub-list for field type_name
+	70, // 54: tidelog.ray.RayletStats.workers:type_name -> tidelog.ray.RayletStats.Worker
+	69, // 55: tidelog.ray.RayletStats.store:type_name -> tidelog.ray.RayletStats.Store
+	12, // 56: tidelog.ray.Gang.Layout.bundles:type_name -> tidelog.ray.Shape
+	56, // 57: tidelog.ray.Config.Group.resources:type_name -> tidelog.ray.Config.Group.ResourcesEntry
+	57, // 58: tidelog.ray.PublishRequest.Item.lines:type_name -> tidelog.ray.PublishRequest.Lines
+	3,  // 59: tidelog.ray.NodeInfo.Death.reason:type_name -> tidelog.ray.NodeInfo.Death.Reason
+	65, // 60: tidelog.ray.TasksRequest.Filter.states:type_name -> tidelog.ray.TasksRequest.StateIs
+	61, // [61:61] is the sub-list for method output_type
+	61, // [61:61] is the sub-list for method input_type
+	61, // [61:61] is the sub-list for extension type_name
+	61, // [61:61] is the sub-list for extension extendee
+	0,  // [0:61] is the sub-list for field type_name
 }
 
 func init() { file_ray_proto_init() }
@@ -4094,7 +4151,7 @@ func file_ray_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ray_proto_rawDesc), len(file_ray_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   66,
+			NumMessages:   67,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
