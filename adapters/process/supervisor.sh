@@ -17,6 +17,6 @@ dir=$1
 ' "$@"
 echo $? >"$dir/status"
 
-# Ray makes a process group of its own. Until it has, its children are in this one.
+# On macOS Ray makes a process group of its own. On Linux its children are in this one.
 read -r pid <"$dir/pid" && kill -s KILL -- "-$pid" 2>/dev/null
 kill -s KILL 0
