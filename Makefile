@@ -1,0 +1,43 @@
+SHELL := bash
+.SHELLFLAGS := -euo pipefail -c
+.PHONY: build demo test lint unit system judge soak bench dist api-check
+
+# The programs that these targets need are found on PATH, or installed once into .tools/.
+with_tools = PATH=$$(scripts/tools.sh $(1)); export PATH
+SEEDS ?= 10000
+SEED ?= 1
+
+build:
+	go build -o bin/tidelog ./cmd/tidelog
+
+demo:
+	@scripts/demo.sh
+
+test: lint unit judge system
+
+lint:
+	@$(call with_tools,test); scripts/lint.sh
+
+# The race detector needs a C compiler. Outside CI the tests run without it where there is none.
+unit:
+	@if [[ $$(go env CGO_ENABLED) == 1 || $${CI:-} == true ]]; then set -x; go test -race -timeout 30m ./...; \
+	else echo "There is no C compiler, so the race detector is off."; go test ./...; fi
+
+# Each of these starts servers of its own, so they run one package at a time.
+system:
+	@$(call with_tools,test); set -x; go test -tags system -p 1 -count 1 -timeout 40m ./...
+
+judge:
+	@$(call with_tools,demo); scripts/judge.sh $(SEED)
+
+soak:
+	go test ./replay/sim -run TestRandomRunsKeepEveryPromise -count 1 -timeout 0 -first-seed $(SEED) -seeds $(SEEDS)
+
+bench:
+	@$(call with_tools,demo); scripts/bench.sh $(ONLY)
+
+dist:
+	@scripts/dist.sh
+
+api-check:
+	@scripts/api-check.sh $(BASE)
