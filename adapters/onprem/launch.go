@@ -160,6 +160,10 @@ func (p *Provider) search(ctx context.Context, candidates []events.Instance, cou
 var errSilent = errors.New("no answer in time")
 
 func (p *Provider) probe(ctx context.Context, candidate events.Instance) bool {
+	// disable_node_updaters means no ssh at all: someone else starts and stops Ray.
+	if !p.config().Policy.Updaters {
+		return true
+	}
 	bounded, cancel := context.WithTimeout(ctx, probeLimit)
 	defer cancel()
 	began := time.Now()

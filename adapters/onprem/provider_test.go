@@ -161,6 +161,15 @@ func TestAHostTakenOutOfTheConfigIsStoppedAndForgotten(t *testing.T) {
 	}
 }
 
+func TestWithoutUpdatersNoHostIsContacted(t *testing.T) {
+	r := newRack(t, "a")
+	r.config.Load().Policy.Updaters = false
+	p := r.provider()
+	expectLaunch(t, p, 1, "a")
+	must(t, p.Terminate(t.Context(), []string{"a"}))
+	r.expectCalls()
+}
+
 func TestTakesOverRaysFileWithoutWritingIt(t *testing.T) {
 	r := newRack(t, "a", "b")
 	const rays = `{"a": {"tags": {"ray-node-type": "worker"}, "state": "terminated"}, "b": {"tags": {"ray-node-type": "worker",

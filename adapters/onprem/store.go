@@ -31,7 +31,7 @@ func newStore(rayDir, dataDir string, config func() *clusteryaml.Config) *store 
 	return &store{rayFile: stem + ".state", lockFile: stem + ".lock", copyFile: filepath.Join(dataDir, "hosts.json"), config: config, turn: newTurn()}
 }
 
-// read leaves Ray's file alone, as a daemon that only observes must.
+// read leaves Ray's file alone, since Ray's own autoscaler may still be in charge.
 func (s *store) read(ctx context.Context) (hosts state, err error) {
 	err = s.locked(ctx, func() error {
 		if hosts, err = s.load(); err != nil {
@@ -58,6 +58,14 @@ func (s *store) change(ctx context.Context, edit func(state) error) error {
 		}
 		return save(s.copyFile, hosts)
 	})
+}
+
+// restore writes Ray's file if it is missing or damaged.
+func (s *store) restore(ctx context.Context) error {
+	if _, err := loadFile(s.rayFile); err == nil {
+		return nil
+	}
+	return s.change(ctx, func(state) error { return nil })
 }
 
 // locked holds the lock that Ray's launcher and autoscalers take.

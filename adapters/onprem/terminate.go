@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"net"
 	"slices"
 	"sync"
@@ -88,6 +89,9 @@ func (p *Provider) editTenures(ctx context.Context, instances []events.Instance,
 }
 
 func (p *Provider) stopRay(ctx context.Context, instance events.Instance) (reached bool, err error) {
+	if !p.config().Policy.Updaters {
+		return true, nil
+	}
 	provider := p.config().Provider
 	headIP := p.addresses.of(ctx, []string{provider.HeadIP})[provider.HeadIP]
 	// Ray's own autoscaler does not notice a worker that is the head by another name. Stopping it would end the cluster.
@@ -121,7 +125,7 @@ func (p *Provider) Run(ctx context.Context) {
 	slots := make(turn, parallelHosts)
 	for complaint := ""; ; {
 		owing, err := p.owing(ctx)
-		if err != nil && ctx.Err() == nil && err.Error() != complaint {
+		if err = cmp.Or(err, p.store.restore(ctx)); err != nil && ctx.Err() == nil && err.Error() != complaint {
 			complaint = err.Error()
 			p.warn(complaint)
 		}
@@ -147,20 +151,11 @@ func (p *Provider) Run(ctx context.Context) {
 
 // owing returns the hosts that owe a stop and are due for another try.
 func (p *Provider) owing(ctx context.Context) ([]events.Instance, error) {
-	var hosts state
-	var names []string
-	err := p.store.change(ctx, func(current state) error {
-		hosts = current
-		for name, each := range current {
-			if each.owesStop() && !p.health.resting(name) {
-				names = append(names, name)
-			}
-		}
-		return nil
-	})
+	hosts, err := p.store.read(ctx)
 	if err != nil {
 		return nil, err
 	}
+	names := slices.DeleteFunc(slices.Collect(maps.Keys(hosts)), func(name string) bool { return !hosts[name].owesStop() || p.health.resting(name) })
 	return p.instances(ctx, hosts, names), nil
 }
 

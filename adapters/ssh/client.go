@@ -40,9 +40,9 @@ type Client struct {
 	sessions string
 }
 
-// New returns a client, or an error if the machine lacks ssh.
+// New returns a client, or an error if the config needs ssh and the machine lacks it.
 func New(options Options) (*Client, error) {
-	if _, err := exec.LookPath("ssh"); err != nil {
+	if _, err := exec.LookPath("ssh"); err != nil && options.Config().Policy.Updaters {
 		return nil, errors.New("ssh is not on PATH: install the OpenSSH client on the head")
 	}
 	root, err := filepath.Abs(filepath.Join(options.DataDir, "ssh"))
