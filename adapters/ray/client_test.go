@@ -71,6 +71,12 @@ func (r *rig) viewWhen(what string, condition func(dispatch.RayView) bool) (view
 	return view
 }
 
+func startHead(t *testing.T) *fakegcs.Server {
+	gcs := fakegcs.Start(t)
+	gcs.SetNode(fakegcs.Node{Head: true})
+	return gcs
+}
+
 func hasNodes(count int) func(dispatch.RayView) bool {
 	return func(view dispatch.RayView) bool { return len(view.Nodes) == count }
 }
@@ -139,6 +145,13 @@ func TestTheHeadMayStartLateAndBeReplaced(t *testing.T) {
 	expectError(t, err, "nothing listens at "+gcs.Address)
 
 	gcs.Restart()
+	testbed.Wait(t, "a GCS with no node to be called starting", func() bool {
+		_, err := r.View(t.Context())
+		if err == nil {
+			t.Fatal("a head whose node has not joined gave a view")
+		}
+		return strings.Contains(err.Error(), "still starting")
+	})
 	gcs.Kill(gcs.Populate("old", 3)[0])
 	first := r.viewWhen("the first head", hasNodes(2))
 
@@ -154,7 +167,7 @@ func TestTheHeadMayStartLateAndBeReplaced(t *testing.T) {
 }
 
 func TestTokens(t *testing.T) {
-	gcs, home := fakegcs.Start(t), t.TempDir()
+	gcs, home := startHead(t), t.TempDir()
 	gcs.RequireToken("s3cret")
 	file := filepath.Join(home, ".ray", "auth_token")
 

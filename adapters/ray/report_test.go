@@ -65,7 +65,8 @@ func TestAReport(t *testing.T) {
 	}
 
 	gcs.Restart()
-	r.viewWhen("the new head", hasNodes(0))
+	gcs.SetNode(fakegcs.Node{Head: true})
+	r.viewWhen("the new head", hasNodes(1))
 	must(t, r.Report(t.Context(), report))
 	if _, config, _ := gcs.Reported(); config == nil {
 		t.Error("the new head got no config")
@@ -73,7 +74,7 @@ func TestAReport(t *testing.T) {
 }
 
 func TestNewsSuitsBothKindsOfDriver(t *testing.T) {
-	gcs := fakegcs.Start(t)
+	gcs := startHead(t)
 	news := []dispatch.News{{Text: "No type <fits> \"a\"\n:event_summary:now", Warning: true}}
 	must(t, newRig(t, gcs.Address, Options{}).Report(t.Context(), dispatch.Report{News: news}))
 	_, _, lines := gcs.Reported()

@@ -24,7 +24,7 @@ func expectRival(t *testing.T, view dispatch.RayView, want string) {
 }
 
 func TestAnotherLogWaitsForSilence(t *testing.T) {
-	gcs := fakegcs.Start(t)
+	gcs := startHead(t)
 	first, second := newRig(t, gcs.Address, Options{}), newRig(t, gcs.Address, otherLog)
 	for range 10 {
 		expectRival(t, first.viewAfter(10*time.Second), "")
@@ -38,7 +38,7 @@ func TestAnotherLogWaitsForSilence(t *testing.T) {
 }
 
 func TestClosingFreesTheCluster(t *testing.T) {
-	gcs := fakegcs.Start(t)
+	gcs := startHead(t)
 	first := newRig(t, gcs.Address, Options{})
 	first.viewAfter(0)
 	must(t, first.Close())
@@ -48,7 +48,7 @@ func TestClosingFreesTheCluster(t *testing.T) {
 }
 
 func TestTheSameLogTakesOverAtOnceAndItsEarlierDaemonYields(t *testing.T) {
-	gcs := fakegcs.Start(t)
+	gcs := startHead(t)
 	earlier, later := newRig(t, gcs.Address, Options{}), newRig(t, gcs.Address, Options{})
 	earlier.viewAfter(0)
 	for range 3 {
@@ -58,7 +58,7 @@ func TestTheSameLogTakesOverAtOnceAndItsEarlierDaemonYields(t *testing.T) {
 }
 
 func TestOfDaemonsThatStartAtOnceOneActs(t *testing.T) {
-	gcs := fakegcs.Start(t)
+	gcs := startHead(t)
 	// Each round but the first contends for a released claim.
 	for round := range 10 {
 		rigs, rivals := make([]*rig, 8), make([]string, 8)
@@ -84,7 +84,7 @@ func TestOfDaemonsThatStartAtOnceOneActs(t *testing.T) {
 }
 
 func TestAHolderThatWakesAsItIsReplacedIsWaitedOut(t *testing.T) {
-	gcs := fakegcs.Start(t)
+	gcs := startHead(t)
 	sleeper, taker := newRig(t, gcs.Address, Options{}), newRig(t, gcs.Address, otherLog)
 	sleeper.viewAfter(0)
 	taker.viewAfter(0)
@@ -95,7 +95,7 @@ func TestAHolderThatWakesAsItIsReplacedIsWaitedOut(t *testing.T) {
 }
 
 func TestAClaimThatCannotBeRenewedGivesNoView(t *testing.T) {
-	gcs := fakegcs.Start(t)
+	gcs := startHead(t)
 	r := newRig(t, gcs.Address, Options{})
 	r.viewAfter(0)
 	gcs.Fail(raypb.KVPut, errors.New("full"))
@@ -107,7 +107,7 @@ func TestAClaimThatCannotBeRenewedGivesNoView(t *testing.T) {
 }
 
 func TestAnUnreadableClaimExpires(t *testing.T) {
-	gcs := fakegcs.Start(t)
+	gcs := startHead(t)
 	gcs.Put(ownNamespace, "claim/7", "\x1b[2J")
 	r := newRig(t, gcs.Address, Options{})
 	expectRival(t, r.viewAfter(0), "tidelog daemon")

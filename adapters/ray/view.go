@@ -122,6 +122,11 @@ func (c *Client) read(ctx context.Context) (*snapshot, error) {
 		return nil, errReplaced
 	}
 	k.session = state.session
+	// The GCS answers seconds before the head's own node joins. A worker started on the same machine
+	// meanwhile takes the socket names that the head has picked, and the head then fails.
+	if len(k.nodes.records) == 0 {
+		return nil, fmt.Errorf("the head at %s is still starting", k.head.address)
+	}
 
 	if err := k.nodes.describe(ctx, k.head, state.nodes, due); err != nil && now.Sub(k.warned) > time.Minute {
 		k.warned = now

@@ -87,7 +87,7 @@ func TestAViewOutlivesTheNodeTable(t *testing.T) {
 }
 
 func TestAViewOfDemand(t *testing.T) {
-	gcs, cpu := fakegcs.Start(t), amounts{"CPU": 1}
+	gcs, cpu := startHead(t), amounts{"CPU": 1}
 	selector := &raypb.Selector{Terms: []*raypb.Term{
 		{Key: "zone", Operator: raypb.Term_IN, Values: []string{"b", "a"}}, {Key: "market", Operator: raypb.Term_NOT_IN, Values: []string{"spot"}},
 	}}
@@ -112,7 +112,7 @@ func TestAViewOfDemand(t *testing.T) {
 }
 
 func TestTheLatestCallOfRequestResourcesCounts(t *testing.T) {
-	gcs := fakegcs.Start(t)
+	gcs := startHead(t)
 	older := func(value string) { gcs.Put("", olderFloorKey.name, value) }
 	cpus := func(count int) []events.Demand {
 		return []events.Demand{demandOf(events.DemandRequest, count, amounts{"CPU": 1})}
