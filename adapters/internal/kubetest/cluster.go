@@ -106,9 +106,15 @@ func (c *Cluster) StartServer() {
 // KillServer is kill -9 of the API server.
 func (c *Cluster) KillServer() { c.server.Kill() }
 
-// StartScheduler starts the real scheduler.
-func (c *Cluster) StartScheduler() {
-	testbed.Start(c.t, exec.Command("kube-scheduler", "--kubeconfig="+c.Admin, "--leader-elect=false", "--secure-port=0"))
+// startScheduler starts the real scheduler. It ignores volumes, as no controller binds claims.
+func (c *Cluster) startScheduler() {
+	write(c.t, c.file("scheduler"), fmt.Sprintf(`apiVersion: kubescheduler.config.k8s.io/v1
+kind: KubeSchedulerConfiguration
+clientConnection: {kubeconfig: %q}
+leaderElection: {leaderElect: false}
+profiles: [{plugins: {multiPoint: {disabled: [{name: VolumeBinding}, {name: VolumeZone}, {name: NodeVolumeLimits}]}}}]
+`, c.Admin))
+	testbed.Start(c.t, exec.Command("kube-scheduler", "--config="+c.file("scheduler"), "--secure-port=0"))
 }
 
 // StartOperator installs KubeRay's CRDs and starts its operator.

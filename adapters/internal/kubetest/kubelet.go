@@ -63,7 +63,7 @@ func (c *Cluster) StartKubelet(cpus int, images map[string][]string) *Kubelet {
 	c.Do(c.t, "POST", "/api/v1/nodes", fmt.Sprintf(`{"metadata": {"name": %q}, "status": {"capacity": %s, "allocatable": %[2]s,
 		"addresses": [{"type": "InternalIP", "address": "127.0.0.1"}], "daemonEndpoints": {"kubeletEndpoint": {"Port": %d}}}}`,
 		nodeName, room, portOf(server)), nil)
-	c.StartScheduler()
+	c.startScheduler()
 
 	stop, stopped := make(chan struct{}), make(chan struct{})
 	go func() {
