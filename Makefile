@@ -34,7 +34,7 @@ soak:
 	go test ./replay/sim -run TestRandomRunsKeepEveryPromise -count 1 -timeout 0 -first-seed $(SEED) -seeds $(SEEDS)
 
 bench:
-	@$(call with_tools,demo); scripts/bench.sh $(ONLY)
+	@$(call with_tools,demo); scripts/bench.sh "$(ONLY)"
 
 dist:
 	@scripts/dist.sh

@@ -4,7 +4,7 @@ set -euo pipefail
 cd "$(dirname "$0")/.."
 set -x
 
-go vet -tags system ./...
+go vet -tags system,bench ./...
 go mod tidy -diff
 golangci-lint run
 ruff check .

@@ -1,0 +1,82 @@
+//go:build bench
+
+package bench
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+)
+
+// figure prints one result in the form that scripts/bench.sh collects.
+func figure(what, format string, args ...any) {
+	fmt.Printf("FIGURE %-58s %s\n", what, fmt.Sprintf(format, args...))
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// setting returns a number from the environment, for longer or shorter runs.
+func setting(name string, otherwise int) int {
+	if value, err := strconv.Atoi(os.Getenv(name)); err == nil {
+		return value
+	}
+	return otherwise
+}
+
+func median(times []time.Duration) time.Duration {
+	return slices.Sorted(slices.Values(times))[len(times)/2].Round(10 * time.Microsecond)
+}
+
+func spread(seconds []float64) string {
+	var sum float64
+	for _, each := range seconds {
+		sum += each
+	}
+	return fmt.Sprintf("%.2f s (%.2f to %.2f, %d trials)", sum/float64(len(seconds)), slices.Min(seconds), slices.Max(seconds), len(seconds))
+}
+
+// memory returns a field of a process's status, such as VmRSS, in MiB.
+func memory(pid int, field string) float64 {
+	_, rest, _ := strings.Cut(string(must(os.ReadFile(fmt.Sprintf("/proc/%d/status", pid)))), field+":")
+	return must(strconv.ParseFloat(strings.Fields(rest)[0], 64)) / 1024
+}
+
+// cpuTime adds up the time that a process's threads have run.
+func cpuTime(pid int) (total time.Duration) {
+	for _, path := range must(filepath.Glob(fmt.Sprintf("/proc/%d/task/*/schedstat", pid))) {
+		if data, err := os.ReadFile(path); err == nil {
+			total += time.Duration(must(strconv.ParseInt(strings.Fields(string(data))[0], 10, 64)))
+		}
+	}
+	return total
+}
+
+// cores watches a process for a time, and returns the share of a core that it used.
+func cores(pid int, length time.Duration) float64 {
+	before, began := cpuTime(pid), time.Now()
+	time.Sleep(length)
+	return float64(cpuTime(pid)-before) / float64(time.Since(began))
+}
+
+func writeFile(t *testing.T, name, text string) string {
+	path := filepath.Join(t.TempDir(), name)
+	check(t, os.WriteFile(path, []byte(text), 0o600))
+	return path
+}

@@ -1,0 +1,143 @@
+//go:build bench
+
+package bench
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"math/rand/v2"
+	"os"
+	"testing"
+	"time"
+
+	"github.com/tidelog/tidelog/adapters/archive"
+	"github.com/tidelog/tidelog/adapters/internal/testbed"
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/commands"
+	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/replay"
+)
+
+// A chronicle writes the history of 1,000 nodes, of which 2% change each second and one is replaced each minute.
+// It notes verdicts without running the rules, as weeks of them would take hours.
+type chronicle struct {
+	journal *commands.Journal
+	dice    *rand.Rand
+	start   time.Time
+	now     time.Duration
+	archive *archive.Writer
+	// recent are the records that are not shipped, from sequence first on.
+	recent []events.Record
+	first  events.Seq
+}
+
+func (c *chronicle) Bounds(context.Context) (first, last events.Seq, err error) {
+	return 1, c.first + events.Seq(len(c.recent)) - 1, nil
+}
+
+func (c *chronicle) Read(ctx context.Context, from, to events.Seq) iter.Seq2[events.Record, error] {
+	return func(yield func(events.Record, error) bool) {
+		if from < c.first {
+			for record, err := range c.archive.Read(ctx, from, min(to, c.first-1)) {
+				if !yield(record, err) {
+					return
+				}
+			}
+		}
+		for seq := max(from, c.first); seq <= to && yield(c.recent[seq-c.first], nil); seq++ { //nolint:revive // the condition is the work
+		}
+	}
+}
+
+func (c *chronicle) addNode() {
+	id := c.journal.State().NextNodeID()
+	instance := events.Instance{ID: fmt.Sprintf("i-%017x", id), Type: "worker", State: events.InstanceRunning, IP: fmt.Sprintf("10.%d.%d.%d", id>>16, id>>8&255, id&255)}
+	c.journal.Note(&events.InstanceSeen{Node: id, Instance: instance})
+	c.journal.Note(&events.RayJoined{Node: id, Life: events.Life{RayID: fmt.Sprintf("%016x%040x", c.dice.Uint64(), id), InstanceID: instance.ID, Total: cpus(8)}})
+	c.journal.Note(&events.NodeVerdict{Node: id, Reasons: events.KeepBusy})
+}
+
+func (c *chronicle) extend(t *testing.T, until time.Duration) {
+	const interval = 5 * time.Second
+	var uses []events.Resources
+	for used := range 9 {
+		uses = append(uses, cpus(used))
+	}
+	for ; c.now < until; c.now += interval {
+		c.journal.Begin(c.start.Add(c.now), c.now)
+		state := c.journal.State()
+		if c.now == 0 {
+			c.journal.Note(&events.ConfigChanged{Policy: workerPolicy()})
+		} else if c.now%time.Minute == 0 {
+			c.journal.Note(&events.Terminated{Node: state.Nodes()[0].ID})
+		}
+		for len(state.Nodes()) < 1000 {
+			c.addNode()
+		}
+		var verdicts []events.Event
+		for range 100 {
+			node := state.Nodes()[c.dice.IntN(1000)]
+			beat, reason := &events.Heartbeat{Node: node.ID, InUse: uses[c.dice.IntN(9)]}, events.KeepBusy
+			if len(beat.InUse) == 0 {
+				beat.Activity, reason = events.Idle, events.KeepIdleTimeoutNotReached
+			}
+			if c.journal.Note(beat); reason != node.Verdict.Reasons {
+				verdicts = append(verdicts, &events.NodeVerdict{Node: node.ID, Reasons: reason})
+			}
+		}
+		c.journal.Note(&events.ViewSeen{View: events.ViewRay})
+		for _, verdict := range verdicts {
+			c.journal.Note(verdict)
+		}
+		if c.recent = append(c.recent, must(c.journal.Seal())...); c.journal.CheckpointDue() {
+			c.recent = append(c.recent, must(c.journal.Checkpoint())...)
+		}
+		if len(c.recent) > 20_000 || c.now+interval >= until {
+			check(t, c.archive.Ship(t.Context(), c))
+			c.first, c.recent = c.first+events.Seq(len(c.recent)), nil
+		}
+	}
+}
+
+// TestHistory times replay, and whole runs of the query commands, on a history and on one ten times as long.
+func TestHistory(t *testing.T) {
+	dir, cache, week := t.TempDir(), t.TempDir(), time.Duration(setting("HOURS", 7*24))*time.Hour
+	t.Setenv("XDG_CACHE_HOME", cache)
+	c := &chronicle{
+		journal: commands.NewJournal(commands.JournalOptions{Log: events.UUID{1}, Epoch: events.UUID{2}}), dice: rand.New(rand.NewPCG(1, 1)),
+		start: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), archive: must(archive.NewWriter(t.Context(), archive.Options{Location: dir, Cluster: "bench"})), first: 1,
+	}
+	timed := func(runs int, args func() []string) time.Duration {
+		var times []time.Duration
+		for range runs {
+			command, began := append(args(), "--from", dir), time.Now()
+			testbed.Tidelog(t, command...)
+			times = append(times, time.Since(began))
+		}
+		return median(times).Round(time.Millisecond)
+	}
+	testbed.Binary(t)
+	for _, length := range []time.Duration{week, 10 * week} {
+		c.extend(t, length)
+		check(t, os.RemoveAll(cache))
+		name := fmt.Sprintf("%.0f days of 1,000 nodes (%d MB)", length.Hours()/24, diskUse(dir)/1e6)
+		figure(name+": why --at, no cache", "%s", timed(15, func() []string {
+			minute := c.dice.IntN(int(length / time.Minute))
+			return []string{"why", fmt.Sprintf("i-%017x", minute+500), "--at", c.start.Add(time.Duration(minute) * time.Minute).Format(time.RFC3339)}
+		}))
+		if length > week {
+			break
+		}
+		count, began := 0, time.Now()
+		must(replay.Scan(t.Context(), c.archive, replay.ScanOptions{From: 1, To: c.first - 1, Visit: func(state *aggregate.State, commit events.Commit) error {
+			count += len(commit.Events)
+			state.Fold(commit)
+			return nil
+		}}))
+		figure(name+": replay", "%.0f events a second", float64(count)/time.Since(began).Seconds())
+		audit := func() []string { return []string{"audit"} }
+		figure(name+": audit", "%s, then %s from the cache", timed(1, audit), timed(3, audit))
+		figure(name+": why of a long-gone node", "%s from the cache", timed(9, func() []string { return []string{"why", fmt.Sprintf("i-%017x", 1+c.dice.IntN(100))} }))
+	}
+}
