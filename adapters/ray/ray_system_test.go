@@ -72,8 +72,10 @@ func TestAgainstRealRay(t *testing.T) {
 	t.Log("clients without the token or without TLS are told so")
 	_, err = newRig(t, "", Options{Getenv: environment(security[:len(security)-2]...)}).View(t.Context())
 	expectError(t, err, "the token was refused")
-	_, err = newRig(t, "", Options{}).View(t.Context())
+	plain := newRig(t, "", Options{})
+	_, err = plain.View(t.Context())
 	expectError(t, err, "RAY_USE_TLS")
+	must(t, plain.Close())
 	expectRival(t, newRig(t, "", Options{Log: otherLog.Log, Getenv: environment(security...)}).viewAfter(0), events.UUID{1}.String())
 
 	t.Log("a driver that starts before the first report uses the older forms")
@@ -104,13 +106,17 @@ print("sum", sum(ray.get(plain)))
 time.sleep(900)`)
 	r.waitForDemand("STRICT_SPREAD {GPU: 1} zone=b", "requested 1 x {TPU: 1} zone!=a", "tasks 1 x {CPU: 1, GPU: 8}", "tasks 1 x {CPU: 1} zone=in(x,y)", "tasks 5 x {CPU: 1}")
 	expectText(t, newer.Output(), "'CPU': 20")
-	report.Infeasible = slices.DeleteFunc(r.viewAfter(0).Demands, func(demand events.Demand) bool { return demand.Shape.String() == "{CPU: 1}" })
+	// A driver misses what is published before it has subscribed, and its threads can split a line.
 	report.News = []dispatch.News{{Text: "Adding 3 node(s) of type cpu."}, {Text: "No type fits.", Warning: true}}
-	must(t, r.Report(t.Context(), report))
 	for _, driver := range []*testbed.Process{older, newer} {
-		driver.WaitFor(t, " Adding 3 node(s) of type cpu.\n")
-		driver.WaitFor(t, " No type fits.\n")
+		testbed.Wait(t, "the news, as whole lines", func() bool {
+			must(t, r.Report(t.Context(), report))
+			output := driver.Output()
+			return strings.Contains(output, " Adding 3 node(s) of type cpu.\n") && strings.Contains(output, " No type fits.\n")
+		})
 	}
+	report.Infeasible = slices.DeleteFunc(r.viewAfter(0).Demands, func(demand events.Demand) bool { return demand.Shape.String() == "{CPU: 1}" })
+	must(t, r.Report(t.Context(), report))
 	newer.WaitFor(t, "unschedulable")
 	worker := head.StartWorker(t, "--num-cpus=2", `--resources={"w": 1}`, "--labels=zone=c", "--node-ip-address=127.0.0.2")
 	newer.WaitFor(t, "sum 5")
