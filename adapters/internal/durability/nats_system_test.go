@@ -172,6 +172,12 @@ func TestReplicatedLogSurvivesKillsAndPauses(t *testing.T) {
 			return func() { signal(t, servers.servers[leader], syscall.SIGCONT) }
 		}},
 		{"the active daemon is paused", true, func(_, active int) func() {
+			// A daemon paused inside the process provider's launch would keep that worker's file lock, which no
+			// cloud has, and its successor would wait for the worker. So this one is paused in a removal.
+			drains := len(w.gcs.Drains())
+			for len(w.gcs.Drains()) == drains {
+				w.awaitAction(t)
+			}
 			signal(t, p.daemons[active], syscall.SIGSTOP)
 			return func() { signal(t, p.daemons[active], syscall.SIGCONT) }
 		}},
@@ -186,7 +192,8 @@ func TestReplicatedLogSurvivesKillsAndPauses(t *testing.T) {
 			p.active(t)
 			leader, active := servers.leader(t), p.active(t)
 			w.awaitAction(t)
-			struck, undo := time.Now(), fault.strike(leader, active)
+			undo := fault.strike(leader, active)
+			struck := time.Now()
 			if fault.takeOver {
 				w.awaitCommit(t, p.dirs[1-active])
 			} else {

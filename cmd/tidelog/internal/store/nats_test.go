@@ -84,7 +84,7 @@ func TestALostStreamIsNoticedOnAnotherMachine(t *testing.T) {
 	must(t, admin(t, url).DeleteStream(t.Context(), streamName))
 
 	if _, err := Open(t.Context(), onNATS(t, url)); !errors.Is(err, events.ErrDamaged) {
-		t.Errorf("a daemon with no archive got %v", err)
+		t.Fatalf("a daemon with no archive got %v", err)
 	}
 	if _, err := OpenSource(t.Context(), url, SourceOptions{Cluster: options.Cluster}); !errors.Is(err, events.ErrDamaged) {
 		t.Errorf("a query got %v", err)
