@@ -107,3 +107,6 @@ func KindOf(event Event) Kind {
 	}
 	return Kind{Name: "unknown", Class: ClassFact}
 }
+
+// New returns an empty event of one of the [Kinds].
+func (k Kind) New() Event { return reflect.New(k.goType.Elem()).Interface() }

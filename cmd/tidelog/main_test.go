@@ -18,7 +18,9 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("HOME", filepath.Join(env.WorkDir, "home"))
 			env.Setenv("TZ", "UTC")
-			return nil
+			golden, err := filepath.Abs(filepath.Join("testdata", "golden"))
+			env.Setenv("GOLDEN", golden)
+			return err
 		},
 	})
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
@@ -101,7 +102,7 @@ func (r *recorder) visit(state *aggregate.State, commit events.Commit) error {
 		if node.Ended.Seq != state.Now().Seq {
 			break
 		}
-		r.readUse(node)
+		r.readUse(state, node)
 	}
 	r.settleLeft()
 	return nil
@@ -126,7 +127,7 @@ func (r *recorder) readNode(state *aggregate.State, node *aggregate.Node, first 
 		kind.resources, kind.labels = node.Life.Total, node.Life.Labels
 		r.kinds[node.Type] = kind
 	}
-	r.readUse(node)
+	r.readUse(state, node)
 }
 
 func (r *recorder) newPiece(w work) *piece {
@@ -193,7 +194,7 @@ func workOf(demand events.Demand, count int) work {
 }
 
 // readUse ends and starts pieces on a node until they add up to what is in use.
-func (r *recorder) readUse(node *aggregate.Node) {
+func (r *recorder) readUse(state *aggregate.State, node *aggregate.Node) {
 	var kept []*piece
 	busy := node.Alive && node.Activity != events.Idle
 	spare := node.InUse.With(events.ObjectStoreMemory, 0)
@@ -211,6 +212,15 @@ func (r *recorder) readUse(node *aggregate.Node) {
 			kept, spare = append(kept, p), spare.Minus(p.Resources)
 		}
 	}
+	// Work that never waited went where Ray chose, which decides how many nodes it keeps awake.
+	place := sync.OnceValue(func() (older int) {
+		for _, other := range state.Nodes() {
+			if other.ID < node.ID && other.Alive && !other.Life.Head {
+				older++
+			}
+		}
+		return older
+	})
 	switch {
 	case busy && len(spare) > 0:
 		// What never waited is cut into whole CPUs where it can be, so that it packs as tasks do.
@@ -221,11 +231,11 @@ func (r *recorder) readUse(node *aggregate.Node) {
 			unit = spare.With(events.CPU, events.One)
 		}
 		for range min(cpus, mostNodes) {
-			kept = append(kept, r.newPiece(work{Resources: unit, Count: 1}))
+			kept = append(kept, r.newPiece(work{Resources: unit, Count: 1, place: place()}))
 			kept[len(kept)-1].started = r.now
 		}
 	case busy && len(kept) == 0 && node.HeartbeatSeq != 0:
-		kept = append(kept, r.newPiece(work{Kind: events.HolderObjects, Count: 1}))
+		kept = append(kept, r.newPiece(work{Kind: events.HolderObjects, Count: 1, place: place()}))
 		kept[0].started = r.now
 	}
 	if r.running[node.ID] = kept; len(kept) == 0 {

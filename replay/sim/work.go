@@ -29,6 +29,8 @@ type work struct {
 	// selectors and patience are for work that comes from a log. After patience, copies that still wait are withdrawn.
 	selectors []events.Selector
 	patience  time.Duration
+	// place is the position among the living nodes at which the search for room begins.
+	place int
 }
 
 func (w *work) check() error {
@@ -142,7 +144,7 @@ func (r *ray) schedule() {
 			continue
 		}
 		for i := 0; i < len(r.lives) && j.waiting > 0; i++ {
-			for l := r.lives[i]; j.waiting > 0 && j.room(l) > 0; {
+			for l := r.lives[(i+j.place)%len(r.lives)]; j.waiting > 0 && j.room(l) > 0; {
 				j.waiting--
 				r.run(j, []*life{l})
 			}

@@ -134,6 +134,7 @@ func TestRamp(t *testing.T) {
 		}}
 		client := must(ray.New(ray.Options{Address: gcs.Address}))
 		log := must(jetstream.OpenEmbedded(jetstream.EmbeddedOptions{Dir: t.TempDir()}))
+		check(t, log.Create(t.Context(), 1))
 		policy := workerPolicy()
 		policy.UpscalingSpeed = speed
 		ctx, stop := context.WithCancel(t.Context())
