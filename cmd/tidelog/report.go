@@ -1,0 +1,40 @@
+package main
+
+import (
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidelog/tidelog/adapters/web"
+	"github.com/tidelog/tidelog/cmd/tidelog/internal/locate"
+	"github.com/tidelog/tidelog/projections"
+)
+
+func init() { register(groupAsk, newReportCommand) }
+
+func newReportCommand() *cobra.Command {
+	command := &cobra.Command{
+		Use:   "report -o FILE",
+		Short: "Write a stretch of history as one HTML file",
+		Long: `Write the page of ` + "`tidelog ui`" + ` as one file, which opens in a browser with no server and no network.
+
+It holds no node_config, credential, command or updater output. It does hold the names of nodes, actors and tasks.`,
+		Example: "  tidelog report --since 02:00 --until 04:00 -o incident.html",
+		Args:    arguments(),
+	}
+	var period projections.Range
+	source := addSourceFlags(command)
+	addRangeFlags(command, &period)
+	path := command.Flags().StringP("output", "o", "", "the `file` to write")
+	_ = command.MarkFlagRequired("output")
+	command.RunE = func(command *cobra.Command, _ []string) error {
+		return source.ask(command, func(history *projections.History, log *locate.Log) error {
+			options := web.Options{Source: log, History: history, Range: period}
+			if err := writeWhole(*path, func(w io.Writer) error { return web.WriteReport(command.Context(), w, options) }); err != nil {
+				return err
+			}
+			return show(command, map[string]string{"file": *path}, func() string { return projections.Safe("Wrote " + *path + ".") })
+		})
+	}
+	return command
+}
