@@ -14,6 +14,9 @@ import (
 	"github.com/chromedp/chromedp/kb"
 )
 
+// find goes to the search box. chromedp types the slash there even though the page has taken the key.
+const find = "/" + kb.Backspace
+
 func TestAClickExplainsTheStuckNodeAndTheAddressKeepsIt(t *testing.T) {
 	inBothForms(t, optionsFor(simulateFile(stuckNodes)), func(b browser, form string) {
 		b.reads("audit", "held_by_ended_job")
@@ -41,7 +44,7 @@ func TestTheKeyboardIsEnough(t *testing.T) {
 		b.reads("why", "is kept: starting")
 		b.do(chromedp.KeyEvent(kb.ArrowUp + kb.Enter))
 		b.await("rows.length === 3")
-		b.do(chromedp.KeyEvent(kb.Enter + "/not_needed" + kb.Enter))
+		b.do(chromedp.KeyEvent(kb.Enter + find + "not_needed" + kb.Enter))
 		b.reads("shown", "13 of 31 nodes")
 		b.do(chromedp.KeyEvent(kb.Escape + "?"))
 		b.await(`rows.length === 33 && byId("help").open`)
@@ -72,7 +75,7 @@ func TestAnEmptyPageFillsAsTheLogGrows(t *testing.T) {
 	}
 	b.do(chromedp.KeyEvent(kb.Home + ".."))
 	b.reads("events", "✖")
-	b.do(chromedp.KeyEvent(kb.End + "/setup_failed" + kb.Enter))
+	b.do(chromedp.KeyEvent(kb.End + find + "setup_failed" + kb.Enter))
 	b.reads("why", "was removed: setup_failed")
 	b.shoot("failures")
 }
