@@ -71,7 +71,7 @@ func (b browser) await(condition string) {
 
 func (b browser) reads(id, text string) {
 	b.Helper()
-	b.await(fmt.Sprintf("byId(%q).innerText.includes(%q)", id, text))
+	b.await(fmt.Sprintf("byId(%[1]q).checkVisibility() && byId(%[1]q).innerText.includes(%[2]q)", id, text))
 }
 
 // clickLane clicks a row, some minutes into the history.
@@ -112,7 +112,7 @@ func inBothForms(t *testing.T, options Options, test func(b browser, form string
 	for form, address := range map[string]string{"served": serve(t, options, Access{}), "report": "file://" + path} {
 		t.Run(form, func(t *testing.T) {
 			b := openBrowser(t, address)
-			b.reads("tones", "busy")
+			b.reads("levels", "capacity")
 			test(b, form)
 		})
 	}

@@ -3,6 +3,7 @@
 package web
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"net/http"
@@ -10,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/input"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 )
@@ -80,12 +82,32 @@ func TestAnEmptyPageFillsAsTheLogGrows(t *testing.T) {
 	b.shoot("failures")
 }
 
+func TestAPartOfACoarseHistoryIsReadInDetail(t *testing.T) {
+	defer func(usual budget) { pageBudget = usual }(pageBudget)
+	pageBudget.endedLanes = 8
+	b := openBrowser(t, serve(t, optionsFor(simulateFile("../../cmd/tidelog/testdata/scenarios/setup-always-fails.yaml")), Access{}))
+	b.reads("coarse", "shortest-lived nodes are left out")
+	mouse := func(kind input.DispatchMouseEventType, x float64) chromedp.Action[chromedp.Void] {
+		return chromedp.MouseEvent(kind, x, 150, chromedp.ButtonLeft, chromedp.ClickCount(1))
+	}
+	b.do(mouse("mousePressed", 400), mouse("mouseMoved", 480), mouse("mouseReleased", 480))
+	b.await(`location.hash.includes("from=") && !byId("detail").hidden`)
+	b.do(chromedp.Click("#detail"))
+	b.reads("coarse", "one part of the history")
+	b.await("picture.dropped === 0 && picture.lanes.some((lane) => !whole.lanes.some((kept) => kept.id === lane.id))")
+	b.do(chromedp.Click("#detail"))
+	b.reads("coarse", "are left out")
+}
+
 func TestTheStuckNodeIsFirstAmongTenThousand(t *testing.T) {
 	inBothForms(t, optionsFor(simulate(largeStory)), func(b browser, form string) {
 		b.reads("shown", "10,001 nodes")
 		b.clickLane(1, 3)
 		b.reads("why", "actor Cache")
 		b.shoot("large-" + form)
+		b.await("rows.length === 16")
+		b.do(chromedp.KeyEvent(kb.ArrowUp + kb.Enter))
+		b.await("rows.length === 1010")
 		b.do(chromedp.Click(`[data-tone="leftover"]`))
 		b.reads("shown", "1 of 10,001 nodes")
 	})
@@ -97,8 +119,9 @@ func BenchmarkTenThousandNodes(t *testing.B) {
 	address := serve(t, options, Access{})
 	read := time.Since(began)
 	b := openBrowser(t, address)
-	b.reads("tones", "busy")
+	b.reads("levels", "capacity")
 	shown := must(strconv.ParseFloat(b.text("String(performance.now())"), 64))
+	b.text(`openings.set("cpu", "all").set("gpu", "all"); arrangeRows(); ""`)
 	const frames = 20
 	for t.Loop() {
 		// Reading a pixel back makes the browser finish its drawing.
@@ -108,11 +131,20 @@ func BenchmarkTenThousandNodes(t *testing.B) {
 	t.ReportMetric(t.Elapsed().Seconds()*1000/float64(t.N*frames), "ms/zoom")
 	t.ReportMetric(read.Seconds()*1000, "ms/read")
 	t.ReportMetric(shown, "ms/load")
+	b.await(`!document.querySelector("[aria-busy=true]")`)
 	began = time.Now()
 	b.clickLane(1, 3)
 	b.reads("why", "actor Cache")
 	t.ReportMetric(time.Since(began).Seconds()*1000, "ms/why")
-	response := must(http.Get(address + "/api/picture"))
+	response, err := http.Get(address + "/api/picture")
+	if err != nil {
+		t.Fatal(err)
+	}
 	defer response.Body.Close()
 	t.ReportMetric(float64(must(io.Copy(io.Discard, response.Body)))/1e6, "MB/picture")
+	var html bytes.Buffer
+	if err := WriteReport(t.Context(), &html, options); err != nil {
+		t.Fatal(err)
+	}
+	t.ReportMetric(float64(html.Len())/1e6, "MB/report")
 }

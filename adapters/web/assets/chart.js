@@ -32,7 +32,7 @@ function drawChart(scale) {
   const flagX = Math.min(cursorX, scale.width - width / 2);
   for (const { at, label } of timeTicks(scale)) {
     box(pen, colours.line, Math.round(scale.x(at)), 12, 1, axis - 10);
-    if (Math.abs(scale.x(at) - flagX) > width / 2 + 22) write(pen, colours.soft, label, scale.x(at), axis + 13, "center");
+    if (Math.abs(scale.x(at) - flagX) > width / 2 + 40) write(pen, colours.soft, label, scale.x(at), axis + 13, scale.x(at) > scale.right - 20 ? "right" : "center");
   }
   if (shownSeries()) drawSeries(pen, scale, shownSeries(), bottom);
   else write(pen, colours.soft, "No resources have been seen yet.", scale.left + 12, bottom / 2);
@@ -61,13 +61,13 @@ function drawSeries(pen, scale, series, bottom) {
     const path = new Path2D();
     points.forEach((point, i) => {
       path.lineTo(scale.x(point[0]), y(point[index]));
-      path.lineTo(scale.x(points[i + 1]?.[0] ?? scale.to), y(point[index]));
+      path.lineTo(scale.x(points[i + 1]?.[0] ?? picture.end), y(point[index]));
     });
     return path;
   };
   for (const [index, fill] of [[3, colours.demand + "22"], [2, colours.busy]]) {
     const area = outline(index);
-    area.lineTo(scale.right, bottom);
+    area.lineTo(scale.x(picture.end), bottom);
     area.lineTo(scale.x(points[0]?.[0] ?? scale.to), bottom);
     pen.fillStyle = fill;
     pen.fill(area);

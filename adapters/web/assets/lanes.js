@@ -47,6 +47,7 @@ function drawLanes(scale) {
 
 function describeLook({ state, reason, tone }) {
   if (tone === "leftover") return `${reason}: ${tones.leftover.label}`;
+  if (tone === "idle") return tone;
   if (reason === "starting" || !reason) return state;
   return state === "running" || state === reason ? reason : `${state}: ${reason}`;
 }
@@ -58,7 +59,7 @@ function drawLane(pen, scale, lane, y) {
     const to = spellEnd(lane, i);
     if (to < scale.from || from > scale.to) return;
     const [look, x, width] = [picture.looks[index], scale.x(from), scale.x(to) - scale.x(from)];
-    box(pen, fills[look.tone], x, y + 2, Math.max(1, width - (width > 4 ? 1 : 0)), laneHeight - 3);
+    box(pen, (width < 4 ? colours : fills)[look.tone], x, y + 2, Math.max(1.5, width - (width > 4 ? 1 : 0)), laneHeight - 3);
     if (width < 30) return;
     const label = [`${describeLook(look)} · ${span(to - from)}`, describeLook(look)].find((text) => pen.measureText(text).width + 14 < width);
     if (!label) return;
@@ -94,8 +95,9 @@ function censusOf(group, scale) {
 
 // A group's heading stacks up all of its nodes. One node among thousands still gets two pixels.
 function drawGroup(pen, scale, group, y) {
-  write(pen, colours.soft, folded.has(group.name) ? "▸" : "▾", 16, y + 12);
-  write(pen, colours.soft, count(group.lanes.length, "node"), 28, y + 26);
+  write(pen, colours.soft, group.opening === "all" ? "▾" : "▸", 16, y + 12);
+  if (group.opening === "some") write(pen, colours.accent, `show all ${count(group.lanes.length, "node")}`, 28, y + 26);
+  else write(pen, colours.soft, count(group.lanes.length, "node"), 28, y + 26);
   pen.font = "600 " + font;
   write(pen, colours.ink, group.name, 28, y + 12, "left", scale.left - 34);
   pen.font = font;

@@ -92,7 +92,7 @@ async function refresh() {
     }
     showProblem(null);
   } catch (error) {
-    showProblem(error);
+    showProblem(whole ? new Error(`The page is not up to date, and keeps trying: ${error.message}`) : error);
   }
   if (!whole || whole.live) setTimeout(refresh, clamp(10 * (performance.now() - began), 2000, 30e3));
 }

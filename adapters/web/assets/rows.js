@@ -14,7 +14,10 @@ const orders = {
 
 // A row is {group} or {group, lane}.
 let rows = [];
-const folded = new Set();
+
+// A group shows "all" of its lanes, "none", or "some": the first few, so that a large group does not bury the next.
+const openings = new Map();
+const [largeGroup, fewLanes] = [100, 6];
 
 // pickedGroup is the name of the group whose heading the keyboard is on, or null.
 let pickedGroup = null;
@@ -37,10 +40,14 @@ function arrangeRows() {
   const words = view.find.toLowerCase().split(/\s+/).filter(Boolean);
   const listed = picture.lanes.filter((lane) => matches(lane, words)).sort(orders[view.sort]);
   rows = [];
-  for (const [name, lanes] of Map.groupBy(listed, groupings[view.group])) {
-    const group = { name, lanes };
+  const groups = Map.groupBy(listed, groupings[view.group]);
+  for (const [name, lanes] of groups) {
+    const opening = openings.get(name) ?? (lanes.length > largeGroup && groups.size > 1 ? "some" : "all");
+    const group = { name, lanes, opening };
     rows.push({ group });
-    if (!folded.has(name)) for (const lane of lanes) rows.push({ group, lane });
+    lanes.forEach((lane, i) => {
+      if (opening === "all" || (opening === "some" && (i < fewLanes || lane.id === view.node))) rows.push({ group, lane });
+    });
   }
   const all = count(picture.lanes.length, "node");
   byId("shown").textContent = listed.length < picture.lanes.length ? `${number(listed.length)} of ${all}` : all;
@@ -50,7 +57,8 @@ function arrangeRows() {
 const isPicked = (row) => (pickedGroup === null ? row.lane?.id === view.node : !row.lane && row.group.name === pickedGroup);
 
 function fold(group) {
-  if (!folded.delete(group.name)) folded.add(group.name);
+  if (group.opening === "none") openings.delete(group.name);
+  else openings.set(group.name, group.opening === "some" ? "all" : "none");
   pickedGroup = group.name;
   arrangeRows();
   render();
@@ -69,9 +77,11 @@ function stepRows(by) {
 // goTo picks a lane, and lifts whatever hides it.
 function goTo(lane, time) {
   pickedGroup = null;
-  folded.delete(groupings[view.group](lane));
+  view.node = lane.id;
+  const name = groupings[view.group](lane);
+  if (openings.get(name) === "none") openings.delete(name);
   arrangeRows();
-  moveCursor(time, { node: lane.id, ...(rows.some((row) => row.lane === lane) ? {} : { find: "", only: "" }) });
+  moveCursor(time, rows.some((row) => row.lane === lane) ? {} : { find: "", only: "" });
   revealPicked();
 }
 
