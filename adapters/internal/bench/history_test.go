@@ -45,7 +45,10 @@ func (c *chronicle) Read(ctx context.Context, from, to events.Seq) iter.Seq2[eve
 				}
 			}
 		}
-		for seq := max(from, c.first); seq <= to && yield(c.recent[seq-c.first], nil); seq++ { //nolint:revive // the condition is the work
+		for seq := max(from, c.first); seq <= to; seq++ {
+			if !yield(c.recent[seq-c.first], nil) {
+				return
+			}
 		}
 	}
 }

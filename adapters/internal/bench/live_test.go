@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -25,7 +24,9 @@ const (
 		"ray.head.default": {"resources": {"CPU": 0}, "node_config": {}, "max_workers": 0},
 		"worker": {"resources": {"CPU": 1, "object_store_memory": 80000000}, "node_config": {}, "max_workers": 1}}}`
 	fakeProvider = `{"type": "fake_multinode", "use_node_id_as_ip": true, "disable_node_updaters": true, "disable_launch_config_check": true,
-		"launch_multiple": true, "gcs_address": "127.0.0.1:6379"}`
+		"launch_multiple": true, "gcs_address": "127.0.0.1:6379"}, "auth": {}, "file_mounts": {}, "cluster_synced_files": [],
+		"initialization_commands": [], "setup_commands": [], "head_setup_commands": [], "worker_setup_commands": [],
+		"head_start_ray_commands": [], "worker_start_ray_commands": []`
 )
 
 // TestLive scales a real Ray cluster from zero and back under each autoscaler, and times their provider calls.
@@ -66,9 +67,13 @@ func TestLive(t *testing.T) {
 			}
 			head := testbed.StartHead(t, testbed.HeadOptions{Env: env})
 			command := head.Command("python3", must(filepath.Abs("testdata/ray_monitor.py")), peer.module, "--gcs-address=127.0.0.1:6379",
-				"--logs-dir="+t.TempDir(), "--autoscaling-config="+writeFile(t, "cluster.yaml", strings.ReplaceAll(fmt.Sprintf(liveConfig, fakeProvider), "\t", " ")))
+				"--logs-dir="+t.TempDir(), "--autoscaling-config="+writeFile(t, "cluster.yaml", strings.Join(strings.Fields(fmt.Sprintf(liveConfig, fakeProvider)), " ")))
 			command.Env = append(command.Env, fmt.Sprint("AUTOSCALER_UPDATE_INTERVAL_S=", peer.period))
 			monitor := testbed.Start(t, command)
+			testbed.Wait(t, "Ray's autoscaler reports", func() bool { return monitor.Exited() || strings.Contains(head.Status(t), "Node status") })
+			if monitor.Exited() {
+				t.Fatal("Ray's autoscaler has ended")
+			}
 			trials := runTrials(t, head, peer.period)
 			calls := map[string][]float64{}
 			for _, word := range []string{"launch", "terminate"} {
@@ -82,11 +87,11 @@ func TestLive(t *testing.T) {
 func runTrials(t *testing.T, head *testbed.Head, period int) [][]float64 {
 	command := head.Python(t, string(must(os.ReadFile("testdata/trials.py"))))
 	command.Env = append(command.Env, fmt.Sprint("PERIOD=", period), fmt.Sprint("TRIALS=", setting("TRIALS", 6)))
-	output, err := command.Output()
-	if exit, failed := err.(*exec.ExitError); failed { //nolint:errorlint // Output returns it unwrapped
-		t.Fatalf("%v: %s", err, exit.Stderr)
+	driver := testbed.Start(t, command)
+	if driver.Wait(t) != 0 {
+		t.Fatal("the driver failed")
 	}
-	return numbersAfter("trial", string(output))
+	return numbersAfter("trial", driver.Output())
 }
 
 func numbersAfter(word, output string) (rows [][]float64) {
