@@ -112,9 +112,26 @@ func (s *State) mark(since *Moment, holds bool) {
 
 func (s *State) nodeVerdict(node *Node, verdict *events.NodeVerdict) {
 	const uses = events.KeepMinWorkers | events.KeepRequestedResources | events.KeepPendingPlacementGroup | events.KeepPendingDemand
-	if node.ReasonSince.IsZero() || verdict.Reasons.First() != node.Verdict.Reasons.First() {
-		node.ReasonSince = s.is.At
-	}
+	s.dateReason(node, verdict.Reasons)
 	node.Verdict, node.VerdictSeq = *verdict, s.is.At.Seq
 	s.mark(&node.Unneeded, node.Phase.Starting() && !verdict.Reasons.Has(uses))
+}
+
+// dateReason keeps since when a node's first reason has held. A reason that another only stood in front
+// of for a while, as stale_view does at every restart, has held all along.
+func (s *State) dateReason(node *Node, reasons events.KeepReasons) {
+	before, first := node.Verdict.Reasons.First(), reasons.First()
+	if !reasons.Has(node.Eclipsed) {
+		node.Eclipsed, node.EclipsedSince = 0, Moment{}
+	}
+	switch {
+	case first == before && !node.ReasonSince.IsZero():
+	case first == node.Eclipsed && first != 0:
+		node.ReasonSince, node.Eclipsed, node.EclipsedSince = node.EclipsedSince, 0, Moment{}
+	default:
+		if reasons.Has(before) && node.Eclipsed == 0 {
+			node.Eclipsed, node.EclipsedSince = before, node.ReasonSince
+		}
+		node.ReasonSince = s.is.At
+	}
 }

@@ -64,6 +64,9 @@ type Node struct {
 	Verdict     events.NodeVerdict `cbor:"11,keyasint,omitzero"`
 	VerdictSeq  events.Seq         `cbor:"12,keyasint,omitempty"`
 	ReasonSince Moment             `cbor:"13,keyasint,omitzero"`
+	// Eclipsed is a reason that was the first and still holds, since EclipsedSince.
+	Eclipsed      events.KeepReasons `cbor:"45,keyasint,omitempty"`
+	EclipsedSince Moment             `cbor:"46,keyasint,omitzero"`
 
 	// Launch is the command that asked for the node; zero if it was adopted. Purpose is what for.
 	Launch   events.UUID     `cbor:"14,keyasint,omitzero"`

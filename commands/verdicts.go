@@ -73,6 +73,8 @@ func (d *decision) waitReason(each *demand, types []events.TypeVerdict) events.W
 	switch {
 	case !d.fresh:
 		return events.WaitStaleView
+	case each.delay == events.WaitPaused:
+		return events.WaitPaused
 	case each.unserved && some(events.TypeUnavailable):
 		return events.WaitTypeUnavailable
 	case each.unserved && some(events.TypeMaxWorkers):

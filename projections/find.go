@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tidelog/tidelog/aggregate"
@@ -24,11 +25,12 @@ type tenure struct {
 	Type         string
 	RayIDs       []string
 	Began, Ended aggregate.Moment
+	Head         bool
 }
 
 func tenureOf(node *aggregate.Node) tenure {
 	return tenure{
-		ID: node.ID, Name: node.Name(), IP: node.IP(), Type: node.Type, Began: node.Created, Ended: node.Ended,
+		ID: node.ID, Name: node.Name(), IP: node.IP(), Type: node.Type, Began: node.Created, Ended: node.Ended, Head: node.Life.Head,
 		RayIDs: append(slices.Clip(node.FormerLives), node.Life.RayID),
 	}
 }
@@ -49,9 +51,12 @@ func alias(id events.NodeID) string { return fmt.Sprintf("node-%d", id) }
 // matching returns the tenures with exactly this name or, with partial, a name that it begins.
 func matching(tenures []tenure, name string, partial bool) []tenure {
 	var found []tenure
+	number, isAlias := strings.CutPrefix(name, "node-")
+	_, err := strconv.ParseUint(number, 10, 32)
+	isAlias = isAlias && err == nil
 	for _, t := range tenures {
-		fits := func(full string) bool { return full == name || (partial && strings.HasPrefix(full, name)) }
-		if name != "" && (fits(t.Name) || fits(t.IP) || slices.ContainsFunc(t.RayIDs, fits) || (strings.HasPrefix(name, "node-") && name == alias(t.ID))) {
+		fits := func(full string) bool { return full == name || (partial && !isAlias && strings.HasPrefix(full, name)) }
+		if name != "" && (fits(t.Name) || fits(t.IP) || slices.ContainsFunc(t.RayIDs, fits) || (isAlias && name == alias(t.ID)) || (t.Head && name == "head")) {
 			found = append(found, t)
 		}
 	}
@@ -81,7 +86,7 @@ func theOne(name string, found []tenure) (tenure, error) {
 }
 
 // Find returns the living node that a name stands for: an instance id, an IP, a Ray node id, the start
-// of one of these, or "node-" and the node's id. An ambiguous name gives an error that lists the candidates.
+// of one of these, "head", or "node-" and the node's id. An ambiguous name gives an error that lists the candidates.
 func Find(state *aggregate.State, name string) (*aggregate.Node, error) {
 	living := tenuresOf(state.Nodes())
 	found := matching(living, name, false)

@@ -27,7 +27,8 @@ func newExportCommand() *cobra.Command {
 		Short: "Write a stretch of history as one .tlog file",
 		Long: `Write a self-contained .tlog file, which every query reads with --from, on any machine.
 
-It holds no node_config, credential or command. It does hold the names of nodes, actors and tasks.
+It holds no node_config, credential or command. It does hold the names of nodes, actors and tasks,
+and the ids of cloud resources that a provider's error has named.
 It begins at the last checkpoint before --since, so it may start somewhat earlier.`,
 		Example: "  tidelog export --since 02:00 --until 04:00 -o incident.tlog",
 		Args:    arguments(),

@@ -2,11 +2,13 @@ package main
 
 import (
 	"errors"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tidelog/tidelog/cmd/tidelog/internal/locate"
 	"github.com/tidelog/tidelog/projections"
+	"github.com/tidelog/tidelog/replay"
 )
 
 func init() { register(groupAsk, newWhyCommand) }
@@ -30,7 +32,10 @@ NODE is an instance id, an IP or a Ray node id, or the start of one. It may be l
 		if *pending == (len(args) == 1) {
 			return usageError{errors.New("give either a NODE, as `tidelog status` lists them, or --pending")}
 		}
-		return source.ask(command, func(history *projections.History, _ *locate.Log) error {
+		return source.ask(command, func(history *projections.History, log *locate.Log) error {
+			if *at == (projections.When{}) {
+				warnIfUnattended(command, log)
+			}
 			if *pending {
 				demands, err := history.Pending(command.Context(), *at)
 				if err != nil {
@@ -46,4 +51,14 @@ NODE is an instance id, an IP or a Ray node id, or the start of one. It may be l
 		})
 	}
 	return command
+}
+
+// warnIfUnattended keeps an answer about a stopped daemon's last moment from passing for the present.
+func warnIfUnattended(command *cobra.Command, log *locate.Log) {
+	if log.DataDir == "" || log.Daemon != nil {
+		return
+	}
+	if span, err := replay.SpanOf(command.Context(), log); err == nil && !locate.IsSimulation(log.DataDir) {
+		command.PrintErrf("No daemon is running, so nothing is launched or removed. This is as of %s.\n", span.Last.Wall().Format(time.DateTime))
+	}
 }

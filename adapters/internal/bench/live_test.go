@@ -61,7 +61,7 @@ func TestLive(t *testing.T) {
 			if !testbed.Isolate(t) {
 				return
 			}
-			env := []string{"RAY_FAKE_CLUSTER=1", "RAY_CLOUD_INSTANCE_ID=" + fakeHeadID, "RAY_OVERRIDE_NODE_ID_FOR_TESTING=" + fakeHeadID}
+			env := []string{"RAY_FAKE_CLUSTER=1", "RAY_NODE_TYPE_NAME=ray.head.default", "RAY_CLOUD_INSTANCE_ID=" + fakeHeadID, "RAY_OVERRIDE_NODE_ID_FOR_TESTING=" + fakeHeadID}
 			if peer.version == "v2" {
 				env = append(env, "RAY_enable_autoscaler_v2=1")
 			}

@@ -26,7 +26,7 @@ type item struct {
 func (m *machine) items() []item {
 	var items []item
 	for _, mount := range m.config.Mounts {
-		items = append(items, item{place: fmt.Sprintf("file_mounts[%q]", mount.Remote), remote: mount.Remote, local: mount.Local})
+		items = append(items, item{place: fmt.Sprintf("file_mounts[%d]", len(items)), remote: mount.Remote, local: mount.Local})
 	}
 	home, _ := os.UserHomeDir()
 	for i, name := range m.config.SyncedFiles {

@@ -139,7 +139,7 @@ var fresh = dispatch.UpdateRequest{Mode: events.UpdateSetup}
 func TestEachModeRunsItsPart(t *testing.T) {
 	b := newBench(t)
 	b.expect(t, dispatch.UpdateRequest{Mode: events.UpdateSetup, NoRestart: true}, whole)
-	want := `connect file_mounts["~/data"] initialization_commands[0] setup_commands[0] worker_setup_commands[0] worker_start_ray_commands[0]`
+	want := `connect file_mounts[0] initialization_commands[0] setup_commands[0] worker_setup_commands[0] worker_start_ray_commands[0]`
 	if got := strings.Join(b.steps, " "); got != want {
 		t.Errorf("steps = %s", got)
 	}
@@ -192,7 +192,7 @@ func TestAFailureNamesItsStepAndNotItsCommand(t *testing.T) {
 	}
 	expectError(t, b.update(t.Context(), dispatch.UpdateRequest{Instance: events.Instance{Type: "gone"}}), `node type "gone" is not in available_node_types`)
 	b.config.Mounts[0].Local += "/secret"
-	expectError(t, b.update(t.Context(), fresh), `file_mounts["~/data"]: its local path cannot be read on the head: no such file or directory`)
+	expectError(t, b.update(t.Context(), fresh), `file_mounts[0]: its local path cannot be read on the head: no such file or directory`)
 }
 
 func TestACutOffUpdateDoesNotPassForDone(t *testing.T) {

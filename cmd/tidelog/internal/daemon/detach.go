@@ -22,9 +22,20 @@ const OutputFile = "daemon.log"
 func (d *Daemon) Detach(ctx context.Context, args []string) (control.Health, error) {
 	client := control.NewClient(d.DataDir())
 	defer client.Close()
-	if err := client.Stop(ctx); err != nil && !errors.Is(err, control.ErrNoDaemon) {
-		return control.Health{}, err
+	stopErr := client.Stop(ctx)
+	if stopErr != nil && !errors.Is(stopErr, control.ErrNoDaemon) {
+		return control.Health{}, stopErr
 	}
+	health, err := d.spawn(ctx, client, args)
+	if errors.Is(err, errNotStarted) && stopErr == nil {
+		err = fmt.Errorf("%w\nthe earlier daemon was stopped, so none is running: the nodes stay as they are until one is", err)
+	}
+	return health, err
+}
+
+var errNotStarted = errors.New("the daemon did not start")
+
+func (d *Daemon) spawn(ctx context.Context, client *control.Client, args []string) (control.Health, error) {
 	output, err := openOutput(d.DataDir())
 	if err != nil {
 		return control.Health{}, err
@@ -51,7 +62,7 @@ func (d *Daemon) Detach(ctx context.Context, args []string) (control.Health, err
 		case <-exited:
 			printed, _ := os.ReadFile(output.Name())
 			lines := strings.Split(strings.TrimSpace(string(printed[min(int64(len(printed)), before.Size()):])), "\n")
-			return control.Health{}, fmt.Errorf("the daemon did not start: %s", strings.TrimPrefix(lines[len(lines)-1], "tidelog: "))
+			return control.Health{}, fmt.Errorf("%w: %s", errNotStarted, strings.TrimPrefix(lines[len(lines)-1], "tidelog: "))
 		case <-timeout:
 			return control.Health{}, fmt.Errorf("the daemon, pid %d, is not ready after %s; see %s", child.Process.Pid, patience, output.Name())
 		case <-ctx.Done():

@@ -52,6 +52,9 @@ func SimulationDir(scenario string) (string, error) {
 	return filepath.Join(top, simulations, folder(scenario)), err
 }
 
+// IsSimulation reports whether a directory is the default place of a scenario's log.
+func IsSimulation(dir string) bool { return filepath.Base(filepath.Dir(dir)) == simulations }
+
 // Dir returns the data directory of the named cluster or simulation. With no name it is the only
 // cluster's or, if there is none, the latest simulation's.
 func Dir(cluster string) (string, error) {

@@ -186,6 +186,9 @@ func (s *Store) rememberPlaces() (err error) {
 			return err
 		}
 	}
+	if last, err := s.dir.readPlaces(); err == nil && last.Archive != "" && last.Archive != where.Archive {
+		s.options.Logger.Warn().Str("archive", last.Archive).Msg("the last daemon's --archive is no longer written or read; give the flag again to go on with it")
+	}
 	return s.dir.writePlaces(where)
 }
 
