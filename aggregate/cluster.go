@@ -127,7 +127,7 @@ func (s *State) hold(by events.Author, length time.Duration) *Hold {
 func (s *State) daemonStarted() {
 	cluster := &s.is.Summary
 	cluster.Started, cluster.Stopped = s.is.At, Moment{}
-	cluster.Ray.Seen, cluster.Provider.Seen = false, false
+	cluster.Ray, cluster.Provider = ViewState{}, ViewState{}
 	for _, launch := range slices.Clone(s.is.Unsettled) {
 		if launch.InFlight {
 			launch.InFlight, launch.Uncertain = false, true

@@ -103,6 +103,17 @@ func TestOnlyWhatNoTypeCanEverHoldIsReportedInfeasible(t *testing.T) {
 	}
 }
 
+func TestAnObserverWithNoConfigCallsNothingImpossible(t *testing.T) {
+	policy := policyOf()
+	policy.ReadOnly = true
+	journal := startJournal(policy)
+	journal.Note(&events.DemandChanged{Set: []events.Demand{{Kind: events.DemandTasks, Count: 1, Shape: events.Shape{Resources: events.ResourcesOf(amounts{"CPU": 1})}}}})
+	journal.Decide()
+	if got := journal.State().Demands()[0].Verdict.Reason; got != events.WaitReadOnly {
+		t.Errorf("got %s", got)
+	}
+}
+
 // The nodes of a tight plan must be seen to suffice while they start, or the next step would add more.
 func TestAPlanIsNotAddedToWhileItsNodesStart(t *testing.T) {
 	for seed := range uint64(60) {

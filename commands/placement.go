@@ -33,6 +33,7 @@ func (d *decision) placeDemand() {
 		problem.Nodes[i].Earlier = d.earlierLoads(n)
 	}
 	d.plan = packing.Solve(problem)
+	d.relieveIdleGPUs(problem)
 
 	for i, n := range d.offered {
 		n.expired = d.plan.Released[i]
@@ -45,7 +46,7 @@ func (d *decision) placeDemand() {
 }
 
 // takingWork returns the nodes that can take work, in the order in which they should: those that run
-// and stay, the expired ones from the most recently used on, and those that have yet to join.
+// and stay, the expired ones (without GPUs first, and from the most recently used on), and those that have yet to join.
 // With no work, only the expired ones are of interest.
 func (d *decision) takingWork() []*node {
 	var staying, expired, starting []*node
@@ -61,7 +62,8 @@ func (d *decision) takingWork() []*node {
 		}
 	}
 	slices.SortStableFunc(expired, func(a, b *node) int {
-		return cmp.Or(cmp.Compare(a.Instance.Replica, b.Instance.Replica), cmp.Compare(b.LastUsed(), a.LastUsed()))
+		return cmp.Or(cmp.Compare(min(1, a.Life.Total.Get(events.GPU)), min(1, b.Life.Total.Get(events.GPU))),
+			cmp.Compare(a.Instance.Replica, b.Instance.Replica), cmp.Compare(b.LastUsed(), a.LastUsed()))
 	})
 	return slices.Concat(staying, expired, starting)
 }

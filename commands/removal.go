@@ -121,7 +121,7 @@ func (d *decision) finish(n *node) {
 	}
 }
 
-// terminateDrained terminates the nodes that Ray has given up. The hosts of a replica go together.
+// terminateDrained terminates the nodes that Ray has given up. The hosts of a replica go together, unless one is evicted.
 func (d *decision) terminateDrained() {
 	var drained []*node
 	for _, n := range d.workers {
@@ -135,7 +135,7 @@ func (d *decision) terminateDrained() {
 	unready := d.replicasWhere(func(n *node) bool { return n.Alive && (!n.Phase.Leaving() || n.Removal.InFlight) })
 	for _, n := range drained {
 		switch {
-		case unready[n.Instance.Replica]:
+		case unready[n.Instance.Replica] && !n.Removal.Evict:
 			n.reasons |= events.KeepReplicaInUse
 		case !n.Removal.Evict && d.state.Cluster().Ray.SeenAt < n.Removal.Drained:
 			// Ray also accepts the drain of a life that has ended, so look once more for a new one on the node.

@@ -83,6 +83,9 @@ func (d *decision) waitReason(each *demand, types []events.TypeVerdict) events.W
 		return events.WaitMaxWorkersPerType
 	case each.delay != "":
 		return each.delay
+	case each.unserved && d.policy.ReadOnly && len(d.policy.Types) == 0:
+		// With no config, there may be types that Ray has not shown yet.
+		return events.WaitReadOnly
 	case each.unserved && !some(events.TypeChosen):
 		return events.WaitNoTypeFits
 	case each.awaited || each.unserved:

@@ -58,7 +58,7 @@ func SettingNames() (cluster, perType []string) {
 // Set changes one setting, named as users write it: "idle_timeout_minutes", or "node_types.gpu.max_workers".
 // It leaves other copies of the policy alone.
 func (p *Policy) Set(key, value string) error {
-	setters, name := p.setters(), key
+	setters, name, others := p.setters(), key, ", or "+typePrefix+"TYPE.KEY"
 	if rest, perType := strings.CutPrefix(key, typePrefix); perType {
 		dot := strings.LastIndexByte(rest, '.')
 		if dot < 0 {
@@ -69,11 +69,11 @@ func (p *Policy) Set(key, value string) error {
 		if nodeType == nil {
 			return fmt.Errorf("%s: %w %q", key, ErrNoSuchType, rest[:dot])
 		}
-		setters, name = nodeType.setters(), rest[dot+1:]
+		setters, name, others = nodeType.setters(), rest[dot+1:], ""
 	}
 	set, known := setters[name]
 	if !known {
-		return fmt.Errorf("unknown setting %q: use one of %s", key, strings.Join(slices.Sorted(maps.Keys(setters)), ", "))
+		return fmt.Errorf("unknown setting %q: use one of %s%s", key, strings.Join(slices.Sorted(maps.Keys(setters)), ", "), others)
 	}
 	if err := set(strings.TrimSpace(value)); err != nil {
 		return fmt.Errorf("%s: %w", key, err)

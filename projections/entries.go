@@ -110,7 +110,7 @@ func (l *lister) visit(state *aggregate.State, commit events.Commit) error {
 		return errNodeEnded
 	}
 	state.Begin(commit.Header)
-	v := view{state, commit.Wall()}
+	v := viewOf(state)
 	for _, event := range commit.Events {
 		kind, id := events.KindOf(event), NodeOf(event)
 		wanted := !commit.Wall().Before(l.notBefore) && l.concerns(event, id) &&

@@ -136,7 +136,7 @@ func (h *History) find(ctx context.Context, name string, when When) (view, *aggr
 	if !one.Ended.IsZero() {
 		// The policy of its day explains it, not today's.
 		if state, err := h.stateAtEnd(ctx, one); err == nil && state.Node(one.ID) != nil {
-			v = view{state, state.Now().Wall()}
+			v = viewOf(state)
 		} else if v.Node(one.ID) == nil {
 			return v, nil, errors.Join(fmt.Errorf("the end of %s at @%d cannot be read", words.Safe(one.Name), one.Ended.Seq), err)
 		}

@@ -126,7 +126,7 @@ func (h *History) locate(ctx context.Context, span replay.Span, when When) (poin
 	case when.seq > span.Last.Seq:
 		return point{}, fmt.Errorf("@%d is after the log's last record, @%d", when.seq, span.Last.Seq)
 	case (when.seq > 0 && when.seq < span.First.Seq) || (!wall.IsZero() && wall.Before(span.First.Wall().Truncate(time.Second))):
-		start := fmt.Sprintf("@%d at %s", span.First.Seq, words.Clock(span.First.Wall()))
+		start := fmt.Sprintf("@%d at %s", span.First.Seq, span.First.Wall().Format("2006-01-02 15:04:05 MST"))
 		if span.First.Base > 1 {
 			start += "; earlier history was trimmed or not exported, so try --from with the archive"
 		}
@@ -175,6 +175,8 @@ func (h *History) Resolve(ctx context.Context, r Range) (from, to events.Seq, er
 type view struct {
 	*aggregate.State
 	at time.Time
+	// late says that a time was asked for which the log does not reach.
+	late bool
 }
 
 func (h *History) viewAt(ctx context.Context, when When) (view, error) {
@@ -187,8 +189,11 @@ func (h *History) viewAt(ctx context.Context, when When) (view, error) {
 		return view{}, err
 	}
 	state, err := replay.StateAt(ctx, h.options.Source, at.seq)
-	return view{state, at.wall}, err
+	return view{State: state, at: at.wall, late: !h.options.Live && when.wallIn(span).After(at.wall)}, err
 }
+
+// viewOf is the view at a state's own moment.
+func viewOf(state *aggregate.State) view { return view{State: state, at: state.Now().Wall()} }
 
 // age returns how long before the view a moment was.
 func (v view) age(moment aggregate.Moment) time.Duration {

@@ -13,7 +13,7 @@ import (
 
 // Narrate puts an event into words, given the state just before it. Routine events are those that a story leaves out.
 func Narrate(state *aggregate.State, event events.Event) (text string, routine bool) {
-	return view{state, state.Now().Wall()}.narrate(event)
+	return viewOf(state).narrate(event)
 }
 
 func (v view) narrate(event events.Event) (text string, routine bool) {

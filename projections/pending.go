@@ -3,6 +3,7 @@ package projections
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
@@ -63,7 +64,7 @@ func (h *History) Pending(ctx context.Context, when When) (Pending, error) {
 }
 
 // PendingIn explains the demand of a state, such as one that [replay.Scan] visits.
-func PendingIn(state *aggregate.State) Pending { return view{state, state.Now().Wall()}.pending() }
+func PendingIn(state *aggregate.State) Pending { return viewOf(state).pending() }
 
 func (v view) pending() Pending {
 	pending, shapes := Pending{At: v.at, Demands: []Demand{}}, 0
@@ -170,7 +171,7 @@ func (v view) describeWait(waiting *aggregate.Waiting) string {
 	case events.WaitUpscalingSpeed:
 		return fmt.Sprintf("more nodes follow as those that are starting join; raise upscaling_speed (now %s) to start more at once", v.Policy().UpscalingSpeed)
 	case events.WaitTypeUnavailable:
-		return "tidelog tries again by itself; mend the cause above, or add another node type that fits"
+		return "tidelog tries again by itself; mend the cause below, or add another node type that fits"
 	case events.WaitPinnedToDeadNode:
 		return "it names a node that is gone, so no new node can serve it; cancel it and submit it again"
 	case events.WaitPinnedToBusyNode:
@@ -183,6 +184,9 @@ func (v view) describeWait(waiting *aggregate.Waiting) string {
 		detail, next := v.describePause("launches are paused", v.Cluster().LaunchesPaused)
 		return detail + "; " + next
 	case events.WaitReadOnly:
+		if !slices.ContainsFunc(waiting.Verdict.Types, func(t events.TypeVerdict) bool { return t.Reason == events.TypeChosen }) {
+			return v.describeWatching() + ", and has seen no node that fits; given the cluster's config, it can say more"
+		}
 		return v.describeWatching() + "; it would launch the chosen types now"
 	}
 	return ""

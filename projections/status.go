@@ -48,6 +48,9 @@ func (h *History) Status(ctx context.Context, when When) (Status, error) {
 			status.problem("%s can never be served (%s); see `tidelog why --pending`", demand.what(), demand.Reason)
 		}
 	}
+	if v.late {
+		status.note("the log ends here, before the time that was asked for")
+	}
 	if pending.LowerBound {
 		status.note("%s", lowerBoundNote)
 	}

@@ -70,7 +70,7 @@ func (h *History) Why(ctx context.Context, name string, when When) (Node, error)
 
 // Explain explains a node of a state, such as one that [replay.Scan] visits.
 func Explain(state *aggregate.State, node *aggregate.Node) Node {
-	return view{state, state.Now().Wall()}.explain(node)
+	return viewOf(state).explain(node)
 }
 
 // Reason returns the one code that says why a node is there, or why it goes.

@@ -36,7 +36,7 @@ func (v view) particulars(node *aggregate.Node) (details []string, next string) 
 		}
 	}
 	if wanted := node.Verdict.Wanted; wanted != "" && !node.Phase.Leaving() {
-		add(fmt.Sprintf("it is due to go as %s: %s", wanted, v.whyRemoved(node, wanted)))
+		add(fmt.Sprintf("it is due to go (%s): %s", wanted, v.whyRemoved(node, wanted)))
 	}
 	if update := node.Update; update.Error != "" && node.Alive {
 		add(fmt.Sprintf("its last %s failed, and it runs as it was: %s", update.Mode, update.Error))
@@ -69,9 +69,9 @@ func (v view) whyKept(node *aggregate.Node, reason events.KeepReasons) (detail, 
 	case events.KeepStaleView:
 		return v.describeDoubt(), "nothing is removed until both views are back; " + force
 	case events.KeepBusy:
-		return v.describeBusy(node), fmt.Sprintf("it goes %s after %s; %s", words.Span(v.idleTimeout(node)), whatMustEnd(holdersOf(node)), force)
+		return v.describeBusy(node), fmt.Sprintf("it goes %s %s; %s", v.howSoon(node), whatMustEnd(holdersOf(node)), force)
 	case events.KeepDriver:
-		return "", fmt.Sprintf("it goes %s after the driver exits; %s", words.Span(v.idleTimeout(node)), force)
+		return "", fmt.Sprintf("it goes %s the driver exits; %s", v.howSoon(node), force)
 	case events.KeepDrainRefused:
 		refusal := cmp.Or(node.Refusal, &aggregate.Refusal{})
 		return "Ray did not give it up: " + refusal.Message, v.dueOr(node, "if it is still idle, tidelog asks again %s; ", "") + force
@@ -139,6 +139,14 @@ func (v view) idleTimeout(node *aggregate.Node) time.Duration {
 	return *cmp.Or(v.typeOf(node).IdleTimeout, &v.Policy().IdleTimeout)
 }
 
+// howSoon says when a node in use goes, once its use has ended. One that is due to go has no idle timeout to wait for.
+func (v view) howSoon(node *aggregate.Node) string {
+	if node.Verdict.Wanted != "" {
+		return "as soon as"
+	}
+	return words.Span(v.idleTimeout(node)) + " after"
+}
+
 // dueOr puts the node's deadline into a format, or gives other words if it has none.
 func (v view) dueOr(node *aggregate.Node, format, otherwise string) string {
 	if node.Verdict.Due == 0 {
@@ -160,7 +168,7 @@ func (v view) describeStart(node *aggregate.Node) string {
 	case aggregate.SettingUp:
 		phase = v.describeUpdater(node)
 	default:
-		phase = "Ray has been started on it, but it has not joined"
+		phase = "its instance runs, but Ray has not heard from it"
 	}
 	if !node.Missing.IsZero() {
 		phase += "; listings have missed it for " + words.Span(v.age(node.Missing))

@@ -152,5 +152,5 @@ func (c *Config) Drivable() error {
 		return fmt.Errorf("tidelog does not drive provider %q from a file: use `tidelog run --kuberay NAMESPACE/NAME`", c.Provider.Type)
 	}
 	return fmt.Errorf("tidelog cannot drive provider %q: it runs aws, kubernetes, local and process, "+
-		"and with readonly it reports on a cluster that something else sizes", c.Provider.Type)
+		"and `tidelog run --observe` explains a cluster that something else sizes", c.Provider.Type)
 }

@@ -35,6 +35,7 @@ func derive(manifest []byte, defaults events.Policy) (events.Policy, []string, e
 			return events.Policy{}, nil, err
 		}
 	}
+	d.warnOfMisspellings(manifest)
 	return d.policy, d.warnings, nil
 }
 

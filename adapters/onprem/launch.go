@@ -35,10 +35,10 @@ func (p *Provider) Launch(ctx context.Context, request dispatch.LaunchRequest) (
 	if recipe == nil {
 		return nil, &events.Problem{Class: events.ProblemConfig, Code: "UnknownNodeType", Message: fmt.Sprintf("there is no node type %q", request.Type)}
 	}
-	if err := p.launching.take(ctx); err != nil {
+	if err := p.launching.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer p.launching.release()
+	defer p.launching.Release(1)
 	hosts, err := p.store.read(ctx)
 	if err != nil {
 		return nil, err

@@ -17,6 +17,8 @@ import (
 	"strconv"
 	"strings"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
 	"github.com/tidelog/tidelog/adapters/internal/raytags"
 	"github.com/tidelog/tidelog/events"
@@ -54,7 +56,7 @@ type Provider struct {
 	store     *store
 	addresses *addresses
 	health    *health
-	launching turn
+	launching *semaphore.Weighted
 }
 
 // New returns a provider. It contacts no host and leaves Ray's state file as it is.
@@ -79,7 +81,7 @@ func New(options Options) (*Provider, error) {
 		store:     newStore(cmp.Or(options.RayDir, rayTempDir()), options.DataDir, options.Config),
 		addresses: &addresses{lookup: options.Lookup, known: map[string]address{}},
 		health:    &health{hosts: map[string]failure{}},
-		launching: newTurn(),
+		launching: semaphore.NewWeighted(1),
 	}, nil
 }
 
@@ -150,19 +152,3 @@ func (p *Provider) SetTags(ctx context.Context, instanceID string, tags map[stri
 }
 
 func notInUse(name string) error { return fmt.Errorf("host %q is not in use by the cluster", name) }
-
-// turn is a mutex that can be waited for with a context.
-type turn chan struct{}
-
-func newTurn() turn { return make(turn, 1) }
-
-func (t turn) take(ctx context.Context) error {
-	select {
-	case t <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (t turn) release() { <-t }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
 )
 
@@ -23,12 +25,12 @@ const lockPoll = 10 * time.Millisecond
 type store struct {
 	rayFile, lockFile, copyFile string
 	config                      func() *clusteryaml.Config
-	turn                        turn
+	turn                        *semaphore.Weighted
 }
 
 func newStore(rayDir, dataDir string, config func() *clusteryaml.Config) *store {
 	stem := filepath.Join(rayDir, "cluster-"+config().Policy.Cluster)
-	return &store{rayFile: stem + ".state", lockFile: stem + ".lock", copyFile: filepath.Join(dataDir, "hosts.json"), config: config, turn: newTurn()}
+	return &store{rayFile: stem + ".state", lockFile: stem + ".lock", copyFile: filepath.Join(dataDir, "hosts.json"), config: config, turn: semaphore.NewWeighted(1)}
 }
 
 // read leaves Ray's file alone, since Ray's own autoscaler may still be in charge.
@@ -70,10 +72,10 @@ func (s *store) restore(ctx context.Context) error {
 
 // locked holds the lock that Ray's launcher and autoscalers take.
 func (s *store) locked(ctx context.Context, do func() error) error {
-	if err := s.turn.take(ctx); err != nil {
+	if err := s.turn.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer s.turn.release()
+	defer s.turn.Release(1)
 	if err := os.MkdirAll(filepath.Dir(s.lockFile), 0o777); err != nil {
 		return err
 	}

@@ -12,6 +12,8 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/tidelog/tidelog/adapters/internal/raytags"
 	"github.com/tidelog/tidelog/events"
 )
@@ -122,7 +124,7 @@ func (p *Provider) Run(ctx context.Context) {
 	var stops sync.WaitGroup
 	defer stops.Wait()
 	var underWay sync.Map
-	slots := make(turn, parallelHosts)
+	slots := semaphore.NewWeighted(parallelHosts)
 	for complaint := ""; ; {
 		owing, err := p.owing(ctx)
 		if err = cmp.Or(err, p.store.restore(ctx)); err != nil && ctx.Err() == nil && err.Error() != complaint {
@@ -135,8 +137,8 @@ func (p *Provider) Run(ctx context.Context) {
 			}
 			stops.Go(func() {
 				defer underWay.Delete(instance.ID)
-				if slots.take(ctx) == nil {
-					defer slots.release()
+				if slots.Acquire(ctx, 1) == nil {
+					defer slots.Release(1)
 					p.collectStop(ctx, instance)
 				}
 			})

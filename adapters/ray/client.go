@@ -14,6 +14,8 @@ import (
 
 	"google.golang.org/grpc"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/tidelog/tidelog/adapters/internal/raypb"
 	"github.com/tidelog/tidelog/commands/dispatch"
 	"github.com/tidelog/tidelog/events"
@@ -45,7 +47,7 @@ type Client struct {
 	run string
 	now func() time.Time
 
-	viewing turn
+	viewing *semaphore.Weighted
 	cluster *cluster
 	reply   raypb.Raw
 	closed  bool
@@ -70,8 +72,8 @@ func New(options Options) (*Client, error) {
 	if host, port, err := net.SplitHostPort(options.Address); err != nil || host == "" || !isPort(port) {
 		return nil, fmt.Errorf("the Ray address %q is not HOST:PORT; give the GCS's, such as 127.0.0.1:6379", options.Address)
 	}
-	c := &Client{options: options, run: rand.Text(), now: time.Now, viewing: newTurn()}
-	c.reports.turn, c.jobs.turn, c.holders.turn = newTurn(), newTurn(), newTurn()
+	c := &Client{options: options, run: rand.Text(), now: time.Now, viewing: semaphore.NewWeighted(1)}
+	c.reports.turn, c.jobs.turn, c.holders.turn = semaphore.NewWeighted(1), semaphore.NewWeighted(1), semaphore.NewWeighted(1)
 	var err error
 	if c.dial, err = dialOptions(options.Getenv); err != nil {
 		return nil, err
@@ -87,8 +89,8 @@ func New(options Options) (*Client, error) {
 func (c *Client) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
-	if c.viewing.take(ctx) == nil {
-		defer c.viewing.give()
+	if c.viewing.Acquire(ctx, 1) == nil {
+		defer c.viewing.Release(1)
 		if c.closed {
 			return nil
 		}
@@ -100,19 +102,3 @@ func (c *Client) Close() error {
 	c.latest.Store(nil)
 	return c.conn.Close()
 }
-
-// turn is a mutex that a caller stops waiting for when its context ends.
-type turn chan struct{}
-
-func newTurn() turn { return make(turn, 1) }
-
-func (t turn) take(ctx context.Context) error {
-	select {
-	case t <- struct{}{}:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-func (t turn) give() { <-t }

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/tidelog/tidelog/commands/dispatch"
 	"github.com/tidelog/tidelog/events"
 )
@@ -26,7 +28,7 @@ var kindOrder = []events.HolderKind{events.HolderDriver, events.HolderActor, eve
 
 // holderTables is what Holders remembers of one cluster between calls.
 type holderTables struct {
-	turn        turn
+	turn        *semaphore.Weighted
 	clusterID   string
 	tables      [len(tableReaders)]table
 	stores      map[string]store
@@ -54,10 +56,10 @@ func (t tally) add(nodeID []byte, holder events.Holder) {
 // be missed. Trouble with any other table goes to Warn, and leaves the rest of the answer whole.
 func (c *Client) Holders(ctx context.Context) (map[string][]events.Holder, error) {
 	t := &c.holders
-	if err := t.turn.take(ctx); err != nil {
+	if err := t.turn.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer t.turn.give()
+	defer t.turn.Release(1)
 	view, err := c.current(ctx)
 	if err != nil {
 		return nil, err

@@ -7,6 +7,8 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/tidelog/tidelog/adapters/internal/raypb"
 	"github.com/tidelog/tidelog/events"
 )
@@ -14,7 +16,7 @@ import (
 // jobTable reads Ray's jobs. Callers that wait together share one read, so draining a thousand nodes
 // does not fetch the table a thousand times; but none gets a read that began before it asked.
 type jobTable struct {
-	turn  turn
+	turn  *semaphore.Weighted
 	begun atomic.Uint64
 	// last came from the read with this number.
 	last   *jobs
@@ -31,10 +33,10 @@ type jobs struct {
 
 func (t *jobTable) read(ctx context.Context, h *head) (*jobs, error) {
 	before := t.begun.Load()
-	if err := t.turn.take(ctx); err != nil {
+	if err := t.turn.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer t.turn.give()
+	defer t.turn.Release(1)
 	if t.number > before && t.head == h {
 		return t.last, nil
 	}

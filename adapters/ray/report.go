@@ -11,6 +11,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"golang.org/x/sync/semaphore"
+
 	"github.com/tidelog/tidelog/adapters/internal/raypb"
 	"github.com/tidelog/tidelog/commands/dispatch"
 	"github.com/tidelog/tidelog/events"
@@ -27,7 +29,7 @@ var (
 
 // reporter remembers the settings that a head has been sent.
 type reporter struct {
-	turn    turn
+	turn    *semaphore.Weighted
 	head    *head
 	sent    time.Time
 	config  *raypb.Config
@@ -40,10 +42,10 @@ func (c *Client) Report(ctx context.Context, report dispatch.Report) error {
 	if c.options.Observe {
 		return nil
 	}
-	if err := c.reports.turn.take(ctx); err != nil {
+	if err := c.reports.turn.Acquire(ctx, 1); err != nil {
 		return err
 	}
-	defer c.reports.turn.give()
+	defer c.reports.turn.Release(1)
 	view, err := c.current(ctx)
 	if err != nil || view.Rival != "" {
 		return err

@@ -60,10 +60,10 @@ func (c *Client) current(ctx context.Context) (*snapshot, error) {
 }
 
 func (c *Client) look(ctx context.Context) (*snapshot, error) {
-	if err := c.viewing.take(ctx); err != nil {
+	if err := c.viewing.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer c.viewing.give()
+	defer c.viewing.Release(1)
 	if c.closed {
 		return nil, errors.New("the Ray client is closed")
 	}

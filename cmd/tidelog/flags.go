@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/user"
+	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -53,6 +54,14 @@ func addDirFlags(command *cobra.Command) *sourceFlags {
 	return f
 }
 
+// dir returns the data directory that the flags name.
+func (f *sourceFlags) dir() (string, error) {
+	if strings.Contains(f.From, "://") || strings.HasSuffix(f.From, ".tlog") {
+		return "", usageError{errors.New("--from must be the data directory of the daemon, on its own machine")}
+	}
+	return f.Spec()
+}
+
 // addSourceFlags is for the commands that read any log.
 func addSourceFlags(command *cobra.Command) *sourceFlags {
 	f := addDirFlags(command)
@@ -71,7 +80,7 @@ func (f *sourceFlags) ask(command *cobra.Command, query func(*projections.Histor
 	defer log.Close()
 	progress, finish := terminal.Progress(command.ErrOrStderr(), "reading the log")
 	defer finish()
-	return query(projections.New(projections.Options{
+	err = query(projections.New(projections.Options{
 		Source: log, Live: log.Live, CacheDir: locate.CacheDir(), Output: log.Output,
 		Progress: func(done, total uint64) {
 			if progress(done, total); done == total {
@@ -79,6 +88,10 @@ func (f *sourceFlags) ask(command *cobra.Command, query func(*projections.Histor
 			}
 		},
 	}), log)
+	if err != nil && f.From == "" && f.Cluster == "" && locate.Others(log.DataDir) != "" {
+		return fmt.Errorf("%w\nthat is of %s; --cluster picks another: %s", err, filepath.Base(log.DataDir), locate.Others(log.DataDir))
+	}
+	return err
 }
 
 // parsedFlag is a flag whose text a function checks and stores.

@@ -15,7 +15,7 @@ import (
 func intervene(command *cobra.Command, request *control.Intervention, done func(node string) string) *cobra.Command {
 	source, author := addDirFlags(command), addAuthorFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		dir, err := source.Spec()
+		dir, err := source.dir()
 		if err != nil {
 			return err
 		}

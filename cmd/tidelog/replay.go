@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/tidelog/tidelog/cmd/tidelog/internal/locate"
@@ -87,8 +88,8 @@ func verify(command *cobra.Command, log *locate.Log) error {
 			lines[0] = "FAILED: " + projections.Safe(result.Error)
 		}
 		if checked.Commits > 0 {
-			lines = append(lines, fmt.Sprintf("Checked @%d to @%d: %d events, %d decisions, %d checkpoints.",
-				checked.First, checked.Last, checked.Events, checked.Decisions, checked.Checkpoints))
+			lines = append(lines, fmt.Sprintf("Checked @%d to @%d: %s, %s, %s.", checked.First, checked.Last,
+				english.Plural(checked.Events, "event", ""), english.Plural(checked.Decisions, "decision", ""), english.Plural(checked.Checkpoints, "checkpoint", "")))
 		}
 		if checked.OtherPolicy > 0 {
 			lines = append(lines, fmt.Sprintf("%d decisions were made by other versions of the rules, and only their chain was checked.", checked.OtherPolicy))

@@ -132,6 +132,9 @@ func prepareDir(dir, scenario string) (string, func() string, error) {
 		if found, _ := locate.Dir(""); found == dir {
 			return ""
 		}
+		if found, _ := locate.Dir(scenario); found == dir && !strings.ContainsAny(scenario, " '\"$") {
+			return " --cluster " + scenario
+		}
 		return " --from " + dir
 	}, os.RemoveAll(dir)
 }

@@ -20,7 +20,7 @@ func newStopCommand() *cobra.Command {
 	}
 	source := addDirFlags(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
-		dir, err := source.Spec()
+		dir, err := source.dir()
 		if err == nil {
 			err = control.NewClient(dir).Stop(command.Context())
 		}

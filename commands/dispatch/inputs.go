@@ -1,9 +1,9 @@
 package dispatch
 
 import (
+	"bytes"
 	"context"
 	"errors"
-	"reflect"
 
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/events"
@@ -22,8 +22,13 @@ func (l *Loop) RejectConfig(err error) {
 }
 
 func (l *Loop) notePolicy(policy events.Policy) {
+	// Compared as stored, since a policy that was read from the log has nothing where the config has an empty list.
+	stored := func(p events.Policy) events.Record {
+		record, _ := events.Seal(events.Commit{Events: []events.Event{&events.ConfigChanged{Policy: p}}})
+		return record
+	}
 	cluster := l.state.Cluster()
-	if cluster.Configured.IsZero() || cluster.ConfigError != "" || !reflect.DeepEqual(&policy, l.state.Policy()) {
+	if cluster.Configured.IsZero() || cluster.ConfigError != "" || !bytes.Equal(stored(policy), stored(*l.state.Policy())) {
 		l.journal.Note(&events.ConfigChanged{Policy: policy})
 	}
 }
@@ -63,6 +68,6 @@ func (r *Receipt) Wait(ctx context.Context) (events.Seq, error) {
 	case <-r.loop.done:
 		return 0, errors.New("the daemon stopped before it logged the request")
 	case <-ctx.Done():
-		return 0, errors.New("the request is queued but not logged yet; `tidelog status` says whether the log can be written")
+		return 0, errors.New("the log cannot be written now; the request takes effect once it can, and `tidelog status` says what is wrong")
 	}
 }

@@ -149,6 +149,8 @@ func (l *Loop) step(ctx context.Context, gather func()) error {
 	}
 	step.Appending = l.clock.Now().Monotonic - began.Monotonic - step.Thinking
 
+	// Hard decisions slow the polling down, so that they take at most about a third of a core.
+	l.ray.next = max(l.ray.next, l.now()+min(2*step.Thinking, longestRayPause/2))
 	l.act(l.decision.Events)
 	l.gatherNews(step.Events)
 	for _, tell := range l.committed {

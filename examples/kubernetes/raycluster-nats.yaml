@@ -1,5 +1,7 @@
 # A RayCluster that tidelog scales, with its log in a NATS cluster. It needs the secret:
 #   kubectl create secret generic tidelog-nats --from-file=user.creds
+# --nats-assume-sync states that every server has `sync_interval: always`. History beyond what the stream
+# keeps dies with the pod, unless you add --archive s3://BUCKET/PREFIX.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:
@@ -11,7 +13,7 @@ spec:
     image: registry.example.com/tidelog:latest
     env:
       - name: TIDELOG_FLAGS
-        value: --nats nats://nats.nats.svc:4222 --nats-creds /mnt/nats/user.creds
+        value: --nats nats://nats.nats.svc:4222 --nats-creds /mnt/nats/user.creds --nats-assume-sync
     volumeMounts:
       - {name: nats, mountPath: /mnt/nats, readOnly: true}
   headGroupSpec:

@@ -43,6 +43,17 @@ func NewClient(dataDir string) *Client {
 	return &Client{http: http.Client{Transport: &http.Transport{DialContext: dial}}}
 }
 
+// Listening reports whether a daemon has a data directory's socket open.
+func Listening(dataDir string) bool {
+	return withSocketPath(dataDir, func(path string) error {
+		conn, err := net.Dial("unix", path)
+		if err != nil {
+			return err
+		}
+		return conn.Close()
+	}) == nil
+}
+
 // Close ends the idle connections.
 func (c *Client) Close() error {
 	c.http.CloseIdleConnections()

@@ -18,6 +18,8 @@ type Health struct {
 	// Ready says that it has logged its start. Standby says that it waits for another daemon's lease.
 	Ready   bool `json:"ready"`
 	Standby bool `json:"standby,omitempty"`
+	// Metrics is the address that it serves them on, or "".
+	Metrics string `json:"metrics,omitempty"`
 	// Problems are those that cannot be in the log, because they are about it.
 	Problems []string `json:"problems,omitempty"`
 }

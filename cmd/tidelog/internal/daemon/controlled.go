@@ -20,6 +20,9 @@ func (d controlled) Stop() { d.stop() }
 
 func (d controlled) Health() control.Health {
 	health := control.Health{PID: os.Getpid(), Ready: d.ready.Load(), Standby: d.standby.Load()}
+	if address := d.metrics.Load(); address != nil {
+		health.Metrics = *address
+	}
 	if stalled := d.stalled.Load(); stalled != nil {
 		health.Problems = append(health.Problems, "the log cannot be written, so nothing is launched or removed: "+(*stalled).Error())
 	}
@@ -49,6 +52,9 @@ func (d controlled) Intervene(ctx context.Context, request control.Intervention)
 	loop := d.loop.Load()
 	if loop == nil {
 		return control.Outcome{}, d.notLeading()
+	}
+	if stalled := d.stalled.Load(); stalled != nil {
+		return control.Outcome{}, fmt.Errorf("nothing was done, as the log cannot be written: %w", *stalled)
 	}
 	ctx, cancel := context.WithTimeout(ctx, 15*time.Second)
 	defer cancel()

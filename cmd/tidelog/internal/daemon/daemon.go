@@ -47,6 +47,7 @@ type Daemon struct {
 	log     atomic.Pointer[store.Store]
 	loop    atomic.Pointer[dispatch.Loop]
 	stalled atomic.Pointer[error]
+	metrics atomic.Pointer[string]
 	ready   atomic.Bool
 	standby atomic.Bool
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -22,6 +23,9 @@ const OutputFile = "daemon.log"
 func (d *Daemon) Detach(ctx context.Context, args []string) (control.Health, error) {
 	client := control.NewClient(d.DataDir())
 	defer client.Close()
+	if err := d.checkSuccession(ctx, client); err != nil {
+		return control.Health{}, err
+	}
 	stopErr := client.Stop(ctx)
 	if stopErr != nil && !errors.Is(stopErr, control.ErrNoDaemon) {
 		return control.Health{}, stopErr
@@ -31,6 +35,26 @@ func (d *Daemon) Detach(ctx context.Context, args []string) (control.Health, err
 		err = fmt.Errorf("%w\nthe earlier daemon was stopped, so none is running: the nodes stay as they are until one is", err)
 	}
 	return health, err
+}
+
+// checkSuccession finds what it can of the faults that would keep a new daemon from starting, while the old one still runs.
+func (d *Daemon) checkSuccession(ctx context.Context, client *control.Client) error {
+	if err := d.options.Store.Check(); err != nil {
+		return err
+	}
+	address := d.options.MetricsListen
+	if address == "" || address == "off" {
+		return nil
+	}
+	listener, err := net.Listen("tcp", address)
+	if err == nil {
+		return listener.Close()
+	}
+	health, _ := client.Health(ctx)
+	if _, held, _ := net.SplitHostPort(health.Metrics); held != "" && strings.HasSuffix(address, ":"+held) {
+		return nil
+	}
+	return metricsError(err)
 }
 
 var errNotStarted = errors.New("the daemon did not start")

@@ -34,7 +34,7 @@ func serveMetrics(ctx context.Context, d *Daemon) (meters, error) {
 	case err == nil:
 		result.address = listener.Addr().String()
 	case d.options.MetricsListen != "":
-		return result, fmt.Errorf("--metrics-listen: %w: give a free HOST:PORT, or off", err)
+		return result, metricsError(err)
 	default:
 		logger.Warn().Err(err).Msg("metrics are not served until the port is free; --metrics-listen names another")
 	}
@@ -44,12 +44,17 @@ func serveMetrics(ctx context.Context, d *Daemon) (meters, error) {
 				return
 			}
 		}
+		d.metrics.Store(new(listener.Addr().String()))
 		logger.Info().Stringer("address", listener.Addr()).Msg("serving metrics")
 		if err := m.Serve(ctx, listener); err != nil {
 			logger.Warn().Err(err).Msg("metrics are no longer served")
 		}
 	}()
 	return result, nil
+}
+
+func metricsError(err error) error {
+	return fmt.Errorf("--metrics-listen: %w: give a free HOST:PORT, or off", err)
 }
 
 // metricsAddress returns where to listen, or "" for nowhere.

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidelog/tidelog/cmd/tidelog/internal/control"
 	"github.com/tidelog/tidelog/cmd/tidelog/internal/store"
 )
 
@@ -56,7 +57,7 @@ func SimulationDir(scenario string) (string, error) {
 func IsSimulation(dir string) bool { return filepath.Base(filepath.Dir(dir)) == simulations }
 
 // Dir returns the data directory of the named cluster or simulation. With no name it is the only
-// cluster's or, if there is none, the latest simulation's.
+// cluster's, or the only one's whose daemon runs or, if there is no cluster, the latest simulation's.
 func Dir(cluster string) (string, error) {
 	top, err := root()
 	if err != nil {
@@ -77,7 +78,21 @@ func Dir(cluster string) (string, error) {
 	case len(clusters) == 0:
 		return slices.MaxFunc(simulated, func(a, b string) int { return modified(a).Compare(modified(b)) }), nil
 	}
-	return "", fmt.Errorf("there are several clusters on this machine; pick one with --cluster: %s", names(clusters))
+	several := fmt.Errorf("there are several clusters on this machine; pick one with --cluster: %s", names(clusters))
+	switch running := slices.DeleteFunc(clusters, func(dir string) bool { return !control.Listening(dir) }); len(running) {
+	case 0:
+		return "", fmt.Errorf("%w, and %w", control.ErrNoDaemon, several)
+	case 1:
+		return running[0], nil
+	}
+	return "", several
+}
+
+// Others names the logs on this machine besides the one in dir, or is "".
+func Others(dir string) string {
+	top, _ := root()
+	all := slices.Concat(dataDirsIn(top), dataDirsIn(filepath.Join(top, simulations)))
+	return names(slices.DeleteFunc(all, func(other string) bool { return other == dir }))
 }
 
 func dataDirsIn(parent string) []string {

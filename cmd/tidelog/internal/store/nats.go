@@ -36,6 +36,18 @@ func credentials(prefix string) jetstream.Credentials {
 	}
 }
 
+// Check refuses options that cannot work, without touching anything.
+func (o Options) Check() error {
+	if o.NATSURL != "" && !o.NATSAssumeSync && credentials(systemPrefix) == (jetstream.Credentials{}) {
+		return errors.New("NATS loses acknowledged records in a power cut unless every server has `sync_interval: always`: " +
+			"state that they do with --nats-assume-sync, or let tidelog check by setting TIDELOG_NATS_SYSTEM_CREDS " +
+			"(or TIDELOG_NATS_SYSTEM_USER and TIDELOG_NATS_SYSTEM_PASSWORD) to a user of the system account")
+	}
+	return nil
+}
+
+const systemPrefix = "TIDELOG_NATS_SYSTEM_"
+
 func (s *Store) joinCluster(ctx context.Context, rivalAlive error) error {
 	if s.options.Cluster == "" {
 		return errors.New("a log on NATS needs the cluster's name: give --cluster")
@@ -44,12 +56,9 @@ func (s *Store) joinCluster(ctx context.Context, rivalAlive error) error {
 	if err != nil {
 		return err
 	}
-	system := credentials("TIDELOG_NATS_SYSTEM_")
-	canAsk := system != jetstream.Credentials{}
-	if !canAsk && !s.options.NATSAssumeSync {
-		return errors.New("NATS loses acknowledged records in a power cut unless every server has `sync_interval: always`: " +
-			"state that they do with --nats-assume-sync, or let tidelog check by setting TIDELOG_NATS_SYSTEM_CREDS " +
-			"(or TIDELOG_NATS_SYSTEM_USER and TIDELOG_NATS_SYSTEM_PASSWORD) to a user of the system account")
+	system := credentials(systemPrefix)
+	if err := s.options.Check(); err != nil {
+		return err
 	}
 	options.Warn = s.natsWarning
 	if s.cluster, err = jetstream.Connect(ctx, options); err != nil {

@@ -109,7 +109,9 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	if s.mark, err = readMark(s.dir.markFile()); err == nil {
 		err = s.begin(ctx)
 	}
-	if errors.Is(err, events.ErrDamaged) {
+	if last, _ := s.dir.readPlaces(); errors.Is(err, events.ErrDamaged) && last.NATS && options.NATSURL == "" {
+		err = fmt.Errorf("the log of %s was last kept on NATS: give --nats and --archive as before. Without them %w", options.DataDir, err)
+	} else if errors.Is(err, events.ErrDamaged) {
 		err = fmt.Errorf("%w; `tidelog repair` carries on from the last good record", err)
 	}
 	if err != nil {

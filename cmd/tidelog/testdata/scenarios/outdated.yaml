@@ -10,5 +10,5 @@ story:
   - {at: 1m10s, expect: {kept: {updating: 2}}}
   - {at: 3m, expect: {workers: 2, launched: 0, kept: {busy: 1}}}
   - {at: 3m, edit_node_config: worker}
-  - {at: 12m, expect: {removed: {outdated: 1}, mentions: [it is due to go as outdated]}}
+  - {at: 12m, expect: {removed: {outdated: 1}, mentions: [it is due to go (outdated), it goes as soon as its work ends]}}
   - {at: 15m, expect: {removed: {outdated: 2}, launched: 1, kept: {busy: 1}}}
