@@ -222,7 +222,7 @@ func TestPollsTakeUnderFivePercentOfASlowHeadsTime(t *testing.T) {
 func TestAQuietClusterIsLoggedEveryTenSeconds(t *testing.T) {
 	r := &rig{}
 	withLoop(t, r, func(t *testing.T, _ chan error) {
-		before := len(r.Records)
+		before := locked(r, func() int { return len(r.Records) })
 		pass(10 * time.Minute)
 		var last time.Duration
 		for _, record := range r.Records {

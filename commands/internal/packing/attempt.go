@@ -84,8 +84,8 @@ func (a *attempt) addGiven() {
 	}
 }
 
-// lessOne returns the attempt's new nodes, by type, but for one of the emptiest. Filled in another
-// order, they may hold all the work.
+// lessOne returns the attempt's new nodes, by type, but for one of the emptiest, which is sometimes swapped
+// for one of another type. Filled in another order, they may hold as much for less, or more.
 func (a *attempt) lessOne(s *style) []int {
 	tail := a.tail()
 	if len(tail) == 0 {
@@ -93,6 +93,9 @@ func (a *attempt) lessOne(s *style) []int {
 	}
 	counts := slices.Clone(a.count)
 	counts[tail[s.next()%uint64(min(len(tail), 3))].kind]--
+	if s.sometimes(2) {
+		counts[s.next()%uint64(len(counts))]++
+	}
 	return counts
 }
 

@@ -91,14 +91,24 @@ type Result struct {
 }
 
 const (
-	maxAttempts = 200
-	// effortBudget is the number of fits after which no further attempt begins: a few milliseconds.
-	effortBudget = 150_000
+	maxAttempts = 1200
 	// attemptEffort is what an attempt costs before its first fit.
 	attemptEffort = 100
-	// crowdedFactor multiplies the budget where limits leave work unserved, as the choice then matters most.
-	crowdedFactor = 3
+	// A small cluster has at most this many nodes.
+	smallCluster = 40
 )
+
+// budget is the number of fits after which no further attempt begins. 100,000 take a few milliseconds.
+func (a *attempt) budget() int {
+	switch {
+	case len(a.added) > 0 && len(a.Nodes) <= smallCluster:
+		// Here one machine more or less is a real share of the bill, and the decision is a rare one.
+		return 1_500_000
+	case a.crowded():
+		return 400_000
+	}
+	return 100_000
+}
 
 // Solve makes a plan.
 func Solve(problem Problem) Result {
@@ -108,14 +118,7 @@ func Solve(problem Problem) Result {
 		// The nodes on their way were chosen for a packing that a fresh start may not find again.
 		best = better(best, m.attempt(style{resume: true}))
 	}
-	for n := 1; n < min(maxAttempts, m.variety()) && !best.perfect(); n++ {
-		budget := effortBudget
-		if best.crowded() {
-			budget *= crowdedFactor
-		}
-		if m.effort >= budget {
-			break
-		}
+	for n := 1; n < min(maxAttempts, m.variety()) && m.effort < best.budget() && !best.perfect(); n++ {
 		next := styleOf(n)
 		if next.sometimes(3) {
 			next.given = best.lessOne(&next)
