@@ -9,9 +9,6 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// maxCheckpointItems bounds each list in a checkpoint, and with it the memory that a hostile one can claim.
-const maxCheckpointItems = 1 << 18
-
 // Checkpoint encodes the state. Equal states give equal bytes.
 func (s *State) Checkpoint() ([]byte, error) {
 	mode, err := cbor.EncOptions{Sort: cbor.SortCoreDeterministic, NilContainers: cbor.NilContainerAsEmpty}.EncMode()
@@ -23,7 +20,7 @@ func (s *State) Checkpoint() ([]byte, error) {
 
 // Restore decodes what Checkpoint encoded.
 func Restore(checkpoint []byte) (*State, error) {
-	mode, err := cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: maxCheckpointItems}.DecMode()
+	mode, err := cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: MaxNodes}.DecMode()
 	if err != nil {
 		return nil, err
 	}

@@ -6,9 +6,6 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// maxLaunchCount is far above any batch. It keeps a damaged count from exhausting memory.
-const maxLaunchCount = 1 << 17
-
 // Launch is a launch whose outcome is not settled.
 type Launch struct {
 	Command events.Launch `cbor:"1,keyasint"`
@@ -40,7 +37,7 @@ func (s *State) Launch(id events.UUID) *Launch {
 // Ungranted returns the nodes of a launch that still have no instance, cancelled ones included.
 func (s *State) Ungranted(launch *Launch) []*Node {
 	var nodes []*Node
-	for i := range min(launch.Command.Count, maxLaunchCount) {
+	for i := range min(launch.Command.Count, MaxNodes+1) {
 		if node := s.living(launch.Command.First + events.NodeID(i)); node != nil && node.Instance.ID == "" {
 			nodes = append(nodes, node)
 		}
@@ -53,9 +50,9 @@ func (s *State) launch(command *events.Launch) {
 		return
 	}
 	launch := &Launch{Command: *command, Began: s.is.At, LastCall: s.is.At, InFlight: true}
-	launch.Command.Purposes = nil
+	launch.Command.Purposes, launch.Command.Count = nil, min(command.Count, MaxNodes+1-len(s.byID))
 	purposes, used := command.Purposes, 0
-	for i := range min(command.Count, maxLaunchCount) {
+	for i := range launch.Command.Count {
 		node := s.addNode(command.First + events.NodeID(i))
 		node.Type, node.Launch = command.Type, command.ID
 		s.takeBaseline(node)

@@ -12,6 +12,10 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
+// MaxNodes is the most nodes, living or lately ended, that a state is meant to hold. A launch adds
+// at most one beyond it, so that a crafted count cannot exhaust memory and a reader can still tell.
+const MaxNodes = 1 << 17
+
 // endedRetention is how long an ended node is remembered, so that lagging views cannot bring it back.
 const endedRetention = 10 * time.Minute
 

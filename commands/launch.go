@@ -18,6 +18,8 @@ func (d *decision) launch() {
 	// A leaving node holds its place under the maximums until it is gone, as its drain may be refused.
 	present := make([]int, len(d.types))
 	slots, calls := d.policy.MaxWorkers-len(d.workers), d.policy.MaxConcurrentLaunches
+	// Half of what a state can hold is left for the nodes that turn up unasked.
+	slots = min(slots, aggregate.MaxNodes/2-len(d.nodes)-len(d.state.Ended()))
 	for _, n := range d.workers {
 		if n.kind != nil {
 			present[n.kind.index]++

@@ -245,6 +245,21 @@ func TestWhatIfComesCloseToRunningTheOtherPolicy(t *testing.T) {
 	}
 }
 
+func TestTimesAsPeopleWriteThem(t *testing.T) {
+	history := simulate(t, `{"start": "2026-03-02 02:00", "node_types": {"w": {"resources": {"CPU": 1}}}, "story": [{"at": "1h"}]}`)
+	want := time.Date(2026, 3, 2, 2, 30, 0, 0, time.Local)
+	for _, text := range []string{"02:30", " 2:30:00 ", "2026-03-02 02:30", "2026-03-02T02:30:00", want.UTC().Format(time.RFC3339)} {
+		if got := must(history.Status(t.Context(), must(projections.ParseWhen(text)))).At; !got.Equal(want) {
+			t.Errorf("%q is %s", text, got)
+		}
+	}
+	for _, text := range []string{"@0", "@x", "-2h", "25:00", "03/02/2026", "1e9d"} {
+		if _, err := projections.ParseWhen(text); err == nil {
+			t.Errorf("%q was accepted", text)
+		}
+	}
+}
+
 func TestNoChangeNeverDiffers(t *testing.T) {
 	for seed := range uint64(10) {
 		history := projections.New(projections.Options{Source: must(sim.Run(t.Context(), sim.Random(seed), sim.Options{})).Log})

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -59,6 +60,18 @@ func TestAVeryLargeStepSpansCommitsAndVerifies(t *testing.T) {
 	}
 	if state := must(replay.StateAt(t.Context(), log, checked.Last)); len(state.Nodes()) != 40_000 {
 		t.Errorf("the checkpoint has %d nodes", len(state.Nodes()))
+	}
+}
+
+func TestACraftedLaunchCountIsRefused(t *testing.T) {
+	log := writeLog(2, 1)
+	rewrite(log, 2, func(c *events.Commit) {
+		for i := range events.NodeID(1000) {
+			c.Events = append(c.Events, &events.Launch{First: (i + 1) << 20, Count: 1 << 20})
+		}
+	})
+	if _, err := replay.StateAt(t.Context(), log, 2); err == nil || !strings.Contains(err.Error(), "more than 131072 nodes") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -1,0 +1,42 @@
+package sim
+
+import (
+	"strings"
+	"testing"
+	"time"
+)
+
+const oneType = `"node_types": {"w": {"resources": {"CPU": 1}}}`
+
+func TestAFaultyScenarioIsRefusedWithThePlace(t *testing.T) {
+	for text, want := range map[string]string{
+		`{}`: "needs node_types and a story",
+		`{"node_types": {"w": {"resources": {"CPU": 1}, "bot": "1m"}}, "story": [{}]}`:    "a type also takes boot",
+		`{"node_types": {"w": {"resources": {"CPU": 1}, "running": 1e9}}, "story": [{}]}`: "node_types.w: running",
+		`{` + oneType + `, "story": [{"at": "2m"}, {"at": "1m"}]}`:                        "entry 2: at: the entries must be in order",
+		`{` + oneType + `, "story": [{"at": "9999h"}]}`:                                   "not a length of time up to",
+		`{` + oneType + `, "story": [{"submit": {"count": 99999999}}]}`:                   "count: write a number from 1 to",
+		`{` + oneType + `, "story": [{"fault": {"kind": "gremlins"}}]}`:                   "no kind of fault",
+		`{` + oneType + `, "story": [{"finish": "train"}]}`:                               `no work named "train"`,
+		`{` + oneType + `, "story": [{"expect": {"workers": "few"}}]}`:                    "is not a count",
+	} {
+		if _, err := Parse("test", []byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: got %v, want %q", text, err, want)
+		}
+	}
+}
+
+func FuzzScenario(f *testing.F) {
+	f.Add(`{"updaters": true, "settings": {"max_workers": 3}, "node_types": {"w": {"resources": {"CPU": 1}, "hosts": 2, "boot": "1s", "running": 1}}, "story": [
+		{"submit": {"name": "a", "kind": "placement_group", "count": 2, "runs": "1s"}, "fault": {"kind": "short_grant", "times": 1, "grant": 1}},
+		{"at": "9s", "finish": "a", "request": [{"count": 1}], "operator": {"action": "pin"}, "expect": {"workers": "at most 3"}}]}`)
+	f.Fuzz(func(t *testing.T, text string) {
+		scenario, err := Parse("test", []byte(text))
+		if err != nil || scenario.length() > time.Minute || scenario.policy.MaxWorkers > 10 {
+			return
+		}
+		if _, err := Run(t.Context(), scenario, Options{}); err != nil {
+			t.Errorf("a scenario that was accepted cannot be played: %v", err)
+		}
+	})
+}
