@@ -140,6 +140,7 @@ func (s *State) daemonStarted() {
 			s.drainAnswered(node, &events.DrainAnswered{RayID: node.Life.RayID, Unanswered: true, Message: "the daemon restarted"})
 		}
 		node.Removal.InFlight = false
+		reprieve(node)
 	}
 }
 

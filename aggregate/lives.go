@@ -46,6 +46,9 @@ func (s *State) beginLife(node *Node, rayID string) {
 	case node.Phase == Draining:
 		// The drain was for the earlier life, and this one may take work.
 		node.Phase, node.Removal = Running, Removal{}
+	case node.Phase == Terminating:
+		node.Removal.Rejoined = true
+		reprieve(node)
 	case node.Phase.Starting():
 		node.Phase = Running
 		s.started(node)

@@ -151,6 +151,8 @@ type Removal struct {
 	// InFlight says that a drain or terminate call is under way.
 	InFlight bool `cbor:"3,keyasint,omitempty"`
 	Evict    bool `cbor:"4,keyasint,omitempty"`
+	// Rejoined says that Ray has started on the node since it was to be terminated.
+	Rejoined bool `cbor:"9,keyasint,omitempty"`
 	// Drained is the log time at which Ray answered the drain.
 	Drained time.Duration `cbor:"8,keyasint,omitempty"`
 	// Failures counts the terminate calls that failed; FailedAt and Problem are of the latest.

@@ -70,4 +70,13 @@ func (s *State) terminateFailed(node *Node, problem events.Problem) {
 	removal := &node.Removal
 	removal.InFlight, removal.FailedAt, removal.Problem = false, s.is.At, problem
 	removal.Failures++
+	reprieve(node)
+}
+
+// reprieve takes back the removal of a node that has joined while no terminate call got through.
+// It may have taken work, so the rules judge it afresh, and drain it if it is still to go.
+func reprieve(node *Node) {
+	if node.Removal.Rejoined && node.Alive && !node.Removal.InFlight {
+		node.Phase, node.Removal = Running, Removal{}
+	}
 }
