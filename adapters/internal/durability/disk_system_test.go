@@ -87,6 +87,8 @@ func TestRepairTakesTheFleetUpAgain(t *testing.T) {
 	archive, earlier := filepath.Join(dir, "archive"), filepath.Join(t.TempDir(), "archive")
 	must(t, os.CopyFS(earlier, os.DirFS(archive)))
 	daemon = w.startDaemon(t, dir)
+	// A worker of the first run may still be starting, so a launch alone does not show that this run has logged anything.
+	w.awaitCommit(t, dir)
 	w.awaitLaunch(t)
 	daemon.Kill()
 	blocks, _ := filepath.Glob(filepath.Join(dir, "stream/jetstream/$G/streams/tidelog/msgs/*.blk"))
