@@ -50,6 +50,12 @@ func Open(ctx context.Context, options Options) (*Archive, error) {
 		return &Archive{folder: place, segments: segments}, nil
 	}
 	token := clustername.Token(options.Cluster)
+	if options.Cluster == "" && len(folders) == 1 {
+		// One listing is enough where there is no choice.
+		if only := (&Archive{folder: place.child(folders[0])}); only.Refresh(ctx) == nil && len(only.segments) > 0 {
+			return only, nil
+		}
+	}
 	if options.Cluster == "" {
 		if token, err = onlyCluster(ctx, place, folders); err != nil {
 			return nil, err

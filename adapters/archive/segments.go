@@ -32,7 +32,10 @@ func parseSegment(name string) (segment, bool) {
 	first, _ := strconv.ParseUint(left, 10, 63)
 	last, _ := strconv.ParseUint(right, 10, 63)
 	s := segment{first: events.Seq(first), last: events.Seq(last), base: extension == "tlog"}
-	return s, 0 < first && first <= last && s.name() == name
+	// Every query lists the whole archive, so the usual names are told without being written out again.
+	const digits = 16
+	usual := len(left) == digits && len(right) == digits && (s.base || extension == "part")
+	return s, 0 < first && first <= last && (usual || s.name() == name)
 }
 
 // listing is the segments that make up an archive, in order. The first starts at a base.

@@ -145,7 +145,10 @@ func checkHoldersAndDrains(t *testing.T, r *rig, head *testbed.Head) {
 				last = kinds(holders)
 				t.Logf("holders: %+v", holders)
 			}
-			return kinds(holders) == want && !slices.ContainsFunc(holders, func(h events.Holder) bool { return h.Kind == events.HolderObjects && h.Count == 0 })
+			// Ray's tables lag: objects are counted later than they are seen, and the task that made them still shows as running.
+			return kinds(holders) == want && !slices.ContainsFunc(holders, func(h events.Holder) bool {
+				return (h.Kind == events.HolderObjects && h.Count == 0) || h.Name == "<lambda>"
+			})
 		})
 		return holders
 	}
