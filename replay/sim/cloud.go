@@ -166,7 +166,7 @@ func (c *cloud) grant(request dispatch.LaunchRequest) {
 
 func (c *cloud) Terminate(ctx context.Context, ids []string) error {
 	for _, id := range ids {
-		c.checkTerminateCall(c.byID[id])
+		c.checkRemoval(c.byID[id])
 	}
 	if err := c.reach(ctx, ""); err != nil {
 		return err

@@ -37,7 +37,7 @@ func TestTheSimulationCatchesPlantedBugs(t *testing.T) {
 					t.Fatal(err)
 				}
 			}
-			output, err := exec.Command("go", "test", "-overlay", overlay, "-vet=off", "-run", "TestRandomRunsKeepEveryPromise", ".", "-failures", dir).CombinedOutput()
+			output, err := exec.Command("go", "test", "-overlay", overlay, "-vet=off", "-run", "TestRandomRunsKeepEveryPromise", ".", "-failures", dir, "-seeds", "500").CombinedOutput()
 			if logs, _ := filepath.Glob(filepath.Join(dir, "seed-*.tlog")); err == nil || len(logs) == 0 || !strings.Contains(string(output), bug.caughtAs) {
 				t.Errorf("wanted a failed seed with its log and %q, got:\n%s", bug.caughtAs, output)
 			}

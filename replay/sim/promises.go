@@ -111,7 +111,8 @@ func (w *world) checkFleet() {
 	}
 }
 
-func (w *world) checkTerminateCall(m *machine) {
+// checkRemoval is called as a machine is drained, and as it is terminated.
+func (w *world) checkRemoval(m *machine) {
 	node := w.watch.state.NodeOfInstance(m.ID)
 	if node == nil || m.life == nil || m.life.dead || len(m.life.tasks) == 0 {
 		return

@@ -188,6 +188,7 @@ func (r *ray) Drain(ctx context.Context, request dispatch.DrainRequest) (dispatc
 	if len(l.tasks) > 0 && !request.Evict {
 		return dispatch.DrainAnswer{Message: "The node is not idle."}, nil
 	}
+	r.checkRemoval(l.machine)
 	r.stop(l)
 	r.bury(l, events.DeathIdleDrain)
 	r.schedule()

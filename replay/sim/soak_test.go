@@ -34,7 +34,7 @@ func TestRandomRunsKeepEveryPromise(t *testing.T) {
 	for lane := range lanes {
 		t.Run(fmt.Sprint(lane), func(t *testing.T) {
 			t.Parallel()
-			for seed, failed := *firstSeed+lane, 0; seed < *firstSeed+*seeds && failed < 5; seed += lanes {
+			for seed, failed := *firstSeed+lane, 0; seed < *firstSeed+*seeds && failed == 0; seed += lanes {
 				if result := play(t, seed); len(result.Failures) > 0 {
 					failed++
 					t.Errorf("seed %d, log in %s:\n%s", seed, keep(t, seed, result.Log), strings.Join(result.Failures, "\n"))
