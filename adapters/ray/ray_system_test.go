@@ -141,14 +141,13 @@ func checkHoldersAndDrains(t *testing.T, r *rig, head *testbed.Head) {
 	waitForHolders := func(want string) (holders []events.Holder) {
 		last := ""
 		r.viewWhen(want, func(dispatch.RayView) bool {
-			if holders = r.holdersNow()[worker.RayID]; kinds(holders) != last {
+			// Ray's task table lags, so the task that made the object may still show as running.
+			holders = slices.DeleteFunc(r.holdersNow()[worker.RayID], func(h events.Holder) bool { return h.Name == "<lambda>" })
+			if kinds(holders) != last {
 				last = kinds(holders)
 				t.Logf("holders: %+v", holders)
 			}
-			// Ray's tables lag: objects are counted later than they are seen, and the task that made them still shows as running.
-			return kinds(holders) == want && !slices.ContainsFunc(holders, func(h events.Holder) bool {
-				return (h.Kind == events.HolderObjects && h.Count == 0) || h.Name == "<lambda>"
-			})
+			return kinds(holders) == want && !slices.ContainsFunc(holders, func(h events.Holder) bool { return h.Kind == events.HolderObjects && h.Count == 0 })
 		})
 		return holders
 	}
@@ -160,7 +159,10 @@ class Cache:
 @ray.remote
 def train(): time.sleep(900)
 actor = Cache.remote()
-held = [actor.wait.remote(), ray.remote(lambda: bytes(5_000_000)).remote(), train.remote(), ray.util.placement_group([{"CPU": 1}], name="pair")]
+# The task and the group take both CPUs for good, so the object must be made first.
+made = ray.remote(lambda: bytes(5_000_000)).remote()
+ray.wait([made], fetch_local=False)
+held = [actor.wait.remote(), train.remote(), ray.util.placement_group([{"CPU": 1}], name="pair")]
 time.sleep(900)`)
 	holders := waitForHolders("actor placement_group task objects")
 	job := holders[0].Job
