@@ -2,6 +2,8 @@
 # Runs the linters and type checkers. scripts/tools.sh gives the PATH that has them.
 set -euo pipefail
 cd "$(dirname "$0")/.."
+# The linter's cache names files by their full path, so one that two checkouts share reports the other's findings.
+export GOLANGCI_LINT_CACHE=$PWD/.tools/lint-cache
 set -x
 
 go vet -tags system,bench ./...

@@ -1,6 +1,7 @@
 package kubetest
 
 import (
+	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
@@ -173,7 +174,7 @@ func (c Container) Command(args ...string) *exec.Cmd { return c.sandbox.command(
 // Try runs a program in the container and returns its standard output.
 func (c Container) Try(args ...string) (string, error) {
 	output, err := c.Command(args...).Output()
-	if exit, failed := err.(*exec.ExitError); failed { //nolint:errorlint // Output wraps nothing.
+	if exit, failed := errors.AsType[*exec.ExitError](err); failed {
 		err = fmt.Errorf("%q: %w: %s", args, err, exit.Stderr)
 	}
 	return string(output), err
