@@ -16,6 +16,9 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/service/s3"
+	"github.com/aws/smithy-go/logging"
+
+	"github.com/tidelog/tidelog/adapters/internal/awswire"
 )
 
 const (
@@ -45,6 +48,7 @@ func openS3(ctx context.Context, location string) (folder, error) {
 		return nil, fmt.Errorf("loading the AWS settings for %s: %w", location, err)
 	}
 	client := s3.NewFromConfig(settings, func(o *s3.Options) {
+		o.HTTPClient, o.Logger = awswire.Client(o.HTTPClient), logging.Nop{}
 		// Other servers that speak S3 seldom have a host name for each bucket.
 		o.UsePathStyle = o.BaseEndpoint != nil
 		// Ranged reads carry no checksum of S3's; every record has its own.

@@ -14,8 +14,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/tidelog/tidelog/adapters/aws"
-	"github.com/tidelog/tidelog/adapters/aws/internal/ec2test"
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
+	"github.com/tidelog/tidelog/adapters/internal/ec2test"
 	"github.com/tidelog/tidelog/commands/dispatch"
 	"github.com/tidelog/tidelog/events"
 )

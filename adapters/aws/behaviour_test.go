@@ -8,7 +8,7 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/tidelog/tidelog/adapters/aws/internal/ec2test"
+	"github.com/tidelog/tidelog/adapters/internal/ec2test"
 	"github.com/tidelog/tidelog/adapters/providertest"
 	"github.com/tidelog/tidelog/events"
 )

@@ -10,9 +10,11 @@ import (
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+	"github.com/aws/smithy-go/logging"
 	"golang.org/x/time/rate"
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
+	"github.com/tidelog/tidelog/adapters/internal/awswire"
 	"github.com/tidelog/tidelog/events"
 )
 
@@ -43,6 +45,8 @@ func newClient(ctx context.Context, options Options) (*client, error) {
 	}
 	api := ec2.NewFromConfig(shared, func(o *ec2.Options) {
 		o.Credentials = credentials
+		// The SDK's own warnings would land between the daemon's lines of JSON.
+		o.HTTPClient, o.Logger = awswire.Client(o.HTTPClient), logging.Nop{}
 		// A hidden retry could turn "the reply was lost" into a plain refusal.
 		o.Retryer, o.RetryMaxAttempts = sdk.NopRetryer{}, 0
 		if endpoint := cmp.Or(options.Endpoint, provider.AWSCredentials["endpoint_url"]); endpoint != "" {

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidelog/tidelog/adapters/aws/internal/ec2test"
+	"github.com/tidelog/tidelog/adapters/internal/ec2test"
 	"github.com/tidelog/tidelog/adapters/internal/fakegcs"
 	"github.com/tidelog/tidelog/adapters/internal/testbed"
 	"github.com/tidelog/tidelog/events"

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidelog/tidelog/adapters/aws/internal/ec2test"
+	"github.com/tidelog/tidelog/adapters/internal/ec2test"
 	"github.com/tidelog/tidelog/events"
 )
 

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidelog/tidelog/adapters/aws/internal/ec2test"
+	"github.com/tidelog/tidelog/adapters/internal/ec2test"
 	"github.com/tidelog/tidelog/adapters/internal/fakegcs"
 	"github.com/tidelog/tidelog/adapters/internal/testbed"
 )

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"text/template"
 
-	"github.com/tidelog/tidelog/adapters/aws/internal/ec2test"
+	"github.com/tidelog/tidelog/adapters/internal/ec2test"
 	"github.com/tidelog/tidelog/adapters/internal/setup"
 	"github.com/tidelog/tidelog/adapters/internal/sshhosts"
 	"github.com/tidelog/tidelog/adapters/internal/testbed"
