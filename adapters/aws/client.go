@@ -63,13 +63,13 @@ func newClient(ctx context.Context, options Options) (*client, error) {
 	}, nil
 }
 
-func call[In, Out any](ctx context.Context, c *client, bucket *rate.Limiter, operation func(context.Context, *In, ...func(*ec2.Options)) (*Out, error), input *In) (*Out, error) {
+func call[In, Out any](ctx context.Context, c *client, bucket *rate.Limiter, operation func(context.Context, *In, ...func(*ec2.Options)) (*Out, error), input *In, options ...func(*ec2.Options)) (*Out, error) {
 	if err := bucket.Wait(ctx); err != nil {
 		return nil, &events.Problem{Class: events.ProblemThrottled, Message: "the call ran out of time before its turn under tidelog's rate limit for EC2"}
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	output, err := operation(ctx, input)
+	output, err := operation(ctx, input, options...)
 	if err == nil {
 		return output, nil
 	}
@@ -81,11 +81,11 @@ func call[In, Out any](ctx context.Context, c *client, bucket *rate.Limiter, ope
 	return nil, problem
 }
 
-// describe returns every page, sorted by id. An instance that two pages show appears once.
+// describe returns every page, sorted by id, with only the [instanceFields]. An instance that two pages show appears once.
 func (c *client) describe(ctx context.Context, bucket *rate.Limiter, filters ...types.Filter) ([]types.Instance, error) {
 	found := map[string]types.Instance{}
 	for token := (*string)(nil); ; {
-		page, err := call(ctx, c, bucket, c.api.DescribeInstances, &ec2.DescribeInstancesInput{Filters: filters, MaxResults: sdk.Int32(pageSize), NextToken: token})
+		page, err := call(ctx, c, bucket, c.api.DescribeInstances, &ec2.DescribeInstancesInput{Filters: filters, MaxResults: sdk.Int32(pageSize), NextToken: token}, trimmed)
 		if err != nil {
 			return nil, err
 		}

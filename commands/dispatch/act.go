@@ -77,7 +77,7 @@ func (l *Loop) launch(command events.Launch, repeat bool) {
 		return func() {
 			l.observeGrant(command.ID, granted)
 			l.journal.Note(&events.LaunchSucceeded{Launch: command.ID, Granted: len(granted)})
-			l.provider.next = min(l.provider.next, l.now()+startingListInterval)
+			l.provider.next = min(l.provider.next, max(l.now()+startingListInterval, l.provider.rested))
 		}
 	})
 }

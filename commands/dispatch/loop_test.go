@@ -22,8 +22,8 @@ type rig struct {
 	sim.Log
 	appendErr, leaseErr, launchErr error
 	view                           dispatch.RayView
-	viewTime                       time.Duration
-	views, launches                int
+	viewTime, listTime             time.Duration
+	views, lists, launches         int
 	instances                      []events.Instance
 	report                         dispatch.Report
 	news                           []string
@@ -71,6 +71,8 @@ func (r *rig) Report(_ context.Context, report dispatch.Report) error {
 }
 
 func (r *rig) List(context.Context) ([]events.Instance, error) {
+	r.set(func() { r.lists++ })
+	time.Sleep(r.listTime)
 	return locked(r, func() []events.Instance { return r.instances }), nil
 }
 
@@ -236,4 +238,17 @@ func TestAQuietClusterIsLoggedEveryTenSeconds(t *testing.T) {
 			t.Errorf("ten quiet minutes took %d commits", commits)
 		}
 	})
+}
+
+func TestALaunchHurriesOnlyACheapListing(t *testing.T) {
+	for listTime, hurried := range map[time.Duration]bool{10 * time.Millisecond: true, 900 * time.Millisecond: false} {
+		r := &rig{listTime: listTime}
+		withLoop(t, r, func(t *testing.T, _ chan error) {
+			r.submit()
+			pass(3 * time.Second)
+			if lists := locked(r, func() int { return r.lists }); r.launches != 1 || (lists > 1) != hurried {
+				t.Errorf("%d launches and %d listings of %s each", r.launches, lists, listTime)
+			}
+		})
+	}
 }

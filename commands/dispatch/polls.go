@@ -13,6 +13,8 @@ import (
 const (
 	// A poll waits this many times as long as it took, so Ray spends 4% of its time on views and under 1% on holders.
 	rayPauseFactor, holdersPauseFactor = 24, 120
+	// Listings come early while nodes start, but only after a pause of this many times their length.
+	listPauseFactor = 4
 	// longestRayPause keeps the view fresh even where that costs more.
 	longestRayPause                           = 8 * time.Second
 	shortestHoldersPause, longestHoldersPause = time.Second, 2 * time.Minute
@@ -128,11 +130,11 @@ func (l *Loop) pollRay() {
 func (l *Loop) pollProvider() {
 	read(l, &l.provider, events.ViewProvider, listTimeout, l.options.Provider.List, func(listing []events.Instance, began, ended time.Duration) int {
 		l.observeListing(listing, began)
-		interval := min(l.state.Policy().ListInterval, providerSeenEvery)
+		l.provider.next = ended + min(l.state.Policy().ListInterval, providerSeenEvery)
+		l.provider.rested = ended + max(startingListInterval, listPauseFactor*(ended-began))
 		if slices.ContainsFunc(l.state.Nodes(), func(n *aggregate.Node) bool { return n.Phase.Starting() && n.Troubled.IsZero() }) {
-			interval = min(interval, max(startingListInterval, 4*(ended-began)))
+			l.provider.next = min(l.provider.next, l.provider.rested)
 		}
-		l.provider.next = ended + interval
 		return len(listing)
 	})
 }
