@@ -5,7 +5,7 @@ import "github.com/tidelog/tidelog/events"
 // removeDeadInstances removes the nodes whose instances have failed, or have been missing from good
 // listings for long enough. A vanished one is terminated too, in case the listings were wrong.
 func (d *decision) removeDeadInstances() {
-	for _, n := range d.workers {
+	for _, n := range d.unsteady {
 		switch {
 		case n.leaving:
 		case n.Instance.State == events.InstanceFailed:

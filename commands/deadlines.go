@@ -6,7 +6,7 @@ import "github.com/tidelog/tidelog/events"
 // One that only reports a problem, such as a pod that cannot be scheduled, may yet start, so it stays
 // while other types are tried.
 func (d *decision) enforceStartDeadlines() {
-	for _, n := range d.workers {
+	for _, n := range d.unsteady {
 		switch {
 		case n.leaving || !n.Phase.Starting():
 		case n.Update.Error != "":

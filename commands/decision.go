@@ -20,7 +20,10 @@ type decision struct {
 	// nodes has every living node. workers are those that the rules may act on.
 	nodes   []node
 	workers []*node
-	types   []*nodeType
+	// unsteady are the workers that are not [steady]. Most rules concern no others, and a pass over
+	// all of a large cluster overflows the CPU's cache.
+	unsteady []*node
+	types    []*nodeType
 	// removalHolds is what keeps every removal waiting, and launchHold every launch.
 	removalHolds events.KeepReasons
 	launchHold   events.WaitReason
@@ -80,11 +83,19 @@ func newDecision(state *aggregate.State) *decision {
 			}
 			n.kind, n.worker = kind, true
 			d.workers = append(d.workers, n)
+			if !steady(each) {
+				d.unsteady = append(d.unsteady, n)
+			}
 			d.notePhase(n)
 		}
 	}
 	d.readBudget()
 	return d
+}
+
+// steady reports whether a worker simply runs: it is not starting, lost, failed, outdated, dismissed or leaving.
+func steady(n *aggregate.Node) bool {
+	return n.Phase == aggregate.Running && n.Alive && n.Dismissal == nil && n.Outdated.IsZero() && n.Instance.State != events.InstanceFailed
 }
 
 // notePhase gives a worker the reasons that follow from its state alone.

@@ -62,7 +62,7 @@ func (d *decision) removeIdle() {
 // cancelUnneeded gives up the starting nodes that no plan has had a use for during an idle timeout.
 func (d *decision) cancelUnneeded() {
 	needed := d.replicasWhere(func(n *node) bool { return !n.leaving && (n.reasons.Has(uses) || n.Alive) })
-	for _, n := range d.workers {
+	for _, n := range d.unsteady {
 		if n.leaving || !n.Phase.Starting() || n.reasons.Has(uses) || needed[n.Instance.Replica] {
 			continue
 		}

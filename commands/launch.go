@@ -24,6 +24,8 @@ func (d *decision) launch() {
 		if n.kind != nil {
 			present[n.kind.index]++
 		}
+	}
+	for _, n := range d.unsteady {
 		if n.Phase == aggregate.Requested {
 			calls--
 		}

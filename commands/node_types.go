@@ -117,9 +117,11 @@ func (d *decision) countStaying() (total int) {
 		total++
 		if n.kind != nil {
 			n.kind.staying++
-			if n.Phase.Starting() {
-				n.kind.starting++
-			}
+		}
+	}
+	for _, n := range d.unsteady {
+		if !n.leaving && n.kind != nil && n.Phase.Starting() {
+			n.kind.starting++
 		}
 	}
 	return total

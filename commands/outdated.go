@@ -8,7 +8,7 @@ func (d *decision) replaceOutdated() {
 	if d.policy.ReadOnly {
 		return
 	}
-	for _, n := range d.workers {
+	for _, n := range d.unsteady {
 		if n.leaving || n.Outdated.IsZero() || (n.kind != nil && !d.policy.CheckOutdated) {
 			continue
 		}

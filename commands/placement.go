@@ -145,7 +145,7 @@ func (d *decision) keepBlocked() {
 				each.of.chosen[t.index] = each.of.chosen[t.index] || !t.blocked
 			}
 		}
-		for _, n := range d.workers {
+		for _, n := range d.unsteady {
 			if wanted && n.kind == t && !n.leaving && n.Phase.Starting() {
 				n.reasons |= events.KeepPendingDemand
 			}

@@ -8,7 +8,7 @@ import (
 // recoverLostNodes restarts Ray, once, on a node that Ray has lost, and removes the node if that does
 // not bring it back. A new head will never hear from the old workers, so they need not be waited for.
 func (d *decision) recoverLostNodes() {
-	for _, n := range d.workers {
+	for _, n := range d.unsteady {
 		if n.leaving || n.Alive || n.Phase.Starting() || n.Phase == aggregate.Updating {
 			continue
 		}

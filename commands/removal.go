@@ -79,7 +79,7 @@ func (d *decision) drainRefused(n *node) bool {
 
 // finishRemovals carries on with the removals whose last call failed or had no outcome.
 func (d *decision) finishRemovals() {
-	for _, n := range d.workers {
+	for _, n := range d.unsteady {
 		switch {
 		case n.Phase == aggregate.Terminating:
 			d.retryTerminate(n)
@@ -124,7 +124,7 @@ func (d *decision) finish(n *node) {
 // terminateDrained terminates the nodes that Ray has given up. The hosts of a replica go together, unless one is evicted.
 func (d *decision) terminateDrained() {
 	var drained []*node
-	for _, n := range d.workers {
+	for _, n := range d.unsteady {
 		if n.Phase == aggregate.Draining && !n.Removal.InFlight {
 			drained = append(drained, n)
 		}

@@ -11,7 +11,7 @@ func (d *decision) runUpdaters() {
 	if !d.policy.Updaters {
 		return
 	}
-	for _, n := range d.workers {
+	for _, n := range d.unsteady {
 		ready := n.Phase == aggregate.Booting && n.Instance.State == events.InstanceRunning
 		if (ready || n.Phase == aggregate.SettingUp) && n.Update.Error == "" {
 			d.update(n, events.UpdateSetup)

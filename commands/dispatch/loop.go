@@ -70,6 +70,9 @@ type Loop struct {
 	// done is closed when Run returns.
 	done chan struct{}
 
+	// heardFrom has the node of each life in the latest view of Ray. The next view seldom has another order.
+	heardFrom []*aggregate.Node
+
 	calls     []*call
 	updaters  map[events.NodeID]*call
 	drains    drainQueue

@@ -20,42 +20,59 @@ func (l *Loop) observeRay(view RayView, began, ended time.Duration) {
 	if rival := clip(view.Rival); rival != cluster.Rival {
 		l.journal.Note(&events.RivalChanged{Rival: rival})
 	}
-	// Losses come first, so that a new life finds its node free.
-	nodes := make([]*aggregate.Node, len(view.Nodes))
+	// One pass finds the few nodes with news, as reading 10,000 of them is most of a step's cost.
+	var changed []int
 	heard := 0
+	l.heardFrom = slices.Grow(l.heardFrom, max(0, len(view.Nodes)-len(l.heardFrom)))[:len(view.Nodes)]
 	for i := range view.Nodes {
-		if node := l.state.NodeOfLife(view.Nodes[i].RayID); node != nil && node.Alive && node.Life.RayID == view.Nodes[i].RayID {
-			nodes[i] = node
-			heard++
-		}
-	}
-	l.noteLosses(view, nodes, heard)
-	matcher := &matcher{state: l.state}
-	for i := range view.Nodes {
-		if nodes[i] == nil || !slices.Equal(nodes[i].Life.Total, view.Nodes[i].Total) {
-			nodes[i] = l.noteLife(matcher, view.Nodes[i].Life)
-		}
-	}
-	now := l.state.Now().Time
-	for i, node := range nodes {
 		seen := &view.Nodes[i]
-		if node == nil || node.Life.RayID != seen.RayID {
+		if !hasLife(l.heardFrom[i], seen.RayID) {
+			l.heardFrom[i] = l.state.NodeOfLife(seen.RayID)
+		}
+		node := l.heardFrom[i]
+		if !hasLife(node, seen.RayID) {
+			l.heardFrom[i], changed = nil, append(changed, i)
 			continue
 		}
-		beat := events.Heartbeat{Node: node.ID, Activity: seen.Activity, InUse: seen.InUse}
-		clockMoved := false
-		if seen.Activity == events.Idle {
-			beat.IdleFor = (max(0, min(seen.IdleFor, 1<<60)) + max(0, now-ended)).Truncate(time.Millisecond)
-			clockMoved = (now - beat.IdleFor - node.IdleSince).Abs() > idleClockSlack+ended-began
+		heard++
+		if _, news := l.heartbeat(node, seen, began, ended); news || !slices.Equal(node.Life.Total, seen.Total) {
+			changed = append(changed, i)
 		}
-		if clockMoved || node.Activity != seen.Activity || !slices.Equal(node.InUse, seen.InUse) {
-			l.journal.Note(new(beat))
+	}
+	// Losses come first, so that a new life finds its node free.
+	l.noteLosses(view, heard)
+	matcher := &matcher{state: l.state}
+	for _, i := range changed {
+		if node := l.heardFrom[i]; node == nil || !slices.Equal(node.Life.Total, view.Nodes[i].Total) {
+			l.heardFrom[i] = l.noteLife(matcher, view.Nodes[i].Life)
+		}
+	}
+	for _, i := range changed {
+		if node, seen := l.heardFrom[i], &view.Nodes[i]; node != nil && node.Life.RayID == seen.RayID {
+			if beat, news := l.heartbeat(node, seen, began, ended); news {
+				l.journal.Note(new(beat))
+			}
 		}
 	}
 	l.observeDemand(view.Demands)
 }
 
-func (l *Loop) noteLosses(view RayView, heardFrom []*aggregate.Node, heard int) {
+func hasLife(node *aggregate.Node, rayID string) bool {
+	return node != nil && node.Alive && node.Life.RayID == rayID
+}
+
+// heartbeat returns what a view says of a node, and whether the log lacks that.
+func (l *Loop) heartbeat(node *aggregate.Node, seen *RayNode, began, ended time.Duration) (beat events.Heartbeat, news bool) {
+	beat = events.Heartbeat{Node: node.ID, Activity: seen.Activity, InUse: seen.InUse}
+	if seen.Activity == events.Idle {
+		now := l.state.Now().Time
+		beat.IdleFor = (max(0, min(seen.IdleFor, 1<<60)) + max(0, now-ended)).Truncate(time.Millisecond)
+		news = (now - beat.IdleFor - node.IdleSince).Abs() > idleClockSlack+ended-began
+	}
+	return beat, news || node.Activity != seen.Activity || !slices.Equal(node.InUse, seen.InUse)
+}
+
+func (l *Loop) noteLosses(view RayView, heard int) {
 	for _, node := range l.state.Nodes() {
 		if node.Alive {
 			heard--
@@ -64,8 +81,8 @@ func (l *Loop) noteLosses(view RayView, heardFrom []*aggregate.Node, heard int) 
 	if heard == 0 {
 		return
 	}
-	present := make(map[*aggregate.Node]bool, len(heardFrom))
-	for _, node := range heardFrom {
+	present := make(map[*aggregate.Node]bool, len(l.heardFrom))
+	for _, node := range l.heardFrom {
 		present[node] = true
 	}
 	for _, node := range slices.Clone(l.state.Nodes()) {
