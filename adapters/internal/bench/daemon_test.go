@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -21,21 +22,35 @@ import (
 
 const (
 	large = 10_000
-	// The daemon has no provider here, so the figures leave out listing the instances.
-	watchedConfig = `{"cluster_name": "bench", "provider": {"type": "readonly"}, "max_workers": 100000, "idle_timeout_minutes": 600,
-		"available_node_types": {"worker": {"resources": {"CPU": 8, "memory": 34359738368}, "node_config": {}}}}`
-	day = 24 * time.Hour
+	day   = 24 * time.Hour
+	// fleetConfig keeps a number of workers on EC2, and so replaces those that are preempted.
+	fleetConfig = `{"cluster_name": "bench", "max_workers": %[1]d, "head_node_type": "head",
+		"provider": {"type": "aws", "region": "us-west-2", "disable_node_updaters": true, "cache_stopped_nodes": false},
+		"auth": {"ssh_user": "ubuntu"}, "available_node_types": {
+		"head": {"node_config": {"InstanceType": "m5.2xlarge"}},
+		"worker": {"min_workers": %[1]d, "resources": {"CPU": 8, "memory": 34359738368}, "node_config": {"InstanceType": "m5.2xlarge"}}}}`
 )
 
-func watch(t *testing.T, workers int) (*fakegcs.Server, *testbed.Daemon) {
+// manage starts the built daemon on a cluster that already has its workers.
+func manage(t *testing.T, workers int) (*account, *testbed.Daemon) {
 	gcs := fakegcs.Start(t)
 	gcs.SetNode(fakegcs.Node{Head: true, IP: "127.0.0.1"})
-	gcs.Populate("worker", workers)
+	cloud := openAccount(t, gcs, workers)
 	daemon := testbed.StartDaemon(t, testbed.DaemonOptions{Args: []string{
-		writeFile(t, "cluster.yaml", watchedConfig), "--ray-address", gcs.Address, "--metrics-listen", "127.0.0.1:0",
+		writeFile(t, "cluster.yaml", fmt.Sprintf(fleetConfig, workers)), "--ray-address", gcs.Address, "--metrics-listen", "127.0.0.1:0",
 	}})
-	testbed.Wait(t, "the daemon knows every node", func() bool { return len(daemon.Status(t).Nodes) == workers+1 })
-	return gcs, daemon
+	awaitWorkers(t, daemon, cloud, workers)
+	return cloud, daemon
+}
+
+func awaitWorkers(t *testing.T, daemon *testbed.Daemon, cloud *account, workers int) {
+	testbed.Wait(t, "the daemon and the cloud have every worker, and no more", func() bool {
+		living, _ := cloud.counts()
+		nodes := daemon.Status(t).Nodes
+		return living == workers && len(nodes) == workers+1 && !slices.ContainsFunc(nodes, func(n testbed.Node) bool {
+			return n.State != "running" || n.Reason == "unmanaged" || n.Reason == "stale_view"
+		})
+	})
 }
 
 // growth returns the bytes a day of the steps that the daemon has logged since a time.
@@ -68,33 +83,37 @@ func diskUse(dir string) (bytes int64) {
 	return bytes
 }
 
-// TestQuietDaemon watches the real daemon beside a stand-in GCS in which nothing happens.
+// TestQuietDaemon watches the real daemon beside a stand-in GCS and EC2 in which nothing happens.
 func TestQuietDaemon(t *testing.T) {
-	_, daemon := watch(t, 5)
+	_, daemon := manage(t, 5)
 	began, length := time.Now(), time.Duration(setting("SECONDS_QUIET", 120))*time.Second
 	before := diskUse(filepath.Join(daemon.Options.DataDir, "stream"))
-	share := cores(daemon.PID(), length)
+	share, resident := usage(daemon.PID(), length)
 	stream := float64(diskUse(filepath.Join(daemon.Options.DataDir, "stream"))-before) * float64(day) / float64(length)
-	figure("quiet daemon, 5 nodes", "%.1f%% of a core, %.0f MiB resident", 100*share, memory(daemon.PID(), "VmRSS"))
+	figure("quiet daemon, 5 nodes", "%.1f%% of a core, %.0f MiB resident", 100*share, resident)
 	figure("quiet daemon: log growth", "%.1f MB a day of records, %.1f MB with the stream's framing", growth(t, daemon, began)/1e6, stream/1e6)
 }
 
-// TestLargeDaemon runs the real daemon and log beside a stand-in GCS of 10,000 nodes, of which 2% change each second.
+// TestLargeDaemon runs the real daemon and log beside a stand-in GCS and EC2 of 10,000 nodes. Each second
+// 2% of them change their use, and one is preempted and must be replaced.
 func TestLargeDaemon(t *testing.T) {
-	gcs, daemon := watch(t, large)
-	ctx, stop := context.WithCancel(t.Context())
-	defer stop()
-	go func() {
-		for tick := time.Tick(100 * time.Millisecond); ctx.Err() == nil; <-tick {
-			gcs.Churn(large / 50 / 10)
-		}
-	}()
-	began, length := time.Now(), time.Duration(setting("SECONDS_LARGE", 120))*time.Second
+	cloud, daemon := manage(t, large)
+	gcs := cloud.gcs
+	repeat(t.Context(), 100*time.Millisecond, func() { gcs.Churn(large / 50 / 10) })
+	turnover, endTurnover := context.WithCancel(t.Context())
+	defer endTurnover()
+	repeat(turnover, time.Second, cloud.preempt)
+
+	const parts = 8
+	began, length := time.Now(), time.Duration(setting("SECONDS_LARGE", 240))*time.Second
 	gcs.Calls()
-	for quarter := range 4 {
-		share := cores(daemon.PID(), length/4)
-		figure(fmt.Sprintf("10,000 nodes, after %s", length/4*time.Duration(quarter+1)), "%.0f%% of a core, %.0f MiB resident", 100*share, memory(daemon.PID(), "VmRSS"))
+	for part := range parts {
+		share, resident := usage(daemon.PID(), length/parts)
+		_, launched := cloud.counts()
+		figure(fmt.Sprintf("10,000 nodes, after %s and %d replacements", length/parts*time.Duration(part+1), launched-large),
+			"%.0f%% of a core, %.0f MiB resident", 100*share, resident)
 	}
+	endTurnover()
 	most := 0
 	for _, calls := range gcs.Calls() {
 		most = max(most, calls)
@@ -102,6 +121,7 @@ func TestLargeDaemon(t *testing.T) {
 	figure("10,000 nodes: peak memory, busiest call", "%.0f MiB, %.1f calls a second", memory(daemon.PID(), "VmHWM"), float64(most)/length.Seconds())
 	figure("10,000 nodes: log growth without checkpoints", "%.0f MB a day", growth(t, daemon, began)/1e6)
 
+	awaitWorkers(t, daemon, cloud, large)
 	daemon.Kill()
 	killed := time.Now()
 	daemon = testbed.StartDaemon(t, daemon.Options)
@@ -114,8 +134,16 @@ func TestLargeDaemon(t *testing.T) {
 		}})
 	}
 	gcs.SetDemands(demands...)
-	share := cores(daemon.PID(), 20*time.Second)
+	share, _ := usage(daemon.PID(), 20*time.Second)
 	figure("10,000 nodes with 100,000 tasks of 100 shapes waiting", "%.0f%% of a core, %.0f MiB at the peak", 100*share, memory(daemon.PID(), "VmHWM"))
+}
+
+func repeat(ctx context.Context, interval time.Duration, do func()) {
+	go func() {
+		for tick := time.Tick(interval); ctx.Err() == nil; <-tick {
+			do()
+		}
+	}()
 }
 
 func firstSince(t *testing.T, daemon *testbed.Daemon, since time.Time, kind string) (at time.Time) {

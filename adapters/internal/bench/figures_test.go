@@ -68,11 +68,15 @@ func cpuTime(pid int) (total time.Duration) {
 	return total
 }
 
-// cores watches a process for a time, and returns the share of a core that it used.
-func cores(pid int, length time.Duration) float64 {
+// usage watches a process for a time. It returns the share of a core that it used, and its mean resident MiB.
+func usage(pid int, length time.Duration) (share, resident float64) {
+	const samples = 100
 	before, began := cpuTime(pid), time.Now()
-	time.Sleep(length)
-	return float64(cpuTime(pid)-before) / float64(time.Since(began))
+	for range samples {
+		time.Sleep(length / samples)
+		resident += memory(pid, "VmRSS") / samples
+	}
+	return float64(cpuTime(pid)-before) / float64(time.Since(began)), resident
 }
 
 func writeFile(t *testing.T, name, text string) string {

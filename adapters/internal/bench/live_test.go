@@ -121,5 +121,6 @@ func report(who string, trials [][]float64, calls map[string][]float64, pid int)
 	figure(who+": submit to demand visible", "%s", spread(floor))
 	figure(who+": submit to launch call", "%s", spread(launch))
 	figure(who+": idle deadline to terminate call", "%s", spread(terminate))
-	figure(who+": quiet", "%.1f%% of a core, %.0f MiB resident", 100*cores(pid, 10*time.Second), memory(pid, "VmRSS"))
+	share, resident := usage(pid, 10*time.Second)
+	figure(who+": quiet", "%.1f%% of a core, %.0f MiB resident", 100*share, resident)
 }

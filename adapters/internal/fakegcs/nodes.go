@@ -56,15 +56,20 @@ func (s *Server) SetNode(settings Node) string {
 	return settings.ID
 }
 
-// Populate adds idle workers with 8 CPUs and 32 GiB, whose instance ids are "<type>-<number>", and returns their IDs.
+// Worker describes an idle worker with 8 CPUs and 32 GiB.
+func Worker(nodeType, instanceID, ip string) Node {
+	return Node{
+		InstanceID: instanceID, Type: nodeType, IP: ip,
+		Total:  map[string]float64{events.CPU: 8, events.Memory: 32 << 30, events.ObjectStoreMemory: 8 << 30},
+		Labels: map[string]string{"ray.io/node-group": nodeType},
+	}
+}
+
+// Populate adds a number of [Worker] nodes, whose instance ids are "<type>-<number>", and returns their IDs.
 func (s *Server) Populate(nodeType string, count int) []string {
 	ids := make([]string, count)
 	for i := range ids {
-		ids[i] = s.SetNode(Node{
-			InstanceID: fmt.Sprintf("%s-%d", nodeType, i), Type: nodeType, IP: fmt.Sprintf("127.%d.%d.%d", 1+i>>16, i>>8&255, i&255),
-			Total:  map[string]float64{events.CPU: 8, events.Memory: 32 << 30, events.ObjectStoreMemory: 8 << 30},
-			Labels: map[string]string{"ray.io/node-group": nodeType},
-		})
+		ids[i] = s.SetNode(Worker(nodeType, fmt.Sprintf("%s-%d", nodeType, i), fmt.Sprintf("127.%d.%d.%d", 1+i>>16, i>>8&255, i&255)))
 	}
 	return ids
 }
@@ -89,6 +94,9 @@ func (s *Server) Churn(count int) {
 	}
 }
 
+// deadListed is how many dead nodes Ray's GCS keeps by default.
+const deadListed = 1000
+
 // Kill makes a node die unexpectedly. It stays listed as dead.
 func (s *Server) Kill(id string) {
 	s.mu.Lock()
@@ -99,6 +107,11 @@ func (s *Server) Kill(id string) {
 func (s *Server) bury(n *node, reason raypb.NodeInfo_Death_Reason) {
 	n.status, n.info.Death = raypb.Node_DEAD, &raypb.NodeInfo_Death{Reason: reason}
 	n.encoded = s.encode(&raypb.Node{Id: n.info.Id, InstanceId: n.InstanceID, Type: n.Type, Ip: n.IP})
+	if s.dead = append(s.dead, n); len(s.dead) > deadListed {
+		s.nodes = slices.DeleteFunc(s.nodes, func(each *node) bool { return each == s.dead[0] })
+		delete(s.byID, s.dead[0].ID)
+		s.dead = s.dead[1:]
+	}
 }
 
 func (s *Server) refresh(n *node) {

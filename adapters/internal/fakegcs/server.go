@@ -41,6 +41,7 @@ type cluster struct {
 	id        []byte
 	nodes     []*node
 	byID      map[string]*node
+	dead      []*node
 	churned   int
 	reads     int64
 	demand    []byte
