@@ -126,6 +126,9 @@ func (d *Daemon) lead(ctx context.Context, meters meters, serve func() error) (e
 		d.ready.Store(false)
 		d.log.Store(nil)
 		d.loop.Store(nil)
+		// A stall ends with its loop, and the next one reports only its own.
+		d.stalled.Store(nil)
+		meters.stalled(nil)
 		if err := log.Close(); err != nil {
 			logger.Warn().Err(err).Msg("the log was not closed cleanly")
 		}
