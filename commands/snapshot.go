@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"math"
 	"slices"
 	"strconv"
 	"time"
@@ -114,14 +115,14 @@ func (s *Snapshot) addGroup(index int, group snapshotfile.Group) error {
 }
 
 func (s *Snapshot) addCounted(kind events.DemandKind, index int, counted snapshotfile.Counted) error {
-	if counted.Count == nil || *counted.Count < 0 || *counted.Count > events.Unlimited {
-		return fmt.Errorf("give a count from 0 to %d", events.Unlimited)
+	if counted.Count == nil || *counted.Count < 0 || *counted.Count > events.Unlimited || *counted.Count != math.Trunc(*counted.Count) {
+		return fmt.Errorf("give a count, as a whole number from 0 to %d", events.Unlimited)
 	}
 	resources, err := checkedResources(counted.Resources)
 	if err != nil || *counted.Count == 0 {
 		return err
 	}
-	demand := events.Demand{Kind: kind, Count: *counted.Count, Shape: events.Shape{Resources: resources}}
+	demand := events.Demand{Kind: kind, Count: int(*counted.Count), Shape: events.Shape{Resources: resources}}
 	var selector events.Selector
 	for _, key := range slices.Sorted(maps.Keys(counted.Selector)) {
 		selector = append(selector, events.ParseTerm(key, counted.Selector[key]))

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"strconv"
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml/internal/tree"
 )
@@ -55,6 +56,27 @@ func ReadDocuments(name string, data []byte) ([]json.RawMessage, error) {
 		result[i] = document.Root.JSON()
 	}
 	return result, nil
+}
+
+// LineOf returns the line at which a path of keys and list indexes leads into a file's first document.
+// Where the path breaks off it returns the last line that it reached, or 0.
+func LineOf(data []byte, path ...string) (line int) {
+	documents, _ := tree.Read(data)
+	if len(documents) == 0 {
+		return 0
+	}
+	node := documents[0].Root
+	for _, step := range path {
+		field := node.Field(step)
+		if index, err := strconv.Atoi(step); err == nil && index >= 0 && index < len(node.Items) {
+			field = tree.Field{Line: node.Items[index].Line, Value: node.Items[index]}
+		}
+		if field.Value == nil {
+			break
+		}
+		node, line = field.Value, field.Line
+	}
+	return line
 }
 
 // IsManifest reports whether a file holds a RayCluster, alone, among other documents or in a List.

@@ -109,6 +109,11 @@ func readScenario(name string) (*sim.Scenario, error) {
 		return nil, fmt.Errorf("%s: it has %d YAML documents, and a scenario is one", name, len(documents))
 	}
 	scenario, err := sim.Parse(scenarioName(name), documents[0])
+	if mistake, ok := errors.AsType[*sim.ParseError](err); ok {
+		if line := clusteryaml.LineOf(data, mistake.Path...); line > 0 {
+			name = fmt.Sprint(name, ":", line)
+		}
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}

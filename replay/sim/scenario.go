@@ -3,7 +3,6 @@
 package sim
 
 import (
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -103,6 +102,7 @@ func (s *scalar) UnmarshalJSON(data []byte) error {
 }
 
 // Parse reads a scenario from its JSON form. The name stands in if it has none of its own.
+// An error that belongs to one part of the scenario is a [*ParseError].
 func Parse(name string, data []byte) (*Scenario, error) {
 	s := &Scenario{name: name, policy: events.DefaultPolicy(), kinds: map[string]machineKind{}}
 	if err := s.parse(data); err != nil {
@@ -123,24 +123,24 @@ func (s *Scenario) parse(data []byte) (err error) {
 	s.policy.Cluster, s.policy.Provider, s.policy.Updaters, s.policy.MaxWorkers = s.name, Provider, file.Updaters, mostNodes
 	if file.Start != "" {
 		if s.start, err = time.ParseInLocation("2006-01-02 15:04", file.Start, time.Local); err != nil {
-			return fmt.Errorf(`start: %q is not a local time such as "2026-03-02 02:00"`, file.Start)
+			return placed(fmt.Errorf(`start: %q is not a local time such as "2026-03-02 02:00"`, file.Start), "start")
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(file.NodeTypes)) {
 		if err := s.parseType(name, file.NodeTypes[name]); err != nil {
-			return fmt.Errorf("node_types.%s: %w", name, err)
+			return placed(fmt.Errorf("node_types.%s: %w", name, err), "node_types", name)
 		}
 	}
 	if err := apply(&s.policy, file.Settings); err != nil {
-		return fmt.Errorf("settings: %w", err)
+		return placed(fmt.Errorf("settings: %w", err), "settings")
 	}
 	for i, raw := range file.Story {
 		var next chapter
-		if err := decode(raw, &next); err != nil {
-			return fmt.Errorf("story, entry %d: %w", i+1, err)
+		if err = decode(raw, &next); err == nil {
+			err = s.check(next)
 		}
-		if err := s.check(next); err != nil {
-			return fmt.Errorf("story, entry %d: %w", i+1, err)
+		if err != nil {
+			return placed(fmt.Errorf("story, entry %d: %w", i+1, err), "story", strconv.Itoa(i))
 		}
 		s.story = append(s.story, next)
 	}
@@ -173,7 +173,7 @@ func (s *Scenario) parseType(name string, data []byte) error {
 		if own[key] == nil {
 			settings["node_types."+name+"."+key] = scalar(strings.Trim(string(keys[key]), `"`))
 		} else if err := decode(keys[key], own[key]); err != nil {
-			return fmt.Errorf("%s: %w", key, err)
+			return placed(fmt.Errorf("%s: %w", key, err), key)
 		}
 	}
 	if len(kind.resources) == 0 || kind.running < 0 || kind.running > mostNodes || nodeType.Hosts > mostNodes {
@@ -189,7 +189,7 @@ func (s *Scenario) parseType(name string, data []byte) error {
 func apply(policy *events.Policy, settings map[string]scalar) error {
 	for _, key := range slices.Sorted(maps.Keys(settings)) {
 		if err := policy.Set(key, string(settings[key])); err != nil {
-			return err
+			return placed(err, key[strings.LastIndex(key, ".")+1:])
 		}
 	}
 	if policy.MaxWorkers > mostNodes {
@@ -216,22 +216,6 @@ func (s *Scenario) check(next chapter) error {
 		problems = append(problems, fmt.Errorf("finish: no work named %q was submitted before", next.Finish))
 	}
 	return cmp.Or(problems...)
-}
-
-// decode is strict, and words its errors for someone who wrote YAML.
-func decode(data []byte, into any) error {
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
-	err := decoder.Decode(into)
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		wanted := map[string]string{"float64": "a number", "int": "a whole number", "string": "text", "slice": "a list", "bool": "true or false"}
-		return errors.New(strings.TrimPrefix(fmt.Sprintf("%s: found %s, expected %s",
-			mismatch.Field, mismatch.Value, cmp.Or(wanted[mismatch.Type.Kind().String()], "keys and values")), ": "))
-	}
-	if err != nil {
-		return errors.New(strings.Replace(err.Error(), "json: unknown field", "unknown key", 1))
-	}
-	return nil
 }
 
 // bound is an expected number: exactly it, or at most or at least it.

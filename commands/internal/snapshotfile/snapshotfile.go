@@ -39,8 +39,9 @@ type Node struct {
 // Counted is some copies of a shape.
 type Counted struct {
 	Resources map[string]float64 `json:"resources"`
-	Count     *int               `json:"count"`
-	Selector  map[string]string  `json:"label_selector"`
+	// Count is a float, as writers of JSON often give a whole number as 4.0.
+	Count    *float64          `json:"count"`
+	Selector map[string]string `json:"label_selector"`
 }
 
 // Group is a pending placement group.
@@ -65,9 +66,32 @@ func Read(name string, from io.Reader) (File, error) {
 		if _, err := decoder.Token(); err != io.EOF {
 			return File{}, fmt.Errorf("%s:%d: more follows the snapshot; the file must hold one JSON object", name, lineAt(data, decoder.InputOffset()))
 		}
-		return file, nil
+		return file, refuseNulls(name, data)
 	}
 	return File{}, explain(name, data, err)
+}
+
+// refuseNulls finds a null among an entry's amounts or labels, which decoding has taken for 0 or "".
+// JavaScript and pandas write one for NaN.
+func refuseNulls(name string, data []byte) error {
+	const entryDepth = 3
+	if !bytes.Contains(data, []byte("null")) {
+		return nil
+	}
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	for depth := 0; ; {
+		token, err := decoder.Token()
+		switch {
+		case err != nil:
+			return nil
+		case token == json.Delim('{') || token == json.Delim('['):
+			depth++
+		case token == json.Delim('}') || token == json.Delim(']'):
+			depth--
+		case token == nil && depth > entryDepth:
+			return fmt.Errorf("%s:%d: found null; give a value, or leave the key out", name, lineAt(data, decoder.InputOffset()))
+		}
+	}
 }
 
 func explain(name string, data []byte, err error) error {
@@ -75,7 +99,7 @@ func explain(name string, data []byte, err error) error {
 		return fmt.Errorf("%s:%d: not valid JSON: %w", name, lineAt(data, syntax.Offset), err)
 	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		wanted := map[string]string{"float64": "a number", "int": "a whole number", "string": "text in quotes", "slice": "a list"}[mismatch.Type.Kind().String()]
+		wanted := map[string]string{"float64": "a number", "string": "text in quotes", "slice": "a list"}[mismatch.Type.Kind().String()]
 		if wanted == "" {
 			wanted = "an object"
 		}

@@ -71,6 +71,9 @@ func (d controlled) Intervene(ctx context.Context, request control.Intervention)
 
 // factOf turns a request into its fact and the name of its node, or says why it would have no effect.
 func factOf(request control.Intervention, state *aggregate.State) (events.Event, string, error) {
+	if state.Policy().ReadOnly && request.Action != control.Resume && request.Action != control.Unpin {
+		return nil, "", fmt.Errorf("tidelog only watches this cluster, so %s would have no effect on the autoscaler that sizes it", request.Action)
+	}
 	switch request.Action {
 	case control.Pause:
 		return &events.Paused{Launches: request.Launches, Removals: request.Removals, For: request.For, By: request.By}, "", nil
@@ -93,8 +96,6 @@ func factOf(request control.Intervention, state *aggregate.State) (events.Event,
 		return &events.Pinned{Node: node.ID, For: request.For, By: request.By}, name, nil
 	case request.Action != control.Remove:
 		return nil, "", fmt.Errorf("this daemon does not know the action %q", request.Action)
-	case state.Policy().ReadOnly:
-		return nil, "", errors.New("tidelog only watches this cluster, and removes nothing")
 	case rival != "":
 		return nil, "", fmt.Errorf("tidelog removes nothing while another autoscaler is live: %s", rival)
 	case node.Pin.InForce(state.Now()) && !request.Force:

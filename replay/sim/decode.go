@@ -1,0 +1,49 @@
+package sim
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+)
+
+// ParseError is a mistake in a scenario.
+type ParseError struct {
+	// Path has the keys and list indexes that lead to the mistake, or towards it.
+	Path []string
+	err  error
+}
+
+func (e *ParseError) Error() string { return e.err.Error() }
+func (e *ParseError) Unwrap() error { return e.err }
+
+// placed puts a path in front of the one that an error has so far.
+func placed(err error, path ...string) error {
+	if inner, ok := errors.AsType[*ParseError](err); ok {
+		path = append(path, inner.Path...)
+	}
+	return &ParseError{Path: path, err: err}
+}
+
+// decode is strict, and words its errors for someone who wrote YAML.
+func decode(data []byte, into any) error {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.DisallowUnknownFields()
+	err := decoder.Decode(into)
+	if err == nil {
+		return nil
+	}
+	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		wanted := map[string]string{"float64": "a number", "int": "a whole number", "string": "text", "slice": "a list", "bool": "true or false"}
+		text := fmt.Sprintf("%s: found %s, expected %s", mismatch.Field, mismatch.Value, cmp.Or(wanted[mismatch.Type.Kind().String()], "keys and values"))
+		return placed(errors.New(strings.TrimPrefix(text, ": ")), strings.Split(mismatch.Field, ".")...)
+	}
+	if quoted, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown {
+		key, _ := strconv.Unquote(quoted)
+		return placed(fmt.Errorf("unknown key %s; docs/simulation.md lists the keys", quoted), key)
+	}
+	return err
+}
