@@ -21,7 +21,7 @@ import (
 func TestDecide(t *testing.T) {
 	judge, cases := filepath.Join(testbed.Root(t), "scripts", "judge"), t.TempDir()
 	must(exec.Command("python3", filepath.Join(judge, "gen_cases.py"), "--scale", "--no-ray", "--out", cases).Output())
-	limit := setting("RAY_SECONDS", 30)
+	limit := setting("RAY_SECONDS", 45)
 	for _, name := range []string{"scale-00100n-1000t", "scale-01000n-10000t", "scale-10000n-100000t"} {
 		configPath, snapshotPath := filepath.Join(cases, name, "config.yaml"), filepath.Join(cases, name, "snapshot.json")
 		config := must(clusteryaml.Load(configPath, clusteryaml.Options{Offline: true}))

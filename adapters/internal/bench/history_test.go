@@ -103,44 +103,62 @@ func (c *chronicle) extend(t *testing.T, until time.Duration) {
 	}
 }
 
-// TestHistory times replay, and whole runs of the query commands, on a history and on one ten times as long.
+// whyAt asks about a node at a random moment of a history's first part.
+func (c *chronicle) whyAt(within time.Duration) []string {
+	at := time.Duration(c.dice.Int64N(int64(within)))
+	return []string{"why", fmt.Sprintf("i-%017x", int(at/time.Minute)+500), "--at", c.start.Add(at).Format(time.RFC3339)}
+}
+
+// timeQuery times a whole run of the command.
+func timeQuery(t *testing.T, dir string, args ...string) time.Duration {
+	began := time.Now()
+	testbed.Tidelog(t, append(args, "--from", dir)...)
+	return time.Since(began)
+}
+
+func medianOf(runs int, run func() time.Duration) time.Duration {
+	times := make([]time.Duration, runs)
+	for i := range times {
+		times[i] = run()
+	}
+	return median(times).Round(time.Millisecond)
+}
+
+// TestHistory times replay and the query commands on a history, and `why --at` also on one ten times as long.
 func TestHistory(t *testing.T) {
-	dir, cache, week := t.TempDir(), t.TempDir(), time.Duration(setting("HOURS", 7*24))*time.Hour
-	t.Setenv("XDG_CACHE_HOME", cache)
+	short, long, week := t.TempDir(), t.TempDir(), time.Duration(setting("HOURS", 7*24))*time.Hour
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	c := &chronicle{
 		journal: commands.NewJournal(commands.JournalOptions{Log: events.UUID{1}, Epoch: events.UUID{2}}), dice: rand.New(rand.NewPCG(1, 1)),
-		start: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), archive: must(archive.NewWriter(t.Context(), archive.Options{Location: dir, Cluster: "bench"})), first: 1,
-	}
-	timed := func(runs int, args func() []string) time.Duration {
-		var times []time.Duration
-		for range runs {
-			command, began := append(args(), "--from", dir), time.Now()
-			testbed.Tidelog(t, command...)
-			times = append(times, time.Since(began))
-		}
-		return median(times).Round(time.Millisecond)
+		start: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), archive: must(archive.NewWriter(t.Context(), archive.Options{Location: long, Cluster: "bench"})), first: 1,
 	}
 	testbed.Binary(t)
-	for _, length := range []time.Duration{week, 10 * week} {
-		c.extend(t, length)
-		check(t, os.RemoveAll(cache))
-		name := fmt.Sprintf("%.0f days of 1,000 nodes (%d MB)", length.Hours()/24, diskUse(dir)/1e6)
-		figure(name+": why --at, no cache", "%s", timed(15, func() []string {
-			minute := c.dice.IntN(int(length / time.Minute))
-			return []string{"why", fmt.Sprintf("i-%017x", minute+500), "--at", c.start.Add(time.Duration(minute) * time.Minute).Format(time.RFC3339)}
-		}))
-		if length > week {
-			break
-		}
-		count, began := 0, time.Now()
-		must(replay.Scan(t.Context(), c.archive, replay.ScanOptions{From: 1, To: c.first - 1, Visit: func(state *aggregate.State, commit events.Commit) error {
-			count += len(commit.Events)
-			state.Fold(commit)
-			return nil
-		}}))
-		figure(name+": replay", "%.0f events a second", float64(count)/time.Since(began).Seconds())
-		audit := func() []string { return []string{"audit"} }
-		figure(name+": audit", "%s, then %s from the cache", timed(1, audit), timed(3, audit))
-		figure(name+": why of a long-gone node", "%s from the cache", timed(9, func() []string { return []string{"why", fmt.Sprintf("i-%017x", 1+c.dice.IntN(100))} }))
+	c.extend(t, week)
+	check(t, os.CopyFS(short, os.DirFS(long)))
+	name := func(dir string, length time.Duration) string {
+		return fmt.Sprintf("%.0f days of 1,000 nodes (%d MB)", length.Hours()/24, diskUse(dir)/1e6)
 	}
+
+	count, began := 0, time.Now()
+	must(replay.Scan(t.Context(), c.archive, replay.ScanOptions{From: 1, To: c.first - 1, Visit: func(state *aggregate.State, commit events.Commit) error {
+		count += len(commit.Events)
+		state.Fold(commit)
+		return nil
+	}}))
+	figure(name(short, week)+": replay", "%.0f events a second", float64(count)/time.Since(began).Seconds())
+	audit := func() time.Duration { return timeQuery(t, short, "audit") }
+	figure(name(short, week)+": audit", "%s, then %s from the cache", medianOf(1, audit), medianOf(3, audit))
+	figure(name(short, week)+": why of a long-gone node", "%s from the cache", medianOf(9, func() time.Duration {
+		return timeQuery(t, short, "why", fmt.Sprintf("i-%017x", 1+c.dice.IntN(100)))
+	}))
+
+	// The two take turns, so that the machine's load weighs on both alike.
+	c.extend(t, 10*week)
+	t.Setenv("XDG_CACHE_HOME", t.TempDir())
+	var inShort, inLong []time.Duration
+	for range 301 {
+		inShort, inLong = append(inShort, timeQuery(t, short, c.whyAt(week)...)), append(inLong, timeQuery(t, long, c.whyAt(10*week)...))
+	}
+	figure(name(short, week)+": why --at, no cache", "%s", median(inShort))
+	figure(name(long, 10*week)+": why --at, no cache", "%s", median(inLong))
 }

@@ -112,14 +112,16 @@ func report(who string, trials [][]float64, calls map[string][]float64, pid int)
 	firstAfter := func(word string, moment float64) float64 {
 		return calls[word][slices.IndexFunc(calls[word], func(at float64) bool { return at > moment })]
 	}
-	var floor, launch, terminate []float64
+	var floor, launch, beyond, terminate []float64
 	for _, trial := range trials {
 		submitted, visible, done := trial[0], trial[1], trial[2]
 		floor, launch = append(floor, visible-submitted), append(launch, firstAfter("launch", submitted)-submitted)
+		beyond = append(beyond, firstAfter("launch", submitted)-visible)
 		terminate = append(terminate, firstAfter("terminate", done)-done-idleSeconds)
 	}
 	figure(who+": submit to demand visible", "%s", spread(floor))
 	figure(who+": submit to launch call", "%s", spread(launch))
+	figure(who+": demand visible to launch call", "%s", spread(beyond))
 	figure(who+": idle deadline to terminate call", "%s", spread(terminate))
 	share, resident := usage(pid, 10*time.Second)
 	figure(who+": quiet", "%.1f%% of a core, %.0f MiB resident", 100*share, resident)
