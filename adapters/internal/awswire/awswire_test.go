@@ -24,7 +24,7 @@ func TestARequestEndsCleanlyAfterItsReplyHasBegun(t *testing.T) {
 		_, err := io.ReadFull(body, sent)
 		return &http.Response{Body: http.NoBody}, err
 	})
-	if _, _, err := smithyhttp.NewClientHandler(awswire.Client(transport)).Handle(t.Context(), request); err != nil || string(sent) != form {
+	if _, _, err := smithyhttp.NewClientHandlerWithOptions(awswire.Client(transport)).Handle(t.Context(), request); err != nil || string(sent) != form {
 		t.Fatalf("sent %q: %v", sent, err)
 	}
 	// This is how net/http checks that nothing follows the declared length.
