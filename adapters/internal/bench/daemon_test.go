@@ -90,7 +90,7 @@ func TestQuietDaemon(t *testing.T) {
 	before := diskUse(filepath.Join(daemon.Options.DataDir, "stream"))
 	share, resident := usage(daemon.PID(), length)
 	stream := float64(diskUse(filepath.Join(daemon.Options.DataDir, "stream"))-before) * float64(day) / float64(length)
-	figure("quiet daemon, 5 nodes", "%.1f%% of a core, %.0f MiB resident", 100*share, resident)
+	figure("quiet daemon, 5 nodes", "%.1f%% of a core, %.0f MiB resident, of which %.0f are pages of the binary", 100*share, resident, memory(daemon.PID(), "RssFile"))
 	figure("quiet daemon: log growth", "%.1f MB a day of records, %.1f MB with the stream's framing", growth(t, daemon, began)/1e6, stream/1e6)
 }
 
