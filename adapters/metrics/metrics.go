@@ -101,6 +101,15 @@ func (m *Metrics) Stalled(err error) {
 	m.latest.logDown = err != nil
 }
 
+// LoopEnded forgets the cluster, so that a deposed leader shows as standing by and not as stalled.
+// The counters go on. Only the goroutine that calls Observe may call it.
+func (m *Metrics) LoopEnded() {
+	m.countedAt = time.Time{}
+	m.mutex.Lock()
+	defer m.mutex.Unlock()
+	m.latest = reading{session: m.latest.session}
+}
+
 func (m *Metrics) read() (reading, *prometheus.Registry) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()

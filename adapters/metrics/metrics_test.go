@@ -233,6 +233,18 @@ func TestProbes(t *testing.T) {
 	d.shows("tidelog_log_writable 1", `autoscaler_update_loop_exceptions_total{SessionName="s"} 3`)
 }
 
+func TestADeposedLeaderStandsBy(t *testing.T) {
+	d := running(t)
+	d.Stalled(errors.New("no quorum"))
+	d.LoopEnded()
+	d.elapsed += time.Hour
+	d.answers("/healthz", http.StatusOK, "ok")
+	d.answers("/readyz", http.StatusServiceUnavailable, "starting, or standing by")
+	d.shows("tidelog_active 0", "tidelog_log_writable 1")
+	d.step(0)
+	d.shows("tidelog_active 1", `tidelog_kept_nodes{reason="head"} 1`)
+}
+
 func large(t testing.TB, workers int) *daemon {
 	d := running(t)
 	happened := []events.Event{&events.Launch{ID: launchID, Type: "gpu", First: 2, Count: workers}}

@@ -3,10 +3,14 @@
 package durability
 
 import (
+	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"syscall"
 	"testing"
@@ -68,6 +72,16 @@ func awaitInstances(t *testing.T, daemon *testbed.Daemon, count int) {
 	})
 }
 
+func scrape(t *testing.T, daemon *testbed.Daemon) string {
+	address := regexp.MustCompile(`"address":"(127\.0\.0\.1:\d+)"`).FindStringSubmatch(daemon.Output())[1]
+	response, err := http.Get("http://" + address + "/metrics")
+	must(t, err)
+	defer response.Body.Close()
+	text, err := io.ReadAll(response.Body)
+	must(t, err)
+	return string(text)
+}
+
 func TestALeaderPausedInsideALaunchDoublesNothing(t *testing.T) {
 	testbed.Need(t, "openssl")
 	if !testbed.Isolate(t) {
@@ -88,6 +102,9 @@ func TestALeaderPausedInsideALaunchDoublesNothing(t *testing.T) {
 	awaitInstances(t, r.standby, 3)
 	signal(t, r.leader.Process, syscall.SIGCONT)
 	r.leader.WaitFor(t, "standing by")
+	if !strings.Contains(scrape(t, r.leader), "\ntidelog_active 0\n") {
+		t.Error("the old leader's metrics do not show it standing by")
+	}
 
 	var keys []string
 	for _, call := range r.cloud.Calls("RunInstances") {

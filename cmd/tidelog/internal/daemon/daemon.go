@@ -128,7 +128,7 @@ func (d *Daemon) lead(ctx context.Context, meters meters, serve func() error) (e
 		d.loop.Store(nil)
 		// A stall ends with its loop, and the next one reports only its own.
 		d.stalled.Store(nil)
-		meters.stalled(nil)
+		meters.LoopEnded()
 		if err := log.Close(); err != nil {
 			logger.Warn().Err(err).Msg("the log was not closed cleanly")
 		}
@@ -168,14 +168,14 @@ func (d *Daemon) runLoop(ctx context.Context, log *store.Store, journal commands
 		Ray: client, Provider: fleet.provider, Updater: fleet.updater, Silent: d.options.Observe, Redact: d.cluster.redact,
 		Output: func(node events.NodeID) io.WriteCloser { return outputs.Create(d.DataDir(), node) },
 		Observe: func(step dispatch.Step) {
-			meters.observe(step)
+			meters.Observe(step)
 			if !d.ready.Swap(true) {
 				logger.Info().Str("cluster", step.State.Policy().Cluster).Str("data_dir", d.DataDir()).Msg("ready")
 			}
 			narrator.tell(step)
 		},
 		Stalled: func(err error) {
-			meters.stalled(err)
+			meters.Stalled(err)
 			d.noteStall(err)
 		},
 	})

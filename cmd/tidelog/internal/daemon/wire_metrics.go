@@ -10,21 +10,19 @@ import (
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
 	"github.com/tidelog/tidelog/adapters/metrics"
-	"github.com/tidelog/tidelog/commands/dispatch"
 )
 
-// meters are the loop's hooks into the metrics, and the address to publish for them, or "".
+// meters are the daemon's metrics, and the address to publish for them, or "".
 type meters struct {
+	*metrics.Metrics
 	address string
-	observe func(dispatch.Step)
-	stalled func(error)
 }
 
 // serveMetrics fails only for an address that was asked for. Ray's port may be held by Ray's own
 // autoscaler or by another cluster's daemon, and that is no reason not to scale.
 func serveMetrics(ctx context.Context, d *Daemon) (meters, error) {
 	m, logger := metrics.New(metrics.Options{Version: d.options.Version}), d.options.Logger
-	result := meters{observe: m.Observe, stalled: m.Stalled}
+	result := meters{Metrics: m}
 	address, err := metricsAddress(d.options, d.cluster.policy().Provider, os.Getenv)
 	if address == "" {
 		return result, err
