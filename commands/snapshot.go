@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
@@ -89,6 +90,17 @@ func (s *Snapshot) addNode(node snapshotfile.Node, head bool) error {
 	if err != nil {
 		return err
 	}
+	if node.Total == nil {
+		total = s.state.Policy().Type(node.Type).Resources
+	}
+	if node.Available == nil && node.IdleSeconds > 0 {
+		available = total
+	}
+	for _, free := range available {
+		if most := total.Get(free.Name); free.Amount > most {
+			return fmt.Errorf("%s %q are available of a total of %s; correct one of the two", free.Amount, free.Name, most)
+		}
+	}
 	s.state.Apply(&events.RayJoined{Node: id, Life: events.Life{RayID: node.ID, Head: head, Total: total, Labels: node.Labels}})
 	beat := &events.Heartbeat{Node: id, InUse: total.Minus(available)}
 	if node.IdleSeconds > 0 {
@@ -125,7 +137,11 @@ func (s *Snapshot) addCounted(kind events.DemandKind, index int, counted snapsho
 	demand := events.Demand{Kind: kind, Count: int(*counted.Count), Shape: events.Shape{Resources: resources}}
 	var selector events.Selector
 	for _, key := range slices.Sorted(maps.Keys(counted.Selector)) {
-		selector = append(selector, events.ParseTerm(key, counted.Selector[key]))
+		term := events.ParseTerm(key, counted.Selector[key])
+		if slices.ContainsFunc(term.Values, func(value string) bool { return strings.ContainsAny(value, "(),") }) {
+			return fmt.Errorf("label_selector: %q is none of a, !a, in(a,b) and !in(a,b)", counted.Selector[key])
+		}
+		selector = append(selector, term)
 	}
 	if len(selector) > 0 {
 		demand.Shape.Selectors = []events.Selector{selector}

@@ -1,7 +1,21 @@
 #!/usr/bin/env bash
 # Measures tidelog, and Ray's own autoscalers beside it. Needs Linux, and root for the live part.
-# An argument picks some of the parts: Decide, Step, Ramp, QuietDaemon, LargeDaemon, History, Live.
+# The argument picks some of the parts, with commas between them.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-go test -tags bench -count 1 -timeout 0 -v -run "Test(${1:-.*})\$" ./adapters/internal/bench |
-	sed -un -e 's/^.*FIGURE //p' -e '/FAIL\|SKIP\|panic\|_test\.go/p'
+
+all=Decide,Live,QuietDaemon,LargeDaemon,Step,Ramp,History
+IFS=, read -ra parts <<<"${1:-$all}"
+for part in "${parts[@]}"; do
+	if [[ ,$all, != *",$part,"* ]]; then
+		echo "ONLY=$1: there is no part \"$part\". Name one or more of $all." >&2
+		exit 2
+	fi
+done
+
+echo "docs/performance.md has each part's length, method and targets."
+for part in "${parts[@]}"; do
+	printf '\n%s\n' "$part"
+	go test -tags bench -count 1 -timeout 0 -v -run "Test$part\$" ./adapters/internal/bench |
+		sed -un -e 's/^.*FIGURE /  /p' -e '/FAIL\|SKIP\|panic\|_test\.go/p'
+done

@@ -36,7 +36,8 @@ clean_up() {
 	trap '' INT TERM HUP PIPE
 	set +e
 	echo "Stopping what the demo started."
-	end "$story"
+	# Ray's driver would answer SIGTERM with a stack trace.
+	[[ -z $story ]] || { kill -KILL "$story" && wait "$story"; } 2>/dev/null
 	end "$daemon"
 	# Workers outlive the daemon. Each writes its pid as it starts, and its status when it has ended.
 	for worker in "$data"/workers/*/; do

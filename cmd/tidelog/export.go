@@ -1,12 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -36,7 +34,7 @@ It begins at the last checkpoint before --since, so it may start somewhat earlie
 	var period projections.Range
 	source := addSourceFlags(command)
 	addRangeFlags(command, &period)
-	path := command.Flags().StringP("output", "o", "", "the `file` to write")
+	path := command.Flags().StringP("output", "o", "", "the `file` to write or replace")
 	withOutput := command.Flags().Bool("with-output", false, "include what set-up commands printed, which may hold secrets")
 	_ = command.MarkFlagRequired("output")
 	command.RunE = func(command *cobra.Command, _ []string) error {
@@ -54,7 +52,7 @@ It begins at the last checkpoint before --since, so it may start somewhat earlie
 			if err != nil {
 				return err
 			}
-			if err := writeWhole(*path, func(w io.Writer) error { return archive.Write(ctx, w, options) }); err != nil {
+			if err := writeWhole(*path, cmp.Or(source.From, log.DataDir), func(w io.Writer) error { return archive.Write(ctx, w, options) }); err != nil {
 				return err
 			}
 			return show(command, map[string]any{"file": *path, "first": first.Base, "last": options.To}, func() string {
@@ -88,20 +86,4 @@ func collectOutput(ctx context.Context, log *locate.Log, from, to events.Seq) (m
 		return nil
 	}})
 	return attachments, err
-}
-
-// writeWhole replaces a file only once all of it is written.
-func writeWhole(path string, write func(io.Writer) error) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return fmt.Errorf("%s is not an ordinary file: name a file to write", path)
-	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".tidelog-*")
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
-	}
-	defer os.Remove(file.Name())
-	if err := errors.Join(write(file), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
 }

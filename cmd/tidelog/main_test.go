@@ -1,10 +1,13 @@
 package main
 
 import (
+	"context"
 	"path/filepath"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/tidelog/tidelog/cmd/tidelog/internal/control"
 )
 
 func TestMain(m *testing.M) {
@@ -18,9 +21,18 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("HOME", filepath.Join(env.WorkDir, "home"))
 			env.Setenv("TZ", "UTC")
+			env.Defer(func() { stopDaemons(env.WorkDir) })
 			golden, err := filepath.Abs(filepath.Join("testdata", "golden"))
 			env.Setenv("GOLDEN", golden)
 			return err
 		},
 	})
+}
+
+// stopDaemons ends the detached daemons that a failed script has left.
+func stopDaemons(workDir string) {
+	dirs, _ := filepath.Glob(filepath.Join(workDir, "home", ".local", "state", "tidelog", "*"))
+	for _, dir := range dirs {
+		_ = control.NewClient(dir).Stop(context.Background())
+	}
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"io"
 
 	"github.com/spf13/cobra"
@@ -25,12 +26,12 @@ It holds no node_config, credential, command or updater output. It does hold the
 	var period projections.Range
 	source := addSourceFlags(command)
 	addRangeFlags(command, &period)
-	path := command.Flags().StringP("output", "o", "", "the `file` to write")
+	path := command.Flags().StringP("output", "o", "", "the `file` to write or replace")
 	_ = command.MarkFlagRequired("output")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		return source.ask(command, func(history *projections.History, log *locate.Log) error {
 			options := web.Options{Source: log, History: history, Range: period}
-			if err := writeWhole(*path, func(w io.Writer) error { return web.WriteReport(command.Context(), w, options) }); err != nil {
+			if err := writeWhole(*path, cmp.Or(source.From, log.DataDir), func(w io.Writer) error { return web.WriteReport(command.Context(), w, options) }); err != nil {
 				return err
 			}
 			return show(command, map[string]string{"file": *path}, func() string { return projections.Safe("Wrote " + *path + ".") })

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -46,4 +48,26 @@ func decode(data []byte, into any) error {
 		return placed(fmt.Errorf("unknown key %s; docs/simulation.md lists the keys", quoted), key)
 	}
 	return err
+}
+
+// refuseEmpty finds a key with no value. YAML reads {CPU:2} as one, which would silently ask for nothing.
+func refuseEmpty(value any) error {
+	switch value := value.(type) {
+	case []any:
+		for i, item := range value {
+			if err := refuseEmpty(item); err != nil {
+				return placed(err, strconv.Itoa(i))
+			}
+		}
+	case map[string]any:
+		for _, key := range slices.Sorted(maps.Keys(value)) {
+			if value[key] == nil {
+				return placed(fmt.Errorf("%q has no value; write one, after a colon and a space", key), key)
+			}
+			if err := refuseEmpty(value[key]); err != nil {
+				return placed(err, key)
+			}
+		}
+	}
+	return nil
 }

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -24,6 +25,37 @@ type expectation struct {
 	Waiting map[string]bound `json:"waiting"`
 	// Mentions are texts that `why` must give for some node or demand.
 	Mentions []string `json:"mentions"`
+}
+
+var (
+	removalCodes = []events.RemovalReason{
+		events.RemovedIdle, events.RemovedOutdated, events.RemovedMaxWorkers, events.RemovedMaxWorkersPerType,
+		events.RemovedSetupFailed, events.RemovedStartTimeout, events.RemovedLostContact, events.RemovedNotNeeded,
+		events.RemovedPreempted, events.RemovedVanished, events.RemovedOperator, events.RemovedLaunchFailed,
+	}
+	waitCodes = []events.WaitReason{
+		events.WaitFitsExisting, events.WaitSettling, events.WaitNodesOnTheWay, events.WaitNoTypeFits, events.WaitMaxWorkers,
+		events.WaitMaxWorkersPerType, events.WaitUpscalingSpeed, events.WaitTypeUnavailable, events.WaitPinnedToDeadNode,
+		events.WaitInsidePlacementGroup, events.WaitStaleView, events.WaitPaused, events.WaitReadOnly, events.WaitPinnedToBusyNode,
+	}
+)
+
+// check refuses misspelt names, of which none would be counted, so that "0" and "at most" would always hold.
+func (e *expectation) check(types []string) error {
+	if e == nil {
+		return nil
+	}
+	return cmp.Or(checkNames("launched_of", e.LaunchedOf, types), checkNames("kept", e.Kept, (^events.KeepReasons(0)).Codes()),
+		checkNames("removed", e.Removed, removalCodes), checkNames("waiting", e.Waiting, waitCodes))
+}
+
+func checkNames[Name ~string](key string, counts map[string]bound, known []Name) error {
+	for _, name := range slices.Sorted(maps.Keys(counts)) {
+		if !slices.Contains(known, Name(name)) {
+			return placed(fmt.Errorf("expect: %s: %q is none of %s", key, name, known), "expect", key, name)
+		}
+	}
+	return nil
 }
 
 func (w *world) expect(e expectation) {

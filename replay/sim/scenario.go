@@ -113,7 +113,11 @@ func Parse(name string, data []byte) (*Scenario, error) {
 
 func (s *Scenario) parse(data []byte) (err error) {
 	var file scenarioFile
-	if err := decode(data, &file); err != nil {
+	var values any
+	if err := decode(data, &values); err != nil {
+		return err
+	}
+	if err := cmp.Or(refuseEmpty(values), decode(data, &file)); err != nil {
 		return err
 	}
 	if len(file.NodeTypes) == 0 || len(file.Story) == 0 {
@@ -200,16 +204,16 @@ func apply(policy *events.Policy, settings map[string]scalar) error {
 
 func (s *Scenario) check(next chapter) error {
 	if next.At < 0 || (len(s.story) > 0 && time.Duration(next.At) < s.length()) {
-		return errors.New("at: the entries must be in order of time")
+		return errors.New("at: the entries must be in order of time, and one without an at is at 0s")
 	}
-	policy := s.policy
-	problems := []error{apply(&policy, next.Set), next.Submit.check(), next.Fault.check(), next.Operator.check()}
+	policy, types := s.policy, slices.Sorted(maps.Keys(s.kinds))
+	problems := []error{apply(&policy, next.Set), next.Submit.check(), next.Fault.check(), next.Operator.check(), next.Expect.check(types)}
 	for _, each := range *cmp.Or(next.Request, &[]work{}) {
 		problems = append(problems, each.check())
 	}
 	for _, name := range []string{next.EditNodeConfig, next.EditCommands, cmp.Or(next.Fault, &fault{}).Type} {
 		if name != "" && policy.Type(name) == nil {
-			problems = append(problems, fmt.Errorf("%w %q", events.ErrNoSuchType, name))
+			problems = append(problems, fmt.Errorf("%w %q; the scenario has %s", events.ErrNoSuchType, name, types))
 		}
 	}
 	if next.Finish != "" && !slices.ContainsFunc(s.story, func(c chapter) bool { return c.Submit != nil && c.Submit.Name == next.Finish }) {

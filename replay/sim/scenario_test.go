@@ -17,6 +17,11 @@ func TestAFaultyScenarioIsRefusedWithThePlace(t *testing.T) {
 		`{` + oneType + `, "story": [{"at": "9999h"}]}`:                                   "not a length of time up to",
 		`{` + oneType + `, "story": [{"submit": {"count": 99999999}}]}`:                   "count: write a number from 1 to",
 		`{` + oneType + `, "story": [{"fault": {"kind": "gremlins"}}]}`:                   "no kind of fault",
+		`{` + oneType + `, "story": [{"expect": {"kept": {"bussy": 0}}}]}`:                `kept: "bussy" is none of [head `,
+		`{` + oneType + `, "story": [{"expect": {"removed": {"idel": 0}}}]}`:              `removed: "idel" is none of [idle `,
+		`{` + oneType + `, "story": [{"expect": {"waiting": {"idle": 0}}}]}`:              `waiting: "idle" is none of [fits_existing `,
+		`{` + oneType + `, "story": [{"expect": {"launched_of": {"x": 0}}}]}`:             `launched_of: "x" is none of [w]`,
+		`{` + oneType + `, "story": [{"submit": {"resources": {"CPU:2": null}}}]}`:        `"CPU:2" has no value`,
 		`{` + oneType + `, "story": [{"finish": "train"}]}`:                               `no work named "train"`,
 		`{` + oneType + `, "story": [{"expect": {"workers": "few"}}]}`:                    "is not a count",
 	} {

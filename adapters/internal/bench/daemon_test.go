@@ -86,7 +86,7 @@ func diskUse(dir string) (bytes int64) {
 // TestQuietDaemon watches the real daemon beside a stand-in GCS and EC2 in which nothing happens.
 func TestQuietDaemon(t *testing.T) {
 	_, daemon := manage(t, 5)
-	began, length := time.Now(), time.Duration(setting("SECONDS_QUIET", 120))*time.Second
+	began, length := time.Now(), time.Duration(setting(t, "SECONDS_QUIET", 20, 120))*time.Second
 	before := diskUse(filepath.Join(daemon.Options.DataDir, "stream"))
 	share, resident := usage(daemon.PID(), length)
 	stream := float64(diskUse(filepath.Join(daemon.Options.DataDir, "stream"))-before) * float64(day) / float64(length)
@@ -105,21 +105,17 @@ func TestLargeDaemon(t *testing.T) {
 	repeat(turnover, time.Second, cloud.preempt)
 
 	const parts = 8
-	began, length := time.Now(), time.Duration(setting("SECONDS_LARGE", 240))*time.Second
-	gcs.Calls()
+	length := time.Duration(setting(t, "SECONDS_LARGE", 16, 240)) * time.Second
+	var meanShare, meanResident float64
 	for part := range parts {
 		share, resident := usage(daemon.PID(), length/parts)
+		meanShare, meanResident = meanShare+share/parts, meanResident+resident/parts
 		_, launched := cloud.counts()
 		figure(fmt.Sprintf("10,000 nodes, after %s and %d replacements", length/parts*time.Duration(part+1), launched-large),
 			"%.0f%% of a core, %.0f MiB resident", 100*share, resident)
 	}
 	endTurnover()
-	most := 0
-	for _, calls := range gcs.Calls() {
-		most = max(most, calls)
-	}
-	figure("10,000 nodes: peak memory, busiest call", "%.0f MiB, %.1f calls a second", memory(daemon.PID(), "VmHWM"), float64(most)/length.Seconds())
-	figure("10,000 nodes: log growth without checkpoints", "%.0f MB a day", growth(t, daemon, began)/1e6)
+	figure("10,000 nodes, in all", "%.0f%% of a core, %.0f MiB resident, with a peak of %.0f", 100*meanShare, meanResident, memory(daemon.PID(), "VmHWM"))
 
 	awaitWorkers(t, daemon, cloud, large)
 	daemon.Kill()

@@ -21,9 +21,10 @@ import (
 func TestDecide(t *testing.T) {
 	judge, cases := filepath.Join(testbed.Root(t), "scripts", "judge"), t.TempDir()
 	must(exec.Command("python3", filepath.Join(judge, "gen_cases.py"), "--scale", "--no-ray", "--out", cases).Output())
-	limit := setting("RAY_SECONDS", 45)
-	for _, name := range []string{"scale-00100n-1000t", "scale-01000n-10000t", "scale-10000n-100000t"} {
-		configPath, snapshotPath := filepath.Join(cases, name, "config.yaml"), filepath.Join(cases, name, "snapshot.json")
+	limit := setting(t, "RAY_SECONDS", 0, 45)
+	for _, size := range [][2]int{{100, 1000}, {1000, 10_000}, {10_000, 100_000}} {
+		name, folder := fmt.Sprintf("%d nodes and %d tasks", size[0], size[1]), filepath.Join(cases, fmt.Sprintf("scale-%05dn-%dt", size[0], size[1]))
+		configPath, snapshotPath := filepath.Join(folder, "config.yaml"), filepath.Join(folder, "snapshot.json")
 		config := must(clusteryaml.Load(configPath, clusteryaml.Options{Offline: true}))
 		snapshot := must(commands.ReadSnapshot(config.Policy, name, must(os.Open(snapshotPath))))
 		var times []time.Duration
@@ -34,7 +35,7 @@ func TestDecide(t *testing.T) {
 			times = append(times, time.Since(began))
 		}
 		ours := median(times)
-		figure(name+", tidelog", "%s", ours)
+		figure(name+", tidelog", "%s, the median of %d", ours, len(times))
 		for _, version := range []string{"v1", "v2"} {
 			if limit == 0 {
 				break

@@ -33,11 +33,16 @@ func check(t *testing.T, err error) {
 }
 
 // setting returns a number from the environment, for longer or shorter runs.
-func setting(name string, otherwise int) int {
-	if value, err := strconv.Atoi(os.Getenv(name)); err == nil {
-		return value
+func setting(t *testing.T, name string, least, otherwise int) int {
+	text := os.Getenv(name)
+	if text == "" {
+		return otherwise
 	}
-	return otherwise
+	value, err := strconv.Atoi(text)
+	if err != nil || value < least {
+		t.Fatalf("%s=%s: write a whole number of at least %d", name, text, least)
+	}
+	return value
 }
 
 func median(times []time.Duration) time.Duration {

@@ -126,17 +126,18 @@ func medianOf(runs int, run func() time.Duration) time.Duration {
 
 // TestHistory times replay and the query commands on a history, and `why --at` also on one ten times as long.
 func TestHistory(t *testing.T) {
-	short, long, week := t.TempDir(), t.TempDir(), time.Duration(setting("HOURS", 7*24))*time.Hour
+	short, long, week := t.TempDir(), t.TempDir(), time.Duration(setting(t, "HOURS", 1, 7*24))*time.Hour
+	// The binary is built first, as Go's own cache moves with this variable too.
+	testbed.Binary(t)
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
 	c := &chronicle{
 		journal: commands.NewJournal(commands.JournalOptions{Log: events.UUID{1}, Epoch: events.UUID{2}}), dice: rand.New(rand.NewPCG(1, 1)),
 		start: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), archive: must(archive.NewWriter(t.Context(), archive.Options{Location: long, Cluster: "bench"})), first: 1,
 	}
-	testbed.Binary(t)
 	c.extend(t, week)
 	check(t, os.CopyFS(short, os.DirFS(long)))
 	name := func(dir string, length time.Duration) string {
-		return fmt.Sprintf("%.0f days of 1,000 nodes (%d MB)", length.Hours()/24, diskUse(dir)/1e6)
+		return fmt.Sprintf("%.0f hours of 1,000 nodes (%d MB)", length.Hours(), diskUse(dir)/1e6)
 	}
 
 	count, began := 0, time.Now()

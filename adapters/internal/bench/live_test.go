@@ -86,9 +86,9 @@ func TestLive(t *testing.T) {
 
 func runTrials(t *testing.T, head *testbed.Head, period int) [][]float64 {
 	command := head.Python(t, string(must(os.ReadFile("testdata/trials.py"))))
-	command.Env = append(command.Env, fmt.Sprint("PERIOD=", period), fmt.Sprint("TRIALS=", setting("TRIALS", 6)))
+	command.Env = append(command.Env, fmt.Sprint("PERIOD=", period), fmt.Sprint("TRIALS=", setting(t, "TRIALS", 1, 6)))
 	driver := testbed.Start(t, command)
-	testbed.WaitWithin(t, time.Duration(setting("TRIALS", 6))*time.Minute, "the trials end", driver.Exited)
+	testbed.WaitWithin(t, time.Duration(setting(t, "TRIALS", 1, 6))*time.Minute, "the trials end", driver.Exited)
 	if driver.Wait(t) != 0 {
 		t.Fatal("the driver failed")
 	}

@@ -160,7 +160,7 @@ func TestRamp(t *testing.T) {
 				}
 			}
 			if joined >= nodes && ctx.Err() == nil {
-				figure("ramp to 1,000 nodes at upscaling_speed "+speed.String(), "%s, %d launched in %d steps", time.Since(began).Round(100*time.Millisecond), launched, waves)
+				figure("ramp to 1,000 nodes at upscaling_speed "+speed.String(), "%s; %d launched; steps that launched: %d", time.Since(began).Round(100*time.Millisecond), launched, waves)
 				stop()
 			}
 		}}).Run(ctx))

@@ -111,11 +111,17 @@ func (d *Daemon) Run(ctx context.Context) error {
 func (d *Daemon) lead(ctx context.Context, meters meters, serve func() error) (err error) {
 	logger, storeOptions := d.options.Logger, d.options.Store
 	storeOptions.Logger = logger
+	standing, endStanding := context.WithCancel(ctx)
 	storeOptions.Standby = func() {
 		d.standby.Store(true)
 		logger.Info().Err(serve()).Msg("standing by: another daemon holds the lease")
+		// To take over with the config of its start would undo every edit since, and remove nodes above an old limit.
+		go d.cluster.watch(standing,
+			func(events.Policy) { logger.Info().Msg("the edited config is ready for a take-over") },
+			func(err error) { logger.Warn().Msg("the edited config is not used: " + d.cluster.redact(err.Error())) })
 	}
 	log, err := store.Open(ctx, storeOptions)
+	endStanding()
 	if errors.Is(err, store.ErrLocked) {
 		return fmt.Errorf("%w; `tidelog stop` ends it, and `tidelog run --detach` replaces it", err)
 	}

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -36,6 +37,7 @@ available_node_types:
 
 // rivals are a leader and a standby on three servers, with EC2 as their provider.
 type rivals struct {
+	configPath      string
 	servers         *trio
 	gcs             *fakegcs.Server
 	cloud           *ec2test.Layer
@@ -46,12 +48,12 @@ func startRivals(t *testing.T) *rivals {
 	r := &rivals{servers: startTrio(t), gcs: fakegcs.Start(t), cloud: ec2test.NewLayer(t, "127.0.0.1", &ec2test.Fake{})}
 	r.gcs.SetNode(fakegcs.Node{Head: true})
 	ec2test.SetEnvironment(t, r.cloud.URL)
-	path := filepath.Join(t.TempDir(), "cluster.yaml")
-	must(t, os.WriteFile(path, []byte(cloudConfig), 0o600))
+	r.configPath = filepath.Join(t.TempDir(), "cluster.yaml")
+	must(t, os.WriteFile(r.configPath, []byte(cloudConfig), 0o600))
 	// Each daemon signs with a key of its own, which tells their calls apart.
 	start := func(key, until string) *testbed.Daemon {
 		dir := filepath.Join(t.TempDir(), "data")
-		command := exec.Command(testbed.Binary(t), "run", path, "--data-dir", dir, "--ray-address", r.gcs.Address, "--nats", natsURL, "--metrics-listen", "127.0.0.1:0")
+		command := exec.Command(testbed.Binary(t), "run", r.configPath, "--data-dir", dir, "--ray-address", r.gcs.Address, "--nats", natsURL, "--metrics-listen", "127.0.0.1:0")
 		command.Env = append(os.Environ(), "AWS_ACCESS_KEY_ID="+key)
 		daemon := &testbed.Daemon{Process: testbed.Start(t, command), Options: testbed.DaemonOptions{DataDir: dir}}
 		daemon.WaitFor(t, until)
@@ -139,4 +141,23 @@ func TestALeaderDeposedInAnOutageLeadsAgainUnimpaired(t *testing.T) {
 		_, err := testbed.Try(t, "pause", "--from", r.leader.Options.DataDir)
 		return err == nil
 	})
+}
+
+func TestAStandbyTakesOverWithTheLastGoodEdit(t *testing.T) {
+	testbed.Need(t, "openssl")
+	if !testbed.Isolate(t) {
+		return
+	}
+	r := startRivals(t)
+	must(t, os.WriteFile(r.configPath, []byte(cloudConfig+"idle_timeout_minutes: 77\n"), 0o600))
+	testbed.Wait(t, "the leader to take the edit", func() bool { return strings.Count(r.leader.Output(), "config in force") == 2 })
+	r.standby.WaitFor(t, "ready for a take-over")
+	must(t, os.WriteFile(r.configPath, []byte(cloudConfig+"idle_timeout_minutes: soon\n"), 0o600))
+	r.leader.Stop(t)
+	r.standby.WaitFor(t, ready)
+	// The first is the config that the leader started with.
+	changes := slices.Collect(strings.Lines(testbed.Tidelog(t, "log", "--from", natsURL, "--kind", "config_changed", "--json")))
+	if len(changes) < 2 || slices.ContainsFunc(changes[1:], func(line string) bool { return !strings.Contains(line, strconv.Itoa(77*60)) }) {
+		t.Errorf("the edit did not stay in force:\n%s", changes)
+	}
 }
