@@ -112,7 +112,8 @@ time.sleep(900)`)
 		testbed.Wait(t, "the news, as whole lines", func() bool {
 			must(t, r.Report(t.Context(), report))
 			output := driver.Output()
-			return strings.Contains(output, " Adding 3 node(s) of type cpu.\n") && strings.Contains(output, " No type fits.\n")
+			return strings.Contains(output, " Adding 3 node(s) of type cpu.\n") && strings.Contains(output, " No type fits.\n") &&
+				!strings.Contains(output, "ip=)")
 		})
 	}
 	report.Infeasible = slices.DeleteFunc(r.viewAfter(0).Demands, func(demand events.Demand) bool { return demand.Shape.String() == "{CPU: 1}" })

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -53,7 +54,7 @@ func (c *Client) Report(ctx context.Context, report dispatch.Report) error {
 	return errors.Join(
 		c.sendSettings(ctx, view, report),
 		view.head.call(ctx, raypb.ReportState, &raypb.ReportRequest{Report: wireReport(report, view.version)}, &raypb.Empty{}),
-		publish(ctx, view.head, report.News),
+		publish(ctx, view, report.News),
 	)
 }
 
@@ -179,12 +180,16 @@ func wireConfig(policy events.Policy) *raypb.Config {
 
 // publish writes each line in both of the forms that drivers read, since each driver keeps the flag that
 // it read first: as a JSON event, and between two markers inside that event's label.
-func publish(ctx context.Context, h *head, news []dispatch.News) error {
+func publish(ctx context.Context, view *snapshot, news []dispatch.News) error {
 	if len(news) == 0 {
 		return nil
 	}
 	const marker = ":event_summary:"
 	batch := &raypb.PublishRequest_Lines{Pid: "autoscaler"}
+	// A driver prints this address with each line, unless it is its own.
+	if at := slices.IndexFunc(view.Nodes, func(node dispatch.RayNode) bool { return node.Head }); at >= 0 {
+		batch.Ip = printable(view.Nodes[at].IP)
+	}
 	for _, each := range news {
 		message := strings.ReplaceAll(printable(each.Text), marker, " ")
 		event := struct {
@@ -204,7 +209,7 @@ func publish(ctx context.Context, h *head, news []dispatch.News) error {
 		batch.Lines = append(batch.Lines, strings.TrimSuffix(line.String(), "\n"))
 	}
 	request := &raypb.PublishRequest{Items: []*raypb.PublishRequest_Item{{Channel: raypb.LogChannel, Lines: batch}}}
-	return h.call(ctx, raypb.Publish, request, &raypb.Acknowledgement{})
+	return view.head.call(ctx, raypb.Publish, request, &raypb.Acknowledgement{})
 }
 
 // printable makes text safe for the terminals that Ray prints it on, and valid as a protobuf string.

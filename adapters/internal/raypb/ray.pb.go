@@ -3052,6 +3052,7 @@ func (x *Config_Group) GetName() string {
 
 type PublishRequest_Lines struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ip            string                 `protobuf:"bytes,1,opt,name=ip,proto3" json:"ip,omitempty"`
 	Pid           string                 `protobuf:"bytes,2,opt,name=pid,proto3" json:"pid,omitempty"`
 	Lines         []string               `protobuf:"bytes,5,rep,name=lines,proto3" json:"lines,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -3086,6 +3087,13 @@ func (x *PublishRequest_Lines) ProtoReflect() protoreflect.Message {
 // Deprecated: Use PublishRequest_Lines.ProtoReflect.Descriptor instead.
 func (*PublishRequest_Lines) Descriptor() ([]byte, []int) {
 	return file_ray_proto_rawDescGZIP(), []int{20, 0}
+}
+
+func (x *PublishRequest_Lines) GetIp() string {
+	if x != nil {
+		return x.Ip
+	}
+	return ""
 }
 
 func (x *PublishRequest_Lines) GetPid() string {
@@ -3848,10 +3856,11 @@ const file_ray_proto_rawDesc = "" +
 	"\n" +
 	"DrainReply\x12\x1a\n" +
 	"\baccepted\x18\x01 \x01(\bR\baccepted\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\fR\amessage\"\xd4\x01\n" +
+	"\amessage\x18\x02 \x01(\fR\amessage\"\xe4\x01\n" +
 	"\x0ePublishRequest\x126\n" +
-	"\x05items\x18\x01 \x03(\v2 .tidelog.ray.PublishRequest.ItemR\x05items\x1a/\n" +
-	"\x05Lines\x12\x10\n" +
+	"\x05items\x18\x01 \x03(\v2 .tidelog.ray.PublishRequest.ItemR\x05items\x1a?\n" +
+	"\x05Lines\x12\x0e\n" +
+	"\x02ip\x18\x01 \x01(\tR\x02ip\x12\x10\n" +
 	"\x03pid\x18\x02 \x01(\tR\x03pid\x12\x14\n" +
 	"\x05lines\x18\x05 \x03(\tR\x05lines\x1aY\n" +
 	"\x04Item\x12\x18\n" +
