@@ -77,6 +77,8 @@ type Instance struct {
 	Problem Problem `cbor:"10,keyasint,omitzero" json:"problem,omitzero"`
 	// StartedMS is when this tenure began, as Unix time in milliseconds, or 0 if unknown.
 	StartedMS int64 `cbor:"11,keyasint,omitempty" json:"started_ms,omitempty"`
+	// Delisted means that the config no longer lists this host. It may still be running work.
+	Delisted bool `cbor:"12,keyasint,omitempty" json:"delisted,omitempty"`
 }
 
 // InstanceSeen gives a node its instance, or reports a change in it.

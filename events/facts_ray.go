@@ -121,6 +121,8 @@ type Holder struct {
 	// Count is the number of actors, tasks, bundles or objects, and Bytes the size of the objects.
 	Count int   `cbor:"8,keyasint,omitempty" json:"count,omitempty"`
 	Bytes int64 `cbor:"9,keyasint,omitempty" json:"bytes,omitempty"`
+	// Owned says that the actors or objects are in use elsewhere, and would end with their owner on this node.
+	Owned bool `cbor:"10,keyasint,omitempty" json:"owned,omitempty"`
 }
 
 // HoldersChanged replaces the list of what holds a node.

@@ -58,6 +58,11 @@ type Policy struct {
 	RecipeHash string `cbor:"29,keyasint,omitempty" json:"recipe_hash,omitempty"`
 	// FilesHash names the contents of continuously synced files. When it changes they are synced again.
 	FilesHash string `cbor:"30,keyasint,omitempty" json:"files_hash,omitempty"`
+
+	// OverLimitGrace is how long a busy node may stay above a limit; nil lets it stay until it is idle.
+	OverLimitGrace *time.Duration `cbor:"31,keyasint,omitempty" json:"over_limit_grace_ns,omitempty"`
+	// RayPort is the port at which the workers' start commands look for the head, or 0 if they do not say.
+	RayPort int `cbor:"32,keyasint,omitempty" json:"ray_port,omitempty"`
 }
 
 // NodeType is one entry of available_node_types.
@@ -72,8 +77,9 @@ type NodeType struct {
 	IdleTimeout  *time.Duration `cbor:"6,keyasint,omitempty" json:"idle_timeout_ns,omitempty"`
 	StartTimeout *time.Duration `cbor:"7,keyasint,omitempty" json:"start_timeout_ns,omitempty"`
 	Priority     int            `cbor:"8,keyasint,omitempty" json:"priority,omitempty"`
-	// PricePerHour is zero when no price is set.
+	// PricePerHour is that of one host. It is zero when no price is set, and Free says that it is set to zero.
 	PricePerHour Amount `cbor:"9,keyasint,omitempty" json:"price_per_hour,omitempty"`
+	Free         bool   `cbor:"15,keyasint,omitempty" json:"free,omitempty"`
 	// Hosts is the number of nodes that are launched and removed together; 0 means 1. Limits count nodes.
 	Hosts int `cbor:"10,keyasint,omitempty" json:"hosts,omitempty"`
 	// Subnets are tried in turn when one has no capacity.
@@ -83,7 +89,12 @@ type NodeType struct {
 	// LaunchHash changes when nodes must be replaced, and SetupHash when they must be updated in place.
 	LaunchHash string `cbor:"13,keyasint,omitempty" json:"launch_hash,omitempty"`
 	SetupHash  string `cbor:"14,keyasint,omitempty" json:"setup_hash,omitempty"`
+	// Pool has the instance ids of a type that is a fixed list of hosts, which may all differ.
+	Pool []string `cbor:"16,keyasint,omitempty" json:"pool,omitempty"`
 }
+
+// Priced reports whether the type has a price, which may be zero.
+func (t *NodeType) Priced() bool { return t.PricePerHour > 0 || t.Free }
 
 // Unlimited stands for a limit that is not set.
 const Unlimited = 1<<31 - 1

@@ -25,6 +25,7 @@ func (p *Policy) setters() map[string]setter {
 		"heartbeat_timeout_s":     span(&p.HeartbeatTimeout, time.Second, 0),
 		"start_timeout_s":         span(&p.StartTimeout, time.Second, time.Second),
 		"outdated_grace_s":        optionalSeconds(&p.OutdatedGrace, 0),
+		"over_limit_grace_s":      optionalSeconds(&p.OverLimitGrace, 0),
 		"settle_window_s":         span(&p.SettleWindow, time.Second, 0),
 		"vanish_timeout_s":        span(&p.VanishTimeout, time.Second, 0),
 		"blocked_timeout_s":       span(&p.BlockedTimeout, time.Second, 0),
@@ -46,8 +47,16 @@ func (t *NodeType) setters() map[string]setter {
 		"idle_timeout_s":  optionalSeconds(&t.IdleTimeout, 0),
 		"start_timeout_s": optionalSeconds(&t.StartTimeout, time.Second),
 		"priority":        whole(&t.Priority, -Unlimited),
-		"price_per_hour":  amount(&t.PricePerHour),
+		"price_per_hour":  t.setPrice,
 	}
+}
+
+func (t *NodeType) setPrice(value string) error {
+	err := amount(&t.PricePerHour)(value)
+	if err == nil {
+		t.Free = t.PricePerHour == 0
+	}
+	return err
 }
 
 // SettingNames lists the keys that [Policy.Set] takes for the whole cluster and for one node type.

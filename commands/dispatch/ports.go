@@ -60,6 +60,10 @@ type LaunchRequest struct {
 	Subnet string
 	// Repeat says that an earlier call with this ID may have taken effect.
 	Repeat bool
+	// Whole says that fewer than Count are of no use. A provider that can should then grant all or none.
+	Whole bool
+	// Hosts, if there are any, are the only instances of the type's pool that may be granted.
+	Hosts []string
 }
 
 // Updater installs and starts Ray on a node.
@@ -77,6 +81,9 @@ type UpdateRequest struct {
 	Mode     events.UpdateMode
 	// NoRestart leaves out the start commands of an update in place.
 	NoRestart bool
+	// InUse, if set, reports whether Ray has work on the node now. It is asked just before any step that
+	// would end Ray's processes there, and that step and the start commands are then left out.
+	InUse func() bool
 	// Step is called as each step begins, with its place in the config, such as "worker_setup_commands[2]".
 	Step func(name string)
 	// Output takes what the commands print. It is kept beside the log, not in it.

@@ -12,13 +12,20 @@ type Ray interface {
 	// View reads nodes and demand from one reply. The loop paces the calls by how long they take.
 	View(ctx context.Context) (RayView, error)
 	// Holders says what holds each of the living nodes, by Ray id; nodes that nothing holds are left out.
-	// It lists a node's drivers first. The loop paces these calls too, and no decision waits for one.
+	// It lists a node's drivers first, and of an idle node also what it owns elsewhere.
+	// The loop paces these calls too, and no decision waits for one.
 	Holders(ctx context.Context) (map[string][]events.Holder, error)
-	// Drain asks Ray to give a node up. Unless it is an eviction, a node that hosts a driver is refused
-	// without asking. The head is always refused. An error leaves the outcome open.
+	// Drain asks Ray to give a node up. Unless it is an eviction, a node that hosts a driver or owns
+	// something elsewhere is refused without asking. The head is always refused. An error leaves the outcome open.
 	Drain(ctx context.Context, request DrainRequest) (DrainAnswer, error)
 	// Report replaces what `ray status` shows of the autoscaler, and tells drivers the news.
 	Report(ctx context.Context, report Report) error
+}
+
+// Claimant is a Ray that claims the cluster as it reads it.
+type Claimant interface {
+	// WatchOnly gives the claim up and stops all writes to Ray, or lets them go on. It must not block.
+	WatchOnly(only bool)
 }
 
 // RayView is the cluster at one moment. The loop never changes it, so successive views may share memory.
@@ -26,6 +33,10 @@ type RayView struct {
 	// ClusterID is new for each fresh head.
 	ClusterID string
 	Session   string
+	// Port is the one at which the head was reached, or 0. HeadAddresses are all IP addresses of the
+	// head's machine, if that is the machine on which tidelog runs.
+	Port          int
+	HeadAddresses []string
 	// Rival describes another autoscaler that is, or may be, live in this cluster; "" if there is none.
 	// It stays the same text for as long as it is the same rival.
 	Rival string
@@ -43,7 +54,8 @@ type RayNode struct {
 	events.Life
 	Activity events.Activity
 	// InUse is Total less what is available. A resource that Ray leaves out of the latter is all in use.
-	InUse   events.Resources
+	InUse events.Resources
+	// IdleFor is how long the node has run nothing. Drivers that came and went elsewhere do not count.
 	IdleFor time.Duration
 }
 
@@ -59,6 +71,10 @@ type DrainRequest struct {
 type DrainAnswer struct {
 	Accepted bool
 	Message  string
+	// Owned is what the node owns elsewhere, if that is why it was refused.
+	Owned []events.Holder
+	// Unchecked says that it was refused because its drivers or what it owns could not be looked up.
+	Unchecked bool
 }
 
 // Report is the autoscaler's status, as Ray's own tools show it.
