@@ -265,3 +265,8 @@ func FuzzParse(f *testing.F) {
 		c.Redact(string(data))
 	})
 }
+
+func TestAPriceOfZeroIsAPrice(t *testing.T) {
+	prices := "tidelog: {node_types: {head: {price_per_hour: 1}, gpu: {price_per_hour: 0}}}"
+	expect(t, "warnings", parse(t, inProvider(prices)).Warnings, nil)
+}

@@ -53,6 +53,9 @@ func (l *loader) readNodeTypes() {
 			return
 		}
 	}
+	if policy.Provider == ProviderLocal {
+		policy.Types[0].Pool = slices.Clone(l.config.Provider.WorkerIPs)
+	}
 	l.checkTotalMinimum()
 }
 

@@ -49,6 +49,9 @@ func (l *loader) readCommands() {
 	if !s.has("worker_start_ray_commands") {
 		l.worker.StartCommands = l.defaults.workerStart
 	}
+	if l.config.Policy.Updaters {
+		l.config.Policy.RayPort = rayPort(l.worker.StartCommands)
+	}
 	// `ray up` has already put setup_commands in front. Nothing marks its file, but it always adds no_restart.
 	launched := s.has("no_restart") || s.node.Get("available_node_types", LocalType) != nil
 	own := l.worker.SetupCommands

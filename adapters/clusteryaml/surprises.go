@@ -85,7 +85,7 @@ func (l *loader) warnOfResources() {
 		case len(nodeType.Resources) == 0:
 			warn("it has no resources, so they are learnt from the first node that joins")
 		default:
-			shape := fmt.Sprint(nodeType.Resources, nodeType.Labels, nodeType.Priority, nodeType.PricePerHour)
+			shape := fmt.Sprint(nodeType.Resources, nodeType.Labels, nodeType.Priority, nodeType.PricePerHour, nodeType.Free)
 			if first, taken := firstOfShape[shape]; taken {
 				warn("it has the same resources and labels as %q, so work cannot choose between them: add a label, a priority or a price", first)
 			} else {
@@ -97,11 +97,11 @@ func (l *loader) warnOfResources() {
 
 func (l *loader) warnOfPrices() {
 	types := l.config.Policy.Types
-	if !slices.ContainsFunc(types, func(t events.NodeType) bool { return t.PricePerHour > 0 }) {
+	if !slices.ContainsFunc(types, func(t events.NodeType) bool { return t.Priced() }) {
 		return
 	}
 	for _, nodeType := range types {
-		if nodeType.PricePerHour == 0 && nodeType.MaxWorkers > 0 {
+		if !nodeType.Priced() && nodeType.MaxWorkers > 0 {
 			l.warnAt(l.provider.line(settingsKey), "node type %q has no price_per_hour though others do, so its cost cannot be compared or reported", nodeType.Name)
 		}
 	}
