@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidelog/tidelog/adapters/internal/ec2test"
 	"github.com/tidelog/tidelog/adapters/providertest"
+	"github.com/tidelog/tidelog/commands/dispatch"
 	"github.com/tidelog/tidelog/events"
 )
 
@@ -37,6 +38,9 @@ func checkBehaviour(t *testing.T, backend func() http.Handler) {
 		check func(*testing.T, *account)
 	}{
 		{"a short grant is no error and its repeat adds nothing", shortGrant},
+		{"a whole launch gets all or none", allOrNone},
+		{"a whole launch reuses stopped instances only if they are enough", wholeReuse},
+		{"a whole launch whose reply is lost is settled by the token", wholeLostReply},
 		{"a lost reply with stale reads is settled by the token", lostReply},
 		{"a lost reply and an edited config wait for the reads", lostReplyThenEdit},
 		{"a repeat waits for reads that would hide a restart", laggingRestart},
@@ -115,6 +119,43 @@ func shortGrant(t *testing.T, a *account) {
 		t.Errorf("got %v and then %v, want the same three", granted, again)
 	}
 	a.expect("running", granted...)
+}
+
+func whole(count int) dispatch.LaunchRequest {
+	launch := request(count)
+	launch.Whole = true
+	return launch
+}
+
+func allOrNone(_ *testing.T, a *account) {
+	a.Fail("RunInstances", -1, ec2test.Fault{Grant: 6})
+	a.failToLaunch(whole(8), events.ProblemCapacity)
+	a.expect("running")
+	a.expect("running", a.launch(whole(6))...)
+}
+
+func wholeReuse(_ *testing.T, a *account) {
+	parked := a.park(2)
+	a.Fail("RunInstances", -1, soldOut)
+	a.failToLaunch(whole(3), events.ProblemCapacity)
+	a.expect("stopped", parked...)
+	a.launch(whole(2))
+	a.expect("running", parked...)
+}
+
+func wholeLostReply(t *testing.T, a *account) {
+	parked := a.park(1)
+	a.Freeze()
+	a.Fail("RunInstances", 1, lostCall)
+	first := whole(3)
+	a.failToLaunch(first, events.ProblemUnknown)
+	a.restart()
+	granted := a.launch(repeatOf(first))
+	if len(granted) != 3 {
+		t.Errorf("the repeat gave %v", granted)
+	}
+	a.expect("running", granted...)
+	a.expect("stopped", parked...)
 }
 
 func lostReply(t *testing.T, a *account) {

@@ -87,6 +87,11 @@ func (p *Provider) launchRest(ctx context.Context, request dispatch.LaunchReques
 		if claimed, err = p.chooseStopped(ctx, recipe, missing); err != nil {
 			return nil, err
 		}
+		// Starting some and running the rest takes two calls, of which EC2 could grant only one.
+		if request.Whole && len(claimed) < missing {
+			p.held.remove(idsOf(claimed)...)
+			claimed = nil
+		}
 	}
 	reused, err := p.restart(ctx, request, claimed[:min(len(claimed), missing)])
 	if err != nil || len(reused) == missing {
@@ -98,6 +103,9 @@ func (p *Provider) launchRest(ctx context.Context, request dispatch.LaunchReques
 
 func (p *Provider) run(ctx context.Context, request dispatch.LaunchRequest, recipe *clusteryaml.NodeRecipe, input *ec2.RunInstancesInput, count int) ([]events.Instance, error) {
 	input.MinCount, input.MaxCount = sdk.Int32(1), sdk.Int32(int32(count))
+	if request.Whole {
+		input.MinCount = input.MaxCount
+	}
 	input.ClientToken = sdk.String(request.ID.String())
 	if request.Subnet != "" && len(input.NetworkInterfaces) == 0 {
 		input.SubnetId = &request.Subnet

@@ -47,18 +47,21 @@ func (p *Provider) Launch(ctx context.Context, request dispatch.LaunchRequest) (
 		return p.instances(ctx, hosts, earlier), nil
 	}
 
-	candidates, passedOver := p.freeHosts(ctx, config, hosts)
+	candidates, passedOver := p.freeHosts(ctx, config, hosts, request.Hosts)
 	chosen := p.search(ctx, p.instances(ctx, hosts, candidates), request.Count)
+	usable := 0
 	tags := raytags.Worker{Cluster: config.Policy.Cluster, Type: request.Type, LaunchHash: recipe.LaunchHash, Launch: request.ID}.Tags()
 	tags[startedTag] = strconv.FormatInt(time.Now().UnixMilli(), 10)
 	err = p.store.change(ctx, func(current state) error {
-		for _, name := range chosen {
-			// The old tags go, as under Ray: anything may have been done to the host since they were written.
-			if current[name].State == terminated {
-				current[name] = host{State: running, Tags: maps.Clone(tags)}
-			}
+		free := slices.DeleteFunc(slices.Clone(chosen), func(name string) bool { return current[name].State != terminated })
+		hosts, usable = current, len(free)
+		if request.Whole && usable < request.Count {
+			return nil
 		}
-		hosts = current
+		for _, name := range free {
+			// The old tags go, as under Ray: anything may have been done to the host since they were written.
+			current[name] = host{State: running, Tags: maps.Clone(tags)}
+		}
 		return nil
 	})
 	if err != nil {
@@ -68,9 +71,19 @@ func (p *Provider) Launch(ctx context.Context, request dispatch.LaunchRequest) (
 		return p.instances(ctx, hosts, granted), nil
 	}
 	for _, name := range candidates {
-		passedOver[name] = cmp.Or(p.health.lastFailure(name), "no answer in time")
+		if !slices.Contains(chosen, name) {
+			passedOver[name] = cmp.Or(p.health.lastFailure(name), "no answer in time")
+		}
 	}
-	return nil, noHost(passedOver)
+	problem := noHost(passedOver)
+	switch {
+	case usable > 0:
+		problem.Message = fmt.Sprintf("%d hosts are needed together and only %d can be had; otherwise %s",
+			request.Count, usable, problem.Message)
+	case len(request.Hosts) > 0 && len(passedOver) == 0:
+		problem.Message = "all hosts that could serve the work are in use"
+	}
+	return nil, problem
 }
 
 func (s state) claimedBy(launch events.UUID) []string {
@@ -78,7 +91,10 @@ func (s state) claimedBy(launch events.UUID) []string {
 }
 
 // freeHosts returns the hosts to try, best first, and why each other free one is not to be tried.
-func (p *Provider) freeHosts(ctx context.Context, config *clusteryaml.Config, hosts state) (candidates []string, passedOver map[string]string) {
+// If any hosts are wanted, it looks at no others.
+func (p *Provider) freeHosts(
+	ctx context.Context, config *clusteryaml.Config, hosts state, wanted []string,
+) (candidates []string, passedOver map[string]string) {
 	names := slices.Sorted(maps.Keys(hosts))
 	ips := p.addresses.of(ctx, names)
 	// A second name for a machine would run `ray stop` on its node, which may be the head.
@@ -91,7 +107,7 @@ func (p *Provider) freeHosts(ctx context.Context, config *clusteryaml.Config, ho
 	passedOver = map[string]string{}
 	for _, name := range config.Provider.WorkerIPs {
 		switch ip := ips[name]; {
-		case hosts[name].State != terminated:
+		case hosts[name].State != terminated, len(wanted) > 0 && !slices.Contains(wanted, name):
 		case hosts[name].owesStop():
 			passedOver[name] = "Ray is yet to be stopped there: " + cmp.Or(p.health.lastFailure(name), "it did not answer")
 		case ip != "" && owners[ip] != "":
@@ -184,7 +200,7 @@ func (p *Provider) probe(ctx context.Context, candidate events.Instance) bool {
 	return false
 }
 
-func noHost(passedOver map[string]string) error {
+func noHost(passedOver map[string]string) *events.Problem {
 	if len(passedOver) == 0 {
 		return &events.Problem{Class: events.ProblemCapacity, Code: "NoFreeHost", Message: "all hosts are in use", Fix: "add hosts to provider.worker_ips"}
 	}

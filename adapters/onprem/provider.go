@@ -120,8 +120,7 @@ func (p *Provider) instances(ctx context.Context, hosts state, names []string) [
 		case host.State != running:
 			instance.State = events.InstanceGone
 		case instance.Role == events.RoleWorker && !slices.Contains(listed, name):
-			instance.State = events.InstanceFailed
-			instance.Problem = events.Problem{Class: events.ProblemConfig, Code: "HostNotListed", Message: "the host was taken out of provider.worker_ips"}
+			instance.Delisted = true
 		}
 		instances[i] = instance
 	}

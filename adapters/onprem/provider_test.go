@@ -153,7 +153,9 @@ func TestAHostTakenOutOfTheConfigIsStoppedAndForgotten(t *testing.T) {
 	p := r.provider()
 	expectLaunch(t, p, 1, "a")
 	r.configure("c", "b")
-	expectListing(t, p, "a:failed head:running")
+	if listed := expectListing(t, p, "a:running head:running"); !listed[0].Delisted || listed[1].Delisted {
+		t.Errorf("listed %+v", listed)
+	}
 	must(t, p.Terminate(t.Context(), []string{"a"}))
 	r.expectCalls("probe a", "stop a 192.0.2.104")
 	if _, kept := r.rayState()["a"]; kept {
@@ -244,4 +246,35 @@ func TestANameKeepsItsAddressWhileTheResolverFails(t *testing.T) {
 			t.Errorf("address = %q", ip)
 		}
 	})
+}
+
+func TestALaunchKeepsToTheHostsThatItNames(t *testing.T) {
+	r := newRack(t, "a", "b", "c")
+	p, picky := r.provider(), request(2)
+	picky.Hosts = []string{"c", "unlisted"}
+	_, err := p.Launch(t.Context(), picky)
+	must(t, err)
+	picky.ID = request(1).ID
+	if _, err := p.Launch(t.Context(), picky); err == nil || !strings.Contains(err.Error(), "could serve the work") {
+		t.Errorf("got %v", err)
+	}
+	r.expectCalls("probe c")
+	expectListing(t, p, "c:running head:running")
+}
+
+func TestAWholeLaunchClaimsAllOrNone(t *testing.T) {
+	r := newRack(t, "a", "b", "c")
+	r.set("b", down)
+	p, whole := r.provider(), request(3)
+	whole.Whole = true
+	_, err := p.Launch(t.Context(), whole)
+	want := "3 hosts are needed together and only 2 can be had; otherwise b: no route to the host"
+	if problem, ok := errors.AsType[*events.Problem](err); !ok || problem.Class != events.ProblemCapacity || problem.Message != want {
+		t.Errorf("got %v", err)
+	}
+	expectListing(t, p, "head:running")
+	whole.Count = 2
+	_, err = p.Launch(t.Context(), whole)
+	must(t, err)
+	expectListing(t, p, "a:running c:running head:running")
 }

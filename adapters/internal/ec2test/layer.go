@@ -32,7 +32,7 @@ type Fault struct {
 	Drop bool
 	// TakesEffect passes the call on to the backend before it is refused or dropped.
 	TakesEffect bool
-	// Grant limits the instances of a RunInstances.
+	// Grant limits the instances of a RunInstances. One whose MinCount is higher is refused.
 	Grant int
 	// Body is a reply to give in the backend's place.
 	Body string
@@ -184,6 +184,10 @@ func (l *Layer) answer(call Call, authorization string, grant int) *httptest.Res
 			return first.reply
 		}
 		refuse(answer, http.StatusBadRequest, "IdempotentParameterMismatch", "Arguments on this idempotent request are inconsistent with arguments used in previous request(s).")
+		return answer
+	}
+	if least, _ := strconv.Atoi(call.Form.Get("MinCount")); grant > 0 && grant < least {
+		refuse(answer, http.StatusInternalServerError, "InsufficientInstanceCapacity", "There are fewer than MinCount.")
 		return answer
 	}
 	form := maps.Clone(call.Form)
