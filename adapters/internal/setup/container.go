@@ -110,8 +110,8 @@ func shortImageName(image string) string {
 }
 
 // ensureContainer leaves a container running, and reports whether it is a new one.
-// With keep, a running container stays even if it is not current.
-func (m *machine) ensureContainer(ctx context.Context, keep bool) (started bool, err error) {
+// A running container that is not current stays if keep says so.
+func (m *machine) ensureContainer(ctx context.Context, keep func() bool) (started bool, err error) {
 	if err := m.step(ctx, "docker.image", m.pull); err != nil {
 		return false, err
 	}
@@ -121,8 +121,8 @@ func (m *machine) ensureContainer(ctx context.Context, keep bool) (started bool,
 		return false, err
 	case found.State.Running && m.isCurrent(found):
 		return false, nil
-	case found.State.Running && keep:
-		m.note("the container differs from the config, and stays as it is because of no_restart")
+	case found.State.Running && keep():
+		m.note("the container differs from the config, and stays as it is so that Ray goes on running")
 		return false, nil
 	}
 	return true, m.step(ctx, "docker.run_options", func(ctx context.Context) error {

@@ -10,20 +10,30 @@ import (
 const markVariable = "TIDELOG_SETUP"
 
 // hangUpMarked sends SIGHUP to every session whose leader has the mark $0=$1, as losing its terminal would.
-// What a finished command left in the background has no leader any more, and is spared.
+// What a finished command left in the background has no leader any more, and is spared. So is
+// a session that holds a process named $2.
 const hangUpMarked = `session() { read -r stat < "/proc/$1/stat" && set -- ${stat##*) } && echo "$4"; }
 for leader in $(grep -lsF "$0=$1" /proc/[0-9]*/cmdline | cut -d / -f 3); do
 	test "$(session "$leader")" = "$leader" || continue
+	members=
 	for process in /proc/[0-9]*; do
-		test "$(session "${process#/proc/}")" = "$leader" && kill -s HUP "${process#/proc/}"
+		test "$(session "${process#/proc/}")" = "$leader" || continue
+		test -n "$2" && read -r name < "$process/comm" && test "$name" = "$2" && continue 2
+		members="$members ${process#/proc/}"
 	done
+	kill -s HUP $members
 done 2>/dev/null
 exit 0`
 
 // endLeftovers ends the command of an update that was cut off, which could hold a lock that its repeat needs.
 // sshd does that by itself, but a command in a container or a pod outlives its connection.
 func (u *update) endLeftovers(ctx context.Context) error {
-	script := words("sh", "-c", hangUpMarked, markVariable, u.env[markVariable])
+	// A start command that never returned, such as `ray start --block`, has Ray in its session.
+	spared := ""
+	if u.noRestart || u.deferred || !u.asked && u.inUse() {
+		spared = "raylet"
+	}
+	script := words("sh", "-c", hangUpMarked, markVariable, u.env[markVariable], spared)
 	switch {
 	case u.recipe.Docker != nil:
 		script = inLoginShell(u.docker("exec", u.recipe.Docker.ContainerName) + " " + script)

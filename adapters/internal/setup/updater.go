@@ -39,6 +39,10 @@ type update struct {
 	request  dispatch.UpdateRequest
 	nodeType *events.NodeType
 	env      environment
+	// noRestart forbids ending Ray, and asked says that the request's InUse has had its say.
+	noRestart, asked bool
+	// deferred says that a step which the config calls for was left out to keep Ray.
+	deferred bool
 }
 
 // Update takes a machine through as much of the sequence as the request's mode and the machine's tags call for.
@@ -55,6 +59,7 @@ func (u *Updater) Update(ctx context.Context, request dispatch.UpdateRequest) er
 	defer transport.Close()
 
 	run := &update{machine: newMachine(transport, config, recipe, request.Output), options: u.options, request: request, nodeType: nodeType}
+	run.noRestart = request.Mode == events.UpdateInPlace && request.NoRestart
 	if request.Step != nil {
 		run.announce = request.Step
 	}
@@ -155,32 +160,41 @@ func (u *update) install(ctx context.Context) error {
 	if err := u.initialize(ctx); err != nil {
 		return err
 	}
-	keepRay := u.request.Mode == events.UpdateInPlace && u.request.NoRestart
 	if u.recipe.Docker != nil {
-		started, err := u.ensureContainer(ctx, keepRay)
-		if err != nil {
-			return err
-		}
-		keepRay = keepRay && !started
-		if err := u.copyIntoContainer(ctx); err != nil {
+		if err := u.prepareContainer(ctx); err != nil {
 			return err
 		}
 	}
 	if err := u.endLeftovers(ctx); err != nil {
 		return err
 	}
-	if err := u.runAll(ctx, "worker_setup_commands", u.recipe.SetupCommands, u.recipe.SetupPlaces, u.env); err != nil {
+	if err := u.runSetupCommands(ctx); err != nil {
 		return err
 	}
-	if !keepRay {
-		if err := u.startRay(ctx); err != nil {
-			return err
-		}
+	if err := u.startRay(ctx); err != nil {
+		return err
 	}
 	tags := u.hashes()
+	if u.deferred {
+		// The node serves, but must not pass for one that matches the config.
+		clear(tags)
+	}
 	tags[raytags.Status] = raytags.StatusUpToDate
 	u.finish(ctx, tags)
 	return nil
+}
+
+func (u *update) prepareContainer(ctx context.Context) error {
+	started, err := u.ensureContainer(ctx, u.keepsRay)
+	if err != nil {
+		return err
+	}
+	if started {
+		if err := u.allowStartIfRayIsGone(ctx); err != nil {
+			return err
+		}
+	}
+	return u.copyIntoContainer(ctx)
 }
 
 func (u *update) resync(ctx context.Context) error {
@@ -194,7 +208,11 @@ func (u *update) resync(ctx context.Context) error {
 // initialize runs on the host. Each command gets a new login, as they often add the user to a group.
 func (u *update) initialize(ctx context.Context) error {
 	for i, command := range u.recipe.InitializationCommands {
-		err := u.step(ctx, place("initialization_commands", u.recipe.InitializationPlaces, i), func(ctx context.Context) error {
+		name := place("initialization_commands", u.recipe.InitializationPlaces, i)
+		if u.leavesOut(name, command) {
+			continue
+		}
+		err := u.step(ctx, name, func(ctx context.Context) error {
 			return u.run(ctx, Command{Script: inLoginShell(u.env.before(command)), Terminal: true, NewLogin: true})
 		})
 		if err != nil {
@@ -204,23 +222,39 @@ func (u *update) initialize(ctx context.Context) error {
 	return nil
 }
 
+func (u *update) runSetupCommands(ctx context.Context) error {
+	for i, command := range u.recipe.SetupCommands {
+		name := place("worker_setup_commands", u.recipe.SetupPlaces, i)
+		if u.leavesOut(name, command) {
+			continue
+		}
+		if err := u.runCommand(ctx, name, command, u.env); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// startRay runs all of the start commands or none: the first usually stops Ray, and the next starts it.
 func (u *update) startRay(ctx context.Context) error {
+	if u.keepsRay() {
+		return nil
+	}
 	env := u.env
 	// On-premises hosts share one type whatever their size, so Ray is left to detect what they have.
 	if u.config.Provider.Type != clusteryaml.ProviderLocal {
 		env = env.withOverrides(u.nodeType, u.recipe)
 	}
-	return u.runAll(ctx, "worker_start_ray_commands", u.recipe.StartCommands, nil, env)
-}
-
-func (u *update) runAll(ctx context.Context, list string, commands, places []string, env environment) error {
-	for i, command := range commands {
-		err := u.step(ctx, place(list, places, i), func(ctx context.Context) error { return u.runBesideRay(ctx, env, command) })
-		if err != nil {
+	for i, command := range u.recipe.StartCommands {
+		if err := u.runCommand(ctx, place("worker_start_ray_commands", nil, i), command, env); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (u *update) runCommand(ctx context.Context, name, command string, env environment) error {
+	return u.step(ctx, name, func(ctx context.Context) error { return u.runBesideRay(ctx, env, command) })
 }
 
 // place names a command by where the config file has it, which for a merged list is not its index.

@@ -40,10 +40,13 @@ type bench struct {
 	steps  []string
 	// fail gives the outcome of a command, or of a "knock" or "tags".
 	fail func(ctx context.Context, what string) error
+	// answers has what the machine prints for a question that holds the key.
+	answers map[string]string
 }
 
-func newBench(t *testing.T) *bench {
-	text := strings.Replace(cluster, "testdata", t.TempDir(), 1)
+// newBench replaces pairs of texts in the cluster file.
+func newBench(t *testing.T, edits ...string) *bench {
+	text := strings.NewReplacer(append(edits, "testdata", t.TempDir())...).Replace(cluster)
 	config, err := clusteryaml.Parse("cluster.yaml", []byte(text), clusteryaml.Options{Getenv: func(string) string { return "" }})
 	if err != nil {
 		t.Fatal(err)
@@ -52,6 +55,16 @@ func newBench(t *testing.T) *bench {
 }
 
 func (b *bench) Run(ctx context.Context, command Command) error {
+	for question, answer := range b.answers {
+		if strings.Contains(command.Script, answerMark) && strings.Contains(command.Script, question) {
+			_, _ = io.WriteString(command.Stdout, answerMark+answer+answerMark)
+			return nil
+		}
+	}
+	if found := regexp.MustCompile(`docker\W+(rm|run)\b`).FindStringSubmatch(command.Script); found != nil {
+		b.story = append(b.story, found[1])
+		return nil
+	}
 	if strings.Contains(command.Script, answerMark) {
 		_, _ = io.WriteString(command.Stdout, "Welcome!\n"+answerMark+"/home/u"+answerMark+"\r\nBye")
 		return b.fail(ctx, "knock")
