@@ -3,6 +3,7 @@ package ray
 import (
 	"bytes"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"os"
@@ -47,9 +48,10 @@ type claimRecord struct {
 	Released bool        `json:"released,omitempty"`
 }
 
-func newClaim(log events.UUID, run string) claim {
+// newClaim makes up the run, which tells this claim from others of the same log.
+func newClaim(log events.UUID) claim {
 	host, _ := os.Hostname()
-	return claim{own: claimRecord{Log: log, Run: run, Host: host}}
+	return claim{own: claimRecord{Log: log, Run: rand.Text(), Host: host}}
 }
 
 func claimKey(term uint64) key { return key{ownNamespace, claimPrefix + strconv.FormatUint(term, 10)} }
@@ -133,6 +135,15 @@ func (c *claim) release(ctx context.Context, h *head) {
 		c.own.Released, c.holds = true, false
 		_ = h.put(ctx, claimKey(c.term), c.beat())
 	}
+}
+
+// withdraw releases the claim and starts afresh. A released key is never written again, because another
+// daemon may be taking over on the strength of it.
+func (c *claim) withdraw(ctx context.Context, h *head) {
+	c.release(ctx, h)
+	held := c.held
+	*c = newClaim(c.own.Log)
+	c.held = held
 }
 
 func (c *claim) beat() []byte {

@@ -5,7 +5,6 @@ package ray
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"fmt"
 	"net"
 	"os"
@@ -43,22 +42,27 @@ type Client struct {
 	options Options
 	dial    []grpc.DialOption
 	conn    *grpc.ClientConn
-	// run tells this client's claim from those of others with the same log.
-	run string
-	now func() time.Time
+	now     func() time.Time
 
 	viewing *semaphore.Weighted
 	cluster *cluster
 	reply   raypb.Raw
 	closed  bool
 
-	latest  atomic.Pointer[snapshot]
-	reports reporter
-	jobs    jobTable
-	holders holderTables
+	latest    atomic.Pointer[snapshot]
+	reports   reporter
+	holders   holderTables
+	watchOnly atomic.Bool
+
+	jobs        *sharedRead[*jobs]
+	ownedActors *sharedRead[tally]
+	references  *sharedRead[references]
 }
 
-var _ dispatch.Ray = (*Client)(nil)
+var (
+	_ dispatch.Ray      = (*Client)(nil)
+	_ dispatch.Claimant = (*Client)(nil)
+)
 
 // New checks the options and returns a client. Ray need not be up.
 func New(options Options) (*Client, error) {
@@ -72,8 +76,9 @@ func New(options Options) (*Client, error) {
 	if host, port, err := net.SplitHostPort(options.Address); err != nil || host == "" || !isPort(port) {
 		return nil, fmt.Errorf("the Ray address %q is not HOST:PORT; give the GCS's, such as 127.0.0.1:6379", options.Address)
 	}
-	c := &Client{options: options, run: rand.Text(), now: time.Now, viewing: semaphore.NewWeighted(1)}
-	c.reports.turn, c.jobs.turn, c.holders.turn = semaphore.NewWeighted(1), semaphore.NewWeighted(1), semaphore.NewWeighted(1)
+	c := &Client{options: options, now: time.Now, viewing: semaphore.NewWeighted(1)}
+	c.reports.turn, c.holders.turn = semaphore.NewWeighted(1), semaphore.NewWeighted(1)
+	c.jobs, c.ownedActors, c.references = share(readJobs), share(readOwnedActors), share(c.readReferences)
 	var err error
 	if c.dial, err = dialOptions(options.Getenv); err != nil {
 		return nil, err
@@ -83,6 +88,11 @@ func New(options Options) (*Client, error) {
 	}
 	return c, nil
 }
+
+// WatchOnly makes the client an observer, or ends that. The next view gives the claim up, or makes it anew.
+func (c *Client) WatchOnly(only bool) { c.watchOnly.Store(only) }
+
+func (c *Client) watching() bool { return c.options.Observe || c.watchOnly.Load() }
 
 // Close releases the claim, so that another log's daemon need not wait for it to expire.
 // A head that does not answer is no error: the claim then ends by itself.
@@ -96,6 +106,7 @@ func (c *Client) Close() error {
 		}
 		if c.cluster != nil {
 			c.cluster.claim.release(ctx, c.cluster.head)
+			c.cluster.exits.stop()
 		}
 		c.closed = true
 	}

@@ -6,6 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -17,6 +18,7 @@ import (
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/peer"
 
 	"github.com/tidelog/tidelog/adapters/internal/raypb"
 )
@@ -123,8 +125,12 @@ func (c *Client) meet(ctx context.Context) (*head, error) {
 	}
 	h := &head{conn: c.conn, address: c.options.Address, token: token, secure: usesTLS(c.options.Getenv)}
 	var reply raypb.ClusterIDReply
-	if err := h.call(ctx, raypb.GetClusterID, &raypb.Empty{}, &reply); err != nil {
+	var answerer peer.Peer
+	if err := h.call(ctx, raypb.GetClusterID, &raypb.Empty{}, &reply, grpc.Peer(&answerer)); err != nil {
 		return nil, err
+	}
+	if address, is := answerer.Addr.(*net.TCPAddr); is {
+		h.reached = address.AddrPort().Addr().Unmap().WithZone("")
 	}
 	if len(reply.ClusterId) == 0 {
 		return nil, fmt.Errorf("the head at %s has no cluster id yet", h.address)

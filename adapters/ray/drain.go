@@ -10,12 +10,17 @@ import (
 
 	"github.com/tidelog/tidelog/adapters/internal/raypb"
 	"github.com/tidelog/tidelog/commands/dispatch"
+	"github.com/tidelog/tidelog/events"
 )
 
-// drainTimeout ends the wait for a frozen raylet, which never answers.
-const drainTimeout = 30 * time.Second
+// These end the waits for a frozen raylet, which never answers.
+const (
+	drainTimeout     = 30 * time.Second
+	drainLookTimeout = 10 * time.Second
+)
 
-// Drain asks Ray to give a node up. Ray would let the head and a driver's node go, so those are refused here.
+// Drain asks Ray to give a node up. Ray would let the head, a driver's node and an owner go,
+// so those are refused here.
 func (c *Client) Drain(ctx context.Context, request dispatch.DrainRequest) (dispatch.DrainAnswer, error) {
 	if c.options.Observe {
 		return dispatch.DrainAnswer{}, errors.New("an observer drains nothing")
@@ -31,8 +36,8 @@ func (c *Client) Drain(ctx context.Context, request dispatch.DrainRequest) (disp
 	if err != nil {
 		return dispatch.DrainAnswer{}, err
 	}
-	if refusal, err := c.refusal(ctx, view, id, request.Evict); refusal != "" || err != nil {
-		return dispatch.DrainAnswer{Message: refusal}, err
+	if refusal := c.refusal(ctx, view, id, request.Evict); refusal.Message != "" {
+		return refusal, nil
 	}
 	wire := &raypb.DrainRequest{NodeId: id, Reason: raypb.DrainRequest_IDLE, Message: printable(request.Message)}
 	if request.Evict {
@@ -45,37 +50,58 @@ func (c *Client) Drain(ctx context.Context, request dispatch.DrainRequest) (disp
 	return dispatch.DrainAnswer{Accepted: reply.Accepted, Message: shortName(reply.Message)}, nil
 }
 
-func (c *Client) refusal(ctx context.Context, view *snapshot, id []byte, evict bool) (string, error) {
-	const isHead = "it is the head"
-	if view.Rival != "" {
-		return "the cluster belongs to " + view.Rival, nil
+// refusal has no message if the drain may be sent.
+func (c *Client) refusal(ctx context.Context, view *snapshot, id []byte, evict bool) dispatch.DrainAnswer {
+	switch {
+	case view.watching:
+		return dispatch.DrainAnswer{Message: "tidelog only watches this cluster"}
+	case view.Rival != "":
+		return dispatch.DrainAnswer{Message: "the cluster belongs to " + view.Rival}
 	}
-	rayID := hex.EncodeToString(id)
-	at := slices.IndexFunc(view.Nodes, func(node dispatch.RayNode) bool { return node.RayID == rayID })
-	var ip string
-	if at >= 0 {
-		if ip = view.Nodes[at].IP; view.Nodes[at].Head {
-			return isHead, nil
-		}
-	} else {
-		// The node may be newer than the view.
-		table, err := view.head.nodeTable(ctx, id)
-		if err != nil {
-			return "", err
-		}
-		if ip = table[rayID].GetIp(); table[rayID].GetHead() {
-			return isHead, nil
-		}
-	}
-	if evict {
-		return "", nil
+	node, err := view.node(ctx, id)
+	switch {
+	case err != nil:
+		return unchecked("whether it is the head", err)
+	case node.Head:
+		return dispatch.DrainAnswer{Message: "it is the head"}
+	case evict:
+		return dispatch.DrainAnswer{}
 	}
 	jobs, err := c.jobs.read(ctx, view.head)
 	if err != nil {
-		return "", fmt.Errorf("cannot tell whether a driver runs on the node: %w", err)
+		return unchecked("whether a driver runs on the node", err)
 	}
-	if drivers := jobs.driversOn(rayID, ip); len(drivers) > 0 {
-		return fmt.Sprintf("the driver of job %x runs on it", drivers[0].Id), nil
+	if drivers := jobs.driversOn(node.RayID, node.IP); len(drivers) > 0 {
+		return dispatch.DrainAnswer{Message: fmt.Sprintf("the driver of job %x runs on it", drivers[0].Id)}
 	}
-	return "", nil
+	// This comes last, so that a task has the least time to make the node an owner unseen.
+	found := c.inspect(ctx, view, []string{node.RayID}, drainLookTimeout)[0]
+	switch {
+	case found.err != nil:
+		return unchecked("what the node owns on other nodes", found.err)
+	case len(found.owned) > 0:
+		answer := dispatch.DrainAnswer{Message: "it owns actors or objects that are in use on other nodes"}
+		for _, holder := range found.owned {
+			answer.Owned = append(answer.Owned, jobs.withEnd(holder))
+		}
+		return answer
+	case found.clockWasWrong:
+		return dispatch.DrainAnswer{Message: "it has run a task more recently than its idle time said"}
+	}
+	return dispatch.DrainAnswer{}
+}
+
+func unchecked(what string, cause error) dispatch.DrainAnswer {
+	message := fmt.Sprintf("cannot tell %s: %s", what, shortName([]byte(cause.Error())))
+	return dispatch.DrainAnswer{Unchecked: true, Message: message}
+}
+
+// node asks the GCS if the view lacks the node, which may be newer.
+func (v *snapshot) node(ctx context.Context, id []byte) (events.Life, error) {
+	rayID := hex.EncodeToString(id)
+	if at := slices.IndexFunc(v.Nodes, func(node dispatch.RayNode) bool { return node.RayID == rayID }); at >= 0 {
+		return v.Nodes[at].Life, nil
+	}
+	table, err := v.head.nodeTable(ctx, id)
+	return events.Life{RayID: rayID, IP: table[rayID].GetIp(), Head: table[rayID].GetHead()}, err
 }

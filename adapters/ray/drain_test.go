@@ -66,8 +66,7 @@ func TestWhatRayIsNeverAskedToDrain(t *testing.T) {
 	expect(t, "a driver's address", r.drain(workers[1], false).Accepted, false)
 
 	gcs.Fail(raypb.GetJobs, errors.New("busy"))
-	_, err := r.Drain(t.Context(), dispatch.DrainRequest{RayID: workers[2]})
-	expectError(t, err, "cannot tell whether a driver runs")
+	expectUnchecked(t, r.drain(workers[2], false), "cannot tell whether a driver runs")
 	expect(t, "drains sent", len(gcs.Drains()), 0)
 
 	expect(t, "a driver's node, evicted", r.drain(workers[0], true).Accepted, true)

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"path"
 	"strings"
 
@@ -26,16 +27,20 @@ type head struct {
 	conn               *grpc.ClientConn
 	address, token, id string
 	secure             bool
+	// raylet says that the address is a node's, to which advice about the GCS does not apply.
+	raylet bool
+	// reached is the IP address that answered, whatever name the address has.
+	reached netip.Addr
 }
 
-func (h *head) call(ctx context.Context, method string, request, reply any) error {
+func (h *head) call(ctx context.Context, method string, request, reply any, options ...grpc.CallOption) error {
 	if h.token != "" {
 		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+h.token)
 	}
 	if h.id != "" {
 		ctx = metadata.AppendToOutgoingContext(ctx, "ray_cluster_id", h.id)
 	}
-	if err := h.conn.Invoke(ctx, method, request, reply); err != nil {
+	if err := h.conn.Invoke(ctx, method, request, reply, options...); err != nil {
 		return h.explain(ctx, method, status.Convert(err))
 	}
 	if reply, has := reply.(interface{ GetOutcome() *raypb.Outcome }); has {
@@ -55,6 +60,8 @@ func (h *head) explain(ctx context.Context, method string, failure *status.Statu
 	switch code := failure.Code(); {
 	case ctx.Err() != nil:
 		return fmt.Errorf("no answer from Ray at %s: %w", h.address, ctx.Err())
+	case h.raylet:
+		return fmt.Errorf("the raylet at %s: %s: %s", h.address, code, message)
 	// Only the text tells these two apart.
 	case code == codes.Unauthenticated && strings.HasPrefix(message, "WrongClusterID"):
 		return errReplaced

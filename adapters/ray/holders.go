@@ -33,6 +33,8 @@ type holderTables struct {
 	tables      [len(tableReaders)]table
 	stores      map[string]store
 	jobsFailing bool
+	// looksFailing says that the last round of looks at idle nodes had a failure.
+	looksFailing bool
 }
 
 type table struct {
@@ -85,13 +87,15 @@ func (c *Client) Holders(ctx context.Context) (map[string][]events.Holder, error
 		}
 	}
 	t.stores = c.readStores(ctx, view, t.stores, t.possibleOwners(jobs))
+	c.lookAtIdlers(ctx, view)
 	if err := ctx.Err(); err != nil {
 		return nil, err
 	}
-	result := map[string][]events.Holder{}
+	result, owned := map[string][]events.Holder{}, view.idlers.owned()
 	for i := range view.Nodes {
-		if holders := t.holdersOf(&view.Nodes[i], jobs); len(holders) > 0 {
-			result[view.Nodes[i].RayID] = holders
+		node := &view.Nodes[i]
+		if holders := t.holdersOf(node, jobs, owned[node.RayID]); len(holders) > 0 {
+			result[node.RayID] = holders
 		}
 	}
 	return result, nil
@@ -120,13 +124,17 @@ func (c *Client) readTable(ctx context.Context, h *head, t *table, reader tableR
 	t.trouble = trouble
 }
 
-func (t *holderTables) holdersOf(node *dispatch.RayNode, jobs *jobs) []events.Holder {
+func (t *holderTables) holdersOf(node *dispatch.RayNode, jobs *jobs, owned []events.Holder) []events.Holder {
 	var holders []events.Holder
 	for _, job := range jobs.driversOn(node.RayID, node.IP) {
 		holders = append(holders, events.Holder{Kind: events.HolderDriver, Name: strconv.FormatInt(job.Pid, 10), Job: hex.EncodeToString(job.Id)})
 	}
 	// Ray's idle signal decides. The task table in particular lags, and can miss a task's end for good.
-	if node.Activity != events.Idle {
+	if node.Activity == events.Idle {
+		for _, holder := range owned {
+			holders = append(holders, jobs.withEnd(holder))
+		}
+	} else {
 		for i := range t.tables {
 			for holder, count := range t.tables[i].rows[node.RayID] {
 				holder.Count = count

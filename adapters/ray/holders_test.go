@@ -121,7 +121,7 @@ func TestTheLoadOfHoldersIsBounded(t *testing.T) {
 	gcs.Populate("idle", 50)
 	gcs.SetTables(fakegcs.Tables{Store: &raypb.RayletStats_Store{PrimaryCopies: 1}})
 	r := newRig(t, gcs.Address, Options{})
-	r.viewAfter(0)
+	r.holdersNow()
 	gcs.Calls()
 	r.holdersNow()
 	expect(t, "calls for an idle cluster", gcs.Calls(), map[string]int{raypb.GetJobs: 1})

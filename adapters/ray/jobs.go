@@ -5,24 +5,10 @@ import (
 	"context"
 	"encoding/hex"
 	"slices"
-	"sync/atomic"
-
-	"golang.org/x/sync/semaphore"
 
 	"github.com/tidelog/tidelog/adapters/internal/raypb"
 	"github.com/tidelog/tidelog/events"
 )
-
-// jobTable reads Ray's jobs. Callers that wait together share one read, so draining a thousand nodes
-// does not fetch the table a thousand times; but none gets a read that began before it asked.
-type jobTable struct {
-	turn  *semaphore.Weighted
-	begun atomic.Uint64
-	// last came from the read with this number.
-	last   *jobs
-	number uint64
-	head   *head
-}
 
 // jobs is never changed.
 type jobs struct {
@@ -31,16 +17,7 @@ type jobs struct {
 	drivers map[string][]*raypb.Job
 }
 
-func (t *jobTable) read(ctx context.Context, h *head) (*jobs, error) {
-	before := t.begun.Load()
-	if err := t.turn.Acquire(ctx, 1); err != nil {
-		return nil, err
-	}
-	defer t.turn.Release(1)
-	if t.number > before && t.head == h {
-		return t.last, nil
-	}
-	number := t.begun.Add(1)
+func readJobs(ctx context.Context, h *head) (*jobs, error) {
 	// There is no limit, because one could cut off a running job. The skipped fields cost a call to each driver.
 	var reply raypb.JobsReply
 	if err := h.call(ctx, raypb.GetJobs, &raypb.JobsRequest{SkipSubmission: true, SkipRunningTasks: true}, &reply); err != nil {
@@ -58,7 +35,6 @@ func (t *jobTable) read(ctx context.Context, h *head) (*jobs, error) {
 			result.drivers[place] = append(result.drivers[place], job)
 		}
 	}
-	t.last, t.number, t.head = result, number, h
 	return result, nil
 }
 

@@ -6,10 +6,7 @@ import (
 	"context"
 	"encoding/hex"
 	"maps"
-	"net"
 	"slices"
-	"strconv"
-	"sync"
 	"time"
 
 	"github.com/tidelog/tidelog/adapters/internal/raypb"
@@ -104,50 +101,15 @@ func (c *Client) readStores(ctx context.Context, view *snapshot, earlier map[str
 	}
 	slices.SortFunc(due, func(a, b string) int { return stores[a].asked.Compare(stores[b].asked) })
 	due = due[:min(len(due), maxRaylets)]
-	for i, stats := range c.askRaylets(ctx, view.head, due) {
-		s := stores[due[i]]
+	// A node whose raylet does not answer is still named as held by objects.
+	for i, answer := range c.askRaylets(ctx, view.head, due, &raypb.RayletStatsRequest{}, rayletTimeout) {
+		s, stats := stores[due[i]], answer.stats
 		if s.asked = now; stats != nil {
 			s.count, s.job = rounded(stats.GetStore().GetPrimaryCopies()), cmp.Or(owner, likelyOwner(stats, owners), s.job)
 		}
 		stores[due[i]] = s
 	}
 	return stores
-}
-
-// askRaylets gives nil for a raylet that does not answer. Its node is still named as held by objects.
-func (c *Client) askRaylets(ctx context.Context, h *head, rayIDs []string) []*raypb.RayletStats {
-	if len(rayIDs) == 0 {
-		return nil
-	}
-	ctx, cancel := context.WithTimeout(ctx, rayletTimeout)
-	defer cancel()
-	ids, answers := make([][]byte, len(rayIDs)), make([]*raypb.RayletStats, len(rayIDs))
-	for i, id := range rayIDs {
-		ids[i], _ = hex.DecodeString(id)
-	}
-	table, _ := h.nodeTable(ctx, ids...)
-	var calls sync.WaitGroup
-	for i, id := range rayIDs {
-		if info := table[id]; info != nil {
-			calls.Go(func() { answers[i] = c.askRaylet(ctx, h, net.JoinHostPort(info.Ip, strconv.Itoa(int(info.Port)))) })
-		}
-	}
-	calls.Wait()
-	return answers
-}
-
-func (c *Client) askRaylet(ctx context.Context, h *head, address string) *raypb.RayletStats {
-	conn, err := c.connect(address)
-	if err != nil {
-		return nil
-	}
-	defer conn.Close()
-	var stats raypb.RayletStats
-	raylet := head{conn: conn, address: address, token: h.token, secure: h.secure}
-	if raylet.call(ctx, raypb.GetRayletStats, &raypb.Empty{}, &stats) != nil {
-		return nil
-	}
-	return &stats
 }
 
 // rounded keeps two significant digits, so that small changes stay out of the log.

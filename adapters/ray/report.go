@@ -40,7 +40,7 @@ type reporter struct {
 // Report replaces what `ray status` shows, and tells drivers the news. It writes nothing while there is
 // a rival, whose report would be lost, and with it the sign that the rival is alive.
 func (c *Client) Report(ctx context.Context, report dispatch.Report) error {
-	if c.options.Observe {
+	if c.watching() {
 		return nil
 	}
 	if err := c.reports.turn.Acquire(ctx, 1); err != nil {
@@ -48,7 +48,7 @@ func (c *Client) Report(ctx context.Context, report dispatch.Report) error {
 	}
 	defer c.reports.turn.Release(1)
 	view, err := c.current(ctx)
-	if err != nil || view.Rival != "" {
+	if err != nil || view.watching || view.Rival != "" {
 		return err
 	}
 	return errors.Join(

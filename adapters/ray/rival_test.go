@@ -171,3 +171,30 @@ func TestAnObserverOnlyReads(t *testing.T) {
 		}
 	}
 }
+
+func TestAWatcherGivesTheClusterUpAndCanTakeItAgain(t *testing.T) {
+	gcs := startHead(t)
+	id := gcs.SetNode(fakegcs.Node{})
+	first, second := newRig(t, gcs.Address, Options{}), newRig(t, gcs.Address, otherLog)
+	first.viewAfter(0)
+	first.WatchOnly(true)
+	first.viewAfter(0)
+	gcs.Calls()
+	first.viewAfter(time.Minute)
+	must(t, first.Report(t.Context(), sampleReport()))
+	expect(t, "an eviction", first.drain(id, true).Accepted, false)
+	expect(t, "a watcher's calls", gcs.Calls(), map[string]int{raypb.GetState: 1, raypb.KVGet: 1})
+	expectRival(t, second.viewAfter(0), "")
+
+	first.WatchOnly(false)
+	expect(t, "an eviction before the next view", first.drain(id, true).Accepted, false)
+	expectRival(t, first.viewAfter(0), otherLog.Log.String())
+	must(t, second.Close())
+	expectRival(t, first.viewAfter(time.Second), "")
+
+	first.WatchOnly(true)
+	first.viewAfter(0)
+	first.WatchOnly(false)
+	expectRival(t, first.viewAfter(0), "")
+	expectRival(t, newRig(t, gcs.Address, otherLog).viewAfter(0), events.UUID{1}.String())
+}

@@ -21,16 +21,25 @@ var tableReaders = [...]tableReader{{"actors", readActors}, {"placement groups",
 
 func readActors(ctx context.Context, h *head, rows tally) (int, error) {
 	var reply raypb.ActorsReply
-	request := &raypb.ActorsRequest{OfEndedJobs: true, Limit: maxRows, Filter: &raypb.ActorsRequest_Filter{State: raypb.ActorAlive}}
+	request := &raypb.ActorsRequest{OfEndedJobs: true, Limit: maxRows, Filter: inState(raypb.ActorAlive)}
 	err := h.call(ctx, raypb.GetActors, request, &reply)
 	for _, actor := range reply.Actors {
 		if actor.State == raypb.ActorAlive {
-			rows.add(actor.NodeId, events.Holder{
-				Kind: events.HolderActor, Name: shortName(actor.Name), Class: shortName(actor.Class), Job: hex.EncodeToString(actor.JobId), Detached: actor.Detached,
-			})
+			rows.add(actor.NodeId, actorHolder(actor))
 		}
 	}
 	return len(reply.Actors), err
+}
+
+func inState(state int32) *raypb.ActorsRequest_Filter {
+	return &raypb.ActorsRequest_Filter{State: &state}
+}
+
+func actorHolder(actor *raypb.Actor) events.Holder {
+	return events.Holder{
+		Kind: events.HolderActor, Name: shortName(actor.Name), Class: shortName(actor.Class),
+		Job: hex.EncodeToString(actor.JobId), Detached: actor.Detached,
+	}
 }
 
 func readGroups(ctx context.Context, h *head, rows tally) (int, error) {

@@ -20,12 +20,17 @@ const (
 
 // cluster is what views remember of one head. It is dropped whole when the head is replaced.
 type cluster struct {
-	head     *head
-	session  string
-	nodes    nodeCache
-	floor    floor
-	claim    claim
-	monitor  monitor
+	head    *head
+	session string
+	nodes   nodeCache
+	floor   floor
+	claim   claim
+	monitor monitor
+	machine machine
+	idlers  *idlers
+	exits   *exitFeed
+	// watching says that the last view was an observer's.
+	watching bool
 	surveyed time.Time
 	warned   time.Time
 	rival    string
@@ -36,9 +41,12 @@ type cluster struct {
 // snapshot is what the other calls need of the latest view. It is never changed.
 type snapshot struct {
 	dispatch.RayView
-	head    *head
-	version int64
-	at      time.Time
+	head     *head
+	version  int64
+	at       time.Time
+	idlers   *idlers
+	exits    *exitFeed
+	watching bool
 }
 
 // View reads nodes and demand from one reply. Once a second it also renews the claim, looks for rivals
@@ -53,7 +61,8 @@ func (c *Client) View(ctx context.Context) (dispatch.RayView, error) {
 
 // current gives the loop's latest view, or a new one if that is too old to act on.
 func (c *Client) current(ctx context.Context) (*snapshot, error) {
-	if view := c.latest.Load(); view != nil && c.now().Sub(view.at) < freshFor {
+	view := c.latest.Load()
+	if view != nil && c.now().Sub(view.at) < freshFor && view.watching == c.watching() {
 		return view, nil
 	}
 	return c.look(ctx)
@@ -85,6 +94,7 @@ func (c *Client) meetAgain(ctx context.Context, replaced bool) error {
 		return err
 	}
 	if replaced || h.id != c.cluster.head.id {
+		c.cluster.exits.stop()
 		c.cluster = c.newCluster(h)
 	}
 	c.cluster.head = h
@@ -92,7 +102,11 @@ func (c *Client) meetAgain(ctx context.Context, replaced bool) error {
 }
 
 func (c *Client) newCluster(h *head) *cluster {
-	return &cluster{head: h, nodes: newNodeCache(), claim: newClaim(c.options.Log, c.run)}
+	idlers := &idlers{now: c.now, byID: map[string]*idler{}}
+	return &cluster{
+		head: h, nodes: newNodeCache(), claim: newClaim(c.options.Log),
+		idlers: idlers, exits: newExitFeed(idlers.exited),
+	}
 }
 
 func (c *Client) read(ctx context.Context) (*snapshot, error) {
@@ -103,17 +117,22 @@ func (c *Client) read(ctx context.Context) (*snapshot, error) {
 		}
 		c.cluster = c.newCluster(h)
 	}
-	k, now := c.cluster, c.now()
+	k, now, watching := c.cluster, c.now(), c.watching()
+	if watching != k.watching {
+		k.claim.withdraw(ctx, k.head)
+		k.watching, k.rival, k.surveyed = watching, "", time.Time{}
+	}
 	due := k.surveyed.IsZero() || now.Sub(k.surveyed) >= surveyInterval
 
 	// The status holds the very same state, and the stored report besides.
 	method, decode := raypb.GetState, k.nodes.decodeState
-	if due && !c.options.Observe {
+	if due && !watching {
 		method, decode = raypb.GetStatus, k.nodes.decodeStatus
 	}
 	if err := k.head.call(ctx, method, &raypb.Empty{}, &c.reply); err != nil {
 		return nil, err
 	}
+	answered := c.now()
 	state, err := decode(c.reply)
 	if err != nil {
 		return nil, fmt.Errorf("the reply of %s cannot be read: %w", k.head.address, err)
@@ -128,14 +147,15 @@ func (c *Client) read(ctx context.Context) (*snapshot, error) {
 		return nil, fmt.Errorf("the head at %s is still starting", k.head.address)
 	}
 
+	k.idlers.observe(state.nodes, now, answered)
 	if err := k.nodes.describe(ctx, k.head, state.nodes, due); err != nil && now.Sub(k.warned) > time.Minute {
 		k.warned = now
 		c.options.Warn("start times and causes of death are unknown for now: " + err.Error())
 	}
-	if err := k.floor.update(ctx, k.head, state.floor, due, !c.options.Observe); err != nil {
+	if err := k.floor.update(ctx, k.head, state.floor, due, !watching); err != nil {
 		return nil, err
 	}
-	if due && !c.options.Observe {
+	if due && !watching {
 		if err := c.survey(ctx, state.report, now); err != nil {
 			return nil, err
 		}
@@ -143,10 +163,15 @@ func (c *Client) read(ctx context.Context) (*snapshot, error) {
 	if due {
 		k.surveyed = now
 	}
-	return &snapshot{head: k.head, version: k.version, at: k.surveyed, RayView: dispatch.RayView{
+	view := dispatch.RayView{
 		ClusterID: k.head.id, Session: k.session, Rival: k.rival, Nodes: state.nodes, Deaths: k.nodes.deaths,
+		Port: portOf(k.head.address), HeadAddresses: k.machine.ifHeads(k.head, state.nodes, now),
 		Demands: append(state.demands, k.floor.demands()...),
-	}}, nil
+	}
+	return &snapshot{
+		RayView: view, head: k.head, version: k.version, at: k.surveyed,
+		idlers: k.idlers, exits: k.exits, watching: watching,
+	}, nil
 }
 
 func (c *Client) survey(ctx context.Context, stored storedReport, now time.Time) error {

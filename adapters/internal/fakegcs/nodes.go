@@ -35,6 +35,8 @@ type node struct {
 	idleSince time.Time
 	// encoded lacks the fields that change with every reply.
 	encoded []byte
+	// raylet is nil while the server answers for the node.
+	raylet *raylet
 }
 
 // SetNode adds a node, or replaces the one with its ID, and returns the ID.
@@ -105,7 +107,7 @@ func (s *Server) Kill(id string) {
 }
 
 func (s *Server) bury(n *node, reason raypb.NodeInfo_Death_Reason) {
-	n.status, n.info.Death = raypb.Node_DEAD, &raypb.NodeInfo_Death{Reason: reason}
+	n.status, n.info.Dead, n.info.Death = raypb.Node_DEAD, true, &raypb.NodeInfo_Death{Reason: reason}
 	n.encoded = s.encode(&raypb.Node{Id: n.info.Id, InstanceId: n.InstanceID, Type: n.Type, Ip: n.IP})
 	if s.dead = append(s.dead, n); len(s.dead) > deadListed {
 		s.nodes = slices.DeleteFunc(s.nodes, func(each *node) bool { return each == s.dead[0] })

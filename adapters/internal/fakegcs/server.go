@@ -51,6 +51,7 @@ type cluster struct {
 	config    *raypb.Config
 	drains    []*raypb.DrainRequest
 	published []string
+	exits     exitFeed
 }
 
 // Start serves a cluster with no nodes, not even a head, until the test ends.
@@ -87,7 +88,7 @@ func (s *Server) Restart() {
 	}
 	s.cluster = cluster{id: randomID(), byID: map[string]*node{}, kv: map[kvKey][]byte{}}
 	server := grpc.NewServer(grpc.UnknownServiceHandler(s.serve), grpc.ForceServerCodecV2(raypb.Codec{}), grpc.MaxRecvMsgSize(512<<20))
-	s.grpc = server
+	s.grpc, s.exits = server, newExitFeed()
 	go func() { _ = server.Serve(listener) }()
 }
 
@@ -134,6 +135,9 @@ func (s *Server) serve(_ any, stream grpc.ServerStream) error {
 	if hook != nil {
 		hook()
 	}
+	if method == raypb.Poll {
+		return s.poll(stream, decode(s, request, &raypb.PollRequest{}))
+	}
 	headers, _ := metadata.FromIncomingContext(stream.Context())
 	reply, err := s.admitAndAnswer(method, headers, request)
 	if err != nil {
@@ -145,7 +149,10 @@ func (s *Server) serve(_ any, stream grpc.ServerStream) error {
 func (s *Server) admitAndAnswer(method string, headers metadata.MD, request []byte) (raypb.Raw, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.calls[method]++
+	// A subscriber calls in the background, at times that no test controls.
+	if method != raypb.Subscribe {
+		s.calls[method]++
+	}
 	if s.token != "" && !slices.Contains(headers.Get("authorization"), "Bearer "+s.token) {
 		return nil, status.Error(codes.Unauthenticated, "InvalidAuthToken: the token is missing or wrong")
 	}

@@ -16,7 +16,7 @@ type Tables struct {
 	Actors []*raypb.Actor
 	Groups []*raypb.Group
 	Tasks  []*raypb.Task
-	// Store and Workers are every raylet's answer.
+	// Store and Workers are the answer of every raylet that has none of its own.
 	Workers []*raypb.RayletStats_Worker
 	Store   *raypb.RayletStats_Store
 }
@@ -71,7 +71,9 @@ func (s *Server) answer(method string, data []byte) proto.Message {
 	case raypb.GetJobs:
 		return &raypb.JobsReply{Jobs: s.tables.Jobs}
 	case raypb.GetActors:
-		return &raypb.ActorsReply{Actors: first(s.tables.Actors, decode(s, data, &raypb.ActorsRequest{}).Limit)}
+		return s.actors(decode(s, data, &raypb.ActorsRequest{}))
+	case raypb.Subscribe:
+		s.subscribe(decode(s, data, &raypb.SubscribeRequest{}))
 	case raypb.GetGroups:
 		return &raypb.GroupsReply{Groups: first(s.tables.Groups, decode(s, data, &raypb.GroupsRequest{}).Limit)}
 	case raypb.GetTasks:
@@ -124,6 +126,13 @@ func (s *Server) answerKV(method string, data []byte) proto.Message {
 		return reply
 	}
 	return nil
+}
+
+func (s *Server) actors(request *raypb.ActorsRequest) *raypb.ActorsReply {
+	rows := slices.DeleteFunc(slices.Clone(s.tables.Actors), func(actor *raypb.Actor) bool {
+		return request.Filter != nil && request.Filter.State != nil && actor.State != *request.Filter.State
+	})
+	return &raypb.ActorsReply{Actors: first(rows, request.Limit)}
 }
 
 func (s *Server) nodeInfo(request *raypb.NodesRequest) *raypb.NodesReply {

@@ -24,15 +24,23 @@ const (
 	KVDelete       = "/ray.rpc.InternalKVGcsService/InternalKVDel"
 	KVKeys         = "/ray.rpc.InternalKVGcsService/InternalKVKeys"
 	Publish        = "/ray.rpc.InternalPubSubGcsService/GcsPublish"
+	Subscribe      = "/ray.rpc.InternalPubSubGcsService/GcsSubscriberCommandBatch"
+	Poll           = "/ray.rpc.InternalPubSubGcsService/GcsSubscriberPoll"
 	GetRayletStats = "/ray.rpc.NodeManagerService/GetNodeStats"
 )
 
 // Values of fields that ray.proto leaves as plain numbers.
 const (
-	NodeIDSize   = 28
-	CodeNotFound = 17
-	LogChannel   = 8
-	ActorAlive   = 2
-	GroupRemoved = 3
-	ActorTask    = 2
+	NodeIDSize      = 28
+	CodeNotFound    = 17
+	LogChannel      = 8
+	ExitChannel     = 6
+	DriverKind      = 1
+	ActorUnready    = 0
+	ActorPending    = 1
+	ActorAlive      = 2
+	ActorRestarting = 3
+	ActorDead       = 4
+	GroupRemoved    = 3
+	ActorTask       = 2
 )

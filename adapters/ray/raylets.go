@@ -1,0 +1,71 @@
+package ray
+
+import (
+	"context"
+	"encoding/hex"
+	"errors"
+	"net"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/tidelog/tidelog/adapters/internal/raypb"
+)
+
+// rayletAnswer has neither stats nor an error for a node that is dead, or that Ray does not know.
+type rayletAnswer struct {
+	stats *raypb.RayletStats
+	err   error
+}
+
+// whole fails unless the raylet heard from each of its workers.
+func (a rayletAnswer) whole() ([]*raypb.RayletStats_Worker, error) {
+	workers := a.stats.GetWorkers()
+	if slices.ContainsFunc(workers, func(worker *raypb.RayletStats_Worker) bool { return len(worker.Id) == 0 }) {
+		return nil, errors.New("a worker process did not answer its raylet")
+	}
+	return workers, a.err
+}
+
+// askRaylets asks all of the nodes at once, and answers in their order.
+func (c *Client) askRaylets(
+	ctx context.Context, h *head, rayIDs []string, request *raypb.RayletStatsRequest, timeout time.Duration,
+) []rayletAnswer {
+	if len(rayIDs) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	ids, answers := make([][]byte, len(rayIDs)), make([]rayletAnswer, len(rayIDs))
+	for i, id := range rayIDs {
+		ids[i], _ = hex.DecodeString(id)
+	}
+	table, err := h.nodeTable(ctx, ids...)
+	var calls sync.WaitGroup
+	for i, id := range rayIDs {
+		answers[i].err = err
+		if info := table[id]; info != nil && !info.Dead {
+			calls.Go(func() { answers[i] = c.askRaylet(ctx, h, info, request) })
+		}
+	}
+	calls.Wait()
+	return answers
+}
+
+func (c *Client) askRaylet(
+	ctx context.Context, h *head, node *raypb.NodeInfo, request *raypb.RayletStatsRequest,
+) rayletAnswer {
+	address := net.JoinHostPort(node.Ip, strconv.Itoa(int(node.Port)))
+	conn, err := c.connect(address)
+	if err != nil {
+		return rayletAnswer{err: err}
+	}
+	defer conn.Close()
+	var stats raypb.RayletStats
+	raylet := head{conn: conn, address: address, token: h.token, secure: h.secure, raylet: true}
+	if err := raylet.call(ctx, raypb.GetRayletStats, request, &stats); err != nil {
+		return rayletAnswer{err: err}
+	}
+	return rayletAnswer{stats: &stats}
+}
