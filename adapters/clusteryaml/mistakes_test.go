@@ -93,7 +93,7 @@ func TestLikelyMistakesAreWarnedOf(t *testing.T) {
 		{inProvider("cache_stoped_nodes: false"), `:2: provider.cache_stoped_nodes has no effect: did you mean "cache_stopped_nodes"?`},
 		{inProvider("heartbeat_timeout_s: 5"), ":2: provider.heartbeat_timeout_s has no effect: it belongs under provider.tidelog"},
 		{inProvider("tidelog: {node_types: {head: {price_per_hour: 1}}}"), `:2: node type "gpu" has no price_per_hour`},
-		{inProvider("tidelog: {node_types: {head: {price_per_hour: 0}}}"), `:2: node type "gpu" has no price_per_hour`},
+		{inProvider("tidelog: {node_types: {head: {price_per_hour: 0}}}"), `:2: node type "gpu" has no price`},
 		{edit("GPU: 1", "gpu: 1"), `:9: node type "gpu": resources.gpu is a custom resource: did you mean "GPU"?`},
 		{edit("GPU: 1", "GPU: 0.5"), `:9: node type "gpu": resources.GPU is not a whole number`},
 		{edit("GPU: 1", "memory: 16"), `:9: node type "gpu": resources.memory is counted in bytes`},

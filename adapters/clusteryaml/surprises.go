@@ -85,7 +85,8 @@ func (l *loader) warnOfResources() {
 		case len(nodeType.Resources) == 0:
 			warn("it has no resources, so they are learnt from the first node that joins")
 		default:
-			shape := fmt.Sprint(nodeType.Resources, nodeType.Labels, nodeType.Priority, nodeType.PricePerHour, nodeType.Free)
+			shape := fmt.Sprint(nodeType.Resources, nodeType.Labels, nodeType.Priority,
+				nodeType.PricePerHour, nodeType.Free)
 			if first, taken := firstOfShape[shape]; taken {
 				warn("it has the same resources and labels as %q, so work cannot choose between them: add a label, a priority or a price", first)
 			} else {

@@ -53,7 +53,9 @@ func (p *Provider) Launch(ctx context.Context, request dispatch.LaunchRequest) (
 	tags := raytags.Worker{Cluster: config.Policy.Cluster, Type: request.Type, LaunchHash: recipe.LaunchHash, Launch: request.ID}.Tags()
 	tags[startedTag] = strconv.FormatInt(time.Now().UnixMilli(), 10)
 	err = p.store.change(ctx, func(current state) error {
-		free := slices.DeleteFunc(slices.Clone(chosen), func(name string) bool { return current[name].State != terminated })
+		free := slices.DeleteFunc(slices.Clone(chosen), func(name string) bool {
+			return current[name].State != terminated
+		})
 		hosts, usable = current, len(free)
 		if request.Whole && usable < request.Count {
 			return nil

@@ -269,7 +269,8 @@ func TestAWholeLaunchClaimsAllOrNone(t *testing.T) {
 	whole.Whole = true
 	_, err := p.Launch(t.Context(), whole)
 	want := "3 hosts are needed together and only 2 can be had; otherwise b: no route to the host"
-	if problem, ok := errors.AsType[*events.Problem](err); !ok || problem.Class != events.ProblemCapacity || problem.Message != want {
+	problem, ok := errors.AsType[*events.Problem](err)
+	if !ok || problem.Class != events.ProblemCapacity || problem.Message != want {
 		t.Errorf("got %v", err)
 	}
 	expectListing(t, p, "head:running")

@@ -187,7 +187,7 @@ func (l *Layer) answer(call Call, authorization string, grant int) *httptest.Res
 		return answer
 	}
 	if least, _ := strconv.Atoi(call.Form.Get("MinCount")); grant > 0 && grant < least {
-		refuse(answer, http.StatusInternalServerError, "InsufficientInstanceCapacity", "There are fewer than MinCount.")
+		refuse(answer, http.StatusInternalServerError, "InsufficientInstanceCapacity", "Fewer than MinCount.")
 		return answer
 	}
 	form := maps.Clone(call.Form)
