@@ -105,8 +105,8 @@ func TestWhatKeepsAnIdleOwnerOnRealRay(t *testing.T) {
 	p := startPair(t, Options{})
 	for _, c := range []struct{ name, code, owned, release string }{
 		{"nested tasks that ended", `via_a(lambda: len(ray.get(on("b", lambda: bytes(10**6)).remote())))`, "", ""},
-		{"a detached actor", `kept = via_a(lambda: counter(name="d", lifetime="detached"))`, "", ""},
-		{"a placement group", `kept = via_a(lambda: ray.util.placement_group([{"b": 1}]))`, "", ""},
+		{"a detached actor", `detached = via_a(lambda: counter(name="d", lifetime="detached"))`, "", ""},
+		{"a placement group", `group = via_a(lambda: ray.util.placement_group([{"b": 1}]))`, "", ""},
 		{"a small result", `kept = via_a(lambda: [on("b", lambda: 1).remote()])`, "1 objects", "del kept"},
 		{"a large result", `kept = via_a(lambda: [on("b", lambda: bytes(10**6)).remote()])`, "1 objects", "del kept"},
 		{"a task that nobody waits for", `
@@ -140,6 +140,15 @@ kept = via_a(cache)`, "1 objects", "del kept"},
 		}
 	}
 	testbed.Wait(t, "an accepted drain", func() bool { return p.drain(p.a, false).Accepted })
+	p.viewWhen("the node's end", hasNodes(2))
+	p.do(`ray.get([detached.ping.remote(), group.ready()])`)
+
+	t.Log("a client that only watches leaves the cluster to another")
+	other := newRig(t, "", otherLog)
+	expectRival(t, other.viewAfter(0), events.UUID{1}.String())
+	p.WatchOnly(true)
+	p.viewAfter(0)
+	expectRival(t, other.viewAfter(time.Second), "")
 }
 
 func TestTheIdleClockOnRealRay(t *testing.T) {
