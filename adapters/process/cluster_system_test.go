@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/tidelog/tidelog/adapters/internal/testbed"
@@ -95,6 +96,15 @@ func (c *cluster) why(node string) (answer testbed.Node) {
 	c.t.Helper()
 	c.daemon.Query(c.t, &answer, "why", node)
 	return answer
+}
+
+func (c *cluster) killWorker(worker testbed.Node) {
+	c.t.Helper()
+	pid, _ := os.ReadFile(filepath.Join(c.daemon.Options.DataDir, "workers", worker.Node, "pid"))
+	id, err := strconv.Atoi(strings.TrimSpace(string(pid)))
+	if err != nil || syscall.Kill(id, syscall.SIGKILL) != nil {
+		c.t.Fatalf("the worker's pid is %q", pid)
+	}
 }
 
 // processes lists the namespace's processes whose command line holds the text.

@@ -3,12 +3,8 @@
 package process_test
 
 import (
-	"os"
-	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/tidelog/tidelog/adapters/internal/testbed"
@@ -54,10 +50,7 @@ impossible = hold.options(resources={"TPU": 1}).remote()`)
 	expectNodes(t, c.waitForWorkers("cpu busy", "cpu busy"), first...)
 
 	t.Log("a killed worker is replaced")
-	pid, _ := os.ReadFile(filepath.Join(c.daemon.Options.DataDir, "workers", first[0].Node, "pid"))
-	if id, err := strconv.Atoi(strings.TrimSpace(string(pid))); err != nil || syscall.Kill(id, syscall.SIGKILL) != nil {
-		t.Fatalf("the worker's pid is %q", pid)
-	}
+	c.killWorker(first[0])
 	testbed.Wait(t, "the killed worker to go", func() bool { return c.why(first[0].Node).State == "terminated" })
 	if now := c.waitForWorkers("cpu busy", "cpu busy"); !slices.ContainsFunc(now, func(n testbed.Node) bool { return n.Node == first[1].Node }) {
 		t.Errorf("the other worker went too: %+v", now)
