@@ -29,6 +29,8 @@ type cloud struct {
 	// launched counts, by type, the instances that launches have made.
 	launched map[string]int
 	made     int
+	// units counts the single nodes and the replicas that launches have made.
+	units int
 }
 
 type machine struct {
@@ -37,10 +39,45 @@ type machine struct {
 	// unlisted says that it went without a trace.
 	unlisted bool
 	life     *life
+	// ordered is when its launch was decided, which fixes the node_config that it has.
+	ordered time.Duration
+	// nodes are the ids that the log has given it, the latest last.
+	nodes []events.NodeID
 }
 
+func (m *machine) gone() bool { return m.State == events.InstanceGone }
+
+// alive reports whether a raylet runs on the machine.
+func (m *machine) alive() bool { return m.life != nil && !m.life.dead }
+
+// unit names what the machine is launched and removed with: its replica, or itself.
+func (m *machine) unit() string { return cmp.Or(m.Replica, m.ID) }
+
 func (c *cloud) living() []*machine {
-	return slices.DeleteFunc(slices.Clone(c.machines), func(m *machine) bool { return m.State == events.InstanceGone })
+	return slices.DeleteFunc(slices.Clone(c.machines), (*machine).gone)
+}
+
+// billed counts the instances of a type that exist, or with "" those of all types.
+func (c *cloud) billed(nodeType string) (count int) {
+	for _, m := range c.machines {
+		if !m.gone() && (nodeType == "" || m.Type == nodeType) {
+			count++
+		}
+	}
+	return count
+}
+
+func (c *cloud) hosts(nodeType string) int {
+	return max(1, cmp.Or(c.policy.Type(nodeType), &events.NodeType{}).Hosts)
+}
+
+// createAt makes the instance at a position in a batch, whose consecutive instances form the replicas.
+func (c *cloud) createAt(position int, nodeType string, launch events.UUID) *machine {
+	m := c.create(nodeType, launch)
+	if hosts := c.hosts(nodeType); hosts > 1 {
+		m.Replica = fmt.Sprintf("%s-%d", nodeType, c.made-position%hosts)
+	}
+	return m
 }
 
 func (c *cloud) create(nodeType string, launch events.UUID) *machine {
@@ -83,6 +120,7 @@ func (c *cloud) boot(m *machine) {
 
 func (c *cloud) end(m *machine) {
 	if m.State != events.InstanceGone {
+		c.noteExcess()
 		m.State, m.died = events.InstanceGone, c.clock.now
 		c.ray.kill(m)
 	}
@@ -100,7 +138,16 @@ func (c *cloud) reach(ctx context.Context, nodeType string) error {
 }
 
 func (c *cloud) List(ctx context.Context) ([]events.Instance, error) {
-	if err := c.reach(ctx, ""); err != nil {
+	began := c.clock.now
+	listing, err := c.list(ctx)
+	if ctx.Err() == nil {
+		c.watch.views.listing = reading{began: began, good: err == nil}
+	}
+	return listing, err
+}
+
+func (c *cloud) list(ctx context.Context) ([]events.Instance, error) {
+	if err := cmp.Or(c.dawdle(ctx, quietListTime), c.reach(ctx, "")); err != nil {
 		return nil, err
 	}
 	if c.strikes(listingFails, "") != nil {
@@ -113,7 +160,9 @@ func (c *cloud) List(ctx context.Context) ([]events.Instance, error) {
 	c.machines = slices.DeleteFunc(c.machines, func(m *machine) bool {
 		return m.State == events.InstanceGone && c.clock.now-m.died > listedAfterEnd
 	})
-	listing := make([]events.Instance, 0, len(c.machines))
+	listing := append(make([]events.Instance, 0, 1+len(c.machines)), events.Instance{
+		ID: headID, Type: headID, Role: events.RoleHead, State: events.InstanceRunning, IP: headIP,
+	})
 	for _, m := range c.machines {
 		instance := m.Instance
 		if m.State == events.InstanceGone && m.died > asOf {
@@ -127,15 +176,19 @@ func (c *cloud) List(ctx context.Context) ([]events.Instance, error) {
 }
 
 func (c *cloud) Launch(ctx context.Context, request dispatch.LaunchRequest) ([]events.Instance, error) {
-	c.checkLaunchCall(request)
+	decided := c.beginLaunch(request)
 	if err := c.reach(ctx, request.Type); err != nil {
 		return nil, err
 	}
 	if _, repeated := c.byLaunch[request.ID]; !repeated {
-		if c.strikes(noCapacity, request.Type) != nil {
-			return nil, &events.Problem{Class: events.ProblemCapacity, Code: "InsufficientInstanceCapacity", Message: "There is no capacity for " + request.Type + "."}
+		count := c.available(request)
+		if c.strikes(noCapacity, request.Type) != nil || count == 0 {
+			return nil, &events.Problem{
+				Class: events.ProblemCapacity, Code: "InsufficientInstanceCapacity",
+				Message: "There is no capacity for " + request.Type + ".",
+			}
 		}
-		c.grant(request)
+		c.grant(request, count, decided)
 	}
 	var granted []events.Instance
 	for _, m := range c.byLaunch[request.ID] {
@@ -147,26 +200,43 @@ func (c *cloud) Launch(ctx context.Context, request dispatch.LaunchRequest) ([]e
 	return granted, c.clock.sleep(ctx, callTime)
 }
 
-func (c *cloud) grant(request dispatch.LaunchRequest) {
-	hosts, count := max(1, cmp.Or(c.policy.Type(request.Type), &events.NodeType{}).Hosts), request.Count
+// available returns how many instances of a request the stock allows, in whole replicas.
+func (c *cloud) available(request dispatch.LaunchRequest) int {
+	kind, count := c.scenario.kinds[request.Type], request.Count
+	if kind.stock != nil {
+		count = min(count, max(0, *kind.stock-c.billed(request.Type)))
+	}
+	if count < request.Count && request.Whole && !kind.ignoresWhole {
+		return 0
+	}
+	return count - count%c.hosts(request.Type)
+}
+
+func (c *cloud) grant(request dispatch.LaunchRequest, count int, decided *decision) {
+	hosts := c.hosts(request.Type)
 	if f := c.strikes(shortGrant, request.Type); f != nil {
 		count = min(count, max(1, f.Grant)*hosts)
 	}
 	for i := range count {
-		m := c.create(request.Type, request.ID)
-		if hosts > 1 {
-			m.Replica = fmt.Sprintf("%s-%d", request.Type, c.made-i%hosts)
-		}
+		m := c.createAt(i, request.Type, request.ID)
+		m.ordered = decided.at
 		c.byLaunch[request.ID] = append(c.byLaunch[request.ID], m)
 		c.launched[request.Type]++
 		c.boot(m)
 	}
-	c.checkFleet()
+	c.units += count / hosts
+	c.checkLimits(request.Type, decided)
+	c.noteExcess()
 }
 
 func (c *cloud) Terminate(ctx context.Context, ids []string) error {
+	calls := make([]call, 0, len(ids))
 	for _, id := range ids {
-		c.checkRemoval(c.byID[id])
+		if m := c.byID[id]; m != nil {
+			calls = append(calls, c.beginTerminate(m))
+		} else {
+			c.fail("%s was terminated, and is no worker", id)
+		}
 	}
 	if err := c.reach(ctx, ""); err != nil {
 		return err
@@ -174,47 +244,9 @@ func (c *cloud) Terminate(ctx context.Context, ids []string) error {
 	if c.strikes(terminateFails, "") != nil {
 		return &events.Problem{Class: events.ProblemUnknown, Code: "InternalError", Message: "An internal error has occurred."}
 	}
-	for _, id := range ids {
-		c.end(c.byID[id])
+	for _, each := range calls {
+		c.checkWorkMayEnd(each)
+		c.end(each.machine)
 	}
 	return c.clock.sleep(ctx, callTime)
-}
-
-func (c *cloud) Update(ctx context.Context, request dispatch.UpdateRequest) error {
-	const forever = 100 * longestStory
-	m := c.byID[request.Instance.ID]
-	step := func(name, output string, length time.Duration) error {
-		request.Step(name)
-		fmt.Fprintln(request.Output, output)
-		err := c.clock.sleep(ctx, length)
-		if err == nil && m.State != events.InstanceRunning {
-			// A machine that is gone does not refuse; it just never answers.
-			err = c.clock.sleep(ctx, forever)
-		}
-		if err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-		return nil
-	}
-	if err := step("ssh", "up 0 min", time.Second); err != nil || request.Mode == events.UpdateSync {
-		return err
-	}
-	if request.Mode != events.UpdateRecover {
-		const name = "worker_setup_commands[0]"
-		length, output := c.scenario.kinds[m.Type].setup, "Successfully installed ray"
-		if c.strikes(setupHangs, m.Type) != nil {
-			length, output = forever, "Waiting for cache lock: Could not get lock /var/lib/dpkg/lock-frontend"
-		} else if c.strikes(setupFails, m.Type) != nil {
-			return errors.Join(step(name, "bash: pipp: command not found", time.Second), errors.New(name+" failed with exit status 127"))
-		}
-		if err := step(name, output, length); err != nil {
-			return err
-		}
-	}
-	if err := step("worker_start_ray_commands[0]", "Ray runtime started.", time.Second); err != nil {
-		return err
-	}
-	m.SetUp = true
-	c.ray.start(m)
-	return nil
 }

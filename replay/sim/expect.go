@@ -27,7 +27,9 @@ type expectation struct {
 	Mentions []string `json:"mentions"`
 }
 
+// The reason codes that expectations may name, and that a long soak must reach.
 var (
+	keepCodes    = (^events.KeepReasons(0)).Codes()
 	removalCodes = []events.RemovalReason{
 		events.RemovedIdle, events.RemovedOutdated, events.RemovedMaxWorkers, events.RemovedMaxWorkersPerType,
 		events.RemovedSetupFailed, events.RemovedStartTimeout, events.RemovedLostContact, events.RemovedNotNeeded,
@@ -38,6 +40,11 @@ var (
 		events.WaitMaxWorkersPerType, events.WaitUpscalingSpeed, events.WaitTypeUnavailable, events.WaitPinnedToDeadNode,
 		events.WaitInsidePlacementGroup, events.WaitStaleView, events.WaitPaused, events.WaitReadOnly, events.WaitPinnedToBusyNode,
 	}
+	typeCodes = []events.TypeReason{
+		events.TypeChosen, events.TypeNotNeeded, events.TypeLacksResource, events.TypeLacksLabel,
+		events.TypeMaxWorkers, events.TypeMaxWorkersPerType, events.TypeUnavailable, events.TypeGPUSpared,
+		events.TypeLowerPriority, events.TypeCostsMore, events.TypeResourcesUnknown,
+	}
 )
 
 // check refuses misspelt names, of which none would be counted, so that "0" and "at most" would always hold.
@@ -45,7 +52,7 @@ func (e *expectation) check(types []string) error {
 	if e == nil {
 		return nil
 	}
-	return cmp.Or(checkNames("launched_of", e.LaunchedOf, types), checkNames("kept", e.Kept, (^events.KeepReasons(0)).Codes()),
+	return cmp.Or(checkNames("launched_of", e.LaunchedOf, types), checkNames("kept", e.Kept, keepCodes),
 		checkNames("removed", e.Removed, removalCodes), checkNames("waiting", e.Waiting, waitCodes))
 }
 

@@ -9,17 +9,19 @@ import (
 
 // A fault strikes at once, or lies in wait for a time or a number of occasions.
 type fault struct {
-	Kind string `json:"kind"`
+	Kind string `json:"kind,omitzero"`
 	// Type limits it to one node type.
-	Type string `json:"type"`
+	Type string `json:"type,omitzero"`
 	// Times is how many nodes or calls it strikes, and For how long it lasts. With neither, it lasts for good.
-	Times int  `json:"times"`
-	For   span `json:"for"`
+	Times int  `json:"times,omitzero"`
+	For   span `json:"for,omitzero"`
 	// By is the size of a delay or a jump, and Grant that of a short grant.
-	By    span `json:"by"`
-	Grant int  `json:"grant"`
+	By    span `json:"by,omitzero"`
+	Grant int  `json:"grant,omitzero"`
 
 	until time.Duration
+	// lasts says that the fault outlasts the story of a random run.
+	lasts bool
 }
 
 // The faults that lie in wait.
@@ -42,11 +44,18 @@ const (
 	restartsInDrain = "restarts_in_drain"
 	diskFull        = "disk_full"
 	crashesOnAppend = "crashes_on_append"
+	ownersUnknown   = "owners_unknown"
+	wrongRay        = "wrong_ray"
+	rival           = "rival"
+
+	diesAfterJoining      = "dies_after_joining"
+	preemptedAfterJoining = "preempted_after_joining"
 )
 
 var waitingFaults = []string{
-	listingFails, listingLags, throttled, noCapacity, shortGrant, lostReply, terminateFails, addressReused, unschedulable, slowBoot,
-	setupHangs, setupFails, rayDown, staleDemand, taskRacesDrain, restartsInDrain, diskFull, crashesOnAppend,
+	listingFails, listingLags, throttled, noCapacity, shortGrant, lostReply, terminateFails, addressReused,
+	unschedulable, slowBoot, setupHangs, setupFails, rayDown, staleDemand, taskRacesDrain, restartsInDrain, diskFull,
+	crashesOnAppend, ownersUnknown, wrongRay, rival, diesAfterJoining, preemptedAfterJoining,
 }
 
 // The faults that strike at once.
@@ -57,13 +66,20 @@ const (
 	headRestarts  = "head_restarts"
 	daemonCrashes = "daemon_crashes"
 	clockJumps    = "clock_jumps"
+	strangerJoins = "stranger_joins"
 )
 
-var suddenFaults = []string{rayletDies, preempted, vanishes, headRestarts, daemonCrashes, clockJumps}
+var suddenFaults = []string{rayletDies, preempted, vanishes, headRestarts, daemonCrashes, clockJumps, strangerJoins}
 
 func (f *fault) check() error {
-	if all := slices.Concat(waitingFaults, suddenFaults); f != nil && !slices.Contains(all, f.Kind) {
+	switch all := slices.Concat(waitingFaults, suddenFaults); {
+	case f == nil:
+	case !slices.Contains(all, f.Kind):
 		return fmt.Errorf("fault: %q is no kind of fault: use %s", f.Kind, strings.Join(all, ", "))
+	case (f.Kind == diesAfterJoining || f.Kind == preemptedAfterJoining) && f.By <= 0:
+		return fmt.Errorf("fault: %s needs by, the time from each join to the end, such as 2m", f.Kind)
+	case (f.Kind == wrongRay || f.Kind == rival) && (f.Times != 0 || f.Type != ""):
+		return fmt.Errorf("fault: %s strikes the whole cluster: limit it with for, not with times or type", f.Kind)
 	}
 	return nil
 }
@@ -74,6 +90,8 @@ func (w *world) inflict(f fault) {
 		w.ray.restart()
 	case daemonCrashes:
 		w.crash(time.Duration(f.For))
+	case strangerJoins:
+		w.ray.admitStranger(time.Duration(f.For))
 	case clockJumps:
 		w.clock.epoch = w.clock.epoch.Add(time.Duration(f.By))
 	case rayletDies, preempted, vanishes:
@@ -89,6 +107,26 @@ func (w *world) inflict(f fault) {
 	default:
 		f.until = w.clock.now + time.Duration(f.For)
 		w.faults = append(w.faults, &f)
+	}
+}
+
+// doom sets the end of a raylet that has just joined, if a fault lies in wait for it.
+func (w *world) doom(l *life) {
+	m := l.machine
+	if f := w.strikes(diesAfterJoining, m.Type); f != nil {
+		l.doomed = true
+		w.clock.after(time.Duration(f.By), func() {
+			if m.life == l {
+				w.ray.kill(m)
+			}
+		})
+	}
+	if f := w.strikes(preemptedAfterJoining, m.Type); f != nil {
+		l.doomed = true
+		w.clock.after(time.Duration(f.By), func() {
+			m.Preempted = m.Preempted || !m.gone()
+			w.cloud.end(m)
+		})
 	}
 }
 

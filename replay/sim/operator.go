@@ -13,17 +13,27 @@ import (
 // An operation is the operator's hand.
 type operation struct {
 	// Action is pin, unpin, remove, pause or resume.
-	Action string `json:"action"`
+	Action string `json:"action,omitzero"`
 	// Kept picks the oldest worker that is kept for this reason. Without it, it is the oldest of all.
-	Kept  string `json:"kept"`
-	Force bool   `json:"force"`
-	For   span   `json:"for"`
-	Why   string `json:"why"`
+	Kept  string `json:"kept,omitzero"`
+	Force bool   `json:"force,omitzero"`
+	For   span   `json:"for,omitzero"`
+	Why   string `json:"why,omitzero"`
+	// Only limits a pause to launches or to removals.
+	Only string `json:"only,omitzero"`
+	// Skip passes over this many of the workers that could be picked.
+	Skip int `json:"skip,omitzero"`
 }
 
 func (o *operation) check() error {
-	if o != nil && !slices.Contains([]string{"pin", "unpin", "remove", "pause", "resume"}, o.Action) {
+	switch {
+	case o == nil:
+	case !slices.Contains([]string{"pin", "unpin", "remove", "pause", "resume"}, o.Action):
 		return fmt.Errorf("operator: %q is no action: use pin, unpin, remove, pause or resume", o.Action)
+	case o.Only != "" && (o.Action != "pause" || (o.Only != "launches" && o.Only != "removals")):
+		return errors.New("operator: only goes with a pause, and is launches or removals")
+	case o.Skip < 0:
+		return errors.New("operator: skip: write 0 or more")
 	}
 	return nil
 }
@@ -36,13 +46,18 @@ func (w *world) operate(o operation) {
 	w.loop.Intervene(func(state *aggregate.State) (events.Event, error) {
 		switch o.Action {
 		case "pause":
-			return &events.Paused{Launches: true, Removals: true, For: time.Duration(o.For), By: by}, nil
+			return &events.Paused{
+				Launches: o.Only != "removals", Removals: o.Only != "launches", For: time.Duration(o.For), By: by,
+			}, nil
 		case "resume":
 			return &events.Resumed{By: by}, nil
 		}
 		for _, node := range state.Nodes() {
 			switch {
-			case state.RoleOf(node) != events.RoleWorker || node.Phase.Leaving() || (o.Kept != "" && node.Verdict.Reasons.String() != o.Kept):
+			case state.RoleOf(node) != events.RoleWorker || node.Phase.Leaving():
+			case o.Kept != "" && node.Verdict.Reasons.String() != o.Kept:
+			case o.Skip > 0:
+				o.Skip--
 			case o.Action == "pin":
 				return &events.Pinned{Node: node.ID, For: time.Duration(o.For), By: by}, nil
 			case o.Action == "unpin":

@@ -10,34 +10,84 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
+// storyLength is how long work, edits and passing faults keep coming in a random run.
+const storyLength = 5 * time.Minute
+
 // Random returns the scenario that a seed fixes: a random cluster, workload, config edits and faults.
-// After the last of them, all feasible work must run and the cluster must come to min_workers.
+// After its story only the lasting faults stay, and the run goes on until every promise is judged.
 func Random(seed uint64) *Scenario {
-	const chaos = 8 * time.Minute
-	g := generator{rand.New(rand.NewPCG(seed, 0)), &Scenario{
+	g := generator{Rand: rand.New(rand.NewPCG(seed, 0)), Scenario: &Scenario{
 		name: fmt.Sprintf("seed-%d", seed), seed: seed, start: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC),
-		policy: events.DefaultPolicy(), kinds: map[string]machineKind{}, rayInterval: time.Second, settle: 2 * time.Hour,
+		policy: events.DefaultPolicy(), kinds: map[string]machineKind{}, ending: whenJudged,
 	}}
-	restore := g.cluster()
-	for range 10 + g.IntN(30) {
+	g.rayInterval = pick(g, time.Second, 2*time.Second, 2*time.Second, 3*time.Second)
+	g.with = g.features()
+	g.cluster()
+	g.addLastingFaults()
+	for range 2 + g.IntN(3) {
+		g.needs = append(g.needs, g.need())
+	}
+	chapters := 6 + g.IntN(20)
+	if g.with.hours {
+		// Whatever still waits is planned anew at each step, for hours.
+		chapters /= 3
+	}
+	for range chapters {
 		next := g.chapter()
-		next.At = g.upTo(chaos)
+		next.At = g.upTo(storyLength)
 		g.story = append(g.story, next)
 	}
+	g.addHardCases()
+	if g.with.hours {
+		// Something must go on asking for nodes.
+		g.ending = afterHours
+		g.story = append(g.story, chapter{At: g.upTo(storyLength), Submit: &work{
+			Name: "service", Kind: events.HolderActor, Count: 1 + g.IntN(6), Resources: pick(g, g.needs...),
+		}})
+	}
 	slices.SortStableFunc(g.story, func(a, b chapter) int { return cmp.Compare(a.At, b.At) })
-	g.story = append(g.story, chapter{At: span(chaos), Set: restore, Finish: lasting, Request: &[]work{}})
+	g.story = append(g.story, chapter{At: span(storyLength)})
 	return g.Scenario
 }
-
-// lasting names the work that runs until the story ends.
-const lasting = "lasting"
 
 type generator struct {
 	*rand.Rand
 	*Scenario
+	with features
+	// needs are the few shapes that most work has. Each further one makes every decision dearer.
+	needs []events.Resources
+}
+
+// features are switched per seed. With all of them in every run, each would mostly hide the others.
+type features struct {
+	// Of the cluster.
+	replicas, prices, priorities, accelerators, tightLimits, longWaits, graces, differing, stock, updaters bool
+	// keepsIdle is an idle timeout that outlasts the run, so that idle nodes never make room by themselves.
+	keepsIdle bool
+	// Of the work.
+	fractions, owners, groups, requests, oddDemand bool
+	// Of the story.
+	limitEdits, recipeEdits, operator, endlessHolds, passingFaults, outsiders, lastingFaults, hours bool
+}
+
+func (g generator) features() features {
+	with := features{
+		replicas: g.oneIn(4), prices: g.oneIn(2), priorities: g.oneIn(3), accelerators: g.oneIn(4),
+		tightLimits: g.oneIn(3), longWaits: g.oneIn(5), graces: g.oneIn(3), differing: g.oneIn(5), stock: g.oneIn(5),
+		updaters: g.oneIn(2), keepsIdle: g.oneIn(6),
+		fractions: g.oneIn(4), owners: g.oneIn(4), groups: g.oneIn(2), requests: g.oneIn(3), oddDemand: g.oneIn(6),
+		limitEdits: g.oneIn(2), recipeEdits: g.oneIn(2), operator: g.oneIn(2), endlessHolds: g.oneIn(3),
+		passingFaults: !g.oneIn(4), outsiders: g.oneIn(6), lastingFaults: g.oneIn(3), hours: g.oneIn(50),
+	}
+	if with.hours {
+		with.longWaits, with.lastingFaults, with.endlessHolds = true, !g.oneIn(4), false
+	}
+	return with
 }
 
 func pick[T any](g generator, options ...T) T { return options[g.IntN(len(options))] }
+
+func (g generator) oneIn(n int) bool { return g.IntN(n) == 0 }
 
 func (g generator) upTo(longest time.Duration) span {
 	return span(time.Duration(1+g.Int64N(longest.Milliseconds())) * time.Millisecond)
@@ -45,80 +95,4 @@ func (g generator) upTo(longest time.Duration) span {
 
 func amounts(cpus, gpus float64) events.Resources {
 	return events.ResourcesOf(map[string]float64{events.CPU: cpus, events.GPU: gpus})
-}
-
-// cluster makes the policy, and returns the settings that undo every later edit of its limits.
-func (g generator) cluster() map[string]scalar {
-	policy := &g.policy
-	policy.Cluster, policy.Provider, policy.Updaters, policy.MaxWorkers = g.name, Provider, g.IntN(2) == 0, 10+g.IntN(10)
-	policy.IdleTimeout, policy.StartTimeout, policy.BackoffMax = pick(g, 0, 10*time.Second, time.Minute), 3*time.Minute, time.Minute
-	policy.UpscalingSpeed, policy.MaxLaunchBatch = pick(g, events.One, 100*events.One), pick(g, 2, 100)
-	if g.IntN(3) == 0 {
-		policy.OutdatedGrace = new(time.Minute)
-	}
-	restore := map[string]scalar{"max_workers": scalar(fmt.Sprint(policy.MaxWorkers))}
-	for i, resources := range []events.Resources{amounts(4, 0), amounts(16, 0), amounts(8, 2)}[:1+g.IntN(3)] {
-		t := events.NodeType{
-			Name: fmt.Sprintf("type%d", i), Resources: resources, Labels: events.Labels{"zone": pick(g, "a", "b")},
-			MinWorkers: pick(g, 0, 0, 1, 2), MaxWorkers: 4 + g.IntN(10), Priority: g.IntN(2), Subnets: pick(g, nil, []string{"a", "b"}),
-		}
-		policy.Types = append(policy.Types, t)
-		g.kinds[t.Name] = machineKind{
-			resources: resources, labels: t.Labels, running: pick(g, 0, 0, 2),
-			boot: time.Duration(g.upTo(40 * time.Second)), setup: time.Duration(g.upTo(20 * time.Second)),
-		}
-		restore["node_types."+t.Name+".max_workers"] = scalar(fmt.Sprint(t.MaxWorkers))
-	}
-	return restore
-}
-
-func (g generator) chapter() chapter {
-	nodeType := pick(g, g.policy.Types...).Name
-	switch roll := g.IntN(20); {
-	case roll < 6:
-		return chapter{Submit: g.work()}
-	case roll < 15:
-		return chapter{Fault: g.fault(nodeType)}
-	case roll < 16:
-		return chapter{Request: &[]work{{Resources: amounts(pick(g, 1.0, 3), 0), Count: 1 + g.IntN(12)}}}
-	case roll < 17:
-		return chapter{Operator: &operation{Action: pick(g, "pin", "remove", "pause"), Force: g.IntN(2) == 0, For: g.upTo(2 * time.Minute)}}
-	}
-	return pick(g,
-		chapter{Set: map[string]scalar{"max_workers": scalar(fmt.Sprint(6 + g.IntN(4)))}},
-		chapter{Set: map[string]scalar{"node_types." + nodeType + ".max_workers": scalar(fmt.Sprint(2 + g.IntN(3)))}},
-		chapter{EditNodeConfig: nodeType}, chapter{EditCommands: nodeType}, chapter{BreakConfig: "half written"})
-}
-
-func (g generator) work() *work {
-	w := &work{Name: "tasks", Count: 1 + g.IntN(20), Runs: g.upTo(40 * time.Second), Resources: amounts(pick(g, 0.5, 1, 2, 4, 12, 100), pick(g, 0, 0, 0, 0.5, 1))}
-	switch g.IntN(8) {
-	case 0:
-		w.Name, w.Kind, w.Runs, w.Count = lasting, events.HolderActor, 0, 1+g.IntN(3)
-	case 1:
-		w.Name, w.Kind, w.Runs, w.Count, w.Resources = lasting, pick(g, events.HolderObjects, events.HolderDriver), 0, 1, nil
-	case 2, 3:
-		w.Name, w.Kind, w.Count, w.Resources = "group", events.HolderPlacementGroup, 1+g.IntN(4), amounts(1, 0)
-		w.Strategy = pick(g, events.Pack, events.Spread, events.StrictPack, events.StrictSpread)
-	case 4:
-		w.Selector = map[string]string{"zone": pick(g, "a", "!a")}
-	}
-	return w
-}
-
-func (g generator) fault(nodeType string) *fault {
-	f := &fault{Kind: pick(g, slices.Concat(waitingFaults, suddenFaults, []string{daemonCrashes, crashesOnAppend, lostReply})...), By: g.upTo(20 * time.Second), Grant: 1}
-	switch f.Kind {
-	case listingFails, listingLags, throttled, terminateFails, rayDown, diskFull, daemonCrashes:
-		f.For = g.upTo(90 * time.Second)
-	case staleDemand:
-		f.For, f.By = g.upTo(3*time.Minute), g.upTo(time.Second)
-	case clockJumps:
-		f.By = g.upTo(48*time.Hour) - span(24*time.Hour)
-	case crashesOnAppend:
-		f.Times = 1 + g.IntN(6)
-	default:
-		f.Times, f.Type = 1+g.IntN(4), pick(g, "", nodeType)
-	}
-	return f
 }

@@ -1,18 +1,18 @@
 package sim
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"hash/fnv"
 	"slices"
 	"time"
 
-	"github.com/tidelog/tidelog/commands/dispatch"
 	"github.com/tidelog/tidelog/events"
 )
 
 const (
+	headID, headIP = "head", "10.0.0.1"
+	rayPort        = 6379
+
 	rayCallTime = 2 * time.Millisecond
 	// deathNoticedAfter is how long Ray goes on listing a raylet that was killed.
 	deathNoticedAfter = 14 * time.Second
@@ -44,7 +44,16 @@ type life struct {
 	idleSince time.Duration
 	// dead says that its process is gone, which the head may not have noticed.
 	dead bool
+	born time.Duration
+	gpus devices
+	// owned is the work on other nodes that ends with it.
+	owned []*task
+	// doomed says that a fault has set its end.
+	doomed bool
 }
+
+// hasWork reports whether the end of the raylet would end any work.
+func (l *life) hasWork() bool { return len(l.tasks)+len(l.owned) > 0 }
 
 // busy is Ray's own signal, which a driver does not raise.
 func (l *life) busy() bool {
@@ -55,7 +64,9 @@ func (r *ray) newLife(ip string) *life {
 	r.started++
 	hash := fnv.New128a()
 	fmt.Fprint(hash, r.started*7919, r.scenario.name)
-	return &life{idleSince: r.clock.now, Life: events.Life{RayID: fmt.Sprintf("%x%024x", hash.Sum(nil), r.started), IP: ip, StartedMS: r.trueTime().UnixMilli()}}
+	return &life{born: r.clock.now, idleSince: r.clock.now, Life: events.Life{
+		RayID: fmt.Sprintf("%x%024x", hash.Sum(nil), r.started), IP: ip, StartedMS: r.trueTime().UnixMilli(),
+	}}
 }
 
 // restart brings up a head that knows no worker and has no work but what drivers submit again.
@@ -64,8 +75,8 @@ func (r *ray) restart() {
 		r.stop(l)
 	}
 	r.cluster++
-	r.head, r.lives, r.requested = r.newLife("10.0.0.1"), nil, nil
-	r.head.Head, r.head.InstanceID, r.head.Type = true, "head", "head"
+	r.head, r.lives, r.requested = r.newLife(headIP), nil, nil
+	r.head.Head, r.head.InstanceID, r.head.Type = true, headID, headID
 }
 
 // start runs Ray on a machine, in place of any that runs there.
@@ -78,7 +89,24 @@ func (r *ray) start(m *machine) {
 	if !m.Launch.IsZero() {
 		m.life.InstanceID, m.life.Type = m.ID, m.Type
 	}
+	if !r.scenario.pooledGPUs {
+		m.life.gpus = devicesOf(kind.resources)
+	}
 	r.lives = append(r.lives, m.life)
+	r.stir()
+	r.doom(m.life)
+	r.schedule()
+}
+
+// admitStranger lets a node join that no provider lists. It stays for a time or, with none, for good.
+func (r *ray) admitStranger(stays time.Duration) {
+	m := &machine{life: r.newLife(fmt.Sprintf("192.168.%d.%d", r.started/250%250, r.started%250+1))}
+	m.ID, m.Role = m.life.IP, events.RoleUnmanaged
+	m.life.machine, m.life.Total = m, amounts(1, 0)
+	r.lives = append(r.lives, m.life)
+	if stays > 0 {
+		r.clock.after(stays, func() { r.kill(m) })
+	}
 	r.schedule()
 }
 
@@ -96,119 +124,14 @@ func (r *ray) stop(l *life) {
 	l.dead = true
 	inUse := l.inUse
 	for len(l.tasks) > 0 {
-		r.killed++
 		r.interrupt(l.tasks[0])
 	}
+	r.endOwned(l)
+	r.stir()
 	l.inUse = inUse
 }
 
 func (r *ray) bury(l *life, death events.Death) {
 	r.lives = slices.DeleteFunc(r.lives, func(other *life) bool { return other == l })
 	r.deaths[l.RayID] = death
-}
-
-func (r *ray) reach(ctx context.Context) error {
-	if err := r.clock.sleep(ctx, rayCallTime); err != nil {
-		return err
-	}
-	if r.strikes(rayDown, "") != nil {
-		return errors.New("connection refused")
-	}
-	return nil
-}
-
-func (r *ray) View(ctx context.Context) (dispatch.RayView, error) {
-	if err := r.reach(ctx); err != nil {
-		return dispatch.RayView{}, err
-	}
-	view := dispatch.RayView{ClusterID: fmt.Sprint(r.cluster), Session: "simulated", Deaths: r.deaths, Nodes: make([]dispatch.RayNode, 1, 1+len(r.lives))}
-	view.Nodes[0].Life = r.head.Life
-	for _, l := range r.lives {
-		node := dispatch.RayNode{Life: l.Life, InUse: l.inUse}
-		if !l.busy() && len(l.inUse) == 0 {
-			node.Activity, node.IdleFor = events.Idle, r.clock.now-l.idleSince
-		}
-		view.Nodes = append(view.Nodes, node)
-	}
-	for _, j := range r.jobs {
-		if count := j.waiting + j.ghosts; count > 0 && !j.roams() {
-			view.Demands = append(view.Demands, j.demand(count))
-		}
-	}
-	for _, each := range r.requested {
-		view.Demands = append(view.Demands, events.Demand{Kind: events.DemandRequest, Shape: each.shape(), Count: max(1, each.Count)})
-	}
-	return view, nil
-}
-
-func (r *ray) Holders(ctx context.Context) (map[string][]events.Holder, error) {
-	holders := map[string][]events.Holder{}
-	if err := r.reach(ctx); err != nil {
-		return nil, err
-	}
-	for _, l := range r.lives {
-		var jobs []*job
-		for _, t := range l.tasks {
-			at := slices.Index(jobs, t.job)
-			if at < 0 {
-				at, jobs = len(jobs), append(jobs, t.job)
-				holders[l.RayID] = append(holders[l.RayID], t.job.holder(r.world))
-			}
-			holders[l.RayID][at].Count++
-		}
-	}
-	return holders, nil
-}
-
-func (r *ray) Drain(ctx context.Context, request dispatch.DrainRequest) (dispatch.DrainAnswer, error) {
-	if err := r.reach(ctx); err != nil {
-		return dispatch.DrainAnswer{}, err
-	}
-	if request.RayID == r.head.RayID {
-		r.fail("the head was drained")
-	}
-	at := slices.IndexFunc(r.lives, func(l *life) bool { return l.RayID == request.RayID })
-	if at < 0 {
-		return dispatch.DrainAnswer{Accepted: true}, nil
-	}
-	l := r.lives[at]
-	if l.dead {
-		return dispatch.DrainAnswer{}, errors.Join(errors.New("the raylet does not answer"), r.clock.sleep(ctx, deathNoticedAfter))
-	}
-	if r.strikes(restartsInDrain, l.machine.Type) != nil {
-		r.start(l.machine)
-		r.bury(l, events.DeathUnexpected)
-		return dispatch.DrainAnswer{Accepted: true}, nil
-	}
-	if r.strikes(taskRacesDrain, l.machine.Type) != nil {
-		// It is over so soon that no view ever shows it.
-		racer := &job{work: work{Name: "racer", Kind: events.HolderTask, Runs: span(rayCallTime / 2)}, id: "ffffffff"}
-		r.run(racer, []*life{l})
-	}
-	if len(l.tasks) > 0 && !request.Evict {
-		return dispatch.DrainAnswer{Message: "The node is not idle."}, nil
-	}
-	r.checkRemoval(l.machine)
-	r.stop(l)
-	r.bury(l, events.DeathIdleDrain)
-	r.schedule()
-	return dispatch.DrainAnswer{Accepted: true}, nil
-}
-
-func (r *ray) Report(_ context.Context, report dispatch.Report) error {
-	for _, demand := range report.Infeasible {
-		if demand.Kind == events.DemandTasks && r.feasible(demand.Shape) {
-			r.fail("%s was reported as infeasible, but a node type holds it", demand.Key())
-		}
-	}
-	return nil
-}
-
-func (w *world) feasible(shape events.Shape) bool {
-	for _, kind := range w.scenario.kinds {
-		if kind.resources.Covers(shape.Resources) && shape.Accepts(kind.labels) {
-			return true
-		}
-	}
-	return false
 }

@@ -23,8 +23,11 @@ func Recorded(ctx context.Context, source events.Source) (*Scenario, error) {
 		return nil, err
 	}
 	r := &recorder{
-		Scenario: &Scenario{name: "recorded", start: span.First.Wall(), kinds: map[string]machineKind{}},
-		queues:   map[events.DemandKey]*queue{}, running: map[events.NodeID][]*piece{}, boots: map[string][]time.Duration{},
+		Scenario: &Scenario{
+			name: "recorded", start: span.First.Wall(), kinds: map[string]machineKind{}, pooledGPUs: true,
+		},
+		queues: map[events.DemandKey]*queue{}, running: map[events.NodeID][]*piece{},
+		boots: map[string][]time.Duration{},
 	}
 	position, err := replay.Scan(ctx, source, replay.ScanOptions{From: span.First.Seq, To: span.Last.Seq, Visit: r.visit})
 	if err != nil {

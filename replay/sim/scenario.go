@@ -36,8 +36,10 @@ type Scenario struct {
 	story  []chapter
 	// rayInterval is the pause between views of Ray.
 	rayInterval time.Duration
-	// settle, if set, is how long after the story the cluster has to finish its work and reach min_workers.
-	settle time.Duration
+	// ending says how a random run goes on after its story. Other runs end with theirs.
+	ending ending
+	// pooledGPUs is for work that was inferred from amounts, which tell nothing of single devices.
+	pooledGPUs bool
 }
 
 // Name returns the scenario's name.
@@ -45,11 +47,15 @@ func (s *Scenario) Name() string { return s.name }
 
 // machineKind is how the simulated cloud makes a node type.
 type machineKind struct {
+	// resources and labels are what its nodes show, whatever the config says.
 	resources   events.Resources
 	labels      events.Labels
 	boot, setup time.Duration
 	// running is how many are up when the story begins.
 	running int
+	// stock, if set, is how many can exist at once. ignoresWhole grants what is left of it to any request.
+	stock        *int
+	ignoresWhole bool
 }
 
 // scenarioFile is a scenario as it is written.
@@ -57,6 +63,8 @@ type scenarioFile struct {
 	Name      string                     `json:"name"`
 	Start     string                     `json:"start"`
 	Updaters  bool                       `json:"updaters"`
+	NoRestart bool                       `json:"no_restart"`
+	Liveness  *bool                      `json:"liveness_check"`
 	Settings  map[string]scalar          `json:"settings"`
 	NodeTypes map[string]json.RawMessage `json:"node_types"`
 	Story     []json.RawMessage          `json:"story"`
@@ -64,18 +72,18 @@ type scenarioFile struct {
 
 // A chapter is one entry of a story.
 type chapter struct {
-	At      span              `json:"at"`
-	Submit  *work             `json:"submit"`
-	Finish  string            `json:"finish"`
-	Request *[]work           `json:"request"`
-	Fault   *fault            `json:"fault"`
-	Set     map[string]scalar `json:"set"`
+	At      span              `json:"at,omitzero"`
+	Submit  *work             `json:"submit,omitzero"`
+	Finish  string            `json:"finish,omitzero"`
+	Request *[]work           `json:"request,omitzero"`
+	Fault   *fault            `json:"fault,omitzero"`
+	Set     map[string]scalar `json:"set,omitzero"`
 	// The edits name a node type.
-	EditNodeConfig string       `json:"edit_node_config"`
-	EditCommands   string       `json:"edit_commands"`
-	BreakConfig    string       `json:"break_config"`
-	Operator       *operation   `json:"operator"`
-	Expect         *expectation `json:"expect"`
+	EditNodeConfig string       `json:"edit_node_config,omitzero"`
+	EditCommands   string       `json:"edit_commands,omitzero"`
+	BreakConfig    string       `json:"break_config,omitzero"`
+	Operator       *operation   `json:"operator,omitzero"`
+	Expect         *expectation `json:"expect,omitzero"`
 
 	// policy replaces the whole config, in a story that comes from a log.
 	policy *events.Policy
@@ -92,6 +100,8 @@ func (s *span) UnmarshalJSON(data []byte) error {
 	*s = span(parsed)
 	return nil
 }
+
+func (s span) MarshalJSON() ([]byte, error) { return json.Marshal(time.Duration(s).String()) }
 
 // scalar is a setting's value, in quotes or not.
 type scalar string
@@ -125,6 +135,10 @@ func (s *Scenario) parse(data []byte) (err error) {
 	}
 	s.name = cmp.Or(file.Name, s.name)
 	s.policy.Cluster, s.policy.Provider, s.policy.Updaters, s.policy.MaxWorkers = s.name, Provider, file.Updaters, mostNodes
+	s.policy.NoRestart, s.policy.CheckLiveness = file.NoRestart, file.Liveness == nil || *file.Liveness
+	if file.NoRestart && !file.Updaters {
+		return placed(errors.New("no_restart is about updates, so it needs updaters: true"), "no_restart")
+	}
 	if file.Start != "" {
 		if s.start, err = time.ParseInLocation("2006-01-02 15:04", file.Start, time.Local); err != nil {
 			return placed(fmt.Errorf(`start: %q is not a local time such as "2026-03-02 02:00"`, file.Start), "start")
@@ -160,36 +174,6 @@ func (s *Scenario) pace() {
 
 func (s *Scenario) length() time.Duration { return time.Duration(s.story[len(s.story)-1].At) }
 
-func (s *Scenario) parseType(name string, data []byte) error {
-	var keys map[string]json.RawMessage
-	if err := decode(data, &keys); err != nil {
-		return err
-	}
-	s.policy.Types = append(s.policy.Types, events.NodeType{Name: name, MaxWorkers: mostNodes})
-	kind := machineKind{boot: 30 * time.Second, setup: 20 * time.Second}
-	nodeType := s.policy.Type(name)
-	own := map[string]any{
-		"resources": &kind.resources, "labels": &kind.labels, "boot": (*span)(&kind.boot), "setup": (*span)(&kind.setup),
-		"running": &kind.running, "hosts": &nodeType.Hosts, "subnets": &nodeType.Subnets,
-	}
-	settings := map[string]scalar{}
-	for _, key := range slices.Sorted(maps.Keys(keys)) {
-		if own[key] == nil {
-			settings["node_types."+name+"."+key] = scalar(strings.Trim(string(keys[key]), `"`))
-		} else if err := decode(keys[key], own[key]); err != nil {
-			return placed(fmt.Errorf("%s: %w", key, err), key)
-		}
-	}
-	if len(kind.resources) == 0 || kind.running < 0 || kind.running > mostNodes || nodeType.Hosts > mostNodes {
-		return fmt.Errorf("give it resources, and no more than %d nodes", mostNodes)
-	}
-	nodeType.Resources, nodeType.Labels, s.kinds[name] = kind.resources, kind.labels, kind
-	if err := apply(&s.policy, settings); err != nil {
-		return fmt.Errorf("%w; a type also takes %s", err, strings.Join(slices.Sorted(maps.Keys(own)), ", "))
-	}
-	return nil
-}
-
 func apply(policy *events.Policy, settings map[string]scalar) error {
 	for _, key := range slices.Sorted(maps.Keys(settings)) {
 		if err := policy.Set(key, string(settings[key])); err != nil {
@@ -216,7 +200,8 @@ func (s *Scenario) check(next chapter) error {
 			problems = append(problems, fmt.Errorf("%w %q; the scenario has %s", events.ErrNoSuchType, name, types))
 		}
 	}
-	if next.Finish != "" && !slices.ContainsFunc(s.story, func(c chapter) bool { return c.Submit != nil && c.Submit.Name == next.Finish }) {
+	submits := func(c chapter) bool { return c.Submit.names(next.Finish) }
+	if next.Finish != "" && !slices.ContainsFunc(s.story, submits) {
 		problems = append(problems, fmt.Errorf("finish: no work named %q was submitted before", next.Finish))
 	}
 	return cmp.Or(problems...)

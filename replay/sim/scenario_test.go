@@ -31,6 +31,32 @@ func TestAFaultyScenarioIsRefusedWithThePlace(t *testing.T) {
 	}
 }
 
+func TestMistakesInTheWorldAreRefused(t *testing.T) {
+	withType := func(keys string) string {
+		return `{"node_types": {"w": {"resources": {"CPU": 1}, ` + keys + `}}, "story": [{}]}`
+	}
+	withEntry := func(entry string) string { return `{` + oneType + `, "story": [{` + entry + `}]}` }
+	for _, c := range []struct{ text, want string }{
+		{withType(`"hosts": 2, "running": 3`), "not whole replicas"},
+		{withType(`"stock": 1, "running": 2`), "stock: write 2 or more"},
+		{withType(`"ignores_whole": true`), "needs a stock"},
+		{withType(`"shows": {"CPU": 2}`), `shows: unknown key "CPU"`},
+		{withType(`"shows": {"resources": {"CPU": 0}}`), "give it resources"},
+		{withEntry(`"submit": {"resources": {"GPU": 1.5}}`), "a fraction of one GPU"},
+		{withEntry(`"submit": {"hide_selector": true}`), "no label_selector to hide"},
+		{withEntry(`"submit": {"owns": {"kind": "actor"}}`), "only a task with runs"},
+		{withEntry(`"submit": {"runs": "1s", "owns": {}}`), "write actor or objects"},
+		{withEntry(`"fault": {"kind": "dies_after_joining"}`), "needs by"},
+		{withEntry(`"fault": {"kind": "wrong_ray", "times": 1}`), "limit it with for"},
+		{withEntry(`"operator": {"action": "pin", "only": "launches"}`), "goes with a pause"},
+		{`{"no_restart": true, ` + oneType + `, "story": [{}]}`, "needs updaters"},
+	} {
+		if _, err := Parse("test", []byte(c.text)); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%s: got %v, want %q", c.text, err, c.want)
+		}
+	}
+}
+
 func FuzzScenario(f *testing.F) {
 	f.Add(`{"updaters": true, "settings": {"max_workers": 3}, "node_types": {"w": {"resources": {"CPU": 1}, "hosts": 2, "boot": "1s", "running": 1}}, "story": [
 		{"submit": {"name": "a", "kind": "placement_group", "count": 2, "runs": "1s"}, "fault": {"kind": "short_grant", "times": 1, "grant": 1}},

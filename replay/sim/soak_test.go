@@ -4,8 +4,12 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"maps"
 	"runtime"
+	"runtime/debug"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 
 	"github.com/tidelog/tidelog/replay"
@@ -15,7 +19,12 @@ import (
 var (
 	firstSeed = flag.Uint64("first-seed", 1, "the first seed to simulate")
 	seeds     = flag.Uint64("seeds", 100, "how many seeds to simulate")
+	keepGoing = flag.Bool("keep-going", false, "go on after a seed fails, and print a tally for each promise")
+	showSeed  = flag.Int64("show-seed", -1, "print this seed's cluster, story, calls and failures, and run no other")
 )
+
+// seedsForEveryCode is the number of seeds from which each reason code must occur.
+const seedsForEveryCode = 5000
 
 func play(t *testing.T, seed uint64) sim.Result {
 	t.Helper()
@@ -30,18 +39,88 @@ func play(t *testing.T, seed uint64) sim.Result {
 }
 
 func TestRandomRunsKeepEveryPromise(t *testing.T) {
+	if *showSeed >= 0 {
+		show(t, uint64(*showSeed))
+		return
+	}
+	// Runs make much garbage and keep little, so collecting less often saves a fifth of the time.
+	defer debug.SetGCPercent(debug.SetGCPercent(800))
+	all := tally{failed: map[sim.Promise][]uint64{}, codes: map[string]bool{}}
 	lanes := uint64(runtime.GOMAXPROCS(0))
+	var running sync.WaitGroup
 	for lane := range lanes {
-		t.Run(fmt.Sprint(lane), func(t *testing.T) {
-			t.Parallel()
-			for seed, failed := *firstSeed+lane, 0; seed < *firstSeed+*seeds && failed == 0; seed += lanes {
-				if result := play(t, seed); len(result.Failures) > 0 {
-					failed++
+		running.Go(func() {
+			for seed := *firstSeed + lane; seed < *firstSeed+*seeds && (*keepGoing || !t.Failed()); seed += lanes {
+				result := play(t, seed)
+				if isFirst := all.add(seed, result); isFirst {
 					t.Errorf("seed %d, log in %s:\n%s", seed, keep(t, seed, result.Log), strings.Join(result.Failures, "\n"))
+				} else if len(result.Failures) > 0 {
+					t.Errorf("seed %d:\n%s", seed, strings.Join(result.Failures, "\n"))
 				}
 			}
 		})
 	}
+	running.Wait()
+	missing := slices.DeleteFunc(sim.ReasonCodes(), func(code string) bool { return all.codes[code] })
+	if *keepGoing {
+		fmt.Printf("%sreason codes that never occurred: %s\n", all.String(), missing)
+	}
+	if all.runs >= seedsForEveryCode && len(missing) > 0 {
+		t.Errorf("these reason codes never occurred in %d seeds: %s", all.runs, missing)
+	}
+}
+
+func show(t *testing.T, seed uint64) {
+	result := play(t, seed)
+	fmt.Printf("%s\n%s\n", sim.Random(seed).Describe(), strings.Join(result.Trace, "\n"))
+	if len(result.Failures) > 0 {
+		t.Errorf("seed %d, log in %s:\n%s", seed, keep(t, seed, result.Log), strings.Join(result.Failures, "\n"))
+	}
+}
+
+// otherChecks stands for the failures that belong to no promise.
+const otherChecks sim.Promise = "other checks"
+
+// A tally adds up the runs of a soak.
+type tally struct {
+	sync.Mutex
+	runs, passed int
+	failed       map[sim.Promise][]uint64
+	codes        map[string]bool
+}
+
+// add counts a run, and reports whether it is among the first to break a promise. Only those keep their logs.
+func (a *tally) add(seed uint64, result sim.Result) (isFirst bool) {
+	const logsEach = 5
+	a.Lock()
+	defer a.Unlock()
+	maps.Copy(a.codes, result.Codes)
+	if a.runs++; len(result.Failures) == 0 {
+		a.passed++
+	}
+	for _, failure := range result.Failures {
+		broken := otherChecks
+		for _, promise := range sim.Promises() {
+			if strings.HasPrefix(failure, string(promise)) {
+				broken = promise
+			}
+		}
+		if !slices.Contains(a.failed[broken], seed) {
+			a.failed[broken] = append(a.failed[broken], seed)
+			isFirst = isFirst || len(a.failed[broken]) <= logsEach
+		}
+	}
+	return isFirst
+}
+
+func (a *tally) String() string {
+	const shown = 12
+	text := fmt.Sprintf("%d of %d seeds passed\n", a.passed, a.runs)
+	for _, promise := range append(sim.Promises(), otherChecks) {
+		failed := slices.Sorted(slices.Values(a.failed[promise]))
+		text += fmt.Sprintf("%-16s %5d  %v\n", promise, len(failed), failed[:min(shown, len(failed))])
+	}
+	return text
 }
 
 func TestASeedFixesTheWholeLog(t *testing.T) {

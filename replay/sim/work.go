@@ -2,9 +2,12 @@ package sim
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidelog/tidelog/events"
@@ -12,19 +15,23 @@ import (
 
 // work is what a driver submits.
 type work struct {
-	Name string `json:"name"`
+	Name string `json:"name,omitzero"`
 	// Kind is task (the default), actor, placement_group, objects or driver.
-	Kind      events.HolderKind `json:"kind"`
-	Resources events.Resources  `json:"resources"`
-	Selector  map[string]string `json:"label_selector"`
+	Kind      events.HolderKind `json:"kind,omitzero"`
+	Resources events.Resources  `json:"resources,omitzero"`
+	Selector  map[string]string `json:"label_selector,omitzero"`
 	// Count is the number of copies, or of a group's bundles.
-	Count    int             `json:"count"`
-	Strategy events.Strategy `json:"strategy"`
+	Count    int             `json:"count,omitzero"`
+	Strategy events.Strategy `json:"strategy,omitzero"`
 	// Runs is how long each copy runs. Without it, they run until they are finished.
-	Runs span `json:"runs"`
+	Runs span `json:"runs,omitzero"`
 	// JobEnds is how long after the submission its job ends, leaving the work behind.
-	JobEnds span  `json:"job_ends"`
-	Bytes   int64 `json:"bytes"`
+	JobEnds span  `json:"job_ends,omitzero"`
+	Bytes   int64 `json:"bytes,omitzero"`
+	// HideSelector keeps the selector out of the demand that Ray shows.
+	HideSelector bool `json:"hide_selector,omitzero"`
+	// Owns is what each copy leaves on another node when it has run. Its own node is then the owner.
+	Owns *work `json:"owns,omitzero"`
 
 	// selectors and patience are for work that comes from a log. After patience, copies that still wait are withdrawn.
 	selectors []events.Selector
@@ -43,6 +50,12 @@ func (w *work) check() error {
 		return fmt.Errorf("count: write a number from 1 to %d, or to %d for a group", mostWork, mostNodes)
 	case !slices.Contains([]events.Strategy{"", events.Pack, events.Spread, events.StrictPack, events.StrictSpread}, w.Strategy):
 		return fmt.Errorf("strategy: %q is none of PACK, SPREAD, STRICT_PACK and STRICT_SPREAD", w.Strategy)
+	case w.Resources.Get(events.GPU) > events.One && w.Resources.Get(events.GPU)%events.One != 0:
+		return errors.New("resources: Ray takes a fraction of one GPU, or a whole number of them")
+	case w.HideSelector && len(w.Selector) == 0:
+		return errors.New("hide_selector: there is no label_selector to hide")
+	case w.Owns != nil:
+		return w.checkOwns()
 	}
 	return nil
 }
@@ -68,23 +81,47 @@ type job struct {
 	waiting, ghosts int
 	running         []*task
 	submitted       time.Duration
+	// takes is what a copy uses up of its node, and address the only node that it accepts, or "".
+	takes   events.Resources
+	address string
+	// owner is the raylet with which the work ends, or nil.
+	owner *life
+	// missing is how many bundles a group last waited for.
+	missing int
+	// starved is how long it has waited, since it last got anywhere, while a healthy type could have served it.
+	starved time.Duration
 }
 
 // A task is a copy of some work, or a bundle, on a node.
 type task struct {
-	job  *job
-	life *life
+	job   *job
+	life  *life
+	began time.Duration
+	// device is the GPU of which it has a fraction.
+	device int
+	// start counts the times that its run was cut short while it stayed in place, as a bundle does.
+	start int
 }
 
 // roams says that the work is never demand: it lands on a worker if there is one.
 func (j *job) roams() bool { return j.Kind == events.HolderObjects || j.Kind == events.HolderDriver }
 
-func (j *job) demand(count int) events.Demand {
-	if j.Kind == events.HolderPlacementGroup {
-		return events.Demand{Kind: events.DemandGroup, Count: 1, Group: j.Name + "-" + j.id, Strategy: cmp.Or(j.Strategy, events.Pack),
-			Bundles: slices.Repeat([]events.Shape{j.needs}, j.Count)}
+// shown is the shape that Ray reports for the work.
+func (j *job) shown() events.Shape {
+	if j.HideSelector {
+		return events.Shape{Resources: j.Resources}
 	}
-	return events.Demand{Kind: events.DemandTasks, Shape: j.needs, Count: count}
+	return j.needs
+}
+
+func (j *job) demand(count int) events.Demand {
+	if j.isGroup() {
+		return events.Demand{
+			Kind: events.DemandGroup, Count: 1, Group: j.Name + "-" + j.id, Strategy: cmp.Or(j.Strategy, events.Pack),
+			Bundles: slices.Repeat([]events.Shape{j.shown()}, j.missing),
+		}
+	}
+	return events.Demand{Kind: events.DemandTasks, Shape: j.shown(), Count: count}
 }
 
 func (j *job) holder(w *world) events.Holder {
@@ -99,17 +136,28 @@ func (j *job) holder(w *world) events.Holder {
 }
 
 func (r *ray) submit(w work) {
+	r.enqueue(w)
+	r.schedule()
+}
+
+func (r *ray) enqueue(w work) *job {
 	w.Kind, w.Count = cmp.Or(w.Kind, events.HolderTask), max(1, w.Count)
 	r.submitted++
 	j := &job{work: w, id: fmt.Sprintf("%02x000000", r.submitted), needs: w.shape(), waiting: w.Count, submitted: r.clock.now}
-	if w.Kind == events.HolderPlacementGroup {
-		j.waiting = 1
+	if j.isGroup() {
+		j.waiting, j.missing = 1, j.Count
+	}
+	j.takes = w.Resources
+	for _, need := range w.Resources {
+		if address, pinned := strings.CutPrefix(need.Name, "node:"); pinned && net.ParseIP(address) != nil {
+			j.address, j.takes = address, j.takes.With(need.Name, 0)
+		}
 	}
 	if w.patience > 0 {
 		r.clock.after(w.patience, func() { j.waiting = 0 })
 	}
 	r.jobs = append(r.jobs, j)
-	r.schedule()
+	return j
 }
 
 // finish ends the work that meets a condition, whether it runs or waits.
@@ -139,7 +187,7 @@ func (r *ray) scheduleSoon() {
 func (r *ray) schedule() {
 	r.jobs = slices.DeleteFunc(r.jobs, func(j *job) bool { return j.waiting+j.ghosts+len(j.running) == 0 })
 	for _, j := range r.jobs {
-		if j.waiting > 0 && j.Kind == events.HolderPlacementGroup {
+		if j.waiting > 0 && j.isGroup() {
 			r.placeGroup(j)
 			continue
 		}
@@ -152,86 +200,93 @@ func (r *ray) schedule() {
 	}
 }
 
-func (r *ray) placeGroup(j *job) {
-	var places []*life
-	for _, l := range r.lives {
-		room := min(j.room(l), j.Count-len(places))
-		switch {
-		case j.Strategy == events.StrictSpread:
-			room = min(room, 1)
-		case j.Strategy == events.StrictPack && room < j.Count:
-			room = 0
-		}
-		if places = append(places, slices.Repeat([]*life{l}, room)...); len(places) == j.Count {
-			j.waiting = 0
-			r.run(j, places)
-			return
-		}
-	}
-}
-
 // room returns how many more copies of a job a node takes.
 func (j *job) room(l *life) int {
-	if l.dead || !j.needs.Accepts(l.Labels) {
+	if l.dead || l == j.owner || !j.needs.Accepts(l.Labels) || (j.address != "" && j.address != l.IP) {
 		return 0
 	}
 	if j.roams() {
-		if slices.ContainsFunc(l.tasks, func(t *task) bool { return t.job.roams() }) {
+		if j.owner == nil && slices.ContainsFunc(l.tasks, func(t *task) bool { return t.job.roams() }) {
 			return 0
 		}
 		return 1
 	}
 	room := events.Amount(mostWork)
-	for _, need := range j.Resources {
+	for _, need := range j.takes {
 		room = min(room, (l.Total.Get(need.Name)-l.inUse.Get(need.Name))/need.Amount)
 	}
-	return int(room)
+	return min(int(room), l.gpus.room(j.takes.Get(events.GPU)))
 }
 
-// run starts one task, or all bundles of a group.
+// run starts one task, or the bundles that make a group whole.
 func (r *ray) run(j *job, places []*life) {
-	var tasks []*task
+	r.stir()
 	for _, l := range places {
-		t := &task{job: j, life: l}
-		l.tasks, l.inUse = append(l.tasks, t), l.inUse.Plus(j.Resources)
-		j.running, tasks = append(j.running, t), append(tasks, t)
+		t := &task{job: j, life: l, began: r.clock.now, device: l.gpus.take(j.takes.Get(events.GPU))}
+		l.tasks, l.inUse, j.running = append(l.tasks, t), l.inUse.Plus(j.takes), append(j.running, t)
+		if j.owner != nil {
+			j.owner.owned = append(j.owner.owned, t)
+		}
+	}
+	tasks := []*task{j.running[len(j.running)-1]}
+	if j.isGroup() {
+		tasks = slices.Clone(j.running)
+	}
+	if !slices.ContainsFunc(tasks, (*task).doomed) {
+		j.starved = 0
 	}
 	if f := r.strikes(staleDemand, ""); f != nil {
 		j.ghosts++
 		r.clock.after(time.Duration(f.By), func() { j.ghosts-- })
 	}
-	if j.Runs <= 0 {
-		return
+	if start := tasks[0].start; j.Runs > 0 {
+		r.clock.after(time.Duration(j.Runs), func() {
+			if tasks[0].life != nil && tasks[0].start == start {
+				r.complete(j, tasks)
+			}
+		})
 	}
-	r.clock.after(time.Duration(j.Runs), func() {
-		if tasks[0].life == nil {
-			return
-		}
-		for _, t := range tasks {
-			r.release(t)
-		}
-		r.finished++
-		r.scheduleSoon()
-	})
+}
+
+func (t *task) doomed() bool { return t.life.doomed }
+
+// complete ends one task, or all bundles of a group, that ran to its end.
+func (r *ray) complete(j *job, tasks []*task) {
+	if j.Owns != nil {
+		r.leaveOwned(j, tasks[0].life)
+	}
+	for _, t := range tasks {
+		r.release(t)
+	}
+	j.starved = 0
+	r.finished++
+	r.scheduleSoon()
 }
 
 func (r *ray) release(t *task) {
-	l, isIt := t.life, func(other *task) bool { return other == t }
-	if t.job.Kind != events.HolderDriver {
+	r.stir()
+	j, l, isIt := t.job, t.life, func(other *task) bool { return other == t }
+	if j.Kind != events.HolderDriver {
 		l.idleSince = r.clock.now
 	}
-	l.tasks, l.inUse = slices.DeleteFunc(l.tasks, isIt), l.inUse.Minus(t.job.Resources)
-	t.job.running, t.life = slices.DeleteFunc(t.job.running, isIt), nil
+	if j.owner != nil {
+		j.owner.owned = slices.DeleteFunc(j.owner.owned, isIt)
+	}
+	l.gpus.give(j.takes.Get(events.GPU), t.device)
+	l.tasks, l.inUse = slices.DeleteFunc(l.tasks, isIt), l.inUse.Minus(j.takes)
+	j.running, t.life = slices.DeleteFunc(j.running, isIt), nil
 }
 
-// interrupt makes a task whose node is gone wait again, and with it the rest of its group.
+// interrupt makes a task whose node is gone wait again.
 // What a job left behind at its end has no one to start it again.
 func (r *ray) interrupt(t *task) {
 	j := t.job
 	r.release(t)
-	for j.Kind == events.HolderPlacementGroup && len(j.running) > 0 {
-		r.release(j.running[0])
+	if j.isGroup() {
+		r.loseBundle(j)
+		return
 	}
+	r.killed++
 	if !j.roams() && j.JobEnds == 0 {
 		j.waiting++
 	}

@@ -34,6 +34,10 @@ type Result struct {
 	Failures []string `json:"failures"`
 	// Seconds is the virtual time that passed.
 	Seconds float64 `json:"seconds"`
+	// Trace has a line for each call that launched, drained, terminated or updated, with its time in whole seconds.
+	Trace []string `json:"-"`
+	// Codes has those of [ReasonCodes] that occurred.
+	Codes map[string]bool `json:"-"`
 }
 
 // world is one run of a scenario.
@@ -56,24 +60,16 @@ type world struct {
 	downtime time.Duration
 	end      context.CancelFunc
 	watch    watch
+	// stirred is when a call last changed anything, or a raylet or any work began or ended.
+	stirred time.Duration
+	// epilogue is set once the story of a random run is over.
+	epilogue *epilogue
 }
 
 // Run plays a scenario to its end. Only a scenario that cannot be played at all is an error.
 func Run(ctx context.Context, scenario *Scenario, options Options) (Result, error) {
-	w := &world{
-		scenario: scenario, options: options, policy: scenario.policy, start: scenario.start,
-		result: Result{Log: &Log{}, Checks: []string{}, Failures: []string{}}, dice: rand.New(rand.NewPCG(scenario.seed, 1)),
-		watch: watch{ordered: map[events.UUID]int{}, ended: map[events.NodeID]bool{}, removed: map[string]int{}},
-	}
-	if w.start.IsZero() {
-		w.start = time.Now().Add(-scenario.length()).Truncate(time.Second)
-	}
-	w.clock = &clock{epoch: w.start, stops: map[int]func(){}}
+	w := newWorld(scenario, options)
 	defer w.clock.close()
-	w.cloud = &cloud{world: w, byID: map[string]*machine{}, byLaunch: map[events.UUID][]*machine{}, launched: map[string]int{}}
-	w.ray = &ray{world: w, deaths: map[string]events.Death{}}
-	w.populate()
-
 	story, end := context.WithCancel(ctx)
 	defer end()
 	w.end = end
@@ -82,10 +78,29 @@ func Run(ctx context.Context, scenario *Scenario, options Options) (Result, erro
 		if err := w.runDaemon(story); err != nil {
 			return w.result, err
 		}
+		w.watch.hand.absence += w.downtime
 		w.clock.Wait(story, nil, w.clock.now+w.downtime)
 	}
 	w.result.Seconds = w.clock.now.Seconds()
 	return w.result, ctx.Err()
+}
+
+func newWorld(scenario *Scenario, options Options) *world {
+	w := &world{
+		scenario: scenario, options: options, policy: scenario.policy, start: scenario.start,
+		result: Result{Log: &Log{}, Checks: []string{}, Failures: []string{}, Codes: map[string]bool{}},
+		dice:   rand.New(rand.NewPCG(scenario.seed, 1)), watch: newWatch(),
+	}
+	if w.start.IsZero() {
+		w.start = time.Now().Add(-scenario.length()).Truncate(time.Second)
+	}
+	w.clock = &clock{epoch: w.start, stops: map[int]func(){}}
+	w.cloud = &cloud{
+		world: w, byID: map[string]*machine{}, byLaunch: map[events.UUID][]*machine{}, launched: map[string]int{},
+	}
+	w.ray = &ray{world: w, deaths: map[string]events.Death{}}
+	w.populate()
+	return w
 }
 
 // trueTime is the time on the cloud's and the workers' clocks, which jumps of the head's do not move.
@@ -94,13 +109,14 @@ func (w *world) trueTime() time.Time { return w.start.Add(w.clock.now) }
 func (w *world) populate() {
 	w.ray.restart()
 	for _, t := range w.policy.Types {
-		for range w.scenario.kinds[t.Name].running {
-			m := w.cloud.create(t.Name, events.UUID{})
-			m.State, m.SetUp = events.InstanceRunning, true
+		for i := range w.scenario.kinds[t.Name].running {
+			m := w.cloud.createAt(i, t.Name, events.UUID{})
+			// It is old enough for a listing that lags to have it.
+			m.State, m.SetUp, m.born = events.InstanceRunning, true, -longestStory
 			w.ray.start(m)
 		}
 	}
-	w.watch.ceiling = max(w.policy.MaxWorkers, len(w.cloud.machines))
+	w.noteExcess()
 }
 
 // tell plays the next chapter when its time comes. What happens at the start does so before the daemon is up.
@@ -111,9 +127,8 @@ func (w *world) tell(story []chapter) {
 	switch {
 	case len(story) > 0:
 		w.clock.after(time.Duration(story[0].At)-w.clock.now, func() { w.tell(story) })
-	case w.scenario.settle > 0:
-		w.faults = nil
-		w.awaitCalm(w.clock.now + w.scenario.settle)
+	case w.scenario.ending != withStory:
+		w.beginEpilogue()
 	default:
 		w.clock.after(0, w.end)
 	}
@@ -147,6 +162,8 @@ func (w *world) play(c chapter) {
 }
 
 func (w *world) edit(c chapter) {
+	w.noteExcess()
+	earlier := w.policy
 	w.policy = *cmp.Or(c.policy, &w.policy)
 	_ = apply(&w.policy, c.Set) // Parse has tried these
 	w.policy.Types = slices.Clone(w.policy.Types)
@@ -156,7 +173,7 @@ func (w *world) edit(c chapter) {
 	if t := w.policy.Type(c.EditCommands); t != nil {
 		t.SetupHash += "'"
 	}
-	w.watch.ceiling = max(w.watch.ceiling, w.policy.MaxWorkers)
+	w.noteEdit(&earlier)
 	if w.loop != nil {
 		w.loop.Configure(w.policy)
 	}
@@ -186,6 +203,7 @@ func (w *world) runDaemon(story context.Context) error {
 			return err
 		}
 	}
+	w.watch.views = views{}
 	alive, kill := context.WithCancel(story)
 	defer kill()
 	w.kill, w.loop = kill, dispatch.New(dispatch.Options{
@@ -196,42 +214,9 @@ func (w *world) runDaemon(story context.Context) error {
 	return w.loop.Run(alive)
 }
 
-// disk is the log as one life of the daemon has it.
-type disk struct {
-	*world
-	alive, story context.Context
-}
-
-func (d disk) Append(ctx context.Context, seq events.Seq, record events.Record) error {
-	switch {
-	case d.alive.Err() != nil && d.story.Err() == nil:
-		return d.alive.Err()
-	case d.strikes(diskFull, "") != nil:
-		return errors.New("no space left on device")
-	}
-	f := d.strikes(crashesOnAppend, "")
-	if f == nil {
-		return d.store(ctx, seq, record)
-	}
-	d.crash(time.Duration(f.By))
-	// The crash comes before the write, before the acknowledgement, or before the commands get anywhere.
-	switch d.dice.IntN(3) {
-	case 0:
-		return d.alive.Err()
-	case 1:
-		return cmp.Or(d.store(ctx, seq, record), d.alive.Err())
-	}
-	return d.store(ctx, seq, record)
-}
-
-func (d disk) store(ctx context.Context, seq events.Seq, record events.Record) error {
-	d.watch.unread = append(d.watch.unread, record)
-	return d.result.Log.Append(ctx, seq, record)
-}
-
 func (w *world) fail(format string, args ...any) {
 	const enough = 20
-	if len(w.result.Failures) < enough {
+	if w.watch.failed[""]++; w.watch.failed[""] <= enough {
 		w.result.Failures = append(w.result.Failures, w.stamp(format, args...))
 	}
 }

@@ -1,0 +1,100 @@
+package sim
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/events"
+)
+
+// An ending is how a run goes on after its story.
+type ending int
+
+const (
+	withStory ending = iota
+	// whenJudged ends as soon as each promise has been seen to hold.
+	whenJudged
+	// afterHours also watches the steady world for hours.
+	afterHours
+)
+
+const (
+	// judgeEvery is the pause between two looks at the world.
+	judgeEvery = 5 * time.Second
+	// After quietAfter without a change, reads take longer, so that the daemon makes fewer and a run is cheap.
+	quietAfter                  = 20 * time.Second
+	quietRayTime, quietListTime = 1500 * time.Millisecond, 4 * time.Second
+)
+
+// An epilogue is the part of a random run in which only the lasting faults strike.
+type epilogue struct {
+	// stages are those to come, the current one first. Each is called until it reports that it is done.
+	stages []func() (done bool)
+	// began is when the current stage did, and units what launches had made by each full hour of it.
+	began time.Duration
+	units []int
+	// partialSince has the replicas that are partial without an excuse.
+	partialSince map[string]time.Duration
+}
+
+func (w *world) beginEpilogue() {
+	w.faults = slices.DeleteFunc(w.faults, func(f *fault) bool { return !f.lasts })
+	w.epilogue = &epilogue{
+		stages: []func() bool{w.awaitWork, w.awaitSteadiness, w.withdrawAll, w.awaitMinimums},
+		began:  w.clock.now,
+	}
+	w.judge()
+}
+
+func (w *world) judge() {
+	// So many are a runaway by any measure, and going on would only cost time.
+	const mostLaunched = 2000
+	e := w.epilogue
+	w.checkStarvation()
+	w.checkReplicas()
+	if w.cloud.units > mostLaunched {
+		w.breach(ClusterRests, "%d nodes or replicas have been launched", w.cloud.units)
+	}
+	for len(e.stages) > 0 && e.stages[0]() {
+		e.stages, e.began = e.stages[1:], w.clock.now
+	}
+	if len(e.stages) == 0 || w.watch.failed[WorkRuns]+w.watch.failed[ClusterRests] > 0 {
+		w.end()
+		return
+	}
+	w.clock.after(judgeEvery, w.judge)
+}
+
+// inStage returns how long the current stage has lasted.
+func (w *world) inStage() time.Duration { return w.clock.now - w.epilogue.began }
+
+// withdrawAll ends all work, requests, pins and pauses, and cuts a long idle timeout short.
+func (w *world) withdrawAll() bool {
+	if w.loop == nil {
+		return false
+	}
+	if w.policy.IdleTimeout > time.Minute {
+		w.edit(chapter{Set: map[string]scalar{"idle_timeout_minutes": "1"}})
+	}
+	w.ray.requested = nil
+	w.ray.finish(func(*job) bool { return true })
+	w.operate(operation{Action: "resume"})
+	for _, node := range slices.Sorted(maps.Keys(w.watch.hand.pins)) {
+		w.loop.Intervene(func(*aggregate.State) (events.Event, error) { return &events.Unpinned{Node: node}, nil })
+	}
+	w.stir()
+	return true
+}
+
+func (w *world) stir() { w.stirred = w.clock.now }
+
+// dawdle makes a read take longer while nothing happens in an epilogue.
+func (w *world) dawdle(ctx context.Context, length time.Duration) error {
+	if w.epilogue == nil || w.clock.now-w.stirred < quietAfter {
+		return nil
+	}
+	return w.clock.sleep(ctx, length)
+}

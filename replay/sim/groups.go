@@ -1,0 +1,53 @@
+package sim
+
+import (
+	"slices"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+func (j *job) isGroup() bool { return j.Kind == events.HolderPlacementGroup }
+
+// placeGroup places all the bundles that a group lacks, or none.
+func (r *ray) placeGroup(j *job) {
+	var places []*life
+	for _, l := range r.lives {
+		places = append(places, slices.Repeat([]*life{l}, min(j.bundleRoom(l), j.missing-len(places)))...)
+		if len(places) == j.missing {
+			j.waiting = 0
+			r.run(j, places)
+			return
+		}
+	}
+}
+
+// bundleRoom returns how many of a group's missing bundles its strategy lets a node take.
+func (j *job) bundleRoom(l *life) int {
+	room := j.room(l)
+	switch {
+	case j.Strategy == events.StrictPack && room < j.missing:
+		return 0
+	case j.Strategy != events.StrictSpread:
+		return room
+	case slices.ContainsFunc(l.tasks, func(t *task) bool { return t.job == j }):
+		return 0
+	}
+	return min(room, 1)
+}
+
+// loseBundle stops the run of a group that has lost a bundle, which counts as one killed. The other bundles stay.
+func (r *ray) loseBundle(j *job) {
+	if j.waiting == 0 {
+		r.killed++
+		for _, t := range j.running {
+			t.start++
+		}
+	}
+	if j.JobEnds == 0 {
+		j.waiting, j.missing = 1, j.Count-len(j.running)
+		return
+	}
+	for len(j.running) > 0 {
+		r.release(j.running[0])
+	}
+}

@@ -1,0 +1,73 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+// hand is the world's own record of what the operator has done. An action counts from when the log has it.
+type hand struct {
+	pins               map[events.NodeID]*hold
+	forced             map[events.NodeID]bool
+	launches, removals *hold
+	// absence is how long no daemon has run. That time need not count against a hold.
+	absence time.Duration
+}
+
+// A hold is a pin or a pause.
+type hold struct{ until time.Duration }
+
+func holdFor(length, now time.Duration) *hold {
+	if length <= 0 {
+		length = forever
+	}
+	// Log time counts whole milliseconds.
+	return &hold{until: now + length - time.Millisecond}
+}
+
+func (h *hold) inForce(now time.Duration) bool { return h != nil && now < h.until }
+
+func (h *hand) note(event events.Event, now time.Duration) {
+	switch e := event.(type) {
+	case *events.Pinned:
+		h.pins[e.Node] = holdFor(e.For, now)
+	case *events.Unpinned:
+		delete(h.pins, e.Node)
+	case *events.RemovalRequested:
+		h.forced[e.Node] = h.forced[e.Node] || e.Force
+	case *events.Paused:
+		if e.Launches {
+			h.launches = holdFor(e.For, now)
+		}
+		if e.Removals {
+			h.removals = holdFor(e.For, now)
+		}
+	case *events.Resumed:
+		h.launches, h.removals = nil, nil
+	}
+}
+
+// The holds on a node.
+const byPin, byPause = "it was pinned", "removals were paused"
+
+// holding returns the hold that is certain to be on a node, or "".
+func (h *hand) holding(node events.NodeID, now time.Duration) string {
+	switch {
+	case h.pins[node].inForce(now):
+		return byPin
+	case h.removals.inForce(now):
+		return byPause
+	}
+	return ""
+}
+
+// mayHold reports whether the daemon may still count a hold as in force.
+func (w *world) mayHold(h *hold) bool { return h.inForce(w.clock.now - w.watch.hand.absence) }
+
+func (w *world) mayBePinned(m *machine) bool { return w.mayHold(w.watch.hand.pins[m.node()]) }
+
+func (h *hand) isForced(m *machine) bool {
+	return slices.ContainsFunc(m.nodes, func(node events.NodeID) bool { return h.forced[node] })
+}

@@ -1,0 +1,84 @@
+package sim
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+// A difference is where a type's nodes show something else than its config. An amount of 0, or a label of "",
+// is one that they lack.
+type difference struct {
+	Resources map[string]float64 `json:"resources"`
+	Labels    events.Labels      `json:"labels"`
+}
+
+// from returns what the nodes of a type show.
+func (d difference) from(t *events.NodeType) (events.Resources, events.Labels) {
+	resources, labels := t.Resources, maps.Clone(t.Labels)
+	for name, value := range d.Resources {
+		resources = resources.With(name, events.AmountOf(value))
+	}
+	if labels == nil && len(d.Labels) > 0 {
+		labels = events.Labels{}
+	}
+	for key, value := range d.Labels {
+		if labels[key] = value; value == "" {
+			delete(labels, key)
+		}
+	}
+	return resources, labels
+}
+
+func (s *Scenario) parseType(name string, data []byte) error {
+	var keys map[string]json.RawMessage
+	if err := decode(data, &keys); err != nil {
+		return err
+	}
+	s.policy.Types = append(s.policy.Types, events.NodeType{Name: name, MaxWorkers: mostNodes})
+	kind, nodeType := machineKind{boot: 30 * time.Second, setup: 20 * time.Second}, s.policy.Type(name)
+	var shows difference
+	own := map[string]any{
+		"resources": &nodeType.Resources, "labels": &nodeType.Labels, "shows": &shows,
+		"boot": (*span)(&kind.boot), "setup": (*span)(&kind.setup), "running": &kind.running,
+		"hosts": &nodeType.Hosts, "subnets": &nodeType.Subnets,
+		"stock": &kind.stock, "ignores_whole": &kind.ignoresWhole,
+	}
+	settings := map[string]scalar{}
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		if own[key] == nil {
+			settings["node_types."+name+"."+key] = scalar(strings.Trim(string(keys[key]), `"`))
+		} else if err := decode(keys[key], own[key]); err != nil {
+			return placed(fmt.Errorf("%s: %w", key, err), key)
+		}
+	}
+	kind.resources, kind.labels = shows.from(nodeType)
+	if err := kind.check(max(1, nodeType.Hosts)); err != nil {
+		return err
+	}
+	s.kinds[name] = kind
+	if err := apply(&s.policy, settings); err != nil {
+		return fmt.Errorf("%w; a type also takes %s", err, strings.Join(slices.Sorted(maps.Keys(own)), ", "))
+	}
+	return nil
+}
+
+func (k machineKind) check(hosts int) error {
+	switch {
+	case len(k.resources) == 0 || k.running < 0 || k.running > mostNodes || hosts > mostNodes:
+		return fmt.Errorf("give it resources, and no more than %d nodes", mostNodes)
+	case k.running%hosts != 0:
+		return placed(fmt.Errorf("running: %d nodes are not whole replicas of %d hosts", k.running, hosts), "running")
+	case k.stock != nil && *k.stock < k.running:
+		return placed(fmt.Errorf("stock: write %d or more, as the running nodes count too", k.running), "stock")
+	case k.stock == nil && k.ignoresWhole:
+		return placed(errors.New("ignores_whole says how a stock runs out, so it needs a stock"), "ignores_whole")
+	}
+	return nil
+}

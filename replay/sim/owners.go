@@ -1,0 +1,75 @@
+package sim
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+// ownedListedAfter is how far Ray's tables lag behind what a node owns. A drain asks the node itself.
+const ownedListedAfter = 2 * time.Second
+
+func (w *work) checkOwns() error {
+	switch {
+	case cmp.Or(w.Kind, events.HolderTask) != events.HolderTask || w.Runs <= 0:
+		return errors.New("owns: only a task with runs can leave something behind")
+	case w.Owns.Kind != events.HolderActor && w.Owns.Kind != events.HolderObjects:
+		return errors.New("owns: kind: write actor or objects")
+	case w.Owns.Owns != nil || w.Owns.JobEnds != 0:
+		return errors.New("owns: what is owned ends with its owner, and takes neither owns nor job_ends")
+	case max(1, w.Count)*min(w.Owns.Count, mostWork) > mostWork:
+		return fmt.Errorf("owns: count: all copies together may leave %d", mostWork)
+	}
+	if err := w.Owns.check(); err != nil {
+		return fmt.Errorf("owns: %w", err)
+	}
+	return nil
+}
+
+// names reports whether the work, or what it leaves behind, has this name.
+func (w *work) names(name string) bool { return w != nil && (w.Name == name || w.Owns.names(name)) }
+
+// leaveOwned submits what a task that has run on a node leaves behind.
+func (r *ray) leaveOwned(j *job, owner *life) {
+	owned := *j.Owns
+	owned.Name = cmp.Or(owned.Name, j.Name)
+	left := r.enqueue(owned)
+	left.owner, left.id = owner, j.id
+}
+
+// endOwned ends, for good, what a raylet owned.
+func (r *ray) endOwned(owner *life) {
+	for len(owner.owned) > 0 {
+		r.killed++
+		r.release(owner.owned[0])
+	}
+	for _, j := range r.jobs {
+		if j.owner == owner {
+			j.waiting = 0
+		}
+	}
+}
+
+// ownedBy lists what a node has owned elsewhere for at least some time.
+func (r *ray) ownedBy(l *life, age time.Duration) (holders []events.Holder) {
+	for _, t := range l.owned {
+		if r.clock.now-t.began < age {
+			continue
+		}
+		holder := t.job.holder(r.world)
+		holder.Owned = true
+		at := slices.IndexFunc(holders, func(other events.Holder) bool {
+			other.Count = 0
+			return other == holder
+		})
+		if at < 0 {
+			at, holders = len(holders), append(holders, holder)
+		}
+		holders[at].Count++
+	}
+	return holders
+}

@@ -1,0 +1,191 @@
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/tidelog/tidelog/commands/dispatch"
+	"github.com/tidelog/tidelog/events"
+)
+
+// otherHead is the empty cluster that the daemon reaches under the fault wrong_ray.
+var otherHead = dispatch.RayView{ClusterID: "other", Session: "other", Port: rayPort, Nodes: []dispatch.RayNode{
+	{Life: events.Life{RayID: fmt.Sprintf("%056x", 0), IP: "172.16.0.1", Head: true}},
+}}
+
+// reach carries a call to a head, and reports whether that is the wrong one.
+func (r *ray) reach(ctx context.Context) (wrong bool, err error) {
+	if err := r.clock.sleep(ctx, rayCallTime); err != nil {
+		return false, err
+	}
+	if r.strikes(rayDown, "") != nil {
+		return false, errors.New("connection refused")
+	}
+	return r.strikes(wrongRay, "") != nil, nil
+}
+
+// read is reach for the calls that the daemon repeats all the time.
+func (r *ray) read(ctx context.Context) (wrong bool, err error) {
+	if err := r.dawdle(ctx, quietRayTime); err != nil {
+		return false, err
+	}
+	return r.reach(ctx)
+}
+
+func (r *ray) View(ctx context.Context) (dispatch.RayView, error) {
+	began := r.clock.now
+	wrong, err := r.read(ctx)
+	if ctx.Err() == nil {
+		r.watch.views.noteRay(began, wrong, err)
+	}
+	switch {
+	case err != nil:
+		return dispatch.RayView{}, err
+	case wrong:
+		return otherHead, nil
+	}
+	view := dispatch.RayView{
+		ClusterID: fmt.Sprint(r.cluster), Session: "simulated", Port: rayPort, Deaths: r.deaths,
+		Nodes: make([]dispatch.RayNode, 1, 1+len(r.lives)), Demands: r.demands(),
+	}
+	if r.strikes(rival, "") != nil {
+		view.Rival = "Ray's own autoscaler"
+	}
+	view.Nodes[0].Life = r.head.Life
+	for _, l := range r.lives {
+		node := dispatch.RayNode{Life: l.Life, InUse: l.inUse}
+		if !l.busy() && len(l.inUse) == 0 {
+			node.Activity, node.IdleFor = events.Idle, r.clock.now-l.idleSince
+		}
+		view.Nodes = append(view.Nodes, node)
+	}
+	return view, nil
+}
+
+func (r *ray) demands() (demands []events.Demand) {
+	for _, j := range r.jobs {
+		if count := j.waiting + j.ghosts; count > 0 && !j.roams() {
+			demands = append(demands, j.demand(count))
+		}
+	}
+	for _, each := range r.requested {
+		request := events.Demand{Kind: events.DemandRequest, Shape: each.shape(), Count: max(1, each.Count)}
+		demands = append(demands, request)
+	}
+	return demands
+}
+
+func (r *ray) Holders(ctx context.Context) (map[string][]events.Holder, error) {
+	if wrong, err := r.read(ctx); err != nil || wrong {
+		return nil, err
+	}
+	holders := map[string][]events.Holder{}
+	for _, l := range r.lives {
+		held := r.holdersOn(l)
+		if len(l.owned) > 0 && !l.busy() && r.strikes(ownersUnknown, l.machine.Type) == nil {
+			held = append(held, r.ownedBy(l, ownedListedAfter)...)
+		}
+		if len(held) > 0 {
+			holders[l.RayID] = held
+		}
+	}
+	return holders, nil
+}
+
+// holdersOn lists the work on a node, drivers first.
+func (r *ray) holdersOn(l *life) (holders []events.Holder) {
+	var jobs []*job
+	for _, t := range l.tasks {
+		at := slices.Index(jobs, t.job)
+		if at < 0 {
+			if t.job.Kind != events.HolderDriver {
+				at = len(jobs)
+			}
+			at = max(0, at)
+			jobs, holders = slices.Insert(jobs, at, t.job), slices.Insert(holders, at, t.job.holder(r.world))
+		}
+		holders[at].Count++
+	}
+	return holders
+}
+
+func (r *ray) Drain(ctx context.Context, request dispatch.DrainRequest) (dispatch.DrainAnswer, error) {
+	drain := r.beginDrain(request)
+	wrong, err := r.reach(ctx)
+	if err != nil {
+		return dispatch.DrainAnswer{}, err
+	}
+	at := slices.IndexFunc(r.lives, func(l *life) bool { return l.RayID == request.RayID })
+	if at < 0 || wrong {
+		// A head accepts the drain of any node that it does not know.
+		return dispatch.DrainAnswer{Accepted: true}, nil
+	}
+	l := r.lives[at]
+	if l.dead {
+		err := r.clock.sleep(ctx, deathNoticedAfter)
+		return dispatch.DrainAnswer{}, errors.Join(errors.New("the raylet does not answer"), err)
+	}
+	if r.strikes(restartsInDrain, l.machine.Type) != nil {
+		r.start(l.machine)
+		r.bury(l, events.DeathUnexpected)
+		return dispatch.DrainAnswer{Accepted: true}, nil
+	}
+	if r.strikes(taskRacesDrain, l.machine.Type) != nil {
+		// It is over so soon that no view ever shows it.
+		racer := &job{work: work{Name: "racer", Kind: events.HolderTask, Runs: span(rayCallTime / 2)}, id: "ffffffff"}
+		r.run(racer, []*life{l})
+	}
+	if !request.Evict {
+		if answer := r.answerIdleDrain(l); !answer.Accepted {
+			delete(r.watch.leaving, l.machine.node())
+			return answer, nil
+		}
+	}
+	r.checkWorkMayEnd(drain)
+	r.stop(l)
+	r.bury(l, events.DeathIdleDrain)
+	r.schedule()
+	return dispatch.DrainAnswer{Accepted: true}, nil
+}
+
+func (r *ray) answerIdleDrain(l *life) dispatch.DrainAnswer {
+	switch {
+	case r.strikes(ownersUnknown, l.machine.Type) != nil:
+		return dispatch.DrainAnswer{Message: "What the node owns could not be looked up.", Unchecked: true}
+	case len(l.tasks) > 0:
+		return dispatch.DrainAnswer{Message: "The node is not idle."}
+	case len(l.owned) > 0:
+		return dispatch.DrainAnswer{Message: "The node owns work on other nodes.", Owned: r.ownedBy(l, 0)}
+	}
+	return dispatch.DrainAnswer{Accepted: true}
+}
+
+func (r *ray) Report(ctx context.Context, report dispatch.Report) error {
+	if r.strikes(wrongRay, "") != nil {
+		if ctx.Err() == nil && r.watch.stored.views.wrong && r.watch.views.wrong {
+			r.breach(WorkIsSafe, "a report was written to the wrong Ray")
+		}
+		return nil
+	}
+	for _, demand := range report.Infeasible {
+		if demand.Kind == events.DemandTasks && r.feasible(demand.Shape) {
+			r.fail("%s was reported as infeasible, but a node type holds it", demand.Key())
+		}
+	}
+	return nil
+}
+
+// feasible reports whether some type holds a shape both by its config and by what its nodes show.
+func (w *world) feasible(shape events.Shape) bool {
+	return slices.ContainsFunc(w.policy.Types, func(t events.NodeType) bool {
+		kind := w.scenario.kinds[t.Name]
+		return promises(t, shape) && kind.resources.Covers(shape.Resources) && shape.Accepts(kind.labels)
+	})
+}
+
+// promises reports whether a type holds a shape by its config.
+func promises(t events.NodeType, shape events.Shape) bool {
+	return len(t.Resources) > 0 && t.Resources.Covers(shape.Resources) && shape.Accepts(t.Labels)
+}
