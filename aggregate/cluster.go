@@ -30,10 +30,14 @@ type Cluster struct {
 	Stopped        Moment `cbor:"9,keyasint,omitzero"`
 	LaunchesPaused *Hold  `cbor:"10,keyasint,omitempty"`
 	RemovalsPaused *Hold  `cbor:"11,keyasint,omitempty"`
-	// BudgetSpent has the log times of the last minute's removals of lost and outdated nodes.
+	// BudgetSpent has the log times of the last minute's removals of lost and outdated nodes, and restarts for updates.
 	BudgetSpent []time.Duration `cbor:"12,keyasint,omitempty"`
 	// Infeasible is what Ray was last told can never be met.
 	Infeasible []events.DemandKey `cbor:"13,keyasint,omitempty"`
+	// Foreign is why the current head may not be this cluster's. OwnRayID and OwnAddress name the latest that was.
+	Foreign    string `cbor:"14,keyasint,omitempty"`
+	OwnRayID   string `cbor:"15,keyasint,omitempty"`
+	OwnAddress string `cbor:"16,keyasint,omitempty"`
 }
 
 // ViewState is how recently Ray or the provider was read.
@@ -99,6 +103,10 @@ func (s *State) applyToCluster(event events.Event) {
 		cluster.ConfigError = e.Error
 	case *events.RivalChanged:
 		cluster.Rival = e.Rival
+	case *events.RayIdentified:
+		if cluster.Foreign = e.Doubt; e.Doubt == "" {
+			cluster.OwnRayID, cluster.OwnAddress = cluster.RayID, e.Address
+		}
 	case *events.Paused:
 		if e.Launches {
 			cluster.LaunchesPaused = s.hold(e.By, e.For)
@@ -135,8 +143,14 @@ func (s *State) daemonStarted() {
 		s.settleIfGranted(launch)
 	}
 	for _, node := range s.is.Living {
-		node.Update.InFlight = false
-		if node.Phase == Draining && node.Removal.InFlight {
+		if node.Update.InFlight {
+			s.updaterCutOff(node)
+		}
+		// A checkpoint of policy version 1 has nothing of what its nodes showed.
+		if node.Alive && len(s.Type(node.Type).Shown) < showingsKept {
+			s.noteShowing(node)
+		}
+		if node.DrainInFlight() {
 			s.drainAnswered(node, &events.DrainAnswered{RayID: node.Life.RayID, Unanswered: true, Message: "the daemon restarted"})
 		}
 		node.Removal.InFlight = false
@@ -148,17 +162,9 @@ func (s *State) configChanged(policy events.Policy) {
 	earlier := s.is.Settings
 	s.is.Settings = policy
 	s.is.Summary.Configured, s.is.Summary.ConfigError = s.is.At, ""
-	for _, state := range s.is.Kinds {
-		before, after := earlier.Type(state.Name), policy.Type(state.Name)
-		if before == nil || after == nil {
-			continue
-		}
-		// The edit may be the cure, so it earns another try at once.
-		if before.LaunchHash != after.LaunchHash || before.SetupHash != after.SetupHash {
-			state.Setback = Setback{}
-		}
-		if before.LaunchHash != after.LaunchHash {
-			state.Learnt = nil
+	for i := range policy.Types {
+		if before := earlier.Type(policy.Types[i].Name); before != nil {
+			s.typeEdited(&earlier, before, &policy.Types[i])
 		}
 	}
 	for _, node := range s.is.Living {

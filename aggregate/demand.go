@@ -21,6 +21,14 @@ type Waiting struct {
 	ReasonSince Moment               `cbor:"7,keyasint,omitzero"`
 	// Shortfalls go back two settle windows, oldest first. Before the first there was none.
 	Shortfalls []ShortfallSample `cbor:"8,keyasint,omitempty"`
+
+	// Moved is when its count last fell, or zero. FitsSince is since when running nodes have seemed to have room
+	// for it all the same. Crowded says that such room on nodes in use has proved false.
+	Moved     Moment `cbor:"9,keyasint,omitzero"`
+	FitsSince Moment `cbor:"10,keyasint,omitzero"`
+	Crowded   bool   `cbor:"11,keyasint,omitempty"`
+	// Misfits are the types whose nodes have let it down.
+	Misfits []Misfit `cbor:"12,keyasint,omitempty"`
 }
 
 // ShortfallSample is an [events.Shortfall], which holds from the view of Ray read at log time At.
@@ -57,26 +65,22 @@ func (s *State) demandChanged(changed *events.DemandChanged) {
 		if !found {
 			s.is.Queue = slices.Insert(s.is.Queue, at, &Waiting{Key: key, Since: s.is.At})
 		}
-		s.is.Queue[at].Demand, s.is.Queue[at].ChangedSeq = demand, s.is.At.Seq
+		waiting := s.is.Queue[at]
+		if demand.Count < waiting.Demand.Count || len(demand.Bundles) < len(waiting.Demand.Bundles) {
+			s.moved(waiting)
+		}
+		waiting.Demand, waiting.ChangedSeq = demand, s.is.At.Seq
 	}
 }
 
-func (s *State) demandVerdict(verdict *events.DemandVerdict) {
-	waiting := s.Demand(verdict.Demand)
-	if waiting == nil {
-		return
-	}
+func (s *State) demandVerdict(waiting *Waiting, verdict *events.DemandVerdict) {
 	if verdict.Reason != waiting.Verdict.Reason {
 		waiting.ReasonSince = s.is.At
 	}
 	waiting.Verdict, waiting.VerdictSeq = *verdict, s.is.At.Seq
 }
 
-func (s *State) shortfall(shortfall *events.Shortfall) {
-	waiting := s.Demand(shortfall.Demand)
-	if waiting == nil {
-		return
-	}
+func (s *State) shortfall(waiting *Waiting, shortfall *events.Shortfall) {
 	seenAt := s.is.Summary.Ray.SeenAt
 	samples := append(waiting.Shortfalls, ShortfallSample{At: seenAt, Now: shortfall.Now, AtPeak: shortfall.AtPeak})
 	for len(samples) > 1 && samples[1].At <= seenAt-2*s.is.Settings.SettleWindow {

@@ -19,7 +19,7 @@ func (s *State) Begin(header events.Header) {
 	time := max(header.Time, now.Time)
 	now.Fresh += max(0, min(time, s.freshUntil())-now.Time)
 	now.Seq, now.Time, now.WallMS = header.Step(), time, header.WallMS
-	s.is.Writer = header.Epoch
+	s.is.Writer, s.firstPolicy = header.Epoch, header.PolicyVersion == 1
 	s.forgetOldNodes()
 }
 
@@ -42,9 +42,17 @@ func (s *State) Apply(event events.Event) {
 	case *events.DemandChanged:
 		s.demandChanged(e)
 	case *events.DemandVerdict:
-		s.demandVerdict(e)
+		s.onDemand(e.Demand, func(w *Waiting) { s.demandVerdict(w, e) })
 	case *events.Shortfall:
-		s.shortfall(e)
+		s.onDemand(e.Demand, func(w *Waiting) { s.shortfall(w, e) })
+	case *events.Fit:
+		s.onDemand(e.Demand, func(w *Waiting) { s.mark(&w.FitsSince, e.Fits) })
+	case *events.FitExpired:
+		s.onDemand(e.Demand, func(w *Waiting) { s.fitExpired(w, e.Types) })
+	case *events.Outcome:
+		s.onNode(e.Node, func(n *Node) { s.outcome(n, e.Failure) })
+	case *events.NotRun:
+		s.notRun(e)
 
 	case *events.Launch:
 		s.launch(e)
@@ -100,6 +108,12 @@ func (s *State) onNode(id events.NodeID, apply func(*Node)) {
 	}
 }
 
+func (s *State) onDemand(key events.DemandKey, apply func(*Waiting)) {
+	if waiting := s.Demand(key); waiting != nil {
+		apply(waiting)
+	}
+}
+
 // mark keeps in *since the moment at which a condition began, and zero while it does not hold.
 func (s *State) mark(since *Moment, holds bool) {
 	switch {
@@ -111,10 +125,13 @@ func (s *State) mark(since *Moment, holds bool) {
 }
 
 func (s *State) nodeVerdict(node *Node, verdict *events.NodeVerdict) {
-	const uses = events.KeepMinWorkers | events.KeepRequestedResources | events.KeepPendingPlacementGroup | events.KeepPendingDemand
 	s.dateReason(node, verdict.Reasons)
+	if before := node.Verdict.Wanted; before != verdict.Wanted && (!before.OverLimit() || !verdict.Wanted.OverLimit()) {
+		node.WantedSince = Moment{}
+	}
+	s.mark(&node.WantedSince, verdict.Wanted != "")
 	node.Verdict, node.VerdictSeq = *verdict, s.is.At.Seq
-	s.mark(&node.Unneeded, node.Phase.Starting() && !verdict.Reasons.Has(uses))
+	s.mark(&node.Unneeded, node.Phase.Starting() && !verdict.Reasons.Has(events.KeepPlanned))
 }
 
 // dateReason keeps since when a node's first reason has held. A reason that another only stood in front

@@ -25,6 +25,8 @@ func (s *State) instanceSeen(seen *events.InstanceSeen) {
 		s.instanceGone(node)
 	case seen.Instance.State == events.InstanceRunning && node.Phase == Booting && !s.is.Settings.Updaters:
 		node.Phase = Joining
+	case node.Phase == Booting:
+		s.mark(&node.Queued, seen.Instance.State == events.InstanceRunning)
 	}
 }
 
@@ -46,7 +48,7 @@ func (s *State) grant(node *Node) {
 	s.takeBaseline(node)
 	switch {
 	case node.Alive && s.RoleOf(node) == events.RoleWorker:
-		s.typeState(node.Type).Learnt = node.Life.Total
+		s.learn(node)
 	case node.Phase == Booting && node.Instance.SetUp && node.Instance.State == events.InstanceRunning && s.is.Settings.Updaters:
 		// It was set up before, so all that it lacks is a running Ray.
 		node.Phase, node.Lost = Running, s.is.At
@@ -60,6 +62,8 @@ func (s *State) instanceGone(node *Node) {
 	}
 	if node.Phase.Starting() {
 		s.failedToStart(node, reason)
+	} else if node.Alive {
+		s.died(node, string(reason))
 	}
 	s.end(node, reason)
 }

@@ -51,10 +51,14 @@ func (s *State) launch(command *events.Launch) {
 	}
 	launch := &Launch{Command: *command, Began: s.is.At, LastCall: s.is.At, InFlight: true}
 	launch.Command.Purposes, launch.Command.Count = nil, min(command.Count, MaxNodes+1-len(s.byID))
+	var replaces events.NodeID
+	for _, id := range command.Replaces {
+		s.onNode(id, func(old *Node) { replaces, old.Successors, old.Succeeded = id, old.Successors+1, s.is.At.Time })
+	}
 	purposes, used := command.Purposes, 0
 	for i := range launch.Command.Count {
 		node := s.addNode(command.First + events.NodeID(i))
-		node.Type, node.Launch = command.Type, command.ID
+		node.Type, node.Launch, node.Replaces = command.Type, command.ID, replaces
 		s.takeBaseline(node)
 		launch.LaunchHash = node.LaunchHash
 		if len(purposes) > 0 {

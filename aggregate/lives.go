@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tidelog/tidelog/events"
@@ -18,6 +19,7 @@ func (s *State) rayJoined(joined *events.RayJoined) {
 	if node == nil {
 		return
 	}
+	first := node.Joined.IsZero()
 	if node.Life.RayID != joined.Life.RayID || !node.Alive {
 		s.beginLife(node, joined.Life.RayID)
 	}
@@ -26,13 +28,19 @@ func (s *State) rayJoined(joined *events.RayJoined) {
 		node.Type = joined.Life.Type
 	}
 	if s.RoleOf(node) == events.RoleWorker && node.Type != "" && (node.Outdated.IsZero() || s.is.Settings.ReadOnly) {
-		s.typeState(node.Type).Learnt = joined.Life.Total
+		s.learn(node)
+	}
+	if first {
+		s.checkPurpose(node)
 	}
 }
 
 func (s *State) beginLife(node *Node, rayID string) {
 	if node.Life.RayID != "" && node.Life.RayID != rayID {
-		node.FormerLives = append(node.FormerLives, node.Life.RayID)
+		if node.Alive {
+			s.died(node, "restarted")
+		}
+		node.FormerLives, node.Revived = append(node.FormerLives, node.Life.RayID), s.is.At
 		if len(node.FormerLives) > formerLivesKept {
 			delete(s.byRayID, node.FormerLives[0])
 			node.FormerLives = node.FormerLives[1:]
@@ -41,6 +49,7 @@ func (s *State) beginLife(node *Node, rayID string) {
 	s.byRayID[rayID] = node
 	node.Alive, node.Activity, node.InUse, node.Recent, node.Holders = true, events.Busy, nil, nil, nil
 	node.Lost, node.Unneeded, node.Death, node.CutOff, node.Refusal = Moment{}, Moment{}, "", false, nil
+	node.Queued, node.Vacating = Moment{}, nil
 	s.mark(&node.Joined, true)
 	switch {
 	case node.Phase == Draining:
@@ -51,8 +60,10 @@ func (s *State) beginLife(node *Node, rayID string) {
 		reprieve(node)
 	case node.Phase.Starting():
 		node.Phase = Running
-		s.started(node)
-	case node.Phase == Recovering:
+		if s.firstPolicy {
+			s.clearOnJoin(node)
+		}
+	case node.Phase == Recovering, node.Phase == Updating && !node.Update.InFlight && !s.firstPolicy:
 		node.Phase = Running
 	}
 }
@@ -102,6 +113,9 @@ func (s *State) rayLost(node *Node, death events.Death) {
 	if !node.Alive {
 		return
 	}
+	if death != events.DeathIdleDrain {
+		s.died(node, cmp.Or(string(death), "no longer listed"))
+	}
 	node.Alive, node.Lost, node.Death = false, s.is.At, death
 	node.InUse, node.Recent = nil, nil
 	if node.Instance.ID != "" || !node.Launch.IsZero() {
@@ -125,10 +139,18 @@ func (s *State) rayClusterChanged(changed *events.RayClusterChanged) {
 	if !replaced {
 		return
 	}
-	cluster.LaunchesPaused, cluster.RemovalsPaused, cluster.Infeasible = nil, nil, nil
-	s.is.Queue = nil
+	cluster.Infeasible, s.is.Queue = nil, nil
+	if changed.ClusterID == cluster.OwnRayID {
+		cluster.Foreign = ""
+	}
+	if s.firstPolicy {
+		cluster.LaunchesPaused, cluster.RemovalsPaused = nil, nil
+	}
 	for _, node := range slices.Clone(s.is.Living) {
-		node.Pin, node.CutOff = nil, !node.Phase.Starting()
+		if s.firstPolicy {
+			node.Pin = nil
+		}
+		node.CutOff = !node.Phase.Starting()
 		s.rayLost(node, "")
 	}
 }

@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -117,6 +118,27 @@ type Node struct {
 	MergedInto events.NodeID `cbor:"42,keyasint,omitempty"`
 	// Note describes the latest event that made no sense for this node.
 	Note string `cbor:"43,keyasint,omitempty"`
+
+	// WantedSince is since when its verdict has wanted it gone, for the same cause.
+	WantedSince Moment `cbor:"47,keyasint,omitzero"`
+	// Queued is since when its set-up has waited for an updater, and QueueTime how long it did so before.
+	Queued    Moment        `cbor:"48,keyasint,omitzero"`
+	QueueTime time.Duration `cbor:"49,keyasint,omitempty"`
+	// Revived is when its latest life began, if that is not its first.
+	Revived Moment `cbor:"50,keyasint,omitzero"`
+	// YoungDeaths counts its lives in a row that ended within [Youth].
+	YoungDeaths int `cbor:"51,keyasint,omitempty"`
+	// Blamed says that its failure to start has been counted against its type.
+	Blamed bool `cbor:"52,keyasint,omitempty"`
+	// Vacating is the drain that makes way for an update, until Ray runs on the node again.
+	Vacating *Vacating `cbor:"53,keyasint,omitempty"`
+	// Behind is the latest update in place that failed, until one succeeds.
+	Behind *Update `cbor:"54,keyasint,omitempty"`
+	// Replaces is a dearer node whose place it is to take. Successors counts the launches that were to
+	// take its own, of which the latest was at log time Succeeded.
+	Replaces   events.NodeID `cbor:"55,keyasint,omitempty"`
+	Successors int           `cbor:"56,keyasint,omitempty"`
+	Succeeded  time.Duration `cbor:"57,keyasint,omitempty"`
 }
 
 // PastUse is what was in use on a node up to a log time.
@@ -142,6 +164,15 @@ type Update struct {
 	// The hashes that the node will have if the updater succeeds.
 	SetupHash string `cbor:"9,keyasint,omitempty"`
 	FilesHash string `cbor:"10,keyasint,omitempty"`
+	// From is the phase that the node had before.
+	From Phase `cbor:"11,keyasint,omitempty"`
+}
+
+// Vacating is a drain after which the node is updated.
+type Vacating struct {
+	InFlight bool `cbor:"1,keyasint,omitempty"`
+	// Accepted is when Ray agreed.
+	Accepted Moment `cbor:"2,keyasint,omitzero"`
 }
 
 // Removal is a node's way out.
@@ -159,6 +190,8 @@ type Removal struct {
 	Failures int            `cbor:"5,keyasint,omitempty"`
 	FailedAt Moment         `cbor:"6,keyasint,omitzero"`
 	Problem  events.Problem `cbor:"7,keyasint,omitzero"`
+	// From is the phase that the node had before the latest terminate call.
+	From Phase `cbor:"10,keyasint,omitempty"`
 }
 
 // Refusal is a drain that Ray refused or did not answer.
@@ -169,6 +202,8 @@ type Refusal struct {
 	Count int `cbor:"3,keyasint,omitempty"`
 	// Pending is the reason of a drain that got no answer, and so may have taken effect.
 	Pending events.RemovalReason `cbor:"4,keyasint,omitempty"`
+	// Unchecked says that the node's drivers or what it owns could not be looked up.
+	Unchecked bool `cbor:"5,keyasint,omitempty"`
 }
 
 // Hold is an operator's pin or pause.
@@ -220,6 +255,14 @@ func (n *Node) HasDriver() bool {
 	}
 	return false
 }
+
+// IsOwner reports whether the node owns actors or objects that are in use elsewhere.
+func (n *Node) IsOwner() bool {
+	return slices.ContainsFunc(n.Holders, func(h events.Holder) bool { return h.Owned })
+}
+
+// LifeBegan returns when Ray first saw the node's latest life.
+func (n *Node) LifeBegan() Moment { return cmp.Or(n.Revived, n.Joined) }
 
 // LastUsed returns the log time since which an idle node has had neither work nor a driver.
 func (n *Node) LastUsed() time.Duration {

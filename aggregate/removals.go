@@ -7,7 +7,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// BudgetPeriod is the time over which removals of lost and outdated nodes are counted.
+// BudgetPeriod is the time over which the removal budget is counted.
 const BudgetPeriod = time.Minute
 
 func (s *State) beginRemoval(node *Node, reason events.RemovalReason) {
@@ -15,15 +15,37 @@ func (s *State) beginRemoval(node *Node, reason events.RemovalReason) {
 		return
 	}
 	node.Removal = Removal{Reason: reason, Began: s.is.At}
-	if reason == events.RemovedOutdated || (reason == events.RemovedLostContact && !node.CutOff) {
-		now, spent := s.is.At.Time, &s.is.Summary.BudgetSpent
-		*spent = append(slices.DeleteFunc(*spent, func(at time.Duration) bool { return now-at >= BudgetPeriod }), now)
+	s.dropped(node)
+	if node.Budgeted(reason) {
+		s.spendBudget()
 	}
+}
+
+// Budgeted reports whether removing the node for this reason counts towards the removal budget.
+func (n *Node) Budgeted(reason events.RemovalReason) bool {
+	return reason == events.RemovedOutdated || (reason == events.RemovedLostContact && !n.CutOff)
+}
+
+func (s *State) spendBudget() {
+	now, spent := s.is.At.Time, &s.is.Summary.BudgetSpent
+	*spent = append(slices.DeleteFunc(*spent, func(at time.Duration) bool { return now-at >= BudgetPeriod }), now)
+}
+
+// DrainInFlight reports whether a drain of the node awaits its answer.
+func (n *Node) DrainInFlight() bool {
+	return (n.Phase == Draining && n.Removal.InFlight) || (n.Phase == Updating && n.Vacating != nil && n.Vacating.InFlight)
 }
 
 func (s *State) drain(node *Node, command *events.Drain) {
 	if node.Phase == Terminating {
 		node.Note = "a drain was ordered while the node was terminating"
+		return
+	}
+	if command.ForUpdate {
+		if !node.Phase.Leaving() {
+			node.Phase, node.Vacating = Updating, &Vacating{InFlight: true}
+			s.spendBudget()
+		}
 		return
 	}
 	s.beginRemoval(node, command.Reason)
@@ -32,33 +54,48 @@ func (s *State) drain(node *Node, command *events.Drain) {
 
 // drainAnswered leaves a node draining, with no call in flight, only if it may now be terminated.
 func (s *State) drainAnswered(node *Node, answer *events.DrainAnswered) {
-	if node.Phase != Draining || answer.RayID != node.Life.RayID {
-		return
+	switch {
+	case answer.RayID != node.Life.RayID:
+	case node.Phase == Updating && node.Vacating != nil && answer.Accepted:
+		node.Vacating = &Vacating{Accepted: s.is.At}
+	case node.Phase == Updating && node.Vacating != nil:
+		s.drainRefused(node, answer)
+	case node.Phase != Draining:
+	case answer.Accepted || node.Removal.Evict:
+		node.Removal.InFlight, node.Removal.Drained = false, s.is.At.Time
+	default:
+		s.drainRefused(node, answer)
 	}
-	node.Removal.InFlight, node.Removal.Drained = false, s.is.At.Time
-	if answer.Accepted || node.Removal.Evict {
-		return
-	}
-	refusal := &Refusal{At: s.is.At, Message: answer.Message, Count: 1}
+}
+
+func (s *State) drainRefused(node *Node, answer *events.DrainAnswered) {
+	refusal := &Refusal{At: s.is.At, Message: answer.Message, Count: 1, Unchecked: answer.Unchecked}
 	if node.Refusal != nil {
 		refusal.Count += node.Refusal.Count
 	}
 	if answer.Unanswered {
 		refusal.Pending = node.Removal.Reason
 	}
-	node.Phase, node.Removal, node.Refusal = Running, Removal{}, refusal
+	node.Phase, node.Removal, node.Vacating, node.Refusal = Running, Removal{}, nil, refusal
 }
 
 // FailsToStart reports whether removing the node for this reason counts as a failure of its type.
 func (n *Node) FailsToStart(reason events.RemovalReason) bool {
-	return n.Phase.Starting() && (reason == events.RemovedSetupFailed || reason == events.RemovedStartTimeout || reason == events.RemovedVanished)
+	switch reason {
+	case events.RemovedSetupFailed, events.RemovedStartTimeout, events.RemovedVanished, events.RemovedPreempted:
+		return n.Phase.Starting()
+	case events.RemovedReplaced:
+		return n.Phase.Starting() && !n.Troubled.IsZero()
+	}
+	return false
 }
 
 func (s *State) terminate(node *Node, reason events.RemovalReason) {
-	if node.FailsToStart(reason) {
+	if node.FailsToStart(reason) && (reason != events.RemovedPreempted || !s.firstPolicy) {
 		s.failedToStart(node, reason)
 	}
 	s.beginRemoval(node, reason)
+	node.Removal.From = node.Phase
 	node.Phase, node.Removal.InFlight = Terminating, node.Instance.ID != ""
 }
 

@@ -44,6 +44,9 @@ func (m Moment) Since(earlier Moment) time.Duration {
 // State is a cluster as its log tells it.
 type State struct {
 	is stored
+	// firstPolicy says that the commit being folded is of policy version 1. That version ended pins and pauses
+	// with the head, and a type's failures with any join. Its logs must go on telling what happened then.
+	firstPolicy bool
 
 	byID       map[events.NodeID]*Node
 	byInstance map[string]*Node
@@ -163,6 +166,7 @@ func (s *State) end(node *Node, reason events.RemovalReason) {
 	if node.Instance.ID != "" && !node.Joined.IsZero() {
 		s.freed(node.Type)
 	}
+	s.leftInGoodOrder(node)
 	node.Phase, node.Ended, node.Alive = Terminated, s.is.At, false
 	node.Update.InFlight, node.Removal.InFlight, node.Recent = false, false, nil
 	if at, found := slices.BinarySearchFunc(s.is.Living, node.ID, func(n *Node, id events.NodeID) int { return int(n.ID) - int(id) }); found {

@@ -1,6 +1,10 @@
 package aggregate
 
-import "github.com/tidelog/tidelog/events"
+import (
+	"cmp"
+
+	"github.com/tidelog/tidelog/events"
+)
 
 func (s *State) update(node *Node, command *events.Update) {
 	if node.Phase.Leaving() {
@@ -9,7 +13,10 @@ func (s *State) update(node *Node, command *events.Update) {
 	}
 	node.Update = Update{
 		ID: command.ID, Mode: command.Mode, InFlight: true, StepBegan: s.is.At, Failures: node.Update.Failures,
-		SetupHash: node.SetupHash, FilesHash: node.FilesHash,
+		SetupHash: node.SetupHash, FilesHash: node.FilesHash, From: node.Phase,
+	}
+	if !node.Queued.IsZero() {
+		node.QueueTime, node.Queued = node.QueueTime+s.is.At.Fresh-node.Queued.Fresh, Moment{}
 	}
 	if command.Mode != events.UpdateRecover {
 		node.Update.FilesHash = s.is.Settings.FilesHash
@@ -39,17 +46,25 @@ func (s *State) updaterExited(node *Node, exit *events.UpdaterExited) {
 	if update.ID != exit.Update || !update.InFlight {
 		return
 	}
-	update.InFlight = false
 	if exit.Interrupted {
+		s.updaterCutOff(node)
 		return
 	}
-	update.Exited, update.Error = s.is.At, exit.Error
+	update.InFlight, update.Exited, update.Error = false, s.is.At, exit.Error
 	if node.Phase == Updating {
-		node.Phase = Running
+		node.Phase, node.Vacating = Running, nil
 	}
+	inPlace := update.Mode == events.UpdateInPlace || update.Mode == events.UpdateSync
 	if exit.Error != "" {
-		update.Failures++
+		if update.Failures++; inPlace {
+			// A recovery may follow, and succeed, which says nothing about the update.
+			update.Failures = 1 + cmp.Or(node.Behind, &Update{}).Failures
+			node.Behind = new(*update)
+		}
 		return
+	}
+	if node.Behind != nil && (update.Mode == events.UpdateInPlace || update.Mode == node.Behind.Mode) {
+		node.Behind = nil
 	}
 	update.Failures, node.SetupHash, node.FilesHash = 0, update.SetupHash, update.FilesHash
 	if node.Phase == SettingUp {
@@ -57,5 +72,16 @@ func (s *State) updaterExited(node *Node, exit *events.UpdaterExited) {
 	}
 	if !node.Lost.IsZero() {
 		node.Lost = s.is.At
+	}
+}
+
+// updaterCutOff leaves a node to be judged afresh, as Ray may run on it and have work.
+func (s *State) updaterCutOff(node *Node) {
+	node.Update.InFlight = false
+	switch {
+	case node.Phase == SettingUp:
+		s.mark(&node.Queued, true)
+	case node.Phase == Updating && node.Alive && !s.firstPolicy:
+		node.Phase, node.Vacating = Running, nil
 	}
 }

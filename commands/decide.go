@@ -5,14 +5,25 @@
 package commands
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/commands/internal/demand"
+	"github.com/tidelog/tidelog/commands/internal/explain"
+	"github.com/tidelog/tidelog/commands/internal/fleet"
+	"github.com/tidelog/tidelog/commands/internal/gate"
+	"github.com/tidelog/tidelog/commands/internal/health"
+	"github.com/tidelog/tidelog/commands/internal/launch"
+	"github.com/tidelog/tidelog/commands/internal/planner"
+	"github.com/tidelog/tidelog/commands/internal/room"
+	"github.com/tidelog/tidelog/commands/internal/rules"
 	"github.com/tidelog/tidelog/events"
 )
 
-// PolicyVersion names these rules. It goes up whenever the same state could give another decision.
-const PolicyVersion = 1
+// PolicyVersion names these rules. It goes up whenever the same state could give another decision,
+// or the same events another state.
+const PolicyVersion = 2
 
 // Decision is the outcome of one step.
 type Decision struct {
@@ -27,34 +38,36 @@ type Decision struct {
 }
 
 // Decide runs the rules on a state, which it does not change.
-func Decide(state *aggregate.State) Decision { return decide(state).Decision }
+func Decide(state *aggregate.State) Decision {
+	decision, _ := decide(state)
+	return decision
+}
 
-// decide is the order of the rules. A node that an earlier rule removes is gone for the later ones.
-func decide(state *aggregate.State) *decision {
-	d := newDecision(state)
-	d.finishRemovals()
-	d.obeyOperator()
-	d.removeDeadInstances()
-	d.enforceStartDeadlines()
-	d.recoverLostNodes()
-	d.replaceOutdated()
-	d.enforceMaximums()
-	d.startIdleClocks()
+// decide is the order of the stages.
+func decide(state *aggregate.State) (Decision, *explain.Stages) {
+	f := fleet.New(state)
+	fitness := health.Assess(f)
+	queue := demand.Read(f)
+	proposals := rules.Propose(f)
 
-	d.readDemand()
-	d.settleDemand()
-	d.placeDemand()
+	going := gate.Foresee(f, proposals)
+	plan := planner.Make(planner.Input{
+		Fleet: f, Types: fitness.Types, Queue: queue, Room: room.Count(f, going), Going: going, Proposals: proposals,
+	})
+	granted := gate.Pass(f, plan.Proposals)
+	space := room.Count(f, granted.Going)
+	launches := launch.Start(launch.Input{
+		Fleet: f, Types: fitness.Types, Queue: queue, Plan: plan, Going: granted.Going, Room: space,
+		Position: len(granted.Commands),
+	})
 
-	d.keepMinimums()
-	d.removeIdle()
-	d.cancelUnneeded()
-	d.terminateDrained()
-	d.settleLaunches()
-	d.launch()
-	d.runUpdaters()
-	d.reportInfeasible()
-
-	d.judgeNodes()
-	d.judgeDemand()
-	return d
+	stages := &explain.Stages{
+		Fleet: f, Types: fitness.Types, Queue: queue, Plan: plan, Gate: granted, Room: space, Launches: launches,
+	}
+	decided := slices.Concat(
+		granted.Commands, launches.Commands, stages.Infeasible(),
+		fitness.Outcomes, queue.Shortfalls, queue.JudgeFits(plan.Hosts, plan.Loads),
+		stages.Nodes(), stages.Demands(), stages.Advice(),
+	)
+	return Decision{Events: decided, Wake: f.Wake(), Settling: granted.NeedsView || queue.Settling(), Missing: f.NeedsListing}, stages
 }

@@ -1,6 +1,8 @@
 package commands
 
 import (
+	"github.com/tidelog/tidelog/commands/internal/explain"
+	"github.com/tidelog/tidelog/commands/internal/launch"
 	"github.com/tidelog/tidelog/commands/internal/packing"
 	"github.com/tidelog/tidelog/events"
 )
@@ -46,34 +48,23 @@ type Placement struct {
 
 // Plan runs the daemon's rules on the snapshot.
 func (s *Snapshot) Plan() Plan {
-	d := decide(s.state)
-	p := &planWriter{snapshot: s, d: d, used: make([]int, len(d.works)), Plan: Plan{
+	decision, stages := decide(s.state)
+	p := &planWriter{snapshot: s, stages: stages, used: make([]int, len(stages.Queue.Works)), Plan: Plan{
 		Launch: map[string]int{}, Deferred: map[string]int{}, Terminate: []Termination{}, Placements: []Placement{},
-		Infeasible: []Portion{}, Kept: make(map[string]string, len(d.nodes)), Waiting: map[events.DemandKey]events.WaitReason{},
+		Infeasible: []Portion{}, Kept: make(map[string]string, len(s.state.Nodes())), Waiting: map[events.DemandKey]events.WaitReason{},
 	}}
-	for i := range d.nodes {
-		if n := &d.nodes[i]; n.leaving {
-			p.Terminate = append(p.Terminate, Termination{Node: n.Name(), Reason: n.wanted})
-		} else {
-			p.Kept[n.Name()] = n.reasons.String()
-		}
-	}
-	for i, n := range d.offered {
-		for _, load := range d.plan.Loads[i] {
+	p.addVerdicts(decision.Events)
+	for i, host := range stages.Plan.Hosts {
+		for _, load := range stages.Plan.Loads[i] {
 			for _, portion := range p.take(load) {
-				p.Placements = append(p.Placements, Placement{Node: n.Name(), Portion: portion})
+				p.Placements = append(p.Placements, Placement{Node: host.Name(), Portion: portion})
 			}
 		}
 	}
-	for _, t := range d.types {
-		p.addNew(t)
+	for i, pace := range stages.Launches.Paces {
+		p.addNew(stages.Types[i].Name, pace)
 	}
 	p.addUnserved()
-	for _, event := range d.Events {
-		if verdict, ok := event.(*events.DemandVerdict); ok {
-			p.Waiting[verdict.Demand] = verdict.Reason
-		}
-	}
 	return p.Plan
 }
 
@@ -81,31 +72,46 @@ func (s *Snapshot) Plan() Plan {
 type planWriter struct {
 	Plan
 	snapshot *Snapshot
-	d        *decision
+	stages   *explain.Stages
 	// used counts, by work, the copies that are accounted for.
 	used []int
 }
 
-func (p *planWriter) addNew(t *nodeType) {
-	if t.allowed > 0 {
-		p.Launch[t.Name] = t.allowed
+// addVerdicts relies on a snapshot having no earlier ones, so that the decision has them all.
+func (p *planWriter) addVerdicts(decided []events.Event) {
+	for _, event := range decided {
+		switch verdict := event.(type) {
+		case *events.DemandVerdict:
+			p.Waiting[verdict.Demand] = verdict.Reason
+		case *events.NodeVerdict:
+			node := p.snapshot.state.Node(verdict.Node)
+			if node != nil && verdict.Wanted != "" && (verdict.Reasons == 0 || verdict.Reasons.Has(events.KeepRemovalQueue)) {
+				p.Terminate = append(p.Terminate, Termination{Node: node.Name(), Reason: verdict.Wanted})
+			} else if node != nil {
+				p.Kept[node.Name()] = verdict.Reasons.String()
+			}
+		}
 	}
-	if t.planned > t.allowed {
-		p.Deferred[t.Name] = t.planned - t.allowed
+}
+
+func (p *planWriter) addNew(name string, pace launch.Pace) {
+	if pace.Allowed > 0 {
+		p.Launch[name] = pace.Allowed
+	}
+	if pace.Planned > pace.Allowed {
+		p.Deferred[name] = pace.Planned - pace.Allowed
 	}
 	first := 0
-	for _, cohort := range p.d.cohortsOf(t) {
+	for _, cohort := range pace.Cohorts {
 		for _, load := range cohort.Loads {
-			if len(t.resources) > 0 {
-				p.addCohort(t.Name, first, cohort.Nodes, load)
-			}
+			p.addCohort(name, first, cohort.Nodes, load)
 		}
 		first += cohort.Nodes
 	}
 }
 
 func (p *planWriter) addCohort(name string, first, nodes int, load packing.Load) {
-	if w := &p.d.works[load.Work]; w.Kind != packing.Bundle && len(p.snapshot.entries[w.of.Key]) == 1 {
+	if w := &p.stages.Queue.Works[load.Work]; w.Kind != packing.Bundle && len(p.snapshot.entries[w.Of.Key]) == 1 {
 		p.Placements = append(p.Placements, Placement{Type: name, First: &first, Nodes: nodes, Portion: p.take(load)[0]})
 		p.used[load.Work] += (nodes - 1) * load.Count
 		return
@@ -119,33 +125,33 @@ func (p *planWriter) addCohort(name string, first, nodes int, load packing.Load)
 
 // take accounts for the next copies of a work.
 func (p *planWriter) take(load packing.Load) []Portion {
-	w := &p.d.works[load.Work]
+	w := &p.stages.Queue.Works[load.Work]
 	from := p.used[load.Work]
 	p.used[load.Work] += load.Count
 	if w.Kind != packing.Bundle {
-		return p.snapshot.portions(w.of, from, load.Count)
+		return p.snapshot.portions(w.Of, from, load.Count)
 	}
-	bundles := w.bundles
-	if w.of.Demand.Strategy != events.StrictPack {
+	bundles := w.Bundles
+	if w.Of.Demand.Strategy != events.StrictPack {
 		bundles = bundles[from : from+load.Count]
 	}
 	portions := make([]Portion, len(bundles))
 	for i := range bundles {
-		portions[i] = Portion{Group: &p.snapshot.entries[w.of.Key][0].index, Bundle: &bundles[i]}
+		portions[i] = Portion{Group: &p.snapshot.entries[w.Of.Key][0].index, Bundle: &bundles[i]}
 	}
 	return portions
 }
 
 func (p *planWriter) addUnserved() {
-	for _, each := range p.d.demands {
+	for _, each := range p.stages.Queue.Demands {
 		switch {
-		case each.reason == "" && !each.unserved:
+		case each.Reason == "" && !p.stages.Unserved(each):
 		case each.Demand.Kind == events.DemandGroup:
 			p.Infeasible = append(p.Infeasible, Portion{Group: &p.snapshot.entries[each.Key][0].index})
-		case each.works == 0:
+		case len(each.Works) == 0:
 			p.Infeasible = append(p.Infeasible, p.snapshot.portions(each, 0, each.Demand.Count)...)
 		default:
-			p.Infeasible = append(p.Infeasible, p.take(packing.Load{Work: each.first, Count: p.d.plan.Unserved[each.first]})...)
+			p.Infeasible = append(p.Infeasible, p.take(packing.Load{Work: each.First, Count: p.stages.Plan.Unserved[each.First]})...)
 		}
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/commands/internal/demand"
 	"github.com/tidelog/tidelog/commands/internal/snapshotfile"
 	"github.com/tidelog/tidelog/events"
 )
@@ -20,6 +21,8 @@ type Snapshot struct {
 	state *aggregate.State
 	// entries lists the places in the file that each demand stands for, as a shape may be listed twice.
 	entries map[events.DemandKey][]entry
+	// hosts counts the nodes of each multi-host type so far. Consecutive ones form a replica.
+	hosts map[string]int
 }
 
 type entry struct{ index, count int }
@@ -33,7 +36,7 @@ func ReadSnapshot(policy events.Policy, name string, from io.Reader) (*Snapshot,
 	}
 	// One moment cannot settle, and the question is what tidelog would do if it were in charge.
 	policy.SettleWindow, policy.ReadOnly, policy.Updaters = 0, false, false
-	s := &Snapshot{state: aggregate.New(), entries: map[events.DemandKey][]entry{}}
+	s := &Snapshot{state: aggregate.New(), entries: map[events.DemandKey][]entry{}, hosts: map[string]int{}}
 	s.state.Begin(events.Header{Seq: 1})
 	s.state.Apply(&events.ConfigChanged{Policy: policy})
 	s.state.Apply(&events.ViewSeen{View: events.ViewRay})
@@ -77,6 +80,9 @@ func (s *Snapshot) addNode(node snapshotfile.Node, head bool) error {
 	instance := events.Instance{ID: node.ID, Type: node.Type, Role: events.RoleWorker, State: events.InstancePending}
 	if head {
 		instance.Role = events.RoleHead
+	} else if hosts := s.state.Policy().Type(node.Type).Hosts; hosts > 1 {
+		instance.Replica = strconv.Itoa(s.hosts[node.Type] / hosts)
+		s.hosts[node.Type]++
 	}
 	s.state.Apply(&events.InstanceSeen{Node: id, Instance: instance})
 	if node.State == "pending" {
@@ -169,7 +175,7 @@ func checkedResources(values map[string]float64) (events.Resources, error) {
 }
 
 // portions names count copies of a demand, from the given one on, by their places in the file.
-func (s *Snapshot) portions(of *demand, from, count int) []Portion {
+func (s *Snapshot) portions(of *demand.Demand, from, count int) []Portion {
 	var portions []Portion
 	entries := s.entries[of.Key]
 	for i := range entries {

@@ -22,6 +22,12 @@ type Launch struct {
 	Count    int       `cbor:"4,keyasint" json:"count"`
 	Subnet   string    `cbor:"5,keyasint,omitempty" json:"subnet,omitempty"`
 	Purposes []Purpose `cbor:"6,keyasint,omitempty" json:"purposes,omitempty"`
+	// Whole says that fewer than Count are of no use.
+	Whole bool `cbor:"7,keyasint,omitempty" json:"whole,omitempty"`
+	// Hosts, if there are any, are the only ones of the type's pool that will do.
+	Hosts []string `cbor:"8,keyasint,omitempty" json:"hosts,omitempty"`
+	// Replaces are dearer nodes that may go once these have joined.
+	Replaces []NodeID `cbor:"9,keyasint,omitempty" json:"replaces,omitempty"`
 }
 
 // RepeatLaunch makes an unsettled launch's call again, exactly as before.
@@ -57,6 +63,8 @@ type Drain struct {
 	Node   NodeID        `cbor:"1,keyasint" json:"node"`
 	Reason RemovalReason `cbor:"2,keyasint" json:"reason"`
 	Evict  bool          `cbor:"3,keyasint,omitempty" json:"evict,omitempty"`
+	// ForUpdate means that the node stays, and an update starts Ray on it again. There is then no Reason.
+	ForUpdate bool `cbor:"4,keyasint,omitempty" json:"for_update,omitempty"`
 }
 
 // Terminate ends a node's instance. For a node that has none yet, it cancels the request:

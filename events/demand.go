@@ -122,6 +122,40 @@ type Demand struct {
 	Bundles  []Shape  `cbor:"6,keyasint,omitempty" json:"bundles,omitempty"`
 }
 
+// Need is what one copy of some work asks of a single node.
+type Need struct {
+	Resources Resources
+	// Where lists shapes whose selectors the node must all satisfy.
+	Where []Shape
+}
+
+// Need returns that of one copy or, for a placement group, of the bundle at a position.
+// The bundles of a STRICT_PACK group are one need.
+func (d Demand) Need(bundle int) Need {
+	switch {
+	case d.Kind != DemandGroup || bundle < 0 || bundle >= len(d.Bundles):
+		return Need{Resources: d.Shape.Resources, Where: []Shape{d.Shape}}
+	case d.Strategy != StrictPack:
+		return Need{Resources: d.Bundles[bundle].Resources, Where: d.Bundles[bundle : bundle+1]}
+	}
+	need := Need{Where: d.Bundles}
+	for _, each := range d.Bundles {
+		need.Resources = need.Resources.Plus(each.Resources)
+	}
+	return need
+}
+
+// Accepts reports whether a node with these labels may hold the need.
+func (n Need) Accepts(labels Labels) bool {
+	return !slices.ContainsFunc(n.Where, func(shape Shape) bool { return !shape.Accepts(labels) })
+}
+
+// FitsEmpty reports whether a node with these totals and labels could hold the need if it ran nothing else.
+func (n Need) FitsEmpty(total Resources, labels Labels) bool {
+	_, lacks := total.Lacks(n.Resources)
+	return !lacks && n.Accepts(labels)
+}
+
 // DemandKey names a demand for as long as it waits, whatever its count. It is readable.
 type DemandKey string
 

@@ -53,6 +53,16 @@ type ViewFailed struct {
 	Problem Problem `cbor:"2,keyasint" json:"problem"`
 }
 
+// NotRun says that a command's call was not made, as its decision had grown old or the lease was in doubt.
+// The command is taken back, and decided again on a new view of Ray.
+type NotRun struct {
+	// Command is the name of its kind. It concerned the Launch, or else the Node.
+	Command string `cbor:"1,keyasint" json:"command"`
+	Launch  UUID   `cbor:"2,keyasint,omitzero" json:"launch,omitzero"`
+	Node    NodeID `cbor:"3,keyasint,omitempty" json:"node,omitempty"`
+	Why     string `cbor:"4,keyasint,omitempty" json:"why"`
+}
+
 // CheckpointPart is one piece of the folded state. The parts of a checkpoint are consecutive commits.
 type CheckpointPart struct {
 	Index int    `cbor:"1,keyasint" json:"index"`

@@ -8,6 +8,14 @@ type RayClusterChanged struct {
 	Session   string `cbor:"2,keyasint,omitempty" json:"session,omitempty"`
 }
 
+// RayIdentified says whether the current Ray head is this cluster's own.
+type RayIdentified struct {
+	// Doubt is why it may not be, or "" if it is.
+	Doubt string `cbor:"1,keyasint,omitempty" json:"doubt,omitempty"`
+	// Address is the head's IP and port.
+	Address string `cbor:"2,keyasint,omitempty" json:"address"`
+}
+
 // RivalChanged names another autoscaler that is live in the cluster, or says with "" that there is none.
 type RivalChanged struct {
 	Rival string `cbor:"1,keyasint,omitempty" json:"rival"`
@@ -140,4 +148,6 @@ type DrainAnswered struct {
 	// Unanswered means that the call failed, so Ray may or may not have drained the node.
 	Unanswered bool   `cbor:"4,keyasint,omitempty" json:"unanswered,omitempty"`
 	Message    string `cbor:"5,keyasint,omitempty" json:"message,omitempty"`
+	// Unchecked means that Ray was not asked, as the node's drivers or what it owns could not be looked up.
+	Unchecked bool `cbor:"6,keyasint,omitempty" json:"unchecked,omitempty"`
 }

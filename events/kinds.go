@@ -52,6 +52,7 @@ var kinds = []Kind{
 	kind[DemandChanged](15, "demand_changed", ClassFact),
 	kind[HoldersChanged](16, "holders_changed", ClassFact),
 	kind[DrainAnswered](17, "drain_answered", ClassFact),
+	kind[RayIdentified](18, "ray_identified", ClassFact),
 
 	kind[InstanceSeen](30, "instance_seen", ClassFact),
 	kind[InstanceMissing](31, "instance_missing", ClassFact),
@@ -69,6 +70,8 @@ var kinds = []Kind{
 	kind[Paused](53, "paused", ClassFact),
 	kind[Resumed](54, "resumed", ClassFact),
 
+	kind[NotRun](60, "not_run", ClassFact),
+
 	kind[Launch](70, "launch", ClassCommand),
 	kind[RepeatLaunch](71, "repeat_launch", ClassCommand),
 	kind[AbandonLaunch](72, "abandon_launch", ClassCommand),
@@ -81,6 +84,9 @@ var kinds = []Kind{
 	kind[DemandVerdict](91, "demand_verdict", ClassVerdict),
 	kind[Shortfall](92, "shortfall", ClassVerdict),
 	kind[Advice](93, "advice", ClassVerdict),
+	kind[Fit](94, "fit", ClassVerdict),
+	kind[FitExpired](95, "fit_expired", ClassVerdict),
+	kind[Outcome](96, "outcome", ClassVerdict),
 }
 
 var kindByType, kindByCode = indexKinds()

@@ -132,3 +132,19 @@ func (p *Policy) Type(name string) *NodeType {
 	}
 	return nil
 }
+
+// IdleTimeoutOf returns how long an idle node of a type stays. The type may be nil.
+func (p *Policy) IdleTimeoutOf(t *NodeType) time.Duration {
+	if t == nil || t.IdleTimeout == nil {
+		return p.IdleTimeout
+	}
+	return *t.IdleTimeout
+}
+
+// StartTimeoutOf returns how long a node of a type may take to join. The type may be nil.
+func (p *Policy) StartTimeoutOf(t *NodeType) time.Duration {
+	if t == nil || t.StartTimeout == nil {
+		return p.StartTimeout
+	}
+	return *t.StartTimeout
+}

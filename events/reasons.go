@@ -5,10 +5,11 @@ import (
 	"slices"
 )
 
-// KeepReasons is a set of reasons for which a node is kept. The bits are part of the stored format.
+// KeepReasons is a set of reasons for which a node is kept. The bits are part of the stored format,
+// and say nothing about precedence.
 type KeepReasons uint64
 
-// The reasons to keep a node, in order of precedence.
+// The reasons to keep a node.
 const (
 	KeepHead KeepReasons = 1 << iota
 	KeepUnmanaged
@@ -31,27 +32,71 @@ const (
 	KeepReadOnly
 	KeepReplicaInUse // another host of the same multi-host replica is kept
 	KeepLivenessOff  // Ray has lost the node, and worker_liveness_check is off
+	KeepOwner        // it owns actors or objects that are in use elsewhere
+	KeepRemovalQueue // it goes in a moment: after the drains under way, or after one more look at Ray
 )
 
-var keepCodes = []string{
-	"head", "unmanaged", "pinned", "termination_failing", "starting", "updating", "recovering", "stale_view",
-	"busy", "driver", "drain_refused", "min_workers", "requested_resources", "pending_placement_group",
-	"pending_demand", "idle_timeout_not_reached", "removal_budget", "paused", "read_only",
-	"replica_in_use", "liveness_check_off",
+// The sets of reasons that rules and queries ask about together.
+const (
+	// KeepWork says that removing the node would end work.
+	KeepWork = KeepBusy | KeepDriver | KeepOwner
+	// KeepPlanned says that the plan has a use for the node.
+	KeepPlanned = KeepMinWorkers | KeepRequestedResources | KeepPendingPlacementGroup | KeepPendingDemand
+)
+
+// keepCodes is in order of precedence.
+var keepCodes = []struct {
+	reason KeepReasons
+	code   string
+}{
+	{KeepHead, "head"},
+	{KeepUnmanaged, "unmanaged"},
+	{KeepPinned, "pinned"},
+	{KeepTerminationFailing, "termination_failing"},
+	{KeepStarting, "starting"},
+	{KeepUpdating, "updating"},
+	{KeepRecovering, "recovering"},
+	{KeepStaleView, "stale_view"},
+	{KeepBusy, "busy"},
+	{KeepDriver, "driver"},
+	{KeepOwner, "owner"},
+	{KeepDrainRefused, "drain_refused"},
+	{KeepMinWorkers, "min_workers"},
+	{KeepRequestedResources, "requested_resources"},
+	{KeepPendingPlacementGroup, "pending_placement_group"},
+	{KeepPendingDemand, "pending_demand"},
+	{KeepIdleTimeoutNotReached, "idle_timeout_not_reached"},
+	{KeepRemovalBudget, "removal_budget"},
+	{KeepPaused, "paused"},
+	{KeepReadOnly, "read_only"},
+	{KeepReplicaInUse, "replica_in_use"},
+	{KeepLivenessOff, "liveness_check_off"},
+	{KeepRemovalQueue, "removal_queue"},
 }
 
 // Has reports whether any of the given reasons is in the set.
 func (k KeepReasons) Has(some KeepReasons) bool { return k&some != 0 }
 
 // First returns the reason that takes precedence, or none.
-func (k KeepReasons) First() KeepReasons { return k & -k }
+func (k KeepReasons) First() KeepReasons {
+	if k&(k-1) == 0 {
+		return k
+	}
+	for _, each := range keepCodes {
+		if k.Has(each.reason) {
+			return each.reason
+		}
+	}
+	// Only a later version knows these.
+	return k & -k
+}
 
 // Codes returns the reason codes in order of precedence.
 func (k KeepReasons) Codes() []string {
 	codes := []string{}
-	for bit, code := range keepCodes {
-		if k.Has(1 << bit) {
-			codes = append(codes, code)
+	for _, each := range keepCodes {
+		if k.Has(each.reason) {
+			codes = append(codes, each.code)
 		}
 	}
 	return codes
@@ -59,9 +104,9 @@ func (k KeepReasons) Codes() []string {
 
 // String returns the code of the first reason, or "".
 func (k KeepReasons) String() string {
-	for bit, code := range keepCodes {
-		if k.Has(1 << bit) {
-			return code
+	for _, each := range keepCodes {
+		if k.Has(each.reason) {
+			return each.code
 		}
 	}
 	return ""
@@ -75,9 +120,9 @@ func (k *KeepReasons) UnmarshalJSON(data []byte) error {
 	var codes []string
 	err := json.Unmarshal(data, &codes)
 	*k = 0
-	for _, code := range codes {
-		if bit := slices.Index(keepCodes, code); bit >= 0 {
-			*k |= 1 << bit
+	for _, each := range keepCodes {
+		if slices.Contains(codes, each.code) {
+			*k |= each.reason
 		}
 	}
 	return err
@@ -99,8 +144,25 @@ const (
 	RemovedPreempted         RemovalReason = "preempted"
 	RemovedVanished          RemovalReason = "vanished"
 	RemovedOperator          RemovalReason = "operator"
-	RemovedLaunchFailed      RemovalReason = "launch_failed" // the provider never granted an instance
+	RemovedLaunchFailed      RemovalReason = "launch_failed"  // the provider never granted an instance
+	RemovedReplaced          RemovalReason = "replaced"       // it gave up its place under a limit
+	RemovedReplicaBroken     RemovalReason = "replica_broken" // its replica lost another host
+	RemovedDelisted          RemovalReason = "delisted"       // it was taken off worker_ips
 )
+
+// RemovalReasons lists every reason to remove a node.
+func RemovalReasons() []RemovalReason {
+	return []RemovalReason{
+		RemovedIdle, RemovedOutdated, RemovedMaxWorkers, RemovedMaxWorkersPerType, RemovedSetupFailed,
+		RemovedStartTimeout, RemovedLostContact, RemovedNotNeeded, RemovedPreempted, RemovedVanished, RemovedOperator,
+		RemovedLaunchFailed, RemovedReplaced, RemovedReplicaBroken, RemovedDelisted,
+	}
+}
+
+// OverLimit reports whether the reason is one that over_limit_grace_s applies to.
+func (r RemovalReason) OverLimit() bool {
+	return r == RemovedMaxWorkers || r == RemovedMaxWorkersPerType || r == RemovedDelisted
+}
 
 // WaitReason says why a demand has not got its resources.
 type WaitReason string
@@ -123,6 +185,15 @@ const (
 	WaitPinnedToBusyNode     WaitReason = "pinned_to_busy_node" // it names one living node, which has no room
 )
 
+// WaitReasons lists every reason for demand to wait.
+func WaitReasons() []WaitReason {
+	return []WaitReason{
+		WaitFitsExisting, WaitSettling, WaitNodesOnTheWay, WaitNoTypeFits, WaitMaxWorkers, WaitMaxWorkersPerType,
+		WaitUpscalingSpeed, WaitTypeUnavailable, WaitPinnedToDeadNode, WaitInsidePlacementGroup, WaitStaleView,
+		WaitPaused, WaitReadOnly, WaitPinnedToBusyNode,
+	}
+}
+
 // TypeReason says why a node type was or was not used for a demand.
 type TypeReason string
 
@@ -139,4 +210,13 @@ const (
 	TypeLowerPriority     TypeReason = "lower_priority"
 	TypeCostsMore         TypeReason = "costs_more"
 	TypeResourcesUnknown  TypeReason = "resources_unknown"
+	TypeDidNotServe       TypeReason = "did_not_serve" // nodes of it were had for this demand, and did not run it
 )
+
+// TypeReasons lists every outcome of considering a node type.
+func TypeReasons() []TypeReason {
+	return []TypeReason{
+		TypeChosen, TypeNotNeeded, TypeLacksResource, TypeLacksLabel, TypeMaxWorkers, TypeMaxWorkersPerType,
+		TypeUnavailable, TypeGPUSpared, TypeLowerPriority, TypeCostsMore, TypeResourcesUnknown, TypeDidNotServe,
+	}
+}

@@ -12,7 +12,7 @@ import (
 
 const (
 	// FormatVersion is the stored format that this package writes, and the newest that it reads.
-	FormatVersion = 1
+	FormatVersion = 2
 	// MaxRecordSize bounds a stored record. It fits NATS's default payload limit.
 	MaxRecordSize = 1000 << 10
 )

@@ -26,6 +26,18 @@ const (
 	ObjectStoreMemory = "object_store_memory"
 )
 
+// ImplicitPrefix starts the resources of which Ray gives every node one without saying so.
+const ImplicitPrefix = "node:__internal_implicit_resource_"
+
+// IsAccelerator reports whether a resource counts devices, of any of the kinds that Ray detects.
+func IsAccelerator(name string) bool {
+	switch name {
+	case GPU, "TPU", "neuron_cores", "NPU", "HPU", "RBLN":
+		return true
+	}
+	return false
+}
+
 // AmountOf rounds a number to an Amount. NaN and negative numbers become zero, and huge ones MaxAmount.
 func AmountOf(value float64) Amount {
 	switch {
@@ -124,6 +136,33 @@ func (r Resources) Minus(other Resources) Resources {
 // Covers reports whether r has at least as much of everything as need.
 func (r Resources) Covers(need Resources) bool {
 	return !slices.ContainsFunc(need, func(each Resource) bool { return r.Get(each.Name) < each.Amount })
+}
+
+// Lacks returns the first part of a need for which a node with these totals is too small.
+func (r Resources) Lacks(need Resources) (Resource, bool) {
+	for _, each := range need {
+		implicit := each.Amount <= One && strings.HasPrefix(each.Name, ImplicitPrefix)
+		if !implicit && r.Get(each.Name) < each.Amount {
+			return each, true
+		}
+	}
+	return Resource{}, false
+}
+
+// Max returns the larger amount of each resource.
+func (r Resources) Max(other Resources) Resources { return r.Plus(other.Minus(r)) }
+
+// Min returns the smaller amount of each resource.
+func (r Resources) Min(other Resources) Resources { return r.Minus(r.Minus(other)) }
+
+// Accelerators returns the number of devices of all kinds.
+func (r Resources) Accelerators() (devices Amount) {
+	for _, each := range r {
+		if IsAccelerator(each.Name) {
+			devices = min(MaxAmount, devices+each.Amount)
+		}
+	}
+	return devices
 }
 
 // Floats returns the amounts in whole units.

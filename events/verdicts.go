@@ -13,6 +13,8 @@ type NodeVerdict struct {
 	// Holds is the node's part of request_resources and of pending placement groups. Later decisions
 	// start from it, so that a tight packing, once found, is not lost.
 	Holds []Share `cbor:"5,keyasint,omitempty" json:"holds,omitempty"`
+	// UpdateWaits is what keeps back an update that would restart Ray on the node.
+	UpdateWaits KeepReasons `cbor:"6,keyasint,omitempty" json:"update_waits,omitempty"`
 }
 
 // TypeVerdict says how one node type fared for a demand.
@@ -39,6 +41,26 @@ type Shortfall struct {
 	// Now counts against what is free now, and AtPeak against the most that each node had free lately.
 	Now    int `cbor:"2,keyasint,omitempty" json:"now"`
 	AtPeak int `cbor:"3,keyasint,omitempty" json:"at_peak"`
+}
+
+// Fit is a change in whether running nodes seem to have room for a demand that has stopped moving.
+type Fit struct {
+	Demand DemandKey `cbor:"1,keyasint" json:"demand"`
+	Fits   bool      `cbor:"2,keyasint,omitempty" json:"fits"`
+}
+
+// FitExpired says that Ray has not placed a demand in the room that it seemed to have.
+type FitExpired struct {
+	Demand DemandKey `cbor:"1,keyasint" json:"demand"`
+	// Types are those of the idle nodes that did not take it. With none, the room was on nodes in use.
+	Types []string `cbor:"2,keyasint,omitempty" json:"types,omitempty"`
+}
+
+// Outcome is what a node has come to, where that counts for or against its type.
+type Outcome struct {
+	Node NodeID `cbor:"1,keyasint" json:"node"`
+	// Failure is why it will never join. Without one, the node has served.
+	Failure RemovalReason `cbor:"2,keyasint,omitempty" json:"failure,omitempty"`
 }
 
 // Advice is a change in how many nodes of a type tidelog would launch, were it allowed to.

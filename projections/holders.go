@@ -37,10 +37,13 @@ func describeHolder(holder events.Holder, at time.Time) string {
 	if holder.Detached {
 		text += " (detached)"
 	}
+	if holder.Owned {
+		text = "its ownership of " + text
+	}
 	switch {
 	case holder.Job == "":
 		return text
-	case holder.Kind == events.HolderObjects:
+	case holder.Kind == events.HolderObjects && !holder.Owned:
 		// Ray records who owns an object, but not where it lies.
 		text += ", probably"
 	}

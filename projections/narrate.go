@@ -39,6 +39,19 @@ func (v view) narrate(event events.Event) (text string, routine bool) {
 		return fmt.Sprintf("%s: %s", e.Demand, e.Reason), e.Reason == events.WaitSettling || (waiting != nil && waiting.Verdict.Reason == e.Reason)
 	case *events.Shortfall:
 		return fmt.Sprintf("%s: %d find no room now, %d at recent peaks", e.Demand, e.Now, e.AtPeak), true
+	case *events.Fit:
+		if e.Fits {
+			return fmt.Sprintf("%s has stopped moving, although running nodes seem to have room", e.Demand), true
+		}
+		return fmt.Sprintf("%s no longer seems to fit", e.Demand), true
+	case *events.FitExpired:
+		where := "nodes in use"
+		if len(e.Types) > 0 {
+			where = "idle nodes of type " + strings.Join(e.Types, ", ")
+		}
+		return fmt.Sprintf("Ray has not placed %s on the %s that seemed to have room; they no longer count", e.Demand, where), false
+	case *events.NotRun:
+		return fmt.Sprintf("%s was not run: %s", v.nameLaunch(e.Launch), e.Why), false
 	case *events.ReportInfeasible:
 		return fmt.Sprintf("telling Ray that %s can never be met", words.Count(len(e.Demands), "demand")), len(e.Demands) == 0
 	case *events.Advice:
@@ -76,6 +89,11 @@ func (v view) narrateDaemon(event events.Event) (text string, routine bool) {
 			return "connected to Ray", false
 		}
 		return "Ray's head was replaced", false
+	case *events.RayIdentified:
+		if e.Doubt != "" {
+			return "this Ray may not be the cluster's own: " + e.Doubt, false
+		}
+		return "this Ray is the cluster's own", v.Cluster().Foreign == ""
 	case *events.RivalChanged:
 		if e.Rival == "" {
 			return "the other autoscaler is gone", false
@@ -130,13 +148,23 @@ func (v view) narrateNode(node *aggregate.Node, event events.Event) (text string
 			return "updater stopped", true
 		}
 		return cmp.Or(e.Error, "updater succeeded"), false
+	case *events.NotRun:
+		return fmt.Sprintf("the %s was not run: %s", e.Command, e.Why), false
+	case *events.Outcome:
+		if e.Failure == "" {
+			return "it has served, so its type is trusted again", false
+		}
+		return "it will not join, which counts against its type: " + string(e.Failure), true
 	case *events.Drain:
+		if e.ForUpdate {
+			return "draining, to restart Ray with an update", false
+		}
 		return "draining: " + string(e.Reason), false
 	case *events.DrainAnswered:
 		if e.Accepted {
 			return "Ray accepted the drain", true
 		}
-		return "Ray did not give it up: " + e.Message, false
+		return describeRefusal(e.Message, e.Unchecked), false
 	case *events.Terminate:
 		return "terminating: " + string(e.Reason), node.Phase.Leaving()
 	case *events.Terminated:

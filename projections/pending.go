@@ -125,9 +125,14 @@ func (v view) describeChoice(verdict events.TypeVerdict) string {
 			return fmt.Sprintf("it fits, but its max_workers is %d", nodeType.MaxWorkers)
 		}
 	case events.TypeUnavailable:
-		return v.describeOutage(verdict.Type, verdict.Retry)
+		if verdict.Detail == "" {
+			return v.describeOutage(verdict.Type, verdict.Retry)
+		}
+		return fmt.Sprintf("%s; next try %s", verdict.Detail, v.in(verdict.Retry))
+	case events.TypeDidNotServe:
+		return fmt.Sprintf("%s; next try %s", verdict.Detail, v.in(verdict.Retry))
 	case events.TypeGPUSpared:
-		return "it has GPUs, which this work does not need"
+		return "it has accelerators, which this work does not need"
 	case events.TypeLowerPriority:
 		return "another type has a higher priority"
 	case events.TypeCostsMore:
@@ -163,6 +168,9 @@ func (v view) describeWait(waiting *aggregate.Waiting) string {
 	case events.WaitNodesOnTheWay:
 		return "it runs when they have joined; `tidelog status` shows how far they are"
 	case events.WaitNoTypeFits:
+		if waiting.Stuck() {
+			return "Ray does not place it on nodes that have all that it reports as needed; look at its scheduling strategy"
+		}
 		return "add a node type that has what it needs to available_node_types, or ask for less"
 	case events.WaitMaxWorkers:
 		return fmt.Sprintf("raise the top-level max_workers (now %d), or wait for room", v.Policy().MaxWorkers)
@@ -184,6 +192,9 @@ func (v view) describeWait(waiting *aggregate.Waiting) string {
 		detail, next := v.describePause("launches are paused", v.Cluster().LaunchesPaused)
 		return detail + "; " + next
 	case events.WaitReadOnly:
+		if v.Cluster().Foreign != "" {
+			return v.describeWatching() + "; " + foreignCure
+		}
 		if !slices.ContainsFunc(waiting.Verdict.Types, func(t events.TypeVerdict) bool { return t.Reason == events.TypeChosen }) {
 			return v.describeWatching() + ", and has seen no node that fits; given the cluster's config, it can say more"
 		}

@@ -122,7 +122,7 @@ func (v view) explain(node *aggregate.Node) Node {
 // holdersOf leaves out what the last look-up found on a node that has since gone idle or been lost.
 func holdersOf(node *aggregate.Node) []events.Holder {
 	return slices.DeleteFunc(slices.Clone(node.Holders), func(h events.Holder) bool {
-		return !node.Alive || (node.Activity == events.Idle && h.Kind != events.HolderDriver)
+		return !node.Alive || (node.Activity == events.Idle && h.Kind != events.HolderDriver && !h.Owned)
 	})
 }
 
@@ -150,8 +150,8 @@ func (v view) addCost(report *Node, node *aggregate.Node) {
 	if node.Phase == aggregate.Terminated {
 		report.Hours = node.Ended.Since(from).Hours()
 	}
-	if price := priceOf(v.State, node); price > 0 {
-		report.Cost = new(report.Hours * price.Float())
+	if nodeType := v.typeOf(node); nodeType.Priced() {
+		report.Cost = new(report.Hours * nodeType.PricePerHour.Float())
 	}
 }
 
@@ -164,6 +164,9 @@ func (v view) addEvidence(report *Node, node *aggregate.Node) {
 	switch {
 	case !node.Launch.IsZero():
 		origin = "launched for " + describeShares(node.Purpose)
+		if node.Replaces != 0 {
+			origin += ", to replace " + alias(node.Replaces)
+		}
 	case node.Instance.ID == "":
 		origin = "first seen"
 	}

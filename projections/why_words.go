@@ -38,7 +38,10 @@ func (v view) particulars(node *aggregate.Node) (details []string, next string) 
 	if wanted := node.Verdict.Wanted; wanted != "" && !node.Phase.Leaving() {
 		add(fmt.Sprintf("it is due to go (%s): %s", wanted, v.whyRemoved(node, wanted)))
 	}
-	if update := node.Update; update.Error != "" && node.Alive {
+	if waits := node.Verdict.UpdateWaits; waits != 0 {
+		add("its mounts or commands have changed, and the update waits, as it restarts Ray: " + strings.Join(waits.Codes(), ", "))
+	}
+	if update := cmp.Or(node.Behind, &node.Update); update.Error != "" && node.Alive {
 		add(fmt.Sprintf("its last %s failed, and it runs as it was: %s", update.Mode, update.Error))
 	}
 	if node.Note != "" {
@@ -63,7 +66,7 @@ func (v view) whyKept(node *aggregate.Node, reason events.KeepReasons) (detail, 
 	case events.KeepStarting:
 		return v.describeStart(node), v.dueOr(node, "unless it joins, it goes %s; ", "") + force
 	case events.KeepUpdating:
-		return "its mounts or commands changed; " + v.describeUpdater(node), "it is judged afresh when the update ends"
+		return joinParts("; ", "its mounts or commands changed", v.describeUpdater(node)), "it is judged afresh when the update ends"
 	case events.KeepRecovering:
 		return v.describeLoss(node), v.describeRecovery(node) + "; " + force
 	case events.KeepStaleView:
@@ -72,9 +75,14 @@ func (v view) whyKept(node *aggregate.Node, reason events.KeepReasons) (detail, 
 		return v.describeBusy(node), fmt.Sprintf("it goes %s %s; %s", v.howSoon(node), whatMustEnd(holdersOf(node)), force)
 	case events.KeepDriver:
 		return "", fmt.Sprintf("it goes %s the driver exits; %s", v.howSoon(node), force)
+	case events.KeepOwner:
+		return "it runs nothing, but what it owns is in use elsewhere and would end with it",
+			"it can go once those actors have ended and those objects are no longer referred to; " + force
+	case events.KeepRemovalQueue:
+		return "other drains are under way, or Ray is read once more", "it goes in a moment"
 	case events.KeepDrainRefused:
 		refusal := cmp.Or(node.Refusal, &aggregate.Refusal{})
-		return "Ray did not give it up: " + refusal.Message, v.dueOr(node, "if it is still idle, tidelog asks again %s; ", "") + force
+		return describeRefusal(refusal.Message, refusal.Unchecked), v.dueOr(node, "if it is still idle, tidelog asks again %s; ", "") + force
 	case events.KeepMinWorkers:
 		return fmt.Sprintf("node type %s has min_workers %d", node.Type, v.typeOf(node).MinWorkers), "lower min_workers of that type to release it"
 	case events.KeepRequestedResources:
@@ -86,10 +94,13 @@ func (v view) whyKept(node *aggregate.Node, reason events.KeepReasons) (detail, 
 	case events.KeepIdleTimeoutNotReached:
 		return v.describeIdle(node), v.dueOr(node, "it goes %s if it stays idle", "it goes if it stays idle")
 	case events.KeepRemovalBudget:
-		return fmt.Sprintf("at most %d%% of the workers go in a minute as lost or outdated", v.Policy().RemovalBudgetPercent), "it goes when its turn comes; " + force
+		return fmt.Sprintf("at most %d%% of the workers go in a minute as lost or outdated, or are restarted for an update", v.Policy().RemovalBudgetPercent), "it goes when its turn comes; " + force
 	case events.KeepPaused:
 		return v.describePause("removals are paused", v.Cluster().RemovalsPaused)
 	case events.KeepReadOnly:
+		if v.Cluster().Foreign != "" {
+			return v.describeWatching(), foreignCure
+		}
 		return v.describeWatching(), "tidelog would remove it now"
 	case events.KeepReplicaInUse:
 		return "another host of replica " + node.Instance.Replica + " is kept", "the hosts of a replica go together"
@@ -109,13 +120,23 @@ func (v view) whyRemoved(node *aggregate.Node, reason events.RemovalReason) stri
 	case events.RemovedOutdated:
 		return "its type's node_config has changed, or the type is gone"
 	case events.RemovedMaxWorkers:
-		return fmt.Sprintf("the cluster was above max_workers %d, counting the room that min_workers needs", v.Policy().MaxWorkers)
+		return fmt.Sprintf("the cluster was above max_workers %d", v.Policy().MaxWorkers)
 	case events.RemovedMaxWorkersPerType:
 		return fmt.Sprintf("node type %s was above its max_workers %d", node.Type, v.typeOf(node).MaxWorkers)
+	case events.RemovedDelisted:
+		return "it was taken off worker_ips"
+	case events.RemovedReplaced:
+		cause := "it ran nothing, and its place under a limit was needed for waiting work or a minimum"
+		return joinParts("; ", cause, describeProblem(node.Instance.Problem))
+	case events.RemovedReplicaBroken:
+		return "its replica had lost another host, and the hosts of a replica go together"
 	case events.RemovedSetupFailed:
 		return cmp.Or(node.Update.Error, describeProblem(node.Instance.Problem))
-	case events.RemovedStartTimeout, events.RemovedNotNeeded:
-		cause := map[bool]string{true: "it had not joined by its start deadline", false: "nothing needed it any more while it was starting"}[reason == events.RemovedStartTimeout]
+	case events.RemovedStartTimeout:
+		cause := "it had not joined by its start deadline"
+		return joinParts("; ", cause, v.describeUpdater(node), describeProblem(node.Instance.Problem))
+	case events.RemovedNotNeeded:
+		cause := "nothing needed it any more while it was starting"
 		return joinParts("; ", cause, v.describeUpdater(node), describeProblem(node.Instance.Problem))
 	case events.RemovedLostContact:
 		return joinParts("; ", v.describeLoss(node), node.Update.Error, describeProblem(node.Instance.Problem))
@@ -136,7 +157,7 @@ func (v view) typeOf(node *aggregate.Node) *events.NodeType {
 }
 
 func (v view) idleTimeout(node *aggregate.Node) time.Duration {
-	return *cmp.Or(v.typeOf(node).IdleTimeout, &v.Policy().IdleTimeout)
+	return v.Policy().IdleTimeoutOf(v.typeOf(node))
 }
 
 // howSoon says when a node in use goes, once its use has ended. One that is due to go has no idle timeout to wait for.
@@ -164,7 +185,9 @@ func (v view) describeStart(node *aggregate.Node) string {
 			phase += fmt.Sprintf(" after %s: %s", words.Count(launch.Failures, "call"), describeProblem(launch.Problem))
 		}
 	case aggregate.Booting:
-		phase = "its instance is " + string(node.Instance.State)
+		if phase = "its instance is " + string(node.Instance.State); !node.Queued.IsZero() {
+			phase += ", and waits for its set-up to begin"
+		}
 	case aggregate.SettingUp:
 		phase = v.describeUpdater(node)
 	default:
@@ -191,6 +214,10 @@ func (v view) describeUpdater(node *aggregate.Node) string {
 
 func (v view) describeLoss(node *aggregate.Node) string {
 	switch {
+	case node.CutOff && v.Cluster().Foreign != "":
+		return "the Ray that tidelog reads does not know it"
+	case node.YoungDeaths > 1:
+		return fmt.Sprintf("Ray has died on it %s in a row, each soon after its start", words.Count(node.YoungDeaths, "time"))
 	case node.CutOff:
 		return "the head was replaced, and the new one does not know it"
 	case node.Joined.IsZero():
@@ -203,6 +230,8 @@ func (v view) describeLoss(node *aggregate.Node) string {
 
 func (v view) describeRecovery(node *aggregate.Node) string {
 	switch {
+	case v.Cluster().Foreign != "":
+		return foreignCure
 	case node.Update.InFlight:
 		return joinParts(": ", "Ray is being restarted on it", v.describeUpdater(node))
 	case v.Policy().Updaters && node.Phase != aggregate.Recovering:
@@ -268,7 +297,20 @@ func (v view) describeWatching() string {
 	if rival := v.Cluster().Rival; rival != "" {
 		return "another autoscaler is in charge: " + rival
 	}
+	if doubt := v.Cluster().Foreign; doubt != "" {
+		return "tidelog only watches, as this Ray may not be the cluster's own: " + doubt
+	}
 	return "tidelog only watches this cluster"
+}
+
+const foreignCure = "run tidelog on the cluster's head, with --ray-address naming its Ray. " +
+	"If this is that Ray, start Ray on one worker by hand, or end the old workers with `tidelog remove NODE --force`"
+
+func describeRefusal(message string, unchecked bool) string {
+	if unchecked {
+		return "its drivers or what it owns elsewhere cannot be looked up: " + message
+	}
+	return "Ray did not give it up: " + message
 }
 
 // describeDoubt says which view is stale, and why.

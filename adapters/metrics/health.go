@@ -13,7 +13,7 @@ const stallLimit = 2 * time.Minute
 
 // health is what stands between the daemon and acting, as of one step.
 type health struct {
-	configValid, rival bool
+	configValid, rival, foreign bool
 	// stepsDue says that some view works. Its readings are logged, so a working loop cannot stay silent.
 	stepsDue                       bool
 	launchesPaused, removalsPaused bool
@@ -30,6 +30,7 @@ func healthOf(state *aggregate.State) health {
 	cluster, policy, now := state.Cluster(), state.Policy(), state.Now()
 	h := health{
 		stepsDue: cluster.Ray.Seen || cluster.Provider.Seen, configValid: cluster.ConfigError == "", rival: cluster.Rival != "",
+		foreign:        cluster.Foreign != "",
 		launchesPaused: policy.Suspended || cluster.LaunchesPaused.InForce(now),
 		removalsPaused: policy.Suspended || cluster.RemovalsPaused.InForce(now),
 	}
@@ -59,6 +60,9 @@ func (r reading) obstacles(now time.Time) []string {
 	}
 	if r.health.rival {
 		found = append(found, "another autoscaler is live in the cluster")
+	}
+	if r.health.foreign {
+		found = append(found, "this Ray may not be the cluster's own")
 	}
 	for _, view := range r.health.views {
 		if now.Sub(r.at) >= view.freshFor {

@@ -31,7 +31,7 @@ func lookOf(node *aggregate.Node) look {
 		tone = "starting"
 	case first == events.KeepBusy && len(node.Holders) > 0 && !slices.ContainsFunc(node.Holders, func(h events.Holder) bool { return !h.JobEnded }):
 		tone = "leftover"
-	case first.Has(events.KeepBusy | events.KeepDriver):
+	case first.Has(events.KeepWork):
 		tone = "busy"
 	case first == events.KeepIdleTimeoutNotReached:
 		tone = "idle"

@@ -25,8 +25,11 @@ func markKind(state *aggregate.State, event events.Event) string {
 	case *events.ConfigChanged, *events.Paused, *events.Resumed, *events.Pinned, *events.Unpinned, *events.RemovalRequested,
 		*events.DaemonStarted, *events.DaemonStopped, *events.Gap, *events.RivalChanged:
 		return "change"
-	case *events.LaunchFailed, *events.AbandonLaunch, *events.TerminateFailed, *events.ViewFailed, *events.ConfigRejected, *events.Repaired:
+	case *events.LaunchFailed, *events.AbandonLaunch, *events.TerminateFailed, *events.ViewFailed, *events.ConfigRejected, *events.Repaired,
+		*events.NotRun, *events.FitExpired:
 		failed = true
+	case *events.RayIdentified:
+		failed = e.Doubt != ""
 	case *events.RayClusterChanged:
 		failed = state.Cluster().RayID != ""
 	case *events.UpdaterExited:
@@ -37,7 +40,7 @@ func markKind(state *aggregate.State, event events.Event) string {
 		failed = e.Instance.Preempted || e.Instance.State == events.InstanceFailed
 	case *events.RayLost:
 		node := state.Node(e.Node)
-		failed = node != nil && !node.Phase.Leaving()
+		failed = node != nil && !node.Phase.Leaving() && node.Vacating == nil
 	}
 	if failed {
 		return "failure"

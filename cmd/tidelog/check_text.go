@@ -111,7 +111,7 @@ func (r checkResult) describeType(page settingsPage, nodeType events.NodeType) {
 	page.rowIf(nodeType.IdleTimeout != nil, "idle_timeout_s", spanText(nodeType.IdleTimeout, time.Second))
 	page.rowIf(nodeType.StartTimeout != nil, "start_timeout_s", spanText(nodeType.StartTimeout, time.Second))
 	page.rowIf(nodeType.Priority != 0, "priority", nodeType.Priority)
-	page.rowIf(nodeType.PricePerHour != 0, "price_per_hour", nodeType.PricePerHour)
+	page.rowIf(nodeType.Priced(), "price_per_hour", nodeType.PricePerHour)
 	if r.Recipe != nil && policy.Updaters && nodeType.MaxWorkers > 0 {
 		recipe := r.Recipe.Types[nodeType.Name]
 		page.row("commands", fmt.Sprintf("%d initialization, %d setup, %d start", recipe.Initialization, recipe.Setup, recipe.Start))
@@ -127,7 +127,8 @@ func describeOwnSettings(page settingsPage, policy events.Policy) {
 	}{
 		{"heartbeat_timeout_s", &policy.HeartbeatTimeout}, {"start_timeout_s", &policy.StartTimeout},
 		{"blocked_timeout_s", &policy.BlockedTimeout}, {"vanish_timeout_s", &policy.VanishTimeout},
-		{"outdated_grace_s", policy.OutdatedGrace}, {"backoff_min_s", &policy.BackoffMin}, {"backoff_max_s", &policy.BackoffMax},
+		{"outdated_grace_s", policy.OutdatedGrace}, {"over_limit_grace_s", policy.OverLimitGrace},
+		{"backoff_min_s", &policy.BackoffMin}, {"backoff_max_s", &policy.BackoffMax},
 		{"settle_window_s", &policy.SettleWindow}, {"list_interval_s", &policy.ListInterval},
 	} {
 		page.row(each.key, spanText(each.span, time.Second))

@@ -12,7 +12,7 @@ func newPauseCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "pause",
 		Short:   "Stop launches, removals or both",
-		Long:    "Stop launches and removals until `tidelog resume`, --for has passed, or Ray's head is replaced.\nThe log goes on.",
+		Long:    "Stop launches and removals until `tidelog resume` or until --for has passed.\nThe log goes on.",
 		Example: `  tidelog pause --removals --for 1h --why "network maintenance"`,
 		Args:    arguments(),
 	}

@@ -12,7 +12,7 @@ func newPinCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:     "pin NODE",
 		Short:   "Keep a node, whatever the rules say",
-		Long:    "Keep a node until it is unpinned, --for has passed, or Ray's head is replaced.",
+		Long:    "Keep a node until it is unpinned or --for has passed.",
 		Example: `  tidelog pin i-0a1f --for 2h --why "looking at a core dump"`,
 		Args:    arguments("NODE"),
 	}

@@ -4,10 +4,11 @@ import (
 	"context"
 	"errors"
 	"io"
-	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/commands/internal/observe"
 	"github.com/tidelog/tidelog/events"
 )
 
@@ -18,88 +19,110 @@ const (
 	drainTimeout = 10 * time.Second
 	// recoveryTimeout is shorter than a start's, as a recovery installs nothing.
 	recoveryTimeout = 5 * time.Minute
-	// drainsAtOnce keeps the scale-down of a large cluster from flooding its head.
-	drainsAtOnce = 32
 )
 
 // act starts the commands of a step that is in the log.
-func (l *Loop) act(decided []events.Event) {
+func (l *Loop) act(decided []events.Event, p permit) {
 	var batch []*aggregate.Node
 	for _, event := range decided {
 		switch command := event.(type) {
 		case *events.Launch:
-			l.launch(*command, false)
+			l.launch(*command, false, p)
 		case *events.RepeatLaunch:
 			if launch := l.state.Launch(command.Launch); launch != nil {
-				l.launch(launch.Command, launch.Uncertain)
+				l.launch(launch.Command, launch.Uncertain, p)
 			}
 		case *events.Update:
-			l.update(command)
+			l.update(command, p)
 		case *events.Drain:
-			l.drains.waiting = append(l.drains.waiting, drain{node: command.Node, request: DrainRequest{
-				RayID: l.state.Node(command.Node).Life.RayID, Evict: command.Evict, Message: "tidelog: " + string(command.Reason),
-			}})
+			l.drain(command, p)
 		case *events.Terminate:
 			// One bad instance can fail a whole call, so after a failure each goes on its own.
-			if node := l.state.Node(command.Node); node.Removal.Failures > 0 {
-				l.terminate([]*aggregate.Node{node})
-			} else if node.Instance.ID != "" {
+			switch node := l.state.Node(command.Node); {
+			case node.Instance.ID == "":
+			case node.Removal.Failures > 0:
+				l.terminate([]*aggregate.Node{node}, p)
+			default:
 				batch = append(batch, node)
 			}
 		}
 	}
 	if len(batch) > 0 {
-		l.terminate(batch)
+		l.terminate(batch, p)
 	}
-	l.startDrains()
-	for id, updater := range l.updaters {
-		if node := l.state.Node(id); node == nil || node.Phase >= aggregate.Terminating {
-			updater.cancel(errUnwanted)
+	l.reviseCalls()
+}
+
+var (
+	errUnwanted = errors.New("the node is being removed")
+	errJoined   = errors.New("a node joined Ray before the provider had answered")
+)
+
+// reviseCalls tells the calls under way what has changed since they were decided.
+func (l *Loop) reviseCalls() {
+	for id, u := range l.updaters {
+		node := l.state.Node(id)
+		if node == nil || node.Phase >= aggregate.Terminating {
+			u.cancel(errUnwanted)
+			continue
+		}
+		u.inUse.Store(node.Alive && (node.Activity != events.Idle || node.HasDriver() || node.IsOwner()))
+	}
+	for id, call := range l.terminating {
+		// The call may still be waiting for the provider's rate limit.
+		if node := l.state.Node(id); node != nil && node.Alive && node.Removal.Rejoined {
+			call.cancel(errJoined)
 		}
 	}
 }
 
-var errUnwanted = errors.New("the node is being removed")
-
-func (l *Loop) launch(command events.Launch, repeat bool) {
-	request := LaunchRequest{ID: command.ID, Type: command.Type, Count: command.Count, Subnet: command.Subnet, Repeat: repeat}
-	l.start(providerTimeout, func(ctx context.Context) func() {
-		var granted []events.Instance
-		err := l.checkLease()
-		if err != nil {
-			err = &events.Problem{Class: events.ProblemThrottled, Message: err.Error()}
-		} else if granted, err = l.options.Provider.Launch(ctx, request); err == nil && len(granted) == 0 {
+func (l *Loop) launch(command events.Launch, repeat bool, p permit) {
+	request := LaunchRequest{
+		ID: command.ID, Type: command.Type, Count: command.Count, Subnet: command.Subnet, Repeat: repeat,
+		Whole: command.Whole, Hosts: command.Hosts,
+	}
+	notRun := []events.NotRun{{Command: "launch", Launch: command.ID}}
+	l.startChecked(p, providerTimeout, notRun, func(ctx context.Context) func() {
+		granted, err := l.options.Provider.Launch(ctx, request)
+		if err == nil && len(granted) == 0 {
 			err = &events.Problem{Class: events.ProblemCapacity, Message: "the provider granted no instance"}
 		}
 		if err != nil {
 			return l.noting(&events.LaunchFailed{Launch: command.ID, Problem: l.problemOf(ctx, err)})
 		}
 		return func() {
-			l.observeGrant(command.ID, granted)
+			l.observer.Grant(command.ID, granted)
 			l.journal.Note(&events.LaunchSucceeded{Launch: command.ID, Granted: len(granted)})
 			l.provider.next = min(l.provider.next, max(l.now()+startingListInterval, l.provider.rested))
 		}
 	})
 }
 
-func (l *Loop) terminate(nodes []*aggregate.Node) {
-	ids, instanceIDs := make([]events.NodeID, len(nodes)), make([]string, len(nodes))
+func (l *Loop) terminate(nodes []*aggregate.Node, p permit) {
+	instanceIDs, notRun := make([]string, len(nodes)), make([]events.NotRun, len(nodes))
 	for i, node := range nodes {
-		ids[i], instanceIDs[i] = node.ID, node.Instance.ID
+		instanceIDs[i], notRun[i] = node.Instance.ID, events.NotRun{Command: "terminate", Node: node.ID}
 	}
-	l.start(providerTimeout, func(ctx context.Context) func() {
-		err := l.checkLease()
-		if err == nil {
-			err = l.options.Provider.Terminate(ctx, instanceIDs)
-		}
-		outcomes := make([]events.Event, len(ids))
-		for i, id := range ids {
-			if outcomes[i] = (&events.Terminated{Node: id}); err != nil {
-				outcomes[i] = &events.TerminateFailed{Node: id, Problem: l.problemOf(ctx, err)}
+	call := l.startChecked(p, providerTimeout, notRun, func(ctx context.Context) func() {
+		err := l.options.Provider.Terminate(ctx, instanceIDs)
+		outcomes := make([]events.Event, len(notRun))
+		for i, each := range notRun {
+			if outcomes[i] = (&events.Terminated{Node: each.Node}); err != nil {
+				outcomes[i] = &events.TerminateFailed{Node: each.Node, Problem: l.problemOf(ctx, err)}
 			}
 		}
 		return l.noting(outcomes...)
 	})
+	for _, node := range nodes {
+		if !node.Alive {
+			l.terminating[node.ID] = call
+		}
+	}
+	call.ended = func() {
+		for _, each := range notRun {
+			delete(l.terminating, each.Node)
+		}
+	}
 }
 
 // noting returns a result that notes facts.
@@ -111,52 +134,47 @@ func (l *Loop) noting(facts ...events.Event) func() {
 	}
 }
 
-type drain struct {
-	node    events.NodeID
-	request DrainRequest
-}
-
-type drainQueue struct {
-	waiting []drain
-	running int
-}
-
-func (l *Loop) startDrains() {
-	for ; len(l.drains.waiting) > 0 && l.drains.running < drainsAtOnce; l.drains.running++ {
-		next := l.drains.waiting[0]
-		l.drains.waiting = slices.Delete(l.drains.waiting, 0, 1)
-		l.start(drainTimeout, func(ctx context.Context) func() {
-			var answer DrainAnswer
-			err := l.checkLease()
-			if err == nil {
-				answer, err = l.options.Ray.Drain(ctx, next.request)
-			}
-			fact := &events.DrainAnswered{Node: next.node, RayID: next.request.RayID, Accepted: answer.Accepted, Message: clip(answer.Message)}
-			if err != nil {
-				fact.Accepted, fact.Unanswered, fact.Message = false, true, l.problemOf(ctx, err).Error()
-			}
-			return func() {
-				l.journal.Note(fact)
-				l.drains.running--
-				l.ray.next = min(l.ray.next, l.ray.rested)
-			}
-		})
+func (l *Loop) drain(command *events.Drain, p permit) {
+	request := DrainRequest{RayID: l.state.Node(command.Node).Life.RayID, Evict: command.Evict, Message: "tidelog: " + string(command.Reason)}
+	if command.ForUpdate {
+		request.Message = "tidelog: restarting for an update"
 	}
+	l.startChecked(p, drainTimeout, []events.NotRun{{Command: "drain", Node: command.Node}}, func(ctx context.Context) func() {
+		answer, err := l.options.Ray.Drain(ctx, request)
+		fact := &events.DrainAnswered{
+			Node: command.Node, RayID: request.RayID, Accepted: answer.Accepted, Unchecked: answer.Unchecked,
+			Message: observe.Clip(answer.Message),
+		}
+		if err != nil {
+			fact.Accepted, fact.Unanswered, fact.Message = false, true, l.problemOf(ctx, err).Error()
+		}
+		return func() {
+			l.journal.Note(fact)
+			if node := l.state.Node(command.Node); node != nil && node.Alive && len(answer.Owned) > 0 {
+				l.observer.HoldersOf(node, answer.Owned)
+			}
+			l.ray.next = min(l.ray.next, l.ray.rested)
+		}
+	})
 }
 
-func (l *Loop) update(command *events.Update) {
-	node, policy := l.state.Node(command.Node), l.state.Policy()
+// An updater is the call that sets one node up.
+type updater struct {
+	*call
+	inUse atomic.Bool
+}
+
+func (l *Loop) update(command *events.Update, p permit) {
+	node, policy, running := l.state.Node(command.Node), l.state.Policy(), &updater{}
 	request := UpdateRequest{
-		Node: node.ID, Instance: node.Instance, Mode: command.Mode, NoRestart: policy.NoRestart && command.Mode == events.UpdateInPlace,
-		Output: io.Discard,
+		Node: node.ID, Instance: node.Instance, Mode: command.Mode, Output: io.Discard, InUse: running.inUse.Load,
+		// A node that has been drained for the update needs its Ray started, whatever the config says by now.
+		NoRestart: command.Mode == events.UpdateInPlace && node.Alive,
 		Step: func(name string) {
-			l.post(l.noting(&events.UpdaterStep{Node: command.Node, Update: command.ID, Step: clip(name)}))
+			l.post(l.noting(&events.UpdaterStep{Node: command.Node, Update: command.ID, Step: observe.Clip(name)}))
 		},
 	}
-	timeout := policy.StartTimeout
-	if nodeType := policy.Type(node.Type); nodeType != nil && nodeType.StartTimeout != nil {
-		timeout = *nodeType.StartTimeout
-	}
+	timeout := policy.StartTimeoutOf(policy.Type(node.Type))
 	switch command.Mode {
 	case events.UpdateSetup:
 		// The start deadline comes first and names the step. This one only ends an updater whose node has joined.
@@ -164,23 +182,20 @@ func (l *Loop) update(command *events.Update) {
 	case events.UpdateRecover:
 		timeout = min(timeout, recoveryTimeout)
 	}
-	l.updaters[node.ID] = l.start(timeout, func(ctx context.Context) func() {
+	notRun := []events.NotRun{{Command: "update", Node: node.ID}}
+	running.call = l.startChecked(p, timeout, notRun, func(ctx context.Context) func() {
 		exit := &events.UpdaterExited{Node: command.Node, Update: command.ID}
 		if l.options.Output != nil {
 			output := l.options.Output(command.Node)
 			defer output.Close()
 			request.Output = output
 		}
-		if l.checkLease() != nil {
-			exit.Interrupted = true
-		} else if err := l.options.Updater.Update(ctx, request); errors.Is(context.Cause(ctx), errUnwanted) {
+		if err := l.options.Updater.Update(ctx, request); errors.Is(context.Cause(ctx), errUnwanted) {
 			exit.Interrupted = true
 		} else if err != nil {
 			exit.Error = l.problemOf(ctx, err).Error()
 		}
-		return func() {
-			delete(l.updaters, command.Node)
-			l.journal.Note(exit)
-		}
+		return l.noting(exit)
 	})
+	l.updaters[node.ID], running.ended = running, func() { delete(l.updaters, command.Node) }
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidelog/tidelog/commands/internal/observe"
 	"github.com/tidelog/tidelog/events"
 )
 
@@ -17,6 +18,8 @@ type call struct {
 	deadline time.Duration
 	timeout  time.Duration
 	cancel   context.CancelCauseFunc
+	// ended, if set, is called on the loop's goroutine before the result is taken in.
+	ended func()
 }
 
 // start runs a call and posts the function that it returns, which takes the result into a step.
@@ -29,6 +32,9 @@ func (l *Loop) start(timeout time.Duration, run func(context.Context) func()) *c
 		l.post(func() {
 			cancel(nil)
 			l.calls = slices.DeleteFunc(l.calls, func(other *call) bool { return other == c })
+			if c.ended != nil {
+				c.ended()
+			}
 			result()
 		})
 	})
@@ -79,13 +85,5 @@ func (l *Loop) clean(text string) string {
 	if text != "" && l.options.Redact != nil {
 		text = l.options.Redact(text)
 	}
-	return clip(text)
-}
-
-func clip(text string) string {
-	const longest = 1000
-	if len(text) > longest {
-		return strings.ToValidUTF8(text[:longest], "") + "…"
-	}
-	return text
+	return observe.Clip(text)
 }

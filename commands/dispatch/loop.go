@@ -9,6 +9,8 @@ import (
 
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/commands"
+	"github.com/tidelog/tidelog/commands/internal/fleet"
+	"github.com/tidelog/tidelog/commands/internal/observe"
 	"github.com/tidelog/tidelog/events"
 )
 
@@ -70,16 +72,21 @@ type Loop struct {
 	// done is closed when Run returns.
 	done chan struct{}
 
-	// heardFrom has the node of each life in the latest view of Ray. The next view seldom has another order.
-	heardFrom []*aggregate.Node
+	observer *observe.Observer
+	// stalls counts the appends that have failed.
+	stalls int
+	balk   balk
+	// watching says that Ray has been told that it is only watched.
+	watching bool
 
-	calls     []*call
-	updaters  map[events.NodeID]*call
-	drains    drainQueue
-	ray       poller
-	provider  poller
-	holders   poller
-	reporting reporter
+	calls    []*call
+	updaters map[events.NodeID]*updater
+	// terminating has the call that is ending each node.
+	terminating map[events.NodeID]*call
+	ray         poller
+	provider    poller
+	holders     poller
+	reporting   reporter
 }
 
 // New prepares a loop.
@@ -89,12 +96,14 @@ func New(options Options) *Loop {
 	}
 	l := &Loop{
 		options: options, clock: options.Clock, journal: commands.NewJournal(options.Journal),
-		wake: make(chan struct{}, 1), done: make(chan struct{}), updaters: map[events.NodeID]*call{},
+		wake: make(chan struct{}, 1), done: make(chan struct{}),
+		updaters: map[events.NodeID]*updater{}, terminating: map[events.NodeID]*call{},
 	}
 	if l.clock == nil {
 		l.clock = newSystemClock()
 	}
 	l.state = l.journal.State()
+	l.observer = observe.New(l.state, l.journal.Note, l.cleanProblem)
 	return l
 }
 
@@ -140,7 +149,9 @@ func (l *Loop) step(ctx context.Context, gather func()) error {
 	if !l.noteViews() && !due {
 		return nil
 	}
+	l.observer.Identity()
 	l.decision = l.journal.Decide()
+	permit := l.newPermit()
 	step := Step{State: l.state, Events: l.journal.Noted()}
 	records, err := l.journal.Seal()
 	if err != nil || len(records) == 0 {
@@ -154,7 +165,8 @@ func (l *Loop) step(ctx context.Context, gather func()) error {
 
 	// Hard decisions slow the polling down, so that they take at most about a third of a core.
 	l.ray.next = max(l.ray.next, l.now()+min(2*step.Thinking, longestRayPause/2))
-	l.act(l.decision.Events)
+	l.watchIfForeign()
+	l.act(l.decision.Events, l.afterAppend(permit))
 	l.gatherNews(step.Events)
 	for _, tell := range l.committed {
 		tell(l.state.Now().Seq)
@@ -191,8 +203,9 @@ func (l *Loop) appendAll(ctx context.Context, records []events.Record) error {
 			if err == nil {
 				break
 			}
+			l.stalls++
 			l.reportStall(err)
-			l.clock.Wait(ctx, nil, l.clock.Now().Monotonic+commands.Backoff(failures+1, firstRetry, longestRetry, header.Epoch))
+			l.clock.Wait(ctx, nil, l.clock.Now().Monotonic+fleet.Backoff(failures+1, firstRetry, longestRetry, header.Epoch))
 		}
 	}
 	return nil
@@ -209,13 +222,22 @@ func (l *Loop) sayGoodbye(ctx context.Context) {
 	}
 }
 
+// suspendNoise is the most by which the clocks differ without the machine having slept.
+const suspendNoise = time.Second
+
 func (l *Loop) noteSuspend(instant Instant) {
-	const noise = time.Second
-	if slept := instant.Suspended - l.asleep; slept > noise {
+	if slept := instant.Suspended - l.asleep; slept > suspendNoise {
 		l.asleep = instant.Suspended
 		l.journal.Note(&events.Gap{Cause: "suspend", Length: slept.Truncate(time.Millisecond)})
 		l.ray.distrust()
 		l.provider.distrust()
+	}
+}
+
+func (l *Loop) watchIfForeign() {
+	if claimant, ok := l.options.Ray.(Claimant); ok && l.watching != (l.state.Cluster().Foreign != "") {
+		l.watching = !l.watching
+		claimant.WatchOnly(l.watching)
 	}
 }
 

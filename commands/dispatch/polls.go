@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
-	"github.com/tidelog/tidelog/commands"
+	"github.com/tidelog/tidelog/commands/internal/fleet"
 	"github.com/tidelog/tidelog/events"
 )
 
@@ -66,10 +66,13 @@ func (l *Loop) startPolls() time.Duration {
 		}
 	}
 	cluster := l.state.Cluster()
-	poll(&l.ray, true, l.pollRay)
+	poll(&l.ray, now >= l.balk.until, l.pollRay)
 	poll(&l.provider, l.options.Provider != nil, l.pollProvider)
 	poll(&l.holders, cluster.Ray.Seen && len(l.state.Nodes()) > 1, l.pollHolders)
 	poll(&l.reporting.poller, cluster.Ray.Seen && l.mayReport(), l.report)
+	if now < l.balk.until {
+		next = min(next, l.balk.until)
+	}
 	if l.decision.Wake != 0 {
 		next = min(next, l.decision.Wake)
 	}
@@ -101,7 +104,7 @@ func (l *Loop) readFailed(p *poller, view events.View, problem events.Problem) {
 	}
 	p.busy, p.unlogged = false, nil
 	p.failures++
-	p.next = l.now() + commands.Backoff(p.failures, first, longest, l.state.Epoch())
+	p.next = l.now() + fleet.Backoff(p.failures, first, longest, l.state.Epoch())
 	// Messages often differ from call to call by a request id, so only another kind of error is news.
 	logged := l.state.Cluster().View(view)
 	if p.failures == 1 || logged.Problem.Class != problem.Class || logged.Problem.Code != problem.Code {
@@ -120,7 +123,7 @@ func (l *Loop) viewRay(ctx context.Context) (RayView, error) {
 
 func (l *Loop) pollRay() {
 	read(l, &l.ray, events.ViewRay, rayTimeout, l.viewRay, func(view RayView, began, ended time.Duration) int {
-		l.observeRay(view, began, ended)
+		l.observer.Ray(view, began, ended)
 		l.ray.rested = ended + min(longestRayPause, rayPauseFactor*l.ray.cost(ended-began))
 		l.ray.next = max(began+l.options.RayInterval, l.ray.rested)
 		return len(view.Nodes)
@@ -129,7 +132,7 @@ func (l *Loop) pollRay() {
 
 func (l *Loop) pollProvider() {
 	read(l, &l.provider, events.ViewProvider, listTimeout, l.options.Provider.List, func(listing []events.Instance, began, ended time.Duration) int {
-		l.observeListing(listing, began)
+		l.observer.Listing(listing, began)
 		l.provider.next = ended + min(l.state.Policy().ListInterval, providerSeenEvery)
 		l.provider.rested = ended + max(startingListInterval, listPauseFactor*(ended-began))
 		if slices.ContainsFunc(l.state.Nodes(), func(n *aggregate.Node) bool { return n.Phase.Starting() && n.Troubled.IsZero() }) {
@@ -147,9 +150,9 @@ func (l *Loop) pollHolders() {
 		return func() {
 			pause := max(shortestHoldersPause, 2*l.options.RayInterval, holdersPauseFactor*l.holders.cost(ended-began))
 			l.holders.busy, l.holders.next = false, ended+min(pause, longestHoldersPause)
-			// Holders only explain, and the drain checks for drivers itself, so after an error the last ones stand.
+			// A drain checks for drivers and owners itself, so after an error the last ones stand.
 			if err == nil {
-				l.observeHolders(holders)
+				l.observer.Holders(holders)
 			}
 		}
 	})

@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/tidelog/tidelog/commands/internal/observe"
 	"github.com/tidelog/tidelog/events"
 )
 
@@ -29,35 +30,10 @@ type Claimant interface {
 }
 
 // RayView is the cluster at one moment. The loop never changes it, so successive views may share memory.
-type RayView struct {
-	// ClusterID is new for each fresh head.
-	ClusterID string
-	Session   string
-	// Port is the one at which the head was reached, or 0. HeadAddresses are all IP addresses of the
-	// head's machine, if that is the machine on which tidelog runs.
-	Port          int
-	HeadAddresses []string
-	// Rival describes another autoscaler that is, or may be, live in this cluster; "" if there is none.
-	// It stays the same text for as long as it is the same rival.
-	Rival string
-	// Nodes are the living nodes, in any order.
-	Nodes []RayNode
-	// Deaths gives Ray's cause, by Ray id, for nodes that died lately, where it is known.
-	Deaths map[string]events.Death
-	// Demands may come in any order and repeat a shape. Their resources are as Ray names them,
-	// those of nodes and placement groups included.
-	Demands []events.Demand
-}
+type RayView = observe.View
 
 // RayNode is a living node.
-type RayNode struct {
-	events.Life
-	Activity events.Activity
-	// InUse is Total less what is available. A resource that Ray leaves out of the latter is all in use.
-	InUse events.Resources
-	// IdleFor is how long the node has run nothing. Drivers that came and went elsewhere do not count.
-	IdleFor time.Duration
-}
+type RayNode = observe.Node
 
 // DrainRequest names a node to give up.
 type DrainRequest struct {

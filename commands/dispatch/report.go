@@ -28,7 +28,12 @@ type reporter struct {
 	size string
 }
 
-func (l *Loop) mayReport() bool { return !l.options.Silent && l.state.Cluster().Rival == "" }
+// mayReport waits until the provider has been asked, as only then can Ray be told from another cluster's.
+func (l *Loop) mayReport() bool {
+	cluster := l.state.Cluster()
+	asked := l.options.Provider == nil || cluster.Provider.Seen || !cluster.Provider.Failing.IsZero()
+	return !l.options.Silent && cluster.Rival == "" && cluster.Foreign == "" && (asked || cluster.OwnRayID == cluster.RayID)
+}
 
 func (l *Loop) report() {
 	r := &l.reporting
@@ -115,7 +120,7 @@ func (l *Loop) gatherNews(step []events.Event) {
 	r, changed, resized := &l.reporting, false, false
 	for _, event := range step {
 		switch e := event.(type) {
-		case *events.Heartbeat, *events.NodeVerdict, *events.ViewSeen, *events.HoldersChanged, *events.DemandChanged, *events.Shortfall:
+		case *events.Heartbeat, *events.NodeVerdict, *events.ViewSeen, *events.HoldersChanged, *events.DemandChanged, *events.Shortfall, *events.Fit:
 			continue
 		case *events.RayJoined, *events.RayLost:
 			resized = true

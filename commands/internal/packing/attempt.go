@@ -15,30 +15,37 @@ type attempt struct {
 	existing []bin
 	order    []*bin
 	added    []*bin
-	// todo is what is not placed, by work. count is the new nodes, and gone the released ones, by type.
-	todo        []int
-	count, gone []int
+	// todo is what is not placed, by work, and count the new hosts, by offer.
+	todo, count []int
+	// slots is the room that is left in all. rooms and have go by type.
 	slots       int
-	candidates  []int
-
-	served      [kinds]float64
-	cost, saved float64
+	rooms, have []int
+	// displacing says that units may now be made to yield, and displaced has those that were.
+	displacing bool
+	displaced  []*unit
+	candidates []int
+	// figures is its merit, once it is complete.
+	figures []float64
 }
 
 func (m *model) newAttempt(s style) *attempt {
 	a := &attempt{
 		model: m, style: s, slots: m.Slots,
 		existing: make([]bin, len(m.Nodes)), order: make([]*bin, len(m.Nodes)),
-		todo: make([]int, len(m.works)), count: make([]int, len(m.types)), gone: make([]int, len(m.types)),
+		todo: make([]int, len(m.works)), count: make([]int, len(m.offers)),
+		rooms: make([]int, len(m.Types)), have: make([]int, len(m.Types)),
 	}
-	a.workBias, a.typeBias = a.style.biases(len(m.works)), a.style.biases(len(m.types))
+	a.workBias, a.typeBias = a.style.biases(len(m.works)), a.style.biases(len(m.offers))
 	free, spare := slices.Clone(m.free), slices.Clone(m.total)
 	for i := range m.Nodes {
-		a.existing[i] = bin{node: i, kind: m.Nodes[i].Type, copies: 1, free: m.ofNode(free, i), spare: m.ofNode(spare, i), accepts: m.accepts[i]}
+		a.existing[i] = bin{node: i, copies: 1, free: m.ofNode(free, i), spare: m.ofNode(spare, i), accepts: m.accepts[i]}
 		a.order[i] = &a.existing[i]
 	}
 	for w := range m.works {
 		a.todo[w] = m.works[w].Count
+	}
+	for i, t := range m.Types {
+		a.rooms[i], a.have[i] = t.Room, t.Have
 	}
 	m.effort += attemptEffort + len(m.Nodes)
 	return a
@@ -49,85 +56,71 @@ func (m *model) attempt(s style) *attempt {
 	if a.style.sometimes(2) {
 		shuffle(&a.style, a.order)
 	}
+	a.addMinimums()
 	a.addGiven()
 	a.resumeEarlier()
 	phases := a.phases()
+	a.displacing = s.displaceEarly
 	a.schedule(phases)
-	// Tidying frees room and slots, which unserved work may use, which calls for tidying again.
-	const rounds = 8
-	for range rounds {
-		if !a.tidy() || !a.crowded() || !a.schedule(phases) {
-			break
-		}
+	a.improve(phases)
+	if !a.displacing && len(a.yielding) > 0 && a.crowded() {
+		a.displacing = true
+		a.schedule(phases)
+		a.improve(phases)
 	}
-	a.score()
+	if a.displacing = false; a.reinstate() {
+		a.schedule(phases)
+		a.improve(phases)
+	}
+	m.pinched = m.pinched || (a.slots <= 0 && a.crowded())
+	a.figures = a.merit()
 	return a
 }
 
-// addGiven adds the nodes that min_workers calls for, and those that the style begins with.
+// improve tidies, which frees room and slots, which unserved work may use, which calls for tidying again.
+func (a *attempt) improve(phases [][]int) {
+	const rounds = 8
+	for range rounds {
+		if !a.tidy() || !a.crowded() || !a.schedule(phases) {
+			return
+		}
+	}
+}
+
+// addMinimums adds the nodes that min_workers calls for. They come before all work.
+func (a *attempt) addMinimums() {
+	for kind, o := range a.offers {
+		var l *leeway
+		if a.displacing = o.forMinimum > a.open(kind); a.displacing {
+			l = a.leeway()
+		}
+		if count := min(o.forMinimum, a.reach(kind, l)); count > 0 {
+			b := a.newBin(kind)
+			b.copies = count
+			a.keepDisplacing(b, l)
+		}
+	}
+}
+
+// addGiven adds the nodes that the style begins with.
 func (a *attempt) addGiven() {
-	add := func(kind, count int) {
-		if count = min(count, a.open(kind)); count > 0 {
+	for kind, count := range a.style.given {
+		if count = min(count-a.count[kind], a.open(kind)); count > 0 {
 			b := a.newBin(kind)
 			b.copies = count
 			a.keep(b)
 		}
-	}
-	for kind, t := range a.types {
-		add(kind, t.Min-t.Have)
-	}
-	for kind, count := range a.style.given {
-		add(kind, count-a.count[kind])
 	}
 	if a.style.given != nil {
 		shuffle(&a.style, a.added)
 	}
 }
 
-// lessOne returns the attempt's new nodes, by type, but for one of the emptiest, which is sometimes swapped
-// for one of another type. Filled in another order, they may hold as much for less, or more.
-func (a *attempt) lessOne(s *style) []int {
-	tail := a.tail()
-	if len(tail) == 0 {
-		return nil
-	}
-	counts := slices.Clone(a.count)
-	counts[tail[s.next()%uint64(min(len(tail), 3))].kind]--
-	if s.sometimes(2) {
-		counts[s.next()%uint64(len(counts))]++
-	}
-	return counts
-}
-
-// open returns how many more nodes of a type may be added.
-func (a *attempt) open(kind int) int {
-	room := a.types[kind].Room
-	if room < 0 {
-		return 0
-	}
-	return max(0, min(a.slots, room+a.gone[kind]-a.count[kind]))
-}
-
-// keep makes a new bin part of the plan.
-func (a *attempt) keep(b *bin) {
-	a.added = append(a.added, b)
-	a.count[b.kind] += b.copies
-	a.slots -= b.copies
-}
-
-// drop takes some copies of a new bin out of the plan.
-func (a *attempt) drop(b *bin, copies int) {
-	a.count[b.kind] -= copies
-	a.slots += copies
-	if b.copies -= copies; b.copies == 0 {
-		a.added = slices.DeleteFunc(a.added, func(other *bin) bool { return other == b })
-	}
-}
-
 func (a *attempt) resumeEarlier() {
 	for i := range a.Nodes {
 		for _, load := range a.Nodes[i].Earlier {
-			if a.style.resume || (a.works[load.Work].Kind == Requested && a.style.noise == 0) {
+			requested := a.works[load.Work].Kind == Requested && a.style.noise == 0 && !a.style.requestLast
+			if a.existing[i].fate == Kept && (a.style.resume || requested) {
 				if count := min(load.Count, a.todo[load.Work], a.room(&a.existing[i], load.Work)); count > 0 {
 					a.add(&a.existing[i], load.Work, count)
 					a.todo[load.Work] -= count
@@ -164,6 +157,9 @@ func (a *attempt) phases() [][]int {
 		shuffle(&a.style, groups)
 	}
 	byKind := [][][]int{{requested}, groups, {tasks}}
+	if a.style.requestLast {
+		byKind = [][][]int{groups, {tasks}, {requested}}
+	}
 	if a.style.sometimes(3) {
 		shuffle(&a.style, byKind)
 	}
@@ -216,6 +212,7 @@ func (a *attempt) placeGroup(works []int) {
 		a.todo[w] = a.works[w].Count
 	}
 	a.dropEmpty()
+	a.reinstate()
 }
 
 // crowded reports whether work is unserved that some node could hold.
@@ -228,55 +225,18 @@ func (a *attempt) crowded() bool {
 	return false
 }
 
-// perfect reports whether no other attempt could serve more or launch less.
-func (a *attempt) perfect() bool {
-	for kind := range a.types {
-		if a.surplus(kind) > 0 {
-			return false
-		}
-	}
-	return !a.crowded()
-}
-
-// surplus returns how many of a type's new nodes min_workers does not call for.
-func (a *attempt) surplus(kind int) int {
-	t := &a.types[kind]
-	return a.count[kind] - max(0, t.Min-t.Have)
-}
-
-func (a *attempt) score() {
-	for index, w := range a.works {
-		a.served[w.Kind] += float64(w.worth * float64(w.Count-a.todo[index]))
-	}
-	for kind, t := range a.types {
-		a.cost += float64(t.price * float64(a.count[kind]))
-		a.saved += float64(t.price * float64(a.gone[kind]))
-	}
-}
-
-// better prefers more work served, by priority, then a lower cost, then more released, then the earlier attempt.
-func better(best, other *attempt) *attempt {
-	for _, pair := range [][2]float64{
-		{other.served[Requested], best.served[Requested]}, {other.served[Bundle], best.served[Bundle]},
-		{other.served[Task], best.served[Task]}, {best.cost, other.cost}, {other.saved, best.saved},
-	} {
-		if exceeds(pair[0], pair[1]) {
-			return other
-		}
-		if exceeds(pair[1], pair[0]) {
-			break
-		}
-	}
-	return best
-}
-
 func (a *attempt) result() Result {
-	result := Result{Loads: make([][]Load, len(a.existing)), Released: make([]bool, len(a.existing)), Unserved: a.todo}
+	result := Result{Loads: make([][]Load, len(a.existing)), Fates: make([]Fate, len(a.existing)), Unserved: a.todo}
 	for i := range a.existing {
-		result.Loads[i], result.Released[i] = a.existing[i].loads, a.existing[i].released
+		result.Loads[i], result.Fates[i] = a.existing[i].loads, a.existing[i].fate
 	}
 	for _, b := range a.added {
-		result.New = append(result.New, Cohort{Type: b.kind, Nodes: b.copies, Loads: b.loads})
+		result.New = append(result.New, Cohort{Offer: b.kind, Nodes: b.copies, Loads: b.loads})
+	}
+	for kind, count := range a.count {
+		if rest := a.offers[kind].whole(count) - count; rest > 0 {
+			result.New = append(result.New, Cohort{Offer: kind, Nodes: rest})
+		}
 	}
 	return result
 }

@@ -3,13 +3,11 @@ package packing
 import (
 	"math"
 	"slices"
-
-	"github.com/tidelog/tidelog/events"
 )
 
 // A bin is an existing node, or some alike new ones, and the work planned for each.
 type bin struct {
-	// node is the index of an existing node, or -1.
+	// node is the index of an existing node, or else -1, and kind that of the offer.
 	node   int
 	kind   int
 	copies int
@@ -17,13 +15,13 @@ type bin struct {
 	free, spare vector
 	accepts     []bool
 	loads       []Load
-	released    bool
+	fate        Fate
 }
 
 func (m *model) newBin(kind int) *bin {
-	t := &m.types[kind]
-	both := slices.Concat(t.capacity, t.capacity)
-	return &bin{node: -1, kind: kind, copies: 1, free: both[:len(m.dims)], spare: both[len(m.dims):], accepts: t.accepts}
+	o := &m.offers[kind]
+	both := slices.Concat(o.capacity, o.capacity)
+	return &bin{node: -1, kind: kind, copies: 1, free: both[:len(m.dims)], spare: both[len(m.dims):], accepts: o.accepts}
 }
 
 // one returns a single copy of a bin that shares nothing with it.
@@ -47,7 +45,7 @@ func (m *model) fits(b *bin, index int) bool {
 	if !b.accepts[index] || !covers(b.ledger(w), w.need) {
 		return false
 	}
-	return (!w.Spread && w.gpuShare == 0) || m.specialRoom(b, w) > 0
+	return (!w.Spread && w.device < 0) || m.specialRoom(b, w) > 0
 }
 
 // room returns how many more copies of a work fit.
@@ -65,7 +63,7 @@ func (m *model) room(b *bin, index int) int {
 	return int(room)
 }
 
-// specialRoom is the limit that spreading and single GPU devices set, whatever the pooled amounts allow.
+// specialRoom is the limit that spreading and single devices set, whatever the pooled amounts allow.
 func (m *model) specialRoom(b *bin, w *work) int64 {
 	room := int64(math.MaxInt32)
 	if w.Spread {
@@ -74,37 +72,8 @@ func (m *model) specialRoom(b *bin, w *work) int64 {
 		}
 		room = 1
 	}
-	if w.gpuShare > 0 {
+	if w.device >= 0 {
 		room = min(room, m.deviceRoom(b, w))
-	}
-	return room
-}
-
-// deviceRoom counts the copies that the node's GPUs can still take, as no task spans two of them.
-func (m *model) deviceRoom(b *bin, w *work) int64 {
-	const device = int64(events.One)
-	share := w.gpuShare
-	var total, free int64
-	if b.node < 0 {
-		total = m.types[b.kind].capacity[m.gpu]
-		free = total
-	} else {
-		total, free = m.ofNode(m.total, b.node)[m.gpu], m.ofNode(m.free, b.node)[m.gpu]
-	}
-	if w.Kind == Requested {
-		free = total
-	}
-	copiesIn := func(amount int64) int64 { return amount/device*(device/share) + amount%device/share }
-	room := copiesIn(free)
-	// Ray reports only the pooled amount. If what is in use looks like copies of this shape, it most
-	// likely is, and the free amount is then remainders spread over the devices.
-	if used := total - free; used%share == 0 && used/share <= copiesIn(total) {
-		room = min(room, copiesIn(total)-used/share)
-	}
-	for _, load := range b.loads {
-		if other := &m.works[load.Work]; other.gpuShare == share && (other.Kind == Requested) == (w.Kind == Requested) {
-			room -= int64(load.Count)
-		}
 	}
 	return room
 }
@@ -151,8 +120,4 @@ func (m *model) worth(loads []Load) float64 {
 		sum += float64(m.works[load.Work].worth * float64(load.Count))
 	}
 	return sum
-}
-
-func (m *model) wastesGPUs(b *bin) bool {
-	return m.types[b.kind].spared && !slices.ContainsFunc(b.loads, func(l Load) bool { return m.works[l.Work].usesGPU })
 }

@@ -7,7 +7,14 @@ import (
 
 // fill loads one bin with as much of the works as it takes, and lowers todo to match.
 func (a *attempt) fill(b *bin, works []int) {
-	candidates := append(a.candidates[:0], works...)
+	if b.node < 0 && a.offers[b.kind].spared {
+		// Plain work gets only what is left over, or it would crowd the rest onto further accelerator nodes.
+		a.fillFrom(b, slices.DeleteFunc(append(a.candidates[:0], works...), func(w int) bool { return !a.entitled(w) }))
+	}
+	a.fillFrom(b, append(a.candidates[:0], works...))
+}
+
+func (a *attempt) fillFrom(b *bin, candidates []int) {
 	for {
 		kept := 0
 		for _, w := range candidates {
@@ -93,7 +100,7 @@ func (a *attempt) fillExisting(works []int) {
 		}
 	}
 	for _, b := range a.order {
-		if b.released || !covers(b.ledger(&a.works[works[0]]), least) {
+		if b.fate != Kept || !covers(b.ledger(&a.works[works[0]]), least) {
 			continue
 		}
 		a.fill(b, works)
@@ -148,17 +155,16 @@ func (a *attempt) fillAdded(works []int) {
 	}
 }
 
-// addNodes adds the best type for what is left, as often as its load repeats, until nothing is left or fits.
+// addNodes adds the best offer for what is left, as often as its load repeats, until nothing is left or fits.
 func (a *attempt) addNodes(works []int) {
-	works = slices.Clone(works)
-	trials := make([]*bin, len(a.types))
-	for {
-		if works = a.pending(works); len(works) == 0 {
-			return
-		}
+	if works = a.pending(slices.Clone(works)); len(works) == 0 {
+		return
+	}
+	trials, leeway := make([]*bin, len(a.offers)), a.leeway()
+	for ; len(works) > 0; works = a.pending(works) {
 		var best *bin
-		for kind := range a.types {
-			if a.open(kind) == 0 {
+		for kind := range a.offers {
+			if a.reach(kind, leeway) == 0 {
 				continue
 			}
 			// A trial stands for as long as the work that it took is still there.
@@ -167,33 +173,59 @@ func (a *attempt) addNodes(works []int) {
 				a.fill(trials[kind], works)
 				a.take(trials[kind].loads, -1)
 			}
-			if len(trials[kind].loads) > 0 && (best == nil || a.outranks(trials[kind], best)) {
-				best = trials[kind]
+			trial := trials[kind]
+			if len(trial.loads) > 0 && !a.wastesAccelerators(trial) && (best == nil || a.outranks(trial, best)) {
+				best = trial
 			}
 		}
 		if best == nil {
 			return
 		}
 		trials[best.kind] = nil
-		best.copies = min(a.open(best.kind), a.repeats(best.loads))
+		best.copies = a.copiesToBuy(best, leeway)
 		a.take(best.loads, best.copies)
-		a.keep(best)
+		a.keepDisplacing(best, leeway)
 	}
 }
 
-// outranks compares two filled new nodes. GPU work goes first, so that other work can use the CPUs beside it.
+// copiesToBuy stops at the end of a replica where it can, so that a partly used one is judged by itself.
+func (a *attempt) copiesToBuy(b *bin, l *leeway) int {
+	o, copies := &a.offers[b.kind], min(a.reach(b.kind, l), a.repeats(b.loads))
+	if paid := o.whole(a.count[b.kind]) - a.count[b.kind]; paid > 0 {
+		return min(copies, paid)
+	}
+	if copies > o.hosts {
+		return copies / o.hosts * o.hosts
+	}
+	return copies
+}
+
+// priceOfNext returns what a filled new node costs: next to nothing in a replica that is bought, and more than
+// its own share in one that the same load would not fill.
+func (a *attempt) priceOfNext(b *bin) float64 {
+	o := &a.offers[b.kind]
+	if o.hosts == 1 {
+		return o.price
+	}
+	if a.count[b.kind]%o.hosts != 0 {
+		return o.price / unbounded
+	}
+	return o.price * float64(o.hosts) / float64(min(o.hosts, a.repeats(b.loads)))
+}
+
+// outranks compares two filled new nodes. Accelerator work goes first, so that other work can use the CPUs beside it.
 func (a *attempt) outranks(x, y *bin) bool {
-	tx, ty := &a.types[x.kind], &a.types[y.kind]
-	switch wasteX, wasteY := a.wastesGPUs(x), a.wastesGPUs(y); {
-	case wasteX != wasteY:
-		return wasteY
-	case tx.spared != ty.spared && !a.style.gpusLast:
-		return tx.spared
-	case tx.Priority != ty.Priority:
-		return tx.Priority > ty.Priority
+	ox, oy := &a.offers[x.kind], &a.offers[y.kind]
+	switch {
+	case ox.spared != oy.spared && !a.style.acceleratorsLast:
+		return ox.spared
+	case ox.Rank != oy.Rank:
+		return ox.Rank > oy.Rank
+	case ox == a.style.favourite || oy == a.style.favourite:
+		return ox == a.style.favourite
 	}
 	gainX, gainY := a.worth(x.loads)*a.typeBias[x.kind], a.worth(y.loads)*a.typeBias[y.kind]
-	first, second := [2]float64{gainX / tx.price, gainY / ty.price}, [2]float64{gainX, gainY}
+	first, second := [2]float64{gainX / a.priceOfNext(x), gainY / a.priceOfNext(y)}, [2]float64{gainX, gainY}
 	if a.style.preferBig {
 		first, second = second, first
 	}

@@ -1,6 +1,7 @@
-// Package packing finds a cheap set of nodes that holds the waiting work.
+// Package packing finds a cheap set of nodes that holds the waiting work. It buys and releases whole units:
+// a node, or all hosts of a replica.
 //
-// It makes several greedy attempts, tidies each, and keeps the one that serves most for least.
+// It makes several greedy attempts, tidies each, and keeps the best by one objective.
 // Effort is counted in fits tried, never in time, and every product that feeds a sum is rounded
 // explicitly, so that each machine finds the same answer.
 package packing
@@ -27,25 +28,41 @@ const NoType = -1
 // Work is some copies of one need.
 type Work struct {
 	Kind Kind
-	Need events.Resources
-	// Where lists shapes whose selectors a node must all satisfy.
-	Where []events.Shape
+	events.Need
 	Count int
 	// Group is shared by a placement group's works, which are consecutive. With Spread, a node takes one of its bundles.
 	Group  int
 	Spread bool
+	// Barred are the offers that may not be bought for it.
+	Barred []int
 }
 
-// Type is a kind of node that may be launched.
+// Type is what a node type costs, and how much of it there may be. All counts are of hosts.
 type Type struct {
-	Resources events.Resources
-	Labels    events.Labels
-	// Price is zero if none is set.
-	Price    events.Amount
-	Priority int
-	// Have is how many exist and stay. Nodes are added to reach Min, and at most Room in all,
-	// besides one for each that is released. With a negative Room none is.
+	// Hosts is the size of a unit, and Price that of one host, from [Prices].
+	Hosts int
+	Price float64
+	// Spared says that it has accelerators, which other work should leave alone.
+	Spared bool
+	// Have is how many serve or are coming. Units are added to reach Min, and at most Room in all,
+	// besides what is released.
 	Have, Min, Room int
+}
+
+// Offer is one way to get new nodes of a type. A minimum is met from the type's first offer.
+type Offer struct {
+	Type      int
+	Resources events.Resources
+	// Labels are one or more alternatives, as the nodes of one type may differ.
+	Labels []events.Labels
+	// Rank comes before price: as little as possible is spent on the lowest.
+	Rank int64
+	// Most bounds the hosts to be had.
+	Most int
+	// Displaces says that nodes which yield may be released to make room for it.
+	Displaces bool
+	// Unreliable says that work need not wait for it where a spared type is to be had.
+	Unreliable bool
 }
 
 // Load is some copies of a work, by its index.
@@ -53,96 +70,75 @@ type Load struct {
 	Work, Count int
 }
 
-// Node is an existing node. Earlier nodes are filled first, and later ones released first.
+// Tenure says when an existing unit may be released.
+type Tenure uint8
+
+// The tenures.
+const (
+	Fixed  Tenure = iota // never
+	Yields               // if its place under a limit is needed
+	Spare                // whenever the plan can do without it
+)
+
+// Node is an existing host. Earlier nodes are filled first, and later ones released first.
 type Node struct {
-	Type         int
-	Total, InUse events.Resources
-	Labels       events.Labels
-	// Running is false for a node that has yet to join.
-	Running bool
-	// Releasable says that it should go if it is not needed.
-	Releasable bool
+	Type int
+	// Follows says that it is of one unit with the node before it, whose Type, Tenure and Stalled it shares.
+	Follows bool
+	Tenure  Tenure
+	// Stalled says that it is no part of its type's Have.
+	Stalled bool
+	// Running is false for a node that has yet to join, and Closed says that it takes no work at all.
+	Running, Closed bool
+	Total, InUse    events.Resources
+	// Shows are the labels of a node that runs. Another may get any of Labels.
+	Shows  events.Labels
+	Labels []events.Labels
+	// Refuses lists the works that it will not take, however they seem to fit.
+	Refuses []int
 	// Earlier is what an earlier plan put on it.
 	Earlier []Load
 }
 
 // Problem is one decision's input.
 type Problem struct {
-	Works []Work
-	Types []Type
-	Nodes []Node
-	// Slots is how many nodes may be added in all, besides one for each that is released.
-	Slots        int
-	ConserveGPUs bool
+	Works  []Work
+	Types  []Type
+	Offers []Offer
+	Nodes  []Node
+	// Slots is how many hosts may be added in all, besides what is released.
+	Slots int
+	// Quick makes do with a few attempts.
+	Quick bool
 }
 
-// Cohort is some new nodes of one type, each with the same loads.
+// Cohort is some new hosts from one offer, each with the same loads. An offer's cohorts add up to whole units.
 type Cohort struct {
-	Type, Nodes int
-	Loads       []Load
+	Offer, Nodes int
+	Loads        []Load
 }
 
-// Result is a plan. Loads and Released go by node, and Unserved by work.
+// Fate is what a plan does with an existing node.
+type Fate uint8
+
+// The fates.
+const (
+	Kept      Fate = iota
+	Released       // nothing needs it
+	Displaced      // a new node needs its place
+)
+
+// Result is a plan. Loads and Fates go by node, and Unserved by work.
 type Result struct {
 	Loads    [][]Load
-	Released []bool
+	Fates    []Fate
 	New      []Cohort
 	Unserved []int
 }
 
-const (
-	maxAttempts = 1200
-	// attemptEffort is what an attempt costs before its first fit.
-	attemptEffort = 100
-	// A small cluster has at most this many nodes.
-	smallCluster = 40
-)
-
-// budget is the number of fits after which no further attempt begins. 100,000 take a few milliseconds.
-func (a *attempt) budget() int {
-	switch {
-	case len(a.added) > 0 && len(a.Nodes) <= smallCluster:
-		// Here one machine more or less is a real share of the bill, and the decision is a rare one.
-		return 1_500_000
-	case a.crowded():
-		return 400_000
-	}
-	return 100_000
-}
-
 // Solve makes a plan.
 func Solve(problem Problem) Result {
-	m := newModel(problem)
-	best := m.attempt(style{})
-	if m.hasEarlier && !best.perfect() {
-		// The nodes on their way were chosen for a packing that a fresh start may not find again.
-		best = better(best, m.attempt(style{resume: true}))
-	}
-	for n := 1; n < min(maxAttempts, m.variety()) && m.effort < best.budget() && !best.perfect(); n++ {
-		next := styleOf(n)
-		if next.sometimes(3) {
-			next.given = best.lessOne(&next)
-		}
-		best = better(best, m.attempt(next))
-	}
-	return best.result()
-}
-
-// variety is about how many attempts it takes to try what a problem allows. One work on one type has one answer.
-func (m *model) variety() int {
-	const perPair = 12
-	works, types := 0, 0
-	for _, w := range m.works {
-		if !w.hopeless {
-			works++
-		}
-	}
-	for _, t := range m.types {
-		if t.Room > 0 {
-			types++
-		}
-	}
-	return perPair * (works*works*max(1, types) - 1)
+	return spareAccelerators(newModel(problem).search()).result()
 }
 
 // Unplaced returns, by work, how many copies find no room on the problem's nodes.

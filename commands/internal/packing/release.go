@@ -2,93 +2,134 @@ package packing
 
 import "slices"
 
-// release gives up the releasable nodes that the plan can do without, empty ones first.
+// release gives up the spare units that the plan can do without: the dearest first, and of those the empty ones.
 // It reports whether it changed anything.
 func (a *attempt) release() (changed bool) {
 	// roomy lists, for a work, the running nodes that had room for it when first asked. Room only shrinks from then on.
 	roomy := map[int][]*bin{}
-	for _, loaded := range []bool{false, true} {
-		for i := len(a.existing) - 1; i >= 0; i-- {
-			b := &a.existing[i]
-			if !a.Nodes[i].Releasable || b.released || (len(b.loads) > 0) != loaded || a.atMinimum(b.kind) {
-				continue
-			}
-			if loaded && !a.vacate(b, roomy) {
-				continue
-			}
-			changed = true
-			if !a.findUse(b) {
-				b.released = true
-				a.slots++
-				if b.kind != NoType {
-					a.gone[b.kind]++
+	for rest := a.spare; len(rest) > 0; {
+		alike := 1
+		for alike < len(rest) && rest[alike].price == rest[0].price {
+			alike++
+		}
+		for _, loaded := range []bool{false, true} {
+			for _, u := range rest[:alike] {
+				if a.existing[u.first].fate != Kept || a.loaded(u) != loaded || a.forMinimum(u, a.have) {
+					continue
+				}
+				if loaded && !a.vacate(u, roomy) {
+					continue
+				}
+				changed = true
+				if !a.findUse(u) {
+					a.settle(u, Released)
 				}
 			}
 		}
+		rest = rest[alike:]
 	}
 	return changed
 }
 
-func (a *attempt) atMinimum(kind int) bool {
-	return kind != NoType && a.types[kind].Have-a.gone[kind] <= a.types[kind].Min
+// A move takes one unit's work to other running nodes.
+type move struct {
+	*attempt
+	source *unit
+	roomy  map[int][]*bin
+	// allowance is what is left to spend on keeping spare units that would otherwise go.
+	allowance float64
+	undo      []func()
 }
 
-// vacate moves a node's work to other running nodes: to a single one if it can, and else piece by piece.
-func (a *attempt) vacate(source *bin, roomy map[int][]*bin) bool {
-	loads := slices.Clone(source.loads)
-	targets := func(work int) []*bin {
-		list, known := roomy[work]
-		if !known {
-			list = slices.DeleteFunc(slices.Clone(a.order), func(b *bin) bool { return !a.Nodes[b.node].Running || !a.fits(b, work) })
+// vacate moves all of a unit's work, or none.
+func (a *attempt) vacate(source *unit, roomy map[int][]*bin) bool {
+	m := &move{attempt: a, source: source, roomy: roomy, allowance: source.price}
+	bins := a.binsOf(source)
+	for i := range bins {
+		if len(bins[i].loads) > 0 && !m.toOne(bins[i].loads) && !m.piecemeal(bins[i].loads) {
+			for _, step := range m.undo {
+				step()
+			}
+			return false
 		}
-		for len(list) > 0 && list[0].released {
-			list = list[1:]
+	}
+	for i := range bins {
+		a.removeAll(&bins[i], slices.Clone(bins[i].loads))
+	}
+	return true
+}
+
+func (m *move) targets(work int) []*bin {
+	list, known := m.roomy[work]
+	if !known {
+		list = slices.DeleteFunc(slices.Clone(m.order), func(b *bin) bool { return !m.Nodes[b.node].Running || !m.fits(b, work) })
+	}
+	for len(list) > 0 && list[0].fate != Kept {
+		list = list[1:]
+	}
+	m.roomy[work] = list
+	return list
+}
+
+// cost returns what it costs to put work on a node, and whether that leaves the move worth making.
+func (m *move) cost(b *bin) (price float64, worthwhile bool) {
+	u := m.unitOf[b.node]
+	switch {
+	case u == m.source || b.fate != Kept:
+		return 0, false
+	case u == nil || !u.spare || m.loaded(u) || m.forMinimum(u, m.have):
+		return 0, true
+	}
+	return u.price, exceeds(m.allowance, u.price)
+}
+
+func (m *move) toOne(loads []Load) bool {
+	for _, b := range m.targets(loads[0].Work) {
+		if price, worthwhile := m.cost(b); worthwhile && m.addAll(b, loads) {
+			m.allowance, m.undo = m.allowance-price, append(m.undo, func() { m.removeAll(b, loads) })
+			return true
 		}
-		roomy[work] = list
-		return list
 	}
-	// Moving to an empty releasable node would only keep that one instead, unless min_workers keeps it anyway.
-	usable := func(b *bin) bool {
-		return b != source && !b.released && (len(b.loads) > 0 || !a.Nodes[b.node].Releasable || a.atMinimum(b.kind))
-	}
-	if slices.ContainsFunc(targets(loads[0].Work), func(b *bin) bool { return usable(b) && a.addAll(b, loads) }) {
-		a.removeAll(source, loads)
-		return true
-	}
-	var undo []func()
+	return false
+}
+
+func (m *move) piecemeal(loads []Load) bool {
 	for _, load := range loads {
-		for _, b := range targets(load.Work) {
-			if count := min(load.Count, a.room(b, load.Work)); count > 0 && usable(b) {
-				a.add(b, load.Work, count)
-				undo = append(undo, func() { a.add(b, load.Work, -count) })
+		for _, b := range m.targets(load.Work) {
+			count := min(load.Count, m.room(b, load.Work))
+			if count == 0 {
+				continue
+			}
+			if price, worthwhile := m.cost(b); worthwhile {
+				m.add(b, load.Work, count)
+				m.allowance, m.undo = m.allowance-price, append(m.undo, func() { m.add(b, load.Work, -count) })
 				if load.Count -= count; load.Count == 0 {
 					break
 				}
 			}
 		}
 		if load.Count > 0 {
-			for _, step := range undo {
-				step()
-			}
 			return false
 		}
 	}
-	a.removeAll(source, loads)
 	return true
 }
 
-// findUse gives an empty node unserved tasks, or the work of a new node that is then not needed.
-func (a *attempt) findUse(b *bin) bool {
-	for w, left := range a.todo {
-		if left > 0 && a.works[w].Kind == Task && a.fits(b, w) {
-			a.fill(b, []int{w})
-			return true
+// findUse gives an empty unit unserved tasks, or the work of a new node that is then not needed.
+func (a *attempt) findUse(u *unit) bool {
+	for i := range u.hosts {
+		b := &a.existing[u.first+i]
+		for w, left := range a.todo {
+			if left > 0 && a.works[w].Kind == Task && a.fits(b, w) {
+				a.fill(b, []int{w})
+				return true
+			}
 		}
-	}
-	for _, other := range a.added {
-		if len(other.loads) > 0 && a.surplus(other.kind) > 0 && a.addAll(b, other.loads) {
-			a.drop(other, 1)
-			return true
+		for _, other := range a.added {
+			if len(other.loads) > 0 && a.surplus(other.kind) > 0 && a.addAll(b, other.loads) {
+				a.drop(other, 1)
+				return true
+			}
 		}
 	}
 	return false

@@ -8,9 +8,15 @@ type style struct {
 	preferBig bool
 	// bigFirst fills a node with the largest work first, not with what best matches the space left.
 	bigFirst bool
-	// gpusLast lets GPU work compete with the rest on merit, and plain does the same for scarce needs on a node.
-	gpusLast, plain bool
-	// given has new nodes, by type, to begin with.
+	// acceleratorsLast lets their work compete on merit, and plain does the same for scarce needs on a node.
+	acceleratorsLast, plain bool
+	// favourite wins over other offers of its rank.
+	favourite *offer
+	// displaceEarly lets units yield from the start, and not only for what is left at the end. With requestLast,
+	// those that hold a request are still empty then. mostDisplaced bounds how many do, unless it is zero.
+	displaceEarly, requestLast bool
+	mostDisplaced              int
+	// given has new hosts, by offer, to begin with.
 	given []int
 	// noise is how far preferences are perturbed, and seed fixes how.
 	noise float64
@@ -23,7 +29,7 @@ func styleOf(attempt int) style {
 	if attempt >= plainStyles {
 		s.seed = uint64(attempt)
 		s.noise = [...]float64{0.2, 0.6, 3}[s.next()%3]
-		s.gpusLast, s.plain = s.sometimes(3), s.sometimes(5)
+		s.acceleratorsLast, s.plain = s.sometimes(3), s.sometimes(5)
 	}
 	return s
 }

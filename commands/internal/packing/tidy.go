@@ -17,7 +17,7 @@ func (a *attempt) tidy() bool {
 	changed := a.dropEmpty()
 	for limit := a.effort + tidyEffort; ; changed = true {
 		saving := a.effort < limit && (a.emptyOne() || a.cheapenTail())
-		if !saving && !a.spareGPUs() && !a.release() {
+		if !saving && !a.moveOffAccelerators() && !a.release() {
 			return changed
 		}
 	}
@@ -42,7 +42,7 @@ func (a *attempt) tail() []*bin {
 	var all []rated
 	for _, b := range a.added {
 		for range min(b.copies, a.surplus(b.kind), 2) {
-			all = append(all, rated{b, a.worth(b.loads) / a.types[b.kind].price})
+			all = append(all, rated{b, a.worth(b.loads) / a.offers[b.kind].price})
 		}
 	}
 	a.effort += len(all)
@@ -86,7 +86,7 @@ func (a *attempt) spread(source *bin) bool {
 			put(split[i][1])
 		}
 		for i := 0; i < len(a.order) && load.Count > 0; i++ {
-			if !a.order[i].released {
+			if a.order[i].fate == Kept {
 				put(a.order[i])
 			}
 		}
@@ -133,64 +133,36 @@ func (a *attempt) cheapenTail() bool {
 }
 
 func (a *attempt) cheapen(old ...*bin) bool {
-	var price float64
-	priority := a.types[old[0].kind].Priority
-	for _, b := range old {
-		price += a.types[b.kind].price
-		priority = max(priority, a.types[b.kind].Priority)
-	}
-	for kind, t := range a.types {
-		most := int(min(price/t.price, tailSize))
-		if most > 0 && !exceeds(price, float64(t.price*float64(most))) {
-			most--
+	var saved float64
+	rank := a.offers[old[0].kind].Rank
+	for i, b := range old {
+		count := a.count[b.kind]
+		if i > 0 && old[0].kind == b.kind {
+			count--
 		}
-		if most > 0 && t.Priority >= priority && a.replace(old, kind, most) {
+		saved += a.price(b.kind, count) - a.price(b.kind, count-1)
+		rank = max(rank, a.offers[b.kind].Rank)
+	}
+	for kind := range a.offers {
+		o := &a.offers[kind]
+		if o.Rank < rank || (o.hosts > 1 && slices.ContainsFunc(old, func(b *bin) bool { return b.kind == kind })) {
+			continue
+		}
+		most := int(min(saved/o.price, tailSize)) / o.hosts * o.hosts
+		if most > 0 && !exceeds(saved, a.price(kind, most)) {
+			most -= o.hosts
+		}
+		if most > 0 && a.replace(old, kind, most) {
 			return true
 		}
 	}
 	return false
 }
 
-// spareGPUs moves the work of a new GPU node that needs no GPU to a type without any, whatever that costs.
-func (a *attempt) spareGPUs() bool {
-	for _, b := range a.added {
-		if a.surplus(b.kind) <= 0 || !a.wastesGPUs(b) {
-			continue
-		}
-		cheapest, least := -1, 0.0
-		for kind, t := range a.types {
-			if t.spared {
-				continue
-			}
-			bins, fit := a.repack([]*bin{b}, kind, a.openAfter([]*bin{b}, kind))
-			if price := t.price * float64(len(bins)); fit && (cheapest < 0 || price < least) {
-				cheapest, least = kind, price
-			}
-		}
-		if cheapest >= 0 {
-			return a.replace([]*bin{b}, cheapest, a.slots+1)
-		}
-	}
-	return false
-}
-
-// openAfter returns how many nodes of a type could be added in place of one copy of each old bin.
-func (a *attempt) openAfter(old []*bin, kind int) int {
-	shift := func(by int) {
-		for _, b := range old {
-			a.count[b.kind] += by
-			a.slots -= by
-		}
-	}
-	shift(-1)
-	defer shift(1)
-	return a.open(kind)
-}
-
-// replace swaps one copy of each old bin for at most `most` nodes of a type, if those hold the same work.
+// replace swaps one copy of each old bin for at most `most` hosts from an offer, if those hold the same work.
 func (a *attempt) replace(old []*bin, kind, most int) bool {
 	bins, fit := a.repack(old, kind, min(most, a.openAfter(old, kind)))
-	if !fit || slices.ContainsFunc(bins, a.wastesGPUs) {
+	if !fit || slices.ContainsFunc(bins, a.wastesAccelerators) {
 		return false
 	}
 	for _, b := range old {
@@ -202,13 +174,12 @@ func (a *attempt) replace(old []*bin, kind, most int) bool {
 	return true
 }
 
-// repack puts the work of some bins, first fit, on at most `most` new nodes of a type.
+// repack puts the work of some bins, first fit, on at most `most` new hosts from an offer.
 func (a *attempt) repack(old []*bin, kind, most int) (bins []*bin, fit bool) {
-	t := &a.types[kind]
 	var loads []Load
 	for _, b := range old {
 		for _, load := range b.loads {
-			if a.effort++; most == 0 || !t.accepts[load.Work] || !covers(t.capacity, a.works[load.Work].need) {
+			if a.effort++; most == 0 || !a.holds(kind, load.Work) {
 				return nil, false
 			}
 		}

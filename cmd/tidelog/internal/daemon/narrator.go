@@ -65,7 +65,12 @@ func (n *narrator) judge(event events.Event) (zerolog.Level, string) {
 		if e.Error != "" {
 			return zerolog.WarnLevel, ""
 		}
-	case *events.LaunchFailed, *events.TerminateFailed, *events.ConfigRejected, *events.RivalChanged, *events.AbandonLaunch:
+	case *events.RayIdentified:
+		if e.Doubt != "" {
+			return zerolog.WarnLevel, ""
+		}
+	case *events.LaunchFailed, *events.TerminateFailed, *events.ConfigRejected, *events.RivalChanged, *events.AbandonLaunch,
+		*events.NotRun, *events.FitExpired:
 		return zerolog.WarnLevel, ""
 	case *events.Launch, *events.RayJoined, *events.RayLost, *events.Update, *events.Drain, *events.Terminated, *events.Advice,
 		*events.Pinned, *events.Unpinned, *events.RemovalRequested, *events.Paused, *events.Resumed:

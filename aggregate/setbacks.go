@@ -1,0 +1,169 @@
+package aggregate
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+// Youth is how long a life must last for its node to have served. One that ends sooner counts against its type.
+const Youth = 10 * time.Minute
+
+// Setback is a node type's current run of failures.
+type Setback struct {
+	// Failures counts rounds: nodes that were asked for together fail as one. Since is the first, and At the latest.
+	Failures int            `cbor:"1,keyasint,omitempty"`
+	Since    Moment         `cbor:"7,keyasint,omitzero"`
+	At       Moment         `cbor:"2,keyasint,omitzero"`
+	Problem  events.Problem `cbor:"3,keyasint,omitzero"`
+	// Launch is the one that failed last.
+	Launch events.UUID `cbor:"4,keyasint,omitzero"`
+	// Subnets counts those that had no capacity in this round.
+	Subnets int `cbor:"6,keyasint,omitempty"`
+	// OnlyWhole says that only launches of all or nothing were refused, so a smaller one may be granted.
+	OnlyWhole bool `cbor:"8,keyasint,omitempty"`
+
+	// AfterGrant says that instances were paid for in vain, so only a node that serves ends the run.
+	AfterGrant bool `cbor:"5,keyasint,omitempty"`
+	// Wasted counts the rounds of that kind, of which the latest was at WastedAt.
+	Wasted   int    `cbor:"9,keyasint,omitempty"`
+	WastedAt Moment `cbor:"10,keyasint,omitzero"`
+	// Lasted is the longest life that ended young, or zero if no node got as far as joining.
+	Lasted time.Duration `cbor:"11,keyasint,omitempty"`
+}
+
+// add counts a failure of something that was asked for at a moment.
+func (b *Setback) add(now, askedAt Moment, launch events.UUID, problem events.Problem) {
+	if b.Failures == 0 {
+		b.Since = now
+	}
+	if b.Failures == 0 || askedAt.Seq > b.At.Seq {
+		b.Failures++
+	}
+	b.At, b.Launch, b.Problem, b.Subnets = now, launch, problem, 0
+}
+
+func (s *State) refused(launch *Launch) {
+	state, command := s.typeState(launch.Command.Type), &launch.Command
+	if len(command.Hosts) > 0 {
+		state.HostSetback.add(s.is.At, launch.Began, command.ID, launch.Problem)
+		return
+	}
+	class := launch.Problem.Class
+	if t := s.is.Settings.Type(state.Name); t != nil && len(t.Subnets) > 1 && class == events.ProblemCapacity {
+		if command.Subnet != t.Subnets[uint(state.SubnetTurn)%uint(len(t.Subnets))] {
+			return
+		}
+		state.SubnetTurn++
+		if state.Setback.Subnets++; state.Setback.Subnets < len(t.Subnets) {
+			return
+		}
+	}
+	setback := &state.Setback
+	setback.OnlyWhole = command.Whole && isShortage(class) && (setback.Failures == 0 || setback.OnlyWhole)
+	setback.add(s.is.At, launch.Began, command.ID, launch.Problem)
+}
+
+func isShortage(class events.ProblemClass) bool {
+	return class == events.ProblemCapacity || class == events.ProblemQuota
+}
+
+func (s *State) outcome(node *Node, failure events.RemovalReason) {
+	if failure != "" {
+		s.failedToStart(node, failure)
+	} else {
+		s.typeState(node.Type).Setback = Setback{}
+	}
+}
+
+func (s *State) failedToStart(node *Node, reason events.RemovalReason) {
+	if node.Blamed {
+		return
+	}
+	node.Blamed = true
+	problem := node.Instance.Problem
+	if launch := s.Launch(node.Launch); launch != nil && node.Instance.ID == "" {
+		problem = launch.Problem
+	}
+	switch {
+	case node.Update.Error != "":
+		problem = events.Problem{Class: events.ProblemConfig, Code: string(reason), Message: node.Update.Error}
+	case problem == events.Problem{}:
+		message := node.Name() + " got no further than " + node.Phase.String()
+		if node.Update.InFlight && node.Update.Step != "" {
+			message += ", in step " + node.Update.Step
+		}
+		problem = events.Problem{Class: events.ProblemUnknown, Code: string(reason), Message: message}
+	}
+	s.wasted(node, node.Created, problem)
+}
+
+// died notes the end of a life that tidelog did not ask for. The age of an adopted node's first life is not known.
+func (s *State) died(node *Node, cause string) {
+	ageKnown := !node.Launch.IsZero() || !node.Revived.IsZero()
+	if s.firstPolicy || !ageKnown || node.Phase != Running || node.CutOff || s.RoleOf(node) != events.RoleWorker {
+		return
+	}
+	age := s.is.At.Time - node.LifeBegan().Time
+	if age >= Youth {
+		node.YoungDeaths = 0
+		return
+	}
+	node.YoungDeaths++
+	setback := s.wasted(node, node.LifeBegan(), events.Problem{
+		Class: events.ProblemUnknown, Code: "died_young",
+		Message: fmt.Sprintf("%s was lost %s after it joined (%s)", node.Name(), age.Round(time.Second), cause),
+	})
+	setback.Lasted = max(setback.Lasted, age, time.Millisecond)
+}
+
+func (s *State) wasted(node *Node, askedAt Moment, problem events.Problem) *Setback {
+	setback := &s.typeState(node.Type).Setback
+	setback.add(s.is.At, askedAt, node.Launch, problem)
+	if setback.Wasted == 0 || askedAt.Seq > setback.WastedAt.Seq {
+		setback.Wasted++
+	}
+	setback.AfterGrant, setback.WastedAt, setback.OnlyWhole = true, s.is.At, false
+	return setback
+}
+
+// granted ends a run of refusals.
+func (s *State) granted(launch *Launch) {
+	state := s.typeState(launch.Command.Type)
+	if len(launch.Command.Hosts) > 0 {
+		state.HostSetback = Setback{}
+	}
+	if !state.Setback.AfterGrant && launch.Began.Seq >= state.Setback.At.Seq {
+		state.Setback = Setback{}
+	}
+}
+
+// freed ends a back-off for want of capacity or quota, as a node of the type has just given some back.
+func (s *State) freed(name string) {
+	if at, found := s.findType(name); found {
+		if setback := &s.is.Kinds[at].Setback; !setback.AfterGrant && isShortage(setback.Problem.Class) {
+			*setback = Setback{}
+		}
+	}
+}
+
+// leftInGoodOrder ends a run of failures if a later node has done its work and gone idle, however soon.
+func (s *State) leftInGoodOrder(node *Node) {
+	at, found := s.findType(node.Type)
+	if !found || s.firstPolicy || !node.Worked || node.Removal.Reason != events.RemovedIdle {
+		return
+	}
+	if setback := &s.is.Kinds[at].Setback; setback.AfterGrant && node.LifeBegan().Seq > setback.At.Seq {
+		*setback = Setback{}
+	}
+}
+
+// clearOnJoin is how a run of failures ends in a commit of policy version 1.
+func (s *State) clearOnJoin(node *Node) {
+	if at, found := s.findType(node.Type); found && !node.Launch.IsZero() {
+		if setback := &s.is.Kinds[at].Setback; setback.AfterGrant || node.Created.Seq > setback.At.Seq {
+			*setback = Setback{Subnets: setback.Subnets}
+		}
+	}
+}

@@ -1,0 +1,85 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/tidelog/tidelog/commands/internal/fleet"
+	"github.com/tidelog/tidelog/events"
+)
+
+const (
+	// decisionLasts is how long after a decision its calls may begin, unless a view turns stale before.
+	decisionLasts = 5 * time.Second
+	// The pauses before Ray is read again, and so before anything is decided again, while calls are not run.
+	firstBalkPause, longestBalkPause = 100 * time.Millisecond, 10 * time.Second
+)
+
+// A permit is the terms on which the calls of one decision may begin.
+type permit struct {
+	// until is a log time, and asleep how long the machine had been suspended.
+	until, asleep time.Duration
+	stalls        int
+	stalled       bool
+}
+
+// balk is the current run of decisions whose calls were not run.
+type balk struct {
+	count int
+	until time.Duration
+}
+
+func (l *Loop) newPermit() permit {
+	p := permit{until: l.state.Now().Time + decisionLasts, asleep: l.asleep, stalls: l.stalls}
+	// On stale views only a forced removal is decided, and that overrides doubt.
+	if l.state.Fresh() {
+		p.until = min(p.until, l.state.FreshUntil(events.ViewRay), l.state.FreshUntil(events.ViewProvider))
+	}
+	return p
+}
+
+// afterAppend notes whether the decision had to wait for the log. The reads from before that are then of no use.
+func (l *Loop) afterAppend(p permit) permit {
+	if p.stalled = l.stalls != p.stalls; p.stalled || l.now() > l.state.Now().Time+decisionLasts {
+		l.ray.distrust()
+		l.provider.distrust()
+	}
+	return p
+}
+
+// check stands before every call that changes something. It may be called from any goroutine.
+func (l *Loop) check(p permit) error {
+	now := l.clock.Now()
+	switch {
+	case p.stalled:
+		return errors.New("the log could not be written for a while after the decision")
+	case now.Monotonic+l.offset >= p.until || now.Suspended-p.asleep > suspendNoise:
+		return errors.New("the decision had grown old")
+	}
+	return l.checkLease()
+}
+
+// startChecked is start for a call that changes something. If the check fails, the commands are logged as not run.
+func (l *Loop) startChecked(p permit, timeout time.Duration, commands []events.NotRun, run func(context.Context) func()) *call {
+	return l.start(timeout, func(ctx context.Context) func() {
+		err := l.check(p)
+		if err == nil {
+			result := run(ctx)
+			return func() {
+				l.balk.count = 0
+				result()
+			}
+		}
+		return func() {
+			for _, command := range commands {
+				command.Why = l.clean(err.Error())
+				l.journal.Note(&command)
+			}
+			if l.ray.distrust(); l.now() >= l.balk.until {
+				l.balk.count++
+				l.balk.until = l.now() + fleet.Backoff(l.balk.count, firstBalkPause, longestBalkPause, l.state.Epoch())
+			}
+		}
+	})
+}

@@ -1,0 +1,176 @@
+// Package demand turns what Ray reports as waiting into work to pack. It leaves out what no new node could serve
+// and what only seems to wait, and notes where "it fits" has not come true.
+package demand
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/commands/internal/fleet"
+	"github.com/tidelog/tidelog/commands/internal/packing"
+	"github.com/tidelog/tidelog/events"
+)
+
+// Demand is one thing that waits.
+type Demand struct {
+	*aggregate.Waiting
+	// Index is its position in the queue.
+	Index int
+	// Reason is set for demand that no launch could help.
+	Reason events.WaitReason
+	// Works are its entries in the queue's list, from First on.
+	First int
+	Works []Work
+	// Settling says that some of it finds no room, but has not done so for long enough to launch.
+	Settling bool
+}
+
+// Work is a packing.Work and where it comes from.
+type Work struct {
+	packing.Work
+	Of *Demand
+	// Bundles are the positions in a placement group that it stands for.
+	Bundles []int
+}
+
+// Share names copies of a work in the log.
+func (w *Work) Share(count int) events.Share {
+	share := events.Share{Demand: w.Of.Key, Count: count}
+	if len(w.Bundles) > 0 {
+		share.Bundle = w.Bundles[0]
+	}
+	return share
+}
+
+// Queue is all that waits, sorted by key.
+type Queue struct {
+	Demands []*Demand
+	Works   []Work
+	// Named are the nodes that demand which may run nowhere else is about to run on.
+	Named []events.NodeID
+	// Shortfalls are those that have changed.
+	Shortfalls []events.Event
+
+	f *fleet.Fleet
+	// distrusting lists the works that are not planned on every node on which they seem to fit.
+	distrusting []int
+}
+
+// Read reads a fleet's demand.
+func Read(f *fleet.Fleet) *Queue {
+	q := &Queue{f: f}
+	var ends []int
+	for i, waiting := range f.State.Demands() {
+		each := &Demand{Waiting: waiting, Index: i, First: len(q.Works)}
+		q.Demands = append(q.Demands, each)
+		if each.Reason = q.beyondLaunching(each); each.Reason == "" && waiting.Demand.Count > 0 {
+			q.addWorks(each)
+		}
+		ends = append(ends, len(q.Works))
+	}
+	for i, each := range q.Demands {
+		each.Works = q.Works[each.First:ends[i]]
+		for w := each.First; each.Crowded && w < ends[i]; w++ {
+			q.distrusting = append(q.distrusting, w)
+		}
+	}
+	q.settle()
+	for _, each := range q.Demands {
+		if len(each.Works) > 0 && each.Demand.Kind == events.DemandTasks && each.Stuck() {
+			// Nobody knows what it needs, so one node at a time is enough to find out.
+			each.Works[0].Count = min(each.Works[0].Count, 1)
+		}
+	}
+	return q
+}
+
+// Settling reports whether some demand awaits the next view of Ray.
+func (q *Queue) Settling() bool {
+	return slices.ContainsFunc(q.Demands, func(each *Demand) bool { return each.Settling })
+}
+
+// Find returns the work that a logged share names, or -1.
+func (q *Queue) Find(share events.Share) int {
+	at, found := slices.BinarySearchFunc(q.Demands, share.Demand, func(each *Demand, key events.DemandKey) int {
+		return cmp.Compare(each.Key, key)
+	})
+	if !found {
+		return -1
+	}
+	for i := range q.Demands[at].Works {
+		if q.Demands[at].Works[i].Share(0).Bundle == share.Bundle {
+			return q.Demands[at].First + i
+		}
+	}
+	return -1
+}
+
+func (q *Queue) addWorks(each *Demand) {
+	source := each.Demand
+	if source.Kind != events.DemandGroup {
+		kind := packing.Task
+		if source.Kind == events.DemandRequest {
+			kind = packing.Requested
+		}
+		q.Works = append(q.Works, Work{Of: each, Work: packing.Work{Kind: kind, Need: source.Need(0), Count: source.Count}})
+		return
+	}
+	// Alike bundles are one work. Those of a STRICT_PACK group are one copy of their sum.
+	byShape := map[string]int{}
+	for position, bundle := range source.Bundles {
+		name := ""
+		if source.Strategy != events.StrictPack {
+			name = bundle.String()
+		}
+		at, known := byShape[name]
+		if !known {
+			at, byShape[name] = len(q.Works), len(q.Works)
+			q.Works = append(q.Works, Work{Of: each, Work: packing.Work{
+				Kind: packing.Bundle, Need: source.Need(position), Group: each.Index, Spread: source.Strategy == events.StrictSpread,
+			}})
+		}
+		w := &q.Works[at]
+		w.Bundles = append(w.Bundles, position)
+		if !known || source.Strategy != events.StrictPack {
+			w.Count++
+		}
+	}
+}
+
+// Bin describes a node that runs to the packer.
+func (q *Queue) Bin(host fleet.Host) packing.Node {
+	bin := packing.Node{Type: packing.NoType, Running: true, Total: host.Life.Total, Shows: host.Life.Labels}
+	if !q.JustJoined(host) {
+		bin.InUse = host.InUse
+	}
+	for _, w := range q.distrusting {
+		if of := q.Works[w].Of; q.inUse(host) || (of.Stuck() && of.Passed(host.Node)) {
+			bin.Refuses = append(bin.Refuses, w)
+		}
+	}
+	return bin
+}
+
+func (q *Queue) inUse(host fleet.Host) bool {
+	return host.Activity != events.Idle && !q.JustJoined(host)
+}
+
+// eachRunning visits the nodes that Ray can give work, until visit returns true. It reports whether it did.
+func (q *Queue) eachRunning(visit func(fleet.Host) bool) bool {
+	running := func(host fleet.Host) bool { return host.Runs() && visit(host) }
+	if slices.ContainsFunc(q.f.Others, running) {
+		return true
+	}
+	for i := range q.f.Units {
+		if q.f.Units[i].Any(running) {
+			return true
+		}
+	}
+	return false
+}
+
+// OnLivingNode reports whether some node that runs could take a copy of a work when empty.
+func (q *Queue) OnLivingNode(w *Work) bool {
+	return q.eachRunning(func(host fleet.Host) bool { return w.FitsEmpty(host.Life.Total, host.Life.Labels) })
+}

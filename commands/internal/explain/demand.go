@@ -1,0 +1,122 @@
+package explain
+
+import (
+	"slices"
+
+	"github.com/tidelog/tidelog/commands/internal/demand"
+	"github.com/tidelog/tidelog/commands/internal/health"
+	"github.com/tidelog/tidelog/commands/internal/packing"
+	"github.com/tidelog/tidelog/commands/internal/room"
+	"github.com/tidelog/tidelog/events"
+)
+
+// A prospect is how the plan treats one demand.
+type prospect struct {
+	*demand.Demand
+	// unserved says that some of it goes nowhere, and awaited that some is planned for a node that is not there yet.
+	unserved, awaited bool
+	// chosen says, by type, whether such a node is of it.
+	chosen []bool
+}
+
+func (s *Stages) prospects() []prospect {
+	prospects := make([]prospect, len(s.Queue.Demands))
+	for i, each := range s.Queue.Demands {
+		prospects[i] = prospect{Demand: each, chosen: make([]bool, len(s.Types)), unserved: s.Unserved(each)}
+	}
+	await := func(typeIndex int, loads []packing.Load, chosen bool) {
+		for _, load := range loads {
+			p := &prospects[s.Queue.Works[load.Work].Of.Index]
+			p.awaited, p.chosen[typeIndex] = true, p.chosen[typeIndex] || chosen
+		}
+	}
+	for i, loads := range s.Plan.Loads {
+		if len(loads) > 0 && !s.Plan.Hosts[i].Runs() {
+			await(s.Plan.Units[i].TypeIndex, loads, true)
+		}
+	}
+	for typeIndex, pace := range s.Launches.Paces {
+		for _, cohort := range pace.Cohorts {
+			await(typeIndex, cohort.Loads, !cohort.Later)
+		}
+	}
+	return prospects
+}
+
+// Unserved reports whether the plan leaves some of a demand without a node.
+func (s *Stages) Unserved(each *demand.Demand) bool {
+	return slices.ContainsFunc(s.Plan.Unserved[each.First:each.First+len(each.Works)], func(left int) bool { return left > 0 })
+}
+
+// Demands returns the verdicts that differ from the last ones.
+func (s *Stages) Demands() (changes []events.Event) {
+	left := s.Room.Soon
+	for typeIndex, pace := range s.Launches.Paces {
+		if pace.Planned > 0 {
+			left = left.Take(typeIndex, pace.Planned)
+		}
+	}
+	for _, p := range s.prospects() {
+		verdict := &events.DemandVerdict{Demand: p.Key, Reason: p.Reason}
+		if p.Reason == "" {
+			verdict.Types = s.judgeTypes(p, left)
+			verdict.Reason = s.waitReason(p, verdict.Types)
+		}
+		if verdict.Reason != p.Verdict.Reason || !slices.Equal(verdict.Types, p.Verdict.Types) {
+			changes = append(changes, verdict)
+		}
+	}
+	return changes
+}
+
+func (s *Stages) waitReason(p prospect, types []events.TypeVerdict) events.WaitReason {
+	some := func(reason events.TypeReason) bool {
+		return slices.ContainsFunc(types, func(t events.TypeVerdict) bool { return t.Reason == reason })
+	}
+	switch delay, policy := s.Launches.Delays[p.Index], s.Fleet.Policy; {
+	case !s.Fleet.Fresh:
+		return events.WaitStaleView
+	case delay == events.WaitPaused:
+		return events.WaitPaused
+	case p.unserved && some(events.TypeUnavailable):
+		return events.WaitTypeUnavailable
+	case p.unserved && some(events.TypeMaxWorkers):
+		return events.WaitMaxWorkers
+	case p.unserved && some(events.TypeMaxWorkersPerType):
+		return events.WaitMaxWorkersPerType
+	case delay != "":
+		return delay
+	case p.unserved && policy.ReadOnly && len(policy.Types) == 0:
+		// With no config, there may be types that Ray has not shown yet.
+		return events.WaitReadOnly
+	case p.unserved && !some(events.TypeChosen):
+		return events.WaitNoTypeFits
+	case p.awaited || p.unserved:
+		return events.WaitNodesOnTheWay
+	case p.Settling:
+		return events.WaitSettling
+	}
+	return events.WaitFitsExisting
+}
+
+// Infeasible tells Ray of the demand that no node type can ever hold, if that has changed. Ray may fail such
+// tasks, so a limit, a back-off or any doubt about a type's resources is never a ground.
+func (s *Stages) Infeasible() []events.Event {
+	if s.Fleet.Doubt != 0 {
+		return nil
+	}
+	impossible := func(w demand.Work) bool {
+		mightHold := func(t health.Type) bool { return room.ForWorkers(s.Fleet, t.NodeType) && t.MightHold(w.Need) }
+		return !slices.ContainsFunc(s.Types, mightHold) && !s.Queue.OnLivingNode(&w)
+	}
+	var keys []events.DemandKey
+	for _, each := range s.Queue.Demands {
+		if s.Unserved(each) && slices.ContainsFunc(each.Works, impossible) {
+			keys = append(keys, each.Key)
+		}
+	}
+	if slices.Equal(keys, s.Fleet.State.Cluster().Infeasible) {
+		return nil
+	}
+	return []events.Event{&events.ReportInfeasible{Demands: keys}}
+}

@@ -1,0 +1,210 @@
+package explain
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/tidelog/tidelog/commands/internal/fleet"
+	"github.com/tidelog/tidelog/commands/internal/packing"
+	"github.com/tidelog/tidelog/events"
+)
+
+// A use is what the plan wants of one node.
+type use struct {
+	reasons events.KeepReasons
+	holds   []events.Share
+}
+
+var useByKind = [...]events.KeepReasons{
+	packing.Requested: events.KeepRequestedResources,
+	packing.Bundle:    events.KeepPendingPlacementGroup,
+	packing.Task:      events.KeepPendingDemand,
+}
+
+// Nodes returns the verdicts that differ from the last ones, and the first ones of the nodes being launched.
+func (s *Stages) Nodes() (changes []events.Event) {
+	uses := s.uses()
+	minimum := s.forMinimums(uses)
+	judge := func(host *fleet.Host, unit *fleet.Unit) {
+		verdict := events.NodeVerdict{Node: host.ID, Reasons: host.Reasons, Due: host.Due}
+		if len(uses) > 0 {
+			verdict.Reasons, verdict.Holds = verdict.Reasons|uses[host.ID].reasons, uses[host.ID].holds
+		}
+		if unit != nil {
+			s.judgeWorker(&verdict, host, unit, minimum[unit.Index])
+		}
+		last := &host.Verdict
+		if last.Reasons != verdict.Reasons || last.Due != verdict.Due || last.Wanted != verdict.Wanted ||
+			last.UpdateWaits != verdict.UpdateWaits || !slices.Equal(last.Holds, verdict.Holds) {
+			changes = append(changes, new(verdict))
+		}
+	}
+	for i := range s.Fleet.Others {
+		judge(&s.Fleet.Others[i], nil)
+	}
+	for i := range s.Fleet.Units {
+		unit := &s.Fleet.Units[i]
+		for h := range unit.Hosts {
+			judge(&unit.Hosts[h], unit)
+		}
+	}
+	for _, command := range s.Launches.Commands {
+		if launch, ok := command.(*events.Launch); ok {
+			changes = append(changes, s.newcomers(launch)...)
+		}
+	}
+	return changes
+}
+
+func (s *Stages) judgeWorker(verdict *events.NodeVerdict, host *fleet.Host, unit *fleet.Unit, forMinimum bool) {
+	dueBy := func(due time.Duration) {
+		if due != 0 && (verdict.Due == 0 || due < verdict.Due) {
+			verdict.Due = due
+		}
+	}
+	if forMinimum {
+		verdict.Reasons |= events.KeepMinWorkers
+	}
+	if ruling, ruled := s.Gate.Rulings[host.ID]; ruled {
+		if ruling.Begun {
+			*verdict = events.NodeVerdict{Node: host.ID, Wanted: ruling.Wanted}
+			return
+		}
+		verdict.Reasons, verdict.Wanted, verdict.UpdateWaits = verdict.Reasons|ruling.Holds, ruling.Wanted, ruling.UpdateWaits
+		if dueBy(ruling.Due); ruling.Updating {
+			verdict.Reasons |= events.KeepUpdating
+		}
+	}
+	if host.Phase.Starting() && host.Standing <= fleet.Stalled && !verdict.Reasons.Has(events.KeepPlanned) && s.Fleet.Fresh {
+		due := s.Fleet.Deadline(cmp.Or(host.Unneeded, s.Fleet.Now), s.Fleet.UnneededTimeout(unit))
+		if s.Fleet.WakeAt(due); due > s.Fleet.Now.Time && len(unit.Hosts) == 1 {
+			dueBy(due)
+		}
+	}
+	if verdict.Reasons == 0 && !host.Phase.Leaving() && (len(unit.Hosts) > 1 || unit.Standing == fleet.Stalled) {
+		verdict.Reasons = events.KeepReplicaInUse
+	}
+}
+
+// uses returns what the plan wants of the nodes that it keeps.
+func (s *Stages) uses() map[events.NodeID]use {
+	uses := map[events.NodeID]use{}
+	for i, loads := range s.Plan.Loads {
+		host := s.Plan.Hosts[i]
+		var found use
+		for _, load := range loads {
+			// What passes through a busy node changes by the second and keeps nothing, so it is not worth logging.
+			w := &s.Queue.Works[load.Work]
+			if w.Kind == packing.Requested || (s.Plan.Units[i] != nil && !host.Reasons.Has(events.KeepBusy)) {
+				found.add(w.Kind, w.Share(load.Count))
+			}
+		}
+		if found.reasons != 0 {
+			uses[host.ID] = found
+		}
+	}
+	for _, unit := range s.Plan.Successors {
+		for _, host := range unit.Hosts {
+			uses[host.ID] = s.useOf(host.Purpose)
+		}
+	}
+	for _, id := range slices.Concat(s.Queue.Named, s.awaited()) {
+		uses[id] = use{uses[id].reasons | events.KeepPendingDemand, uses[id].holds}
+	}
+	return uses
+}
+
+func (u *use) add(kind packing.Kind, share events.Share) {
+	u.reasons |= useByKind[kind]
+	if kind != packing.Task {
+		u.holds = append(u.holds, share)
+		slices.SortFunc(u.holds, func(a, b events.Share) int {
+			return cmp.Or(cmp.Compare(a.Demand, b.Demand), cmp.Compare(a.Bundle, b.Bundle))
+		})
+	}
+}
+
+func (s *Stages) useOf(shares []events.Share) (found use) {
+	for _, share := range shares {
+		if w := s.Queue.Find(share); w >= 0 {
+			found.add(s.Queue.Works[w].Kind, share)
+		}
+	}
+	return found
+}
+
+// awaited returns the starting nodes that report a problem, but could hold work that nothing else serves.
+func (s *Stages) awaited() (nodes []events.NodeID) {
+	for _, unit := range s.Fleet.Attention {
+		if unit.Standing != fleet.Stalled || !unit.Reasons.Has(events.KeepStarting) || unit.Type == nil {
+			continue
+		}
+		t, wanted := &s.Types[unit.TypeIndex], false
+		for w, left := range s.Plan.Unserved {
+			wanted = wanted || (left > 0 && (len(t.Resources) == 0 || t.Holds(s.Queue.Works[w].Need)))
+		}
+		for i := 0; wanted && i < len(unit.Hosts); i++ {
+			nodes = append(nodes, unit.Hosts[i].ID)
+		}
+	}
+	return nodes
+}
+
+// forMinimums says, by unit, which ones stay for their type's min_workers: all but as many of the most expendable
+// as the type has to spare. The plan has released none that a minimum needs.
+func (s *Stages) forMinimums(uses map[events.NodeID]use) []bool {
+	named := make([]bool, len(s.Fleet.Units))
+	for typeIndex, least := range s.Room.Min {
+		if least == 0 {
+			continue
+		}
+		spare := s.Room.Have[typeIndex] - least
+		var units []*fleet.Unit
+		for i := range s.Fleet.Units {
+			unit := &s.Fleet.Units[i]
+			switch {
+			case unit.TypeIndex != typeIndex || s.Gate.Going[i] || unit.Standing >= fleet.Broken:
+			case !unit.Counts():
+				named[i] = spare < 0 && unit.Reasons.Has(events.KeepStarting)
+			case unit.Expired && s.Gate.Rulings[unit.Hosts[0].ID].Wanted != "":
+				// It has been released, and only something else holds it.
+				spare -= len(unit.Hosts)
+			default:
+				units = append(units, unit)
+			}
+		}
+		if spare > 0 {
+			units = slices.DeleteFunc(units, func(unit *fleet.Unit) bool {
+				used := func(h fleet.Host) bool { return uses[h.ID].reasons != 0 }
+				return unit.Standing == fleet.Serving || unit.Any(used)
+			})
+			slices.SortStableFunc(units, fleet.ByExpendability)
+		}
+		for _, unit := range units {
+			if named[unit.Index] = len(unit.Hosts) > spare; !named[unit.Index] {
+				spare -= len(unit.Hosts)
+			}
+		}
+	}
+	return named
+}
+
+func (s *Stages) newcomers(launch *events.Launch) (verdicts []events.Event) {
+	typeIndex := s.Fleet.TypeIndex(launch.Type)
+	due := s.Fleet.Now.Time + s.Fleet.Policy.StartTimeoutOf(&s.Fleet.Types[typeIndex])
+	next, end := launch.First, launch.First+events.NodeID(launch.Count)
+	// The rest of a replica comes along with no purpose of its own.
+	for _, purpose := range append(slices.Clip(launch.Purposes), events.Purpose{Nodes: launch.Count}) {
+		found := s.useOf(purpose.Shares)
+		verdict := events.NodeVerdict{Reasons: events.KeepStarting | found.reasons, Due: due, Holds: found.holds}
+		if len(purpose.Shares) == 0 && s.Room.Short(typeIndex) > 0 {
+			verdict.Reasons |= events.KeepMinWorkers
+		}
+		for last := min(next+events.NodeID(purpose.Nodes), end); next < last; next++ {
+			verdict.Node = next
+			verdicts = append(verdicts, new(verdict))
+		}
+	}
+	return verdicts
+}

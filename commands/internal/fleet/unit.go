@@ -1,0 +1,79 @@
+package fleet
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/events"
+)
+
+// NoType is the TypeIndex of a unit whose type the policy lacks.
+const NoType = -1
+
+// Standing is how a host or a unit fares. A unit has the highest of its hosts'.
+type Standing uint8
+
+// The standings.
+const (
+	Idle    Standing = iota // Ray sees it, and removing it would end no work
+	Serving                 // it runs work, hosts a driver, or owns something elsewhere
+	Coming                  // it is starting, being updated or being recovered, and is counted on until a deadline
+	Stalled                 // it may yet serve, but is not counted on
+	Broken                  // it will not serve again
+	Leaving                 // its removal has begun
+)
+
+// Host is a living node, and what follows from its state alone.
+type Host struct {
+	*aggregate.Node
+	Reasons events.KeepReasons
+	// Due is the log time of its next deadline, or zero.
+	Due time.Duration
+	// Fault is why a broken host must go, and why a stalled one would.
+	Fault    events.RemovalReason
+	Standing Standing
+	// NeedsRecovery says that it is time to start Ray on it again.
+	NeedsRecovery bool
+
+	yields, attention bool
+}
+
+// Unit is what is launched, updated and removed as one: a node, or all hosts of a replica.
+type Unit struct {
+	Hosts []Host
+	// Type is nil if the policy lacks it.
+	Type      *events.NodeType
+	TypeIndex int
+	// Index is its position in the fleet.
+	Index int
+
+	// Reasons are those of all its hosts.
+	Reasons  events.KeepReasons
+	Fault    events.RemovalReason
+	Standing Standing
+	// Expired says that all its hosts have been idle for their timeout.
+	Expired bool
+	// Yields says that it has been of no use for long enough to give up its place under a limit.
+	Yields bool
+	// Delisted says that the config no longer lists one of its hosts.
+	Delisted bool
+}
+
+// Any reports whether some host of the unit meets a condition.
+func (u *Unit) Any(condition func(Host) bool) bool { return slices.ContainsFunc(u.Hosts, condition) }
+
+// Counts reports whether the unit serves or is coming, and so meets a minimum.
+func (u *Unit) Counts() bool { return u.Standing <= Coming }
+
+// Runs reports whether Ray can give the host work now.
+func (h Host) Runs() bool {
+	return h.Alive && h.Standing <= Serving && h.Activity != events.Draining
+}
+
+// dueBy lowers the host's next deadline.
+func (h *Host) dueBy(due time.Duration) {
+	if h.Due == 0 || due < h.Due {
+		h.Due = due
+	}
+}

@@ -1,0 +1,120 @@
+// Package gate grants all that can end a node's processes. It is the only maker of drains, terminations and updates.
+package gate
+
+import (
+	"time"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/commands/internal/fleet"
+	"github.com/tidelog/tidelog/commands/internal/rules"
+	"github.com/tidelog/tidelog/events"
+)
+
+// Ruling is what the gate made of the proposals for one node.
+type Ruling struct {
+	// Wanted is the reason of its removal. Begun says that this decision begins it, and Holds is what keeps it waiting.
+	Wanted events.RemovalReason
+	Begun  bool
+	Holds  events.KeepReasons
+	// Due is the log time at which something is tried or a grace ends, or zero.
+	Due time.Duration
+	// Updating says that this decision begins an update in place, and UpdateWaits is what keeps one waiting.
+	Updating    bool
+	UpdateWaits events.KeepReasons
+}
+
+// Outcome is the gate's answer to a list of proposals.
+type Outcome struct {
+	// Commands come first in the decision.
+	Commands []events.Event
+	Rulings  map[events.NodeID]Ruling
+	// Going says, by unit, whether nothing stands between it and its end but calls.
+	Going []bool
+	// NeedsView says that something waits for the next view of Ray.
+	NeedsView bool
+}
+
+// gate is one pass over the proposals.
+type gate struct {
+	*fleet.Fleet
+	Outcome
+	// budget is how many more hosts may go as lost or outdated, or be restarted. drains and updaters are
+	// how many more calls of each kind may be under way.
+	budget, drains, updaters int
+	// vacated counts the hosts that are being drained for an update, and will each need an updater.
+	vacated int
+	// granted has the nodes for which a proposal has been granted.
+	granted map[events.NodeID]bool
+}
+
+// drainsAtOnce keeps the scale-down of a large cluster from flooding its head. The rest are not queued as calls,
+// but decided again when their turn comes.
+const drainsAtOnce = 64
+
+// Foresee says, by unit, which ones will go whatever the plan. It grants nothing.
+func Foresee(f *fleet.Fleet, proposals []rules.Proposal) []bool {
+	var certain []rules.Proposal
+	for _, proposal := range proposals {
+		if proposal.Need == rules.Must && proposal.Update == "" {
+			certain = append(certain, proposal)
+		}
+	}
+	return Pass(f, certain).Going
+}
+
+// Pass rules on proposals in their order. Their needs must have been met.
+func Pass(f *fleet.Fleet, proposals []rules.Proposal) Outcome {
+	g := &gate{Fleet: f, Outcome: Outcome{Going: make([]bool, len(f.Units))}}
+	if len(proposals) == 0 {
+		return g.Outcome
+	}
+	g.Rulings, g.granted = map[events.NodeID]Ruling{}, map[events.NodeID]bool{}
+	g.count()
+	for _, proposal := range proposals {
+		switch {
+		case g.granted[proposal.Hosts[0].ID]:
+		case proposal.Update != "":
+			g.update(proposal)
+		default:
+			g.remove(proposal)
+		}
+	}
+	return g.Outcome
+}
+
+func (g *gate) count() {
+	// A wrong view or a slip in the config then costs a share of the fleet a minute, and not all of it at once.
+	workers := len(g.State.Nodes()) - len(g.Others)
+	g.budget = max(1, workers*g.Policy.RemovalBudgetPercent/100)
+	for _, at := range g.State.Cluster().BudgetSpent {
+		if !g.Reached(at + aggregate.BudgetPeriod) {
+			g.budget--
+		}
+	}
+	g.drains, g.updaters = drainsAtOnce, g.Policy.MaxConcurrentUpdates
+	for _, unit := range g.Attention {
+		for _, host := range unit.Hosts {
+			if host.DrainInFlight() {
+				g.drains--
+			}
+			if host.Update.InFlight {
+				g.updaters--
+			} else if host.Vacating != nil && host.Alive {
+				g.vacated++
+			}
+		}
+	}
+}
+
+// rule changes a node's ruling.
+func (g *gate) rule(host fleet.Host, change func(*Ruling)) {
+	ruling := g.Rulings[host.ID]
+	change(&ruling)
+	g.Rulings[host.ID] = ruling
+}
+
+func (r *Ruling) dueBy(due time.Duration) {
+	if due != 0 && (r.Due == 0 || due < r.Due) {
+		r.Due = due
+	}
+}

@@ -1,0 +1,72 @@
+package gate
+
+import (
+	"slices"
+
+	"github.com/tidelog/tidelog/commands/internal/fleet"
+	"github.com/tidelog/tidelog/commands/internal/rules"
+	"github.com/tidelog/tidelog/events"
+)
+
+// The holds.
+const (
+	doubt  = events.KeepStaleView | events.KeepReadOnly
+	hand   = events.KeepPinned | events.KeepPaused
+	work   = events.KeepWork | events.KeepDrainRefused | events.KeepUpdating
+	budget = events.KeepRemovalBudget
+)
+
+// heeds is the table of what holds back what.
+func (g *gate) heeds(p rules.Proposal) events.KeepReasons {
+	all := func(condition func(fleet.Host) bool) bool {
+		return !slices.ContainsFunc(p.Hosts, func(h fleet.Host) bool { return !condition(h) })
+	}
+	budgeted := events.KeepReasons(0)
+	if p.Unit.Standing != fleet.Leaving && p.Hosts[0].Budgeted(p.Reason) {
+		budgeted = budget
+	}
+	switch {
+	case p.Update != "" && !g.restarts(p):
+		// It ends no work.
+		return doubt
+	case p.Update != "":
+		return doubt | hand | work | budget
+	case p.Manner == rules.Force && g.SomeoneElseSizes():
+		return events.KeepReadOnly
+	case p.Manner == rules.Force:
+		return 0
+	case all(func(h fleet.Host) bool { return h.Phase.Leaving() || h.Fault == events.RemovedVanished }):
+		// There is nothing left to keep.
+		return doubt
+	case p.Manner == rules.Evict:
+		return doubt | hand | budgeted
+	}
+	return doubt | hand | work | budgeted
+}
+
+// holds returns what keeps a proposal waiting. What holds one host of a replica holds them all.
+func (g *gate) holds(p rules.Proposal) events.KeepReasons {
+	present := g.Doubt
+	for _, host := range p.Unit.Hosts {
+		if !host.Phase.Leaving() && host.Fault != events.RemovedVanished {
+			present |= host.Reasons & (hand | work)
+		}
+	}
+	if g.RemovalsPaused {
+		present |= events.KeepPaused
+	}
+	heeded := g.heeds(p)
+	if present&heeded == 0 && g.budget <= 0 {
+		present |= budget
+	}
+	return present & heeded
+}
+
+// holdsOn words a unit's holds for one host, which is not itself busy or pinned just because another is.
+func holdsOn(host fleet.Host, holds events.KeepReasons) events.KeepReasons {
+	const own = work | events.KeepPinned
+	if holds&own != 0 && holds&own&host.Reasons == 0 {
+		holds |= events.KeepReplicaInUse
+	}
+	return holds &^ own
+}

@@ -1,0 +1,149 @@
+package gate
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/commands/internal/fleet"
+	"github.com/tidelog/tidelog/commands/internal/rules"
+	"github.com/tidelog/tidelog/events"
+)
+
+// The waits before a failed terminate call is tried again.
+const firstTerminateRetry, longestTerminateRetry = 2 * time.Second, 2 * time.Minute
+
+// remove takes a removal one step further, unless something holds it.
+func (g *gate) remove(p rules.Proposal) {
+	holds := g.holds(p)
+	for _, host := range p.Hosts {
+		g.rule(host, func(r *Ruling) {
+			if holds == 0 {
+				*r = Ruling{Wanted: reasonFor(host, p)}
+				return
+			}
+			// The grace above a limit runs from the first verdict that names the limit.
+			if r.Wanted == "" || (p.Reason.OverLimit() && !host.Phase.Leaving()) {
+				r.Wanted = reasonFor(host, p)
+			}
+			r.Holds |= holdsOn(host, holds)
+			r.dueBy(p.GraceEnds)
+		})
+	}
+	failing := g.noteFailures(p.Hosts)
+	if holds != 0 {
+		return
+	}
+	for _, host := range p.Hosts {
+		g.granted[host.ID] = true
+	}
+	if g.heeds(p).Has(budget) {
+		g.budget -= len(p.Hosts)
+	}
+	whole := !p.Unit.Any(func(h fleet.Host) bool { return !g.granted[h.ID] })
+	g.Going[p.Unit.Index] = whole && !failing
+	if g.drain(p) && g.seenOut(p) {
+		g.terminate(p)
+	}
+}
+
+// reasonFor lets a host keep the reason that it has, and does not blame the rest of a replica for one host's fault.
+func reasonFor(host fleet.Host, p rules.Proposal) events.RemovalReason {
+	faulty := func(h fleet.Host) bool { return h.Standing == fleet.Broken && h.Fault == p.Reason }
+	switch {
+	case host.Phase.Leaving():
+		return host.Removal.Reason
+	case slices.ContainsFunc(p.Hosts, faulty) && host.Standing == fleet.Broken:
+		return host.Fault
+	case slices.ContainsFunc(p.Hosts, faulty):
+		return events.RemovedReplicaBroken
+	}
+	return p.Reason
+}
+
+func (g *gate) noteFailures(hosts []fleet.Host) (failing bool) {
+	for _, host := range hosts {
+		if host.Phase == aggregate.Terminating && host.Removal.Failures > 0 {
+			g.rule(host, func(r *Ruling) { r.Holds |= events.KeepTerminationFailing })
+			failing = true
+		}
+	}
+	return failing
+}
+
+// drain asks Ray for the hosts that it still has, and reports whether it has given them all up.
+// To terminate one host of a replica may end them all, so none is terminated before that.
+func (g *gate) drain(p rules.Proposal) (done bool) {
+	inRay := func(h fleet.Host) bool {
+		given := h.Phase.Leaving() || (h.Vacating != nil && !h.Vacating.InFlight)
+		return h.Alive && !given && g.Fresh
+	}
+	asked := func(h fleet.Host) bool { return h.DrainInFlight() }
+	if !slices.ContainsFunc(p.Hosts, inRay) && !slices.ContainsFunc(p.Hosts, asked) {
+		return true
+	}
+	turn := g.drains > 0
+	for _, host := range p.Hosts {
+		switch {
+		case asked(host):
+		case !inRay(host):
+			g.rule(host, func(r *Ruling) { r.Holds |= events.KeepReplicaInUse })
+		case turn:
+			g.drains--
+			g.begin(host, &events.Drain{Node: host.ID, Reason: reasonFor(host, p), Evict: p.Manner != rules.IfIdle})
+		default:
+			g.rule(host, func(r *Ruling) { r.Holds |= events.KeepRemovalQueue })
+		}
+	}
+	return false
+}
+
+// seenOut reports whether a view of Ray, read since the hosts were given up or first wanted gone, shows no raylet
+// on them. Ray also accepts the drain of a life that has ended, and a node may join at any moment.
+func (g *gate) seenOut(p rules.Proposal) bool {
+	seenAt := g.State.Cluster().Ray.SeenAt
+	unseen := func(h fleet.Host) bool {
+		switch {
+		case p.Manner == rules.Force || h.Phase == aggregate.Terminating || h.Instance.ID == "":
+			return false
+		case h.Phase == aggregate.Draining:
+			return !h.Removal.Evict && seenAt < h.Removal.Drained
+		case h.Instance.State == events.InstanceFailed || h.Fault == events.RemovedVanished:
+			return false
+		}
+		return seenAt < cmp.Or(h.WantedSince, g.Now).Time
+	}
+	if !slices.ContainsFunc(p.Hosts, unseen) {
+		return true
+	}
+	g.NeedsView = true
+	for _, host := range p.Hosts {
+		if !host.Phase.Leaving() {
+			g.rule(host, func(r *Ruling) { r.Holds |= events.KeepRemovalQueue })
+		}
+	}
+	return false
+}
+
+func (g *gate) terminate(p rules.Proposal) {
+	for _, host := range p.Hosts {
+		command := &events.Terminate{Node: host.ID, Reason: reasonFor(host, p)}
+		removal := &host.Removal
+		retry := removal.FailedAt.Time + fleet.Backoff(removal.Failures, firstTerminateRetry, longestTerminateRetry, host.Launch)
+		switch {
+		case host.Phase != aggregate.Terminating:
+			g.begin(host, command)
+		case removal.InFlight || host.Instance.ID == "":
+		case removal.Failures > 0 && !g.Reached(retry):
+			g.rule(host, func(r *Ruling) { r.dueBy(retry) })
+		default:
+			g.Commands = append(g.Commands, command)
+		}
+	}
+}
+
+func (g *gate) begin(host fleet.Host, command events.Event) {
+	g.Commands = append(g.Commands, command)
+	g.rule(host, func(r *Ruling) { r.Begun = true })
+}

@@ -1,0 +1,190 @@
+// Package health judges each node type by the logged outcomes of its launches and nodes: whether it may be
+// launched now, how far it is trusted, and what its next node will have.
+package health
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/commands/internal/fleet"
+	"github.com/tidelog/tidelog/events"
+)
+
+// Access is whether a type may be launched.
+type Access uint8
+
+// The kinds of access.
+const (
+	Open    Access = iota
+	OnTrial        // one unit at a time
+	Shut
+)
+
+const (
+	// longestPenalty bounds each wait that grows with a type's failures, other than its back-off.
+	longestPenalty = 24 * time.Hour
+	// leastDisplacementGap is the least time between a type's failure and its taking another node's place.
+	leastDisplacementGap = 5 * time.Minute
+	// A type is waited for through this many refusals, or rounds of wasted nodes.
+	patientRefusals, patientWastes = 2, 1
+)
+
+// Type is a node type and how it fares.
+type Type struct {
+	*events.NodeType
+	Known aggregate.TypeState
+	// Resources and Labels are what a new node is expected to have. The labels are alternatives.
+	Resources events.Resources
+	Labels    []events.Labels
+
+	Access Access
+	// Retry is the log time at which its back-off ends, or zero.
+	Retry time.Duration
+	// ShutToGroups says that it is open only for work that is content with a single node.
+	ShutToGroups bool
+	// Unproven counts its hosts that are starting or, after young deaths, have not yet outlived them.
+	Unproven int
+
+	// Doubtful says that its next launch may well fail, and Behind that it ranks behind healthy types.
+	Doubtful, Behind bool
+	// Patient says that it has failed so little that a group keeps its nodes for it, and work is not given
+	// accelerators in its stead.
+	Patient bool
+	// Displaces says that other nodes may be removed to make room for it.
+	Displaces bool
+}
+
+// Size returns the number of hosts in one unit.
+func (t *Type) Size() int { return max(1, t.Hosts) }
+
+// Report is the health of all types, in the fleet's order.
+type Report struct {
+	Types []Type
+	// Outcomes are the nodes that have just come to count for or against their types.
+	Outcomes []events.Event
+}
+
+// evidence is what a type's living nodes say about it.
+type evidence struct {
+	blocked, failing, proven bool
+}
+
+// Assess judges a fleet's types.
+func Assess(f *fleet.Fleet) Report {
+	r := Report{Types: make([]Type, len(f.Types))}
+	found, wasteful := make([]evidence, len(f.Types)), false
+	for i := range f.Types {
+		t := &r.Types[i]
+		t.NodeType, t.Known = &f.Types[i], f.State.Type(f.Types[i].Name)
+		t.expect(f)
+		wasteful = wasteful || t.Known.Setback.AfterGrant
+	}
+	for _, unit := range f.Attention {
+		if unit.Type != nil {
+			r.weighStarting(unit, &found[unit.TypeIndex])
+		}
+	}
+	for i := 0; wasteful && i < len(f.Units); i++ {
+		if unit := &f.Units[i]; unit.Type != nil && unit.Standing <= fleet.Serving {
+			r.weighRunning(f, unit, &found[unit.TypeIndex])
+		}
+	}
+	if len(r.Outcomes) > 0 {
+		f.WakeSoon()
+	}
+	for i := range r.Types {
+		r.Types[i].judge(f, found[i])
+	}
+	return r
+}
+
+func (r *Report) weighStarting(unit *fleet.Unit, found *evidence) {
+	for _, host := range unit.Hosts {
+		switch {
+		case !host.Phase.Starting():
+		case host.Standing == fleet.Broken && !host.Blamed:
+			r.Outcomes, found.failing = append(r.Outcomes, &events.Outcome{Node: host.ID, Failure: host.Fault}), true
+		case host.Standing == fleet.Stalled:
+			found.blocked = true
+		}
+	}
+	if unit.Standing == fleet.Coming && unit.Reasons.Has(events.KeepStarting) {
+		r.Types[unit.TypeIndex].Unproven += len(unit.Hosts)
+	}
+}
+
+// weighRunning looks for a node that has got further than those that failed.
+func (r *Report) weighRunning(f *fleet.Fleet, unit *fleet.Unit, found *evidence) {
+	t := &r.Types[unit.TypeIndex]
+	setback, host := &t.Known.Setback, unit.Hosts[0]
+	if !setback.AfterGrant || (host.Launch.IsZero() && host.Revived.IsZero()) {
+		return
+	}
+	began, failed := host.LifeBegan(), cmp.Or(setback.WastedAt, setback.At)
+	switch grown := began.Time + aggregate.Youth; {
+	case grown <= failed.Time:
+		// It had served before the failure, so it says nothing about it.
+	case f.Fresh && f.Reached(grown):
+		r.Outcomes, *setback = append(r.Outcomes, &events.Outcome{Node: host.ID}), aggregate.Setback{}
+	case began.Seq <= failed.Seq:
+	case f.Reached(began.Time + 2*setback.Lasted):
+		found.proven = true
+	default:
+		t.Unproven += len(unit.Hosts)
+	}
+}
+
+func (t *Type) judge(f *fleet.Fleet, found evidence) {
+	setback := &t.Known.Setback
+	wasted := 0
+	if setback.AfterGrant {
+		wasted = max(1, setback.Wasted)
+	}
+	// One young death may be chance, so it does not slow the type down.
+	trial := wasted > 0 && !found.proven && (setback.Lasted == 0 || wasted > 1)
+	if trial || t.inDoubtAboutNodes(f) {
+		t.Access = OnTrial
+	}
+	t.Retry = retryAfter(f, setback)
+	switch {
+	case found.blocked || found.failing:
+		t.Access = Shut
+	case t.Retry > 0 && setback.OnlyWhole:
+		t.ShutToGroups = true
+	case t.Retry > 0:
+		t.Access = Shut
+	}
+	mended := setback.Failures == 0 || (found.proven && setback.At == setback.WastedAt)
+	t.Doubtful = t.Access != Open || (!mended && setback.Lasted == 0)
+	t.Behind = wasted > 0 && ranksBehind(f, t, wasted)
+	t.Patient = !found.blocked && (mended || (setback.Failures <= patientRefusals && wasted <= patientWastes))
+	// Each try costs another node, so it comes later than the last, however short the back-off.
+	gap := min(max(leastDisplacementGap, setback.At.Time-setback.Since.Time), longestPenalty)
+	t.Displaces = t.Access != Shut && (mended || f.Reached(setback.At.Time+gap))
+}
+
+// retryAfter returns the log time at which a back-off ends, or zero if it has.
+func retryAfter(f *fleet.Fleet, setback *aggregate.Setback) time.Duration {
+	retry := setback.At.Time + fleet.Backoff(setback.Failures, f.Policy.BackoffMin, f.Policy.BackoffMax, setback.Launch)
+	if setback.Failures == 0 || f.Reached(retry) {
+		return 0
+	}
+	return retry
+}
+
+// ranksBehind holds for a time that grows, and for as long as any work that the type has let down still waits.
+// Otherwise types that each take a start deadline to fail would take turns.
+func ranksBehind(f *fleet.Fleet, t *Type, wasted int) bool {
+	failed := cmp.Or(t.Known.Setback.WastedAt, t.Known.Setback.At)
+	first := 2 * max(min(f.Policy.StartTimeoutOf(t.NodeType), longestPenalty), f.Policy.BackoffMax, aggregate.Youth)
+	if !f.Reached(failed.Time + fleet.Doubled(first, wasted-1, longestPenalty)) {
+		return true
+	}
+	for _, waiting := range f.State.Demands() {
+		if waiting.Since.Seq <= failed.Seq && waiting.Verdict.Reason != events.WaitFitsExisting && t.Holds(waiting.Demand.Need(0)) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,78 @@
+package launch
+
+import (
+	"slices"
+
+	"github.com/tidelog/tidelog/commands/internal/health"
+	"github.com/tidelog/tidelog/commands/internal/planner"
+	"github.com/tidelog/tidelog/events"
+)
+
+// call asks for the first count hosts of some cohorts, and for more without a purpose if they run out.
+func (l *launcher) call(t *health.Type, cohorts []planner.Cohort, count int) {
+	cohorts = slices.Clone(cohorts)
+	largest := max(1, l.Fleet.Policy.MaxLaunchBatch/t.Size()) * t.Size()
+	for count > 0 {
+		command := &events.Launch{
+			ID:   events.CommandID(l.Fleet.State.Epoch(), l.Fleet.Now.Seq, l.Position+len(l.Commands)),
+			Type: t.Name, First: l.next, Count: min(count, largest), Subnet: subnet(t),
+		}
+		if len(cohorts) > 0 {
+			command.Hosts, command.Replaces = cohorts[0].Hosts, cohorts[0].Replaces
+		}
+		if alike, whole := l.alike(t, cohorts); alike > 0 {
+			command.Count = min(command.Count, alike)
+			command.Whole = whole && command.Count > 1
+		}
+		command.Purposes, cohorts = l.purposes(cohorts, command.Count)
+		l.Commands = append(l.Commands, command)
+		l.next, count = l.next+events.NodeID(command.Count), count-command.Count
+	}
+}
+
+// alike returns how many of the next hosts may share a call, or 0 if all may, and whether they are needed whole.
+// A probe, and a group that needs several nodes, get calls of their own.
+func (l *launcher) alike(t *health.Type, cohorts []planner.Cohort) (hosts int, whole bool) {
+	if t.Size() > 1 || l.Room.Short(l.Fleet.TypeIndex(t.Name)) > 0 {
+		return 0, false
+	}
+	for at := 0; at < len(cohorts); {
+		group, end := l.groupOf(cohorts[at]), at+1
+		for group != nil && end < len(cohorts) && l.groupOf(cohorts[end]) == group && !cohorts[end].Probe {
+			end++
+		}
+		size := hostsIn(cohorts[at:end])
+		whole = group != nil && size > 1 && l.asksWhole(t, group)
+		switch apart := whole || cohorts[at].Probe; {
+		case apart && at == 0:
+			return size, whole
+		case apart:
+			return hosts, false
+		}
+		at, hosts = end, hosts+size
+	}
+	return 0, false
+}
+
+// purposes describes the next count nodes, and returns the cohorts that are left.
+func (l *launcher) purposes(cohorts []planner.Cohort, count int) ([]events.Purpose, []planner.Cohort) {
+	var purposes []events.Purpose
+	for count > 0 && len(cohorts) > 0 {
+		purpose := events.Purpose{Nodes: min(count, cohorts[0].Nodes)}
+		for _, load := range cohorts[0].Loads {
+			purpose.Shares = append(purpose.Shares, l.Queue.Works[load.Work].Share(load.Count))
+		}
+		purposes, count = append(purposes, purpose), count-purpose.Nodes
+		if cohorts[0].Nodes -= purpose.Nodes; cohorts[0].Nodes == 0 {
+			cohorts = cohorts[1:]
+		}
+	}
+	return purposes, cohorts
+}
+
+func subnet(t *health.Type) string {
+	if len(t.Subnets) == 0 {
+		return ""
+	}
+	return t.Subnets[uint(t.Known.SubnetTurn)%uint(len(t.Subnets))]
+}

@@ -1,0 +1,127 @@
+package observe
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/events"
+)
+
+// listingLag is how long a listing may go on showing an instance as it was before a call.
+const listingLag = time.Minute
+
+// Listing notes how a listing, begun at a log time, differs from the state.
+func (o *Observer) Listing(listing []events.Instance, began time.Duration) {
+	matcher := &matcher{state: o.state}
+	listed := make(map[events.NodeID]bool, len(listing))
+	for _, instance := range listing {
+		instance = o.cleanInstance(instance)
+		node := o.state.NodeOfInstance(instance.ID)
+		switch {
+		case instance.ID == "":
+		case node == nil || o.startsTenure(instance, node, began):
+			if instance.State != events.InstanceGone {
+				listed[o.noteInstance(matcher, instance)] = true
+			}
+		case node.Phase == aggregate.Terminated:
+		case o.lags(instance, node, began):
+			listed[node.ID] = instance.State != events.InstanceGone
+		default:
+			listed[node.ID] = true
+			// What a listing leaves out, the launch's reply may have told.
+			instance.IP, instance.SetUp = cmp.Or(instance.IP, node.Instance.IP), node.Instance.SetUp
+			if instance != node.Instance || !node.Missing.IsZero() {
+				o.note(&events.InstanceSeen{Node: node.ID, Instance: instance})
+			}
+		}
+	}
+	for _, node := range o.state.Nodes() {
+		if node.Instance.ID != "" && !listed[node.ID] && node.Missing.IsZero() && node.Granted.Time < began {
+			o.note(&events.InstanceMissing{Node: node.ID})
+		}
+	}
+}
+
+// startsTenure reports whether a known instance is now another node: a launch has taken it, or it is
+// still there long after its end.
+func (o *Observer) startsTenure(instance events.Instance, latest *aggregate.Node, began time.Duration) bool {
+	if instance.Launch != latest.Launch && o.awaiting(instance.Launch) != nil {
+		return true
+	}
+	return latest.Phase == aggregate.Terminated && began-latest.Ended.Time > listingLag
+}
+
+// lags reports whether a listing may show an instance as it was before this tenure, such as still stopped.
+func (o *Observer) lags(instance events.Instance, node *aggregate.Node, began time.Duration) bool {
+	if node.Launch.IsZero() || began-node.Granted.Time > listingLag {
+		return false
+	}
+	return began < node.Granted.Time || instance.Launch != node.Launch ||
+		(instance.State == events.InstanceGone && !instance.Preempted && node.Joined.IsZero() && node.Instance.State == events.InstancePending)
+}
+
+// Grant notes the instances that a launch call returned.
+func (o *Observer) Grant(launch events.UUID, granted []events.Instance) {
+	matcher := &matcher{state: o.state}
+	for _, instance := range granted {
+		instance = o.cleanInstance(instance)
+		instance.Launch = launch
+		if node := o.state.NodeOfInstance(instance.ID); instance.ID != "" && (node == nil || node.Launch != launch) {
+			o.noteInstance(matcher, instance)
+		}
+	}
+}
+
+// awaiting returns the node that a launch's next instance goes to, or nil. Cancelled ones come last.
+func (o *Observer) awaiting(id events.UUID) *aggregate.Node {
+	launch := o.state.Launch(id)
+	if launch == nil {
+		return nil
+	}
+	nodes := o.state.Ungranted(launch)
+	if len(nodes) == 0 {
+		return nil
+	}
+	return nodes[max(0, slices.IndexFunc(nodes, func(n *aggregate.Node) bool { return !n.Phase.Leaving() }))]
+}
+
+// noteInstance gives a new instance to the node that was asked for, or adopts it.
+func (o *Observer) noteInstance(matcher *matcher, instance events.Instance) events.NodeID {
+	// early is the node as which the instance or its life was seen before it could be told whose it is.
+	early := matcher.bareNodeFor(instance)
+	holder := o.state.NodeOfInstance(instance.ID)
+	if holder != nil && holder.Phase == aggregate.Terminated {
+		holder = nil
+	}
+	id := o.state.NextNodeID()
+	// merged is that node as it stood, if it has turned out to be one that was asked for.
+	var merged aggregate.Node
+	switch requested := o.awaiting(instance.Launch); {
+	case requested != nil:
+		id = requested.ID
+		if holder != nil && holder.Launch.IsZero() && holder.Granted.Seq >= requested.Created.Seq {
+			early = holder
+		}
+		if early != nil {
+			merged = *early
+			o.note(&events.NodeMerged{Node: early.ID, Into: id})
+		}
+	case holder != nil:
+		return holder.ID
+	case early != nil:
+		id = early.ID
+	}
+	o.note(&events.InstanceSeen{Node: id, Instance: instance})
+	if merged.Alive {
+		// Its life must come along in the same step. It counts as busy until the next view says otherwise.
+		o.note(&events.RayJoined{Node: id, Life: merged.Life})
+	}
+	return id
+}
+
+func (o *Observer) cleanInstance(instance events.Instance) events.Instance {
+	instance.Problem = o.clean(instance.Problem)
+	return instance
+}

@@ -1,0 +1,183 @@
+package observe
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/events"
+)
+
+// idleClockSlack is how far Ray's idle clock may drift from the logged one before it counts as reset.
+const idleClockSlack = time.Second
+
+// Ray notes how a view differs from the state.
+func (o *Observer) Ray(view View, began, ended time.Duration) {
+	cluster := o.state.Cluster()
+	o.port, o.headAddresses = view.Port, view.HeadAddresses
+	if view.ClusterID != cluster.RayID {
+		o.note(&events.RayClusterChanged{ClusterID: view.ClusterID, Session: Clip(view.Session)})
+	}
+	if rival := Clip(view.Rival); rival != cluster.Rival {
+		o.note(&events.RivalChanged{Rival: rival})
+	}
+	// One pass finds the few nodes with news, as reading 10,000 of them is most of a step's cost.
+	var changed []int
+	heard := 0
+	o.heardFrom = slices.Grow(o.heardFrom, max(0, len(view.Nodes)-len(o.heardFrom)))[:len(view.Nodes)]
+	for i := range view.Nodes {
+		seen := &view.Nodes[i]
+		if !hasLife(o.heardFrom[i], seen.RayID) {
+			o.heardFrom[i] = o.state.NodeOfLife(seen.RayID)
+		}
+		node := o.heardFrom[i]
+		if !hasLife(node, seen.RayID) {
+			o.heardFrom[i], changed = nil, append(changed, i)
+			continue
+		}
+		heard++
+		if _, news := o.heartbeat(node, seen, began, ended); news || totalChanged(node, seen) {
+			changed = append(changed, i)
+		}
+	}
+	// Losses come first, so that a new life finds its node free.
+	o.noteLosses(view, heard)
+	matcher := &matcher{state: o.state}
+	for _, i := range changed {
+		if node := o.heardFrom[i]; node == nil || totalChanged(node, &view.Nodes[i]) {
+			o.heardFrom[i] = o.noteLife(matcher, view.Nodes[i].Life)
+		}
+	}
+	for _, i := range changed {
+		if node, seen := o.heardFrom[i], &view.Nodes[i]; node != nil && node.Life.RayID == seen.RayID {
+			if beat, news := o.heartbeat(node, seen, began, ended); news {
+				o.note(new(beat))
+			}
+		}
+	}
+	o.demand(view.Demands)
+}
+
+func totalChanged(node *aggregate.Node, seen *Node) bool {
+	return !slices.Equal(node.Life.Total, seen.Total) && !slices.Equal(node.Life.Total, boundedResources(seen.Total))
+}
+
+func hasLife(node *aggregate.Node, rayID string) bool {
+	return node != nil && node.Alive && node.Life.RayID == rayID
+}
+
+// heartbeat returns what a view says of a node, and whether the log lacks that.
+func (o *Observer) heartbeat(node *aggregate.Node, seen *Node, began, ended time.Duration) (beat events.Heartbeat, news bool) {
+	beat = events.Heartbeat{Node: node.ID, Activity: seen.Activity, InUse: boundedResources(seen.InUse)}
+	if seen.Activity == events.Idle {
+		now := o.state.Now().Time
+		beat.IdleFor = (max(0, min(seen.IdleFor, 1<<60)) + max(0, now-ended)).Truncate(time.Millisecond)
+		news = (now - beat.IdleFor - node.IdleSince).Abs() > idleClockSlack+ended-began
+	}
+	return beat, news || node.Activity != seen.Activity || !slices.Equal(node.InUse, beat.InUse)
+}
+
+func (o *Observer) noteLosses(view View, heard int) {
+	for _, node := range o.state.Nodes() {
+		if node.Alive {
+			heard--
+		}
+	}
+	if heard == 0 {
+		return
+	}
+	present := make(map[*aggregate.Node]bool, len(o.heardFrom))
+	for _, node := range o.heardFrom {
+		present[node] = true
+	}
+	for _, node := range slices.Clone(o.state.Nodes()) {
+		if node.Alive && !present[node] {
+			o.note(&events.RayLost{Node: node.ID, Death: view.Deaths[node.Life.RayID]})
+		}
+	}
+}
+
+// noteLife gives a life its node, and returns nil for one that the log has left behind.
+func (o *Observer) noteLife(matcher *matcher, life events.Life) *aggregate.Node {
+	node := o.state.NodeOfLife(life.RayID)
+	known := node != nil
+	if !known {
+		node = matcher.nodeFor(life)
+	}
+	id := o.state.NextNodeID()
+	switch {
+	case life.RayID == "":
+		return nil
+	case node == nil, node.Phase == aggregate.Terminated && node.Instance.ID == "":
+		// A node that only Ray knew is back, as when the daemon has been beside another Ray meanwhile.
+	case life.Head && node.Phase != aggregate.Terminated && !node.Alive:
+		id = node.ID
+	case node.Phase == aggregate.Terminated || (known && node.Life.RayID != life.RayID):
+		// Ray takes a while to notice a death.
+		return nil
+	case !known && node.Alive && life.StartedMS != 0 && life.StartedMS < node.Life.StartedMS:
+		return nil
+	default:
+		id = node.ID
+	}
+	if policy := o.state.Policy(); policy.ReadOnly && life.Type == "" {
+		life.Type = guessType(policy, life)
+	}
+	o.note(&events.RayJoined{Node: id, Life: boundedLife(life)})
+	return o.state.Node(id)
+}
+
+// guessType names the type of a node that does not tell its own, as those of Ray's first autoscaler do not.
+func guessType(policy *events.Policy, life events.Life) string {
+	if life.Head {
+		return policy.HeadType
+	}
+	for _, t := range policy.Types {
+		same := func(r events.Resource) bool { return r.Name == events.Memory || life.Total.Get(r.Name) == r.Amount }
+		if t.MaxWorkers > 0 && !slices.ContainsFunc(t.Resources, func(r events.Resource) bool { return !same(r) }) {
+			return t.Name
+		}
+	}
+	name := life.Total.Get(events.CPU).String() + "cpu"
+	if gpus := life.Total.Get(events.GPU); gpus > 0 {
+		name += "_" + gpus.String() + "gpu"
+	}
+	return name
+}
+
+// Holders notes how what holds the workers, by Ray id, differs from the state.
+func (o *Observer) Holders(byRayID map[string][]events.Holder) {
+	for _, node := range o.state.Nodes() {
+		if !node.Alive || node.Life.Head {
+			continue
+		}
+		var holders []events.Holder
+		for _, holder := range byRayID[node.Life.RayID] {
+			// Ray's tables lag, and a node that is idle can only host a driver or own something.
+			if node.Activity != events.Idle || holder.Kind == events.HolderDriver || holder.Owned {
+				holders = append(holders, holder)
+			}
+		}
+		o.HoldersOf(node, holders)
+	}
+}
+
+// HoldersOf notes what holds one node, if the log has something else.
+func (o *Observer) HoldersOf(node *aggregate.Node, holders []events.Holder) {
+	const mostHolders = 16
+	holders = slices.Clone(holders[:min(len(holders), mostHolders)])
+	for i := range holders {
+		holders[i].Name, holders[i].Class = Clip(holders[i].Name), Clip(holders[i].Class)
+	}
+	if !slices.EqualFunc(holders, node.Holders, sameHolder) {
+		o.note(&events.HoldersChanged{Node: node.ID, Holders: holders})
+	}
+}
+
+// sameHolder ignores how many copies of a task run, which changes by the second.
+func sameHolder(a, b events.Holder) bool {
+	if a.Kind == events.HolderTask {
+		a.Count = b.Count
+	}
+	return a == b
+}

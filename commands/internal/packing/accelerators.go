@@ -1,0 +1,122 @@
+package packing
+
+import "slices"
+
+func (m *model) findPlainOffers() {
+	if !slices.ContainsFunc(m.offers, func(o offer) bool { return o.spared }) {
+		return
+	}
+	slots := max(1, m.Slots)
+	for _, u := range m.yielding {
+		slots += u.hosts
+	}
+	for kind, o := range m.offers {
+		for w := range m.works {
+			if !o.spared && !o.Unreliable && o.hosts <= slots && m.holds(kind, w) {
+				m.works[w].plain = append(m.works[w].plain, kind)
+			}
+		}
+	}
+}
+
+// entitled reports whether a work may have an accelerator node: no plain type below its own limit could take it.
+func (a *attempt) entitled(w int) bool {
+	return !slices.ContainsFunc(a.works[w].plain, func(kind int) bool { return a.openWithin(kind, unbounded, 0) > 0 })
+}
+
+// wastesAccelerators reports whether a new node has accelerators, and no work that is entitled to them.
+func (a *attempt) wastesAccelerators(b *bin) bool {
+	o := &a.offers[b.kind]
+	serves := func(b *bin) bool {
+		return slices.ContainsFunc(b.loads, func(l Load) bool { return a.entitled(l.Work) })
+	}
+	if !o.spared || serves(b) {
+		return false
+	}
+	// The other hosts of a replica are paid for anyway.
+	needed, others := 0, b.copies
+	for _, other := range a.added {
+		switch {
+		case o.hosts == 1 || other.kind != b.kind || other == b:
+		case serves(other):
+			needed += other.copies
+		default:
+			others += other.copies
+		}
+	}
+	return needed+others > o.whole(needed)
+}
+
+// moveOffAccelerators moves the work of a new accelerator node that needs none to a plain type, whatever that costs.
+func (a *attempt) moveOffAccelerators() bool {
+	for _, b := range a.added {
+		if a.surplus(b.kind) <= 0 || !a.wastesAccelerators(b) {
+			continue
+		}
+		cheapest, least := -1, 0.0
+		for kind, o := range a.offers {
+			if o.spared || o.Unreliable {
+				continue
+			}
+			bins, fit := a.repack([]*bin{b}, kind, a.openAfter([]*bin{b}, kind))
+			if price := a.price(kind, len(bins)); fit && (cheapest < 0 || price < least) {
+				cheapest, least = kind, price
+			}
+		}
+		if cheapest >= 0 {
+			return a.replace([]*bin{b}, cheapest, unbounded)
+		}
+	}
+	return false
+}
+
+// spareAccelerators finishes what merit begins. Where slots are short, more or larger accelerator nodes would serve
+// more plain work. They are held to those that the entitled work would get alone.
+func spareAccelerators(best *attempt) *attempt {
+	rides := func(b *bin) bool {
+		plain := func(l Load) bool { return !best.entitled(l.Work) }
+		return best.offers[b.kind].spared && best.surplus(b.kind) > 0 && slices.ContainsFunc(b.loads, plain)
+	}
+	if !best.pinched || !slices.ContainsFunc(best.added, rides) {
+		return best
+	}
+	alone := best.Problem
+	alone.Works = slices.Clone(alone.Works)
+	for w := range alone.Works {
+		if !best.entitled(w) {
+			alone.Works[w].Count = 0
+		}
+	}
+	lean := newModel(alone).search()
+	if !exceeds(best.spentOnAccelerators(), lean.spentOnAccelerators()) {
+		return best
+	}
+	held := best.Problem
+	held.Offers = slices.Clone(held.Offers)
+	for kind, o := range best.offers {
+		if o.spared {
+			held.Offers[kind].Most = o.whole(lean.count[kind])
+		}
+	}
+	thrifty := newModel(held).search()
+	servesLess := false
+	for w := range best.works {
+		if thrifty.todo[w] > best.todo[w] && best.entitled(w) {
+			return best
+		}
+		servesLess = servesLess || thrifty.todo[w] > best.todo[w]
+	}
+	if servesLess {
+		return thrifty
+	}
+	return better(thrifty, best)
+}
+
+func (a *attempt) spentOnAccelerators() (sum float64) {
+	for kind, o := range a.offers {
+		if o.spared {
+			sum += a.price(kind, a.count[kind])
+		}
+	}
+	return sum
+}

@@ -1,0 +1,79 @@
+package packing
+
+import "slices"
+
+// leeway is the empty units that could give up their places.
+type leeway struct {
+	units []*unit
+	// hosts counts them, and byType does so for each type.
+	hosts  int
+	byType []int
+}
+
+func (a *attempt) leeway() *leeway {
+	if !a.displacing || len(a.yielding) == 0 {
+		return nil
+	}
+	l, have := &leeway{byType: make([]int, len(a.Types))}, slices.Clone(a.have)
+	a.effort += len(a.yielding)
+	for _, u := range a.yielding {
+		if most := a.style.mostDisplaced; most > 0 && len(a.displaced)+len(l.units) >= most {
+			break
+		}
+		if a.existing[u.first].fate != Kept || a.loaded(u) || a.forMinimum(u, have) {
+			continue
+		}
+		l.units, l.hosts = append(l.units, u), l.hosts+u.hosts
+		if u.typ != NoType {
+			l.byType[u.typ] += u.hosts
+			have[u.typ] -= u.counted
+		}
+	}
+	return l
+}
+
+// reach is like open, but counts the places that may be taken from other units. The leeway may be nil.
+func (a *attempt) reach(kind int, l *leeway) int {
+	if o := &a.offers[kind]; l != nil && o.Displaces {
+		return a.openWithin(kind, a.slots+l.hosts, l.byType[o.Type])
+	}
+	return a.open(kind)
+}
+
+// keepDisplacing is keep for a bin within reach.
+func (a *attempt) keepDisplacing(b *bin, l *leeway) {
+	a.keep(b)
+	if l == nil || !a.offers[b.kind].Displaces {
+		return
+	}
+	typ := a.offers[b.kind].Type
+	displace := func(needed func(*unit) bool) {
+		l.units = slices.DeleteFunc(l.units, func(u *unit) bool {
+			if !needed(u) {
+				return false
+			}
+			a.settle(u, Displaced)
+			a.displaced, l.hosts = append(a.displaced, u), l.hosts-u.hosts
+			if u.typ != NoType {
+				l.byType[u.typ] -= u.hosts
+			}
+			return true
+		})
+	}
+	displace(func(u *unit) bool { return a.rooms[typ] < 0 && u.typ == typ })
+	displace(func(*unit) bool { return a.slots < 0 })
+}
+
+// reinstate takes back the displacements that have turned out to be needless, and reports whether there were any.
+func (a *attempt) reinstate() bool {
+	before := len(a.displaced)
+	for i := before - 1; i >= 0; i-- {
+		u := a.displaced[i]
+		within := a.slots >= u.hosts && (u.typ == NoType || a.rooms[u.typ] >= u.hosts)
+		if within || len(a.added) == 0 {
+			a.settle(u, Kept)
+			a.displaced = slices.Delete(a.displaced, i, i+1)
+		}
+	}
+	return len(a.displaced) < before
+}

@@ -1,0 +1,58 @@
+package packing
+
+import (
+	"math"
+	"slices"
+)
+
+const unbounded = math.MaxInt32
+
+// open returns how many more hosts may be added from an offer.
+func (a *attempt) open(kind int) int { return a.openWithin(kind, a.slots, 0) }
+
+// openWithin is open with some slots, and with extra room under the type's own limit.
+// The empty hosts of a replica that is already bought need neither.
+func (a *attempt) openWithin(kind, slots, extra int) int {
+	o := &a.offers[kind]
+	bought := o.whole(a.count[kind])
+	room := max(0, min(slots, a.rooms[o.Type]+extra, o.Most-bought))
+	return bought - a.count[kind] + room/o.hosts*o.hosts
+}
+
+// buy changes the number of new hosts from an offer.
+func (a *attempt) buy(kind, hosts int) {
+	o := &a.offers[kind]
+	change := o.whole(a.count[kind]+hosts) - o.whole(a.count[kind])
+	a.count[kind] += hosts
+	a.slots -= change
+	a.rooms[o.Type] -= change
+}
+
+// keep makes a new bin part of the plan.
+func (a *attempt) keep(b *bin) {
+	a.added = append(a.added, b)
+	a.buy(b.kind, b.copies)
+}
+
+// drop takes some copies of a new bin out of the plan.
+func (a *attempt) drop(b *bin, copies int) {
+	a.buy(b.kind, -copies)
+	if b.copies -= copies; b.copies == 0 {
+		a.added = slices.DeleteFunc(a.added, func(other *bin) bool { return other == b })
+	}
+}
+
+// surplus returns how many of an offer's new hosts min_workers does not call for.
+func (a *attempt) surplus(kind int) int { return a.count[kind] - a.offers[kind].forMinimum }
+
+// openAfter returns how many hosts could be added from an offer in place of one copy of each old bin.
+func (a *attempt) openAfter(old []*bin, kind int) int {
+	shift := func(by int) {
+		for _, b := range old {
+			a.buy(b.kind, by)
+		}
+	}
+	shift(-1)
+	defer shift(1)
+	return a.open(kind)
+}

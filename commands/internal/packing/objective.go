@@ -1,0 +1,44 @@
+package packing
+
+import "slices"
+
+// merit is the one objective. It returns figures of which more is better, the weightiest first.
+func (a *attempt) merit() []float64 {
+	var wasted, saved float64
+	var served [kinds]float64
+	spent := make([]float64, len(a.ranks))
+	for _, b := range a.added {
+		if a.surplus(b.kind) > 0 && a.wastesAccelerators(b) {
+			wasted += float64(b.copies)
+		}
+	}
+	for index, w := range a.works {
+		served[w.Kind] += float64(w.worth * float64(w.Count-a.todo[index]))
+	}
+	for kind, o := range a.offers {
+		spent[o.level] -= a.price(kind, a.count[kind])
+	}
+	for _, u := range a.spare {
+		if a.existing[u.first].fate == Released {
+			saved += u.price
+		}
+	}
+	// Spending is by rank, lowest first, so priority comes before cost. Churn comes last.
+	return slices.Concat([]float64{-wasted}, served[:], spent, []float64{-float64(len(a.displaced)), saved})
+}
+
+// better returns the attempt with more merit, or else the earlier one.
+func better(best, other *attempt) *attempt {
+	for i, figure := range other.figures {
+		if exceeds(figure, best.figures[i]) {
+			return other
+		}
+		if exceeds(best.figures[i], figure) {
+			break
+		}
+	}
+	return best
+}
+
+// exceeds compares sums of prices, ignoring the error of rounding.
+func exceeds(a, b float64) bool { return a-b > 1e-7 && a-b > 1e-12*max(a, -a) }

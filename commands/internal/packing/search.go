@@ -1,0 +1,113 @@
+package packing
+
+import "slices"
+
+const (
+	maxAttempts = 1200
+	// attemptEffort is what an attempt costs before its first fit.
+	attemptEffort = 100
+	// A small cluster has at most this many nodes.
+	smallCluster = 40
+)
+
+// search returns the best of as many attempts as the problem is worth.
+func (m *model) search() *attempt {
+	best := m.attempt(style{})
+	if m.hasEarlier && !best.perfect() {
+		// The nodes on their way were chosen for a packing that a fresh start may not find again.
+		best = better(best, m.attempt(style{resume: true}))
+	}
+	for _, s := range best.obviousStyles() {
+		if m.effort < best.budget() {
+			best = better(best, m.attempt(s))
+		}
+	}
+	for n := 1; n < m.variety() && m.effort < best.budget() && !best.perfect(); n++ {
+		next := styleOf(n)
+		if next.sometimes(3) {
+			next.given = best.lessOne(&next)
+		}
+		best = better(best, m.attempt(next))
+	}
+	return best
+}
+
+// obviousStyles are those that perturbing the plain one is unlikely to hit on.
+func (a *attempt) obviousStyles() (styles []style) {
+	if a.perfect() {
+		return nil
+	}
+	if len(a.yielding) > 0 && (a.crowded() || len(a.displaced) > 0) {
+		styles = append(styles, style{displaceEarly: true})
+		// Nodes that hold a request can go only as far as the new ones hold it too.
+		for most := 1; a.hasRequest && most < 2*len(a.yielding); most *= 2 {
+			styles = append(styles, style{displaceEarly: true, requestLast: true, mostDisplaced: most})
+		}
+	}
+	// Greed misjudges a replica, which is cheap when full and dear when not.
+	if a.Quick || slices.ContainsFunc(a.offers, func(o offer) bool { return o.hosts > 1 }) {
+		for kind := range a.offers {
+			styles = append(styles, style{favourite: &a.offers[kind]})
+		}
+	}
+	return styles
+}
+
+// budget is the number of fits after which no further attempt begins. 100,000 take a few milliseconds.
+func (a *attempt) budget() int {
+	switch {
+	case len(a.added) > 0 && len(a.Nodes) <= smallCluster:
+		// Here one machine more or less is a real share of the bill, and the decision is a rare one.
+		return 1_500_000
+	case a.crowded():
+		return 400_000
+	}
+	return 100_000
+}
+
+// variety is about how many attempts it takes to try what a problem allows. One work on one type has one answer.
+func (m *model) variety() int {
+	const perPair = 12
+	if m.Quick {
+		return 0
+	}
+	works, offers := 0, 0
+	for _, w := range m.works {
+		if !w.hopeless {
+			works++
+		}
+	}
+	for _, o := range m.offers {
+		if m.Types[o.Type].Room > 0 {
+			offers++
+		}
+	}
+	return min(maxAttempts, perPair*(works*works*max(1, offers)-1))
+}
+
+// lessOne returns the attempt's new nodes, by offer, but for one of the emptiest, which is sometimes swapped
+// for one of another offer. Filled in another order, they may hold as much for less, or more.
+func (a *attempt) lessOne(s *style) []int {
+	tail := a.tail()
+	if len(tail) == 0 {
+		return nil
+	}
+	counts := slices.Clone(a.count)
+	kind := tail[s.next()%uint64(min(len(tail), 3))].kind
+	counts[kind] = a.offers[kind].whole(counts[kind]) - a.offers[kind].hosts
+	if s.sometimes(2) {
+		kind = int(s.next() % uint64(len(counts)))
+		counts[kind] += a.offers[kind].hosts
+	}
+	return counts
+}
+
+// perfect reports whether no other attempt could serve more or launch less.
+func (a *attempt) perfect() bool {
+	for kind := range a.offers {
+		if a.surplus(kind) > 0 {
+			return false
+		}
+	}
+	return !a.crowded()
+}

@@ -1,0 +1,145 @@
+package planner
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/tidelog/tidelog/commands/internal/fleet"
+	"github.com/tidelog/tidelog/commands/internal/packing"
+	"github.com/tidelog/tidelog/commands/internal/rules"
+	"github.com/tidelog/tidelog/events"
+)
+
+// addNodes gives the packer the units at hand, in the order in which they should take work: those that run and
+// stay, those that yield, the spare ones (cheapest and most recently used first), and those that have yet to join.
+// With no work, only those that could go are of interest.
+func (p *planner) addNodes() {
+	tenures, anyWork := p.tenures(), len(p.Queue.Works) > 0
+	short := false
+	for i := range p.Types {
+		short = short || p.Room.Short(i) > 0
+	}
+	var fixed, yielding, spare, coming []*fleet.Unit
+	for i := range p.Fleet.Units {
+		switch unit := &p.Fleet.Units[i]; {
+		case p.Going[i]:
+		case unit.Standing == fleet.Coming && p.succeeds(unit):
+			p.Successors = append(p.Successors, unit)
+		case !anyWork && tenures[i] != packing.Spare && (!short || tenures[i] == packing.Fixed):
+		case unit.Standing >= fleet.Coming:
+			coming = append(coming, unit)
+		case tenures[i] == packing.Spare:
+			spare = append(spare, unit)
+		case tenures[i] == packing.Yields:
+			yielding = append(yielding, unit)
+		default:
+			fixed = append(fixed, unit)
+		}
+	}
+	slices.SortStableFunc(spare, func(a, b *fleet.Unit) int {
+		return cmp.Or(cmp.Compare(p.price(a), p.price(b)), cmp.Compare(b.Hosts[0].LastUsed(), a.Hosts[0].LastUsed()))
+	})
+	units := slices.Concat(fixed, yielding, spare, coming)
+	size := len(units) + len(p.Fleet.Others)
+	p.problem.Nodes, p.Hosts, p.Units = make([]packing.Node, 0, size), make([]*fleet.Host, 0, size), make([]*fleet.Unit, 0, size)
+	for i := range p.Fleet.Others {
+		if host := &p.Fleet.Others[i]; anyWork && host.Runs() {
+			p.addNode(p.Queue.Bin(*host), host, nil)
+		}
+	}
+	for _, unit := range units {
+		for i := range unit.Hosts {
+			bin := p.bin(unit, unit.Hosts[i])
+			bin.Type, bin.Follows, bin.Tenure, bin.Stalled = unit.TypeIndex, i > 0, tenures[unit.Index], !unit.Counts()
+			p.addNode(bin, &unit.Hosts[i], unit)
+		}
+	}
+}
+
+func (p *planner) tenures() []packing.Tenure {
+	tenures := make([]packing.Tenure, len(p.Fleet.Units))
+	for _, proposal := range p.Input.Proposals {
+		switch tenure := &tenures[proposal.Unit.Index]; proposal.Need {
+		case rules.IfSpare:
+			*tenure = packing.Spare
+		case rules.IfInTheWay:
+			*tenure = max(*tenure, packing.Yields)
+		}
+	}
+	for _, id := range p.Queue.Named {
+		for i := range p.Fleet.Units {
+			if p.Fleet.Units[i].Any(func(h fleet.Host) bool { return h.ID == id }) {
+				tenures[i] = packing.Fixed
+			}
+		}
+	}
+	return tenures
+}
+
+func (p *planner) price(unit *fleet.Unit) float64 {
+	if unit.Type == nil {
+		return 0
+	}
+	return p.problem.Types[unit.TypeIndex].Price * float64(len(unit.Hosts))
+}
+
+// succeeds reports whether a unit is starting in order to replace one that a request still keeps.
+func (p *planner) succeeds(unit *fleet.Unit) bool {
+	old := p.Fleet.State.Node(unit.Hosts[0].Replaces)
+	return old != nil && old.Alive && old.Verdict.Reasons.Has(events.KeepRequestedResources) && unit.Reasons.Has(events.KeepStarting)
+}
+
+func (p *planner) addNode(bin packing.Node, host *fleet.Host, unit *fleet.Unit) {
+	if !bin.Closed {
+		bin.Earlier = p.earlierLoads(host)
+	}
+	p.problem.Nodes, p.Hosts, p.Units = append(p.problem.Nodes, bin), append(p.Hosts, host), append(p.Units, unit)
+}
+
+func (p *planner) bin(unit *fleet.Unit, host fleet.Host) packing.Node {
+	if host.Runs() {
+		return p.Queue.Bin(host)
+	}
+	if unit.Standing != fleet.Coming || host.Standing != fleet.Coming || unit.Type == nil {
+		return packing.Node{Closed: true}
+	}
+	if !host.Joined.IsZero() {
+		// It comes back as it was.
+		return packing.Node{Total: host.Life.Total, Shows: host.Life.Labels}
+	}
+	t := &p.Types[unit.TypeIndex]
+	bin := packing.Node{Total: t.Resources, Labels: t.Labels}
+	if len(t.Resources) > 0 && len(t.Pool) == 0 {
+		return bin
+	}
+	// A probe is taken to hold what it was launched for, and nothing else that the type is not known to.
+	var hoped events.Resources
+	hopedFor := map[int]bool{}
+	for _, share := range host.Purpose {
+		if w := p.Queue.Find(share); w >= 0 && !t.Holds(p.Queue.Works[w].Need) {
+			hoped, hopedFor[w] = hoped.Plus(times(p.Queue.Works[w].Resources, p.Queue.Works[w].Count)), true
+		}
+	}
+	for w := range p.Queue.Works {
+		if len(hoped) > 0 && !hopedFor[w] {
+			bin.Refuses = append(bin.Refuses, w)
+		}
+	}
+	bin.Total = bin.Total.Max(hoped)
+	return bin
+}
+
+// earlierLoads returns what a node's latest verdict has it hold, and the work that it was launched for.
+func (p *planner) earlierLoads(host *fleet.Host) (loads []packing.Load) {
+	shares := host.Verdict.Holds
+	if len(host.Purpose) > 0 && (host.Phase.Starting() || (host.Alive && p.Queue.JustJoined(*host))) {
+		shares = slices.Concat(shares, host.Purpose)
+	}
+	for _, share := range shares {
+		w := p.Queue.Find(share)
+		if w >= 0 && !slices.ContainsFunc(loads, func(l packing.Load) bool { return l.Work == w }) {
+			loads = append(loads, packing.Load{Work: w, Count: share.Count})
+		}
+	}
+	return loads
+}

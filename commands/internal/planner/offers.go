@@ -1,0 +1,109 @@
+package planner
+
+import (
+	"slices"
+
+	"github.com/tidelog/tidelog/commands/internal/fleet"
+	"github.com/tidelog/tidelog/commands/internal/health"
+	"github.com/tidelog/tidelog/commands/internal/packing"
+	"github.com/tidelog/tidelog/events"
+)
+
+// A tier outweighs any priority.
+const (
+	healthy = -iota << 33
+	behind
+	later
+	unknown
+)
+
+// addOffers offers each type as far as it is trusted.
+func (p *planner) addOffers() {
+	for i := range p.Types {
+		t := &p.Types[i]
+		offer := p.offerOf(i, healthy)
+		switch {
+		case t.Access == health.Shut && t.Patient:
+			p.addOffer(p.offerOf(i, later), Cohort{Type: i, Later: true})
+		case t.Access == health.Shut:
+		case t.Access == health.Open && !t.Behind:
+			p.addOffer(offer, Cohort{Type: i})
+		default:
+			rest := p.offerOf(i, behind)
+			rest.Unreliable = !t.Patient
+			p.addOffer(rest, Cohort{Type: i})
+			if !t.Behind && t.Unproven == 0 && p.Room.Short(i) == 0 {
+				// One unit is tried at the type's own rank, and the other work goes to healthy types meanwhile.
+				offer.Most = t.Size()
+				p.addOffer(offer, Cohort{Type: i})
+			}
+		}
+	}
+}
+
+func (p *planner) offerOf(typeIndex int, tier int64) packing.Offer {
+	t := &p.Types[typeIndex]
+	return packing.Offer{
+		Type: typeIndex, Resources: t.Resources, Labels: t.Labels,
+		Rank: tier + int64(t.Priority), Most: events.Unlimited, Displaces: t.Displaces,
+	}
+}
+
+func (p *planner) addOffer(offer packing.Offer, source Cohort) {
+	for w := range p.problem.Works {
+		if p.Types[offer.Type].BarFor(p.Fleet, p.Queue.Works[w].Of.Waiting).Until > 0 {
+			p.bar(w, len(p.problem.Offers))
+		}
+	}
+	p.problem.Offers, p.sources = append(p.problem.Offers, offer), append(p.sources, source)
+}
+
+func (p *planner) bar(work, offer int) {
+	p.problem.Works[work].Barred = append(p.problem.Works[work].Barred, offer)
+}
+
+// addProbes offers, for the work that is unserved, the nodes that might hold it. It reports whether there are any.
+func (p *planner) addProbes(unserved []int) (added bool) {
+	var needs []events.Need
+	var all events.Resources
+	nodes := 1
+	for w, left := range unserved {
+		if work := &p.Queue.Works[w]; left > 0 {
+			needs, all = append(needs, work.Need), all.Plus(times(work.Resources, left))
+			if work.Spread {
+				nodes = max(nodes, len(work.Of.Demand.Bundles))
+			}
+		}
+	}
+	for i := 0; i < len(p.Types) && len(needs) > 0; i++ {
+		t := &p.Types[i]
+		hosts, worthwhile := t.Probe(p.Fleet, needs)
+		if !worthwhile || t.Access == health.Shut || p.hasAll(i) {
+			continue
+		}
+		offer := p.offerOf(i, unknown)
+		offer.Resources, offer.Most, offer.Unreliable = all, nodes*t.Size(), true
+		for w, left := range unserved {
+			if left == 0 || t.Holds(p.Queue.Works[w].Need) {
+				p.bar(w, len(p.problem.Offers))
+			}
+		}
+		p.addOffer(offer, Cohort{Type: i, Probe: true, Hosts: hosts})
+		added = true
+	}
+	return added
+}
+
+// hasAll reports whether every host of a type's pool is a node already.
+func (p *planner) hasAll(typeIndex int) bool {
+	pool := len(p.Types[typeIndex].Pool)
+	others := func(unit fleet.Unit) bool { return unit.TypeIndex != typeIndex }
+	return pool > 0 && len(slices.DeleteFunc(slices.Clone(p.Fleet.Units), others)) >= pool
+}
+
+func times(resources events.Resources, copies int) events.Resources {
+	for _, each := range resources {
+		resources = resources.With(each.Name, events.AmountOf(each.Amount.Float()*float64(copies)))
+	}
+	return resources
+}

@@ -1,0 +1,131 @@
+// Package planner puts the waiting work, the units at hand and the room to the packer, and reads its answer.
+package planner
+
+import (
+	"slices"
+
+	"github.com/tidelog/tidelog/commands/internal/demand"
+	"github.com/tidelog/tidelog/commands/internal/fleet"
+	"github.com/tidelog/tidelog/commands/internal/health"
+	"github.com/tidelog/tidelog/commands/internal/packing"
+	"github.com/tidelog/tidelog/commands/internal/room"
+	"github.com/tidelog/tidelog/commands/internal/rules"
+	"github.com/tidelog/tidelog/events"
+)
+
+// Input is what the earlier stages have found.
+type Input struct {
+	Fleet *fleet.Fleet
+	Types []health.Type
+	Queue *demand.Queue
+	Room  *room.Room
+	// Going says, by unit, which ones go whatever the plan.
+	Going     []bool
+	Proposals []rules.Proposal
+}
+
+// Plan is where the work goes, and what follows from that.
+type Plan struct {
+	// Hosts are the nodes at hand that the plan was made with. Units, which are nil for all but workers, and
+	// Loads go by host.
+	Hosts []*fleet.Host
+	Units []*fleet.Unit
+	Loads [][]packing.Load
+	// Unserved counts, by work, the copies that go nowhere.
+	Unserved []int
+	New      []Cohort
+	// Successors are the units on their way to replace dearer ones. They take no part until they have joined.
+	Successors []*fleet.Unit
+	// Proposals are those whose need is met.
+	Proposals []rules.Proposal
+}
+
+// Cohort is some new hosts of a type, each with the same loads.
+type Cohort struct {
+	Type, Nodes int
+	Loads       []packing.Load
+	// Later says that the type is backing off, and is waited for.
+	Later bool
+	// Probe says that nobody knows what the node will have. Hosts are those of a pool that will do.
+	Probe bool
+	Hosts []string
+	// Replaces are the dearer nodes that may go once these have joined.
+	Replaces []events.NodeID
+}
+
+// planner makes one plan.
+type planner struct {
+	Input
+	Plan
+	problem packing.Problem
+	// sources says, by offer, what its cohorts are.
+	sources []Cohort
+}
+
+// Make plans.
+func Make(in Input) Plan {
+	p := &planner{Input: in}
+	p.problem = packing.Problem{Slots: in.Room.Soon.Slots, Types: p.limits()}
+	for i := range in.Queue.Works {
+		p.problem.Works = append(p.problem.Works, in.Queue.Works[i].Work)
+	}
+	p.addOffers()
+	p.addNodes()
+	result := packing.Solve(p.problem)
+	if p.addProbes(result.Unserved) {
+		result = packing.Solve(p.problem)
+	}
+	p.Loads, p.Unserved, p.New = result.Loads, result.Unserved, p.cohorts(result.New)
+	p.keepProposals(result.Fates)
+	if len(p.New) == 0 && len(p.Successors) == 0 {
+		p.New = p.replaceDear(result.Fates)
+	}
+	return p.Plan
+}
+
+func (p *planner) limits() []packing.Type {
+	resources := make([]events.Resources, len(p.Types))
+	for i := range p.Types {
+		resources[i] = p.Types[i].Resources
+	}
+	types := make([]packing.Type, len(p.Types))
+	for i, price := range packing.Prices(p.Fleet.Types, resources) {
+		types[i] = packing.Type{
+			Hosts: p.Types[i].Size(), Price: price, Spared: Spared(p.Fleet, &p.Types[i]),
+			Have: p.Room.Have[i], Min: p.Room.Min[i], Room: p.Room.Soon.ByType[i],
+		}
+	}
+	return types
+}
+
+// Spared reports whether a type has accelerators that other work should leave alone.
+func Spared(f *fleet.Fleet, t *health.Type) bool {
+	return f.Policy.ConserveGPUs && t.Resources.Accelerators() > 0
+}
+
+func (p *planner) cohorts(packed []packing.Cohort) (cohorts []Cohort) {
+	for _, each := range packed {
+		cohort := p.sources[each.Offer]
+		cohort.Nodes, cohort.Loads = each.Nodes, each.Loads
+		cohorts = append(cohorts, cohort)
+	}
+	return cohorts
+}
+
+func (p *planner) keepProposals(fates []packing.Fate) {
+	met := map[*fleet.Unit]rules.Need{}
+	for i, fate := range fates {
+		switch fate {
+		case packing.Released:
+			met[p.Units[i]] = rules.IfSpare
+		case packing.Displaced:
+			// A unit that has only just gone idle does not yield yet, but is spare if its timeout is that short.
+			if met[p.Units[i]] = rules.IfInTheWay; !p.Units[i].Yields || p.Fleet.LaunchesPaused || p.Fleet.RemovalsPaused {
+				met[p.Units[i]] = rules.IfSpare
+			}
+		}
+	}
+	p.Plan.Proposals = slices.DeleteFunc(slices.Clone(p.Input.Proposals), func(each rules.Proposal) bool {
+		return each.Need != rules.Must && each.Need != met[each.Unit]
+	})
+}

@@ -1,0 +1,65 @@
+package room
+
+import (
+	"slices"
+
+	"github.com/tidelog/tidelog/commands/internal/fleet"
+	"github.com/tidelog/tidelog/events"
+)
+
+// Surplus is a unit above a limit.
+type Surplus struct {
+	Unit  *fleet.Unit
+	Limit events.RemovalReason
+}
+
+// Excess picks the most expendable units above each type's limit, and then above the cluster's, where it
+// spares the minimums for as long as it can.
+func Excess(f *fleet.Fleet) (excess []Surplus) {
+	space, have := limits(f), make([]int, len(f.Types))
+	for i := range f.Units {
+		if unit := &f.Units[i]; staying(unit) {
+			space.take(unit.TypeIndex, len(unit.Hosts))
+		}
+	}
+	if space.Slots >= 0 && !slices.ContainsFunc(space.ByType, func(room int) bool { return room < 0 }) {
+		return nil
+	}
+	var units []*fleet.Unit
+	for i := range f.Units {
+		if unit := &f.Units[i]; staying(unit) {
+			units = append(units, unit)
+			have = addCounted(have, unit, 1)
+		}
+	}
+	slices.SortStableFunc(units, fleet.ByExpendability)
+	pick := func(limit events.RemovalReason, above func(*fleet.Unit) bool) {
+		units = slices.DeleteFunc(units, func(unit *fleet.Unit) bool {
+			if !above(unit) {
+				return false
+			}
+			space.take(unit.TypeIndex, -len(unit.Hosts))
+			excess, have = append(excess, Surplus{unit, limit}), addCounted(have, unit, -1)
+			return true
+		})
+	}
+	pick(events.RemovedMaxWorkersPerType, func(u *fleet.Unit) bool { return u.Type != nil && space.ByType[u.TypeIndex] < 0 })
+	pick(events.RemovedMaxWorkers, func(u *fleet.Unit) bool {
+		forMinimum := u.Type != nil && u.Counts() && have[u.TypeIndex]-len(u.Hosts) < u.Type.MinWorkers
+		return space.Slots < 0 && !forMinimum
+	})
+	pick(events.RemovedMaxWorkers, func(*fleet.Unit) bool { return space.Slots < 0 })
+	return excess
+}
+
+// staying leaves out a delisted host too: it lowered the limit itself, and no other need go in its stead.
+func staying(unit *fleet.Unit) bool {
+	return unit.Standing != fleet.Leaving && !unit.Delisted
+}
+
+func addCounted(have []int, unit *fleet.Unit, sign int) []int {
+	if unit.Type != nil && unit.Counts() {
+		have[unit.TypeIndex] += sign * len(unit.Hosts)
+	}
+	return have
+}

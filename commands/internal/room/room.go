@@ -1,0 +1,103 @@
+// Package room is the only reader of limits. All its counts are of hosts.
+//
+// What is on the bill bounds launches, what serves or is coming meets minimums, and what is staying decides excess.
+package room
+
+import (
+	"slices"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/commands/internal/fleet"
+	"github.com/tidelog/tidelog/events"
+)
+
+// Space is how many hosts may be added: in all, and of each type. It is negative above a limit.
+type Space struct {
+	Slots  int
+	ByType []int
+}
+
+func limits(f *fleet.Fleet) Space {
+	space := Space{Slots: f.Policy.MaxWorkers, ByType: make([]int, len(f.Types))}
+	for i, t := range f.Types {
+		space.ByType[i] = t.MaxWorkers
+	}
+	return space
+}
+
+// Take returns what is left after some hosts of a type have been added. The type may be fleet.NoType.
+func (s Space) Take(typeIndex, hosts int) Space {
+	s.ByType = slices.Clone(s.ByType)
+	s.take(typeIndex, hosts)
+	return s
+}
+
+func (s *Space) take(typeIndex, hosts int) {
+	s.Slots -= hosts
+	if typeIndex != fleet.NoType {
+		s.ByType[typeIndex] -= hosts
+	}
+}
+
+// Room is the cluster against its limits.
+type Room struct {
+	// Now is what may be launched at once. A leaving node holds its place until it is gone, as its drain may be refused.
+	Now Space
+	// Soon is what may be planned: Now, and the places of the units that are going.
+	Soon Space
+	// Have counts, by type, the hosts that serve or are coming, and Min how many should.
+	Have, Min []int
+
+	f *fleet.Fleet
+}
+
+// Count counts a fleet. going says, by unit, which ones are being removed.
+func Count(f *fleet.Fleet, going []bool) *Room {
+	r := &Room{Now: limits(f), Soon: limits(f), Have: make([]int, len(f.Types)), Min: make([]int, len(f.Types)), f: f}
+	for i, t := range f.Types {
+		r.Min[i] = t.MinWorkers
+	}
+	for i := range f.Units {
+		unit := &f.Units[i]
+		billed := len(unit.Hosts)
+		if unit.Standing >= fleet.Broken {
+			billed = len(slices.DeleteFunc(slices.Clone(unit.Hosts), takenBack))
+		}
+		r.Now.take(unit.TypeIndex, billed)
+		if !going[i] {
+			r.Soon.take(unit.TypeIndex, billed)
+		}
+		if !going[i] && unit.Counts() && unit.Type != nil {
+			r.Have[unit.TypeIndex] += len(unit.Hosts)
+		}
+	}
+	// Half of what a state can hold is left for the nodes that turn up unasked.
+	r.Now.Slots = min(r.Now.Slots, aggregate.MaxNodes/2-len(f.State.Nodes())-len(f.State.Ended()))
+	return r
+}
+
+func takenBack(h fleet.Host) bool {
+	return h.Instance.Preempted && h.Instance.State == events.InstanceFailed
+}
+
+// Short returns how many hosts a type lacks of its minimum.
+func (r *Room) Short(typeIndex int) int { return max(0, r.Min[typeIndex]-r.Have[typeIndex]) }
+
+// Limit names the limit that leaves a type less room in a space, and returns how many hosts that room is.
+func (r *Room) Limit(space Space, typeIndex int) (hosts int, limit events.WaitReason) {
+	own := space.ByType[typeIndex]
+	if own < space.Slots || (own == space.Slots && r.f.Types[typeIndex].MaxWorkers < r.f.Policy.MaxWorkers) {
+		return max(0, own), events.WaitMaxWorkersPerType
+	}
+	return max(0, space.Slots), events.WaitMaxWorkers
+}
+
+// ForWorkers is false for a head's type that no worker may have.
+func ForWorkers(f *fleet.Fleet, t *events.NodeType) bool {
+	return t.MaxWorkers > 0 || t.Name != f.Policy.HeadType
+}
+
+// HasMinimums reports whether any type has a min_workers.
+func HasMinimums(f *fleet.Fleet) bool {
+	return slices.ContainsFunc(f.Types, func(t events.NodeType) bool { return t.MinWorkers > 0 })
+}

@@ -1,0 +1,32 @@
+package rules
+
+import (
+	"time"
+
+	"github.com/tidelog/tidelog/commands/internal/fleet"
+	"github.com/tidelog/tidelog/events"
+)
+
+// The waits before a unit that has outlasted one replacement gets another.
+const firstReplacementRetry, longestReplacementRetry = 10 * time.Minute, 24 * time.Hour
+
+// dear replaces the units that only a request has kept for an idle timeout, which it would otherwise do for good.
+// They stay until the others have joined, as the cluster must not fall below the request, and then go as idle.
+func dear(f *fleet.Fleet) (proposals []Proposal) {
+	for i := range f.Units {
+		unit := &f.Units[i]
+		if !unit.Expired || unit.Reasons.Has(kept) {
+			continue
+		}
+		due := unit.Any(func(h fleet.Host) bool {
+			return h.Verdict.Reasons.First() == events.KeepRequestedResources && f.Reached(h.ReasonSince.Time+f.IdleTimeout(unit))
+		})
+		if first := unit.Hosts[0]; due && first.Successors > 0 {
+			due = f.Reached(first.Succeeded + fleet.Doubled(firstReplacementRetry, first.Successors-1, longestReplacementRetry))
+		}
+		if due {
+			proposals = append(proposals, remove(unit, events.RemovedIdle, AfterReplacement))
+		}
+	}
+	return proposals
+}

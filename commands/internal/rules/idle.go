@@ -1,0 +1,16 @@
+package rules
+
+import (
+	"github.com/tidelog/tidelog/commands/internal/fleet"
+	"github.com/tidelog/tidelog/events"
+)
+
+// idle removes the units that have been idle for longer than their timeout.
+func idle(f *fleet.Fleet) (proposals []Proposal) {
+	for i := range f.Units {
+		if unit := &f.Units[i]; unit.Expired && !unit.Reasons.Has(kept) {
+			proposals = append(proposals, remove(unit, events.RemovedIdle, IfSpare))
+		}
+	}
+	return proposals
+}

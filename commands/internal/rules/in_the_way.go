@@ -1,0 +1,26 @@
+package rules
+
+import (
+	"cmp"
+
+	"github.com/tidelog/tidelog/commands/internal/fleet"
+	"github.com/tidelog/tidelog/commands/internal/room"
+	"github.com/tidelog/tidelog/events"
+)
+
+// inTheWay has idle, starting, blocked and lost units give up their places to nodes that are needed more.
+func inTheWay(f *fleet.Fleet) (proposals []Proposal) {
+	if f.LaunchesPaused || f.RemovalsPaused || (len(f.State.Demands()) == 0 && !room.HasMinimums(f)) {
+		return nil
+	}
+	for i := range f.Units {
+		switch unit := &f.Units[i]; {
+		case unit.Standing > fleet.Stalled || unit.Reasons.Has(kept):
+		case unit.Yields:
+			proposals = append(proposals, remove(unit, cmp.Or(unit.Fault, events.RemovedReplaced), IfInTheWay))
+		case unit.Standing == fleet.Idle:
+			f.WakeAt(f.YieldsAt(unit))
+		}
+	}
+	return proposals
+}

@@ -1,0 +1,26 @@
+package rules
+
+import (
+	"slices"
+
+	"github.com/tidelog/tidelog/commands/internal/fleet"
+	"github.com/tidelog/tidelog/events"
+)
+
+// leaving carries on with the removals that have begun, and takes the rest of a replica along.
+func leaving(f *fleet.Fleet) (proposals []Proposal) {
+	for _, unit := range f.Attention {
+		if unit.Standing != fleet.Leaving {
+			continue
+		}
+		proposal := remove(unit, unit.Fault, Must)
+		if unit.Any(forced) {
+			proposal.Hosts = slices.DeleteFunc(slices.Clone(unit.Hosts), forced)
+			proposal.Reason = events.RemovedReplicaBroken
+		}
+		if len(proposal.Hosts) > 0 {
+			proposals = append(proposals, proposal)
+		}
+	}
+	return proposals
+}

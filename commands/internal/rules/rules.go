@@ -1,0 +1,68 @@
+// Package rules proposes what to do with the units at hand. A rule reads only the fleet. Whether a proposal is
+// carried out is for the plan and the gate.
+package rules
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tidelog/tidelog/commands/internal/fleet"
+	"github.com/tidelog/tidelog/events"
+)
+
+// Need is how much a proposal depends on the plan.
+type Need uint8
+
+// The needs.
+const (
+	Must             Need = iota
+	IfSpare               // only if the plan can do without the unit
+	IfInTheWay            // only if the plan needs its place under a limit
+	AfterReplacement      // once cheaper nodes have joined, if the plan finds any
+)
+
+// Manner is how a unit is taken from Ray.
+type Manner uint8
+
+// The manners.
+const (
+	IfIdle Manner = iota // Ray may refuse
+	Evict                // whatever runs on it, as a grace that the user set has run out
+	Force                // the same, and through pins, pauses and doubt
+)
+
+// Proposal is a removal or, with an Update, the run of an updater.
+type Proposal struct {
+	Unit *fleet.Unit
+	// Hosts are the unit's, unless the proposal concerns just one of them.
+	Hosts  []fleet.Host
+	Reason events.RemovalReason
+	Update events.UpdateMode
+	Need   Need
+	Manner Manner
+	// GraceEnds is the log time at which the manner will become Evict, or zero.
+	GraceEnds time.Duration
+}
+
+// Propose runs the rules. Where several want a unit gone, the first that is granted gives the reason.
+func Propose(f *fleet.Fleet) []Proposal {
+	return slices.Concat(
+		operator(f),
+		leaving(f),
+		broken(f),
+		outdated(f),
+		overLimit(f),
+		idle(f),
+		unneeded(f),
+		inTheWay(f),
+		dear(f),
+		updates(f),
+	)
+}
+
+func remove(unit *fleet.Unit, reason events.RemovalReason, need Need) Proposal {
+	return Proposal{Unit: unit, Hosts: unit.Hosts, Reason: reason, Need: need}
+}
+
+// kept are the reasons for which a unit is not offered to the plan as one that could go.
+const kept = events.KeepPinned | events.KeepWork | events.KeepDrainRefused | events.KeepUpdating
