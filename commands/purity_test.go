@@ -59,7 +59,12 @@ func TestAFolderImportsOnlyFromThoseAboveIt(t *testing.T) {
 }
 
 func TestFoldAndDecideArePure(t *testing.T) {
-	pure := []string{module + "aggregate", module + "commands", module + "commands/internal/packing"}
+	pure := []string{module + "aggregate", module + "commands"}
+	for _, each := range listPackages(t, module+"commands/internal/...") {
+		if !strings.HasSuffix(each.ImportPath, "/snapshotfile") {
+			pure = append(pure, each.ImportPath)
+		}
+	}
 	allowed := []string{
 		"cmp", "encoding/binary", "errors", "fmt", "io", "maps", "math", "regexp", "slices", "strconv", "strings", "time",
 		"github.com/fxamacker/cbor/v2", module + "events", module + "commands/internal/snapshotfile",

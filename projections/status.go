@@ -32,6 +32,13 @@ func (h *History) Status(ctx context.Context, when When) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
+	return v.status(), nil
+}
+
+// StatusOf explains a state, such as one that [replay.Scan] visits.
+func StatusOf(state *aggregate.State) Status { return viewOf(state).status() }
+
+func (v view) status() Status {
 	pending := v.pending()
 	status := Status{
 		Cluster: v.Policy().Cluster, Provider: v.Policy().Provider, At: v.at, Seq: v.Now().Seq,
@@ -54,7 +61,7 @@ func (h *History) Status(ctx context.Context, when When) (Status, error) {
 	if pending.LowerBound {
 		status.note("%s", lowerBoundNote)
 	}
-	return status, nil
+	return status
 }
 
 func (s *Status) problem(format string, args ...any) {

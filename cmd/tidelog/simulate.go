@@ -75,7 +75,8 @@ docs/simulation.md lists all that a scenario can say.`,
 			return err
 		}
 		result, err := sim.Run(command.Context(), scenario, sim.Options{
-			Explain: explainAll, Output: func(node events.NodeID) io.WriteCloser { return outputs.Create(dir, node) },
+			Explain: explainAll, Problems: problemsIn,
+			Output: func(node events.NodeID) io.WriteCloser { return outputs.Create(dir, node) },
 		})
 		if err == nil {
 			err = saveLog(command.Context(), dir, scenario.Name(), result.Log)
@@ -145,7 +146,7 @@ func prepareDir(dir, scenario string) (string, func() string, error) {
 }
 
 func explainAll(state *aggregate.State) string {
-	text := projections.PendingIn(state).String()
+	text := projections.StatusOf(state).String() + projections.PendingIn(state).String()
 	for _, nodes := range [][]*aggregate.Node{state.Nodes(), state.Ended()} {
 		for _, node := range nodes {
 			text += projections.Explain(state, node).String()
@@ -153,6 +154,8 @@ func explainAll(state *aggregate.State) string {
 	}
 	return text
 }
+
+func problemsIn(state *aggregate.State) []string { return projections.StatusOf(state).Problems }
 
 func saveLog(ctx context.Context, dir, cluster string, log *sim.Log) error {
 	saved, err := store.Open(ctx, store.Options{DataDir: dir, Cluster: cluster})

@@ -28,11 +28,13 @@ type reporter struct {
 	size string
 }
 
-// mayReport waits until the provider has been asked, as only then can Ray be told from another cluster's.
+// mayReport waits until Ray is known to be the cluster's own. A new log whose provider cannot be read will never
+// know, and `ray status` is where its operator looks first.
 func (l *Loop) mayReport() bool {
 	cluster := l.state.Cluster()
-	asked := l.options.Provider == nil || cluster.Provider.Seen || !cluster.Provider.Failing.IsZero()
-	return !l.options.Silent && cluster.Rival == "" && cluster.Foreign == "" && (asked || cluster.OwnRayID == cluster.RayID)
+	unknowable := l.options.Provider == nil || (cluster.OwnRayID == "" && !cluster.Provider.Failing.IsZero())
+	own := cluster.Foreign == "" && (cluster.OwnRayID == cluster.RayID || unknowable)
+	return own && !l.options.Silent && cluster.Rival == ""
 }
 
 func (l *Loop) report() {

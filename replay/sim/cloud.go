@@ -36,6 +36,8 @@ type cloud struct {
 type machine struct {
 	events.Instance
 	born, died time.Duration
+	// delisted is when the config stopped listing it.
+	delisted time.Duration
 	// unlisted says that it went without a trace.
 	unlisted bool
 	life     *life

@@ -19,32 +19,22 @@ type expectation struct {
 	// Finished and Killed count the tasks that ran to their end, and those that lost their node.
 	Finished *bound `json:"finished"`
 	Killed   *bound `json:"killed"`
+	// Problems counts what `status --check` would fail for.
+	Problems *bound `json:"problems"`
 	// Kept and Removed count nodes by reason code, and Waiting the copies of demand.
 	Kept    map[string]bound `json:"kept"`
 	Removed map[string]bound `json:"removed"`
 	Waiting map[string]bound `json:"waiting"`
-	// Mentions are texts that `why` must give for some node or demand.
+	// Mentions are texts that `status` must give, or `why` for some node or demand.
 	Mentions []string `json:"mentions"`
 }
 
 // The reason codes that expectations may name, and that a long soak must reach.
 var (
 	keepCodes    = (^events.KeepReasons(0)).Codes()
-	removalCodes = []events.RemovalReason{
-		events.RemovedIdle, events.RemovedOutdated, events.RemovedMaxWorkers, events.RemovedMaxWorkersPerType,
-		events.RemovedSetupFailed, events.RemovedStartTimeout, events.RemovedLostContact, events.RemovedNotNeeded,
-		events.RemovedPreempted, events.RemovedVanished, events.RemovedOperator, events.RemovedLaunchFailed,
-	}
-	waitCodes = []events.WaitReason{
-		events.WaitFitsExisting, events.WaitSettling, events.WaitNodesOnTheWay, events.WaitNoTypeFits, events.WaitMaxWorkers,
-		events.WaitMaxWorkersPerType, events.WaitUpscalingSpeed, events.WaitTypeUnavailable, events.WaitPinnedToDeadNode,
-		events.WaitInsidePlacementGroup, events.WaitStaleView, events.WaitPaused, events.WaitReadOnly, events.WaitPinnedToBusyNode,
-	}
-	typeCodes = []events.TypeReason{
-		events.TypeChosen, events.TypeNotNeeded, events.TypeLacksResource, events.TypeLacksLabel,
-		events.TypeMaxWorkers, events.TypeMaxWorkersPerType, events.TypeUnavailable, events.TypeGPUSpared,
-		events.TypeLowerPriority, events.TypeCostsMore, events.TypeResourcesUnknown,
-	}
+	removalCodes = events.RemovalReasons()
+	waitCodes    = events.WaitReasons()
+	typeCodes    = events.TypeReasons()
 )
 
 // check refuses misspelt names, of which none would be counted, so that "0" and "at most" would always hold.
@@ -103,6 +93,9 @@ func (w *world) expect(e expectation) {
 	checkEach("launched", e.LaunchedOf, w.cloud.launched)
 	check("finished", e.Finished, w.ray.finished)
 	check("killed", e.Killed, w.ray.killed)
+	if e.Problems != nil && w.options.Problems != nil {
+		check("problems", e.Problems, len(w.options.Problems(state)))
+	}
 	checkEach("kept as", e.Kept, kept)
 	checkEach("removed as", e.Removed, w.watch.removed)
 	checkEach("waiting as", e.Waiting, waiting)

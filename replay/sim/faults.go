@@ -67,9 +67,12 @@ const (
 	daemonCrashes = "daemon_crashes"
 	clockJumps    = "clock_jumps"
 	strangerJoins = "stranger_joins"
+	delisted      = "delisted"
 )
 
-var suddenFaults = []string{rayletDies, preempted, vanishes, headRestarts, daemonCrashes, clockJumps, strangerJoins}
+var suddenFaults = []string{
+	rayletDies, preempted, vanishes, delisted, headRestarts, daemonCrashes, clockJumps, strangerJoins,
+}
 
 func (f *fault) check() error {
 	switch all := slices.Concat(waitingFaults, suddenFaults); {
@@ -94,12 +97,19 @@ func (w *world) inflict(f fault) {
 		w.ray.admitStranger(time.Duration(f.For))
 	case clockJumps:
 		w.clock.epoch = w.clock.epoch.Add(time.Duration(f.By))
-	case rayletDies, preempted, vanishes:
+	case rayletDies, preempted, vanishes, delisted:
 		victims := slices.DeleteFunc(w.cloud.living(), func(m *machine) bool { return f.Type != "" && m.Type != f.Type })
+		if f.Kind == delisted {
+			// A list of hosts has no replicas.
+			victims = slices.DeleteFunc(victims, func(m *machine) bool { return m.Replica != "" })
+		}
 		for _, m := range victims[:min(len(victims), max(1, f.Times))] {
-			if f.Kind == rayletDies {
+			switch {
+			case f.Kind == rayletDies:
 				w.ray.kill(m)
-			} else {
+			case f.Kind == delisted && !m.Delisted:
+				m.Delisted, m.delisted = true, w.clock.now
+			case f.Kind != delisted:
 				m.Preempted, m.unlisted = f.Kind == preempted, f.Kind == vanishes
 				w.cloud.end(m)
 			}

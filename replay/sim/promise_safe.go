@@ -91,6 +91,9 @@ func (w *world) graceOver(m *machine, d *decision) bool {
 			return true
 		}
 	}
+	if m.Delisted && ranOut(d.policy.OverLimitGrace, m.delisted) {
+		return true
+	}
 	w.noteExcess()
 	return slices.ContainsFunc([]*excess{w.excessOf(""), w.excessOf(m.Type)}, func(e *excess) bool {
 		return e.occurred && d.at-e.until <= excessNoticedWithin && ranOut(d.policy.OverLimitGrace, e.since)

@@ -22,6 +22,8 @@ import (
 type Options struct {
 	// Explain returns all that `why` would say of a state, for expectations that mention a text.
 	Explain func(*aggregate.State) string
+	// Problems returns what needs a person in a state, for expectations that count that.
+	Problems func(*aggregate.State) []string
 	// Output opens the place for what an updater prints.
 	Output func(events.NodeID) io.WriteCloser
 }
@@ -32,6 +34,8 @@ type Result struct {
 	// Checks are the expectations that were met. Failures are the others, and the promises that the daemon broke.
 	Checks   []string `json:"checks"`
 	Failures []string `json:"failures"`
+	// Killed counts the tasks that lost their node.
+	Killed int `json:"killed"`
 	// Seconds is the virtual time that passed.
 	Seconds float64 `json:"seconds"`
 	// Trace has a line for each call that launched, drained, terminated or updated, with its time in whole seconds.
@@ -81,7 +85,7 @@ func Run(ctx context.Context, scenario *Scenario, options Options) (Result, erro
 		w.watch.hand.absence += w.downtime
 		w.clock.Wait(story, nil, w.clock.now+w.downtime)
 	}
-	w.result.Seconds = w.clock.now.Seconds()
+	w.result.Seconds, w.result.Killed = w.clock.now.Seconds(), w.ray.killed
 	return w.result, ctx.Err()
 }
 
