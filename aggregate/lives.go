@@ -49,7 +49,7 @@ func (s *State) beginLife(node *Node, rayID string) {
 	s.byRayID[rayID] = node
 	node.Alive, node.Activity, node.InUse, node.Recent, node.Holders = true, events.Busy, nil, nil, nil
 	node.Lost, node.Unneeded, node.Death, node.CutOff, node.Refusal = Moment{}, Moment{}, "", false, nil
-	node.Queued, node.Vacating = Moment{}, nil
+	node.Queued, node.Vacating, node.Reserved = Moment{}, nil, false
 	s.mark(&node.Joined, true)
 	switch {
 	case node.Phase == Draining:
@@ -91,6 +91,7 @@ func (s *State) heartbeat(node *Node, beat *events.Heartbeat) {
 		node.Refusal = nil
 	}
 	node.Activity, node.InUse, node.HeartbeatSeq = beat.Activity, beat.InUse, s.is.At.Seq
+	node.Reserved = beat.Reserved
 	if len(beat.InUse) > 0 {
 		node.sawWork()
 	}

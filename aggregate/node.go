@@ -51,6 +51,8 @@ type Node struct {
 	// Alive says that Ray sees Life running.
 	Alive    bool            `cbor:"3,keyasint,omitempty"`
 	Activity events.Activity `cbor:"4,keyasint,omitempty"`
+	// Reserved says that only bundles keep it busy, and nothing runs in them.
+	Reserved bool `cbor:"58,keyasint,omitempty"`
 	// Worked says that the node was ever seen in use.
 	Worked bool   `cbor:"5,keyasint,omitempty"`
 	Type   string `cbor:"6,keyasint,omitempty"`

@@ -65,6 +65,8 @@ type Drain struct {
 	Evict  bool          `cbor:"3,keyasint,omitempty" json:"evict,omitempty"`
 	// ForUpdate means that the node stays, and an update starts Ray on it again. There is then no Reason.
 	ForUpdate bool `cbor:"4,keyasint,omitempty" json:"for_update,omitempty"`
+	// Reclaim means that bundles in which nothing runs are no ground for a refusal. Ray places them anew.
+	Reclaim bool `cbor:"5,keyasint,omitempty" json:"reclaim,omitempty"`
 }
 
 // Terminate ends a node's instance. For a node that has none yet, it cancels the request:

@@ -76,6 +76,8 @@ type Heartbeat struct {
 	InUse    Resources `cbor:"3,keyasint,omitempty" json:"in_use"`
 	// IdleFor is Ray's idle clock.
 	IdleFor time.Duration `cbor:"4,keyasint,omitempty" json:"idle_for_ns,omitempty"`
+	// Reserved says that only bundles keep it busy, and nothing runs in them. It is logged for the hosts of replicas.
+	Reserved bool `cbor:"5,keyasint,omitempty" json:"reserved,omitempty"`
 }
 
 // Death is Ray's account of why a life ended.

@@ -135,7 +135,10 @@ func (l *Loop) noting(facts ...events.Event) func() {
 }
 
 func (l *Loop) drain(command *events.Drain, p permit) {
-	request := DrainRequest{RayID: l.state.Node(command.Node).Life.RayID, Evict: command.Evict, Message: "tidelog: " + string(command.Reason)}
+	request := DrainRequest{
+		RayID: l.state.Node(command.Node).Life.RayID, Evict: command.Evict, Reclaim: command.Reclaim,
+		Message: "tidelog: " + string(command.Reason),
+	}
 	if command.ForUpdate {
 		request.Message = "tidelog: restarting for an update"
 	}

@@ -39,7 +39,10 @@ type RayNode = observe.Node
 type DrainRequest struct {
 	RayID string
 	// Evict drains the node even if it is in use.
-	Evict   bool
+	Evict bool
+	// Reclaim drains it in spite of placement groups, if [RayNode] says that it is only reserved. It then takes no
+	// new work, and stays in the view until it is terminated.
+	Reclaim bool
 	Message string
 }
 

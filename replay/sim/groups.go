@@ -51,3 +51,9 @@ func (r *ray) loseBundle(j *job) {
 		r.release(j.running[0])
 	}
 }
+
+// onlyReserved reports whether all that is on a node is bundles of groups which have stopped for a lost one.
+func (l *life) onlyReserved() bool {
+	runs := func(t *task) bool { return !t.job.isGroup() || t.job.waiting == 0 }
+	return len(l.tasks) > 0 && !slices.ContainsFunc(l.tasks, runs)
+}

@@ -103,7 +103,7 @@ func (w *world) graceOver(m *machine, d *decision) bool {
 // checkWorkMayEnd is called just before a call ends the raylet of its machine.
 func (w *world) checkWorkMayEnd(c call) {
 	m := c.machine
-	if !m.alive() || !m.life.hasWork() {
+	if !m.alive() || !m.life.hasWork() || (m.Replica != "" && m.life.onlyReserved() && len(m.life.owned) == 0) {
 		return
 	}
 	// No view can show a raylet that joined after it began. A drain names its raylet, so it has no such excuse.

@@ -55,7 +55,7 @@ func (r *ray) View(ctx context.Context) (dispatch.RayView, error) {
 	}
 	view.Nodes[0].Life = r.head.Life
 	for _, l := range r.lives {
-		node := dispatch.RayNode{Life: l.Life, InUse: l.inUse}
+		node := dispatch.RayNode{Life: l.Life, InUse: l.inUse, Reserved: l.onlyReserved()}
 		if !l.busy() && len(l.inUse) == 0 {
 			node.Activity, node.IdleFor = events.Idle, r.clock.now-l.idleSince
 		}
@@ -138,7 +138,7 @@ func (r *ray) Drain(ctx context.Context, request dispatch.DrainRequest) (dispatc
 		r.run(racer, []*life{l})
 	}
 	if !request.Evict {
-		if answer := r.answerIdleDrain(l); !answer.Accepted {
+		if answer := r.answerIdleDrain(l, request.Reclaim); !answer.Accepted {
 			delete(r.watch.leaving, l.machine.node())
 			return answer, nil
 		}
@@ -150,11 +150,11 @@ func (r *ray) Drain(ctx context.Context, request dispatch.DrainRequest) (dispatc
 	return dispatch.DrainAnswer{Accepted: true}, nil
 }
 
-func (r *ray) answerIdleDrain(l *life) dispatch.DrainAnswer {
+func (r *ray) answerIdleDrain(l *life, reclaim bool) dispatch.DrainAnswer {
 	switch {
 	case r.strikes(ownersUnknown, l.machine.Type) != nil:
 		return dispatch.DrainAnswer{Message: "What the node owns could not be looked up.", Unchecked: true}
-	case len(l.tasks) > 0:
+	case len(l.tasks) > 0 && (!reclaim || !l.onlyReserved()):
 		return dispatch.DrainAnswer{Message: "The node is not idle."}
 	case len(l.owned) > 0:
 		return dispatch.DrainAnswer{Message: "The node owns work on other nodes.", Owned: r.ownedBy(l, 0)}

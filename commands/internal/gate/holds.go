@@ -48,8 +48,12 @@ func (g *gate) heeds(p rules.Proposal) events.KeepReasons {
 func (g *gate) holds(p rules.Proposal) events.KeepReasons {
 	present := g.Doubt
 	for _, host := range p.Unit.Hosts {
+		own := host.Reasons & (hand | work)
+		if p.Manner == rules.Reclaim && host.Reserved {
+			own &^= events.KeepBusy
+		}
 		if !host.Phase.Leaving() && host.Fault != events.RemovedVanished {
-			present |= host.Reasons & (hand | work)
+			present |= own
 		}
 	}
 	if g.RemovalsPaused {

@@ -91,7 +91,10 @@ func (g *gate) drain(p rules.Proposal) (done bool) {
 			g.rule(host, func(r *Ruling) { r.Holds |= events.KeepReplicaInUse })
 		case turn:
 			g.drains--
-			g.begin(host, &events.Drain{Node: host.ID, Reason: reasonFor(host, p), Evict: p.Manner != rules.IfIdle})
+			g.begin(host, &events.Drain{
+				Node: host.ID, Reason: reasonFor(host, p),
+				Evict: p.Manner >= rules.Evict, Reclaim: p.Manner == rules.Reclaim && host.Reserved,
+			})
 		default:
 			g.rule(host, func(r *Ruling) { r.Holds |= events.KeepRemovalQueue })
 		}
@@ -107,8 +110,13 @@ func (g *gate) seenOut(p rules.Proposal) bool {
 		switch {
 		case p.Manner == rules.Force || h.Phase == aggregate.Terminating || h.Instance.ID == "":
 			return false
+		case h.Phase == aggregate.Draining && h.Removal.Evict:
+			return false
+		case h.Phase == aggregate.Draining && h.Alive && h.Activity != events.Idle:
+			// It was reclaimed, and a task may have started in a bundle just before. Ray takes a while to show that.
+			return !h.Reserved || seenAt < h.Removal.Drained+g.Policy.SettleWindow
 		case h.Phase == aggregate.Draining:
-			return !h.Removal.Evict && seenAt < h.Removal.Drained
+			return seenAt < h.Removal.Drained
 		case h.Instance.State == events.InstanceFailed || h.Fault == events.RemovedVanished:
 			return false
 		}
@@ -119,8 +127,11 @@ func (g *gate) seenOut(p rules.Proposal) bool {
 	}
 	g.NeedsView = true
 	for _, host := range p.Hosts {
-		if !host.Phase.Leaving() {
+		switch {
+		case !host.Phase.Leaving():
 			g.rule(host, func(r *Ruling) { r.Holds |= events.KeepRemovalQueue })
+		case host.Alive && host.Activity == events.Draining && !host.Reserved:
+			g.rule(host, func(r *Ruling) { r.Holds |= events.KeepBusy })
 		}
 	}
 	return false

@@ -104,7 +104,9 @@ func (t *Type) Holds(need events.Need) bool {
 }
 
 // Promises reports whether the config says that a node holds a need.
-func (t *Type) Promises(need events.Need) bool { return need.FitsEmpty(t.promised(), t.promisedLabels()) }
+func (t *Type) Promises(need events.Need) bool {
+	return need.FitsEmpty(t.promised(), t.promisedLabels())
+}
 
 // MightHold gives the type the benefit of every doubt: about all that Ray fills in by itself, about hosts that
 // have not been tried, and about nodes that showed less than the config.

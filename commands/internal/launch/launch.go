@@ -168,7 +168,7 @@ func (l *launcher) sortCohorts(typeIndex int, uncertain map[*demand.Demand]bool)
 		case len(cohort.Loads) == 0:
 		case !only(func(w *demand.Work) bool { return w.Kind != packing.Bundle || !w.Of.Settling }):
 			// The plan keeps idle nodes for a group that is still settling, but launches nothing for it yet.
-		case !l.Types[typeIndex].Doubtful && only(func(w *demand.Work) bool { return uncertain[w.Of] }):
+		case cohort.Later, !l.Types[typeIndex].Doubtful && only(func(w *demand.Work) bool { return uncertain[w.Of] }):
 			l.delay(cohort, events.WaitTypeUnavailable)
 		case cohort.Probe && (probes > 0 || l.starting[typeIndex] > 0):
 		case cohort.Probe:

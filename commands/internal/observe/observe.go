@@ -52,6 +52,8 @@ type View struct {
 type Node struct {
 	events.Life
 	Activity events.Activity
+	// Reserved says that only placement groups keep it busy: no task or actor runs on it, and it holds no object.
+	Reserved bool
 	// InUse is Total less what is available. A resource that Ray leaves out of the latter is all in use.
 	InUse events.Resources
 	// IdleFor is how long the node has run nothing. Drivers that came and went elsewhere do not count.

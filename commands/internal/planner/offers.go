@@ -28,6 +28,9 @@ func (p *planner) addOffers() {
 		case t.Access == health.Shut:
 		case t.Access == health.Open && !t.Behind:
 			p.addOffer(offer, Cohort{Type: i})
+			if t.ShutToGroups && t.Patient {
+				p.addOffer(p.offerOf(i, later), Cohort{Type: i, Later: true})
+			}
 		default:
 			rest := p.offerOf(i, behind)
 			rest.Unreliable = !t.Patient
@@ -50,8 +53,10 @@ func (p *planner) offerOf(typeIndex int, tier int64) packing.Offer {
 }
 
 func (p *planner) addOffer(offer packing.Offer, source Cohort) {
+	offer.Displaces = offer.Displaces && !source.Later
 	for w := range p.problem.Works {
-		if p.Types[offer.Type].BarFor(p.Fleet, p.Queue.Works[w].Of.Waiting).Until > 0 {
+		bar := p.Types[offer.Type].BarFor(p.Fleet, p.Queue.Works[w].Of.Waiting)
+		if bar.Misfit != nil || (bar.Until > 0 && !source.Later) {
 			p.bar(w, len(p.problem.Offers))
 		}
 	}

@@ -64,6 +64,10 @@ func (p *planner) tenants(fates []packing.Fate) [][]tenant {
 			have[unit.TypeIndex] -= len(unit.Hosts)
 		}
 	}
+	// Of alike units the packer releases the last, so those are the ones to replace.
+	for _, tenants := range byType {
+		slices.Reverse(tenants)
+	}
 	return byType
 }
 

@@ -13,7 +13,7 @@ func leaving(f *fleet.Fleet) (proposals []Proposal) {
 		if unit.Standing != fleet.Leaving {
 			continue
 		}
-		proposal := remove(unit, unit.Fault, Must)
+		proposal := removeRest(f, unit)
 		if unit.Any(forced) {
 			proposal.Hosts = slices.DeleteFunc(slices.Clone(unit.Hosts), forced)
 			proposal.Reason = events.RemovedReplicaBroken

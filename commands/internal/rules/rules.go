@@ -26,9 +26,10 @@ type Manner uint8
 
 // The manners.
 const (
-	IfIdle Manner = iota // Ray may refuse
-	Evict                // whatever runs on it, as a grace that the user set has run out
-	Force                // the same, and through pins, pauses and doubt
+	IfIdle  Manner = iota // Ray may refuse
+	Reclaim               // the same, but not for bundles in which nothing runs
+	Evict                 // whatever runs on it, as a grace that the user set has run out
+	Force                 // the same, and through pins, pauses and doubt
 )
 
 // Proposal is a removal or, with an Update, the run of an updater.

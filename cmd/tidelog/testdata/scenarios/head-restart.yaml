@@ -5,4 +5,4 @@ node_types:
 story:
   - {at: 0s, submit: {resources: {CPU: 1}, count: 20}}
   - {at: 1m, fault: {kind: head_restarts}}
-  - {at: 2m, expect: {kept: {head: 1, busy: 20, unmanaged: 0}, launched: 0}}
+  - {at: 2m, expect: {kept: {head: 1, busy: 20, unmanaged: 0}, launched: 0, killed: 20}}

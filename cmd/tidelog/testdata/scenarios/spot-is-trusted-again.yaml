@@ -1,10 +1,14 @@
-# One young preemption puts the preferred type behind for half an hour. A node that then serves clears it.
+# One failed set-up puts the preferred type behind for half an hour. One node is then tried, and the rest follow.
+updaters: true
 settings: {idle_timeout_minutes: 1}
 node_types:
   spot: {resources: {CPU: 1}, priority: 1}
   steady: {resources: {CPU: 1}}
 story:
-  - {at: 0s, fault: {kind: preempted_after_joining, by: 1m, times: 1}, submit: {resources: {CPU: 1}, runs: 5m}}
-  - {at: 20m, expect: {launched_of: {spot: 1, steady: 1}, killed: 1, problems: 0}}
-  - {at: 40m, submit: {resources: {CPU: 1}, count: 3, runs: 1h}}
-  - {at: 45m, expect: {launched_of: {spot: 4, steady: 1}, killed: 1}}
+  - {at: 0s, fault: {kind: setup_fails, times: 1}, submit: {resources: {CPU: 1}, runs: 1m}}
+  - {at: 20m, submit: {resources: {CPU: 1}, runs: 1m}}
+  - {at: 25m, expect: {launched_of: {spot: 1, steady: 2}}}
+  - {at: 40m, submit: {resources: {CPU: 1}, count: 3}}
+  - {at: 45m, expect: {launched_of: {spot: 2, steady: 4}, problems: 0}}
+  - {at: 55m, submit: {resources: {CPU: 1}, count: 3}}
+  - {at: 57m, expect: {launched_of: {spot: 5, steady: 4}}}
