@@ -2,6 +2,7 @@ package aggregate
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tidelog/tidelog/events"
@@ -134,8 +135,12 @@ func (s *State) granted(launch *Launch) {
 	if len(launch.Command.Hosts) > 0 {
 		state.HostSetback = Setback{}
 	}
-	if !state.Setback.AfterGrant && launch.Began.Seq >= state.Setback.At.Seq {
-		state.Setback = Setback{}
+	setback := &state.Setback
+	refusedGroup := func(w *Waiting) bool { return w.Demand.Kind == events.DemandGroup && w.Since.Seq <= setback.At.Seq }
+	// A single node says nothing about all that a group needs at once.
+	tooSmall := setback.OnlyWhole && !launch.Command.Whole && slices.ContainsFunc(s.is.Queue, refusedGroup)
+	if !setback.AfterGrant && !tooSmall && launch.Began.Seq >= setback.At.Seq {
+		*setback = Setback{}
 	}
 }
 

@@ -40,7 +40,9 @@ func (c *Client) Drain(ctx context.Context, request dispatch.DrainRequest) (disp
 		return refusal, nil
 	}
 	wire := &raypb.DrainRequest{NodeId: id, Reason: raypb.DrainRequest_IDLE, Message: printable(request.Message)}
-	if request.Evict {
+	// The latest view may be later than the one behind the decision.
+	reserved := func(node dispatch.RayNode) bool { return node.RayID == request.RayID && node.Reserved }
+	if request.Evict || (request.Reclaim && slices.ContainsFunc(view.Nodes, reserved)) {
 		wire.Reason = raypb.DrainRequest_PREEMPTION
 	}
 	var reply raypb.DrainReply

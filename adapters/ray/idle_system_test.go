@@ -208,3 +208,39 @@ func TestTheIdleClockOnRealRay(t *testing.T) {
 	view := p.viewAfter(0)
 	expect(t, "the head is here", view.Port == 6379 && slices.Contains(view.HeadAddresses, "127.0.0.1"), true)
 }
+
+func TestOnlyEmptyBundlesAreReclaimedOnRealRay(t *testing.T) {
+	testbed.Need(t, "ray")
+	if !testbed.Isolate(t) {
+		return
+	}
+	p := startPair(t, Options{})
+	reclaim := func() bool {
+		answer, err := p.Drain(t.Context(), dispatch.DrainRequest{RayID: p.a, Reclaim: true})
+		must(t, err)
+		return answer.Accepted
+	}
+	reserved := func(a dispatch.RayNode) bool { return a.Reserved }
+	p.do(`
+group = ray.util.placement_group([{"a": 1}])
+assert group.wait(60)
+inside = ray.util.scheduling_strategies.PlacementGroupSchedulingStrategy(group)`)
+	for _, c := range []struct{ name, code, release string }{
+		{"an actor in the bundle", `kept = counter(resources={"a": 1}, scheduling_strategy=inside)`, "ray.kill(kept)"},
+		{"an object", `kept = on("a", lambda: bytes(10**6)).remote(); ray.wait([kept], fetch_local=False)`, "del kept"},
+	} {
+		p.follow("an empty bundle", reserved)
+		p.do(c.code)
+		p.follow(c.name, func(a dispatch.RayNode) bool { return !a.Reserved })
+		if reclaim() {
+			t.Fatalf("a node with %s was reclaimed", c.name)
+		}
+		p.do(c.release)
+	}
+	p.follow("an empty bundle", reserved)
+	if p.drain(p.a, false).Accepted {
+		t.Fatal("Ray gave up a node with a bundle as idle")
+	}
+	testbed.Wait(t, "the node to be reclaimed", reclaim)
+	p.follow("the drain to show", func(a dispatch.RayNode) bool { return a.Activity == events.Draining && a.Reserved })
+}

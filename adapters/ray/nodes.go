@@ -20,6 +20,7 @@ const (
 	headResource     = "node:__internal_head__"
 	implicitResource = "node:__internal_implicit_resource_"
 	nodeIDLabel      = "ray.io/node-id"
+	groupLabelPrefix = "_PG_"
 	groupIDLength    = 36
 	// maxIdleMS keeps the loop's sums of durations far from overflow.
 	maxIdleMS = int64(50 * 365 * 24 * time.Hour / time.Millisecond)
@@ -32,9 +33,11 @@ const (
 	tagType      = 3<<3 | delimited
 	tagAvailable = 4<<3 | delimited
 	tagTotal     = 5<<3 | delimited
+	tagDynamic   = 6<<3 | delimited
 	tagStatus    = 8<<3 | varint
 	tagIdle      = 9<<3 | varint
 	tagIP        = 10<<3 | delimited
+	tagActivity  = 12<<3 | delimited
 	tagLabel     = 13<<3 | delimited
 )
 
@@ -73,6 +76,7 @@ func (c *nodeCache) decodeNode(nodes *[]dispatch.RayNode, data []byte) error {
 		status                raypb.Node_Status
 		idleMS                int64
 		lifeSum, availableSum uint64
+		hasBundles            bool
 	)
 	f := fields{rest: data}
 	for f.next() {
@@ -83,6 +87,9 @@ func (c *nodeCache) decodeNode(nodes *[]dispatch.RayNode, data []byte) error {
 			lifeSum += maphash.Bytes(c.seed, f.whole)
 		case tagAvailable:
 			availableSum += maphash.Bytes(c.seed, f.whole)
+		case tagDynamic:
+			name, _, _ := decodeEntry(f.bytes)
+			hasBundles = hasBundles || bytes.HasPrefix(name, []byte(groupLabelPrefix))
 		case tagStatus:
 			status = raypb.Node_Status(f.number)
 		case tagIdle:
@@ -116,8 +123,24 @@ func (c *nodeCache) decodeNode(nodes *[]dispatch.RayNode, data []byte) error {
 	case raypb.Node_DRAINING:
 		node.Activity = events.Draining
 	}
+	node.Reserved = hasBundles && node.Activity != events.Idle && onlyResourcesInUse(data)
 	*nodes = append(*nodes, node)
 	return nil
+}
+
+// onlyResourcesInUse reads Ray's sentences on why a node is busy. Workers that run something, arguments that are
+// being fetched and stored objects each have their own, and one that is new to us counts as work.
+func onlyResourcesInUse(data []byte) (only bool) {
+	for f := (fields{rest: data}); f.next(); {
+		if f.tag != tagActivity {
+			continue
+		}
+		if !bytes.HasPrefix(f.bytes, []byte("Resource: ")) || bytes.Contains(f.bytes, []byte(events.ObjectStoreMemory)) {
+			return false
+		}
+		only = true
+	}
+	return only
 }
 
 func (c *nodeCache) record(id [raypb.NodeIDSize]byte, dead bool) *record {

@@ -164,13 +164,19 @@ func (l *Loop) drain(command *events.Drain, p permit) {
 // An updater is the call that sets one node up.
 type updater struct {
 	*call
-	inUse atomic.Bool
+	// spared says that the updater has been told that the node is in use.
+	inUse, spared atomic.Bool
+}
+
+func (u *updater) askInUse() bool {
+	u.spared.CompareAndSwap(false, u.inUse.Load())
+	return u.spared.Load()
 }
 
 func (l *Loop) update(command *events.Update, p permit) {
 	node, policy, running := l.state.Node(command.Node), l.state.Policy(), &updater{}
 	request := UpdateRequest{
-		Node: node.ID, Instance: node.Instance, Mode: command.Mode, Output: io.Discard, InUse: running.inUse.Load,
+		Node: node.ID, Instance: node.Instance, Mode: command.Mode, Output: io.Discard, InUse: running.askInUse,
 		// A node that has been drained for the update needs its Ray started, whatever the config says by now.
 		NoRestart: command.Mode == events.UpdateInPlace && node.Alive,
 		Step: func(name string) {
@@ -197,6 +203,9 @@ func (l *Loop) update(command *events.Update, p permit) {
 			exit.Interrupted = true
 		} else if err != nil {
 			exit.Error = l.problemOf(ctx, err).Error()
+		} else if command.Mode == events.UpdateInPlace && !request.NoRestart {
+			// Without its restart the update is still to do.
+			exit.Interrupted = running.spared.Load()
 		}
 		return l.noting(exit)
 	})

@@ -52,7 +52,10 @@ func (o *Observer) doubt(head events.Life, address string, listedHeads []events.
 	same := func(instance events.Instance) bool {
 		return instance.ID == head.InstanceID || instance.IP == head.IP || slices.Contains(o.headAddresses, instance.IP)
 	}
-	listedHeads = slices.DeleteFunc(listedHeads, func(each events.Instance) bool { return each.IP == "" && !same(each) })
+	// A loopback address names any machine.
+	listedHeads = slices.DeleteFunc(listedHeads, func(each events.Instance) bool {
+		return (each.IP == "" || strings.HasPrefix(each.IP, "127.")) && !same(each)
+	})
 	if len(listedHeads) > 0 && !slices.ContainsFunc(listedHeads, same) {
 		return fmt.Sprintf("its head is at %s, but the cluster's is %s at %s", head.IP, listedHeads[0].ID, listedHeads[0].IP)
 	}

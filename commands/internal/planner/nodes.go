@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/tidelog/tidelog/commands/internal/fleet"
+	"github.com/tidelog/tidelog/commands/internal/health"
 	"github.com/tidelog/tidelog/commands/internal/packing"
 	"github.com/tidelog/tidelog/commands/internal/rules"
 	"github.com/tidelog/tidelog/events"
@@ -110,6 +111,7 @@ func (p *planner) bin(unit *fleet.Unit, host fleet.Host) packing.Node {
 	t := &p.Types[unit.TypeIndex]
 	bin := packing.Node{Total: t.Resources, Labels: t.Labels}
 	if len(t.Resources) > 0 && len(t.Pool) == 0 {
+		bin.Refuses = p.intruders(t, host)
 		return bin
 	}
 	// A probe is taken to hold what it was launched for, and nothing else that the type is not known to.
@@ -127,6 +129,21 @@ func (p *planner) bin(unit *fleet.Unit, host fleet.Host) packing.Node {
 	}
 	bin.Total = bin.Total.Max(hoped)
 	return bin
+}
+
+// intruders returns the works of the groups that may not count on a starting node which was bought for tasks. A group
+// that has been refused would take it at each try, and the tasks would get another each time.
+func (p *planner) intruders(t *health.Type, host fleet.Host) (works []int) {
+	if !t.Known.Setback.OnlyWhole || !host.Verdict.Reasons.Has(events.KeepPendingDemand) {
+		return nil
+	}
+	for w, work := range p.Queue.Works {
+		own := func(share events.Share) bool { return share.Demand == work.Of.Key }
+		if work.Kind == packing.Bundle && !slices.ContainsFunc(host.Purpose, own) {
+			works = append(works, w)
+		}
+	}
+	return works
 }
 
 // earlierLoads returns what a node's latest verdict has it hold, and the work that it was launched for.

@@ -8,4 +8,4 @@ story:
   - {at: 13m, expect: {launched: 4, workers: 0, removed: {idle: 4}}}
   - {at: 14m, submit: {resources: {TPU: 4}, count: 4}}
   - {at: 16m, operator: {action: remove, force: true}}
-  - {at: 16m10s, expect: {removed: {operator: 1}, killed: 1, workers: 3}}
+  - {at: 16m10s, expect: {removed: {operator: 1}, killed: 1, workers: 7}}
