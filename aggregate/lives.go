@@ -49,6 +49,7 @@ func (s *State) beginLife(node *Node, rayID string) {
 	s.byRayID[rayID] = node
 	node.Alive, node.Activity, node.InUse, node.Recent, node.Holders = true, events.Busy, nil, nil, nil
 	node.Lost, node.Unneeded, node.Death, node.CutOff, node.Refusal = Moment{}, Moment{}, "", false, nil
+	node.Rested = node.Rested && node.RestedSince == nil
 	node.Queued, node.Vacating, node.Reserved = Moment{}, nil, false
 	s.mark(&node.Joined, true)
 	switch {
@@ -97,7 +98,7 @@ func (s *State) heartbeat(node *Node, beat *events.Heartbeat) {
 	}
 }
 
-func (n *Node) sawWork() { n.Worked, n.Rested, n.IdleResets = true, false, 0 }
+func (n *Node) sawWork() { n.Worked, n.Rested, n.IdleResets, n.RestedSince = true, false, 0, nil }
 
 func (s *State) holdersChanged(node *Node, holders []events.Holder) {
 	hadDriver := node.HasDriver()

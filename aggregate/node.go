@@ -134,6 +134,8 @@ type Node struct {
 	Blamed bool `cbor:"52,keyasint,omitempty"`
 	// Vacating is the drain that makes way for an update, until Ray runs on the node again.
 	Vacating *Vacating `cbor:"53,keyasint,omitempty"`
+	// RestedSince is the log time since which it was idle when it was drained for an update, until work is seen on it.
+	RestedSince *time.Duration `cbor:"59,keyasint,omitempty"`
 	// Behind is the latest update in place that failed, until one succeeds.
 	Behind *Update `cbor:"54,keyasint,omitempty"`
 	// Replaces is a dearer node whose place it is to take. Successors counts the launches that were to
@@ -267,7 +269,12 @@ func (n *Node) IsOwner() bool {
 func (n *Node) LifeBegan() Moment { return cmp.Or(n.Revived, n.Joined) }
 
 // LastUsed returns the log time since which an idle node has had neither work nor a driver.
+// Ray's idle clock begins again with an update, which is no use of the node.
 func (n *Node) LastUsed() time.Duration {
+	const startUp = 10 * time.Second
+	if n.RestedSince != nil && n.IdleSince <= n.LifeBegan().Time+startUp {
+		return *n.RestedSince
+	}
 	if n.DriverLeft != nil {
 		return max(n.IdleSince, *n.DriverLeft)
 	}

@@ -23,8 +23,11 @@ func (s *State) beginRemoval(node *Node, reason events.RemovalReason) {
 
 // Budgeted reports whether removing the node for this reason counts towards the removal budget.
 func (n *Node) Budgeted(reason events.RemovalReason) bool {
-	return reason == events.RemovedOutdated || (reason == events.RemovedLostContact && !n.CutOff)
+	return reason == events.RemovedOutdated || (reason == events.RemovedLostContact && !n.CutOff && !n.KeepsDying())
 }
+
+// KeepsDying reports whether Ray has died young on the node once more after it was started again.
+func (n *Node) KeepsDying() bool { return n.YoungDeaths > 1 }
 
 func (s *State) spendBudget() {
 	now, spent := s.is.At.Time, &s.is.Summary.BudgetSpent
@@ -57,7 +60,7 @@ func (s *State) drainAnswered(node *Node, answer *events.DrainAnswered) {
 	switch {
 	case answer.RayID != node.Life.RayID:
 	case node.Phase == Updating && node.Vacating != nil && answer.Accepted:
-		node.Vacating = &Vacating{Accepted: s.is.At}
+		node.Vacating, node.RestedSince = &Vacating{Accepted: s.is.At}, new(node.LastUsed())
 	case node.Phase == Updating && node.Vacating != nil:
 		s.drainRefused(node, answer)
 	case node.Phase != Draining:

@@ -51,7 +51,7 @@ func TestEveryEventReadsBackAsItWasWritten(t *testing.T) {
 	}
 }
 
-// The golden record has every field of every kind of format version 1. Its JSON may gain keys, and never lose or change one.
+// A golden record has every field of every kind of its format version. Its JSON may gain keys, and never lose or change one.
 func TestTheGoldenRecordStillOpens(t *testing.T) {
 	path := fmt.Sprintf("testdata/format-%d", events.FormatVersion)
 	if *update {
@@ -60,18 +60,24 @@ func TestTheGoldenRecordStillOpens(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	record, _ := os.ReadFile("testdata/format-1.record")
+	for version := 1; version <= events.FormatVersion; version++ {
+		compareGolden(t, fmt.Sprintf("testdata/format-%d", version))
+	}
+}
+
+func compareGolden(t *testing.T, path string) {
+	record, _ := os.ReadFile(path + ".record")
 	commit, err := events.Record(record).Open()
 	if err != nil {
 		t.Fatal(err)
 	}
 	var want, got any
-	golden, _ := os.ReadFile("testdata/format-1.json")
+	golden, _ := os.ReadFile(path + ".json")
 	now, _ := json.Marshal(describe(commit))
 	if err := errors.Join(json.Unmarshal(golden, &want), json.Unmarshal(now, &got)); err != nil {
 		t.Fatal(err)
 	}
-	compare(t, "", want, got)
+	compare(t, path, want, got)
 }
 
 func describe(commit events.Commit) map[string]any {

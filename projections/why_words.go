@@ -216,7 +216,7 @@ func (v view) describeLoss(node *aggregate.Node) string {
 	switch {
 	case node.CutOff && v.Cluster().Foreign != "":
 		return "the Ray that tidelog reads does not know it"
-	case node.YoungDeaths > 1:
+	case node.KeepsDying():
 		return fmt.Sprintf("Ray has died on it %s in a row, each soon after its start", words.Count(node.YoungDeaths, "time"))
 	case node.CutOff:
 		return "the head was replaced, and the new one does not know it"

@@ -43,6 +43,8 @@ type comparison struct {
 	// wake is when the other policy next decides by itself, and decided says that both have for this step.
 	wake    time.Duration
 	decided bool
+	// follows says that the step is of another policy version.
+	follows bool
 	found   *Difference
 }
 
@@ -65,6 +67,9 @@ func (c *comparison) visit(state *aggregate.State, commit events.Commit) error {
 			}
 		}
 	}
+	// Other versions of the rules cannot be run again. Both states then follow the log, so that only the change
+	// of policy can make them differ.
+	c.follows = commit.PolicyVersion != commands.PolicyVersion
 	state.Begin(commit.Header)
 	c.other.Begin(commit.Header)
 	for _, event := range append(commit.Events, nil) {
@@ -72,13 +77,16 @@ func (c *comparison) visit(state *aggregate.State, commit events.Commit) error {
 		if commit.Decided && !c.decided && (class != events.ClassFact || (event == nil && !commit.More)) {
 			c.decided = true
 			if err := c.decide(commit.Seq); err != nil {
+				if c.follows {
+					c.found.Real = actions(commit.Events)
+				}
 				return err
 			}
 		}
 		state.Apply(event)
 		if changed, ok := event.(*events.ConfigChanged); ok {
 			c.other.Apply(&events.ConfigChanged{Policy: c.change(changed.Policy)})
-		} else if class == events.ClassFact {
+		} else if class == events.ClassFact || c.follows {
 			c.other.Apply(event)
 		}
 	}
@@ -115,7 +123,7 @@ func (c *comparison) decide(seq events.Seq) error {
 	}
 	c.wake = other.Wake
 	// Between commits nothing really happened, so commands that both would give wait for the commit that has them.
-	if c.decided {
+	if c.decided && !c.follows {
 		for _, event := range other.Events {
 			c.other.Apply(event)
 		}

@@ -80,10 +80,16 @@ func verify(command *cobra.Command, log *locate.Log) error {
 		result.Error = err.Error()
 	}
 	printErr := show(command, result, func() string {
-		lines := []string{"The log is whole, and every decision comes out the same."}
+		whole, decisions := "The log is whole", "every decision comes out the same"
 		if len(checked.Lost) > 0 {
-			lines[0] = "Apart from what a repair has logged as lost, the log is whole, and every decision comes out the same."
+			whole = "Apart from what a repair has logged as lost, the log is whole"
 		}
+		if checked.OtherPolicy > 0 && checked.Decisions == 0 {
+			decisions = "no decision was made again, as all are of other versions of the rules"
+		} else if checked.OtherPolicy > 0 {
+			decisions = "the decisions of this version of the rules come out the same"
+		}
+		lines := []string{whole + ", and " + decisions + "."}
 		if err != nil {
 			lines[0] = "FAILED: " + projections.Safe(result.Error)
 		}

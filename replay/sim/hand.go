@@ -37,6 +37,7 @@ func (h *hand) note(event events.Event, now time.Duration) {
 		delete(h.pins, e.Node)
 	case *events.RemovalRequested:
 		h.forced[e.Node] = h.forced[e.Node] || e.Force
+		delete(h.pins, e.Node)
 	case *events.Paused:
 		if e.Launches {
 			h.launches = holdFor(e.For, now)

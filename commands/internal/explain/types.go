@@ -49,6 +49,8 @@ func (s *Stages) judgeType(p prospect, works []demand.Work, typeIndex int, left 
 		verdict.Retry = bar.Until
 	case t.Access == health.Shut && (p.unserved || !chosen) && t.MaxWorkers > 0:
 		verdict.Reason, verdict.Retry = events.TypeUnavailable, t.Retry
+	case p.unserved && t.Failing() && t.Unproven > 0 && !chosen:
+		verdict.Reason = events.TypeUnavailable
 	case p.unserved && (!unknown || hosts == 0):
 		verdict.Reason = events.TypeReason(limit)
 	case chosen:

@@ -12,8 +12,6 @@ const (
 	firstDrainRetry, longestDrainRetry = 5 * time.Second, time.Minute
 	// lostPatience is how long a lost node is counted on, however long heartbeat_timeout_s lets it stay.
 	lostPatience = 2 * time.Minute
-	// mostYoungDeaths is how often in a row Ray may die soon after its start before it is not started again.
-	mostYoungDeaths = 2
 	// yieldWindows is how many settle windows a node must be idle before it is taken to be not just between tasks.
 	yieldWindows = 8
 )
@@ -156,7 +154,7 @@ func (f *Fleet) assessLost(h *Host, t *events.NodeType) {
 	}
 	h.Reasons |= events.KeepRecovering
 	tried := h.Phase == aggregate.Recovering
-	recoverable := f.Policy.Updaters && t != nil && h.YoungDeaths < mostYoungDeaths
+	recoverable := f.Policy.Updaters && t != nil && !h.KeepsDying()
 	// It was tidelog's own drain, for an update that then failed or was cut off.
 	vacated := h.Death == events.DeathIdleDrain && (h.Update.Error != "" || h.Update.Exited.Seq < h.Lost.Seq)
 	switch {

@@ -58,6 +58,9 @@ type Type struct {
 // Size returns the number of hosts in one unit.
 func (t *Type) Size() int { return max(1, t.Hosts) }
 
+// Failing reports whether the type's nodes have failed, and none has done better since.
+func (t *Type) Failing() bool { return t.Behind && t.Access != Open }
+
 // Report is the health of all types, in the fleet's order.
 type Report struct {
 	Types []Type

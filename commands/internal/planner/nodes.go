@@ -131,15 +131,16 @@ func (p *planner) bin(unit *fleet.Unit, host fleet.Host) packing.Node {
 	return bin
 }
 
-// intruders returns the works of the groups that may not count on a starting node which was bought for tasks. A group
-// that has been refused would take it at each try, and the tasks would get another each time.
+// intruders returns the works that may not count on a starting node, as it was not bought for them. A failing type's
+// node will probably not come. A group that has been refused would take a task's node at each try, and the task would
+// get another each time.
 func (p *planner) intruders(t *health.Type, host fleet.Host) (works []int) {
-	if !t.Known.Setback.OnlyWhole || !host.Verdict.Reasons.Has(events.KeepPendingDemand) {
-		return nil
-	}
-	for w, work := range p.Queue.Works {
+	guarded := t.Known.Setback.OnlyWhole && host.Verdict.Reasons.Has(events.KeepPendingDemand)
+	failing := t.Failing() && host.Created.Seq > t.Known.Setback.WastedAt.Seq
+	for w := 0; (guarded || failing) && w < len(p.Queue.Works); w++ {
+		work := &p.Queue.Works[w]
 		own := func(share events.Share) bool { return share.Demand == work.Of.Key }
-		if work.Kind == packing.Bundle && !slices.ContainsFunc(host.Purpose, own) {
+		if (failing || work.Kind == packing.Bundle) && !slices.ContainsFunc(host.Purpose, own) {
 			works = append(works, w)
 		}
 	}

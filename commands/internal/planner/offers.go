@@ -22,6 +22,9 @@ func (p *planner) addOffers() {
 	for i := range p.Types {
 		t := &p.Types[i]
 		offer := p.offerOf(i, healthy)
+		if t.Failing() && p.Room.Short(i) > 0 && (t.Access != health.Shut || t.Patient) {
+			p.addMinimumAlone(i)
+		}
 		switch {
 		case t.Access == health.Shut && t.Patient:
 			p.addOffer(p.offerOf(i, later), Cohort{Type: i, Later: true})
@@ -42,6 +45,15 @@ func (p *planner) addOffers() {
 			}
 		}
 	}
+}
+
+// addMinimumAlone offers the nodes for a failing type's minimum apart. They would be bought anyway, so all work
+// would otherwise wait for them.
+func (p *planner) addMinimumAlone(typeIndex int) {
+	for w := range p.problem.Works {
+		p.bar(w, len(p.problem.Offers))
+	}
+	p.addOffer(p.offerOf(typeIndex, behind), Cohort{Type: typeIndex})
 }
 
 func (p *planner) offerOf(typeIndex int, tier int64) packing.Offer {

@@ -76,7 +76,8 @@ func (p *planner) cheaperOffers(old int, wanted bool) (offers []packing.Offer) {
 	for i := 0; wanted && i < len(p.Types); i++ {
 		t := &p.Types[i]
 		relieves := p.problem.Types[old].Spared && !p.problem.Types[i].Spared
-		if i != old && !t.Doubtful && !t.Behind && (relieves || t.Priority >= p.Types[old].Priority) {
+		squanders := !p.problem.Types[old].Spared && p.problem.Types[i].Spared
+		if i != old && !t.Doubtful && !t.Behind && !squanders && (relieves || t.Priority >= p.Types[old].Priority) {
 			offer := p.offerOf(i, healthy)
 			offer.Displaces = false
 			offers = append(offers, offer)
