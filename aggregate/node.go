@@ -130,6 +130,8 @@ type Node struct {
 	Revived Moment `cbor:"50,keyasint,omitzero"`
 	// YoungDeaths counts its lives in a row that ended within [Youth].
 	YoungDeaths int `cbor:"51,keyasint,omitempty"`
+	// DiedInARun says that the latest came after others of its type had done the same.
+	DiedInARun bool `cbor:"60,keyasint,omitempty"`
 	// Blamed says that its failure to start has been counted against its type.
 	Blamed bool `cbor:"52,keyasint,omitempty"`
 	// Vacating is the drain that makes way for an update, until Ray runs on the node again.

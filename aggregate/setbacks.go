@@ -108,7 +108,7 @@ func (s *State) died(node *Node, cause string) {
 	}
 	age := s.is.At.Time - node.LifeBegan().Time
 	if age >= Youth {
-		node.YoungDeaths = 0
+		node.YoungDeaths, node.DiedInARun = 0, false
 		return
 	}
 	node.YoungDeaths++
@@ -116,6 +116,7 @@ func (s *State) died(node *Node, cause string) {
 		Class: events.ProblemUnknown, Code: "died_young",
 		Message: fmt.Sprintf("%s was lost %s after it joined (%s)", node.Name(), age.Round(time.Second), cause),
 	})
+	node.DiedInARun = setback.Wasted > 1
 	setback.Lasted = max(setback.Lasted, age, time.Millisecond)
 }
 

@@ -21,6 +21,11 @@ func policyOf(types ...events.NodeType) events.Policy {
 	return policy
 }
 
+func limited(most int, policy events.Policy) events.Policy {
+	policy.MaxWorkers = most
+	return policy
+}
+
 func nodeType(name string, resources amounts) events.NodeType {
 	return events.NodeType{Name: name, Resources: events.ResourcesOf(resources), MaxWorkers: 100}
 }
@@ -48,6 +53,18 @@ func TestPlans(t *testing.T) {
 		{"no task spans two GPUs", policyOf(gpu), `"demands": [{"resources": {"GPU": 0.6}, "count": 3}]`, map[string]int{"gpu": 2}, ""},
 		{"nor the remainders of two", policyOf(gpu), `"demands": [{"resources": {"GPU": 0.6}, "count": 1}],
 			"nodes": [{"id": "g", "type": "gpu", "state": "running", "total": {"GPU": 2}, "available": {"GPU": 0.8}}]`, map[string]int{"gpu": 1}, ""},
+		{"fractions of different sizes are packed to single GPUs", policyOf(gpu),
+			`"demands": [{"resources": {"GPU": 0.6}, "count": 2}, {"resources": {"GPU": 0.5}, "count": 1}]`, map[string]int{"gpu": 2}, ""},
+		{"a replica is launched whole", policyOf(with(small, func(t *events.NodeType) { t.Hosts = 4 })),
+			`"demands": [{"resources": {"CPU": 1}, "count": 1}]`, map[string]int{"small": 4}, ""},
+		{"and removed whole or not at all", policyOf(with(small, func(t *events.NodeType) { t.Hosts = 2 })),
+			`"nodes": [` + idle("a", 99) + "," + idle("b", 1) + "," + idle("c", 99) + "," + idle("d", 99) + `]`, map[string]int{}, "c:idle d:idle"},
+		{"a host that has never joined is tried", policyOf(with(nodeType("small", nil), func(t *events.NodeType) { t.Pool = []string{"x", "y"} })),
+			`"nodes": [` + idle("a", 1) + `], "demands": [{"resources": {"GPU": 1}, "count": 1}]`, map[string]int{"small": 1}, ""},
+		{"plain work buys no larger GPU node at the limit", limited(2, policyOf(nodeType("big", amounts{"CPU": 96, "GPU": 8}), gpu, small)),
+			`"demands": [{"resources": {"GPU": 1}, "count": 1}, {"resources": {"CPU": 1}, "count": 500}]`, map[string]int{"gpu": 1, "small": 1}, ""},
+		{"an idle node makes room at the limit", limited(1, policyOf(gpu, small)),
+			`"nodes": [` + idle("a", 1) + `], "demands": [{"resources": {"GPU": 1}, "count": 1}]`, map[string]int{"gpu": 1}, "a:replaced"},
 		{"a GPU node once nothing else is left", policyOf(gpu, with(small, func(t *events.NodeType) { t.MaxWorkers = 1 })),
 			`"demands": [{"resources": {"CPU": 4}, "count": 3}]`, map[string]int{"small": 1, "gpu": 1}, ""},
 		{"priority beats price", policyOf(with(large, func(t *events.NodeType) { t.Priority = 1 }), small), `"demands": [{"resources": {"CPU": 1}, "count": 1}]`, map[string]int{"large": 1}, ""},

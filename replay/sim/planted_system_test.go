@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 )
@@ -14,14 +15,37 @@ import (
 // Each bug is planted in a copy of one file, and the fixed seeds must then fail in the way named.
 func TestTheSimulationCatchesPlantedBugs(t *testing.T) {
 	for _, bug := range []struct{ name, file, right, wrong, caughtAs string }{
-		{"idle nodes are evicted", "commands/removal.go", "Evict: how == evict", "Evict: true", "had work"},
-		{"leaving nodes free their slots at once", "commands/launch.go", "d.policy.MaxWorkers-len(d.workers)", "d.policy.MaxWorkers-d.countStaying()", "above a limit"},
-		{"a repeat gets a new token", "commands/dispatch/act.go", "ID: command.ID, Type: command.Type,", "ID: events.CommandID(command.ID, l.state.Now().Seq, 0), Type: command.Type,", "not the one in the log"},
-		{"doubt does not stop launches", "commands/holds.go", "d.launchHold = events.WaitStaleView", "", "stale view"},
-		{"a failed terminate is not repeated", "commands/removal.go", `removal.InFlight || n.Instance.ID == ""`, `removal.InFlight || removal.Failures > 0 || n.Instance.ID == ""`, "long after the last fault"},
-		{"a restart forgets calls in flight", "aggregate/cluster.go", "node.Removal.InFlight = false", "", "long after the last fault"},
-		{"new nodes get no verdict", "commands/launch.go", "d.judgeNewcomers(command, t)", "", "no reason"},
-		{"a decision reads what is not in the log", "commands/decide.go", "d.startIdleClocks()", "d.now.Time += time.Duration(time.Now().UnixNano()%7) * time.Millisecond\n\td.startIdleClocks()", "differs"},
+		{"observe: any Ray is taken for the cluster's own", "commands/internal/observe/identity.go",
+			"if !known {", "if false && !known {", "unsafe action"},
+		{"fleet: a replica that lacks a host is whole", "commands/internal/fleet/fleet.go",
+			"f.judgeIncomplete(unit)\n", "", "partial replica"},
+		{"health: no type backs off", "commands/internal/health/health.go",
+			"t.Retry = retryAfter(f, setback)", "t.Retry, t.Access, wasted = 0, Open, 0", "no fixed point|starved work"},
+		{"demand: a fit never expires", "commands/internal/demand/fits.go",
+			"case fits && q.f.Overdue(", "case false && q.f.Overdue(", "starved work"},
+		{"rules: a limit evicts with no grace", "commands/internal/rules/over_limit.go",
+			"if grace == nil || !f.Fresh {", "if proposal.Manner = Evict; grace == nil || !f.Fresh {", "had work"},
+		{"room: leaving nodes free their places at once", "commands/internal/room/room.go",
+			"// Half of what a state", "r.Now = r.Soon.Take(fleet.NoType, 0)\n// Half of what a state", "above a limit"},
+		{"packing: no node gives up its place", "commands/internal/packing/displace.go",
+			"if !a.displacing || len(a.yielding) == 0 {", "if len(a.yielding) >= 0 {", "starved work|no fixed point"},
+		{"gate: pins hold nothing", "commands/internal/gate/holds.go",
+			"events.KeepPinned | events.KeepPaused", "events.KeepPaused", "it was pinned"},
+		{"gate: a failed terminate is not repeated", "commands/internal/gate/removal.go",
+			"case removal.InFlight ||", "case removal.InFlight || removal.Failures > 0 ||", "long after the last fault"},
+		{"launch: doubt does not stop launches", "commands/internal/launch/launch.go",
+			"return events.WaitStaleView", `return ""`, "old decision"},
+		{"explain: new nodes get no verdict", "commands/internal/explain/nodes.go",
+			"s.newcomers(launch)...", "s.newcomers(launch)[:0]...", "no reason"},
+		{"check: a decision never grows old", "commands/dispatch/check.go",
+			"err := l.check(p)", "err := l.checkLease()", "old decision"},
+		{"act: a repeat gets a new token", "commands/dispatch/act.go",
+			"ID: command.ID, Type: command.Type,", "ID: events.CommandID(command.ID, l.state.Now().Seq, 0), Type: command.Type,",
+			"not the one in the log"},
+		{"fold: a restart forgets calls in flight", "aggregate/cluster.go",
+			"node.Removal.InFlight = false", "", "long after the last fault"},
+		{"decide: it reads what is not in the log", "commands/decide.go",
+			"f := fleet.New(state)", "f := fleet.New(state)\nf.Now.Time += time.Duration(time.Now().UnixNano()%7) * time.Millisecond", "differs"},
 	} {
 		t.Run(bug.name, func(t *testing.T) {
 			original, _ := filepath.Abs(filepath.Join("..", "..", bug.file))
@@ -38,7 +62,7 @@ func TestTheSimulationCatchesPlantedBugs(t *testing.T) {
 				}
 			}
 			output, err := exec.Command("go", "test", "-overlay", overlay, "-vet=off", "-run", "TestRandomRunsKeepEveryPromise", ".", "-failures", dir, "-seeds", "500").CombinedOutput()
-			if logs, _ := filepath.Glob(filepath.Join(dir, "seed-*.tlog")); err == nil || len(logs) == 0 || !strings.Contains(string(output), bug.caughtAs) {
+			if logs, _ := filepath.Glob(filepath.Join(dir, "seed-*.tlog")); err == nil || len(logs) == 0 || !regexp.MustCompile(bug.caughtAs).Match(output) {
 				t.Errorf("wanted a failed seed with its log and %q, got:\n%s", bug.caughtAs, output)
 			}
 		})
