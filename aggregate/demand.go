@@ -29,6 +29,9 @@ type Waiting struct {
 	Crowded   bool   `cbor:"11,keyasint,omitempty"`
 	// Misfits are the types whose nodes have let it down.
 	Misfits []Misfit `cbor:"12,keyasint,omitempty"`
+	// Nudges counts the decisions that nudged nodes for it since it last moved, and Nudged is the latest.
+	Nudges int    `cbor:"13,keyasint,omitempty"`
+	Nudged Moment `cbor:"14,keyasint,omitzero"`
 }
 
 // ShortfallSample is an [events.Shortfall], which holds from the view of Ray read at log time At.

@@ -51,6 +51,10 @@ func (s *State) Apply(event events.Event) {
 		s.onDemand(e.Demand, func(w *Waiting) { s.fitExpired(w, e.Types) })
 	case *events.Outcome:
 		s.onNode(e.Node, func(n *Node) { s.outcome(n, e.Failure) })
+	case *events.Nudge:
+		s.onNode(e.Node, func(n *Node) { s.nudge(n, e) })
+	case *events.Nudged:
+		s.onNode(e.Node, func(n *Node) { nudged(n, e) })
 	case *events.NotRun:
 		s.notRun(e)
 

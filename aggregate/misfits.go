@@ -97,7 +97,7 @@ func (s *State) fitExpired(waiting *Waiting, types []string) {
 // moved notes that Ray has placed some of a demand. Room on nodes in use counts again, unless nodes that
 // were bought in its stead are still on their way.
 func (s *State) moved(waiting *Waiting) {
-	waiting.Moved, waiting.FitsSince = s.is.At, Moment{}
+	waiting.Moved, waiting.FitsSince, waiting.Nudges = s.is.At, Moment{}, 0
 	waiting.Crowded = waiting.Crowded && slices.ContainsFunc(s.is.Living, func(n *Node) bool {
 		isIt := func(share events.Share) bool { return share.Demand == waiting.Key }
 		return n.Phase.Starting() && slices.ContainsFunc(n.Purpose, isIt)

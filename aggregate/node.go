@@ -145,6 +145,8 @@ type Node struct {
 	Replaces   events.NodeID `cbor:"55,keyasint,omitempty"`
 	Successors int           `cbor:"56,keyasint,omitempty"`
 	Succeeded  time.Duration `cbor:"57,keyasint,omitempty"`
+	// Nudge is the latest one, until all that it reserved is known to have been given back.
+	Nudge *Nudge `cbor:"61,keyasint,omitempty"`
 }
 
 // PastUse is what was in use on a node up to a log time.

@@ -76,6 +76,19 @@ type Terminate struct {
 	Reason RemovalReason `cbor:"2,keyasint" json:"reason"`
 }
 
+// Nudge reserves the scraps of a node's accelerators for a moment. A raylet that has room for work only in the sum of
+// its devices keeps that work in its queue for ever, and hands it on only once the sum is too small.
+type Nudge struct {
+	Node   NodeID    `cbor:"1,keyasint" json:"node"`
+	Demand DemandKey `cbor:"2,keyasint" json:"demand"`
+	// Up to Pieces times Piece of the Resource are reserved.
+	Resource string `cbor:"3,keyasint" json:"resource"`
+	Piece    Amount `cbor:"4,keyasint" json:"piece"`
+	Pieces   int    `cbor:"5,keyasint" json:"pieces"`
+	// Undo means that nothing is reserved, and what the same nudge may have left behind is given back.
+	Undo bool `cbor:"6,keyasint,omitempty" json:"undo,omitempty"`
+}
+
 // ReportInfeasible replaces the list of demands that Ray is told can never be met. Ray may fail their tasks.
 type ReportInfeasible struct {
 	Demands []DemandKey `cbor:"1,keyasint,omitempty" json:"demands"`

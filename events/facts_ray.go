@@ -141,6 +141,14 @@ type HoldersChanged struct {
 	Holders []Holder `cbor:"2,keyasint,omitempty" json:"holders"`
 }
 
+// Nudged is the outcome of a Nudge.
+type Nudged struct {
+	Node  NodeID `cbor:"1,keyasint" json:"node"`
+	Error string `cbor:"2,keyasint,omitempty" json:"error,omitempty"`
+	// Held says that some of what was reserved may not have been given back.
+	Held bool `cbor:"3,keyasint,omitempty" json:"held,omitempty"`
+}
+
 // DrainAnswered is the outcome of a Drain.
 type DrainAnswered struct {
 	Node NodeID `cbor:"1,keyasint" json:"node"`

@@ -53,6 +53,7 @@ var kinds = []Kind{
 	kind[HoldersChanged](16, "holders_changed", ClassFact),
 	kind[DrainAnswered](17, "drain_answered", ClassFact),
 	kind[RayIdentified](18, "ray_identified", ClassFact),
+	kind[Nudged](19, "nudged", ClassFact),
 
 	kind[InstanceSeen](30, "instance_seen", ClassFact),
 	kind[InstanceMissing](31, "instance_missing", ClassFact),
@@ -79,6 +80,7 @@ var kinds = []Kind{
 	kind[Drain](74, "drain", ClassCommand),
 	kind[Terminate](75, "terminate", ClassCommand),
 	kind[ReportInfeasible](76, "report_infeasible", ClassCommand),
+	kind[Nudge](77, "nudge", ClassCommand),
 
 	kind[NodeVerdict](90, "node_verdict", ClassVerdict),
 	kind[DemandVerdict](91, "demand_verdict", ClassVerdict),

@@ -196,6 +196,10 @@ func NodeOf(event events.Event) events.NodeID {
 		return e.Node
 	case *events.RemovalRequested:
 		return e.Node
+	case *events.Nudge:
+		return e.Node
+	case *events.Nudged:
+		return e.Node
 	case *events.NotRun:
 		return e.Node
 	case *events.Outcome:

@@ -150,6 +150,16 @@ func (v view) narrateNode(node *aggregate.Node, event events.Event) (text string
 		return cmp.Or(e.Error, "updater succeeded"), false
 	case *events.NotRun:
 		return fmt.Sprintf("the %s was not run: %s", e.Command, e.Why), false
+	case *events.Nudge:
+		if e.Undo {
+			return fmt.Sprintf("giving back the %s that a nudge may have left reserved", e.Resource), false
+		}
+		return fmt.Sprintf("reserving its free %s for a moment, so that Ray looks elsewhere for %s", e.Resource, e.Demand), false
+	case *events.Nudged:
+		if e.Error != "" {
+			return "the nudge failed: " + e.Error, false
+		}
+		return "the nudge is over", true
 	case *events.Outcome:
 		if e.Failure == "" {
 			return "it has served, so its type is trusted again", false

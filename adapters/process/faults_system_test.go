@@ -86,6 +86,11 @@ encoders = [load(0.7), load(0.6)]`)
 	t.Log("0.7 of a GPU is free, but no more than 0.4 of either device")
 	c.do(`encoders.append(load(0.5))`)
 	c.waitForWorkers("twin busy", "twin busy")
+	t.Log("the scraps that were reserved to move it are free again, and the first two actors live")
+	c.do(`
+while abs(ray.available_resources().get("GPU", 0) - 2.2) > 1e-6:
+    time.sleep(0.2)
+ray.get([encoder.ready.remote() for encoder in encoders])`)
 }
 
 func TestDriversThatRunNothingKeepNoIdleNode(t *testing.T) {

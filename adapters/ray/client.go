@@ -62,6 +62,7 @@ type Client struct {
 var (
 	_ dispatch.Ray      = (*Client)(nil)
 	_ dispatch.Claimant = (*Client)(nil)
+	_ dispatch.Nudger   = (*Client)(nil)
 )
 
 // New checks the options and returns a client. Ray need not be up.

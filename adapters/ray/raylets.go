@@ -56,16 +56,21 @@ func (c *Client) askRaylets(
 func (c *Client) askRaylet(
 	ctx context.Context, h *head, node *raypb.NodeInfo, request *raypb.RayletStatsRequest,
 ) rayletAnswer {
-	address := net.JoinHostPort(node.Ip, strconv.Itoa(int(node.Port)))
-	conn, err := c.connect(address)
+	raylet, err := c.openRaylet(h, node)
 	if err != nil {
 		return rayletAnswer{err: err}
 	}
-	defer conn.Close()
+	defer raylet.conn.Close()
 	var stats raypb.RayletStats
-	raylet := head{conn: conn, address: address, token: h.token, secure: h.secure, raylet: true}
 	if err := raylet.call(ctx, raypb.GetRayletStats, request, &stats); err != nil {
 		return rayletAnswer{err: err}
 	}
 	return rayletAnswer{stats: &stats}
+}
+
+// openRaylet returns a raylet of the head's cluster. The caller closes its connection.
+func (c *Client) openRaylet(h *head, node *raypb.NodeInfo) (*head, error) {
+	address := net.JoinHostPort(node.Ip, strconv.Itoa(int(node.Port)))
+	conn, err := c.connect(address)
+	return &head{conn: conn, address: address, token: h.token, secure: h.secure, raylet: true}, err
 }

@@ -28,6 +28,8 @@ func markKind(state *aggregate.State, event events.Event) string {
 	case *events.LaunchFailed, *events.AbandonLaunch, *events.TerminateFailed, *events.ViewFailed, *events.ConfigRejected, *events.Repaired,
 		*events.NotRun, *events.FitExpired:
 		failed = true
+	case *events.Nudged:
+		failed = e.Error != ""
 	case *events.RayIdentified:
 		failed = e.Doubt != ""
 	case *events.RayClusterChanged:

@@ -32,7 +32,8 @@ manifest. SNAPSHOT is JSON, in which every list may be left out:
    "requested": [{"resources": {"CPU": 1}, "count": 4}]}
 
 A running node is busy if idle_seconds is 0. Without total it has its type's resources. Without
-available all of them are free if it is idle, and none if it is busy.
+available all of them are free if it is idle, and none if it is busy. Consecutive nodes of a type
+with several hosts form its replicas.
 With --json the answer says where each piece of work goes.`,
 		Args: arguments("CONFIG", "SNAPSHOT"),
 		RunE: func(command *cobra.Command, args []string) error {

@@ -17,6 +17,7 @@ const (
 	providerTimeout = 3 * time.Minute
 	// drainTimeout ends the drain of a frozen raylet, which would hang.
 	drainTimeout = 10 * time.Second
+	nudgeTimeout = 15 * time.Second
 	// recoveryTimeout is shorter than a start's, as a recovery installs nothing.
 	recoveryTimeout = 5 * time.Minute
 )
@@ -36,6 +37,8 @@ func (l *Loop) act(decided []events.Event, p permit) {
 			l.update(command, p)
 		case *events.Drain:
 			l.drain(command, p)
+		case *events.Nudge:
+			l.nudge(*command, p)
 		case *events.Terminate:
 			// One bad instance can fail a whole call, so after a failure each goes on its own.
 			switch node := l.state.Node(command.Node); {
@@ -158,6 +161,22 @@ func (l *Loop) drain(command *events.Drain, p permit) {
 			}
 			l.ray.next = min(l.ray.next, l.ray.rested)
 		}
+	})
+}
+
+func (l *Loop) nudge(command events.Nudge, p permit) {
+	rayID, notRun := l.state.Node(command.Node).Life.RayID, []events.NotRun{{Command: "nudge", Node: command.Node}}
+	l.startChecked(p, nudgeTimeout, notRun, func(ctx context.Context) func() {
+		nudger, able := l.options.Ray.(Nudger)
+		if !able {
+			return l.noting(&events.Nudged{Node: command.Node, Error: "this Ray cannot be nudged"})
+		}
+		held, err := nudger.Nudge(ctx, rayID, command)
+		fact := &events.Nudged{Node: command.Node, Held: held}
+		if err != nil {
+			fact.Error = l.problemOf(ctx, err).Error()
+		}
+		return l.noting(fact)
 	})
 }
 

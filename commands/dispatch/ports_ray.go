@@ -29,6 +29,13 @@ type Claimant interface {
 	WatchOnly(only bool)
 }
 
+// Nudger is a Ray whose raylets can be made to hand on work that they have no device for.
+type Nudger interface {
+	// Nudge reserves pieces of a node's resource, waits for its raylet to hand on the work that no longer fits, and
+	// gives them back. held says that an error may have left some reserved.
+	Nudge(ctx context.Context, rayID string, nudge events.Nudge) (held bool, err error)
+}
+
 // RayView is the cluster at one moment. The loop never changes it, so successive views may share memory.
 type RayView = observe.View
 

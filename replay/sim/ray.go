@@ -14,6 +14,7 @@ const (
 	rayPort        = 6379
 
 	rayCallTime = 2 * time.Millisecond
+	nudgeTime   = 3 * time.Second
 	// deathNoticedAfter is how long Ray goes on listing a raylet that was killed.
 	deathNoticedAfter = 14 * time.Second
 )
@@ -46,6 +47,8 @@ type life struct {
 	dead bool
 	born time.Duration
 	gpus devices
+	// nudged is what a nudge has reserved.
+	nudged events.Resources
 	// owned is the work on other nodes that ends with it.
 	owned []*task
 	// doomed says that a fault has set its end.

@@ -162,6 +162,31 @@ func (r *ray) answerIdleDrain(l *life, reclaim bool) dispatch.DrainAnswer {
 	return dispatch.DrainAnswer{Accepted: true}
 }
 
+// Nudge leaves its reservation standing if the daemon dies during the call.
+func (r *ray) Nudge(ctx context.Context, rayID string, nudge events.Nudge) (bool, error) {
+	if wrong, err := r.reach(ctx); err != nil || wrong {
+		return nudge.Undo, errors.Join(errors.New("the node was not found"), err)
+	}
+	at := slices.IndexFunc(r.lives, func(l *life) bool { return l.RayID == rayID && !l.dead })
+	if at < 0 {
+		return false, nil
+	}
+	l := r.lives[at]
+	if !nudge.Undo {
+		if len(l.nudged) > 0 {
+			r.fail("%s was nudged while an earlier nudge held %s", l.IP, l.nudged)
+		}
+		l.nudged = l.nudged.With(nudge.Resource, nudge.Piece*events.Amount(nudge.Pieces))
+		r.schedule()
+		if err := r.clock.sleep(ctx, nudgeTime); err != nil {
+			return true, err
+		}
+	}
+	l.nudged = nil
+	r.schedule()
+	return false, nil
+}
+
 func (r *ray) Report(ctx context.Context, report dispatch.Report) error {
 	if r.strikes(wrongRay, "") != nil {
 		if ctx.Err() == nil && r.watch.stored.views.wrong && r.watch.views.wrong {

@@ -86,6 +86,8 @@ type job struct {
 	address string
 	// owner is the raylet with which the work ends, or nil.
 	owner *life
+	// snag is the raylet in whose queue its waiting copies are stuck, or nil.
+	snag *life
 	// missing is how many bundles a group last waited for.
 	missing int
 	// starved is how long it has waited, since it last got anywhere, while a healthy type could have served it.
@@ -191,17 +193,30 @@ func (r *ray) schedule() {
 			r.placeGroup(j)
 			continue
 		}
-		for i := 0; i < len(r.lives) && j.waiting > 0; i++ {
-			for l := r.lives[(i+j.place)%len(r.lives)]; j.waiting > 0 && j.room(l) > 0; {
+		if j.snag != nil && !j.snagsOn(j.snag) {
+			j.snag = nil
+		}
+		for i := 0; i < len(r.lives) && j.waiting > 0 && j.snag == nil; i++ {
+			l := r.lives[(i+j.place)%len(r.lives)]
+			for j.waiting > 0 && j.room(l) > 0 {
 				j.waiting--
 				r.run(j, []*life{l})
+			}
+			if j.waiting > 0 && j.snagsOn(l) {
+				j.snag = l
 			}
 		}
 	}
 }
 
 // room returns how many more copies of a job a node takes.
-func (j *job) room(l *life) int {
+func (j *job) room(l *life) int { return min(j.pooledRoom(l), l.gpus.room(j.takes.Get(events.GPU))) }
+
+// snagsOn reports whether a raylet would queue the job and neither run it nor hand it on.
+func (j *job) snagsOn(l *life) bool { return j.room(l) == 0 && j.pooledRoom(l) > 0 }
+
+// pooledRoom is the room that Ray's scheduler sees, which adds up what is left of each GPU.
+func (j *job) pooledRoom(l *life) int {
 	if l.dead || l == j.owner || !j.needs.Accepts(l.Labels) || (j.address != "" && j.address != l.IP) {
 		return 0
 	}
@@ -213,9 +228,9 @@ func (j *job) room(l *life) int {
 	}
 	room := events.Amount(mostWork)
 	for _, need := range j.takes {
-		room = min(room, (l.Total.Get(need.Name)-l.inUse.Get(need.Name))/need.Amount)
+		room = min(room, (l.Total.Get(need.Name)-l.inUse.Get(need.Name)-l.nudged.Get(need.Name))/need.Amount)
 	}
-	return min(int(room), l.gpus.room(j.takes.Get(events.GPU)))
+	return int(room)
 }
 
 // run starts one task, or the bundles that make a group whole.

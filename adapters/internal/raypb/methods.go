@@ -6,32 +6,39 @@ package raypb
 
 const autoscaler = "/ray.rpc.autoscaler.AutoscalerStateService/"
 
-// The methods. All but GetRayletStats are the GCS's.
+// The methods of the GCS.
 const (
-	GetState       = autoscaler + "GetClusterResourceState"
-	GetStatus      = autoscaler + "GetClusterStatus"
-	ReportState    = autoscaler + "ReportAutoscalingState"
-	ReportConfig   = autoscaler + "ReportClusterConfig"
-	Drain          = autoscaler + "DrainNode"
-	GetClusterID   = "/ray.rpc.NodeInfoGcsService/GetClusterId"
-	GetNodes       = "/ray.rpc.NodeInfoGcsService/GetAllNodeInfo"
-	GetJobs        = "/ray.rpc.JobInfoGcsService/GetAllJobInfo"
-	GetActors      = "/ray.rpc.ActorInfoGcsService/GetAllActorInfo"
-	GetGroups      = "/ray.rpc.PlacementGroupInfoGcsService/GetAllPlacementGroup"
-	GetTasks       = "/ray.rpc.TaskInfoGcsService/GetTaskEvents"
-	KVGet          = "/ray.rpc.InternalKVGcsService/InternalKVGet"
-	KVPut          = "/ray.rpc.InternalKVGcsService/InternalKVPut"
-	KVDelete       = "/ray.rpc.InternalKVGcsService/InternalKVDel"
-	KVKeys         = "/ray.rpc.InternalKVGcsService/InternalKVKeys"
-	Publish        = "/ray.rpc.InternalPubSubGcsService/GcsPublish"
-	Subscribe      = "/ray.rpc.InternalPubSubGcsService/GcsSubscriberCommandBatch"
-	Poll           = "/ray.rpc.InternalPubSubGcsService/GcsSubscriberPoll"
+	GetState     = autoscaler + "GetClusterResourceState"
+	GetStatus    = autoscaler + "GetClusterStatus"
+	ReportState  = autoscaler + "ReportAutoscalingState"
+	ReportConfig = autoscaler + "ReportClusterConfig"
+	Drain        = autoscaler + "DrainNode"
+	GetClusterID = "/ray.rpc.NodeInfoGcsService/GetClusterId"
+	GetNodes     = "/ray.rpc.NodeInfoGcsService/GetAllNodeInfo"
+	GetJobs      = "/ray.rpc.JobInfoGcsService/GetAllJobInfo"
+	GetActors    = "/ray.rpc.ActorInfoGcsService/GetAllActorInfo"
+	GetGroups    = "/ray.rpc.PlacementGroupInfoGcsService/GetAllPlacementGroup"
+	GetTasks     = "/ray.rpc.TaskInfoGcsService/GetTaskEvents"
+	KVGet        = "/ray.rpc.InternalKVGcsService/InternalKVGet"
+	KVPut        = "/ray.rpc.InternalKVGcsService/InternalKVPut"
+	KVDelete     = "/ray.rpc.InternalKVGcsService/InternalKVDel"
+	KVKeys       = "/ray.rpc.InternalKVGcsService/InternalKVKeys"
+	Publish      = "/ray.rpc.InternalPubSubGcsService/GcsPublish"
+	Subscribe    = "/ray.rpc.InternalPubSubGcsService/GcsSubscriberCommandBatch"
+	Poll         = "/ray.rpc.InternalPubSubGcsService/GcsSubscriberPoll"
+)
+
+// The methods of a raylet.
+const (
 	GetRayletStats = "/ray.rpc.NodeManagerService/GetNodeStats"
+	PrepareBundle  = "/ray.rpc.NodeManagerService/PrepareBundleResources"
+	CancelBundle   = "/ray.rpc.NodeManagerService/CancelResourceReserve"
 )
 
 // Values of fields that ray.proto leaves as plain numbers.
 const (
 	NodeIDSize      = 28
+	GroupIDSize     = 18
 	CodeNotFound    = 17
 	LogChannel      = 8
 	ExitChannel     = 6

@@ -229,7 +229,7 @@ func (x NodeInfo_Death_Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use NodeInfo_Death_Reason.Descriptor instead.
 func (NodeInfo_Death_Reason) EnumDescriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{32, 0, 0}
+	return file_ray_proto_rawDescGZIP(), []int{34, 0, 0}
 }
 
 // Empty also stands for GetClusterResourceState's request. That has a field for the last version seen,
@@ -1375,6 +1375,95 @@ func (x *DrainReply) GetMessage() []byte {
 	return nil
 }
 
+// BundleRequest serves both to prepare one bundle on a raylet and to cancel it.
+type BundleRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Bundle        *BundleRequest_Bundle  `protobuf:"bytes,1,opt,name=bundle,proto3" json:"bundle,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BundleRequest) Reset() {
+	*x = BundleRequest{}
+	mi := &file_ray_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BundleRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BundleRequest) ProtoMessage() {}
+
+func (x *BundleRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BundleRequest.ProtoReflect.Descriptor instead.
+func (*BundleRequest) Descriptor() ([]byte, []int) {
+	return file_ray_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *BundleRequest) GetBundle() *BundleRequest_Bundle {
+	if x != nil {
+		return x.Bundle
+	}
+	return nil
+}
+
+type BundleReply struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Prepared      bool                   `protobuf:"varint,1,opt,name=prepared,proto3" json:"prepared,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BundleReply) Reset() {
+	*x = BundleReply{}
+	mi := &file_ray_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BundleReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BundleReply) ProtoMessage() {}
+
+func (x *BundleReply) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BundleReply.ProtoReflect.Descriptor instead.
+func (*BundleReply) Descriptor() ([]byte, []int) {
+	return file_ray_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *BundleReply) GetPrepared() bool {
+	if x != nil {
+		return x.Prepared
+	}
+	return false
+}
+
 type PublishRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Items         []*PublishRequest_Item `protobuf:"bytes,1,rep,name=items,proto3" json:"items,omitempty"`
@@ -1384,7 +1473,7 @@ type PublishRequest struct {
 
 func (x *PublishRequest) Reset() {
 	*x = PublishRequest{}
-	mi := &file_ray_proto_msgTypes[20]
+	mi := &file_ray_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1396,7 +1485,7 @@ func (x *PublishRequest) String() string {
 func (*PublishRequest) ProtoMessage() {}
 
 func (x *PublishRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[20]
+	mi := &file_ray_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1409,7 +1498,7 @@ func (x *PublishRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PublishRequest.ProtoReflect.Descriptor instead.
 func (*PublishRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{20}
+	return file_ray_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *PublishRequest) GetItems() []*PublishRequest_Item {
@@ -1429,7 +1518,7 @@ type SubscribeRequest struct {
 
 func (x *SubscribeRequest) Reset() {
 	*x = SubscribeRequest{}
-	mi := &file_ray_proto_msgTypes[21]
+	mi := &file_ray_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1441,7 +1530,7 @@ func (x *SubscribeRequest) String() string {
 func (*SubscribeRequest) ProtoMessage() {}
 
 func (x *SubscribeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[21]
+	mi := &file_ray_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1454,7 +1543,7 @@ func (x *SubscribeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubscribeRequest.ProtoReflect.Descriptor instead.
 func (*SubscribeRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{21}
+	return file_ray_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *SubscribeRequest) GetSubscriberId() []byte {
@@ -1483,7 +1572,7 @@ type PollRequest struct {
 
 func (x *PollRequest) Reset() {
 	*x = PollRequest{}
-	mi := &file_ray_proto_msgTypes[22]
+	mi := &file_ray_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1495,7 +1584,7 @@ func (x *PollRequest) String() string {
 func (*PollRequest) ProtoMessage() {}
 
 func (x *PollRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[22]
+	mi := &file_ray_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1508,7 +1597,7 @@ func (x *PollRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PollRequest.ProtoReflect.Descriptor instead.
 func (*PollRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{22}
+	return file_ray_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *PollRequest) GetSubscriberId() []byte {
@@ -1542,7 +1631,7 @@ type PollReply struct {
 
 func (x *PollReply) Reset() {
 	*x = PollReply{}
-	mi := &file_ray_proto_msgTypes[23]
+	mi := &file_ray_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1554,7 +1643,7 @@ func (x *PollReply) String() string {
 func (*PollReply) ProtoMessage() {}
 
 func (x *PollReply) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[23]
+	mi := &file_ray_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1567,7 +1656,7 @@ func (x *PollReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PollReply.ProtoReflect.Descriptor instead.
 func (*PollReply) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{23}
+	return file_ray_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *PollReply) GetItems() []*PollReply_Item {
@@ -1594,7 +1683,7 @@ type GetRequest struct {
 
 func (x *GetRequest) Reset() {
 	*x = GetRequest{}
-	mi := &file_ray_proto_msgTypes[24]
+	mi := &file_ray_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1606,7 +1695,7 @@ func (x *GetRequest) String() string {
 func (*GetRequest) ProtoMessage() {}
 
 func (x *GetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[24]
+	mi := &file_ray_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1619,7 +1708,7 @@ func (x *GetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRequest.ProtoReflect.Descriptor instead.
 func (*GetRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{24}
+	return file_ray_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *GetRequest) GetKey() []byte {
@@ -1646,7 +1735,7 @@ type GetReply struct {
 
 func (x *GetReply) Reset() {
 	*x = GetReply{}
-	mi := &file_ray_proto_msgTypes[25]
+	mi := &file_ray_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1658,7 +1747,7 @@ func (x *GetReply) String() string {
 func (*GetReply) ProtoMessage() {}
 
 func (x *GetReply) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[25]
+	mi := &file_ray_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1671,7 +1760,7 @@ func (x *GetReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetReply.ProtoReflect.Descriptor instead.
 func (*GetReply) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{25}
+	return file_ray_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *GetReply) GetOutcome() *Outcome {
@@ -1700,7 +1789,7 @@ type PutRequest struct {
 
 func (x *PutRequest) Reset() {
 	*x = PutRequest{}
-	mi := &file_ray_proto_msgTypes[26]
+	mi := &file_ray_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1712,7 +1801,7 @@ func (x *PutRequest) String() string {
 func (*PutRequest) ProtoMessage() {}
 
 func (x *PutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[26]
+	mi := &file_ray_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1725,7 +1814,7 @@ func (x *PutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutRequest.ProtoReflect.Descriptor instead.
 func (*PutRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{26}
+	return file_ray_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *PutRequest) GetKey() []byte {
@@ -1766,7 +1855,7 @@ type PutReply struct {
 
 func (x *PutReply) Reset() {
 	*x = PutReply{}
-	mi := &file_ray_proto_msgTypes[27]
+	mi := &file_ray_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1778,7 +1867,7 @@ func (x *PutReply) String() string {
 func (*PutReply) ProtoMessage() {}
 
 func (x *PutReply) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[27]
+	mi := &file_ray_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1791,7 +1880,7 @@ func (x *PutReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutReply.ProtoReflect.Descriptor instead.
 func (*PutReply) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{27}
+	return file_ray_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *PutReply) GetOutcome() *Outcome {
@@ -1818,7 +1907,7 @@ type KeysRequest struct {
 
 func (x *KeysRequest) Reset() {
 	*x = KeysRequest{}
-	mi := &file_ray_proto_msgTypes[28]
+	mi := &file_ray_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1830,7 +1919,7 @@ func (x *KeysRequest) String() string {
 func (*KeysRequest) ProtoMessage() {}
 
 func (x *KeysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[28]
+	mi := &file_ray_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1843,7 +1932,7 @@ func (x *KeysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeysRequest.ProtoReflect.Descriptor instead.
 func (*KeysRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{28}
+	return file_ray_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *KeysRequest) GetPrefix() []byte {
@@ -1870,7 +1959,7 @@ type KeysReply struct {
 
 func (x *KeysReply) Reset() {
 	*x = KeysReply{}
-	mi := &file_ray_proto_msgTypes[29]
+	mi := &file_ray_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1882,7 +1971,7 @@ func (x *KeysReply) String() string {
 func (*KeysReply) ProtoMessage() {}
 
 func (x *KeysReply) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[29]
+	mi := &file_ray_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1895,7 +1984,7 @@ func (x *KeysReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeysReply.ProtoReflect.Descriptor instead.
 func (*KeysReply) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{29}
+	return file_ray_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *KeysReply) GetOutcome() *Outcome {
@@ -1922,7 +2011,7 @@ type NodesRequest struct {
 
 func (x *NodesRequest) Reset() {
 	*x = NodesRequest{}
-	mi := &file_ray_proto_msgTypes[30]
+	mi := &file_ray_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1934,7 +2023,7 @@ func (x *NodesRequest) String() string {
 func (*NodesRequest) ProtoMessage() {}
 
 func (x *NodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[30]
+	mi := &file_ray_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1947,7 +2036,7 @@ func (x *NodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodesRequest.ProtoReflect.Descriptor instead.
 func (*NodesRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{30}
+	return file_ray_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *NodesRequest) GetChoices() []*NodesRequest_Choice {
@@ -1967,7 +2056,7 @@ type NodesReply struct {
 
 func (x *NodesReply) Reset() {
 	*x = NodesReply{}
-	mi := &file_ray_proto_msgTypes[31]
+	mi := &file_ray_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1979,7 +2068,7 @@ func (x *NodesReply) String() string {
 func (*NodesReply) ProtoMessage() {}
 
 func (x *NodesReply) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[31]
+	mi := &file_ray_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1992,7 +2081,7 @@ func (x *NodesReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodesReply.ProtoReflect.Descriptor instead.
 func (*NodesReply) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{31}
+	return file_ray_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *NodesReply) GetOutcome() *Outcome {
@@ -2025,7 +2114,7 @@ type NodeInfo struct {
 
 func (x *NodeInfo) Reset() {
 	*x = NodeInfo{}
-	mi := &file_ray_proto_msgTypes[32]
+	mi := &file_ray_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2037,7 +2126,7 @@ func (x *NodeInfo) String() string {
 func (*NodeInfo) ProtoMessage() {}
 
 func (x *NodeInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[32]
+	mi := &file_ray_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2050,7 +2139,7 @@ func (x *NodeInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeInfo.ProtoReflect.Descriptor instead.
 func (*NodeInfo) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{32}
+	return file_ray_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *NodeInfo) GetId() []byte {
@@ -2112,7 +2201,7 @@ type JobsRequest struct {
 
 func (x *JobsRequest) Reset() {
 	*x = JobsRequest{}
-	mi := &file_ray_proto_msgTypes[33]
+	mi := &file_ray_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2124,7 +2213,7 @@ func (x *JobsRequest) String() string {
 func (*JobsRequest) ProtoMessage() {}
 
 func (x *JobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[33]
+	mi := &file_ray_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2137,7 +2226,7 @@ func (x *JobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobsRequest.ProtoReflect.Descriptor instead.
 func (*JobsRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{33}
+	return file_ray_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *JobsRequest) GetSkipSubmission() bool {
@@ -2164,7 +2253,7 @@ type JobsReply struct {
 
 func (x *JobsReply) Reset() {
 	*x = JobsReply{}
-	mi := &file_ray_proto_msgTypes[34]
+	mi := &file_ray_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2176,7 +2265,7 @@ func (x *JobsReply) String() string {
 func (*JobsReply) ProtoMessage() {}
 
 func (x *JobsReply) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[34]
+	mi := &file_ray_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2189,7 +2278,7 @@ func (x *JobsReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobsReply.ProtoReflect.Descriptor instead.
 func (*JobsReply) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{34}
+	return file_ray_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *JobsReply) GetOutcome() *Outcome {
@@ -2220,7 +2309,7 @@ type Job struct {
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_ray_proto_msgTypes[35]
+	mi := &file_ray_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2232,7 +2321,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[35]
+	mi := &file_ray_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2245,7 +2334,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{35}
+	return file_ray_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Job) GetId() []byte {
@@ -2301,7 +2390,7 @@ type ActorsRequest struct {
 
 func (x *ActorsRequest) Reset() {
 	*x = ActorsRequest{}
-	mi := &file_ray_proto_msgTypes[36]
+	mi := &file_ray_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2313,7 +2402,7 @@ func (x *ActorsRequest) String() string {
 func (*ActorsRequest) ProtoMessage() {}
 
 func (x *ActorsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[36]
+	mi := &file_ray_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2326,7 +2415,7 @@ func (x *ActorsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ActorsRequest.ProtoReflect.Descriptor instead.
 func (*ActorsRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{36}
+	return file_ray_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ActorsRequest) GetOfEndedJobs() bool {
@@ -2360,7 +2449,7 @@ type ActorsReply struct {
 
 func (x *ActorsReply) Reset() {
 	*x = ActorsReply{}
-	mi := &file_ray_proto_msgTypes[37]
+	mi := &file_ray_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2372,7 +2461,7 @@ func (x *ActorsReply) String() string {
 func (*ActorsReply) ProtoMessage() {}
 
 func (x *ActorsReply) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[37]
+	mi := &file_ray_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2385,7 +2474,7 @@ func (x *ActorsReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ActorsReply.ProtoReflect.Descriptor instead.
 func (*ActorsReply) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{37}
+	return file_ray_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ActorsReply) GetOutcome() *Outcome {
@@ -2418,7 +2507,7 @@ type Actor struct {
 
 func (x *Actor) Reset() {
 	*x = Actor{}
-	mi := &file_ray_proto_msgTypes[38]
+	mi := &file_ray_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2430,7 +2519,7 @@ func (x *Actor) String() string {
 func (*Actor) ProtoMessage() {}
 
 func (x *Actor) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[38]
+	mi := &file_ray_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2443,7 +2532,7 @@ func (x *Actor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Actor.ProtoReflect.Descriptor instead.
 func (*Actor) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{38}
+	return file_ray_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Actor) GetId() []byte {
@@ -2511,7 +2600,7 @@ type GroupsRequest struct {
 
 func (x *GroupsRequest) Reset() {
 	*x = GroupsRequest{}
-	mi := &file_ray_proto_msgTypes[39]
+	mi := &file_ray_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2523,7 +2612,7 @@ func (x *GroupsRequest) String() string {
 func (*GroupsRequest) ProtoMessage() {}
 
 func (x *GroupsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[39]
+	mi := &file_ray_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2536,7 +2625,7 @@ func (x *GroupsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupsRequest.ProtoReflect.Descriptor instead.
 func (*GroupsRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{39}
+	return file_ray_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *GroupsRequest) GetLimit() int64 {
@@ -2556,7 +2645,7 @@ type GroupsReply struct {
 
 func (x *GroupsReply) Reset() {
 	*x = GroupsReply{}
-	mi := &file_ray_proto_msgTypes[40]
+	mi := &file_ray_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2568,7 +2657,7 @@ func (x *GroupsReply) String() string {
 func (*GroupsReply) ProtoMessage() {}
 
 func (x *GroupsReply) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[40]
+	mi := &file_ray_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2581,7 +2670,7 @@ func (x *GroupsReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupsReply.ProtoReflect.Descriptor instead.
 func (*GroupsReply) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{40}
+	return file_ray_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *GroupsReply) GetOutcome() *Outcome {
@@ -2612,7 +2701,7 @@ type Group struct {
 
 func (x *Group) Reset() {
 	*x = Group{}
-	mi := &file_ray_proto_msgTypes[41]
+	mi := &file_ray_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2624,7 +2713,7 @@ func (x *Group) String() string {
 func (*Group) ProtoMessage() {}
 
 func (x *Group) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[41]
+	mi := &file_ray_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2637,7 +2726,7 @@ func (x *Group) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Group.ProtoReflect.Descriptor instead.
 func (*Group) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{41}
+	return file_ray_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Group) GetId() []byte {
@@ -2692,7 +2781,7 @@ type TasksRequest struct {
 
 func (x *TasksRequest) Reset() {
 	*x = TasksRequest{}
-	mi := &file_ray_proto_msgTypes[42]
+	mi := &file_ray_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2704,7 +2793,7 @@ func (x *TasksRequest) String() string {
 func (*TasksRequest) ProtoMessage() {}
 
 func (x *TasksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[42]
+	mi := &file_ray_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2717,7 +2806,7 @@ func (x *TasksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TasksRequest.ProtoReflect.Descriptor instead.
 func (*TasksRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{42}
+	return file_ray_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *TasksRequest) GetLimit() int64 {
@@ -2744,7 +2833,7 @@ type TasksReply struct {
 
 func (x *TasksReply) Reset() {
 	*x = TasksReply{}
-	mi := &file_ray_proto_msgTypes[43]
+	mi := &file_ray_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2756,7 +2845,7 @@ func (x *TasksReply) String() string {
 func (*TasksReply) ProtoMessage() {}
 
 func (x *TasksReply) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[43]
+	mi := &file_ray_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2769,7 +2858,7 @@ func (x *TasksReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TasksReply.ProtoReflect.Descriptor instead.
 func (*TasksReply) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{43}
+	return file_ray_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *TasksReply) GetOutcome() *Outcome {
@@ -2797,7 +2886,7 @@ type Task struct {
 
 func (x *Task) Reset() {
 	*x = Task{}
-	mi := &file_ray_proto_msgTypes[44]
+	mi := &file_ray_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2809,7 +2898,7 @@ func (x *Task) String() string {
 func (*Task) ProtoMessage() {}
 
 func (x *Task) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[44]
+	mi := &file_ray_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2822,7 +2911,7 @@ func (x *Task) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task.ProtoReflect.Descriptor instead.
 func (*Task) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{44}
+	return file_ray_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Task) GetInfo() *Task_Info {
@@ -2855,7 +2944,7 @@ type RayletStatsRequest struct {
 
 func (x *RayletStatsRequest) Reset() {
 	*x = RayletStatsRequest{}
-	mi := &file_ray_proto_msgTypes[45]
+	mi := &file_ray_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2867,7 +2956,7 @@ func (x *RayletStatsRequest) String() string {
 func (*RayletStatsRequest) ProtoMessage() {}
 
 func (x *RayletStatsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[45]
+	mi := &file_ray_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2880,7 +2969,7 @@ func (x *RayletStatsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RayletStatsRequest.ProtoReflect.Descriptor instead.
 func (*RayletStatsRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{45}
+	return file_ray_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *RayletStatsRequest) GetWithReferences() bool {
@@ -2901,7 +2990,7 @@ type RayletStats struct {
 
 func (x *RayletStats) Reset() {
 	*x = RayletStats{}
-	mi := &file_ray_proto_msgTypes[46]
+	mi := &file_ray_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2913,7 +3002,7 @@ func (x *RayletStats) String() string {
 func (*RayletStats) ProtoMessage() {}
 
 func (x *RayletStats) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[46]
+	mi := &file_ray_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2926,7 +3015,7 @@ func (x *RayletStats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RayletStats.ProtoReflect.Descriptor instead.
 func (*RayletStats) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{46}
+	return file_ray_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *RayletStats) GetWorkers() []*RayletStats_Worker {
@@ -2952,7 +3041,7 @@ type Gang_Layout struct {
 
 func (x *Gang_Layout) Reset() {
 	*x = Gang_Layout{}
-	mi := &file_ray_proto_msgTypes[51]
+	mi := &file_ray_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2964,7 +3053,7 @@ func (x *Gang_Layout) String() string {
 func (*Gang_Layout) ProtoMessage() {}
 
 func (x *Gang_Layout) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[51]
+	mi := &file_ray_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2999,7 +3088,7 @@ type Report_Launch struct {
 
 func (x *Report_Launch) Reset() {
 	*x = Report_Launch{}
-	mi := &file_ray_proto_msgTypes[52]
+	mi := &file_ray_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3011,7 +3100,7 @@ func (x *Report_Launch) String() string {
 func (*Report_Launch) ProtoMessage() {}
 
 func (x *Report_Launch) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[52]
+	mi := &file_ray_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3068,7 +3157,7 @@ type Report_Starting struct {
 
 func (x *Report_Starting) Reset() {
 	*x = Report_Starting{}
-	mi := &file_ray_proto_msgTypes[53]
+	mi := &file_ray_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3080,7 +3169,7 @@ func (x *Report_Starting) String() string {
 func (*Report_Starting) ProtoMessage() {}
 
 func (x *Report_Starting) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[53]
+	mi := &file_ray_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3145,7 +3234,7 @@ type Report_Failure struct {
 
 func (x *Report_Failure) Reset() {
 	*x = Report_Failure{}
-	mi := &file_ray_proto_msgTypes[54]
+	mi := &file_ray_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3157,7 +3246,7 @@ func (x *Report_Failure) String() string {
 func (*Report_Failure) ProtoMessage() {}
 
 func (x *Report_Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[54]
+	mi := &file_ray_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3228,7 +3317,7 @@ type Config_Group struct {
 
 func (x *Config_Group) Reset() {
 	*x = Config_Group{}
-	mi := &file_ray_proto_msgTypes[55]
+	mi := &file_ray_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3240,7 +3329,7 @@ func (x *Config_Group) String() string {
 func (*Config_Group) ProtoMessage() {}
 
 func (x *Config_Group) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[55]
+	mi := &file_ray_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3284,6 +3373,102 @@ func (x *Config_Group) GetName() string {
 	return ""
 }
 
+type BundleRequest_Id struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Group         []byte                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BundleRequest_Id) Reset() {
+	*x = BundleRequest_Id{}
+	mi := &file_ray_proto_msgTypes[59]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BundleRequest_Id) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BundleRequest_Id) ProtoMessage() {}
+
+func (x *BundleRequest_Id) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_proto_msgTypes[59]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BundleRequest_Id.ProtoReflect.Descriptor instead.
+func (*BundleRequest_Id) Descriptor() ([]byte, []int) {
+	return file_ray_proto_rawDescGZIP(), []int{20, 0}
+}
+
+func (x *BundleRequest_Id) GetGroup() []byte {
+	if x != nil {
+		return x.Group
+	}
+	return nil
+}
+
+type BundleRequest_Bundle struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            *BundleRequest_Id      `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Resources     map[string]float64     `protobuf:"bytes,2,rep,name=resources,proto3" json:"resources,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BundleRequest_Bundle) Reset() {
+	*x = BundleRequest_Bundle{}
+	mi := &file_ray_proto_msgTypes[60]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BundleRequest_Bundle) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BundleRequest_Bundle) ProtoMessage() {}
+
+func (x *BundleRequest_Bundle) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_proto_msgTypes[60]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BundleRequest_Bundle.ProtoReflect.Descriptor instead.
+func (*BundleRequest_Bundle) Descriptor() ([]byte, []int) {
+	return file_ray_proto_rawDescGZIP(), []int{20, 1}
+}
+
+func (x *BundleRequest_Bundle) GetId() *BundleRequest_Id {
+	if x != nil {
+		return x.Id
+	}
+	return nil
+}
+
+func (x *BundleRequest_Bundle) GetResources() map[string]float64 {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
+}
+
 type PublishRequest_Lines struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Ip            string                 `protobuf:"bytes,1,opt,name=ip,proto3" json:"ip,omitempty"`
@@ -3295,7 +3480,7 @@ type PublishRequest_Lines struct {
 
 func (x *PublishRequest_Lines) Reset() {
 	*x = PublishRequest_Lines{}
-	mi := &file_ray_proto_msgTypes[57]
+	mi := &file_ray_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3307,7 +3492,7 @@ func (x *PublishRequest_Lines) String() string {
 func (*PublishRequest_Lines) ProtoMessage() {}
 
 func (x *PublishRequest_Lines) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[57]
+	mi := &file_ray_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3320,7 +3505,7 @@ func (x *PublishRequest_Lines) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PublishRequest_Lines.ProtoReflect.Descriptor instead.
 func (*PublishRequest_Lines) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{20, 0}
+	return file_ray_proto_rawDescGZIP(), []int{22, 0}
 }
 
 func (x *PublishRequest_Lines) GetIp() string {
@@ -3354,7 +3539,7 @@ type PublishRequest_Item struct {
 
 func (x *PublishRequest_Item) Reset() {
 	*x = PublishRequest_Item{}
-	mi := &file_ray_proto_msgTypes[58]
+	mi := &file_ray_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3366,7 +3551,7 @@ func (x *PublishRequest_Item) String() string {
 func (*PublishRequest_Item) ProtoMessage() {}
 
 func (x *PublishRequest_Item) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[58]
+	mi := &file_ray_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3379,7 +3564,7 @@ func (x *PublishRequest_Item) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PublishRequest_Item.ProtoReflect.Descriptor instead.
 func (*PublishRequest_Item) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{20, 1}
+	return file_ray_proto_rawDescGZIP(), []int{22, 1}
 }
 
 func (x *PublishRequest_Item) GetChannel() int32 {
@@ -3407,7 +3592,7 @@ type SubscribeRequest_Command struct {
 
 func (x *SubscribeRequest_Command) Reset() {
 	*x = SubscribeRequest_Command{}
-	mi := &file_ray_proto_msgTypes[59]
+	mi := &file_ray_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3419,7 +3604,7 @@ func (x *SubscribeRequest_Command) String() string {
 func (*SubscribeRequest_Command) ProtoMessage() {}
 
 func (x *SubscribeRequest_Command) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[59]
+	mi := &file_ray_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3432,7 +3617,7 @@ func (x *SubscribeRequest_Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubscribeRequest_Command.ProtoReflect.Descriptor instead.
 func (*SubscribeRequest_Command) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{21, 0}
+	return file_ray_proto_rawDescGZIP(), []int{23, 0}
 }
 
 func (x *SubscribeRequest_Command) GetChannel() int32 {
@@ -3465,7 +3650,7 @@ type PollReply_Exit struct {
 
 func (x *PollReply_Exit) Reset() {
 	*x = PollReply_Exit{}
-	mi := &file_ray_proto_msgTypes[60]
+	mi := &file_ray_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3477,7 +3662,7 @@ func (x *PollReply_Exit) String() string {
 func (*PollReply_Exit) ProtoMessage() {}
 
 func (x *PollReply_Exit) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[60]
+	mi := &file_ray_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3490,7 +3675,7 @@ func (x *PollReply_Exit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PollReply_Exit.ProtoReflect.Descriptor instead.
 func (*PollReply_Exit) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{23, 0}
+	return file_ray_proto_rawDescGZIP(), []int{25, 0}
 }
 
 func (x *PollReply_Exit) GetNodeId() []byte {
@@ -3510,7 +3695,7 @@ type PollReply_Item struct {
 
 func (x *PollReply_Item) Reset() {
 	*x = PollReply_Item{}
-	mi := &file_ray_proto_msgTypes[61]
+	mi := &file_ray_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3522,7 +3707,7 @@ func (x *PollReply_Item) String() string {
 func (*PollReply_Item) ProtoMessage() {}
 
 func (x *PollReply_Item) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[61]
+	mi := &file_ray_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3535,7 +3720,7 @@ func (x *PollReply_Item) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PollReply_Item.ProtoReflect.Descriptor instead.
 func (*PollReply_Item) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{23, 1}
+	return file_ray_proto_rawDescGZIP(), []int{25, 1}
 }
 
 func (x *PollReply_Item) GetExit() *PollReply_Exit {
@@ -3561,7 +3746,7 @@ type NodesRequest_Choice struct {
 
 func (x *NodesRequest_Choice) Reset() {
 	*x = NodesRequest_Choice{}
-	mi := &file_ray_proto_msgTypes[62]
+	mi := &file_ray_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3573,7 +3758,7 @@ func (x *NodesRequest_Choice) String() string {
 func (*NodesRequest_Choice) ProtoMessage() {}
 
 func (x *NodesRequest_Choice) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[62]
+	mi := &file_ray_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3586,7 +3771,7 @@ func (x *NodesRequest_Choice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodesRequest_Choice.ProtoReflect.Descriptor instead.
 func (*NodesRequest_Choice) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{30, 0}
+	return file_ray_proto_rawDescGZIP(), []int{32, 0}
 }
 
 func (x *NodesRequest_Choice) GetId() []byte {
@@ -3605,7 +3790,7 @@ type NodeInfo_Death struct {
 
 func (x *NodeInfo_Death) Reset() {
 	*x = NodeInfo_Death{}
-	mi := &file_ray_proto_msgTypes[63]
+	mi := &file_ray_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3617,7 +3802,7 @@ func (x *NodeInfo_Death) String() string {
 func (*NodeInfo_Death) ProtoMessage() {}
 
 func (x *NodeInfo_Death) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[63]
+	mi := &file_ray_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3630,7 +3815,7 @@ func (x *NodeInfo_Death) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeInfo_Death.ProtoReflect.Descriptor instead.
 func (*NodeInfo_Death) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{32, 0}
+	return file_ray_proto_rawDescGZIP(), []int{34, 0}
 }
 
 func (x *NodeInfo_Death) GetReason() NodeInfo_Death_Reason {
@@ -3649,7 +3834,7 @@ type Job_Settings struct {
 
 func (x *Job_Settings) Reset() {
 	*x = Job_Settings{}
-	mi := &file_ray_proto_msgTypes[64]
+	mi := &file_ray_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3661,7 +3846,7 @@ func (x *Job_Settings) String() string {
 func (*Job_Settings) ProtoMessage() {}
 
 func (x *Job_Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[64]
+	mi := &file_ray_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3674,7 +3859,7 @@ func (x *Job_Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job_Settings.ProtoReflect.Descriptor instead.
 func (*Job_Settings) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{35, 0}
+	return file_ray_proto_rawDescGZIP(), []int{37, 0}
 }
 
 func (x *Job_Settings) GetNamespace() []byte {
@@ -3694,7 +3879,7 @@ type Job_Driver struct {
 
 func (x *Job_Driver) Reset() {
 	*x = Job_Driver{}
-	mi := &file_ray_proto_msgTypes[65]
+	mi := &file_ray_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3706,7 +3891,7 @@ func (x *Job_Driver) String() string {
 func (*Job_Driver) ProtoMessage() {}
 
 func (x *Job_Driver) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[65]
+	mi := &file_ray_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3719,7 +3904,7 @@ func (x *Job_Driver) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job_Driver.ProtoReflect.Descriptor instead.
 func (*Job_Driver) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{35, 1}
+	return file_ray_proto_rawDescGZIP(), []int{37, 1}
 }
 
 func (x *Job_Driver) GetNodeId() []byte {
@@ -3745,7 +3930,7 @@ type ActorsRequest_Filter struct {
 
 func (x *ActorsRequest_Filter) Reset() {
 	*x = ActorsRequest_Filter{}
-	mi := &file_ray_proto_msgTypes[66]
+	mi := &file_ray_proto_msgTypes[71]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3757,7 +3942,7 @@ func (x *ActorsRequest_Filter) String() string {
 func (*ActorsRequest_Filter) ProtoMessage() {}
 
 func (x *ActorsRequest_Filter) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[66]
+	mi := &file_ray_proto_msgTypes[71]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3770,7 +3955,7 @@ func (x *ActorsRequest_Filter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ActorsRequest_Filter.ProtoReflect.Descriptor instead.
 func (*ActorsRequest_Filter) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{36, 0}
+	return file_ray_proto_rawDescGZIP(), []int{38, 0}
 }
 
 func (x *ActorsRequest_Filter) GetState() int32 {
@@ -3789,7 +3974,7 @@ type Actor_Owner struct {
 
 func (x *Actor_Owner) Reset() {
 	*x = Actor_Owner{}
-	mi := &file_ray_proto_msgTypes[67]
+	mi := &file_ray_proto_msgTypes[72]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3801,7 +3986,7 @@ func (x *Actor_Owner) String() string {
 func (*Actor_Owner) ProtoMessage() {}
 
 func (x *Actor_Owner) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[67]
+	mi := &file_ray_proto_msgTypes[72]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3814,7 +3999,7 @@ func (x *Actor_Owner) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Actor_Owner.ProtoReflect.Descriptor instead.
 func (*Actor_Owner) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{38, 0}
+	return file_ray_proto_rawDescGZIP(), []int{40, 0}
 }
 
 func (x *Actor_Owner) GetNodeId() []byte {
@@ -3833,7 +4018,7 @@ type Group_Bundle struct {
 
 func (x *Group_Bundle) Reset() {
 	*x = Group_Bundle{}
-	mi := &file_ray_proto_msgTypes[68]
+	mi := &file_ray_proto_msgTypes[73]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3845,7 +4030,7 @@ func (x *Group_Bundle) String() string {
 func (*Group_Bundle) ProtoMessage() {}
 
 func (x *Group_Bundle) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[68]
+	mi := &file_ray_proto_msgTypes[73]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3858,7 +4043,7 @@ func (x *Group_Bundle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Group_Bundle.ProtoReflect.Descriptor instead.
 func (*Group_Bundle) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{41, 0}
+	return file_ray_proto_rawDescGZIP(), []int{43, 0}
 }
 
 func (x *Group_Bundle) GetNodeId() []byte {
@@ -3877,7 +4062,7 @@ type TasksRequest_StateIs struct {
 
 func (x *TasksRequest_StateIs) Reset() {
 	*x = TasksRequest_StateIs{}
-	mi := &file_ray_proto_msgTypes[69]
+	mi := &file_ray_proto_msgTypes[74]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3889,7 +4074,7 @@ func (x *TasksRequest_StateIs) String() string {
 func (*TasksRequest_StateIs) ProtoMessage() {}
 
 func (x *TasksRequest_StateIs) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[69]
+	mi := &file_ray_proto_msgTypes[74]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3902,7 +4087,7 @@ func (x *TasksRequest_StateIs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TasksRequest_StateIs.ProtoReflect.Descriptor instead.
 func (*TasksRequest_StateIs) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{42, 0}
+	return file_ray_proto_rawDescGZIP(), []int{44, 0}
 }
 
 func (x *TasksRequest_StateIs) GetState() string {
@@ -3922,7 +4107,7 @@ type TasksRequest_Filter struct {
 
 func (x *TasksRequest_Filter) Reset() {
 	*x = TasksRequest_Filter{}
-	mi := &file_ray_proto_msgTypes[70]
+	mi := &file_ray_proto_msgTypes[75]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3934,7 +4119,7 @@ func (x *TasksRequest_Filter) String() string {
 func (*TasksRequest_Filter) ProtoMessage() {}
 
 func (x *TasksRequest_Filter) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[70]
+	mi := &file_ray_proto_msgTypes[75]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3947,7 +4132,7 @@ func (x *TasksRequest_Filter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TasksRequest_Filter.ProtoReflect.Descriptor instead.
 func (*TasksRequest_Filter) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{42, 1}
+	return file_ray_proto_rawDescGZIP(), []int{44, 1}
 }
 
 func (x *TasksRequest_Filter) GetNoDrivers() bool {
@@ -3974,7 +4159,7 @@ type Task_Info struct {
 
 func (x *Task_Info) Reset() {
 	*x = Task_Info{}
-	mi := &file_ray_proto_msgTypes[71]
+	mi := &file_ray_proto_msgTypes[76]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3986,7 +4171,7 @@ func (x *Task_Info) String() string {
 func (*Task_Info) ProtoMessage() {}
 
 func (x *Task_Info) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[71]
+	mi := &file_ray_proto_msgTypes[76]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3999,7 +4184,7 @@ func (x *Task_Info) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task_Info.ProtoReflect.Descriptor instead.
 func (*Task_Info) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{44, 0}
+	return file_ray_proto_rawDescGZIP(), []int{46, 0}
 }
 
 func (x *Task_Info) GetKind() int32 {
@@ -4025,7 +4210,7 @@ type Task_Progress struct {
 
 func (x *Task_Progress) Reset() {
 	*x = Task_Progress{}
-	mi := &file_ray_proto_msgTypes[72]
+	mi := &file_ray_proto_msgTypes[77]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4037,7 +4222,7 @@ func (x *Task_Progress) String() string {
 func (*Task_Progress) ProtoMessage() {}
 
 func (x *Task_Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[72]
+	mi := &file_ray_proto_msgTypes[77]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4050,7 +4235,7 @@ func (x *Task_Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task_Progress.ProtoReflect.Descriptor instead.
 func (*Task_Progress) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{44, 1}
+	return file_ray_proto_rawDescGZIP(), []int{46, 1}
 }
 
 func (x *Task_Progress) GetNodeId() []byte {
@@ -4069,7 +4254,7 @@ type RayletStats_Store struct {
 
 func (x *RayletStats_Store) Reset() {
 	*x = RayletStats_Store{}
-	mi := &file_ray_proto_msgTypes[73]
+	mi := &file_ray_proto_msgTypes[78]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4081,7 +4266,7 @@ func (x *RayletStats_Store) String() string {
 func (*RayletStats_Store) ProtoMessage() {}
 
 func (x *RayletStats_Store) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[73]
+	mi := &file_ray_proto_msgTypes[78]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4094,7 +4279,7 @@ func (x *RayletStats_Store) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RayletStats_Store.ProtoReflect.Descriptor instead.
 func (*RayletStats_Store) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{46, 0}
+	return file_ray_proto_rawDescGZIP(), []int{48, 0}
 }
 
 func (x *RayletStats_Store) GetPrimaryCopies() int64 {
@@ -4119,7 +4304,7 @@ type RayletStats_Reference struct {
 
 func (x *RayletStats_Reference) Reset() {
 	*x = RayletStats_Reference{}
-	mi := &file_ray_proto_msgTypes[74]
+	mi := &file_ray_proto_msgTypes[79]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4131,7 +4316,7 @@ func (x *RayletStats_Reference) String() string {
 func (*RayletStats_Reference) ProtoMessage() {}
 
 func (x *RayletStats_Reference) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[74]
+	mi := &file_ray_proto_msgTypes[79]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4144,7 +4329,7 @@ func (x *RayletStats_Reference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RayletStats_Reference.ProtoReflect.Descriptor instead.
 func (*RayletStats_Reference) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{46, 1}
+	return file_ray_proto_rawDescGZIP(), []int{48, 1}
 }
 
 func (x *RayletStats_Reference) GetObjectId() []byte {
@@ -4195,7 +4380,7 @@ type RayletStats_Worker struct {
 
 func (x *RayletStats_Worker) Reset() {
 	*x = RayletStats_Worker{}
-	mi := &file_ray_proto_msgTypes[75]
+	mi := &file_ray_proto_msgTypes[80]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4207,7 +4392,7 @@ func (x *RayletStats_Worker) String() string {
 func (*RayletStats_Worker) ProtoMessage() {}
 
 func (x *RayletStats_Worker) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[75]
+	mi := &file_ray_proto_msgTypes[80]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4220,7 +4405,7 @@ func (x *RayletStats_Worker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RayletStats_Worker.ProtoReflect.Descriptor instead.
 func (*RayletStats_Worker) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{46, 2}
+	return file_ray_proto_rawDescGZIP(), []int{48, 2}
 }
 
 func (x *RayletStats_Worker) GetPendingTasks() int32 {
@@ -4428,7 +4613,19 @@ const file_ray_proto_rawDesc = "" +
 	"\n" +
 	"DrainReply\x12\x1a\n" +
 	"\baccepted\x18\x01 \x01(\bR\baccepted\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\fR\amessage\"\xe4\x01\n" +
+	"\amessage\x18\x02 \x01(\fR\amessage\"\xae\x02\n" +
+	"\rBundleRequest\x129\n" +
+	"\x06bundle\x18\x01 \x01(\v2!.tidelog.ray.BundleRequest.BundleR\x06bundle\x1a\x1a\n" +
+	"\x02Id\x12\x14\n" +
+	"\x05group\x18\x01 \x01(\fR\x05group\x1a\xc5\x01\n" +
+	"\x06Bundle\x12-\n" +
+	"\x02id\x18\x01 \x01(\v2\x1d.tidelog.ray.BundleRequest.IdR\x02id\x12N\n" +
+	"\tresources\x18\x02 \x03(\v20.tidelog.ray.BundleRequest.Bundle.ResourcesEntryR\tresources\x1a<\n" +
+	"\x0eResourcesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\")\n" +
+	"\vBundleReply\x12\x1a\n" +
+	"\bprepared\x18\x01 \x01(\bR\bprepared\"\xe4\x01\n" +
 	"\x0ePublishRequest\x126\n" +
 	"\x05items\x18\x01 \x03(\v2 .tidelog.ray.PublishRequest.ItemR\x05items\x1a?\n" +
 	"\x05Lines\x12\x0e\n" +
@@ -4623,7 +4820,7 @@ func file_ray_proto_rawDescGZIP() []byte {
 }
 
 var file_ray_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_ray_proto_msgTypes = make([]protoimpl.MessageInfo, 76)
+var file_ray_proto_msgTypes = make([]protoimpl.MessageInfo, 81)
 var file_ray_proto_goTypes = []any{
 	(Node_Status)(0),                 // 0: tidelog.ray.Node.Status
 	(Term_Operator)(0),               // 1: tidelog.ray.Term.Operator
@@ -4649,62 +4846,67 @@ var file_ray_proto_goTypes = []any{
 	(*Config)(nil),                   // 21: tidelog.ray.Config
 	(*DrainRequest)(nil),             // 22: tidelog.ray.DrainRequest
 	(*DrainReply)(nil),               // 23: tidelog.ray.DrainReply
-	(*PublishRequest)(nil),           // 24: tidelog.ray.PublishRequest
-	(*SubscribeRequest)(nil),         // 25: tidelog.ray.SubscribeRequest
-	(*PollRequest)(nil),              // 26: tidelog.ray.PollRequest
-	(*PollReply)(nil),                // 27: tidelog.ray.PollReply
-	(*GetRequest)(nil),               // 28: tidelog.ray.GetRequest
-	(*GetReply)(nil),                 // 29: tidelog.ray.GetReply
-	(*PutRequest)(nil),               // 30: tidelog.ray.PutRequest
-	(*PutReply)(nil),                 // 31: tidelog.ray.PutReply
-	(*KeysRequest)(nil),              // 32: tidelog.ray.KeysRequest
-	(*KeysReply)(nil),                // 33: tidelog.ray.KeysReply
-	(*NodesRequest)(nil),             // 34: tidelog.ray.NodesRequest
-	(*NodesReply)(nil),               // 35: tidelog.ray.NodesReply
-	(*NodeInfo)(nil),                 // 36: tidelog.ray.NodeInfo
-	(*JobsRequest)(nil),              // 37: tidelog.ray.JobsRequest
-	(*JobsReply)(nil),                // 38: tidelog.ray.JobsReply
-	(*Job)(nil),                      // 39: tidelog.ray.Job
-	(*ActorsRequest)(nil),            // 40: tidelog.ray.ActorsRequest
-	(*ActorsReply)(nil),              // 41: tidelog.ray.ActorsReply
-	(*Actor)(nil),                    // 42: tidelog.ray.Actor
-	(*GroupsRequest)(nil),            // 43: tidelog.ray.GroupsRequest
-	(*GroupsReply)(nil),              // 44: tidelog.ray.GroupsReply
-	(*Group)(nil),                    // 45: tidelog.ray.Group
-	(*TasksRequest)(nil),             // 46: tidelog.ray.TasksRequest
-	(*TasksReply)(nil),               // 47: tidelog.ray.TasksReply
-	(*Task)(nil),                     // 48: tidelog.ray.Task
-	(*RayletStatsRequest)(nil),       // 49: tidelog.ray.RayletStatsRequest
-	(*RayletStats)(nil),              // 50: tidelog.ray.RayletStats
-	nil,                              // 51: tidelog.ray.Node.AvailableEntry
-	nil,                              // 52: tidelog.ray.Node.TotalEntry
-	nil,                              // 53: tidelog.ray.Node.LabelsEntry
-	nil,                              // 54: tidelog.ray.Shape.ResourcesEntry
-	(*Gang_Layout)(nil),              // 55: tidelog.ray.Gang.Layout
-	(*Report_Launch)(nil),            // 56: tidelog.ray.Report.Launch
-	(*Report_Starting)(nil),          // 57: tidelog.ray.Report.Starting
-	(*Report_Failure)(nil),           // 58: tidelog.ray.Report.Failure
-	(*Config_Group)(nil),             // 59: tidelog.ray.Config.Group
-	nil,                              // 60: tidelog.ray.Config.Group.ResourcesEntry
-	(*PublishRequest_Lines)(nil),     // 61: tidelog.ray.PublishRequest.Lines
-	(*PublishRequest_Item)(nil),      // 62: tidelog.ray.PublishRequest.Item
-	(*SubscribeRequest_Command)(nil), // 63: tidelog.ray.SubscribeRequest.Command
-	(*PollReply_Exit)(nil),           // 64: tidelog.ray.PollReply.Exit
-	(*PollReply_Item)(nil),           // 65: tidelog.ray.PollReply.Item
-	(*NodesRequest_Choice)(nil),      // 66: tidelog.ray.NodesRequest.Choice
-	(*NodeInfo_Death)(nil),           // 67: tidelog.ray.NodeInfo.Death
-	(*Job_Settings)(nil),             // 68: tidelog.ray.Job.Settings
-	(*Job_Driver)(nil),               // 69: tidelog.ray.Job.Driver
-	(*ActorsRequest_Filter)(nil),     // 70: tidelog.ray.ActorsRequest.Filter
-	(*Actor_Owner)(nil),              // 71: tidelog.ray.Actor.Owner
-	(*Group_Bundle)(nil),             // 72: tidelog.ray.Group.Bundle
-	(*TasksRequest_StateIs)(nil),     // 73: tidelog.ray.TasksRequest.StateIs
-	(*TasksRequest_Filter)(nil),      // 74: tidelog.ray.TasksRequest.Filter
-	(*Task_Info)(nil),                // 75: tidelog.ray.Task.Info
-	(*Task_Progress)(nil),            // 76: tidelog.ray.Task.Progress
-	(*RayletStats_Store)(nil),        // 77: tidelog.ray.RayletStats.Store
-	(*RayletStats_Reference)(nil),    // 78: tidelog.ray.RayletStats.Reference
-	(*RayletStats_Worker)(nil),       // 79: tidelog.ray.RayletStats.Worker
+	(*BundleRequest)(nil),            // 24: tidelog.ray.BundleRequest
+	(*BundleReply)(nil),              // 25: tidelog.ray.BundleReply
+	(*PublishRequest)(nil),           // 26: tidelog.ray.PublishRequest
+	(*SubscribeRequest)(nil),         // 27: tidelog.ray.SubscribeRequest
+	(*PollRequest)(nil),              // 28: tidelog.ray.PollRequest
+	(*PollReply)(nil),                // 29: tidelog.ray.PollReply
+	(*GetRequest)(nil),               // 30: tidelog.ray.GetRequest
+	(*GetReply)(nil),                 // 31: tidelog.ray.GetReply
+	(*PutRequest)(nil),               // 32: tidelog.ray.PutRequest
+	(*PutReply)(nil),                 // 33: tidelog.ray.PutReply
+	(*KeysRequest)(nil),              // 34: tidelog.ray.KeysRequest
+	(*KeysReply)(nil),                // 35: tidelog.ray.KeysReply
+	(*NodesRequest)(nil),             // 36: tidelog.ray.NodesRequest
+	(*NodesReply)(nil),               // 37: tidelog.ray.NodesReply
+	(*NodeInfo)(nil),                 // 38: tidelog.ray.NodeInfo
+	(*JobsRequest)(nil),              // 39: tidelog.ray.JobsRequest
+	(*JobsReply)(nil),                // 40: tidelog.ray.JobsReply
+	(*Job)(nil),                      // 41: tidelog.ray.Job
+	(*ActorsRequest)(nil),            // 42: tidelog.ray.ActorsRequest
+	(*ActorsReply)(nil),              // 43: tidelog.ray.ActorsReply
+	(*Actor)(nil),                    // 44: tidelog.ray.Actor
+	(*GroupsRequest)(nil),            // 45: tidelog.ray.GroupsRequest
+	(*GroupsReply)(nil),              // 46: tidelog.ray.GroupsReply
+	(*Group)(nil),                    // 47: tidelog.ray.Group
+	(*TasksRequest)(nil),             // 48: tidelog.ray.TasksRequest
+	(*TasksReply)(nil),               // 49: tidelog.ray.TasksReply
+	(*Task)(nil),                     // 50: tidelog.ray.Task
+	(*RayletStatsRequest)(nil),       // 51: tidelog.ray.RayletStatsRequest
+	(*RayletStats)(nil),              // 52: tidelog.ray.RayletStats
+	nil,                              // 53: tidelog.ray.Node.AvailableEntry
+	nil,                              // 54: tidelog.ray.Node.TotalEntry
+	nil,                              // 55: tidelog.ray.Node.LabelsEntry
+	nil,                              // 56: tidelog.ray.Shape.ResourcesEntry
+	(*Gang_Layout)(nil),              // 57: tidelog.ray.Gang.Layout
+	(*Report_Launch)(nil),            // 58: tidelog.ray.Report.Launch
+	(*Report_Starting)(nil),          // 59: tidelog.ray.Report.Starting
+	(*Report_Failure)(nil),           // 60: tidelog.ray.Report.Failure
+	(*Config_Group)(nil),             // 61: tidelog.ray.Config.Group
+	nil,                              // 62: tidelog.ray.Config.Group.ResourcesEntry
+	(*BundleRequest_Id)(nil),         // 63: tidelog.ray.BundleRequest.Id
+	(*BundleRequest_Bundle)(nil),     // 64: tidelog.ray.BundleRequest.Bundle
+	nil,                              // 65: tidelog.ray.BundleRequest.Bundle.ResourcesEntry
+	(*PublishRequest_Lines)(nil),     // 66: tidelog.ray.PublishRequest.Lines
+	(*PublishRequest_Item)(nil),      // 67: tidelog.ray.PublishRequest.Item
+	(*SubscribeRequest_Command)(nil), // 68: tidelog.ray.SubscribeRequest.Command
+	(*PollReply_Exit)(nil),           // 69: tidelog.ray.PollReply.Exit
+	(*PollReply_Item)(nil),           // 70: tidelog.ray.PollReply.Item
+	(*NodesRequest_Choice)(nil),      // 71: tidelog.ray.NodesRequest.Choice
+	(*NodeInfo_Death)(nil),           // 72: tidelog.ray.NodeInfo.Death
+	(*Job_Settings)(nil),             // 73: tidelog.ray.Job.Settings
+	(*Job_Driver)(nil),               // 74: tidelog.ray.Job.Driver
+	(*ActorsRequest_Filter)(nil),     // 75: tidelog.ray.ActorsRequest.Filter
+	(*Actor_Owner)(nil),              // 76: tidelog.ray.Actor.Owner
+	(*Group_Bundle)(nil),             // 77: tidelog.ray.Group.Bundle
+	(*TasksRequest_StateIs)(nil),     // 78: tidelog.ray.TasksRequest.StateIs
+	(*TasksRequest_Filter)(nil),      // 79: tidelog.ray.TasksRequest.Filter
+	(*Task_Info)(nil),                // 80: tidelog.ray.Task.Info
+	(*Task_Progress)(nil),            // 81: tidelog.ray.Task.Progress
+	(*RayletStats_Store)(nil),        // 82: tidelog.ray.RayletStats.Store
+	(*RayletStats_Reference)(nil),    // 83: tidelog.ray.RayletStats.Reference
+	(*RayletStats_Worker)(nil),       // 84: tidelog.ray.RayletStats.Worker
 }
 var file_ray_proto_depIdxs = []int32{
 	5,  // 0: tidelog.ray.Acknowledgement.outcome:type_name -> tidelog.ray.Outcome
@@ -4716,70 +4918,73 @@ var file_ray_proto_depIdxs = []int32{
 	15, // 6: tidelog.ray.State.waiting:type_name -> tidelog.ray.CountedShape
 	16, // 7: tidelog.ray.State.gangs:type_name -> tidelog.ray.Gang
 	17, // 8: tidelog.ray.State.floors:type_name -> tidelog.ray.Floor
-	51, // 9: tidelog.ray.Node.available:type_name -> tidelog.ray.Node.AvailableEntry
-	52, // 10: tidelog.ray.Node.total:type_name -> tidelog.ray.Node.TotalEntry
+	53, // 9: tidelog.ray.Node.available:type_name -> tidelog.ray.Node.AvailableEntry
+	54, // 10: tidelog.ray.Node.total:type_name -> tidelog.ray.Node.TotalEntry
 	0,  // 11: tidelog.ray.Node.status:type_name -> tidelog.ray.Node.Status
-	53, // 12: tidelog.ray.Node.labels:type_name -> tidelog.ray.Node.LabelsEntry
-	54, // 13: tidelog.ray.Shape.resources:type_name -> tidelog.ray.Shape.ResourcesEntry
+	55, // 12: tidelog.ray.Node.labels:type_name -> tidelog.ray.Node.LabelsEntry
+	56, // 13: tidelog.ray.Shape.resources:type_name -> tidelog.ray.Shape.ResourcesEntry
 	13, // 14: tidelog.ray.Shape.selectors:type_name -> tidelog.ray.Selector
 	14, // 15: tidelog.ray.Selector.terms:type_name -> tidelog.ray.Term
 	1,  // 16: tidelog.ray.Term.operator:type_name -> tidelog.ray.Term.Operator
 	12, // 17: tidelog.ray.CountedShape.shape:type_name -> tidelog.ray.Shape
 	12, // 18: tidelog.ray.Gang.bundles:type_name -> tidelog.ray.Shape
-	55, // 19: tidelog.ray.Gang.layouts:type_name -> tidelog.ray.Gang.Layout
+	57, // 19: tidelog.ray.Gang.layouts:type_name -> tidelog.ray.Gang.Layout
 	15, // 20: tidelog.ray.Floor.shapes:type_name -> tidelog.ray.CountedShape
 	19, // 21: tidelog.ray.ReportRequest.report:type_name -> tidelog.ray.Report
-	56, // 22: tidelog.ray.Report.launches:type_name -> tidelog.ray.Report.Launch
+	58, // 22: tidelog.ray.Report.launches:type_name -> tidelog.ray.Report.Launch
 	12, // 23: tidelog.ray.Report.infeasible_shapes:type_name -> tidelog.ray.Shape
 	16, // 24: tidelog.ray.Report.infeasible_gangs:type_name -> tidelog.ray.Gang
 	17, // 25: tidelog.ray.Report.infeasible_floors:type_name -> tidelog.ray.Floor
-	57, // 26: tidelog.ray.Report.starting:type_name -> tidelog.ray.Report.Starting
-	58, // 27: tidelog.ray.Report.failures:type_name -> tidelog.ray.Report.Failure
+	59, // 26: tidelog.ray.Report.starting:type_name -> tidelog.ray.Report.Starting
+	60, // 27: tidelog.ray.Report.failures:type_name -> tidelog.ray.Report.Failure
 	21, // 28: tidelog.ray.ConfigRequest.config:type_name -> tidelog.ray.Config
-	59, // 29: tidelog.ray.Config.groups:type_name -> tidelog.ray.Config.Group
+	61, // 29: tidelog.ray.Config.groups:type_name -> tidelog.ray.Config.Group
 	2,  // 30: tidelog.ray.DrainRequest.reason:type_name -> tidelog.ray.DrainRequest.Reason
-	62, // 31: tidelog.ray.PublishRequest.items:type_name -> tidelog.ray.PublishRequest.Item
-	63, // 32: tidelog.ray.SubscribeRequest.commands:type_name -> tidelog.ray.SubscribeRequest.Command
-	65, // 33: tidelog.ray.PollReply.items:type_name -> tidelog.ray.PollReply.Item
-	5,  // 34: tidelog.ray.GetReply.outcome:type_name -> tidelog.ray.Outcome
-	5,  // 35: tidelog.ray.PutReply.outcome:type_name -> tidelog.ray.Outcome
-	5,  // 36: tidelog.ray.KeysReply.outcome:type_name -> tidelog.ray.Outcome
-	66, // 37: tidelog.ray.NodesRequest.choices:type_name -> tidelog.ray.NodesRequest.Choice
-	5,  // 38: tidelog.ray.NodesReply.outcome:type_name -> tidelog.ray.Outcome
-	36, // 39: tidelog.ray.NodesReply.nodes:type_name -> tidelog.ray.NodeInfo
-	67, // 40: tidelog.ray.NodeInfo.death:type_name -> tidelog.ray.NodeInfo.Death
-	5,  // 41: tidelog.ray.JobsReply.outcome:type_name -> tidelog.ray.Outcome
-	39, // 42: tidelog.ray.JobsReply.jobs:type_name -> tidelog.ray.Job
-	68, // 43: tidelog.ray.Job.settings:type_name -> tidelog.ray.Job.Settings
-	69, // 44: tidelog.ray.Job.driver:type_name -> tidelog.ray.Job.Driver
-	70, // 45: tidelog.ray.ActorsRequest.filter:type_name -> tidelog.ray.ActorsRequest.Filter
-	5,  // 46: tidelog.ray.ActorsReply.outcome:type_name -> tidelog.ray.Outcome
-	42, // 47: tidelog.ray.ActorsReply.actors:type_name -> tidelog.ray.Actor
-	71, // 48: tidelog.ray.Actor.owner:type_name -> tidelog.ray.Actor.Owner
-	5,  // 49: tidelog.ray.GroupsReply.outcome:type_name -> tidelog.ray.Outcome
-	45, // 50: tidelog.ray.GroupsReply.groups:type_name -> tidelog.ray.Group
-	72, // 51: tidelog.ray.Group.bundles:type_name -> tidelog.ray.Group.Bundle
-	74, // 52: tidelog.ray.TasksRequest.filter:type_name -> tidelog.ray.TasksRequest.Filter
-	5,  // 53: tidelog.ray.TasksReply.outcome:type_name -> tidelog.ray.Outcome
-	48, // 54: tidelog.ray.TasksReply.tasks:type_name -> tidelog.ray.Task
-	75, // 55: tidelog.ray.Task.info:type_name -> tidelog.ray.Task.Info
-	76, // 56: tidelog.ray.Task.progress:type_name -> tidelog.ray.Task.Progress
-	79, // 57: tidelog.ray.RayletStats.workers:type_name -> tidelog.ray.RayletStats.Worker
-	77, // 58: tidelog.ray.RayletStats.store:type_name -> tidelog.ray.RayletStats.Store
-	12, // 59: tidelog.ray.Gang.Layout.bundles:type_name -> tidelog.ray.Shape
-	60, // 60: tidelog.ray.Config.Group.resources:type_name -> tidelog.ray.Config.Group.ResourcesEntry
-	61, // 61: tidelog.ray.PublishRequest.Item.lines:type_name -> tidelog.ray.PublishRequest.Lines
-	4,  // 62: tidelog.ray.SubscribeRequest.Command.unsubscribe:type_name -> tidelog.ray.Empty
-	4,  // 63: tidelog.ray.SubscribeRequest.Command.subscribe:type_name -> tidelog.ray.Empty
-	64, // 64: tidelog.ray.PollReply.Item.exit:type_name -> tidelog.ray.PollReply.Exit
-	3,  // 65: tidelog.ray.NodeInfo.Death.reason:type_name -> tidelog.ray.NodeInfo.Death.Reason
-	73, // 66: tidelog.ray.TasksRequest.Filter.states:type_name -> tidelog.ray.TasksRequest.StateIs
-	78, // 67: tidelog.ray.RayletStats.Worker.references:type_name -> tidelog.ray.RayletStats.Reference
-	68, // [68:68] is the sub-list for method output_type
-	68, // [68:68] is the sub-list for method input_type
-	68, // [68:68] is the sub-list for extension type_name
-	68, // [68:68] is the sub-list for extension extendee
-	0,  // [0:68] is the sub-list for field type_name
+	64, // 31: tidelog.ray.BundleRequest.bundle:type_name -> tidelog.ray.BundleRequest.Bundle
+	67, // 32: tidelog.ray.PublishRequest.items:type_name -> tidelog.ray.PublishRequest.Item
+	68, // 33: tidelog.ray.SubscribeRequest.commands:type_name -> tidelog.ray.SubscribeRequest.Command
+	70, // 34: tidelog.ray.PollReply.items:type_name -> tidelog.ray.PollReply.Item
+	5,  // 35: tidelog.ray.GetReply.outcome:type_name -> tidelog.ray.Outcome
+	5,  // 36: tidelog.ray.PutReply.outcome:type_name -> tidelog.ray.Outcome
+	5,  // 37: tidelog.ray.KeysReply.outcome:type_name -> tidelog.ray.Outcome
+	71, // 38: tidelog.ray.NodesRequest.choices:type_name -> tidelog.ray.NodesRequest.Choice
+	5,  // 39: tidelog.ray.NodesReply.outcome:type_name -> tidelog.ray.Outcome
+	38, // 40: tidelog.ray.NodesReply.nodes:type_name -> tidelog.ray.NodeInfo
+	72, // 41: tidelog.ray.NodeInfo.death:type_name -> tidelog.ray.NodeInfo.Death
+	5,  // 42: tidelog.ray.JobsReply.outcome:type_name -> tidelog.ray.Outcome
+	41, // 43: tidelog.ray.JobsReply.jobs:type_name -> tidelog.ray.Job
+	73, // 44: tidelog.ray.Job.settings:type_name -> tidelog.ray.Job.Settings
+	74, // 45: tidelog.ray.Job.driver:type_name -> tidelog.ray.Job.Driver
+	75, // 46: tidelog.ray.ActorsRequest.filter:type_name -> tidelog.ray.ActorsRequest.Filter
+	5,  // 47: tidelog.ray.ActorsReply.outcome:type_name -> tidelog.ray.Outcome
+	44, // 48: tidelog.ray.ActorsReply.actors:type_name -> tidelog.ray.Actor
+	76, // 49: tidelog.ray.Actor.owner:type_name -> tidelog.ray.Actor.Owner
+	5,  // 50: tidelog.ray.GroupsReply.outcome:type_name -> tidelog.ray.Outcome
+	47, // 51: tidelog.ray.GroupsReply.groups:type_name -> tidelog.ray.Group
+	77, // 52: tidelog.ray.Group.bundles:type_name -> tidelog.ray.Group.Bundle
+	79, // 53: tidelog.ray.TasksRequest.filter:type_name -> tidelog.ray.TasksRequest.Filter
+	5,  // 54: tidelog.ray.TasksReply.outcome:type_name -> tidelog.ray.Outcome
+	50, // 55: tidelog.ray.TasksReply.tasks:type_name -> tidelog.ray.Task
+	80, // 56: tidelog.ray.Task.info:type_name -> tidelog.ray.Task.Info
+	81, // 57: tidelog.ray.Task.progress:type_name -> tidelog.ray.Task.Progress
+	84, // 58: tidelog.ray.RayletStats.workers:type_name -> tidelog.ray.RayletStats.Worker
+	82, // 59: tidelog.ray.RayletStats.store:type_name -> tidelog.ray.RayletStats.Store
+	12, // 60: tidelog.ray.Gang.Layout.bundles:type_name -> tidelog.ray.Shape
+	62, // 61: tidelog.ray.Config.Group.resources:type_name -> tidelog.ray.Config.Group.ResourcesEntry
+	63, // 62: tidelog.ray.BundleRequest.Bundle.id:type_name -> tidelog.ray.BundleRequest.Id
+	65, // 63: tidelog.ray.BundleRequest.Bundle.resources:type_name -> tidelog.ray.BundleRequest.Bundle.ResourcesEntry
+	66, // 64: tidelog.ray.PublishRequest.Item.lines:type_name -> tidelog.ray.PublishRequest.Lines
+	4,  // 65: tidelog.ray.SubscribeRequest.Command.unsubscribe:type_name -> tidelog.ray.Empty
+	4,  // 66: tidelog.ray.SubscribeRequest.Command.subscribe:type_name -> tidelog.ray.Empty
+	69, // 67: tidelog.ray.PollReply.Item.exit:type_name -> tidelog.ray.PollReply.Exit
+	3,  // 68: tidelog.ray.NodeInfo.Death.reason:type_name -> tidelog.ray.NodeInfo.Death.Reason
+	78, // 69: tidelog.ray.TasksRequest.Filter.states:type_name -> tidelog.ray.TasksRequest.StateIs
+	83, // 70: tidelog.ray.RayletStats.Worker.references:type_name -> tidelog.ray.RayletStats.Reference
+	71, // [71:71] is the sub-list for method output_type
+	71, // [71:71] is the sub-list for method input_type
+	71, // [71:71] is the sub-list for extension type_name
+	71, // [71:71] is the sub-list for extension extendee
+	0,  // [0:71] is the sub-list for field type_name
 }
 
 func init() { file_ray_proto_init() }
@@ -4787,14 +4992,14 @@ func file_ray_proto_init() {
 	if File_ray_proto != nil {
 		return
 	}
-	file_ray_proto_msgTypes[66].OneofWrappers = []any{}
+	file_ray_proto_msgTypes[71].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ray_proto_rawDesc), len(file_ray_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   76,
+			NumMessages:   81,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -3,6 +3,7 @@ package explain
 import (
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/commands/internal/demand"
@@ -36,12 +37,19 @@ func (s *Stages) judgeType(p prospect, works []demand.Work, typeIndex int, left 
 	fits := slices.ContainsFunc(works, func(w demand.Work) bool { return t.Holds(w.Need) })
 	unknown, bar := len(t.Resources) == 0, t.BarFor(s.Fleet, p.Waiting)
 	hosts, limit := s.Room.Limit(left, typeIndex)
+	var hostRetry time.Duration
+	if !fits && len(t.Pool) > 0 {
+		_, hostRetry = t.HostsToTry(s.Fleet, []events.Need{works[0].Need})
+	}
 	switch {
 	case !fits && (chosen || (unknown && p.unserved && t.Unproven > 0)):
 		verdict.Reason = events.TypeChosen
 	case !fits && len(t.Pool) > 0 && p.unserved && t.Unproven > 0:
 		// The host that is starting may turn out to have it.
 		verdict.Reason = events.TypeChosen
+	case hostRetry > 0:
+		verdict.Reason, verdict.Retry = events.TypeUnavailable, hostRetry
+		verdict.Detail = "a host that may hold it could not be had: " + t.Known.HostSetback.Problem.Error()
 	case !fits && !unknown:
 		verdict.Reason, verdict.Detail = mismatch(works[0].Need, t.Resources, t.Labels[0], t.Promises(works[0].Need))
 	case bar.Until > 0 && !chosen:

@@ -24,6 +24,8 @@ type Fleet struct {
 	// Attention has the units that do more than serve or idle as configured. Most rules concern no others, and a
 	// pass over all nodes of a large cluster overflows the CPU's cache.
 	Attention []*Unit
+	// Nudged are the nodes of which a nudge may still hold something.
+	Nudged []*aggregate.Node
 
 	// Doubt is what keeps tidelog from acting at all: stale_view, read_only, both or neither.
 	Doubt                          events.KeepReasons
@@ -96,6 +98,9 @@ func (f *Fleet) readNodes() {
 	for i, node := range living {
 		host := &hosts[i]
 		host.Node = node
+		if node.OpenNudge() != nil {
+			f.Nudged = append(f.Nudged, node)
+		}
 		if f.inForce(node.Pin) {
 			host.Reasons |= events.KeepPinned
 		}

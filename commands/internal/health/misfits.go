@@ -56,9 +56,18 @@ func (t *Type) Probe(f *fleet.Fleet, needs []events.Need) (hosts []string, worth
 	if len(t.Pool) == 0 {
 		return nil, len(t.Resources) == 0
 	}
+	if hosts, retry := t.HostsToTry(f, needs); retry == 0 {
+		return hosts, len(hosts) > 0
+	}
+	return nil, false
+}
+
+// HostsToTry returns the free hosts of a pool that may hold what the type is not expected to. retry is the log time
+// until which they are left alone because one could not be had, or zero.
+func (t *Type) HostsToTry(f *fleet.Fleet, needs []events.Need) (hosts []string, retry time.Duration) {
 	needs = slices.DeleteFunc(slices.Clone(needs), t.Holds)
-	if len(needs) == 0 || retryAfter(f, &t.Known.HostSetback) > 0 {
-		return nil, false
+	if len(needs) == 0 {
+		return nil, 0
 	}
 	var untried []string
 	for _, name := range t.Pool {
@@ -76,5 +85,8 @@ func (t *Type) Probe(f *fleet.Fleet, needs []events.Need) (hosts []string, worth
 	if len(hosts) == 0 {
 		hosts = untried
 	}
-	return hosts, len(hosts) > 0
+	if len(hosts) == 0 {
+		return nil, 0
+	}
+	return hosts, retryAfter(f, &t.Known.HostSetback)
 }

@@ -65,6 +65,10 @@ func (n *narrator) judge(event events.Event) (zerolog.Level, string) {
 		if e.Error != "" {
 			return zerolog.WarnLevel, ""
 		}
+	case *events.Nudged:
+		if e.Error != "" {
+			return zerolog.WarnLevel, ""
+		}
 	case *events.RayIdentified:
 		if e.Doubt != "" {
 			return zerolog.WarnLevel, ""
@@ -73,7 +77,7 @@ func (n *narrator) judge(event events.Event) (zerolog.Level, string) {
 		*events.NotRun, *events.FitExpired:
 		return zerolog.WarnLevel, ""
 	case *events.Launch, *events.RayJoined, *events.RayLost, *events.Update, *events.Drain, *events.Terminated, *events.Advice,
-		*events.Pinned, *events.Unpinned, *events.RemovalRequested, *events.Paused, *events.Resumed:
+		*events.Pinned, *events.Unpinned, *events.RemovalRequested, *events.Paused, *events.Resumed, *events.Nudge:
 		return zerolog.InfoLevel, ""
 	}
 	return zerolog.Disabled, ""

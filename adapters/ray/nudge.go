@@ -1,0 +1,98 @@
+package ray
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/tidelog/tidelog/adapters/internal/raypb"
+	"github.com/tidelog/tidelog/events"
+)
+
+const (
+	// nudgeLasts covers a raylet's next look at its queue, which comes every second, and the work's way to another node.
+	nudgeLasts      = 3 * time.Second
+	giveBackTimeout = 5 * time.Second
+)
+
+// Nudge prepares bundles on a raylet and cancels them again, as the GCS does for a group that it fails to place.
+func (c *Client) Nudge(ctx context.Context, rayID string, nudge events.Nudge) (held bool, err error) {
+	raylet, err := c.rayletToNudge(ctx, rayID)
+	if raylet == nil || err != nil {
+		return nudge.Undo && err != nil, err
+	}
+	defer raylet.conn.Close()
+	if nudge.Undo {
+		err := giveBack(ctx, raylet, nudge, nudge.Pieces)
+		return err != nil, err
+	}
+	// A raylet that would not give a piece back must not be asked for one.
+	if err := giveBack(ctx, raylet, nudge, 1); err != nil {
+		return false, err
+	}
+	asked, reply := 0, &raypb.BundleReply{Prepared: true}
+	for ; asked < nudge.Pieces && reply.Prepared && err == nil; asked++ {
+		err = raylet.call(ctx, raypb.PrepareBundle, piece(nudge, asked), reply)
+	}
+	if err == nil {
+		select {
+		case <-ctx.Done():
+		case <-time.After(nudgeLasts):
+		}
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), giveBackTimeout)
+	defer cancel()
+	// A request that got no answer may arrive after its cancellation.
+	err = errors.Join(err, giveBack(ctx, raylet, nudge, asked))
+	return err != nil, err
+}
+
+// rayletToNudge returns nil for a node that is dead.
+func (c *Client) rayletToNudge(ctx context.Context, rayID string) (*head, error) {
+	view, err := c.current(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if view.watching || view.Rival != "" {
+		return nil, errors.New("tidelog only watches this cluster")
+	}
+	id, err := hex.DecodeString(rayID)
+	if err != nil || len(id) != raypb.NodeIDSize {
+		return nil, fmt.Errorf("%q is not a Ray node id", rayID)
+	}
+	table, err := view.head.nodeTable(ctx, id)
+	switch node := table[rayID]; {
+	case err != nil:
+		return nil, err
+	case node == nil:
+		return nil, errors.New("the head does not know the node")
+	case node.Dead:
+		return nil, nil
+	default:
+		return c.openRaylet(view.head, node)
+	}
+}
+
+// giveBack cancels the first pieces. A raylet ignores the cancellation of one that it does not hold.
+func giveBack(ctx context.Context, raylet *head, nudge events.Nudge, pieces int) error {
+	for i := range pieces {
+		if err := raylet.call(ctx, raypb.CancelBundle, piece(nudge, i), &raypb.BundleReply{}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// piece is the only bundle of a group of its own. Its id follows from its size, as a raylet must be given back
+// exactly what it holds under an id.
+func piece(nudge events.Nudge, position int) *raypb.BundleRequest {
+	id := sha256.Sum256(fmt.Appendf(nil, "tidelog nudge %s %d %d", nudge.Resource, nudge.Piece, position))
+	// Ray rounds an amount down, and the nearest float may lie just below it.
+	amount := (float64(nudge.Piece) + 0.5) / float64(events.One)
+	return &raypb.BundleRequest{Bundle: &raypb.BundleRequest_Bundle{
+		Id: &raypb.BundleRequest_Id{Group: id[:raypb.GroupIDSize]}, Resources: map[string]float64{nudge.Resource: amount},
+	}}
+}
