@@ -10,7 +10,13 @@ import (
 )
 
 // raylet answers for one node, at a port of its own.
-type raylet struct{ workers []*raypb.RayletStats_Worker }
+type raylet struct {
+	workers []*raypb.RayletStats_Worker
+	// bundles are the groups of the prepared ones. There is room for bundleRoom.
+	bundles map[string]bool
+}
+
+const bundleRoom = 3
 
 // SetWorkers gives a node's raylet an answer of its own.
 func (s *Server) SetWorkers(id string, workers ...*raypb.RayletStats_Worker) {
@@ -19,7 +25,7 @@ func (s *Server) SetWorkers(id string, workers ...*raypb.RayletStats_Worker) {
 	defer s.mu.Unlock()
 	n := s.byID[id]
 	if n.raylet == nil {
-		n.raylet = &raylet{}
+		n.raylet = &raylet{bundles: map[string]bool{}}
 		n.info.Port = s.serveRaylet(n.raylet)
 	}
 	n.raylet.workers = nil
@@ -28,20 +34,47 @@ func (s *Server) SetWorkers(id string, workers ...*raypb.RayletStats_Worker) {
 	}
 }
 
+// Bundles counts those that are prepared on a raylet which has been given workers.
+func (s *Server) Bundles(id string) int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.byID[id].raylet.bundles)
+}
+
+func (s *Server) answerAsRaylet(r *raylet, method string, request *raypb.BundleRequest) (proto.Message, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.calls[method]++
+	switch group := string(request.GetBundle().GetId().GetGroup()); {
+	case s.faults[method] != nil:
+		return nil, s.faults[method]
+	case method == raypb.GetRayletStats:
+		return &raypb.RayletStats{Workers: r.workers}, nil
+	case method == raypb.CancelBundle:
+		delete(r.bundles, group)
+	case len(r.bundles) < bundleRoom:
+		r.bundles[group] = true
+		return &raypb.BundleReply{Prepared: true}, nil
+	}
+	return &raypb.BundleReply{}, nil
+}
+
 func (s *Server) serveRaylet(r *raylet) (port int32) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		s.t.Fatal(err)
 	}
 	server := grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
-		s.mu.Lock()
-		s.calls[raypb.GetRayletStats]++
-		stats, err := &raypb.RayletStats{Workers: r.workers}, s.faults[raypb.GetRayletStats]
-		s.mu.Unlock()
+		method, _ := grpc.MethodFromServerStream(stream)
+		var request raypb.BundleRequest
+		if err := stream.RecvMsg(&request); err != nil {
+			return err
+		}
+		reply, err := s.answerAsRaylet(r, method, &request)
 		if err != nil {
 			return err
 		}
-		return stream.SendMsg(stats)
+		return stream.SendMsg(reply)
 	}))
 	s.t.Cleanup(server.Stop)
 	go func() { _ = server.Serve(listener) }()
