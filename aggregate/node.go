@@ -62,6 +62,8 @@ type Node struct {
 	// Recent is what was in use before, back to the policy's settle window.
 	Recent  []PastUse       `cbor:"9,keyasint,omitempty"`
 	Holders []events.Holder `cbor:"10,keyasint,omitempty"`
+	// Nudge is the latest one, until all that it reserved is known to have been given back.
+	Nudge *Nudge `cbor:"61,keyasint,omitempty"`
 
 	// Verdict is the latest one, given at VerdictSeq. Its first reason has held since ReasonSince.
 	Verdict     events.NodeVerdict `cbor:"11,keyasint,omitzero"`
@@ -145,8 +147,6 @@ type Node struct {
 	Replaces   events.NodeID `cbor:"55,keyasint,omitempty"`
 	Successors int           `cbor:"56,keyasint,omitempty"`
 	Succeeded  time.Duration `cbor:"57,keyasint,omitempty"`
-	// Nudge is the latest one, until all that it reserved is known to have been given back.
-	Nudge *Nudge `cbor:"61,keyasint,omitempty"`
 }
 
 // PastUse is what was in use on a node up to a log time.

@@ -104,6 +104,9 @@ func (a *attempt) fillExisting(works []int) {
 			continue
 		}
 		a.fill(b, works)
+		if !slices.ContainsFunc(b.loads, func(l Load) bool { return a.todo[l.Work] == 0 }) {
+			continue
+		}
 		if works = a.pending(works); len(works) == 0 {
 			return
 		}

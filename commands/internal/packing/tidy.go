@@ -1,9 +1,6 @@
 package packing
 
-import (
-	"cmp"
-	"slices"
-)
+import "slices"
 
 const (
 	// tailSize is how many of the emptiest new nodes are worth rearranging.
@@ -15,9 +12,13 @@ const (
 // tidy improves a packing until nothing helps, and reports whether it changed anything.
 func (a *attempt) tidy() bool {
 	changed := a.dropEmpty()
+	// Savings only fill the nodes at hand, so those before a work's first gap need not be tried again.
+	firstGaps := make([]int, len(a.works))
 	for limit := a.effort + tidyEffort; ; changed = true {
-		saving := a.effort < limit && (a.emptyOne() || a.cheapenTail())
-		if !saving && !a.moveOffAccelerators() && !a.release() {
+		if a.effort < limit && (a.emptyOne(firstGaps) || a.cheapenTail()) {
+			continue
+		}
+		if clear(firstGaps); !a.moveOffAccelerators() && !a.release() {
 			return changed
 		}
 	}
@@ -35,29 +36,27 @@ func (a *attempt) dropEmpty() (dropped bool) {
 
 // tail returns the emptiest new nodes that min_workers does not call for. A bin of several copies stands in it twice.
 func (a *attempt) tail() []*bin {
-	type rated struct {
-		*bin
-		use float64
-	}
-	var all []rated
+	tail, uses := make([]*bin, 0, tailSize+1), make([]float64, 0, tailSize+1)
 	for _, b := range a.added {
+		use := a.worth(b.loads) / a.offers[b.kind].price
 		for range min(b.copies, a.surplus(b.kind), 2) {
-			all = append(all, rated{b, a.worth(b.loads) / a.offers[b.kind].price})
+			a.effort++
+			at := len(uses)
+			for at > 0 && use < uses[at-1] {
+				at--
+			}
+			if kept := min(len(tail)+1, tailSize); at < kept {
+				tail, uses = slices.Insert(tail, at, b)[:kept], slices.Insert(uses, at, use)[:kept]
+			}
 		}
-	}
-	a.effort += len(all)
-	slices.SortStableFunc(all, func(x, y rated) int { return cmp.Compare(x.use, y.use) })
-	tail := make([]*bin, min(tailSize, len(all)))
-	for i := range tail {
-		tail[i] = all[i].bin
 	}
 	return tail
 }
 
 // emptyOne does without a new node whose work fits in the gaps on the others.
-func (a *attempt) emptyOne() bool {
+func (a *attempt) emptyOne(firstGaps []int) bool {
 	for _, source := range slices.Compact(a.tail()) {
-		if a.spread(source) {
+		if a.spread(source, firstGaps) {
 			a.drop(source, 1)
 			return true
 		}
@@ -66,7 +65,13 @@ func (a *attempt) emptyOne() bool {
 }
 
 // spread moves the work of one copy of a new bin to the other bins: all of it, or none.
-func (a *attempt) spread(source *bin) bool {
+func (a *attempt) spread(source *bin, firstGaps []int) bool {
+	for _, load := range source.loads {
+		gap := &firstGaps[load.Work]
+		for *gap < len(a.order) && !a.fits(a.order[*gap], load.Work) {
+			*gap++
+		}
+	}
 	type change struct {
 		to   *bin
 		load Load
@@ -85,7 +90,8 @@ func (a *attempt) spread(source *bin) bool {
 		for i := 0; i < len(split) && load.Count > 0; i++ {
 			put(split[i][1])
 		}
-		for i := 0; i < len(a.order) && load.Count > 0; i++ {
+		a.effort += firstGaps[load.Work]
+		for i := firstGaps[load.Work]; i < len(a.order) && load.Count > 0; i++ {
 			if a.order[i].fate == Kept {
 				put(a.order[i])
 			}
