@@ -46,7 +46,7 @@ func (g generator) cluster() {
 func (g generator) nodeType(name string) events.NodeType {
 	t := events.NodeType{
 		Name: name, Resources: pick(g, amounts(4, 0), amounts(4, 0), amounts(16, 0), amounts(8, 2)),
-		Labels: events.Labels{"zone": pick(g, "a", "b")}, Subnets: pick(g, nil, []string{"a", "b"}),
+		Labels: events.Labels{"zone": pick(g, "a", "b"), "kind": name}, Subnets: pick(g, nil, []string{"a", "b"}),
 	}
 	switch {
 	case g.with.accelerators && g.oneIn(2):
