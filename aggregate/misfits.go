@@ -104,10 +104,11 @@ func (s *State) moved(waiting *Waiting) {
 	})
 }
 
-// forgive forgets how a type has let demand down.
-func (s *State) forgive(nodeType string) {
+// forgive forgets some of the ways in which a type has let demand down.
+func (s *State) forgive(nodeType string, causes ...MisfitCause) {
+	forgiven := func(m Misfit) bool { return m.Type == nodeType && slices.Contains(causes, m.Cause) }
 	for _, waiting := range s.is.Queue {
-		waiting.Misfits = slices.DeleteFunc(waiting.Misfits, func(m Misfit) bool { return m.Type == nodeType })
+		waiting.Misfits = slices.DeleteFunc(waiting.Misfits, forgiven)
 	}
 }
 

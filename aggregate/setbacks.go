@@ -11,6 +11,16 @@ import (
 // Youth is how long a life must last for its node to have served. One that ends sooner counts against its type.
 const Youth = 10 * time.Minute
 
+// A life that ends after its youth and within shortLife counts too, from the shortLivesCount-th round in a row.
+const shortLife, shortLivesCount = time.Hour, 3
+
+// ShortLives is a type's run of lives that outlasted [Youth], but not by much, while no other did better.
+type ShortLives struct {
+	// Rounds counts nodes that lived at the same time as one. At is the latest.
+	Rounds int    `cbor:"1,keyasint,omitempty"`
+	At     Moment `cbor:"2,keyasint,omitzero"`
+}
+
 // Setback is a node type's current run of failures.
 type Setback struct {
 	// Failures counts rounds: nodes that were asked for together fail as one. Since is the first, and At the latest.
@@ -30,7 +40,7 @@ type Setback struct {
 	// Wasted counts the rounds of that kind, of which the latest was at WastedAt.
 	Wasted   int    `cbor:"9,keyasint,omitempty"`
 	WastedAt Moment `cbor:"10,keyasint,omitzero"`
-	// Lasted is the longest life that ended young, or zero if no node got as far as joining.
+	// Lasted is the longest life that counted against the type, or zero if no node got as far as joining.
 	Lasted time.Duration `cbor:"11,keyasint,omitempty"`
 }
 
@@ -107,17 +117,36 @@ func (s *State) died(node *Node, cause string) {
 		return
 	}
 	age := s.is.At.Time - node.LifeBegan().Time
-	if age >= Youth {
+	young := age < Youth
+	if node.YoungDeaths++; !young {
 		node.YoungDeaths, node.DiedInARun = 0, false
+	}
+	if !young && !s.livedShort(node, age) {
 		return
 	}
-	node.YoungDeaths++
 	setback := s.wasted(node, node.LifeBegan(), events.Problem{
 		Class: events.ProblemUnknown, Code: "died_young",
 		Message: fmt.Sprintf("%s was lost %s after it joined (%s)", node.Name(), age.Round(time.Second), cause),
 	})
-	node.DiedInARun = setback.Wasted > 1
+	if node.DiedInARun = young && setback.Wasted > 1; young && setback.Lasted >= Youth {
+		setback.Lasted = 0
+	}
 	setback.Lasted = max(setback.Lasted, age, time.Millisecond)
+}
+
+// livedShort notes a death after a node's youth, and reports whether its type's nodes keep ending so.
+func (s *State) livedShort(node *Node, age time.Duration) bool {
+	run := &s.typeState(node.Type).ShortLives
+	outlived := func(other *Node) bool {
+		return other.Type == node.Type && other.Alive && s.is.At.Time-other.LifeBegan().Time >= 2*age
+	}
+	switch {
+	case age >= shortLife || slices.ContainsFunc(s.is.Living, outlived):
+		*run = ShortLives{}
+	case node.LifeBegan().Seq > run.At.Seq:
+		*run = ShortLives{Rounds: run.Rounds + 1, At: s.is.At}
+	}
+	return run.Rounds >= shortLivesCount
 }
 
 func (s *State) wasted(node *Node, askedAt Moment, problem events.Problem) *Setback {
@@ -160,6 +189,7 @@ func (s *State) leftInGoodOrder(node *Node) {
 	if !found || s.firstPolicy || !node.Worked || node.Removal.Reason != events.RemovedIdle {
 		return
 	}
+	s.is.Kinds[at].ShortLives = ShortLives{}
 	if setback := &s.is.Kinds[at].Setback; setback.AfterGrant && node.LifeBegan().Seq > setback.At.Seq {
 		*setback = Setback{}
 	}

@@ -23,7 +23,8 @@ type TypeState struct {
 	// Edited is when the config last changed what its nodes will show.
 	Edited Moment `cbor:"7,keyasint,omitzero"`
 	// HostSetback is the run of refusals of launches that asked for particular hosts.
-	HostSetback Setback `cbor:"8,keyasint,omitzero"`
+	HostSetback Setback    `cbor:"8,keyasint,omitzero"`
+	ShortLives  ShortLives `cbor:"9,keyasint,omitzero"`
 }
 
 // Types returns the types that something is known about, sorted by name.
@@ -59,8 +60,12 @@ func (s *State) typeEdited(earlier *events.Policy, before, after *events.NodeTyp
 		!slices.Equal(before.Subnets, after.Subnets) || !slices.Equal(before.Pool, after.Pool)
 	at, known := s.findType(after.Name)
 	if known && (recipe || (!s.firstPolicy && (promise || circumstances))) {
-		s.is.Kinds[at].Setback, s.is.Kinds[at].HostSetback = Setback{}, Setback{}
-		s.forgive(after.Name)
+		s.is.Kinds[at].Setback, s.is.Kinds[at].HostSetback, s.is.Kinds[at].ShortLives = Setback{}, Setback{}, ShortLives{}
+		s.forgive(after.Name, Lacked, Ignored, Dropped)
+	}
+	if now.MaxWorkers > earlier.MaxWorkers || after.MaxWorkers > before.MaxWorkers {
+		// The old limit may be why a group could not be had whole.
+		s.forgive(after.Name, Dropped)
 	}
 	if known && before.LaunchHash != after.LaunchHash {
 		s.is.Kinds[at].Learnt = nil

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/commands"
 	"github.com/tidelog/tidelog/events"
 )
@@ -114,5 +115,21 @@ func TestAnUntriedHostThatIsDownHoldsUpNoOtherWork(t *testing.T) {
 	l.want(amounts{"CPU": 1})
 	if l.run(t, 3*time.Second, false); !slices.Equal(l.granted, []string{"a", "b", "a"}) {
 		t.Errorf("the hosts %q were granted", l.granted)
+	}
+}
+
+func TestAPinHoldsNoInstanceThatHasFailed(t *testing.T) {
+	l := newLab(1)
+	l.want(amounts{"CPU": 1})
+	l.run(t, 3*time.Second, false)
+	node := l.State().NodeOfInstance("a")
+	failed := node.Instance
+	failed.State = events.InstanceFailed
+	l.Note(&events.Pinned{Node: node.ID})
+	l.Note(&events.InstanceSeen{Node: node.ID, Instance: failed})
+	l.Note(&events.RayLost{Node: node.ID, Death: events.DeathUnexpected})
+	l.run(t, 3*time.Second, false)
+	if node.Phase != aggregate.Terminated {
+		t.Errorf("the node is %s, and kept as %s", node.Phase, node.Verdict.Reasons)
 	}
 }

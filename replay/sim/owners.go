@@ -39,7 +39,13 @@ func (r *ray) leaveOwned(j *job, owner *life) {
 	owned.Name = cmp.Or(owned.Name, j.Name)
 	left := r.enqueue(owned)
 	left.owner, left.id = owner, j.id
+	owner.left = append(slices.DeleteFunc(owner.left, func(each *job) bool { return !each.lives() }), left)
 }
+
+// lives reports whether something of an owned job would end with its owner. An actor that waits for a node does.
+func (j *job) lives() bool { return len(j.running) > 0 || (j.waiting > 0 && !j.roams()) }
+
+func (l *life) owns() bool { return len(l.owned) > 0 || slices.ContainsFunc(l.left, (*job).lives) }
 
 // endOwned ends, for good, what a raylet owned.
 func (r *ray) endOwned(owner *life) {
@@ -49,6 +55,9 @@ func (r *ray) endOwned(owner *life) {
 	}
 	for _, j := range r.jobs {
 		if j.owner == owner {
+			if !j.roams() {
+				r.killed += j.waiting
+			}
 			j.waiting = 0
 		}
 	}
@@ -56,11 +65,11 @@ func (r *ray) endOwned(owner *life) {
 
 // ownedBy lists what a node has owned elsewhere for at least some time.
 func (r *ray) ownedBy(l *life, age time.Duration) (holders []events.Holder) {
-	for _, t := range l.owned {
-		if r.clock.now-t.began < age {
-			continue
+	add := func(j *job, since time.Duration, count int) {
+		if r.clock.now-since < age {
+			return
 		}
-		holder := t.job.holder(r.world)
+		holder := j.holder(r.world)
 		holder.Owned = true
 		at := slices.IndexFunc(holders, func(other events.Holder) bool {
 			other.Count = 0
@@ -69,7 +78,15 @@ func (r *ray) ownedBy(l *life, age time.Duration) (holders []events.Holder) {
 		if at < 0 {
 			at, holders = len(holders), append(holders, holder)
 		}
-		holders[at].Count++
+		holders[at].Count += count
+	}
+	for _, t := range l.owned {
+		add(t.job, t.began, 1)
+	}
+	for _, j := range l.left {
+		if j.waiting > 0 && !j.roams() {
+			add(j, j.submitted, j.waiting)
+		}
 	}
 	return holders
 }

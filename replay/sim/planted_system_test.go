@@ -24,7 +24,7 @@ func TestTheSimulationCatchesPlantedBugs(t *testing.T) {
 		{"demand: a fit never expires", "commands/internal/demand/fits.go",
 			"case fits && q.f.Overdue(", "case false && q.f.Overdue(", "starved work"},
 		{"demand: nothing is nudged", "commands/internal/demand/nudges.go",
-			"if !each.Crowded ||", "if !each.Crowded || each.Crowded ||", "starved work"},
+			"if !each.Crowded {", "if each != nil {", "starved work"},
 		{"rules: a limit evicts with no grace", "commands/internal/rules/over_limit.go",
 			"if grace == nil || !f.Fresh {", "if proposal.Manner = Evict; grace == nil || !f.Fresh {", "had work"},
 		{"room: leaving nodes free their places at once", "commands/internal/room/room.go",

@@ -103,7 +103,7 @@ func (w *world) graceOver(m *machine, d *decision) bool {
 // checkWorkMayEnd is called just before a call ends the raylet of its machine.
 func (w *world) checkWorkMayEnd(c call) {
 	m := c.machine
-	if !m.alive() || !m.life.hasWork() || (m.Replica != "" && m.life.onlyReserved() && len(m.life.owned) == 0) {
+	if !m.alive() || !m.life.hasWork() || (m.Replica != "" && m.life.onlyReserved() && !m.life.owns()) {
 		return
 	}
 	// No view can show a raylet that joined after it began. A drain names its raylet, so it has no such excuse.
@@ -111,7 +111,12 @@ func (w *world) checkWorkMayEnd(c call) {
 	if unseen || w.watch.hand.isForced(m) || w.graceOver(m, c.decision) {
 		return
 	}
-	victim := slices.Concat(m.life.tasks, m.life.owned)[0].job
+	var victim *job
+	if running := slices.Concat(m.life.tasks, m.life.owned); len(running) > 0 {
+		victim = running[0].job
+	} else {
+		victim = m.life.left[slices.IndexFunc(m.life.left, (*job).lives)]
+	}
 	w.breach(WorkIsSafe, "%s had work (%s %q, owned: %t), and the %s for %q ended it",
 		m.ID, victim.Kind, victim.Name, len(m.life.tasks) == 0, c.verb, cmp.Or(string(c.reason), "restart"))
 }

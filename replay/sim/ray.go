@@ -51,12 +51,14 @@ type life struct {
 	nudged events.Resources
 	// owned is the work on other nodes that ends with it.
 	owned []*task
+	// left are the jobs that it owns, whether they run or wait.
+	left []*job
 	// doomed says that a fault has set its end.
 	doomed bool
 }
 
 // hasWork reports whether the end of the raylet would end any work.
-func (l *life) hasWork() bool { return len(l.tasks)+len(l.owned) > 0 }
+func (l *life) hasWork() bool { return len(l.tasks) > 0 || l.owns() }
 
 // busy is Ray's own signal, which a driver does not raise.
 func (l *life) busy() bool {

@@ -84,7 +84,7 @@ func (r *ray) Holders(ctx context.Context) (map[string][]events.Holder, error) {
 	holders := map[string][]events.Holder{}
 	for _, l := range r.lives {
 		held := r.holdersOn(l)
-		if len(l.owned) > 0 && !l.busy() && r.strikes(ownersUnknown, l.machine.Type) == nil {
+		if l.owns() && !l.busy() && r.strikes(ownersUnknown, l.machine.Type) == nil {
 			held = append(held, r.ownedBy(l, ownedListedAfter)...)
 		}
 		if len(held) > 0 {
@@ -156,7 +156,7 @@ func (r *ray) answerIdleDrain(l *life, reclaim bool) dispatch.DrainAnswer {
 		return dispatch.DrainAnswer{Message: "What the node owns could not be looked up.", Unchecked: true}
 	case len(l.tasks) > 0 && (!reclaim || !l.onlyReserved()):
 		return dispatch.DrainAnswer{Message: "The node is not idle."}
-	case len(l.owned) > 0:
+	case l.owns():
 		return dispatch.DrainAnswer{Message: "The node owns work on other nodes.", Owned: r.ownedBy(l, 0)}
 	}
 	return dispatch.DrainAnswer{Accepted: true}

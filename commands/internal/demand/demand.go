@@ -127,7 +127,7 @@ func (q *Queue) addWorks(each *Demand) {
 		if !known {
 			at, byShape[name] = len(q.Works), len(q.Works)
 			q.Works = append(q.Works, Work{Of: each, Work: packing.Work{
-				Kind: packing.Bundle, Need: source.Need(position), Group: each.Index, Spread: source.Strategy == events.StrictSpread,
+				Kind: packing.Bundle, Need: needOf(source, position), Group: each.Index, Spread: source.Strategy == events.StrictSpread,
 			}})
 		}
 		w := &q.Works[at]
@@ -136,6 +136,20 @@ func (q *Queue) addWorks(each *Demand) {
 			w.Count++
 		}
 	}
+}
+
+// needOf is a bundle's need, but counts the devices of a STRICT_PACK group whose fractions take more than their sum.
+func needOf(group events.Demand, bundle int) events.Need {
+	need := group.Need(bundle)
+	for _, sum := range need.Resources {
+		if group.Strategy != events.StrictPack || !events.IsAccelerator(sum.Name) {
+			continue
+		}
+		if devices := packing.Devices(sum.Name, group.Bundles); devices >= sum.Amount+events.One {
+			need.Resources = need.Resources.With(sum.Name, devices)
+		}
+	}
+	return need
 }
 
 // Bin describes a node that runs to the packer.

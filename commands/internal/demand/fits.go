@@ -52,15 +52,19 @@ func (q *Queue) JudgeFits(hosts []*fleet.Host, loads [][]packing.Load) (verdicts
 			verdicts = append(verdicts, &events.Fit{Demand: each.Key, Fits: fits})
 			q.f.WakeAt(q.f.Now.Time + fitLasts)
 		case fits && q.f.Overdue(each.FitsSince, fitLasts):
-			verdicts = append(verdicts, &events.FitExpired{Demand: each.Key, Types: q.ignoredTypes(on)})
+			verdicts = append(verdicts, &events.FitExpired{Demand: each.Key, Types: q.ignoredTypes(each, on)})
 			q.f.WakeSoon()
 		}
 	}
 	return verdicts
 }
 
-// ignoredTypes returns the types of the nodes on which a demand seemed to fit, if they were all idle.
-func (q *Queue) ignoredTypes(on []*fleet.Host) (types []string) {
+// ignoredTypes returns the types of the nodes on which a demand seemed to fit, if they were all idle and
+// nothing else explains its wait.
+func (q *Queue) ignoredTypes(each *Demand, on []*fleet.Host) (types []string) {
+	if each.Nudges < fairNudges && q.f.Doubt == 0 && len(q.findScraps(each).nudges) > 0 {
+		return nil
+	}
 	for _, host := range on {
 		if q.inUse(*host) {
 			return nil

@@ -14,6 +14,8 @@ const (
 	// undoAfter is longer than a nudge's call may take. It doubles too.
 	undoAfter    = 30 * time.Second
 	longestPause = time.Hour
+	// fairNudges is how many rounds must have failed before the nodes that stood idle are blamed.
+	fairNudges = 2
 	// mostDevices bounds the pieces of a nudge, whose number grows with its square.
 	mostDevices = 32
 )
@@ -34,7 +36,7 @@ func (q *Queue) Nudges() (commands []events.Event) {
 	}
 	taken := map[events.NodeID]bool{}
 	for _, each := range q.Demands {
-		if !each.Crowded || len(each.Works) == 0 || each.Demand.Kind != events.DemandTasks {
+		if !each.Crowded {
 			continue
 		}
 		// Each raylet that is left out could take the work in and keep it, so they go together or wait.
@@ -51,33 +53,47 @@ func (q *Queue) Nudges() (commands []events.Event) {
 	return commands
 }
 
-// nudgesFor returns the nudges that are due for a demand. There are none while it has nowhere else to go.
-func (q *Queue) nudgesFor(each *Demand) (nudges []*events.Nudge) {
-	need, elsewhere, newcomer := each.Works[0].Need, false, false
-	if need.Resources.Accelerators() == 0 {
-		return nil
+// A search is what the nodes that seem to have room for a demand offer it.
+type search struct {
+	// nudges has one for each node whose room may be scraps.
+	nudges []*events.Nudge
+	// elsewhere says that some other node has room, and newcomer that one has joined since the last nudge.
+	elsewhere, newcomer bool
+}
+
+func (q *Queue) findScraps(each *Demand) (found search) {
+	if len(each.Works) == 0 || each.Demand.Kind != events.DemandTasks || each.Works[0].Resources.Accelerators() == 0 {
+		return found
 	}
+	need := each.Works[0].Need
 	q.eachRunning(func(host fleet.Host) bool {
 		if !need.FitsEmpty(host.Life.Total.Minus(host.InUse), host.Life.Labels) {
 			return false
 		}
 		if nudge := scraps(host, need.Resources); nudge != nil {
-			nudge.Demand, nudges = each.Key, append(nudges, nudge)
+			nudge.Demand, found.nudges = each.Key, append(found.nudges, nudge)
 		} else {
-			elsewhere, newcomer = true, newcomer || host.LifeBegan().Seq > each.Nudged.Seq
+			found.elsewhere, found.newcomer = true, found.newcomer || host.LifeBegan().Seq > each.Nudged.Seq
 		}
 		return false
 	})
+	return found
+}
+
+// nudgesFor returns the nudges that are due for a demand. There are none while it has nowhere else to go.
+func (q *Queue) nudgesFor(each *Demand) []*events.Nudge {
+	found := q.findScraps(each)
+	nudges := found.nudges
 	if len(nudges) == 0 {
 		return nil
 	}
 	rounds := each.Nudges
-	if !elsewhere {
+	if !found.elsewhere {
 		// One of them may have real room. Each in turn is left as the place to go.
 		spared := each.Nudges % len(nudges)
 		nudges, rounds = slices.Delete(nudges, spared, spared+1), each.Nudges/len(nudges)
 	}
-	if newcomer {
+	if found.newcomer {
 		rounds = 0
 	}
 	if each.Nudges > 0 && !q.f.Overdue(each.Nudged, fleet.Doubled(nudgeAgainAfter, rounds, longestPause)) {

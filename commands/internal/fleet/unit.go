@@ -71,6 +71,11 @@ func (h Host) Runs() bool {
 	return h.Alive && h.Standing <= Serving && h.Activity != events.Draining
 }
 
+// Gone reports whether the host's instance has vanished or will never run again.
+func (h Host) Gone() bool {
+	return h.Fault == events.RemovedVanished || (h.Instance.State == events.InstanceFailed && !h.Alive)
+}
+
 // dueBy lowers the host's next deadline.
 func (h *Host) dueBy(due time.Duration) {
 	if h.Due == 0 || due < h.Due {

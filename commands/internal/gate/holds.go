@@ -35,7 +35,7 @@ func (g *gate) heeds(p rules.Proposal) events.KeepReasons {
 		return events.KeepReadOnly
 	case p.Manner == rules.Force:
 		return 0
-	case all(func(h fleet.Host) bool { return h.Phase.Leaving() || h.Fault == events.RemovedVanished }):
+	case all(func(h fleet.Host) bool { return h.Phase.Leaving() || h.Gone() }):
 		// There is nothing left to keep.
 		return doubt
 	case p.Manner == rules.Evict:
@@ -52,7 +52,7 @@ func (g *gate) holds(p rules.Proposal) events.KeepReasons {
 		if p.Manner == rules.Reclaim && host.Reserved {
 			own &^= events.KeepBusy
 		}
-		if !host.Phase.Leaving() && host.Fault != events.RemovedVanished {
+		if !host.Phase.Leaving() && !host.Gone() {
 			present |= own
 		}
 	}

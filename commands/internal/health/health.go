@@ -125,7 +125,11 @@ func (r *Report) weighRunning(f *fleet.Fleet, unit *fleet.Unit, found *evidence)
 		return
 	}
 	began, failed := host.LifeBegan(), cmp.Or(setback.WastedAt, setback.At)
-	switch grown := began.Time + aggregate.Youth; {
+	grown := began.Time + aggregate.Youth
+	if setback.Lasted >= aggregate.Youth {
+		grown = began.Time + 2*setback.Lasted
+	}
+	switch {
 	case grown <= failed.Time:
 		// It had served before the failure, so it says nothing about it.
 	case f.Fresh && f.Reached(grown):
@@ -144,8 +148,8 @@ func (t *Type) judge(f *fleet.Fleet, found evidence) {
 	if setback.AfterGrant {
 		wasted = max(1, setback.Wasted)
 	}
-	// One young death may be chance, so it does not slow the type down.
-	trial := wasted > 0 && !found.proven && (setback.Lasted == 0 || wasted > 1)
+	// One young death may be chance, and nodes that outlive their youth get work done. Neither slows the type down.
+	trial := wasted > 0 && !found.proven && (setback.Lasted == 0 || (wasted > 1 && setback.Lasted < aggregate.Youth))
 	if trial || t.inDoubtAboutNodes(f) {
 		t.Access = OnTrial
 	}

@@ -12,11 +12,28 @@ func (m *model) findPlainOffers() {
 	}
 	for kind, o := range m.offers {
 		for w := range m.works {
-			if !o.spared && !o.Unreliable && o.hosts <= slots && m.holds(kind, w) {
+			if !o.spared && !o.Unreliable && o.hosts <= slots && m.holds(kind, w) && !m.outgrows(w, kind) {
 				m.works[w].plain = append(m.works[w].plain, kind)
 			}
 		}
 	}
+}
+
+// outgrows reports whether a group's bundles would not fit even if every place in the cluster went to one offer.
+func (m *model) outgrows(w, kind int) bool {
+	if m.works[w].Kind != Bundle {
+		return false
+	}
+	each, left := m.room(m.newBin(kind), w), m.works[w].Count
+	for i := 0; i < len(m.Nodes) && left > 0; i++ {
+		empty := bin{node: i, free: m.ofNode(m.total, i), accepts: m.accepts[i]}
+		if m.Nodes[i].Type == NoType {
+			left -= m.room(&empty, w)
+		} else {
+			left -= each
+		}
+	}
+	return left > each*min(max(0, m.Slots), left)
 }
 
 // entitled reports whether a work may have an accelerator node: no plain type below its own limit could take it.

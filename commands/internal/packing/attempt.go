@@ -23,6 +23,8 @@ type attempt struct {
 	// displacing says that units may now be made to yield, and displaced has those that were.
 	displacing bool
 	displaced  []*unit
+	// stretching says that the work in hand is short of places, so that size counts for more than rank or price.
+	stretching bool
 	candidates []int
 	// figures is its merit, once it is complete.
 	figures []float64
@@ -68,6 +70,7 @@ func (m *model) attempt(s style) *attempt {
 		a.schedule(phases)
 		a.improve(phases)
 	}
+	a.undoSwaps()
 	if a.displacing = false; a.reinstate() {
 		a.schedule(phases)
 		a.improve(phases)
@@ -119,7 +122,7 @@ func (a *attempt) addGiven() {
 func (a *attempt) resumeEarlier() {
 	for i := range a.Nodes {
 		for _, load := range a.Nodes[i].Earlier {
-			requested := a.works[load.Work].Kind == Requested && a.style.noise == 0 && !a.style.requestLast
+			requested := a.works[load.Work].Kind == Requested && a.style.noise == 0 && !a.style.requestLast && !a.style.stretchRequest
 			if a.existing[i].fate == Kept && (a.style.resume || requested) {
 				if count := min(load.Count, a.todo[load.Work], a.room(&a.existing[i], load.Work)); count > 0 {
 					a.add(&a.existing[i], load.Work, count)
@@ -173,8 +176,12 @@ func (a *attempt) schedule(phases [][]int) bool {
 		switch {
 		case !a.waiting(works):
 		case a.works[works[0]].Kind == Bundle:
-			a.placeGroup(works)
+			if !a.placeGroup(works) && !a.hopelessGroup(works) {
+				a.stretching = true
+				a.placeGroup(works)
+			}
 		default:
+			a.stretching = a.style.stretchRequest && a.works[works[0]].Kind == Requested
 			a.place(works)
 		}
 	}
@@ -189,15 +196,23 @@ func (a *attempt) place(works []int) {
 	a.fillExisting(works)
 	a.fillAdded(works)
 	a.addNodes(works)
+	if a.stretching {
+		a.stretching = false
+		a.fillExisting(works)
+	}
+}
+
+func (a *attempt) hopelessGroup(works []int) bool {
+	return slices.ContainsFunc(works, func(w int) bool { return a.works[w].hopeless })
 }
 
 // placeGroup places all of a group's bundles, or takes them all off again.
-func (a *attempt) placeGroup(works []int) {
-	if !slices.ContainsFunc(works, func(w int) bool { return a.works[w].hopeless }) {
+func (a *attempt) placeGroup(works []int) (placed bool) {
+	if !a.hopelessGroup(works) {
 		a.place(works)
 	}
 	if !a.waiting(works) {
-		return
+		return true
 	}
 	first, last := works[0], works[len(works)-1]
 	for _, b := range slices.Concat(a.order, a.added) {
@@ -213,6 +228,7 @@ func (a *attempt) placeGroup(works []int) {
 	}
 	a.dropEmpty()
 	a.reinstate()
+	return false
 }
 
 // crowded reports whether work is unserved that some node could hold.

@@ -2,6 +2,7 @@ package packing
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/tidelog/tidelog/events"
@@ -107,4 +108,20 @@ func take(gaps []portion, tasks portion) (left []portion, fit bool) {
 		}
 	}
 	return gaps, tasks.count == 0
+}
+
+// Devices returns how many empty devices of a kind some shapes take together.
+func Devices(name string, shapes []events.Shape) events.Amount {
+	copies := map[int64]int{}
+	for _, shape := range shapes {
+		copies[int64(shape.Resources.Get(name))]++
+	}
+	gaps := []portion{{wholeDevice, unbounded}}
+	for _, need := range slices.Backward(slices.Sorted(maps.Keys(copies))) {
+		if need > 0 {
+			gaps, _ = take(gaps, portionOf(need, copies[need]))
+		}
+	}
+	untouched := gaps[slices.IndexFunc(gaps, func(gap portion) bool { return gap.amount == wholeDevice })].count
+	return events.Amount(unbounded-untouched) * events.One
 }

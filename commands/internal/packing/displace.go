@@ -77,3 +77,18 @@ func (a *attempt) reinstate() bool {
 	}
 	return len(a.displaced) < before
 }
+
+// undoSwaps keeps each displaced node that could take the work of a new one, in that one's stead.
+func (a *attempt) undoSwaps() {
+	a.displaced = slices.DeleteFunc(a.displaced, func(u *unit) bool {
+		for _, b := range a.added {
+			o := &a.offers[b.kind]
+			if u.hosts == 1 && o.Type == u.typ && a.surplus(b.kind) > 0 && a.addAll(&a.existing[u.first], b.loads) {
+				a.drop(b, 1)
+				a.settle(u, Kept)
+				return true
+			}
+		}
+		return false
+	})
+}

@@ -103,6 +103,10 @@ func (a *attempt) fillExisting(works []int) {
 		if b.fate != Kept || !covers(b.ledger(&a.works[works[0]]), least) {
 			continue
 		}
+		if a.stretching && a.displacing && a.Nodes[b.node].Tenure != Fixed && len(b.loads) == 0 {
+			// With a little of the work on it, it could not give its place to a node that takes much.
+			continue
+		}
 		a.fill(b, works)
 		if !slices.ContainsFunc(b.loads, func(l Load) bool { return a.todo[l.Work] == 0 }) {
 			continue
@@ -165,7 +169,7 @@ func (a *attempt) addNodes(works []int) {
 	}
 	trials, leeway := make([]*bin, len(a.offers)), a.leeway()
 	for ; len(works) > 0; works = a.pending(works) {
-		var best *bin
+		var best, biggest *bin
 		for kind := range a.offers {
 			if a.reach(kind, leeway) == 0 {
 				continue
@@ -177,18 +181,46 @@ func (a *attempt) addNodes(works []int) {
 				a.take(trials[kind].loads, -1)
 			}
 			trial := trials[kind]
-			if len(trial.loads) > 0 && !a.wastesAccelerators(trial) && (best == nil || a.outranks(trial, best)) {
+			if len(trial.loads) == 0 || a.wastesAccelerators(trial) {
+				continue
+			}
+			if best == nil || a.outranks(trial, best) {
 				best = trial
+			}
+			if a.stretching && (biggest == nil || exceeds(a.worth(trial.loads), a.worth(biggest.loads))) {
+				biggest = trial
 			}
 		}
 		if best == nil {
 			return
 		}
+		most := unbounded
+		if needed := a.biggerNeeded(works, best, biggest, leeway); needed > 0 {
+			best, most = biggest, needed
+		}
 		trials[best.kind] = nil
-		best.copies = a.copiesToBuy(best, leeway)
+		best.copies = min(most, a.copiesToBuy(best, leeway))
 		a.take(best.loads, best.copies)
 		a.keepDisplacing(best, leeway)
 	}
+}
+
+// biggerNeeded returns how many of the places that are left must go to the bigger node, if there is one, for the
+// works to fit.
+func (a *attempt) biggerNeeded(works []int, preferred, bigger *bin, l *leeway) int {
+	if bigger == nil {
+		return 0
+	}
+	small, big := a.worth(preferred.loads), a.worth(bigger.loads)
+	left := 0.0
+	for _, w := range works {
+		left += float64(a.works[w].worth * float64(a.todo[w]))
+	}
+	within := float64(small * float64(a.reach(preferred.kind, l)))
+	if !exceeds(big, small) || !exceeds(left, within) {
+		return 0
+	}
+	return int(min(math.Ceil((left-within)/(big-small)), unbounded))
 }
 
 // copiesToBuy stops at the end of a replica where it can, so that a partly used one is judged by itself.

@@ -37,6 +37,12 @@ func (a *attempt) obviousStyles() (styles []style) {
 	if a.perfect() {
 		return nil
 	}
+	if a.hasRequest && a.crowded() {
+		styles = append(styles, style{stretchRequest: true})
+		for most := 1; most < 2*len(a.yielding); most *= 2 {
+			styles = append(styles, style{stretchRequest: true, displaceEarly: true, mostDisplaced: most})
+		}
+	}
 	if len(a.yielding) > 0 && (a.crowded() || len(a.displaced) > 0) {
 		styles = append(styles, style{displaceEarly: true})
 		// Nodes that hold a request can go only as far as the new ones hold it too.

@@ -16,6 +16,8 @@ type style struct {
 	// those that hold a request are still empty then. mostDisplaced bounds how many do, unless it is zero.
 	displaceEarly, requestLast bool
 	mostDisplaced              int
+	// stretchRequest packs the request as work that is short of places.
+	stretchRequest bool
 	// given has new hosts, by offer, to begin with.
 	given []int
 	// noise is how far preferences are perturbed, and seed fixes how.
