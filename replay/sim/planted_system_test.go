@@ -17,8 +17,9 @@ func TestTheSimulationCatchesPlantedBugs(t *testing.T) {
 	for _, bug := range []struct{ name, file, right, wrong, caughtAs string }{
 		{"observe: any Ray is taken for the cluster's own", "commands/internal/observe/identity.go",
 			"if !known {", "if false && !known {", "unsafe action"},
-		{"fleet: a unit has the standing of its first host", "commands/internal/fleet/fleet.go",
-			"if host.Standing > unit.Standing || i == 0 {", "if i == 0 {", "partial replica|long after the last fault"},
+		{"fleet: a node that Ray has lost is counted on for ever", "commands/internal/fleet/standing.go",
+			"\t\tf.assessLost(h, t)\n", "h.Standing, h.Reasons = Coming, h.Reasons|events.KeepRecovering\n",
+			"starved work|no fixed point|partial replica"},
 		{"health: no type backs off", "commands/internal/health/health.go",
 			"t.Retry = retryAfter(f, setback)", "t.Retry, t.Access, wasted = 0, Open, 0", "no fixed point|starved work"},
 		{"demand: a fit never expires", "commands/internal/demand/fits.go",
