@@ -37,9 +37,10 @@ type Setback struct {
 
 	// AfterGrant says that instances were paid for in vain, so only a node that serves ends the run.
 	AfterGrant bool `cbor:"5,keyasint,omitempty"`
-	// Wasted counts the rounds of that kind, of which the latest was at WastedAt.
-	Wasted   int    `cbor:"9,keyasint,omitempty"`
-	WastedAt Moment `cbor:"10,keyasint,omitzero"`
+	// Wasted counts the rounds of that kind. The latest had its first failure at Round, and its last at WastedAt.
+	Round    events.Seq `cbor:"12,keyasint,omitempty"`
+	Wasted   int        `cbor:"9,keyasint,omitempty"`
+	WastedAt Moment     `cbor:"10,keyasint,omitzero"`
 	// Lasted is the longest life that counted against the type, or zero if no node got as far as joining.
 	Lasted time.Duration `cbor:"11,keyasint,omitempty"`
 }
@@ -151,9 +152,13 @@ func (s *State) livedShort(node *Node, age time.Duration) bool {
 
 func (s *State) wasted(node *Node, askedAt Moment, problem events.Problem) *Setback {
 	setback := &s.typeState(node.Type).Setback
+	failures := setback.Failures
 	setback.add(s.is.At, askedAt, node.Launch, problem)
-	if setback.Wasted == 0 || askedAt.Seq > setback.WastedAt.Seq {
-		setback.Wasted++
+	// A round ends with its first failure. Were it the last, lives that overlap would be one round for ever.
+	if setback.Wasted == 0 || askedAt.Seq > setback.Round {
+		if setback.Wasted, setback.Round = setback.Wasted+1, s.is.At.Seq; !s.firstPolicy {
+			setback.Failures = failures + 1
+		}
 	}
 	setback.AfterGrant, setback.WastedAt, setback.OnlyWhole = true, s.is.At, false
 	return setback

@@ -37,16 +37,20 @@ func TestDaemonUnderFaults(t *testing.T) {
 
 // startDaemon gives the one worker type these keys, and no resources.
 func (a *account) startDaemon(worker string) (*testbed.Daemon, *fakegcs.Server) {
+	return a.startDaemonWithBackoff(600, worker)
+}
+
+func (a *account) startDaemonWithBackoff(seconds int, worker string) (*testbed.Daemon, *fakegcs.Server) {
 	gcs := fakegcs.Start(a.t)
 	gcs.SetNode(fakegcs.Node{Head: true})
 	config := filepath.Join(a.t.TempDir(), "cluster.yaml")
 	write(a.t, config, fmt.Sprintf(`
 cluster_name: %s
 max_workers: 4
-provider: {type: aws, region: %s, disable_node_updaters: true, tidelog: {list_interval_s: 0.2, backoff_min_s: 600}}
+provider: {type: aws, region: %s, disable_node_updaters: true, tidelog: {list_interval_s: 0.2, backoff_min_s: %d}}
 head_node_type: head
 available_node_types: {head: {resources: {}, node_config: %s}, worker: {resources: {}, %s}}
-`, a.cluster, ec2test.Region, onDemand, worker))
+`, a.cluster, ec2test.Region, seconds, onDemand, worker))
 	return testbed.StartDaemon(a.t, testbed.DaemonOptions{Args: []string{config, "--ray-address", gcs.Address}}), gcs
 }
 
@@ -149,7 +153,7 @@ func crashInLaunch(t *testing.T, a *account) {
 }
 
 func preemptedWorker(t *testing.T, a *account) {
-	daemon, gcs := a.startDaemon("min_workers: 1, node_config: " + spot)
+	daemon, gcs := a.startDaemonWithBackoff(1, "min_workers: 1, node_config: "+spot)
 	first := a.instance(a.waitForRunning(1)[0])
 	gcs.SetNode(fakegcs.Node{InstanceID: first.ID, IP: first.IP, Type: "worker"})
 	var node testbed.Node
@@ -163,4 +167,5 @@ func preemptedWorker(t *testing.T, a *account) {
 	if daemon.Query(t, &node, "why", first.ID); node.Reason != "preempted" {
 		t.Errorf("`why` says %+v", node)
 	}
+	a.waitForStatus(daemon, "node type worker has failed 1 time", "died_young")
 }
