@@ -101,6 +101,8 @@ func TestRepairLogsLostOldHistory(t *testing.T) {
 	options, log := Options{DataDir: t.TempDir()}, &scribe{baseEvery: 10, padding: 1 << 19}
 	s := open(t, options)
 	log.append(t, s, 21)
+	// Close alone would give up on the archive after a while.
+	must(t, s.tend(t.Context()))
 	must(t, s.Close())
 	spoil(t, filepath.Join(options.DataDir, "archive/0000000000000001-0000000000000010.tlog"), log.records[4])
 	spoil(t, filepath.Join(options.DataDir, "archive/0000000000000011-0000000000000020.tlog"), log.records[14])
