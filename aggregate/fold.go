@@ -99,6 +99,8 @@ func (s *State) Apply(event events.Event) {
 		s.onNode(e.Node, func(n *Node) { n.Pin = nil })
 	case *events.RemovalRequested:
 		s.onNode(e.Node, func(n *Node) { n.Dismissal, n.Pin = &Dismissal{At: s.is.At, By: e.By, Force: e.Force}, nil })
+	case *events.RemovalCancelled:
+		s.onNode(e.Node, func(n *Node) { n.Dismissal = nil })
 
 	default:
 		s.applyToCluster(event)

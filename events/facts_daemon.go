@@ -6,6 +6,8 @@ import "time"
 type DaemonStarted struct {
 	Version string `cbor:"1,keyasint,omitempty" json:"version,omitempty"`
 	Host    string `cbor:"2,keyasint,omitempty" json:"host,omitempty"`
+	// Crash is how the daemon before this one ended, where a supervisor has started this one in its place.
+	Crash string `cbor:"3,keyasint,omitempty" json:"crash,omitempty"`
 }
 
 // DaemonStopped closes an epoch in good order. The nodes stay.

@@ -28,6 +28,12 @@ type RemovalRequested struct {
 	By    Author `cbor:"3,keyasint" json:"by"`
 }
 
+// RemovalCancelled takes back a request whose removal has not begun.
+type RemovalCancelled struct {
+	Node NodeID `cbor:"1,keyasint" json:"node"`
+	By   Author `cbor:"2,keyasint" json:"by"`
+}
+
 // Paused stops launches, removals or both, for a time or, where For is zero, until Resumed.
 type Paused struct {
 	Launches bool          `cbor:"1,keyasint,omitempty" json:"launches"`

@@ -70,6 +70,7 @@ var kinds = []Kind{
 	kind[RemovalRequested](52, "removal_requested", ClassFact),
 	kind[Paused](53, "paused", ClassFact),
 	kind[Resumed](54, "resumed", ClassFact),
+	kind[RemovalCancelled](55, "removal_cancelled", ClassFact),
 
 	kind[NotRun](60, "not_run", ClassFact),
 

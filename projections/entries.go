@@ -194,6 +194,8 @@ func NodeOf(event events.Event) events.NodeID {
 		return e.Node
 	case *events.Unpinned:
 		return e.Node
+	case *events.RemovalCancelled:
+		return e.Node
 	case *events.RemovalRequested:
 		return e.Node
 	case *events.Nudge:

@@ -1,9 +1,11 @@
 package projections
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -85,16 +87,32 @@ func theOne(name string, found []tenure) (tenure, error) {
 	return tenure{}, errors.New(strings.TrimSpace(page.String()))
 }
 
-// Find returns the living node that a name stands for: an instance id, an IP, a Ray node id, the start
-// of one of these, "head", or "node-" and the node's id. An ambiguous name gives an error that lists the candidates.
+// Find returns the living node that has a name: an instance id, an IP, a Ray node id, "head", or "node-" and
+// the node's id. An ambiguous name gives an error that lists the candidates.
 func Find(state *aggregate.State, name string) (*aggregate.Node, error) {
-	living := tenuresOf(state.Nodes())
-	found := matching(living, name, false)
-	if len(found) == 0 {
-		found = matching(living, name, true)
-	}
-	one, err := theOne(name, found)
+	one, err := theOne(name, matching(tenuresOf(state.Nodes()), name, false))
 	return state.Node(one.ID), err
+}
+
+// Complete returns a name for [Find] of the one living node that has a name with this start. A whole address, a
+// listed host and the name of a node that has ended are never taken for the start of another.
+func (h *History) Complete(ctx context.Context, start string) (string, error) {
+	v, err := h.viewAt(ctx, When{})
+	if err != nil {
+		return "", err
+	}
+	ended, err := h.endedBy(ctx, v.Now().Seq)
+	if err != nil {
+		return "", err
+	}
+	if gone := matching(append(ended, tenuresOf(v.Ended())...), start, false); len(gone) > 0 {
+		last := slices.MaxFunc(gone, func(a, b tenure) int { return cmp.Compare(a.ID, b.ID) })
+		return "", fmt.Errorf("%s has already gone, at %s; `tidelog why %s` says why",
+			start, words.Clock(last.Ended.Wall()), alias(last.ID))
+	}
+	listed := slices.ContainsFunc(v.Policy().Types, func(t events.NodeType) bool { return slices.Contains(t.Pool, start) })
+	one, err := theOne(start, matching(tenuresOf(v.Nodes()), start, !listed && !looksLikeIP(start)))
+	return alias(one.ID), err
 }
 
 // find returns a node and the view to explain it in: the one asked for or, for a node long gone by
@@ -145,7 +163,10 @@ func (h *History) find(ctx context.Context, name string, when When) (view, *aggr
 }
 
 // looksLikeIP keeps 10.0.0.1, long gone, from being taken for the start of a living 10.0.0.17.
-func looksLikeIP(name string) bool { return strings.Count(name, ".") == 3 }
+func looksLikeIP(name string) bool {
+	_, err := netip.ParseAddr(name)
+	return err == nil
+}
 
 // stateAtEnd folds the whole of the step in which a node ended.
 func (h *History) stateAtEnd(ctx context.Context, t tenure) (*aggregate.State, error) {

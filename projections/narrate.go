@@ -68,6 +68,9 @@ func (v view) narrate(event events.Event) (text string, routine bool) {
 func (v view) narrateDaemon(event events.Event) (text string, routine bool) {
 	switch e := event.(type) {
 	case *events.DaemonStarted:
+		if e.Crash != "" {
+			return joinParts(" ", "tidelog", e.Version, "started again after a crash ("+e.Crash+")"), false
+		}
 		return joinParts(" ", "tidelog", e.Version, "started"), false
 	case *events.DaemonStopped:
 		return "tidelog stopped, leaving the nodes", false
@@ -187,6 +190,8 @@ func (v view) narrateNode(node *aggregate.Node, event events.Event) (text string
 		return describeAuthor("unpinned", e.By), false
 	case *events.RemovalRequested:
 		return describeAuthor("removal asked for", e.By), false
+	case *events.RemovalCancelled:
+		return describeAuthor("removal cancelled", e.By), false
 	}
 	return "", true
 }

@@ -92,6 +92,10 @@ func (v view) joinedSince(nodeType string, setback aggregate.Setback) bool {
 func (v view) reviewNodes(status *Status) {
 	var wouldGo []string
 	for _, node := range v.Nodes() {
+		if node.Dismissal != nil && !node.Phase.Leaving() {
+			status.note("%s; `tidelog remove %s --cancel` takes that back",
+				describeAuthor(node.Name()+" goes as soon as it is idle, as asked for", node.Dismissal.By), node.Name())
+		}
 		wanted, inUse := node.Verdict.Wanted, node.Verdict.Reasons.Has(events.KeepWork)
 		switch {
 		case node.Verdict.Reasons.Has(events.KeepTerminationFailing):

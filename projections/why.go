@@ -53,7 +53,7 @@ type Node struct {
 	lasted time.Duration
 }
 
-// Why explains a living or long-gone node. See [Find] for the names that it takes.
+// Why explains a living or long-gone node. It takes the names that [Find] does, and the start of one.
 func (h *History) Why(ctx context.Context, name string, when When) (Node, error) {
 	v, node, err := h.find(ctx, name, when)
 	if err != nil {

@@ -16,6 +16,6 @@ done
 echo "docs/performance.md has each part's length, method and targets."
 for part in "${parts[@]}"; do
 	printf '\n%s\n' "$part"
-	go test -tags bench -count 1 -timeout 0 -v -run "Test$part\$" ./adapters/internal/bench |
+	go test -tags bench -count 1 -timeout 0 -v -run "Test$part\$" ./adapters/internal/testing/bench |
 		sed -un -e 's/^.*FIGURE /  /p' -e '/FAIL\|SKIP\|panic\|_test\.go/p'
 done

@@ -108,6 +108,34 @@ func (a *Archive) refresh(ctx context.Context) (covered []segment, err error) {
 	return covered, nil
 }
 
+// Range is a run of records, both ends included.
+type Range struct {
+	From events.Seq `json:"from"`
+	To   events.Seq `json:"to"`
+}
+
+// Holdings lists the folder, and returns the runs of records that its segments are named for.
+func (a *Archive) Holdings(ctx context.Context) ([]Range, error) {
+	names, _, err := a.folder.list(ctx)
+	segments, _ := arrange(names)
+	return segments.runs(), err
+}
+
+// Listed is [Archive.Holdings] as of the latest Refresh.
+func (a *Archive) Listed() []Range { return a.listing().runs() }
+
+func (l listing) runs() []Range {
+	var runs []Range
+	for _, s := range l {
+		if n := len(runs); n > 0 && s.first <= runs[n-1].To+1 {
+			runs[n-1].To = s.last
+		} else {
+			runs = append(runs, Range{s.first, s.last})
+		}
+	}
+	return runs
+}
+
 func (a *Archive) listing() listing {
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/tidelog/tidelog/adapters/internal/chain"
 	"github.com/tidelog/tidelog/events"
 )
 
@@ -28,7 +29,7 @@ func Write(ctx context.Context, w io.Writer, options WriteOptions) error {
 		return err
 	}
 	out := newEncoder(w)
-	err = walk(ctx, options.Source, from, to,
+	err = chain.WalkPastHoles(ctx, options.Source, from, to,
 		func(record events.Record, header events.Header) error { return out.add(header.Seq, record) },
 		func(hole *events.MissingError) error {
 			if !repaired(ctx, options.Source, hole) {
@@ -54,7 +55,7 @@ func exportRange(ctx context.Context, options WriteOptions) (from, to events.Seq
 	if from < first || to > last || from > to {
 		return 0, 0, fmt.Errorf("cannot export @%d to @%d: the log holds @%d to @%d", from, to, first, last)
 	}
-	_, header, err := readOne(ctx, options.Source, from)
+	_, header, err := chain.One(ctx, options.Source, from)
 	// The early parts of the first checkpoint name a base that the source no longer holds.
 	return min(from, max(header.Base, first)), to, err
 }
@@ -66,7 +67,7 @@ func repaired(ctx context.Context, source events.Source, hole *events.MissingErr
 		return false
 	}
 	found := false
-	_ = walk(ctx, source, hole.To+1, last, func(record events.Record, header events.Header) error {
+	_ = chain.WalkPastHoles(ctx, source, hole.To+1, last, func(record events.Record, header events.Header) error {
 		if header.Decided {
 			return nil
 		}

@@ -8,6 +8,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/tidelog/tidelog/adapters/files"
 )
 
 // folder is where segments are kept. A file that does not exist is an error that wraps fs.ErrNotExist.
@@ -38,9 +40,6 @@ func openFolder(ctx context.Context, location string) (folder, error) {
 }
 
 type directory string
-
-// unfinished begins the name of a file that is being written.
-const unfinished = ".unfinished-"
 
 func (d directory) path(name string) string  { return filepath.Join(string(d), name) }
 func (d directory) child(name string) folder { return directory(d.path(name)) }
@@ -84,32 +83,15 @@ func (d directory) put(ctx context.Context, name string, write func(io.Writer) e
 		return err
 	}
 	// These are a crash's leftovers, or a deposed writer's, whose rename will now fail.
-	files, _, _ := d.list(ctx)
-	for _, each := range files {
-		if strings.HasPrefix(each, unfinished) {
+	// The note of the holder is written beside the segments, so each cleans up only after its own kind.
+	names, _, _ := d.list(ctx)
+	for _, each := range names {
+		target, unfinished := strings.CutPrefix(each, files.Unfinished)
+		if unfinished && strings.HasPrefix(target, holderFile) == (name == holderFile) {
 			_ = os.Remove(d.path(each))
 		}
 	}
-	file, err := os.CreateTemp(string(d), unfinished)
-	if err != nil {
-		return err
-	}
-	if err = write(file); err == nil {
-		err = file.Sync()
-	}
-	if err = errors.Join(err, file.Close()); err == nil {
-		err = os.Rename(file.Name(), d.path(name))
-	}
-	if err != nil {
-		_ = os.Remove(file.Name())
-		return err
-	}
-	parent, err := os.Open(string(d))
-	if err != nil {
-		return err
-	}
-	defer parent.Close()
-	return parent.Sync()
+	return files.Replace(ctx, d.path(name), 0o600, write)
 }
 
 func (d directory) remove(_ context.Context, name string) error {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidelog/tidelog/adapters/internal/testbed"
+	"github.com/tidelog/tidelog/adapters/internal/testing/testbed"
 	"github.com/tidelog/tidelog/events"
 )
 

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"slices"
 
+	"github.com/tidelog/tidelog/adapters/internal/chain"
 	"github.com/tidelog/tidelog/adapters/internal/clustername"
 	"github.com/tidelog/tidelog/events"
 )
@@ -56,7 +57,7 @@ func (w *Writer) Ship(ctx context.Context, source events.Source) error {
 		return nil
 	}
 	if shipped > 0 {
-		_, head, err := readOne(ctx, source, last)
+		_, head, err := chain.One(ctx, source, last)
 		if err != nil {
 			return err
 		}
@@ -71,13 +72,13 @@ func (w *Writer) Ship(ctx context.Context, source events.Source) error {
 // checkLink makes sure that the source continues the archive, as far as both ends of the link can be read.
 func (w *Writer) checkLink(ctx context.Context, source events.Source, shipped events.Seq, head events.Header) error {
 	foreign := fmt.Errorf("%w: record @%d in %s is not this log's", ErrForeign, shipped, w.Location())
-	theirs, header, err := readOne(ctx, w, shipped)
+	theirs, header, err := chain.One(ctx, w, shipped)
 	if err != nil {
 		return unlessDamage(err)
 	} else if header.Log != head.Log {
 		return foreign
 	}
-	ours, next, err := readOne(ctx, source, min(shipped+1, head.Seq))
+	ours, next, err := chain.One(ctx, source, min(shipped+1, head.Seq))
 	if err != nil {
 		return unlessDamage(err)
 	}
@@ -111,7 +112,7 @@ func (w *Writer) copyRange(ctx context.Context, source events.Source, from, to e
 	covered, err := w.refresh(ctx)
 	for _, s := range covered {
 		// A piece goes only when what covers it reads back, which a crash may have left unchecked.
-		if walkRun(ctx, w, s.first, s.last, ignore) == nil {
+		if chain.Walk(ctx, w, s.first, s.last, nil) == nil {
 			err = errors.Join(err, w.folder.remove(ctx, s.name()))
 		}
 	}
@@ -121,7 +122,7 @@ func (w *Writer) copyRange(ctx context.Context, source events.Source, from, to e
 // cut divides a range into segments, at each base and around each hole.
 func cut(ctx context.Context, source events.Source, from, to events.Seq) ([]segment, error) {
 	var plan []segment
-	err := walk(ctx, source, from, to, func(_ events.Record, header events.Header) error {
+	err := chain.WalkPastHoles(ctx, source, from, to, func(_ events.Record, header events.Header) error {
 		if len(plan) == 0 || plan[len(plan)-1].last != header.Seq-1 {
 			plan = append(plan, segment{first: header.Seq})
 		}
@@ -141,7 +142,7 @@ func cut(ctx context.Context, source events.Source, from, to events.Seq) ([]segm
 func (w *Writer) putSegment(ctx context.Context, source events.Source, s segment) error {
 	err := w.folder.put(ctx, s.name(), func(file io.Writer) error {
 		out := newEncoder(file)
-		err := walkRun(ctx, source, s.first, s.last, func(record events.Record, header events.Header) error {
+		err := chain.Walk(ctx, source, s.first, s.last, func(record events.Record, header events.Header) error {
 			return out.add(header.Seq, record)
 		})
 		if err != nil {
@@ -155,15 +156,13 @@ func (w *Writer) putSegment(ctx context.Context, source events.Source, s segment
 	return w.verifySegment(ctx, s)
 }
 
-func ignore(events.Record, events.Header) error { return nil }
-
 // verifySegment reads a segment's file afresh, index and all.
 func (w *Writer) verifySegment(ctx context.Context, s segment) error {
 	file, err := w.openSegment(ctx, s)
 	if err != nil {
 		return err
 	}
-	return walkRun(ctx, &File{reader: file}, s.first, s.last, ignore)
+	return chain.Walk(ctx, &File{reader: file}, s.first, s.last, nil)
 }
 
 // Secure returns nil once the records from..to read back from the archive. It rewrites those that do
@@ -186,7 +185,7 @@ func (w *Writer) Secure(ctx context.Context, source events.Source, from, to even
 			if !errors.Is(damage, events.ErrDamaged) && !errors.Is(damage, events.ErrNewerFormat) && !errors.Is(damage, fs.ErrNotExist) {
 				return mended, damage
 			}
-			if err := walkRun(ctx, source, s.first, s.last, ignore); err != nil {
+			if err := chain.Walk(ctx, source, s.first, s.last, nil); err != nil {
 				return mended, err
 			}
 			if err := w.copyRange(ctx, source, s.first, s.last); err != nil {
@@ -218,8 +217,8 @@ func (w *Writer) Scrub(ctx context.Context, source events.Source) (mended []erro
 }
 
 // Prune removes the oldest history until the archive takes at most size bytes. What is left starts
-// at a base no later than keep, even if that takes more.
-func (w *Writer) Prune(ctx context.Context, size int64, keep events.Seq) error {
+// at a base no later than keep, even if that takes more. That base is announced before anything is removed.
+func (w *Writer) Prune(ctx context.Context, size int64, keep events.Seq, announce func(first events.Seq)) error {
 	segments := w.listing()
 	start, total := len(segments), int64(0)
 	for i, s := range slices.Backward(segments) {
@@ -237,6 +236,7 @@ func (w *Writer) Prune(ctx context.Context, size int64, keep events.Seq) error {
 	if start == 0 || start == len(segments) {
 		return nil
 	}
+	announce(segments[start].first)
 	w.mu.Lock()
 	w.segments = segments[start:]
 	w.mu.Unlock()

@@ -93,7 +93,7 @@ func TestAnyRunOfShipmentsAndCrashesKeepsTheHistory(t *testing.T) {
 		if files := names(dir); len(files) != len(w.listing()) || slices.ContainsFunc(files, func(name string) bool { return strings.HasSuffix(name, ".part") }) {
 			t.Fatalf("a checkpoint left %q, of which %v count", files, w.listing())
 		}
-		must(t, w.Prune(ctx, 0, log.base))
+		must(t, w.Prune(ctx, 0, log.base, func(events.Seq) {}))
 		log.expect(t, openArchive(t, dir, ""), log.base)
 	})
 }

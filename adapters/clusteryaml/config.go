@@ -14,21 +14,14 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// The values of provider.type that tidelog can drive.
-const (
-	ProviderProcess    = "process"
-	ProviderReadOnly   = "readonly"
-	ProviderAWS        = "aws"
-	ProviderLocal      = "local"
-	ProviderKubernetes = "kubernetes"
-)
-
 // LocalType is the one node type of the local provider. It serves the head and the workers.
 const LocalType = "local.cluster.node"
 
 // Config is a cluster file after defaults and checks. It is shared between goroutines and never changed.
 type Config struct {
 	Policy   events.Policy
+	Dialect  Dialect
+	Log      LogSettings
 	Warnings []Warning
 	Recipe
 
@@ -37,7 +30,8 @@ type Config struct {
 
 // origin is what watching and redaction need to know of the file.
 type origin struct {
-	data []byte
+	data       []byte
+	undrivable error
 	// declaresTypes is false when the node types are the provider's defaults.
 	declaresTypes bool
 	// files are those that are synced continuously.

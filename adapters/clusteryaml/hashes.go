@@ -21,16 +21,16 @@ func (l *loader) computeHashes() {
 		recipe, nodeType := &c.Types[i], &c.Policy.Types[i]
 		recipe.LaunchHash = rayhash.Launch(l.types[i].nodeConfig, auth)
 		nodeType.LaunchHash = recipe.LaunchHash
-		if c.Provider.Type == ProviderProcess {
+		if l.dialect.Processes {
 			// A process has no machine but its resources and labels, and no updater to change them.
 			nodeType.LaunchHash = rayhash.Sum(marshal(recipe.LaunchHash, nodeType.Resources, nodeType.Labels))
 		}
-		if !l.defaults.standalone {
+		if !l.dialect.Standalone {
 			nodeType.SetupHash = rayhash.Sum(marshal(files, recipe.InitializationCommands, recipe.SetupCommands, recipe.StartCommands, recipe.Docker))
 		}
 	}
 	c.Policy.RecipeHash = rayhash.Sum(c.RecipeJSON())
-	if !l.options.Offline && !l.defaults.standalone {
+	if !l.options.Offline && !l.dialect.Standalone {
 		l.hashFiles()
 	}
 }
@@ -44,8 +44,8 @@ func marshal(values ...any) []byte {
 func (l *loader) hashedAuth() *tree.Node {
 	s := l.top.section("auth")
 	auth := tree.Overlay(s.node, nil)
-	if !l.top.has("auth") && l.defaults.sshUser != "" {
-		auth.Fields = []tree.Field{{Key: "ssh_user", Value: tree.Text(l.defaults.sshUser)}}
+	if !l.top.has("auth") && l.dialect.SSHUser != "" {
+		auth.Fields = []tree.Field{{Key: "ssh_user", Value: tree.Text(l.dialect.SSHUser)}}
 	}
 	if l.options.Offline || l.config.Drivable() != nil {
 		return auth
@@ -109,7 +109,7 @@ func (l *loader) hashFiles() {
 	c.ContentsHash = all
 	c.RuntimeHash = rayhash.Runtime(mounts, l.worker.SetupCommands, l.worker.StartCommands, mounted)
 	c.RuntimeHashV2 = c.RuntimeHash
-	if c.Provider.Type != ProviderLocal {
+	if !l.dialect.ListedHosts {
 		c.RuntimeHashV2 = rayhash.Runtime(mounts, slices.Concat(l.sharedSetup, l.worker.SetupCommands), l.worker.StartCommands, mounted)
 	}
 	if c.SyncContinuously && c.Policy.Updaters {

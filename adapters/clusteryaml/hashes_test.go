@@ -14,7 +14,9 @@ func writeFile(t *testing.T, path, text string) {
 	}
 }
 
-func at(home string) Options { return Options{Getenv: environment("HOME", home)} }
+func at(home string) Options {
+	return Options{Dialects: offline.Dialects, Getenv: environment("HOME", home)}
+}
 
 // The hashes are Ray's own, for the same values.
 func TestTheHeadsFileGivesRaysHashes(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 
 func (l *loader) readLimits() {
 	policy := &l.config.Policy
-	policy.MaxWorkers = l.defaults.maxWorkers
+	policy.MaxWorkers = l.dialect.MaxWorkers
 	l.top.set(policy, "max_workers", "max_workers")
 	l.top.set(policy, "idle_timeout_minutes", "idle_timeout_minutes")
 	l.readSpeed()
@@ -52,15 +52,15 @@ func (l *loader) readTypeLimits(declared declaredType, nodeType *events.NodeType
 	hasMin := s.setOnType(nodeType, "min_workers")
 	switch {
 	case s.setOnType(nodeType, "max_workers"):
-	case nodeType.Name == policy.HeadType && policy.Provider != ProviderLocal:
+	case nodeType.Name == policy.HeadType && !l.dialect.ListedHosts:
 		nodeType.MaxWorkers = 0
-	case policy.Provider == ProviderProcess && policy.MaxWorkers == events.Unlimited:
+	case l.dialect.Processes && policy.MaxWorkers == events.Unlimited:
 		// Without any limit, one burst of tasks would fill the machine with raylets.
-		nodeType.MaxWorkers = max(defaultMaxWorkers, nodeType.MinWorkers)
+		nodeType.MaxWorkers = max(DefaultMaxWorkers, nodeType.MinWorkers)
 	default:
 		nodeType.MaxWorkers = policy.MaxWorkers
 	}
-	if policy.Provider == ProviderLocal && l.config.Provider.CoordinatorAddress == "" {
+	if l.dialect.ListedHosts && l.config.Provider.CoordinatorAddress == "" {
 		l.fitToHosts(s, nodeType, hasMin)
 	}
 	if nodeType.MinWorkers > nodeType.MaxWorkers {

@@ -13,6 +13,8 @@ import (
 
 // Options say where a file is read.
 type Options struct {
+	// Dialects are those of the providers that are known.
+	Dialects []Dialect
 	// Getenv looks up HOME and Ray's AUTOSCALER_* variables. Nil means os.Getenv.
 	Getenv func(name string) string
 	// Offline reads nothing but the file itself, so key files and mounts need not exist.
@@ -66,7 +68,7 @@ type loader struct {
 	err     error
 
 	top, provider section
-	defaults      providerDefaults
+	dialect       Dialect
 	// worker is the recipe of a node type that overrides nothing, and sharedSetup is setup_commands.
 	worker      NodeRecipe
 	sharedSetup []string
@@ -136,21 +138,4 @@ func (l *loader) expandHome(path string) string {
 func (c *Config) RecipeJSON() []byte {
 	data, _ := json.Marshal(c.Recipe) // the loader has made sure that the raw parts are valid
 	return data
-}
-
-// Drivable returns an error if tidelog cannot run a cluster of this provider.
-func (c *Config) Drivable() error {
-	switch c.Provider.Type {
-	case ProviderProcess, ProviderReadOnly, ProviderAWS, ProviderKubernetes:
-		return nil
-	case ProviderLocal:
-		if c.Provider.CoordinatorAddress != "" {
-			return fmt.Errorf("tidelog cannot drive provider %q through a coordinator: list the hosts in head_ip and worker_ips", ProviderLocal)
-		}
-		return nil
-	case "kuberay":
-		return fmt.Errorf("tidelog does not drive provider %q from a file: use `tidelog run --kuberay NAMESPACE/NAME`", c.Provider.Type)
-	}
-	return fmt.Errorf("tidelog cannot drive provider %q: it runs aws, kubernetes, local and process, "+
-		"and `tidelog run --observe` explains a cluster that something else sizes", c.Provider.Type)
 }

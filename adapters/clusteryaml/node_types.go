@@ -28,7 +28,7 @@ type declaredType struct {
 func (l *loader) readNodeTypes() {
 	policy := &l.config.Policy
 	switch {
-	case policy.Provider == ProviderLocal:
+	case l.dialect.ListedHosts:
 		l.declareLocalType()
 	case l.top.has(typesKey):
 		l.declareTypes(l.top.section(typesKey))
@@ -53,7 +53,7 @@ func (l *loader) readNodeTypes() {
 			return
 		}
 	}
-	if policy.Provider == ProviderLocal {
+	if l.dialect.ListedHosts {
 		policy.Types[0].Pool = slices.Clone(l.config.Provider.WorkerIPs)
 	}
 	l.checkTotalMinimum()
@@ -74,7 +74,7 @@ func (r *NodeRecipe) size() int {
 // defaultTypes returns the provider's own types. Their lines are in no file, so they are cleared.
 func (l *loader) defaultTypes() section {
 	types := section{loader: l}
-	documents, err := tree.Read([]byte(l.defaults.nodeTypes))
+	documents, err := tree.Read([]byte(l.dialect.NodeTypes))
 	l.fail(err)
 	for _, document := range documents {
 		types.node = document.Root
@@ -182,12 +182,12 @@ func (l *loader) findHeadType() {
 		return
 	}
 	written := l.top.text(key)
-	switch name := cmp.Or(written, l.defaults.headType); {
+	switch name := cmp.Or(written, l.dialect.HeadType); {
 	case slices.Contains(l.typeNames(), name):
 		policy.HeadType = name
 	case written != "":
 		l.top.refuse(key, "%s is not a node type: %s", tree.QuoteKey(written), l.typeAdvice(written))
-	case l.defaults.standalone:
+	case l.dialect.Standalone:
 	case len(l.types) == 0:
 		l.top.refuse(typesKey, "is missing or empty: provider %q needs a type for the head and one for the workers", policy.Provider)
 	default:
@@ -231,7 +231,7 @@ func (l *loader) readPlacement(declared declaredType, nodeType *events.NodeType)
 		l.checkName(declared.entry.line("node_config"), declared.entry.prefix+"the instance type", nodeType.InstanceType)
 	}
 	// Network interfaces name their own subnets, and EC2 refuses another beside them.
-	if l.config.Provider.Type != ProviderAWS || node.Get("NetworkInterfaces") != nil {
+	if !l.dialect.EC2 || node.Get("NetworkInterfaces") != nil {
 		return
 	}
 	s := section{loader: l, node: node, prefix: declared.entry.prefix, start: declared.entry.start}

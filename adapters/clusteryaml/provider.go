@@ -2,12 +2,9 @@ package clusteryaml
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"strings"
 	"unicode"
-
-	"github.com/tidelog/tidelog/adapters/clusteryaml/internal/tree"
 )
 
 func (l *loader) readProvider() {
@@ -18,10 +15,11 @@ func (l *loader) readProvider() {
 		policy.Cluster = l.top.text("cluster_name")
 		l.checkName(l.top.line("cluster_name"), "cluster_name", policy.Cluster)
 	}
-	if l.readProviderType(); l.err != nil {
+	l.readDialect()
+	if l.err != nil {
 		return
 	}
-	if !l.top.has("cluster_name") && !l.defaults.standalone {
+	if !l.top.has("cluster_name") && !l.dialect.Standalone {
 		l.top.warn("cluster_name", "is not set, so it is %q: any other cluster of that name shares its nodes", policy.Cluster)
 	}
 	l.warnOfProviderKeys()
@@ -35,52 +33,32 @@ func (l *loader) readProvider() {
 		AvailabilityZones:  strings.FieldsFunc(s.text("availability_zone"), func(c rune) bool { return c == ',' || c == ' ' }),
 		Namespace:          s.text("namespace"),
 		UseInternalIPs:     s.flag("use_internal_ips", false),
-		CacheStoppedNodes:  s.flag("cache_stopped_nodes", policy.Provider == ProviderAWS),
+		CacheStoppedNodes:  s.flag("cache_stopped_nodes", l.dialect.EC2),
 		CoordinatorAddress: s.text("coordinator_address"),
 		JSON:               own.JSON(),
 	}
-	switch provider.Type {
-	case ProviderAWS:
+	l.config.origin.undrivable = l.whyUndrivable()
+	switch {
+	case l.dialect.EC2:
 		l.readCredentials()
-	case ProviderKubernetes:
+	case l.dialect.Pods:
 		provider.Namespace = cmp.Or(provider.Namespace, "default")
-	case ProviderLocal:
+	case l.dialect.ListedHosts:
 		l.readHosts()
 	}
 
 	policy.Scope = cmp.Or(provider.Region, provider.Namespace, s.text("location"))
-	if provider.Type == ProviderKubernetes {
+	if l.dialect.Pods {
 		policy.Scope = provider.Namespace
 	}
 	if policy.Scope != "" {
 		l.checkName(s.start, "the provider's region or namespace", policy.Scope)
 	}
-	policy.ReadOnly = provider.Type == ProviderReadOnly
-	policy.Updaters = !s.flag("disable_node_updaters", false) && !l.defaults.standalone
+	policy.ReadOnly = l.dialect.ReadOnly
+	policy.Updaters = !s.flag("disable_node_updaters", false) && !l.dialect.Standalone
 	policy.CheckLiveness = s.flag("worker_liveness_check", true)
 	policy.CheckOutdated = !s.flag("disable_launch_config_check", false)
 	policy.NoRestart = l.top.flag("no_restart", false)
-}
-
-func (l *loader) readProviderType() {
-	name, known := l.provider.text("type"), false
-	l.config.Policy.Provider = name
-	if l.defaults, known = defaultsOf[name]; known {
-		return
-	}
-	const choice = "aws, kubernetes, local, process or readonly"
-	switch guess := Suggest(name, slices.Sorted(maps.Keys(defaultsOf))); {
-	case name == "":
-		l.provider.refuse("type", "is missing: set it to %s", choice)
-	case guess != "":
-		l.provider.refuse("type", "%s is unknown: did you mean %q?", tree.QuoteKey(name), guess)
-	case strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_-") != "":
-		l.provider.refuse("type", "%s is unknown: set it to %s", tree.QuoteKey(name), choice)
-	default:
-		// Forks of Ray add providers. Their files can still be checked and planned.
-		l.checkName(l.provider.line("type"), "provider.type", name)
-		l.defaults = defaultsOf["external"]
-	}
 }
 
 // warnOfProviderKeys only warns of a near miss, because Ray allows any key here.

@@ -1,18 +1,34 @@
 package clusteryaml
 
 import (
+	"bytes"
+	"slices"
 	"sync"
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml/internal/secrets"
 )
 
-// Redact blanks the recipe's secrets in text that is bound for the log, such as a cloud's error that quotes
+// Redact blanks the configs' secrets in text that is bound for the log, such as a cloud's error that quotes
 // its request. Ids of images, subnets and the like stay readable, as they are what an operator has to fix.
-func (c *Config) Redact(text string) string {
-	if c.origin.secrets == nil {
-		return c.findSecrets().Blank(text)
+func Redact(text string, configs ...*Config) string {
+	sets := make([]*secrets.Set, len(configs))
+	for i, config := range configs {
+		sets[i] = config.origin.secrets()
 	}
-	return c.origin.secrets().Blank(text)
+	return secrets.Blank(text, sets...)
+}
+
+// SameSecrets reports whether redacting for one config serves for the other too.
+func (c *Config) SameSecrets(other *Config) bool {
+	return bytes.Equal(c.RecipeJSON(), other.RecipeJSON()) &&
+		slices.Equal(c.origin.otherSecrets, other.origin.otherSecrets)
+}
+
+// WithRecipe returns a config of the same cluster with another recipe, for redacting.
+func (c *Config) WithRecipe(recipe Recipe) *Config {
+	other := &Config{Policy: c.Policy, Recipe: recipe}
+	other.prepareRedaction()
+	return other
 }
 
 // prepareRedaction puts the search off until it is needed, which for `check` and `plan` is never.

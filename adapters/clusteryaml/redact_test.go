@@ -44,13 +44,13 @@ func TestNoSecretSurvivesRedactionOrReachesThePolicy(t *testing.T) {
 	planted := regexp.MustCompile(`[\w/]*hush[\w/+.]*`).FindAllString(plantedSecrets, -1)
 	expect(t, "secrets planted", len(planted), 20)
 	for _, secret := range planted {
-		if got := c.Redact("value '" + secret + "' is invalid"); got != "value '[redacted]' is invalid" {
+		if got := Redact("value '"+secret+"' is invalid", c); got != "value '[redacted]' is invalid" {
 			t.Errorf("%s gives %q", secret, got)
 		}
 	}
 	policy, err := json.Marshal(c.Policy)
 	expect(t, "error", err, nil)
-	for what, text := range map[string]string{"policy": string(policy), "warnings": fmt.Sprint(c.Warnings), "whole file": c.Redact(plantedSecrets)} {
+	for what, text := range map[string]string{"policy": string(policy), "warnings": fmt.Sprint(c.Warnings), "whole file": Redact(plantedSecrets, c)} {
 		if strings.Contains(text, "hush") {
 			t.Errorf("a secret is in the %s: %s", what, text)
 		}
@@ -66,17 +66,17 @@ func TestRedactionKnowsOtherFormsOfASecret(t *testing.T) {
 		"https://you:elsewhere@example.org":                 "https://you:[redacted]@example.org",
 		"key AKIAIOSFODNN7EXAMPLE expired":                  "key [redacted] expired",
 	} {
-		expect(t, text, c.Redact(text), want)
+		expect(t, text, Redact(text, c), want)
 	}
 }
 
 func TestRedactionLeavesWhatAnOperatorNeeds(t *testing.T) {
 	const message = "InvalidAMIID.NotFound: ami-0123456789abcdef0 for 1 instance of g5.12xlarge (gpu_worker of research) in subnet-0abc1234, " +
 		"us-west-2a, as ray-worker-profile: cannot pull rayproject/ray:2.54.0, so install docker or run ray stop"
-	expect(t, "message", parse(t, plantedSecrets).Redact(message), message)
+	expect(t, "message", Redact(message, parse(t, plantedSecrets)), message)
 }
 
 func TestAConfigMadeByHandIsRedactedToo(t *testing.T) {
 	c := Config{Recipe: Recipe{Provider: Provider{AWSCredentials: map[string]string{"aws_session_token": "abcd"}}}}
-	expect(t, "text", c.Redact("bad abcd"), "bad [redacted]")
+	expect(t, "text", Redact("bad abcd", new(Config).WithRecipe(c.Recipe)), "bad [redacted]")
 }

@@ -28,7 +28,7 @@ func readResources(s section) map[string]float64 {
 			entry.refuse(name, "is above the limit of %.3g", events.MaxAmount.Float())
 		case amount > 0 && events.AmountOf(amount) == 0:
 			entry.refuse(name, "is below 0.0001, the smallest amount that Ray counts")
-		case amount != math.Trunc(amount) && !s.defaults.standalone:
+		case amount != math.Trunc(amount) && !s.dialect.Standalone:
 			entry.warn(name, "is not a whole number: tidelog takes it, but `ray up` does not")
 		case name == events.Memory && amount > 0 && amount < 1<<20:
 			entry.warn(name, "is counted in bytes, so this is less than 1 MiB")
@@ -45,7 +45,7 @@ func readResources(s section) map[string]float64 {
 
 // fillResources adds what a pod's template tells. Written amounts win, zeros included.
 func (l *loader) fillResources(declared declaredType, written map[string]float64) events.Resources {
-	if l.config.Provider.Type != ProviderKubernetes {
+	if !l.dialect.Pods {
 		return events.ResourcesOf(written)
 	}
 	amounts := l.podResources(declared)

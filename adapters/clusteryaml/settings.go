@@ -20,9 +20,10 @@ func (l *loader) readSettings() {
 	clusterSettings = slices.DeleteFunc(clusterSettings, func(key string) bool { return slices.Contains(topKeys, key) })
 	typeSettings = slices.DeleteFunc(typeSettings, func(key string) bool { return slices.Contains(typeKeys, key) })
 
-	s.allow(append(clusterSettings, perTypeKey))
+	s.allow(append(clusterSettings, perTypeKey, ArchiveKey, EphemeralKey))
+	l.readLogSettings(s)
 	s.each(func(entry section, key string) {
-		if key != perTypeKey {
+		if slices.Contains(clusterSettings, key) {
 			entry.set(policy, key, key)
 		}
 	})

@@ -19,7 +19,7 @@ func (l *loader) readWorkerSetup() {
 		SSHProxyCommand: auth.text("ssh_proxy_command"),
 	}
 	if !s.has("auth") {
-		c.Auth.SSHUser = l.defaults.sshUser
+		c.Auth.SSHUser = l.dialect.SSHUser
 	}
 
 	s.section("file_mounts").each(func(entry section, remote string) {
@@ -47,7 +47,7 @@ func (l *loader) readCommands() {
 		StartCommands:          s.texts("worker_start_ray_commands"),
 	}
 	if !s.has("worker_start_ray_commands") {
-		l.worker.StartCommands = l.defaults.workerStart
+		l.worker.StartCommands = l.dialect.WorkerStart
 	}
 	if l.config.Policy.Updaters {
 		l.config.Policy.RayPort = rayPort(l.worker.StartCommands)

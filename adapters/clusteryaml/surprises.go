@@ -34,7 +34,7 @@ func (l *loader) warnOfCommands() {
 	}
 	if !c.Policy.Updaters {
 		for _, key := range []string{"file_mounts", "initialization_commands", "setup_commands", "worker_setup_commands"} {
-			if value := s.value(key); value != nil && len(value.Items)+len(value.Fields) > 0 && c.Provider.Type == ProviderProcess {
+			if value := s.value(key); value != nil && len(value.Items)+len(value.Fields) > 0 && l.dialect.Processes {
 				s.warn(key, "has no effect: the process provider starts Ray and nothing else")
 			}
 		}
@@ -43,7 +43,7 @@ func (l *loader) warnOfCommands() {
 	if len(l.worker.StartCommands) == 0 && s.has("worker_start_ray_commands") {
 		s.warn("worker_start_ray_commands", "is empty, so a worker joins only if its image starts Ray")
 	}
-	if c.Provider.Type == ProviderAWS && !s.has("setup_commands") {
+	if l.dialect.EC2 && !s.has("setup_commands") {
 		s.warn("setup_commands", "is not set: `ray up` then installs a nightly Ray where there is none, "+
 			"and tidelog does so only when it reads the file that `ray up` leaves on the head")
 	}
@@ -75,10 +75,10 @@ func (l *loader) warnOfResources() {
 		}
 		_, hasCPU := l.config.Types[i].Resources[events.CPU]
 		switch {
-		case nodeType.MaxWorkers == 0 || policy.Provider == ProviderLocal:
-		case policy.Provider == ProviderAWS && nodeType.InstanceType == "" && declared.nodeConfig.Get("LaunchTemplate") == nil:
+		case nodeType.MaxWorkers == 0 || l.dialect.ListedHosts:
+		case l.dialect.EC2 && nodeType.InstanceType == "" && declared.nodeConfig.Get("LaunchTemplate") == nil:
 			warn("node_config has neither an InstanceType nor a LaunchTemplate")
-		case policy.Provider == ProviderAWS:
+		case l.dialect.EC2:
 			if !hasCPU && l.options.Offline {
 				warn("the resources that are not written here will come from EC2 when the daemon runs")
 			}

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidelog/tidelog/adapters/internal/testbed"
+	"github.com/tidelog/tidelog/adapters/internal/testing/testbed"
 	"github.com/tidelog/tidelog/events"
 )
 

@@ -14,6 +14,7 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
+	"github.com/tidelog/tidelog/adapters/files"
 	"github.com/tidelog/tidelog/events"
 )
 
@@ -172,7 +173,7 @@ func (e *Embedded) Replace(ctx context.Context, first events.Seq, records []even
 	if err == nil || errors.Is(err, fs.ErrNotExist) {
 		err = os.Rename(staging, dir)
 	}
-	return errors.Join(err, syncPath(filepath.Dir(dir)), e.Restart())
+	return errors.Join(err, files.Sync(filepath.Dir(dir)), e.Restart())
 }
 
 func build(ctx context.Context, dir string, first events.Seq, records []events.Record) error {
@@ -193,17 +194,8 @@ func build(ctx context.Context, dir string, first events.Seq, records []events.R
 		if err != nil {
 			return err
 		}
-		return syncPath(path)
+		return files.Sync(path)
 	})
-}
-
-func syncPath(path string) error {
-	file, err := os.Open(path)
-	if err != nil {
-		return err
-	}
-	defer file.Close()
-	return file.Sync()
 }
 
 // Close stops the server.

@@ -57,7 +57,7 @@ const (
 // ReadFiles indexes the store in dir, and changes nothing. A store that does not exist is empty.
 func ReadFiles(dir string) (*Files, error) {
 	f := &Files{where: embeddedWhere(dir)}
-	root := filepath.Join(dir, "jetstream", "$G", "streams", embeddedName)
+	root := streamRoot(dir)
 	list, err := os.ReadDir(filepath.Join(root, "msgs"))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -78,6 +78,19 @@ func ReadFiles(dir string) (*Files, error) {
 		f.damage = checkMeta(root)
 	}
 	return f, nil
+}
+
+func streamRoot(dir string) string {
+	return filepath.Join(dir, "jetstream", "$G", "streams", embeddedName)
+}
+
+// Deleted reports whether the store's files are gone. The server would not notice, and go on acknowledging.
+func (e *Embedded) Deleted() bool {
+	list, err := os.ReadDir(filepath.Join(streamRoot(e.options.Dir), "msgs"))
+	if err != nil {
+		return errors.Is(err, fs.ErrNotExist)
+	}
+	return !slices.ContainsFunc(list, func(file fs.DirEntry) bool { return strings.HasSuffix(file.Name(), ".blk") })
 }
 
 func keyedHash(name string) hash.Hash {

@@ -12,6 +12,7 @@ import (
 
 	js "github.com/nats-io/nats.go/jetstream"
 
+	"github.com/tidelog/tidelog/adapters/internal/retry"
 	"github.com/tidelog/tidelog/commands/dispatch"
 	"github.com/tidelog/tidelog/events"
 )
@@ -89,7 +90,7 @@ func (c *Cluster) Acquire(ctx context.Context, options LeaseOptions) (*Lease, er
 
 func (l *Lease) await(ctx context.Context, options LeaseOptions) error {
 	var since time.Time
-	for ok := true; ok; ok = pause(ctx, l.term/24) {
+	for ok := true; ok; ok = retry.Sleep(ctx, l.term/24) == nil {
 		value, revision, err := l.read(ctx)
 		if err != nil {
 			continue
@@ -164,7 +165,7 @@ func (l *Lease) write(ctx context.Context, holder string) error {
 
 func (l *Lease) keep(ctx context.Context) {
 	defer close(l.stopped)
-	for wait := l.term / 12; pause(ctx, wait); {
+	for wait := l.term / 12; retry.Sleep(ctx, wait) == nil; {
 		// A write that Release cut off would leave the revision in doubt.
 		err := l.write(context.WithoutCancel(ctx), l.id)
 		if wait = l.term / 12; err != nil {

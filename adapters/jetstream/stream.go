@@ -11,6 +11,7 @@ import (
 	"github.com/nats-io/nats.go"
 	js "github.com/nats-io/nats.go/jetstream"
 
+	"github.com/tidelog/tidelog/adapters/internal/retry"
 	"github.com/tidelog/tidelog/commands/dispatch"
 	"github.com/tidelog/tidelog/events"
 )
@@ -62,7 +63,7 @@ func (s *Stream) ask(ctx context.Context, request func(context.Context, *link) e
 			return nil
 		case errors.Is(err, js.ErrStreamNotFound):
 			return fmt.Errorf("%s: %w", s.where, ErrNoStream)
-		case !passing(err) || time.Now().After(end) || !pause(ctx, 100*time.Millisecond):
+		case !passing(err) || time.Now().After(end) || retry.Sleep(ctx, 100*time.Millisecond) != nil:
 			return fmt.Errorf("%s: %w", s.where, err)
 		}
 	}
@@ -77,16 +78,6 @@ func passing(err error) bool {
 	}
 	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrNoResponders) || errors.Is(err, js.ErrNoStreamResponse) ||
 		errors.Is(err, nats.ErrReconnectBufExceeded) || errors.Is(err, nats.ErrDisconnected)
-}
-
-// pause waits, and returns false if the context ends first.
-func pause(ctx context.Context, length time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(length):
-		return true
-	}
 }
 
 func (s *Stream) withHandle(ctx context.Context, request func(context.Context, js.Stream) error) error {

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidelog/tidelog/adapters/internal/testbed"
+	"github.com/tidelog/tidelog/adapters/internal/testing/testbed"
 )
 
 // discover prints what Ray gives Prometheus to scrape.

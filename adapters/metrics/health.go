@@ -8,14 +8,9 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// stallLimit is far above the longest pause between two steps of a loop that can read a view.
-const stallLimit = 2 * time.Minute
-
 // health is what stands between the daemon and acting, as of one step.
 type health struct {
-	configValid, rival, foreign bool
-	// stepsDue says that some view works. Its readings are logged, so a working loop cannot stay silent.
-	stepsDue                       bool
+	configValid, rival, foreign    bool
 	launchesPaused, removalsPaused bool
 	views                          []viewHealth
 }
@@ -29,7 +24,7 @@ type viewHealth struct {
 func healthOf(state *aggregate.State) health {
 	cluster, policy, now := state.Cluster(), state.Policy(), state.Now()
 	h := health{
-		stepsDue: cluster.Ray.Seen || cluster.Provider.Seen, configValid: cluster.ConfigError == "", rival: cluster.Rival != "",
+		configValid: cluster.ConfigError == "", rival: cluster.Rival != "",
 		foreign:        cluster.Foreign != "",
 		launchesPaused: policy.Suspended || cluster.LaunchesPaused.InForce(now),
 		removalsPaused: policy.Suspended || cluster.RemovalsPaused.InForce(now),
@@ -43,9 +38,9 @@ func healthOf(state *aggregate.State) health {
 }
 
 // stalls says why the daemon should be restarted. No outside fault is a reason, as a restart would not mend it.
-func (r reading) stalls(now time.Time) []string {
-	if since := now.Sub(r.at); r.health.stepsDue && !r.logDown && since > stallLimit {
-		return []string{fmt.Sprintf("no step for %s", since.Round(time.Second))}
+func (r reading) stalls(time.Time) []string {
+	if r.hung != nil {
+		return []string{r.hung.Error()}
 	}
 	return nil
 }

@@ -18,6 +18,8 @@ import (
 // Options describe the daemon to its metrics.
 type Options struct {
 	Version string
+	// Hung, if set, returns an error while the loop or its disk hangs.
+	Hung func() error
 	// Now is the clock. Nil means time.Now.
 	Now func() time.Time
 }
@@ -47,6 +49,8 @@ type reading struct {
 	health  health
 	// logDown says that the latest append failed.
 	logDown bool
+	// hung is as of the moment of reading.
+	hung error
 }
 
 const (
@@ -113,7 +117,11 @@ func (m *Metrics) LoopEnded() {
 func (m *Metrics) read() (reading, *prometheus.Registry) {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
-	return m.latest, m.ray
+	latest := m.latest
+	if m.options.Hung != nil {
+		latest.hung = m.options.Hung()
+	}
+	return latest, m.ray
 }
 
 // A collector makes its metrics at each scrape. It describes none beforehand, as types come and go.

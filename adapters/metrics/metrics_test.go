@@ -26,13 +26,17 @@ type daemon struct {
 	state   *aggregate.State
 	seq     events.Seq
 	elapsed time.Duration
+	hung    error
 }
 
 var workerResources = events.ResourcesOf(map[string]float64{events.CPU: 4, events.GPU: 1})
 
 func newDaemon(t testing.TB) *daemon {
 	d := &daemon{t: t, state: aggregate.New()}
-	d.Metrics = New(Options{Version: "1.2.3", Now: func() time.Time { return time.Unix(1e9, 0).Add(d.elapsed) }})
+	d.Metrics = New(Options{
+		Version: "1.2.3", Hung: func() error { return d.hung },
+		Now: func() time.Time { return time.Unix(1e9, 0).Add(d.elapsed) },
+	})
 	return d
 }
 
@@ -218,8 +222,10 @@ func TestProbes(t *testing.T) {
 	d.shows(`tidelog_view_age_seconds{view="ray"} 20`, `tidelog_view_fresh{view="ray"} 0`, `tidelog_view_fresh{view="provider"} 1`)
 
 	d.elapsed += 2 * time.Minute
-	d.answers("/healthz", down, "no step for 2m18s")
+	d.hung = errors.New("the loop hangs")
+	d.answers("/healthz", down, "the loop hangs")
 	d.shows("tidelog_stalled 1")
+	d.hung = nil
 
 	// Neither a full disk nor an outage is mended by a restart.
 	d.Stalled(errors.New("no space left on device"))

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tidelog/tidelog/adapters/internal/raypb"
+	"github.com/tidelog/tidelog/adapters/internal/retry"
 )
 
 const (
@@ -59,10 +60,10 @@ func (f *exitFeed) run(ctx context.Context) {
 		subscribe := &raypb.SubscribeRequest_Command{Subscribe: &raypb.Empty{}}
 		if f.command(ctx, position.SubscriberId, subscribe, pollTimeout) == nil {
 			for f.poll(ctx, position) {
-				pause(ctx, pollPause)
+				_ = retry.Sleep(ctx, pollPause)
 			}
 		}
-		pause(ctx, resubscribeGap)
+		_ = retry.Sleep(ctx, resubscribeGap)
 	}
 	unsubscribe := &raypb.SubscribeRequest_Command{Unsubscribe: &raypb.Empty{}}
 	_ = f.command(context.WithoutCancel(ctx), position.SubscriberId, unsubscribe, leaveTimeout)
@@ -91,11 +92,4 @@ func (f *exitFeed) poll(ctx context.Context, position *raypb.PollRequest) bool {
 		f.heard(hex.EncodeToString(item.GetExit().GetNodeId()))
 	}
 	return len(reply.Items) > 0
-}
-
-func pause(ctx context.Context, length time.Duration) {
-	select {
-	case <-time.After(length):
-	case <-ctx.Done():
-	}
 }

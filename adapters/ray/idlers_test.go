@@ -5,9 +5,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidelog/tidelog/adapters/internal/fakegcs"
 	"github.com/tidelog/tidelog/adapters/internal/raypb"
-	"github.com/tidelog/tidelog/adapters/internal/testbed"
+	"github.com/tidelog/tidelog/adapters/internal/testing/fakegcs"
+	"github.com/tidelog/tidelog/adapters/internal/testing/testbed"
 )
 
 // idleRig is a head and a worker that has been looked at, and has been idle for no time.

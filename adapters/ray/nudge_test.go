@@ -5,9 +5,9 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/tidelog/tidelog/adapters/internal/fakegcs"
 	"github.com/tidelog/tidelog/adapters/internal/raypb"
-	"github.com/tidelog/tidelog/adapters/internal/testbed"
+	"github.com/tidelog/tidelog/adapters/internal/testing/fakegcs"
+	"github.com/tidelog/tidelog/adapters/internal/testing/testbed"
 	"github.com/tidelog/tidelog/events"
 )
 

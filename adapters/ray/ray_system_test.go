@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/tidelog/tidelog/adapters/internal/testbed"
+	"github.com/tidelog/tidelog/adapters/internal/testing/testbed"
 	"github.com/tidelog/tidelog/commands/dispatch"
 	"github.com/tidelog/tidelog/events"
 )

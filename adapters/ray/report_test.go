@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidelog/tidelog/adapters/internal/fakegcs"
 	"github.com/tidelog/tidelog/adapters/internal/raypb"
+	"github.com/tidelog/tidelog/adapters/internal/testing/fakegcs"
 	"github.com/tidelog/tidelog/commands/dispatch"
 	"github.com/tidelog/tidelog/events"
 )

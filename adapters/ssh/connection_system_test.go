@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
-	"github.com/tidelog/tidelog/adapters/internal/sshhosts"
-	"github.com/tidelog/tidelog/adapters/internal/testbed"
+	"github.com/tidelog/tidelog/adapters/internal/testing/sshhosts"
+	"github.com/tidelog/tidelog/adapters/internal/testing/testbed"
 	"github.com/tidelog/tidelog/adapters/ssh"
 	"github.com/tidelog/tidelog/commands/dispatch"
 	"github.com/tidelog/tidelog/events"

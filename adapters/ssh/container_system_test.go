@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/tidelog/tidelog/adapters/internal/sshhosts"
+	"github.com/tidelog/tidelog/adapters/internal/testing/sshhosts"
 	"github.com/tidelog/tidelog/commands/dispatch"
 	"github.com/tidelog/tidelog/events"
 )

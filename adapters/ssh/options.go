@@ -27,7 +27,7 @@ var hostName = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9._-]*$`)
 // destination returns the host to give ssh, and the options that go with it.
 func destination(config *clusteryaml.Config, instance events.Instance) (host string, options []string, err error) {
 	host = instance.IP
-	if config.Provider.Type == clusteryaml.ProviderLocal {
+	if config.Dialect.ListedHosts {
 		host = instance.ID
 	}
 	switch {

@@ -38,7 +38,7 @@ func TestPinsLastAsLongAsTheirInstances(t *testing.T) {
 }
 
 func TestOnlyAddressesAndNamesReachSSH(t *testing.T) {
-	config := &clusteryaml.Config{Recipe: clusteryaml.Recipe{Provider: clusteryaml.Provider{Type: clusteryaml.ProviderLocal}}}
+	config := &clusteryaml.Config{Dialect: clusteryaml.Dialect{ListedHosts: true}}
 	for name, fine := range map[string]bool{"gpu-1.lan": true, "192.0.2.1": true, "2001:db8::1": true, "": false, "-oProxyCommand=x": false, "a b": false, "$(x)": false, "u@a": false} {
 		if _, _, err := destination(config, events.Instance{ID: name}); (err == nil) != fine {
 			t.Errorf("%q: got %v", name, err)
@@ -47,7 +47,7 @@ func TestOnlyAddressesAndNamesReachSSH(t *testing.T) {
 }
 
 func TestAHeadThatResolvesToLoopbackIsGivenByName(t *testing.T) {
-	config := &clusteryaml.Config{Recipe: clusteryaml.Recipe{Provider: clusteryaml.Provider{Type: clusteryaml.ProviderLocal}}}
+	config := &clusteryaml.Config{Dialect: clusteryaml.Dialect{ListedHosts: true}}
 	stopped := events.Instance{ID: "old", Role: events.RoleHead, State: events.InstanceGone, IP: "192.0.2.9"}
 	for ip, want := range map[string]string{"127.0.1.1": "head", "": "head", "192.0.2.1": "192.0.2.1"} {
 		if got := headAddress(config, []events.Instance{stopped, {ID: "head", Role: events.RoleHead, State: events.InstanceRunning, IP: ip}}); got != want {

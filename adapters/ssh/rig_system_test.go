@@ -13,7 +13,8 @@ import (
 	"testing"
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
-	"github.com/tidelog/tidelog/adapters/internal/sshhosts"
+	"github.com/tidelog/tidelog/adapters/internal/testing/sshhosts"
+	"github.com/tidelog/tidelog/adapters/providers"
 	"github.com/tidelog/tidelog/adapters/ssh"
 	"github.com/tidelog/tidelog/commands/dispatch"
 	"github.com/tidelog/tidelog/events"
@@ -74,7 +75,7 @@ func (r *rig) configure(keys object) {
 	maps.DeleteFunc(document, func(_ string, value any) bool { return value == nil })
 	text, err := json.Marshal(document)
 	must(r.t, err)
-	r.config, err = clusteryaml.Parse("cluster.yaml", text, clusteryaml.Options{})
+	r.config, err = clusteryaml.Parse("cluster.yaml", text, clusteryaml.Options{Dialects: providers.Dialects()})
 	must(r.t, err)
 }
 

@@ -59,7 +59,7 @@ func headAddress(config *clusteryaml.Config, instances []events.Instance) string
 			continue
 		}
 		// Debian resolves a machine's own name to 127.0.1.1, so workers do better with the name.
-		if config.Provider.Type == clusteryaml.ProviderLocal && (instance.IP == "" || net.ParseIP(instance.IP).IsLoopback()) {
+		if config.Dialect.ListedHosts && (instance.IP == "" || net.ParseIP(instance.IP).IsLoopback()) {
 			return instance.ID
 		}
 		return instance.IP

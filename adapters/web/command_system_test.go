@@ -12,8 +12,8 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"github.com/tidelog/tidelog/adapters/internal/fakegcs"
-	"github.com/tidelog/tidelog/adapters/internal/testbed"
+	"github.com/tidelog/tidelog/adapters/internal/testing/fakegcs"
+	"github.com/tidelog/tidelog/adapters/internal/testing/testbed"
 )
 
 func TestTheCommandsFollowADaemonThroughARestart(t *testing.T) {

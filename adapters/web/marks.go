@@ -23,7 +23,7 @@ func markKind(state *aggregate.State, event events.Event) string {
 	case *events.Launch:
 		return "launch"
 	case *events.ConfigChanged, *events.Paused, *events.Resumed, *events.Pinned, *events.Unpinned, *events.RemovalRequested,
-		*events.DaemonStarted, *events.DaemonStopped, *events.Gap, *events.RivalChanged:
+		*events.RemovalCancelled, *events.DaemonStarted, *events.DaemonStopped, *events.Gap, *events.RivalChanged:
 		return "change"
 	case *events.LaunchFailed, *events.AbandonLaunch, *events.TerminateFailed, *events.ViewFailed, *events.ConfigRejected, *events.Repaired,
 		*events.NotRun, *events.FitExpired:

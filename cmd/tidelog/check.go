@@ -4,6 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
+	"github.com/tidelog/tidelog/adapters/providers"
 	"github.com/tidelog/tidelog/events"
 )
 
@@ -22,15 +23,17 @@ node_config are never printed. The exit status is 1 if the file cannot be used; 
   kubectl get raycluster train -o yaml | tidelog check /dev/stdin`,
 		Args: arguments("CONFIG"),
 		RunE: func(command *cobra.Command, args []string) error {
-			config, err := readOffline(args[0])
+			config, err := providers.ReadOffline(args[0])
 			if err != nil {
 				return err
 			}
 			result := checkResult{
-				File: args[0], Policy: config.policy, Drivable: true, Warnings: append([]clusteryaml.Warning{}, config.warnings...),
+				File: args[0], Policy: config.Policy, Log: config.Log, Drivable: true,
+				Warnings: append([]clusteryaml.Warning{}, config.Warnings...),
 			}
-			if config.file != nil {
-				result.Drivable, result.Recipe = config.file.Drivable() == nil, outline(config.file)
+			if config.File != nil {
+				result.Drivable, result.Recipe = config.File.Drivable() == nil, outline(config.File)
+				result.onEC2 = config.File.Dialect.EC2
 			}
 			return show(command, result, result.text)
 		},
@@ -38,12 +41,16 @@ node_config are never printed. The exit status is 1 if the file cannot be used; 
 }
 
 type checkResult struct {
-	File   string        `json:"file"`
-	Policy events.Policy `json:"policy"`
+	File   string                  `json:"file"`
+	Policy events.Policy           `json:"policy"`
+	Log    clusteryaml.LogSettings `json:"log"`
 	// Recipe is nil for a manifest.
 	Recipe   *recipeOutline        `json:"recipe"`
 	Drivable bool                  `json:"drivable"`
 	Warnings []clusteryaml.Warning `json:"warnings"`
+
+	// onEC2 says that instances can be stopped, and that EC2 adds to their resources.
+	onEC2 bool
 }
 
 // A recipeOutline tells of a recipe only in counts and flags, which cannot be secret.

@@ -41,6 +41,8 @@ func (r checkResult) text() string {
 		r.describeType(page, nodeType)
 	}
 	describeOwnSettings(page, r.Policy)
+	page.rowIf(r.Log.Archive != "", clusteryaml.ArchiveKey, r.Log.Archive)
+	page.rowIf(r.Log.Ephemeral, clusteryaml.EphemeralKey, true)
 	_ = page.Flush()
 
 	text.WriteString("\n")
@@ -75,7 +77,7 @@ func (r checkResult) describeCluster(page settingsPage) {
 	if recipe := r.Recipe; recipe != nil {
 		page.rowIf(!policy.CheckOutdated, "disable_launch_config_check", true)
 		page.rowIf(policy.NoRestart, "no_restart", true)
-		page.rowIf(policy.Provider == clusteryaml.ProviderAWS, "cache_stopped_nodes", recipe.CacheStoppedNodes)
+		page.rowIf(r.onEC2, "cache_stopped_nodes", recipe.CacheStoppedNodes)
 		page.rowIf(recipe.Hosts > 0, "worker_ips", fmt.Sprint(recipe.Hosts, " listed"))
 		page.rowIf(recipe.Mounts > 0, "file_mounts", fmt.Sprint(recipe.Mounts, " listed"))
 		page.rowIf(recipe.SyncedFiles > 0, "cluster_synced_files", fmt.Sprint(recipe.SyncedFiles, " listed"))
@@ -95,7 +97,7 @@ func (r checkResult) describeType(page settingsPage, nodeType events.NodeType) {
 		workers += fmt.Sprintf(" (its own max_workers is %s)", limitText(nodeType.MaxWorkers))
 	}
 	page.row("workers", workers)
-	if policy.Provider == clusteryaml.ProviderAWS && nodeType.MaxWorkers > 0 {
+	if r.onEC2 && nodeType.MaxWorkers > 0 {
 		page.row("resources", nodeType.Resources.String()+", and the rest from EC2")
 	} else {
 		page.row("resources", nodeType.Resources)

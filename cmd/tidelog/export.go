@@ -3,15 +3,18 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tidelog/tidelog/adapters/archive"
+	"github.com/tidelog/tidelog/adapters/locate"
+	"github.com/tidelog/tidelog/adapters/outputs"
 	"github.com/tidelog/tidelog/aggregate"
-	"github.com/tidelog/tidelog/cmd/tidelog/internal/locate"
-	"github.com/tidelog/tidelog/cmd/tidelog/internal/outputs"
+	"github.com/tidelog/tidelog/cmd/tidelog/internal/terminal"
 	"github.com/tidelog/tidelog/events"
 	"github.com/tidelog/tidelog/projections"
 	"github.com/tidelog/tidelog/replay"
@@ -34,10 +37,12 @@ It begins at the last checkpoint before --since, so it may start somewhat earlie
 	var period projections.Range
 	source := addSourceFlags(command)
 	addRangeFlags(command, &period)
-	path := command.Flags().StringP("output", "o", "", "the `file` to write or replace")
+	output := addOutputFlag(command)
 	withOutput := command.Flags().Bool("with-output", false, "include what set-up commands printed, which may hold secrets")
-	_ = command.MarkFlagRequired("output")
 	command.RunE = func(command *cobra.Command, _ []string) error {
+		if output.isStdout() && terminal.IsTerminal(os.Stdout) {
+			return usageError{errors.New("a .tlog file is not text: redirect standard output, or name a file")}
+		}
 		return source.ask(command, func(history *projections.History, log *locate.Log) (err error) {
 			ctx, options := command.Context(), archive.WriteOptions{Source: log}
 			if options.From, options.To, err = history.Resolve(ctx, period); err != nil {
@@ -52,11 +57,12 @@ It begins at the last checkpoint before --since, so it may start somewhat earlie
 			if err != nil {
 				return err
 			}
-			if err := writeWhole(*path, cmp.Or(source.From, log.DataDir), func(w io.Writer) error { return archive.Write(ctx, w, options) }); err != nil {
+			content := func(w io.Writer) error { return archive.Write(ctx, w, options) }
+			if err := output.write(command, cmp.Or(source.From, log.DataDir), content); err != nil {
 				return err
 			}
-			return show(command, map[string]any{"file": *path, "first": first.Base, "last": options.To}, func() string {
-				return projections.Safe(fmt.Sprintf("Wrote @%d to @%d to %s.", first.Base, options.To, *path))
+			return show(command, map[string]any{"file": output.path, "first": first.Base, "last": options.To}, func() string {
+				return projections.Safe(fmt.Sprintf("Wrote @%d to @%d to %s.", first.Base, options.To, output.path))
 			})
 		})
 	}

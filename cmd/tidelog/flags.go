@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidelog/tidelog/cmd/tidelog/internal/locate"
+	"github.com/tidelog/tidelog/adapters/locate"
 	"github.com/tidelog/tidelog/cmd/tidelog/internal/terminal"
 	"github.com/tidelog/tidelog/events"
 	"github.com/tidelog/tidelog/projections"

@@ -1,13 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidelog/tidelog/cmd/tidelog/internal/control"
+	"github.com/tidelog/tidelog/adapters/control"
+	"github.com/tidelog/tidelog/adapters/locate"
 	"github.com/tidelog/tidelog/projections"
 )
 
@@ -20,16 +22,47 @@ func intervene(command *cobra.Command, request *control.Intervention, done func(
 			return err
 		}
 		request.Node, request.By = strings.Join(args, ""), *author
-		outcome, err := control.NewClient(dir).Intervene(command.Context(), *request)
+		outcome, err := send(command, dir, *request)
 		if errors.Is(err, control.ErrNoDaemon) {
-			return fmt.Errorf("%w in %s, and only a daemon can %s: start one with `tidelog run`", err, dir, request.Action)
+			return fmt.Errorf("%w in %s, and only a daemon can %s: start one with `tidelog run`", err, dir, command.Name())
 		}
 		if err != nil {
 			return err
 		}
-		return show(command, outcome, func() string { return projections.Safe(fmt.Sprintf("%s (@%d)", done(outcome.Node), outcome.Seq)) })
+		return show(command, outcome, func() string { return describeOutcome(outcome, done) })
 	}
 	return command
+}
+
+// send completes the start of a node's name from the history, as the daemon takes only whole names.
+func send(command *cobra.Command, dir string, request control.Intervention) (control.Outcome, error) {
+	client := control.NewClient(dir)
+	defer client.Close()
+	slow := func() {
+		command.PrintErrln("The daemon has taken the request, and is waiting for its log. It takes effect once that is written.")
+	}
+	outcome, err := client.Intervene(command.Context(), request, slow)
+	if !errors.Is(err, projections.ErrNoSuchNode) {
+		return outcome, err
+	}
+	source := sourceFlags{locate.Options{From: dir}}
+	err = source.ask(command, func(history *projections.History, _ *locate.Log) (err error) {
+		request.Node, err = history.Complete(command.Context(), request.Node)
+		return err
+	})
+	if err != nil {
+		return outcome, err
+	}
+	return client.Intervene(command.Context(), request, slow)
+}
+
+func describeOutcome(outcome control.Outcome, done func(node string) string) string {
+	node := fmt.Sprintf("%s (%s, %s)", outcome.Node, outcome.Type, cmp.Or(outcome.IP, "no address yet"))
+	text := projections.Safe(fmt.Sprintf("%s (@%d)", done(node), outcome.Seq))
+	for _, holder := range outcome.HeldBy {
+		text += "\n  held by  " + projections.Safe(holder)
+	}
+	return text
 }
 
 // addForFlag adds --for, and returns words for how long the request lasts.

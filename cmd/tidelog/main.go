@@ -4,7 +4,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"os/signal"
 	"syscall"
@@ -60,11 +59,13 @@ so every kept, stuck or missing node has an explanation, now or weeks later.`,
 			root.AddCommand(command)
 		}
 	}
-	root.AddCommand(newVersionCommand())
+	root.AddCommand(newVersionCommand(), newSuperviseCommand())
 	return root
 }
 
-func main() {
+func main() { os.Exit(execute()) }
+
+func execute() int {
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	// A second signal ends the program at once.
 	context.AfterFunc(ctx, stop)
@@ -73,20 +74,28 @@ func main() {
 	began := false
 	root := newRoot()
 	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
+		if _, patient := command.Annotations[endsInOwnTime]; !patient {
+			endSoonAfterSignal(command)
+		}
 		err := errors.Join(command.ValidateRequiredFlags(), command.ValidateFlagGroups())
 		began = err == nil
 		return err
 	}
 	command, err := root.ExecuteContextC(ctx)
-	if err == nil {
-		return
+	if buffered, ok := command.ErrOrStderr().(terminal.Unblocked); ok {
+		defer buffered.Flush()
 	}
-	if !errors.Is(err, errReported) {
-		fmt.Fprintln(os.Stderr, "tidelog:", terminal.Lines(err.Error()))
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, context.Canceled):
+		command.PrintErrln("tidelog: interrupted")
+	case !errors.Is(err, errReported):
+		command.PrintErrln("tidelog:", terminal.Lines(err.Error()))
 	}
 	if _, wrongUsage := errors.AsType[usageError](err); wrongUsage || !began {
-		fmt.Fprintf(os.Stderr, "See `%s --help`.\n", command.CommandPath())
-		os.Exit(exitUsage)
+		command.PrintErrf("See `%s --help`.\n", command.CommandPath())
+		return exitUsage
 	}
-	os.Exit(exitFailed)
+	return exitFailed
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/tidelog/tidelog/cmd/tidelog/internal/control"
+	"github.com/tidelog/tidelog/adapters/detach"
 )
 
 func TestMain(m *testing.M) {
@@ -33,6 +33,6 @@ func TestScripts(t *testing.T) {
 func stopDaemons(workDir string) {
 	dirs, _ := filepath.Glob(filepath.Join(workDir, "home", ".local", "state", "tidelog", "*"))
 	for _, dir := range dirs {
-		_ = control.NewClient(dir).Stop(context.Background())
+		_ = detach.Stop(context.Background(), dir)
 	}
 }

@@ -1,45 +1,36 @@
 package main
 
 import (
-	"errors"
-	"fmt"
 	"io"
 	"os"
-	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/tidelog/tidelog/adapters/files"
 )
 
-// writeWhole replaces a file only once all of it is written, and never one of the source that it is made from.
-func writeWhole(path, source string, write func(io.Writer) error) error {
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
-		return fmt.Errorf("%s is not an ordinary file: name a file to write", path)
-	}
-	if belongsTo(path, source) {
-		return fmt.Errorf("-o %s would overwrite the log that is being read: name another file", path)
-	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".tidelog-*")
-	if err != nil {
-		return fmt.Errorf("cannot write %s: %w", path, errors.Unwrap(err))
-	}
-	defer os.Remove(file.Name())
-	if err := errors.Join(write(file), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+// outputFlag is the -o of a command.
+type outputFlag struct{ path string }
+
+func addOutputFlag(command *cobra.Command) *outputFlag {
+	o := &outputFlag{}
+	command.Flags().StringVarP(&o.path, "output", "o", "", "the `file` to write or replace, or - for standard output")
+	_ = command.MarkFlagRequired("output")
+	return o
 }
 
-// belongsTo reports whether a file exists, and is the source or lies within it.
-func belongsTo(path, source string) bool {
-	whole, err := os.Stat(source)
-	if err == nil {
-		path, err = filepath.Abs(path)
+// isStdout knows /dev/stdout too.
+func (o *outputFlag) isStdout() bool {
+	named, err := os.Stat(o.path)
+	stdout, _ := os.Stdout.Stat()
+	return o.path == "-" || (err == nil && os.SameFile(named, stdout) && o.path != os.DevNull)
+}
+
+// write leaves standard output to the content, if it goes there: the command's result then goes to standard error.
+func (o *outputFlag) write(command *cobra.Command, source string, content func(io.Writer) error) error {
+	if !o.isStdout() {
+		return files.Output(command.Context(), o.path, source, content)
 	}
-	if err == nil {
-		path, err = filepath.EvalSymlinks(path)
-	}
-	for ; err == nil && path != filepath.Dir(path); path = filepath.Dir(path) {
-		if part, err := os.Stat(path); err == nil && os.SameFile(part, whole) {
-			return true
-		}
-	}
-	return false
+	command.SetOut(command.ErrOrStderr())
+	return content(os.Stdout)
 }

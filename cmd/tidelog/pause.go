@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/tidelog/tidelog/cmd/tidelog/internal/control"
+	"github.com/tidelog/tidelog/adapters/control"
 )
 
 func init() { register(groupOperate, newPauseCommand) }
@@ -20,7 +20,7 @@ func newPauseCommand() *cobra.Command {
 	command.Flags().BoolVar(&request.Launches, "launches", false, "pause only launches")
 	command.Flags().BoolVar(&request.Removals, "removals", false, "pause only removals")
 	howLong := addForFlag(command, request, "resume")
-	send := intervene(command, request, func(string) string {
+	pause := intervene(command, request, func(string) string {
 		switch {
 		case !request.Removals:
 			return "Launches are paused " + howLong()
@@ -33,7 +33,7 @@ func newPauseCommand() *cobra.Command {
 		if !request.Launches && !request.Removals {
 			request.Launches, request.Removals = true, true
 		}
-		return send(command, args)
+		return pause(command, args)
 	}
 	return command
 }

@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/tidelog/tidelog/cmd/tidelog/internal/control"
+	"github.com/tidelog/tidelog/adapters/control"
 )
 
 func init() { register(groupOperate, newPinCommand) }

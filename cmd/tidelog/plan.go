@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tidelog/tidelog/adapters/providers"
 	"github.com/tidelog/tidelog/cmd/tidelog/internal/terminal"
 	"github.com/tidelog/tidelog/commands"
 	"github.com/tidelog/tidelog/projections"
@@ -37,7 +38,7 @@ with several hosts form its replicas.
 With --json the answer says where each piece of work goes.`,
 		Args: arguments("CONFIG", "SNAPSHOT"),
 		RunE: func(command *cobra.Command, args []string) error {
-			config, err := readOffline(args[0])
+			config, err := providers.ReadOffline(args[0])
 			if err != nil {
 				return err
 			}
@@ -46,7 +47,7 @@ With --json the answer says where each piece of work goes.`,
 				return err
 			}
 			defer file.Close()
-			snapshot, err := commands.ReadSnapshot(config.policy, args[1], file)
+			snapshot, err := commands.ReadSnapshot(config.Policy, args[1], file)
 			if err != nil {
 				return err
 			}

@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidelog/tidelog/cmd/tidelog/internal/store"
+	"github.com/tidelog/tidelog/adapters/logstore"
 	"github.com/tidelog/tidelog/cmd/tidelog/internal/terminal"
 	"github.com/tidelog/tidelog/projections"
 )
@@ -15,7 +15,7 @@ import (
 func init() { register(groupOperate, newRepairCommand) }
 
 func newRepairCommand() *cobra.Command {
-	var options store.RepairOptions
+	var options logstore.RepairOptions
 	command := &cobra.Command{
 		Use:   "repair",
 		Short: "Carry a damaged log on",
@@ -23,28 +23,27 @@ func newRepairCommand() *cobra.Command {
 
 Where neither has a record, the log goes on from the last state that can be folded. The loss is
 logged, and the damaged stream is kept in the data directory, under damaged/. The next daemon takes
-the fleet up again from Ray and the provider. Nothing is added to a sound log.`,
+the fleet up again from Ray and the provider. After a loss, removals are paused until
+"tidelog resume". Nothing is added to a sound log.`,
 		Example: `  tidelog repair --why "bad sector on the head"
   tidelog repair --nats tls://nats1:4222 --nats-assume-sync`,
-		Args: arguments(),
+		Args:        arguments(),
+		Annotations: map[string]string{endsInOwnTime: ""},
 	}
 	where, author := addDirFlags(command), addAuthorFlag(command)
 	flags := command.Flags()
 	flags.StringVar(&options.Archive, "archive", "", "the archive's `directory` or s3:// URL (default: the last daemon's)")
-	flags.StringVar(&options.NATSURL, "nats", "", "the NATS `URL`, for a log that is kept there")
+	flags.StringVar(&options.NATSURL, "nats", "", "the NATS `URL`, for a log that is kept there (default: the last daemon's)")
 	flags.StringVar(&options.NATSCreds, "nats-creds", "", "credentials `file` for --nats")
 	flags.BoolVar(&options.NATSAssumeSync, "nats-assume-sync", false, "trust that the NATS servers have sync_interval: always")
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
-		if options.NATSURL == "" && (options.NATSCreds != "" || options.NATSAssumeSync) {
-			return usageError{errors.New("--nats-creds and --nats-assume-sync need --nats")}
-		}
 		if options.DataDir, err = where.Spec(); err != nil {
 			return err
 		}
 		options.Cluster, options.By = where.Cluster, *author
 		options.Logger = terminal.Logger(command.ErrOrStderr(), wantsJSON(command))
-		repairs, err := store.Repair(command.Context(), options)
-		if errors.Is(err, store.ErrLocked) {
+		repairs, err := logstore.Repair(command.Context(), options)
+		if errors.Is(err, logstore.ErrLocked) {
 			return fmt.Errorf("%w; run `tidelog stop` first", err)
 		} else if err != nil {
 			return err
@@ -54,7 +53,7 @@ the fleet up again from Ray and the provider. Nothing is added to a sound log.`,
 	return command
 }
 
-func describeRepairs(repairs store.Repairs) string {
+func describeRepairs(repairs logstore.Repairs) string {
 	if len(repairs.Damage) == 0 {
 		return fmt.Sprintf("The log is sound, up to @%d", repairs.Head)
 	}
@@ -70,6 +69,9 @@ func describeRepairs(repairs store.Repairs) string {
 	}
 	if repairs.Kept != "" {
 		lines = append(lines, "  kept   "+projections.Safe(repairs.Kept))
+	}
+	if len(repairs.Lost) > 0 {
+		lines = append(lines, "Removals are paused, as pins may have been lost: check `tidelog status`, then `tidelog resume`")
 	}
 	return strings.Join(lines, "\n")
 }

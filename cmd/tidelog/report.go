@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tidelog/tidelog/adapters/locate"
 	"github.com/tidelog/tidelog/adapters/web"
-	"github.com/tidelog/tidelog/cmd/tidelog/internal/locate"
 	"github.com/tidelog/tidelog/projections"
 )
 
@@ -26,15 +26,15 @@ It holds no node_config, credential, command or updater output. It does hold the
 	var period projections.Range
 	source := addSourceFlags(command)
 	addRangeFlags(command, &period)
-	path := command.Flags().StringP("output", "o", "", "the `file` to write or replace")
-	_ = command.MarkFlagRequired("output")
+	output := addOutputFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		return source.ask(command, func(history *projections.History, log *locate.Log) error {
 			options := web.Options{Source: log, History: history, Range: period}
-			if err := writeWhole(*path, cmp.Or(source.From, log.DataDir), func(w io.Writer) error { return web.WriteReport(command.Context(), w, options) }); err != nil {
+			content := func(w io.Writer) error { return web.WriteReport(command.Context(), w, options) }
+			if err := output.write(command, cmp.Or(source.From, log.DataDir), content); err != nil {
 				return err
 			}
-			return show(command, map[string]string{"file": *path}, func() string { return projections.Safe("Wrote " + *path + ".") })
+			return show(command, map[string]string{"file": output.path}, func() string { return projections.Safe("Wrote " + output.path + ".") })
 		})
 	}
 	return command

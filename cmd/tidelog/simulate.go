@@ -15,10 +15,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
+	"github.com/tidelog/tidelog/adapters/locate"
+	"github.com/tidelog/tidelog/adapters/logstore"
+	"github.com/tidelog/tidelog/adapters/outputs"
 	"github.com/tidelog/tidelog/aggregate"
-	"github.com/tidelog/tidelog/cmd/tidelog/internal/locate"
-	"github.com/tidelog/tidelog/cmd/tidelog/internal/outputs"
-	"github.com/tidelog/tidelog/cmd/tidelog/internal/store"
 	"github.com/tidelog/tidelog/events"
 	"github.com/tidelog/tidelog/projections"
 	"github.com/tidelog/tidelog/replay/sim"
@@ -76,7 +76,7 @@ docs/simulation.md lists all that a scenario can say.`,
 		}
 		result, err := sim.Run(command.Context(), scenario, sim.Options{
 			Explain: explainAll, Problems: problemsIn,
-			Output: func(node events.NodeID) io.WriteCloser { return outputs.Create(dir, node) },
+			Output: func(node events.NodeID) io.WriteCloser { return outputs.Create(dir, node, strings.Clone) },
 		})
 		if err == nil {
 			err = saveLog(command.Context(), dir, scenario.Name(), result.Log)
@@ -158,7 +158,7 @@ func explainAll(state *aggregate.State) string {
 func problemsIn(state *aggregate.State) []string { return projections.StatusOf(state).Problems }
 
 func saveLog(ctx context.Context, dir, cluster string, log *sim.Log) error {
-	saved, err := store.Open(ctx, store.Options{DataDir: dir, Cluster: cluster})
+	saved, err := logstore.Open(ctx, logstore.Options{DataDir: dir, Cluster: cluster})
 	if err != nil {
 		return err
 	}

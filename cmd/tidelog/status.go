@@ -1,11 +1,15 @@
 package main
 
 import (
+	"context"
+	"errors"
 	"slices"
+	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidelog/tidelog/cmd/tidelog/internal/locate"
+	"github.com/tidelog/tidelog/adapters/locate"
 	"github.com/tidelog/tidelog/projections"
 	"github.com/tidelog/tidelog/replay/sim"
 )
@@ -22,11 +26,21 @@ func newStatusCommand() *cobra.Command {
 		Args: arguments(),
 	}
 	source, at := addSourceFlags(command), addAtFlag(command)
+	source.Thorough = true
 	check := command.Flags().Bool("check", false, "exit 1 if something needs a person")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		return source.ask(command, func(history *projections.History, log *locate.Log) error {
-			status, err := history.Status(command.Context(), *at)
-			if err != nil {
+			ctx := command.Context()
+			if log.Daemon != nil && len(log.Daemon.Problems) > 0 {
+				// The disk that hangs the daemon may hang the reading too.
+				var cancel context.CancelFunc
+				ctx, cancel = context.WithTimeout(ctx, 30*time.Second)
+				defer cancel()
+			}
+			status, err := history.Status(ctx, *at)
+			if err != nil && log.Daemon != nil {
+				return errors.New(strings.Join(append(log.Daemon.Problems, err.Error()), "\n"))
+			} else if err != nil {
 				return err
 			}
 			switch {

@@ -5,8 +5,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/tidelog/tidelog/cmd/tidelog/internal/control"
-	"github.com/tidelog/tidelog/cmd/tidelog/internal/locate"
+	"github.com/tidelog/tidelog/adapters/control"
+	"github.com/tidelog/tidelog/adapters/detach"
+	"github.com/tidelog/tidelog/adapters/locate"
 )
 
 func init() { register(groupRun, newStopCommand) }
@@ -22,7 +23,7 @@ func newStopCommand() *cobra.Command {
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		dir, err := source.dir()
 		if err == nil {
-			err = control.NewClient(dir).Stop(command.Context())
+			err = detach.Stop(command.Context(), dir)
 		}
 		if err != nil && !errors.Is(err, control.ErrNoDaemon) && !errors.Is(err, locate.ErrNoCluster) {
 			return err

@@ -16,8 +16,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tidelog/tidelog/adapters/locate"
 	"github.com/tidelog/tidelog/adapters/web"
-	"github.com/tidelog/tidelog/cmd/tidelog/internal/locate"
 	"github.com/tidelog/tidelog/projections"
 )
 

@@ -149,7 +149,7 @@ func (l *Loop) drain(command *events.Drain, p permit) {
 		answer, err := l.options.Ray.Drain(ctx, request)
 		fact := &events.DrainAnswered{
 			Node: command.Node, RayID: request.RayID, Accepted: answer.Accepted, Unchecked: answer.Unchecked,
-			Message: observe.Clip(answer.Message),
+			Message: l.clean(answer.Message),
 		}
 		if err != nil {
 			fact.Accepted, fact.Unanswered, fact.Message = false, true, l.problemOf(ctx, err).Error()

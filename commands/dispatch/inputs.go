@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 
@@ -60,14 +61,18 @@ func (l *Loop) Intervene(fact func(*aggregate.State) (events.Event, error)) *Rec
 	return receipt
 }
 
-// Wait returns where in the log the fact is, once it is there.
+// Wait returns where in the log the fact is, once it is there. If the loop or ctx ends first, a fact that has been
+// made may yet turn out to be stored.
 func (r *Receipt) Wait(ctx context.Context) (events.Seq, error) {
 	select {
 	case <-r.done:
-		return r.seq, r.err
 	case <-r.loop.done:
-		return 0, errors.New("the daemon stopped before it logged the request")
 	case <-ctx.Done():
-		return 0, errors.New("the log cannot be written now; the request takes effect once it can, and `tidelog status` says what is wrong")
+	}
+	select {
+	case <-r.done:
+		return r.seq, r.err
+	default:
+		return 0, cmp.Or(ctx.Err(), errors.New("the daemon stopped before it had logged the request"))
 	}
 }

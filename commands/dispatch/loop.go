@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
@@ -41,6 +42,8 @@ type Options struct {
 	Observe func(Step)
 	// Stalled is called with the error when the log cannot be appended to, and with nil when it can again.
 	Stalled func(error)
+	// Warning returns what else is wrong, for `ray status`, or "". It must not block.
+	Warning func() string
 }
 
 // Step is a step that is in the log. Its State must not be kept.
@@ -71,6 +74,8 @@ type Loop struct {
 	wake chan struct{}
 	// done is closed when Run returns.
 	done chan struct{}
+	// turned is the monotonic time at which the loop last came round.
+	turned atomic.Int64
 
 	observer *observe.Observer
 	// stalls counts the appends that have failed.
@@ -102,6 +107,7 @@ func New(options Options) *Loop {
 	if l.clock == nil {
 		l.clock = newSystemClock()
 	}
+	l.turn()
 	l.state = l.journal.State()
 	l.observer = observe.New(l.state, l.journal.Note, l.cleanProblem)
 	return l
@@ -122,6 +128,7 @@ func (l *Loop) Run(ctx context.Context) error {
 		l.notePolicy(l.options.Policy)
 	})
 	for err == nil && ctx.Err() == nil {
+		l.turn()
 		l.clock.Wait(ctx, l.wake, l.startPolls()-l.offset)
 		if err = l.checkLease(); !errors.Is(err, ErrFenced) && ctx.Err() == nil {
 			err = l.step(ctx, l.receive)
@@ -134,6 +141,14 @@ func (l *Loop) Run(ctx context.Context) error {
 		l.sayGoodbye(ctx)
 	}
 	return nil
+}
+
+func (l *Loop) turn() { l.turned.Store(int64(l.clock.Now().Monotonic)) }
+
+// Silence returns how long ago the loop last came round. A sound one does so every second, and after each try
+// to append. It may be called from any goroutine.
+func (l *Loop) Silence() time.Duration {
+	return l.clock.Now().Monotonic - time.Duration(l.turned.Load())
 }
 
 // now returns the log time.
@@ -203,6 +218,7 @@ func (l *Loop) appendAll(ctx context.Context, records []events.Record) error {
 			if err == nil {
 				break
 			}
+			l.turn()
 			l.stalls++
 			l.reportStall(err)
 			l.clock.Wait(ctx, nil, l.clock.Now().Monotonic+fleet.Backoff(failures+1, firstRetry, longestRetry, header.Epoch))

@@ -101,6 +101,8 @@ func (l *Loop) buildReport() Report {
 		report.Error = "tidelog cannot list the instances, and launches and removes nothing until it can: " + cluster.Provider.Problem.Error()
 	case cluster.ConfigError != "":
 		report.Error = "tidelog keeps its last good config: " + cluster.ConfigError
+	case l.options.Warning != nil:
+		report.Error = l.clean(l.options.Warning())
 	}
 	return report
 }

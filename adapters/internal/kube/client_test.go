@@ -11,7 +11,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
-	"github.com/tidelog/tidelog/adapters/internal/kubetest"
+	"github.com/tidelog/tidelog/adapters/internal/testing/kubetest"
 	"github.com/tidelog/tidelog/events"
 )
 

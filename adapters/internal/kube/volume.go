@@ -56,6 +56,6 @@ func (c *Client) HistoryWarning(ctx context.Context, podName, dir string) (strin
 			return "", nil
 		}
 	}
-	return fmt.Sprintf("the history will die with pod %s: %s is %s; mount a PersistentVolumeClaim there, or use --nats or --archive s3://…",
+	return fmt.Sprintf("the history will die with pod %s: %s is %s; mount a PersistentVolumeClaim there",
 		podName, dir, place), nil
 }

@@ -12,7 +12,7 @@ import (
 	"time"
 
 	"github.com/tidelog/tidelog/adapters/internal/raytags"
-	"github.com/tidelog/tidelog/adapters/internal/testbed"
+	"github.com/tidelog/tidelog/adapters/internal/testing/testbed"
 	"github.com/tidelog/tidelog/commands/dispatch"
 	"github.com/tidelog/tidelog/events"
 )

@@ -2,8 +2,6 @@ package setup
 
 import (
 	"context"
-
-	"github.com/tidelog/tidelog/adapters/clusteryaml"
 )
 
 // markVariable appears, with its value, in the command line of each shell that runs one of the user's commands.
@@ -37,7 +35,7 @@ func (u *update) endLeftovers(ctx context.Context) error {
 	switch {
 	case u.recipe.Docker != nil:
 		script = inLoginShell(u.docker("exec", u.recipe.Docker.ContainerName) + " " + script)
-	case u.config.Provider.Type != clusteryaml.ProviderKubernetes:
+	case !u.config.Dialect.Pods:
 		return nil
 	}
 	return u.within(ctx, "ending an earlier update's command", choreLimit, func(ctx context.Context) error {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
+	"github.com/tidelog/tidelog/adapters/internal/retry"
 )
 
 const (
@@ -91,10 +92,7 @@ func (m *machine) await(ctx context.Context, patience time.Duration) error {
 		if waiting.Err() == nil {
 			last = err
 		}
-		select {
-		case <-waiting.Done():
-		case <-time.After(m.config.SSHInterval):
-		}
+		_ = retry.Sleep(waiting, m.config.SSHInterval)
 	}
 	if ctx.Err() != nil {
 		return fmt.Errorf("%s: %w: cut off: %w", name, last, ctx.Err())

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tidelog/tidelog/adapters/internal/raytags"
+	"github.com/tidelog/tidelog/adapters/internal/retry"
 	"github.com/tidelog/tidelog/events"
 )
 
@@ -50,10 +51,8 @@ func (u *update) setStatus(ctx context.Context, status string) {
 // finish writes the last tags. No later write makes up for them, so it tries more than once.
 func (u *update) finish(ctx context.Context, tags map[string]string) {
 	for try := 1; !u.setTags(ctx, tags) && try < finishTries; try++ {
-		select {
-		case <-ctx.Done():
+		if retry.Sleep(ctx, u.config.SSHInterval) != nil {
 			return
-		case <-time.After(u.config.SSHInterval):
 		}
 	}
 }

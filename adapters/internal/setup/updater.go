@@ -242,7 +242,7 @@ func (u *update) startRay(ctx context.Context) error {
 	}
 	env := u.env
 	// On-premises hosts share one type whatever their size, so Ray is left to detect what they have.
-	if u.config.Provider.Type != clusteryaml.ProviderLocal {
+	if !u.config.Dialect.ListedHosts {
 		env = env.withOverrides(u.nodeType, u.recipe)
 	}
 	for i, command := range u.recipe.StartCommands {

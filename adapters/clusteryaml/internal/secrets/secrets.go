@@ -53,7 +53,7 @@ var pattern = sync.OnceValue(func() patterns {
 	}
 })
 
-// Set is the secrets of one recipe. Once it is filled, Blank may be called from any goroutine.
+// Set is the secrets of one recipe. Once it is filled, it may be used from any goroutine.
 type Set struct {
 	// certain tells for each text whether it is blanked even if it is also public.
 	certain map[string]bool
@@ -199,26 +199,16 @@ func (s *Set) addField(value, key string, script, credential bool) {
 	}
 }
 
-// Blank replaces the secrets in text. Secrets that overlap are blanked as one, so that no part of either is left.
-func (s *Set) Blank(text string) string {
+// Blank replaces the sets' secrets in text. Secrets that overlap are blanked as one, so that no part of either is left.
+func Blank(text string, sets ...*Set) string {
 	hidden := make([]bool, len(text))
 	hide := func(from, to int) {
 		for i := from; i < to; i++ {
 			hidden[i] = true
 		}
 	}
-	for secret, certain := range s.certain {
-		if !certain && s.public[secret] {
-			continue
-		}
-		for from := 0; ; from += len(secret) {
-			at := strings.Index(text[from:], secret)
-			if at < 0 {
-				break
-			}
-			from += at
-			hide(from, from+len(secret))
-		}
+	for _, set := range sets {
+		set.find(text, hide)
 	}
 	for _, match := range pattern().anywhere.FindAllStringIndex(text, -1) {
 		hide(match[0], match[1])
@@ -235,4 +225,20 @@ func (s *Set) Blank(text string) string {
 		}
 	}
 	return result.String()
+}
+
+func (s *Set) find(text string, found func(from, to int)) {
+	for secret, certain := range s.certain {
+		if !certain && s.public[secret] {
+			continue
+		}
+		for from := 0; ; from += len(secret) {
+			at := strings.Index(text[from:], secret)
+			if at < 0 {
+				break
+			}
+			from += at
+			found(from, from+len(secret))
+		}
+	}
 }

@@ -2,6 +2,7 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,18 +10,18 @@ import (
 	"os"
 	"sync/atomic"
 
-	"github.com/google/uuid"
 	"github.com/rs/zerolog"
 
+	"github.com/tidelog/tidelog/adapters/control"
+	"github.com/tidelog/tidelog/adapters/detach"
+	"github.com/tidelog/tidelog/adapters/locate"
+	"github.com/tidelog/tidelog/adapters/logstore"
+	"github.com/tidelog/tidelog/adapters/outputs"
+	"github.com/tidelog/tidelog/adapters/providers"
 	"github.com/tidelog/tidelog/adapters/ray"
-	"github.com/tidelog/tidelog/cmd/tidelog/internal/control"
-	"github.com/tidelog/tidelog/cmd/tidelog/internal/locate"
-	"github.com/tidelog/tidelog/cmd/tidelog/internal/outputs"
-	"github.com/tidelog/tidelog/cmd/tidelog/internal/store"
 	"github.com/tidelog/tidelog/commands"
 	"github.com/tidelog/tidelog/commands/dispatch"
 	"github.com/tidelog/tidelog/events"
-	"github.com/tidelog/tidelog/replay"
 )
 
 // Options are the flags of `tidelog run`.
@@ -31,8 +32,8 @@ type Options struct {
 	// MetricsListen is "" for Ray's port, and "off" for none.
 	MetricsListen string
 	Observe       bool
-	// Store's DataDir is "" for the cluster's default. Its Cluster, Logger and Standby are filled in here.
-	Store   store.Options
+	// Store has the flags. Its DataDir is "" for the cluster's default.
+	Store   logstore.Options
 	Version string
 	Logger  zerolog.Logger
 }
@@ -40,38 +41,59 @@ type Options struct {
 // Daemon is a cluster's config, read and ready to run.
 type Daemon struct {
 	options Options
-	cluster cluster
+	cluster providers.Cluster
 	stop    context.CancelFunc
+	server  *control.Server
+	// archive is the config's setting that the log is opened with, and wantedArchive the latest that was tried.
+	archive, wantedArchive string
 
 	// These tell the control socket how far the daemon is.
-	log     atomic.Pointer[store.Store]
+	log     atomic.Pointer[logstore.Store]
 	loop    atomic.Pointer[dispatch.Loop]
 	stalled atomic.Pointer[error]
 	metrics atomic.Pointer[string]
 	ready   atomic.Bool
 	standby atomic.Bool
+	// fleeting says why the history would die with the container, and unmoved why an edited archive is not used.
+	fleeting, unmoved atomic.Pointer[string]
 }
 
 // New reads the config. It touches neither the data directory nor Ray.
 func New(ctx context.Context, options Options) (*Daemon, error) {
-	cluster, err := openCluster(ctx, options)
+	cluster, err := providers.Open(ctx, providers.Options{
+		ConfigPath: options.ConfigPath, KubeRay: options.KubeRay, Observe: options.Observe, Logger: options.Logger,
+	})
 	if err != nil {
 		return nil, err
 	}
-	name := cluster.policy().Cluster
-	if options.Store.Cluster = name; options.Observe {
-		options.Store.Cluster = name + "-observed"
+	settings := cluster.Settings()
+	options.Store.Cluster, options.Store.Logger = settings.Policy.Cluster, options.Logger
+	if options.Observe {
+		options.Store.Cluster += "-observed"
 	}
 	if options.Store.DataDir == "" {
 		if options.Store.DataDir, err = locate.DataDir(options.Store.Cluster); err != nil {
 			return nil, err
 		}
 	}
-	return &Daemon{options: options, cluster: cluster}, nil
+	archive := settings.Log.Archive
+	return &Daemon{options: options, cluster: cluster, archive: archive, wantedArchive: archive}, nil
 }
 
 // DataDir returns the data directory.
 func (d *Daemon) DataDir() string { return d.options.Store.DataDir }
+
+// CheckSuccession finds what it can of the faults that would keep this daemon from starting, while the one that it
+// is to replace still runs.
+func (d *Daemon) CheckSuccession(ctx context.Context) error {
+	if err := d.options.Store.Check(); err != nil {
+		return err
+	}
+	return d.checkMetricsAddress(ctx)
+}
+
+// errArchiveEdited ends a loop, so that the log is opened again with another archive.
+var errArchiveEdited = errors.New("the archive setting has been edited")
 
 // Run autoscales until ctx ends or a command stops it. It leaves the nodes as they are.
 func (d *Daemon) Run(ctx context.Context) error {
@@ -81,143 +103,146 @@ func (d *Daemon) Run(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	var server *control.Server
 	// The socket closes last, as that is how `tidelog stop` knows that all is released.
 	defer func() {
-		if server != nil {
-			_ = server.Close()
+		if d.server != nil {
+			_ = d.server.Close()
 		}
 	}()
-	serve := func() (err error) {
-		if server == nil {
-			server, err = control.Serve(d.DataDir(), controlled{d})
-		}
-		return err
-	}
+	started := events.DaemonStarted{Version: d.options.Version, Crash: os.Getenv(detach.CrashVariable)}
+	started.Host, _ = os.Hostname()
 	for {
-		err := d.lead(ctx, meters, serve)
-		if ctx.Err() != nil {
+		log, journal, err := d.open(ctx)
+		if err == nil {
+			err = d.lead(ctx, log, dispatch.Options{Journal: journal, Started: started}, meters)
+		}
+		started.Crash = ""
+		switch {
+		case ctx.Err() != nil:
 			d.options.Logger.Info().Msg("stopped; the nodes stay as they are")
 			return nil
-		}
-		if !errors.Is(err, dispatch.ErrFenced) || d.options.Store.NATSURL == "" {
+		case errors.Is(err, errArchiveEdited):
+			d.options.Logger.Info().Msg("opening the log again, as the archive setting has been edited")
+		case log != nil && log.Replicated() && errors.Is(err, dispatch.ErrFenced) && !errors.Is(err, logstore.ErrDisplaced):
+			d.options.Logger.Warn().Err(err).Msg("no longer the leader")
+		default:
 			return err
 		}
-		d.options.Logger.Warn().Err(err).Msg("no longer the leader")
 	}
 }
 
-// lead takes the log and runs the loop on it. serve is called once the data directory is locked.
-func (d *Daemon) lead(ctx context.Context, meters meters, serve func() error) (err error) {
-	logger, storeOptions := d.options.Logger, d.options.Store
-	storeOptions.Logger = logger
+// open takes the log. An edit that names an archive that cannot be used leaves it with the one that it had.
+func (d *Daemon) open(ctx context.Context) (*logstore.Store, commands.JournalOptions, error) {
+	d.wantedArchive = d.cluster.Settings().Log.Archive
+	log, journal, err := d.openWith(ctx, d.wantedArchive)
+	if err == nil || d.wantedArchive == d.archive || ctx.Err() != nil {
+		d.archive = d.wantedArchive
+		d.unmoved.Store(nil)
+		return log, journal, err
+	}
+	d.unmoved.Store(new("the archive that the config names is not used: " + err.Error()))
+	d.options.Logger.Error().Msg(*d.unmoved.Load())
+	return d.openWith(ctx, d.archive)
+}
+
+func (d *Daemon) openWith(
+	ctx context.Context, archive string,
+) (log *logstore.Store, journal commands.JournalOptions, err error) {
+	logger, options := d.options.Logger, d.options.Store
 	standing, endStanding := context.WithCancel(ctx)
-	storeOptions.Standby = func() {
-		d.standby.Store(true)
-		logger.Info().Err(serve()).Msg("standing by: another daemon holds the lease")
-		// To take over with the config of its start would undo every edit since, and remove nodes above an old limit.
-		go d.cluster.watch(standing,
-			func(events.Policy) { logger.Info().Msg("the edited config is ready for a take-over") },
-			func(err error) { logger.Warn().Msg("the edited config is not used: " + d.cluster.redact(err.Error())) })
-	}
-	log, err := store.Open(ctx, storeOptions)
-	endStanding()
-	if errors.Is(err, store.ErrLocked) {
-		return fmt.Errorf("%w; `tidelog stop` ends it, and `tidelog run --detach` replaces it", err)
-	}
-	if err != nil {
-		return err
-	}
-	defer func() {
-		d.ready.Store(false)
-		d.log.Store(nil)
-		d.loop.Store(nil)
-		// A stall ends with its loop, and the next one reports only its own.
-		d.stalled.Store(nil)
-		meters.LoopEnded()
-		if err := log.Close(); err != nil {
-			logger.Warn().Err(err).Msg("the log was not closed cleanly")
+	defer endStanding()
+	defer d.standby.Store(false)
+	options.ArchiveSetting = archive
+	options.Locked = func() (err error) {
+		if d.server == nil {
+			d.server, err = control.Serve(d.DataDir(), controlled{d})
 		}
-	}()
-	d.standby.Store(false)
-	d.log.Store(log)
-	if err := serve(); err != nil {
 		return err
 	}
-	journal, err := resume(ctx, log, d.cluster.policy(), d.DataDir())
-	if err != nil {
+	options.Standby = func() {
+		d.standby.Store(true)
+		logger.Info().Msg("standing by: another daemon holds the lease")
+		// To take over with the config of its start would undo every edit since.
+		go d.cluster.Watch(standing,
+			func(events.Policy) { logger.Info().Msg("the edited config is ready for a take-over") },
+			func(err error) { logger.Warn().Msg("the edited config is not used: " + d.cluster.Redact(err.Error())) })
+	}
+	options.Accept = func(log *logstore.Store) (err error) {
+		journal, err = log.Resume(ctx, d.cluster.Settings().Policy)
 		return err
 	}
-	return d.runLoop(ctx, log, journal, meters)
+	log, err = logstore.Open(ctx, options)
+	if errors.Is(err, logstore.ErrLocked) {
+		err = fmt.Errorf("%w; `tidelog stop` ends it, and `tidelog run --detach` replaces it", err)
+	}
+	return log, journal, err
 }
 
-func (d *Daemon) runLoop(ctx context.Context, log *store.Store, journal commands.JournalOptions, meters meters) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
+// lead runs the loop on a log, and closes that. The options have the journal and the start.
+func (d *Daemon) lead(ctx context.Context, log *logstore.Store, options dispatch.Options, meters meters) error {
 	logger := d.options.Logger
+	d.log.Store(log)
+	defer d.stepDown(log, meters)
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
 	client, err := ray.New(ray.Options{
-		Address: d.options.RayAddress, Log: journal.Log, Observe: d.options.Observe, MetricsAddress: meters.address,
-		Warn: func(message string) { logger.Warn().Msg(message) },
+		Address: d.options.RayAddress, Log: options.Journal.Log, Observe: d.options.Observe,
+		MetricsAddress: meters.address, Warn: func(message string) { logger.Warn().Msg(message) },
 	})
 	if err != nil {
 		return err
 	}
 	defer client.Close()
-	fleet, err := d.cluster.connect(ctx, d.options)
+	site := providers.Site{DataDir: d.DataDir(), RayAddress: d.options.RayAddress, Logger: logger}
+	ports, err := d.cluster.Connect(ctx, site)
 	if err != nil {
 		return err
 	}
-	host, _ := os.Hostname()
-	narrator := newNarrator(logger)
-	loop := dispatch.New(dispatch.Options{
-		Log: log, Journal: journal, Policy: d.cluster.policy(), Started: events.DaemonStarted{Version: d.options.Version, Host: host},
-		Ray: client, Provider: fleet.provider, Updater: fleet.updater, Silent: d.options.Observe, Redact: d.cluster.redact,
-		Output: func(node events.NodeID) io.WriteCloser { return outputs.Create(d.DataDir(), node) },
-		Observe: func(step dispatch.Step) {
-			meters.Observe(step)
-			if !d.ready.Swap(true) {
-				logger.Info().Str("cluster", step.State.Policy().Cluster).Str("data_dir", d.DataDir()).Msg("ready")
-			}
-			narrator.tell(step)
-		},
-		Stalled: func(err error) {
-			meters.Stalled(err)
-			d.noteStall(err)
-		},
-	})
+	d.checkStorage(ctx, ports, log.ArchiveDir())
+
+	options.Log, options.Ray, options.Provider, options.Updater = log, client, ports.Provider, ports.Updater
+	options.Policy, options.Silent, options.Redact = d.cluster.Settings().Policy, d.options.Observe, d.cluster.Redact
+	d.wireReports(&options, meters)
+	loop := dispatch.New(options)
 	d.loop.Store(loop)
-	go d.cluster.watch(ctx, loop.Configure, loop.RejectConfig)
-	return loop.Run(ctx)
-}
-
-func (d *Daemon) noteStall(err error) {
-	if err == nil {
-		d.stalled.Store(nil)
-		d.options.Logger.Info().Msg("the log can be written again")
-	} else if d.stalled.Swap(&err) == nil {
-		d.options.Logger.Error().Err(err).Msg("the log cannot be written; nothing is done until it can")
-	}
-}
-
-// resume folds the log to its end, and refuses one that belongs to another cluster.
-func resume(ctx context.Context, log events.Source, policy events.Policy, dataDir string) (commands.JournalOptions, error) {
-	journal := commands.JournalOptions{Log: events.UUID(uuid.New()), Epoch: events.UUID(uuid.New())}
-	_, last, err := log.Bounds(ctx)
-	if err != nil || last == 0 {
-		return journal, err
-	}
-	if journal.From, err = replay.Scan(ctx, log, replay.ScanOptions{From: last, To: last}); err != nil {
-		if errors.Is(err, events.ErrDamaged) {
-			err = fmt.Errorf("%w; `tidelog repair --from %s` keeps the damaged store and carries the log on", err, dataDir)
+	opened := d.wantedArchive
+	go d.cluster.Watch(ctx, func(policy events.Policy) {
+		loop.Configure(policy)
+		if d.cluster.Settings().Log.Archive != opened && d.options.Store.Archive == "" {
+			cancel(errArchiveEdited)
 		}
-		return journal, err
+	}, loop.RejectConfig)
+	err = loop.Run(ctx)
+	return cmp.Or(err, context.Cause(ctx))
+}
+
+func (d *Daemon) wireReports(options *dispatch.Options, meters meters) {
+	logger, narrator := d.options.Logger, newNarrator(d.options.Logger)
+	options.Output = func(node events.NodeID) io.WriteCloser {
+		return outputs.Create(d.DataDir(), node, d.cluster.Redact)
 	}
-	journal.Log = journal.From.Chain.Last.Log
-	identity := func(p *events.Policy) string {
-		return fmt.Sprintf("cluster %q (provider %q, region or namespace %q)", p.Cluster, p.Provider, p.Scope)
+	options.Observe = func(step dispatch.Step) {
+		meters.Observe(step)
+		if !d.ready.Swap(true) {
+			logger.Info().Str("cluster", step.State.Policy().Cluster).Str("data_dir", d.DataDir()).Msg("ready")
+		}
+		narrator.tell(step)
 	}
-	if state := journal.From.State; !state.Cluster().Configured.IsZero() && identity(state.Policy()) != identity(&policy) {
-		return journal, fmt.Errorf("the log in %s belongs to %s, not to %s; give this cluster its own --data-dir", dataDir, identity(state.Policy()), identity(&policy))
+	options.Stalled = func(err error) {
+		meters.Stalled(err)
+		d.noteStall(err)
 	}
-	return journal, nil
+	options.Warning = d.warning
+}
+
+func (d *Daemon) stepDown(log *logstore.Store, meters meters) {
+	d.ready.Store(false)
+	d.log.Store(nil)
+	d.loop.Store(nil)
+	// A stall ends with its loop, and the next one reports only its own.
+	d.stalled.Store(nil)
+	meters.LoopEnded()
+	if err := log.Close(); err != nil {
+		d.options.Logger.Warn().Err(err).Msg("the log was not closed cleanly")
+	}
 }

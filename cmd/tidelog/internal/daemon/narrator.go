@@ -57,6 +57,10 @@ func (n *narrator) judge(event events.Event) (zerolog.Level, string) {
 			n.failing[e.View] = false
 			return zerolog.InfoLevel, "the view of " + string(e.View) + " is back"
 		}
+	case *events.DaemonStarted:
+		if e.Crash != "" {
+			return zerolog.WarnLevel, ""
+		}
 	case *events.ConfigChanged:
 		return zerolog.InfoLevel, "config in force"
 	case *events.RayClusterChanged:
@@ -77,7 +81,8 @@ func (n *narrator) judge(event events.Event) (zerolog.Level, string) {
 		*events.NotRun, *events.FitExpired:
 		return zerolog.WarnLevel, ""
 	case *events.Launch, *events.RayJoined, *events.RayLost, *events.Update, *events.Drain, *events.Terminated, *events.Advice,
-		*events.Pinned, *events.Unpinned, *events.RemovalRequested, *events.Paused, *events.Resumed, *events.Nudge:
+		*events.Pinned, *events.Unpinned, *events.RemovalRequested, *events.Paused, *events.Resumed, *events.Nudge,
+		*events.RemovalCancelled:
 		return zerolog.InfoLevel, ""
 	}
 	return zerolog.Disabled, ""

@@ -2,13 +2,16 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"os"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
+	"github.com/tidelog/tidelog/adapters/control"
 	"github.com/tidelog/tidelog/adapters/metrics"
 )
 
@@ -21,9 +24,9 @@ type meters struct {
 // serveMetrics fails only for an address that was asked for. Ray's port may be held by Ray's own
 // autoscaler or by another cluster's daemon, and that is no reason not to scale.
 func serveMetrics(ctx context.Context, d *Daemon) (meters, error) {
-	m, logger := metrics.New(metrics.Options{Version: d.options.Version}), d.options.Logger
+	m, logger := metrics.New(metrics.Options{Version: d.options.Version, Hung: d.hung}), d.options.Logger
 	result := meters{Metrics: m}
-	address, err := metricsAddress(d.options, d.cluster.policy().Provider, os.Getenv)
+	address, err := metricsAddress(d.options, d.cluster.Settings().OneMachine, os.Getenv)
 	if address == "" {
 		return result, err
 	}
@@ -51,12 +54,34 @@ func serveMetrics(ctx context.Context, d *Daemon) (meters, error) {
 	return result, nil
 }
 
+// checkMetricsAddress accepts one that is free, or held by the daemon that this one is to replace.
+func (d *Daemon) checkMetricsAddress(ctx context.Context) error {
+	address := d.options.MetricsListen
+	if address == "" || address == "off" {
+		return nil
+	}
+	listener, err := net.Listen("tcp", address)
+	if err == nil {
+		return listener.Close()
+	}
+	client := control.NewClient(d.DataDir())
+	defer client.Close()
+	health, askErr := client.Health(ctx, false)
+	if askErr != nil && !errors.Is(askErr, control.ErrNoDaemon) {
+		return askErr
+	}
+	if _, held, _ := net.SplitHostPort(health.Metrics); held != "" && strings.HasSuffix(address, ":"+held) {
+		return nil
+	}
+	return metricsError(err)
+}
+
 func metricsError(err error) error {
 	return fmt.Errorf("--metrics-listen: %w: give a free HOST:PORT, or off", err)
 }
 
 // metricsAddress returns where to listen, or "" for nowhere.
-func metricsAddress(options Options, provider string, getenv func(string) string) (string, error) {
+func metricsAddress(options Options, oneMachine bool, getenv func(string) string) (string, error) {
 	switch {
 	case options.MetricsListen == "off":
 		return "", nil
@@ -69,7 +94,7 @@ func metricsAddress(options Options, provider string, getenv func(string) string
 		return "", err
 	}
 	host := ""
-	if provider == clusteryaml.ProviderProcess {
+	if oneMachine {
 		// A laptop's cluster has no reason to show itself to the network.
 		host = "127.0.0.1"
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/rs/zerolog"
 
-	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/adapters/providers"
 )
 
 func TestWhereMetricsAreServed(t *testing.T) {
@@ -27,7 +27,7 @@ func TestWhereMetricsAreServed(t *testing.T) {
 		{Options{Observe: true, MetricsListen: ":1"}, "readonly", "", ":1"},
 	} {
 		getenv := func(name string) string { return map[string]string{"AUTOSCALER_METRIC_PORT": c.port}[name] }
-		if got, err := metricsAddress(c.options, c.provider, getenv); got != c.want || err != nil {
+		if got, err := metricsAddress(c.options, c.provider == "process", getenv); got != c.want || err != nil {
 			t.Errorf("%+v gives %q, %v", c, got, err)
 		}
 	}
@@ -41,7 +41,7 @@ func TestABusyMetricsPortIsFatalOnlyIfItWasAskedFor(t *testing.T) {
 	defer holder.Close()
 	address := holder.Addr().String()
 	t.Setenv("AUTOSCALER_METRIC_PORT", strconv.Itoa(holder.Addr().(*net.TCPAddr).Port))
-	d := &Daemon{options: Options{MetricsListen: address, Logger: zerolog.Nop()}, cluster: unconfigured{events.Policy{Provider: "process"}}}
+	d := &Daemon{options: Options{MetricsListen: address, Logger: zerolog.Nop()}, cluster: laptop{}}
 	if _, err := serveMetrics(t.Context(), d); err == nil || !strings.HasPrefix(err.Error(), "--metrics-listen") {
 		t.Errorf("a port that was asked for gives %v", err)
 	}
@@ -59,3 +59,7 @@ func TestABusyMetricsPortIsFatalOnlyIfItWasAskedFor(t *testing.T) {
 	}
 	t.Error("the port was not taken once it was free")
 }
+
+type laptop struct{ providers.Cluster }
+
+func (laptop) Settings() providers.Settings { return providers.Settings{OneMachine: true} }

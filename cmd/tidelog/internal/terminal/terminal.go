@@ -19,6 +19,9 @@ import (
 
 // IsTerminal reports whether a person is reading w.
 func IsTerminal(w io.Writer) bool {
+	if buffered, ok := w.(Unblocked); ok {
+		return buffered.terminal
+	}
 	file, ok := w.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
 }

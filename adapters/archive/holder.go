@@ -1,0 +1,49 @@
+package archive
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+)
+
+const holderFile = "writer.json"
+
+// Holder is the note that the daemon that writes an archive keeps in it.
+type Holder struct {
+	// ID tells its data directory from any other.
+	ID      string `json:"id"`
+	Host    string `json:"host"`
+	DataDir string `json:"data_dir"`
+	PID     int    `json:"pid"`
+	// OnNATS says that it leads a replicated log. Locked says that it holds the folder's lock file.
+	OnNATS bool `json:"on_nats,omitempty"`
+	Locked bool `json:"locked,omitempty"`
+	// Beat rises for as long as it lives.
+	Beat uint64 `json:"beat"`
+}
+
+// Holder reads the note. It is zero if there is none, or none that can be understood.
+func (w *Writer) Holder(ctx context.Context) (Holder, error) {
+	const longest = 16 << 10
+	var holder Holder
+	body, err := w.folder.open(ctx, holderFile, 0, longest)
+	if errors.Is(err, fs.ErrNotExist) {
+		return holder, nil
+	} else if err != nil {
+		return holder, err
+	}
+	defer body.Close()
+	data, err := io.ReadAll(body)
+	_ = json.Unmarshal(data, &holder)
+	return holder, err
+}
+
+// SetHolder replaces the note, or with the zero Holder removes it. It may be called beside the other methods.
+func (w *Writer) SetHolder(ctx context.Context, holder Holder) error {
+	if holder == (Holder{}) {
+		return w.folder.remove(ctx, holderFile)
+	}
+	return w.folder.put(ctx, holderFile, func(file io.Writer) error { return json.NewEncoder(file).Encode(holder) })
+}

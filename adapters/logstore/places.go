@@ -1,0 +1,156 @@
+package logstore
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"strings"
+
+	"github.com/tidelog/tidelog/adapters/archive"
+	"github.com/tidelog/tidelog/adapters/files"
+	"github.com/tidelog/tidelog/events"
+)
+
+// Off, as the Archive or the NATSURL, gives up the one that is remembered.
+const Off = "off"
+
+// places is what a data directory remembers of where its log is kept.
+type places struct {
+	// Archive is "" for the one in the data directory.
+	Archive string `json:"archive,omitempty"`
+	// Setting is the config's archive as it was last seen. Only an edit to it moves the archive.
+	Setting string `json:"setting,omitempty"`
+	// Former is the archive before this one, until its history has been copied.
+	Former string `json:"former,omitempty"`
+	// Held is what the archive must hold.
+	Held       []Range `json:"held,omitempty"`
+	Cluster    string  `json:"cluster,omitempty"`
+	MaxLogSize int64   `json:"max_log_size,omitempty"`
+	// ID is random, and tells this directory from others that use the archive.
+	ID string `json:"id,omitempty"`
+
+	// NATS says that the stream is on a cluster. A URL that holds a password is not kept.
+	NATS           bool   `json:"nats,omitempty"`
+	NATSURL        string `json:"nats_url,omitempty"`
+	NATSCreds      string `json:"nats_creds,omitempty"`
+	NATSAssumeSync bool   `json:"nats_assume_sync,omitempty"`
+}
+
+func (d dataDir) readPlaces() (places, error) {
+	var found places
+	data, err := os.ReadFile(d.placesFile())
+	if errors.Is(err, fs.ErrNotExist) {
+		return found, nil
+	} else if err != nil {
+		return found, err
+	}
+	if json.Unmarshal(data, &found) != nil {
+		return places{}, fmt.Errorf("%w: %s cannot be read; give the next `tidelog run` --archive and --nats, "+
+			"if the log has them, and it writes the file again", events.ErrDamaged, d.placesFile())
+	}
+	return found, nil
+}
+
+func (d dataDir) writePlaces(wanted places) error {
+	if found, err := d.readPlaces(); err == nil && reflect.DeepEqual(found, wanted) {
+		return nil
+	}
+	data, err := json.Marshal(wanted)
+	if err != nil {
+		return err
+	}
+	return files.Write(d.placesFile(), data, 0o600)
+}
+
+// Check refuses options that cannot work, without touching anything.
+func (o Options) Check() error {
+	last, _ := dataDir(o.DataDir).readPlaces()
+	_, _, err := o.completedBy(last)
+	return err
+}
+
+// completedBy fills in what the options leave out from what is remembered, and returns what to remember now.
+func (o Options) completedBy(last places) (Options, places, error) {
+	if o.Archive == "" && o.ArchiveSetting != last.Setting {
+		o.Archive = o.ArchiveSetting
+	}
+	o.Archive, o.MaxLogSize = cmp.Or(o.Archive, last.Archive), cmp.Or(o.MaxLogSize, last.MaxLogSize)
+	if o.Archive == Off {
+		o.Archive = ""
+	}
+	switch {
+	case o.NATSURL == Off:
+		o.NATSURL = ""
+	case o.NATSURL == "" && last.NATS && last.NATSURL == "":
+		return o, last, fmt.Errorf("the log of %s is on NATS, at a URL that was not kept: "+
+			"give --nats again, or --nats off to move the log into the data directory", o.DataDir)
+	case o.NATSURL == "" || o.NATSURL == last.NATSURL:
+		o.NATSURL, o.NATSCreds = last.NATSURL, cmp.Or(o.NATSCreds, last.NATSCreds)
+		o.NATSAssumeSync = o.NATSAssumeSync || (last.NATSAssumeSync && !canCheckSync())
+	}
+	next, err := o.placesAfter(last)
+	o.MaxLogSize = cmp.Or(o.MaxLogSize, defaultMaxLogSize)
+	return o, next, errors.Join(err, o.checkNATS())
+}
+
+func (o Options) placesAfter(last places) (places, error) {
+	next := places{
+		Setting: o.ArchiveSetting, Former: last.Former, Held: last.Held, Cluster: o.Cluster, MaxLogSize: o.MaxLogSize,
+		ID: last.ID, NATS: o.NATSURL != "", NATSAssumeSync: o.NATSAssumeSync,
+	}
+	if !strings.Contains(o.NATSURL, "@") {
+		next.NATSURL = o.NATSURL
+	}
+	var archiveErr, credsErr error
+	next.Archive, archiveErr = absolute(o.Archive)
+	next.NATSCreds, credsErr = absolute(o.NATSCreds)
+	if next.Archive != last.Archive {
+		next.Held = nil
+		// A move that never finished has left the history in the archive before last.
+		if next.Former == "" || next.Former == next.Archive {
+			next.Former = last.Archive
+		}
+	}
+	return next, errors.Join(archiveErr, credsErr)
+}
+
+func absolute(location string) (string, error) {
+	switch {
+	case location == "":
+		return "", nil
+	case archive.IsRemote(location):
+		return strings.TrimRight(location, "/"), nil
+	}
+	return filepath.Abs(location)
+}
+
+func (s *Store) currentPlaces() places {
+	s.remembering.Lock()
+	defer s.remembering.Unlock()
+	return s.places
+}
+
+// remember changes the places, which may be nil for no change, and stores them.
+func (s *Store) remember(change func(*places)) error {
+	s.remembering.Lock()
+	defer s.remembering.Unlock()
+	if change != nil {
+		change(&s.places)
+	}
+	return s.dir.writePlaces(s.places)
+}
+
+// ArchiveDir returns the directory that holds the only copy of older history, or "" if that is on NATS or in S3.
+func (s *Store) ArchiveDir() string {
+	where := s.currentPlaces()
+	if where.NATS || archive.IsRemote(where.Archive) {
+		return ""
+	}
+	dir, _ := filepath.Abs(cmp.Or(where.Archive, s.options.DataDir))
+	return dir
+}

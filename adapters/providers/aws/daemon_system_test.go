@@ -1,0 +1,171 @@
+//go:build system
+
+package aws_test
+
+import (
+	"fmt"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tidelog/tidelog/adapters/internal/testing/ec2test"
+	"github.com/tidelog/tidelog/adapters/internal/testing/fakegcs"
+	"github.com/tidelog/tidelog/adapters/internal/testing/testbed"
+	"github.com/tidelog/tidelog/events"
+)
+
+// TestDaemonUnderFaults runs the built daemon against moto. No worker has to join, so Ray is a stand-in.
+func TestDaemonUnderFaults(t *testing.T) {
+	testbed.Need(t, "moto_server")
+	if !testbed.Isolate(t) {
+		return
+	}
+	_, moto := ec2test.StartMoto(t, "127.0.0.1")
+	for name, check := range map[string]func(*testing.T, *account){
+		"refused credentials":  refusedCredentials,
+		"a missing permission": refusedLaunch(ec2test.Fault{Status: 403, Code: "UnauthorizedOperation", Message: "You are not authorized to perform this operation."}, "allow ec2:RunInstances"),
+		"a bad AMI":            refusedLaunch(ec2test.Fault{Code: "InvalidAMIID.NotFound", Message: "The image id '[" + image + "]' does not exist"}, "set ImageId"),
+		"a sold-out subnet":    soldOutSubnet,
+		"a crash in a launch":  crashInLaunch,
+		"a preempted worker":   preemptedWorker,
+	} {
+		t.Run(name, func(t *testing.T) { check(t, newAccount(t, moto)) })
+	}
+}
+
+// startDaemon gives the one worker type these keys, and no resources.
+func (a *account) startDaemon(worker string) (*testbed.Daemon, *fakegcs.Server) {
+	return a.startDaemonWithBackoff(600, worker)
+}
+
+func (a *account) startDaemonWithBackoff(seconds int, worker string) (*testbed.Daemon, *fakegcs.Server) {
+	gcs := fakegcs.Start(a.t)
+	gcs.SetNode(fakegcs.Node{Head: true})
+	config := filepath.Join(a.t.TempDir(), "cluster.yaml")
+	write(a.t, config, fmt.Sprintf(`
+cluster_name: %s
+max_workers: 4
+provider: {type: aws, region: %s, disable_node_updaters: true, tidelog: {list_interval_s: 0.2, backoff_min_s: %d}}
+head_node_type: head
+available_node_types: {head: {resources: {}, node_config: %s}, worker: {resources: {}, %s}}
+`, a.cluster, ec2test.Region, seconds, onDemand, worker))
+	return testbed.StartDaemon(a.t, testbed.DaemonOptions{Args: []string{config, "--ray-address", gcs.Address}}), gcs
+}
+
+func (a *account) waitForStatus(daemon *testbed.Daemon, texts ...string) {
+	a.t.Helper()
+	var status string
+	defer func() { a.t.Log(status) }()
+	testbed.Wait(a.t, fmt.Sprintf("status to show %q", texts), func() bool {
+		status = testbed.Tidelog(a.t, "status", "--from", daemon.Options.DataDir)
+		for _, text := range texts {
+			if !strings.Contains(status, text) {
+				return false
+			}
+		}
+		return true
+	})
+}
+
+func (a *account) waitForRunning(count int) []string {
+	a.t.Helper()
+	testbed.Wait(a.t, fmt.Sprint(count, " running instances"), func() bool { return len(a.inState("running")) >= count })
+	a.letDaemonRun()
+	running := a.inState("running")
+	if len(running) != count {
+		a.t.Fatalf("%v are running, want %d", running, count)
+	}
+	return running
+}
+
+func (a *account) letDaemonRun() {
+	target := len(a.Calls("DescribeInstances")) + 10
+	testbed.Wait(a.t, "ten more listings", func() bool { return len(a.Calls("DescribeInstances")) >= target })
+}
+
+func expectPersonNeeded(t *testing.T, daemon *testbed.Daemon) {
+	t.Helper()
+	if output, err := testbed.Try(t, "status", "--check", "--from", daemon.Options.DataDir); err == nil {
+		t.Errorf("`status --check` finds nothing wrong:\n%s", output)
+	}
+}
+
+func refusedCredentials(t *testing.T, a *account) {
+	a.Inject(func(ec2test.Call) ec2test.Fault {
+		return ec2test.Fault{Status: 401, Code: "AuthFailure", Message: "AWS was not able to validate the provided access credentials"}
+	})
+	daemon, gcs := a.startDaemon("node_config: " + onDemand)
+	gcs.SetDemands(events.Demand{Kind: events.DemandTasks, Shape: events.Shape{Resources: events.ResourcesOf(map[string]float64{"CPU": 1})}, Count: 4})
+	a.waitForStatus(daemon, "AuthFailure", "not able to validate", "instance profile")
+	expectPersonNeeded(t, daemon)
+	listings, since := len(a.Calls("DescribeInstances")), time.Now()
+	testbed.Wait(t, "two more tries", func() bool { return len(a.Calls("DescribeInstances")) >= listings+2 })
+	if took := time.Since(since); took < 500*time.Millisecond {
+		t.Errorf("two tries came within %s, which is no back-off", took)
+	}
+	if calls := a.Calls("RunInstances"); len(calls) > 0 {
+		t.Errorf("%d launches were tried without a listing", len(calls))
+	}
+	// Four CPUs make two workers only if the instance type's resources arrive late too.
+	a.Inject(nil)
+	a.waitForRunning(2)
+}
+
+func refusedLaunch(fault ec2test.Fault, cure string) func(*testing.T, *account) {
+	return func(t *testing.T, a *account) {
+		a.Fail("RunInstances", -1, fault)
+		daemon, _ := a.startDaemon("min_workers: 2, node_config: " + onDemand)
+		a.waitForStatus(daemon, fault.Code, fault.Message, cure)
+		expectPersonNeeded(t, daemon)
+		a.letDaemonRun()
+		if calls := len(a.Calls("RunInstances")); calls != 1 {
+			t.Errorf("the launch was tried %d times within its back-off", calls)
+		}
+	}
+}
+
+func soldOutSubnet(t *testing.T, a *account) {
+	subnets := a.subnets()
+	a.Inject(func(call ec2test.Call) ec2test.Fault {
+		if call.Form.Get("SubnetId") == subnets[0] {
+			return soldOut
+		}
+		return ec2test.Fault{}
+	})
+	a.startDaemon(fmt.Sprintf("min_workers: 1, node_config: {InstanceType: m5.large, ImageId: %s, SubnetIds: [%s, %s]}", image, subnets[0], subnets[1]))
+	if got := a.instance(a.waitForRunning(1)[0]); got.Subnet != subnets[1] || len(a.Calls("RunInstances")) != 2 {
+		t.Errorf("the worker is in %s after %d calls, want the second of %v", got.Subnet, len(a.Calls("RunInstances")), subnets)
+	}
+}
+
+func crashInLaunch(t *testing.T, a *account) {
+	thaw := a.Freeze()
+	a.Fail("RunInstances", 1, lostCall)
+	daemon, _ := a.startDaemon("min_workers: 2, node_config: " + onDemand)
+	testbed.Wait(t, "the launch", func() bool { return len(a.Calls("RunInstances")) > 0 })
+	daemon.Kill()
+	daemon = testbed.StartDaemon(t, daemon.Options)
+	testbed.Wait(t, "the repeat", func() bool { return len(a.Calls("RunInstances")) > 1 })
+	thaw()
+	a.waitForStatus(daemon, a.waitForRunning(2)...)
+}
+
+func preemptedWorker(t *testing.T, a *account) {
+	daemon, gcs := a.startDaemonWithBackoff(1, "min_workers: 1, node_config: "+spot)
+	first := a.instance(a.waitForRunning(1)[0])
+	gcs.SetNode(fakegcs.Node{InstanceID: first.ID, IP: first.IP, Type: "worker"})
+	var node testbed.Node
+	testbed.Wait(t, "the worker to join", func() bool { daemon.Query(t, &node, "why", first.ID); return node.State == "running" })
+
+	a.Inject(func(ec2test.Call) ec2test.Fault {
+		return ec2test.Fault{Rewrite: strings.NewReplacer("Client.UserInitiatedShutdown", "Server.SpotInstanceTermination")}
+	})
+	a.Do("TerminateInstances", url.Values{"InstanceId.1": {first.ID}}, nil)
+	a.waitForRunning(1)
+	if daemon.Query(t, &node, "why", first.ID); node.Reason != "preempted" {
+		t.Errorf("`why` says %+v", node)
+	}
+	a.waitForStatus(daemon, "node type worker has failed 1 time", "died_young")
+}

@@ -1,0 +1,121 @@
+package aws
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/tidelog/tidelog/adapters/clusteryaml"
+	"github.com/tidelog/tidelog/adapters/internal/raytags"
+	"github.com/tidelog/tidelog/adapters/internal/retry"
+	"github.com/tidelog/tidelog/commands/dispatch"
+	"github.com/tidelog/tidelog/events"
+)
+
+// restartedTag holds the time at which a launch took the instance from among the stopped ones.
+const restartedTag = "tidelog-restarted-at"
+
+func restarted(instance types.Instance) bool { return tagOf(instance, restartedTag) != "" }
+
+// awaitsSetup reports whether a launch has claimed the instance and no updater has reached it since.
+func awaitsSetup(instance types.Instance) bool {
+	return restarted(instance) && tagOf(instance, raytags.Status) == raytags.StatusUninitialized
+}
+
+func unstarted(instance types.Instance) bool {
+	return stateOf(instance) == types.InstanceStateNameStopped && awaitsSetup(instance)
+}
+
+// abandoned reports whether the launch that claimed an instance was cut off and never repeated.
+func abandoned(instance types.Instance) bool {
+	claimed, err := time.Parse(time.RFC3339, tagOf(instance, restartedTag))
+	return unstarted(instance) && err == nil && time.Since(claimed) > 2*longestLag
+}
+
+// reusable reports whether an instance can be stopped and is worth starting again. One that was
+// restarted and did not get set up is not: a broken disk would otherwise be picked for every launch.
+func (p *Provider) reusable(instance types.Instance) bool {
+	failedAgain := p.config().Policy.Updaters && restarted(instance) && tagOf(instance, raytags.Status) != raytags.StatusUpToDate
+	return !failedAgain && !isSpot(instance) && instance.RootDeviceType != types.DeviceTypeInstanceStore
+}
+
+func isSpot(instance types.Instance) bool {
+	return instance.SpotInstanceRequestId != nil && *instance.SpotInstanceRequestId != "" || instance.InstanceLifecycle == types.InstanceLifecycleTypeSpot
+}
+
+// chooseStopped takes the lowest ids, so that a repeat which sees the same stale picture chooses the same instances.
+func (p *Provider) chooseStopped(ctx context.Context, recipe *clusteryaml.NodeRecipe, count int) ([]types.Instance, error) {
+	wait := time.Until(p.caughtUp)
+	pool, err := p.find(ctx, p.ec2.lookups, filter("instance-state-name", string(types.InstanceStateNameStopped)), filter("tag:"+raytags.LaunchHash, recipe.LaunchHash))
+	if err != nil {
+		return nil, err
+	}
+	pool = slices.DeleteFunc(pool, func(each types.Instance) bool {
+		problem, _ := whyEnded(each)
+		return !p.isWorker(each) || tagOf(each, raytags.Type) != recipe.Name || !p.reusable(each) && !abandoned(each) || problem.Class == events.ProblemConfig
+	})
+	if len(pool) > 0 && wait > 0 {
+		// The process before this one may just have started them.
+		if err := retry.Sleep(ctx, wait); err != nil {
+			return nil, err
+		}
+		return p.chooseStopped(ctx, recipe, count)
+	}
+	taken := p.held.take(idsOf(pool), count)
+	return slices.DeleteFunc(pool, func(each types.Instance) bool { return !slices.Contains(taken, idOf(each)) }), nil
+}
+
+// restart claims and starts stopped instances. If EC2 refuses, it returns none and no error, and
+// they stay held for a while, so that the next launches do not try them again.
+func (p *Provider) restart(ctx context.Context, request dispatch.LaunchRequest, stopped []types.Instance) ([]events.Instance, error) {
+	if len(stopped) == 0 {
+		return nil, nil
+	}
+	ids := idsOf(stopped)
+	p.held.add(ids...)
+	err := p.ec2.tag(ctx, ids, map[string]string{
+		raytags.LaunchID: request.ID.String(),
+		raytags.Status:   raytags.StatusUninitialized,
+		restartedTag:     time.Now().UTC().Format(time.RFC3339),
+	})
+	if err != nil {
+		return nil, p.release(ctx, ids, err)
+	}
+	if _, err = call(ctx, p.ec2, p.ec2.launches, p.ec2.api.StartInstances, &ec2.StartInstancesInput{InstanceIds: ids}); err != nil {
+		if len(ids) > 1 && problemOf(err).Class == events.ProblemCapacity {
+			// EC2 does not promise that a refused start started none. A stop undoes any that it did, or fails on them.
+			if err := p.ec2.stop(ctx, ids); err != nil && problemOf(err).Class != events.ProblemDenied {
+				return nil, unsettled(err)
+			}
+		}
+		return nil, p.release(ctx, ids, err)
+	}
+	granted := grant(request, stopped)
+	for i := range granted {
+		granted[i].State, granted[i].SetUp, granted[i].StartedMS, granted[i].Problem = events.InstancePending, false, 0, events.Problem{}
+	}
+	return granted, nil
+}
+
+// release takes a launch's claim off instances that cause kept from starting. It returns nil if
+// fresh instances should be launched in their place.
+func (p *Provider) release(ctx context.Context, ids []string, cause error) error {
+	problem := problemOf(cause)
+	if problem.Class == events.ProblemUnknown && problem.Code != codeNotVisible {
+		// The repeat must be free to choose them again if it cannot see the claim.
+		p.held.remove(ids...)
+		return cause
+	}
+	if problem.Class == events.ProblemThrottled {
+		p.held.remove(ids...)
+		return unsettled(cause)
+	}
+	err := p.ec2.tag(ctx, ids, map[string]string{raytags.LaunchID: "", restartedTag: ""})
+	if err != nil && transient(err) && problemOf(err).Code != codeNotVisible {
+		return unsettled(err)
+	}
+	return nil
+}

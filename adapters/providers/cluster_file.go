@@ -1,0 +1,147 @@
+package providers
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"github.com/tidelog/tidelog/adapters/clusteryaml"
+	"github.com/tidelog/tidelog/adapters/internal/retry"
+	"github.com/tidelog/tidelog/events"
+)
+
+var errNoConfig = errors.New("no config was named, and ~/ray_bootstrap_config.yaml, " +
+	"which `ray up` leaves on the head, is not there: run `tidelog run CONFIG`")
+
+// fileCluster is a cluster that Ray's YAML describes.
+type fileCluster struct {
+	recipes
+	path     string
+	loading  clusteryaml.Options
+	logger   zerolog.Logger
+	config   atomic.Pointer[clusteryaml.Config]
+	settings atomic.Pointer[Settings]
+
+	// mutex guards the rest, and keeps policies in the order of their configs.
+	mutex    sync.Mutex
+	dataDir  string
+	complete func(context.Context, *clusteryaml.Config) (events.Policy, error)
+	// incomplete says that the provider could not complete the policy.
+	incomplete bool
+}
+
+func openFile(options Options) (*fileCluster, error) {
+	c := &fileCluster{
+		path: options.ConfigPath, logger: options.Logger,
+		loading: clusteryaml.Options{Dialects: Dialects(), Offline: options.Observe},
+	}
+	if c.path == "" {
+		home, _ := os.UserHomeDir()
+		c.path = filepath.Join(home, "ray_bootstrap_config.yaml")
+		if _, err := os.Stat(c.path); errors.Is(err, os.ErrNotExist) {
+			return nil, errNoConfig
+		}
+	}
+	config, err := clusteryaml.Load(c.path, c.loading)
+	switch {
+	case err != nil && options.Observe && options.ConfigPath == "":
+		c.logger.Warn().Err(err).Msg("observing without a config")
+		return nil, errNoConfig
+	case err != nil:
+		return nil, err
+	case !options.Observe && config.Drivable() != nil:
+		return nil, fmt.Errorf("%s: %w", c.path, config.Drivable())
+	}
+	c.remember(config)
+	c.config.Store(config)
+	c.publish(config, config.Policy)
+	return c, nil
+}
+
+func (c *fileCluster) Settings() Settings { return *c.settings.Load() }
+
+func (c *fileCluster) publish(config *clusteryaml.Config, policy events.Policy) {
+	c.settings.Store(&Settings{Policy: policy, Log: config.Log, OneMachine: config.Dialect.Processes})
+}
+
+func (c *fileCluster) Connect(ctx context.Context, site Site) (Ports, error) {
+	config := c.config.Load()
+	ports, err := connectorOf(config)(ctx, site, c.config.Load)
+	if err != nil {
+		return Ports{}, err
+	}
+	ports.inDocker = slices.ContainsFunc(config.Types, func(t clusteryaml.NodeRecipe) bool { return t.Docker != nil })
+	c.mutex.Lock()
+	defer c.mutex.Unlock()
+	c.dataDir, c.complete = site.DataDir, ports.complete
+	c.take(ctx, c.config.Load())
+	return ports, nil
+}
+
+// take puts a config in force.
+func (c *fileCluster) take(ctx context.Context, config *clusteryaml.Config) {
+	if c.dataDir != "" {
+		if err := c.save(c.dataDir, config); err != nil {
+			c.logger.Warn().Err(err).Msg("the recipe was not saved")
+		}
+	}
+	c.remember(config)
+	for _, warning := range config.Warnings {
+		c.logger.Warn().Msg(c.Redact(warning.String()))
+	}
+	c.completePolicy(ctx, config)
+	c.config.Store(config)
+}
+
+func (c *fileCluster) completePolicy(ctx context.Context, config *clusteryaml.Config) {
+	if c.complete == nil {
+		c.publish(config, config.Policy)
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, 20*time.Second)
+	defer cancel()
+	policy, err := c.complete(ctx, config)
+	if len(policy.Types) == 0 {
+		policy = config.Policy
+	}
+	c.publish(config, policy)
+	c.incomplete = err != nil
+	if c.incomplete {
+		c.logger.Warn().Msg("node types' resources could not be filled in: " + c.Redact(err.Error()))
+	}
+}
+
+func (c *fileCluster) Watch(ctx context.Context, changed func(events.Policy), rejected func(error)) {
+	var broken atomic.Bool
+	go clusteryaml.Watch(ctx, clusteryaml.WatchOptions{
+		Path: c.path, Options: c.loading, Current: c.config.Load(),
+		Rejected: func(err error) {
+			broken.Store(true)
+			rejected(err)
+		},
+		Changed: func(config *clusteryaml.Config) {
+			c.mutex.Lock()
+			defer c.mutex.Unlock()
+			broken.Store(false)
+			c.take(ctx, config)
+			changed(c.Settings().Policy)
+		},
+	})
+	for pauses := retry.Doubling(10*time.Second, 5*time.Minute); pauses.Wait(ctx) == nil; {
+		c.mutex.Lock()
+		// A new policy would clear the report of a broken edit.
+		if c.incomplete && !broken.Load() {
+			c.completePolicy(ctx, c.config.Load())
+			changed(c.Settings().Policy)
+		}
+		c.mutex.Unlock()
+	}
+}

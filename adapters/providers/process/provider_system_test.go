@@ -1,0 +1,94 @@
+//go:build system
+
+package process_test
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/tidelog/tidelog/adapters/clusteryaml"
+	"github.com/tidelog/tidelog/adapters/internal/testing/testbed"
+	"github.com/tidelog/tidelog/adapters/providers/process"
+	"github.com/tidelog/tidelog/commands/dispatch"
+	"github.com/tidelog/tidelog/events"
+)
+
+// addOutwardAddress gives the namespace an address and a default route that lead nowhere.
+// Ray leaves loopback only on a machine that has them.
+func addOutwardAddress(t *testing.T) {
+	t.Helper()
+	const script = `ip link add out type veth peer name nowhere && ip addr add 192.0.2.2/24 dev out &&
+		ip link set out up && ip link set nowhere up && ip route add default dev out`
+	if output, err := exec.Command("sh", "-c", script).CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, output)
+	}
+}
+
+func expectOnlyLoopback(t *testing.T) {
+	t.Helper()
+	listeners, err := exec.Command("ss", "--listening", "--tcp", "--numeric", "--processes", "--no-header").Output()
+	if err != nil || len(listeners) == 0 {
+		t.Fatalf("ss listed nothing: %v", err)
+	}
+	for line := range strings.Lines(string(listeners)) {
+		if local := strings.Fields(line)[3]; !strings.Contains(local, "127.0.0.1") && !strings.HasPrefix(local, "[::1]") {
+			t.Errorf("this listens beyond loopback: %s", strings.Join(strings.Fields(line), " "))
+		}
+	}
+}
+
+func TestARealWorkerIsAsItsTypeSaysAndOnLoopback(t *testing.T) {
+	testbed.Need(t, "ray", "ss")
+	if !testbed.Isolate(t) {
+		return
+	}
+	addOutwardAddress(t)
+	head := testbed.StartHead(t, testbed.HeadOptions{})
+	config, err := clusteryaml.Parse("test.yaml", []byte(`
+provider: {type: process}
+cluster_name: test
+available_node_types:
+  small: {node_config: {}, resources: {CPU: 3, GPU: 1, memory: 1000000000, disk: 2}, labels: {zone: a}}
+`), clusteryaml.Options{Dialects: []clusteryaml.Dialect{process.Dialect}, Offline: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	provider, err := process.New(process.Options{Config: func() *clusteryaml.Config { return config }, DataDir: t.TempDir(), RayAddress: head.Address})
+	if err != nil {
+		t.Fatal(err)
+	}
+	granted, err := provider.Launch(t.Context(), dispatch.LaunchRequest{ID: events.UUID{1}, Type: "small", Count: 1})
+	if err != nil {
+		t.Fatal(err)
+	}
+	output := head.Run(t, `
+import signal
+probe = ray.remote(lambda: signal.getsignal(signal.SIGINT) != signal.SIG_IGN)
+print("cancellable", ray.get(probe.options(label_selector={"zone": "a"}).remote(), timeout=90))
+print(sorted(next(node["Resources"] for node in ray.nodes() if "disk" in node["Resources"]).items()))`)
+	expectText(t, output, "cancellable True",
+		"[('CPU', 3.0), ('GPU', 1.0), ('disk', 2.0), ('memory', 1000000000.0), ('node:127.0.0.1', 1.0), ('object_store_memory', 268435456.0)]")
+	expectOnlyLoopback(t)
+
+	if len(processesOf(granted[0].ID)) == 0 {
+		t.Fatal("the worker's processes cannot be found")
+	}
+	if err := provider.Terminate(t.Context(), []string{granted[0].ID}); err != nil {
+		t.Fatal(err)
+	}
+	testbed.WaitWithin(t, 20*time.Second, "all of the worker's processes to end", func() bool { return len(processesOf(granted[0].ID)) == 0 })
+}
+
+// processesOf finds a worker's processes by the environment that they inherit.
+func processesOf(id string) []string {
+	paths, _ := filepath.Glob("/proc/[0-9]*/environ")
+	return slices.DeleteFunc(paths, func(path string) bool {
+		environment, _ := os.ReadFile(path)
+		return !strings.Contains(string(environment), "RAY_CLOUD_INSTANCE_ID="+id)
+	})
+}

@@ -1,0 +1,48 @@
+package providers
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"syscall"
+
+	"github.com/rs/zerolog"
+)
+
+// Fleeting says why a directory would be deleted with the daemon's container, or returns "" if it would not.
+// The path is absolute. It waits for as long as the API server is down.
+func (p Ports) Fleeting(ctx context.Context, dir string) (why string, err error) {
+	if p.inPod != nil {
+		err = outlastOutage(ctx, zerolog.Nop(), func() (err error) {
+			why, err = p.inPod(ctx, dir)
+			return err
+		})
+	}
+	if why == "" && (onOverlay(dir) || (p.inDocker && onContainersRoot(dir))) {
+		return fmt.Sprintf("the history will die with this container: %s is on its own storage; "+
+			"mount a volume or a directory of the host there", dir), nil
+	}
+	return why, err
+}
+
+// onOverlay recognises the file system that most container runtimes give a container.
+func onOverlay(dir string) bool {
+	const overlayMagic = 0x794c7630
+	var disk syscall.Statfs_t
+	return syscall.Statfs(dir, &disk) == nil && disk.Type == overlayMagic
+}
+
+// onContainersRoot is for Docker and Podman on any other file system, such as ZFS.
+func onContainersRoot(dir string) bool {
+	var here syscall.Stat_t
+	if syscall.Stat(dir, &here) != nil {
+		return false
+	}
+	var root syscall.Stat_t
+	if syscall.Stat("/", &root) != nil || root.Dev != here.Dev {
+		return false
+	}
+	_, docker := os.Stat("/.dockerenv")
+	_, podman := os.Stat("/run/.containerenv")
+	return docker == nil || podman == nil
+}
