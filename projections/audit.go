@@ -114,14 +114,20 @@ func (l ledger) audit() Audit {
 		// The order of spells depends on how the history was cut into chapters, and sums of floats on their order.
 		slices.SortFunc(node.Spells, func(a, b spell) int {
 			x, y := a.Standing, b.Standing
-			return cmp.Or(cmp.Compare(x.Reason, y.Reason), cmp.Compare(x.Price, y.Price), cmp.Compare(x.Waste, y.Waste), cmp.Compare(x.Culprit, y.Culprit))
+			return cmp.Or(
+				cmp.Compare(x.Reason, y.Reason), cmp.Compare(x.Price, y.Price),
+				cmp.Compare(x.Waste, y.Waste), cmp.Compare(x.Culprit, y.Culprit),
+			)
 		})
 		for _, each := range node.Spells {
 			audit.Total.add(each)
-			row(&audit.Usage, usage, [2]string{each.Standing.Reason, node.Type}, Usage{Reason: each.Standing.Reason, Type: node.Type}).add(each)
+			blank := Usage{Reason: each.Standing.Reason, Type: node.Type}
+			row(&audit.Usage, usage, [2]string{each.Standing.Reason, node.Type}, blank).add(each)
 			if kind, cause := wasteOf(node, each.Standing, thrashed[id]); kind != "" {
-				found := row(&audit.Waste, waste, [3]string{kind, node.Type, cause}, Waste{Kind: kind, Type: node.Type, Cause: cause, Cure: cures[kind]})
-				if found.add(each); len(found.Nodes) == 0 || found.Nodes[len(found.Nodes)-1] != node.Name {
+				blank := Waste{Kind: kind, Type: node.Type, Cause: cause, Cure: cures[kind]}
+				found := row(&audit.Waste, waste, [3]string{kind, node.Type, cause}, blank)
+				found.add(each)
+				if len(found.Nodes) == 0 || found.Nodes[len(found.Nodes)-1] != node.Name {
 					found.Nodes = append(found.Nodes, node.Name)
 				}
 			}
@@ -169,7 +175,8 @@ func wasteOf(node *account, s standing, thrashed bool) (kind, cause string) {
 func (l ledger) thrashed(ids []events.NodeID) map[events.NodeID]bool {
 	removed := map[string][]*account{}
 	for _, id := range ids {
-		if node := l.Nodes[id]; !node.Ended.IsZero() && (node.Removal == events.RemovedIdle || node.Removal == events.RemovedNotNeeded) {
+		node := l.Nodes[id]
+		if !node.Ended.IsZero() && (node.Removal == events.RemovedIdle || node.Removal == events.RemovedNotNeeded) {
 			removed[node.Type] = append(removed[node.Type], node)
 		}
 	}

@@ -36,7 +36,8 @@ func (a Audit) String() string {
 		page.Line("Worst waste first:")
 	}
 	for i, waste := range a.Waste[:min(len(a.Waste), mostWaste)] {
-		page.Line("%d. %s: %s on %s of type %s", i+1, waste.Kind, waste.inWords(), words.Count(len(waste.Nodes), "node"), waste.Type)
+		count := words.Count(len(waste.Nodes), "node")
+		page.Line("%d. %s: %s on %s of type %s", i+1, waste.Kind, waste.inWords(), count, waste.Type)
 		nodes := strings.Join(waste.Nodes[:min(len(waste.Nodes), mostNodes)], ", ")
 		if more := len(waste.Nodes) - mostNodes; more > 0 {
 			nodes += fmt.Sprintf(" and %d more", more)
@@ -71,7 +72,10 @@ func (a Audit) WriteCSV(w io.Writer) error {
 		if spend.Cost != nil {
 			cost = strconv.FormatFloat(*spend.Cost, 'f', 6, 64)
 		}
-		rows = append(rows, []string{section, reason, asText(nodeType), strconv.FormatFloat(spend.Hours, 'f', 6, 64), cost, asText(cause), asText(strings.Join(nodes, " "))})
+		hours := strconv.FormatFloat(spend.Hours, 'f', 6, 64)
+		rows = append(rows, []string{
+			section, reason, asText(nodeType), hours, cost, asText(cause), asText(strings.Join(nodes, " ")),
+		})
 	}
 	for _, usage := range a.Usage {
 		add("usage", usage.Reason, usage.Type, usage.Spend, "", nil)
@@ -86,7 +90,13 @@ func (a Audit) WriteCSV(w io.Writer) error {
 // asText marks a cell that a spreadsheet would run as a formula, or turn into a number or a date.
 func asText(cell string) string {
 	cell = words.Safe(cell)
-	if trimmed := strings.TrimSpace(cell); trimmed != "" && (strings.ContainsRune("=+-@", rune(trimmed[0])) || strings.Trim(trimmed, "0123456789.,:/-eE%") == "") {
+	trimmed := strings.TrimSpace(cell)
+	if trimmed == "" {
+		return cell
+	}
+	formula := strings.ContainsRune("=+-@", rune(trimmed[0]))
+	numeric := strings.Trim(trimmed, "0123456789.,:/-eE%") == ""
+	if formula || numeric {
 		return "'" + cell
 	}
 	return cell

@@ -45,7 +45,9 @@ func (h *History) ledgerOf(ctx context.Context, from, to events.Seq) (ledger, er
 }
 
 // summarise hands add the summaries of from..to in order: from the cache where it has them, else by folding.
-func summarise[T any](ctx context.Context, h *History, from, to events.Seq, shelf string, of func(*meter) T, add func(T)) error {
+func summarise[T any](
+	ctx context.Context, h *History, from, to events.Seq, shelf string, of func(*meter) T, add func(T),
+) error {
 	first, err := replay.HeaderAt(ctx, h.options.Source, from)
 	if err != nil {
 		return err
@@ -75,10 +77,15 @@ func summarise[T any](ctx context.Context, h *History, from, to events.Seq, shel
 			if err := errors.Join(fromErr, toErr); err != nil {
 				return err
 			}
-			store.Put(endedShelf, uint64(at), chapter[[]tenure]{From: at, To: end, FromHash: fromHash, ToHash: toHash, Summary: m.ended})
-			store.Put(ledgerShelf, uint64(at), chapter[ledger]{From: at, To: end, FromHash: fromHash, ToHash: toHash, Summary: m.ledger})
+			store.Put(endedShelf, uint64(at), chapter[[]tenure]{
+				From: at, To: end, FromHash: fromHash, ToHash: toHash, Summary: m.ended,
+			})
+			store.Put(ledgerShelf, uint64(at), chapter[ledger]{
+				From: at, To: end, FromHash: fromHash, ToHash: toHash, Summary: m.ledger,
+			})
 		}
-		if add(of(m)); end == to {
+		add(of(m))
+		if end == to {
 			return nil
 		}
 		at = end
@@ -87,7 +94,9 @@ func summarise[T any](ctx context.Context, h *History, from, to events.Seq, shel
 
 // cachedChapters returns the chapters that the cache has in a row from a commit on. Each is chained
 // to the next, so checking the last against the source proves them all.
-func cachedChapters[T any](ctx context.Context, source events.Source, store *cache.Cache, shelf string, from, to events.Seq) ([]chapter[T], error) {
+func cachedChapters[T any](
+	ctx context.Context, source events.Source, store *cache.Cache, shelf string, from, to events.Seq,
+) ([]chapter[T], error) {
 	var chapters []chapter[T]
 	for {
 		var next chapter[T]
@@ -116,22 +125,26 @@ var errChapterEnds = errors.New("a checkpoint closes the chapter")
 
 // readChapter meters the commits from one on, up to the end of the next checkpoint or up to `to`.
 // It is closed if it ran from a checkpoint, or the log's start, to a checkpoint.
-func (h *History) readChapter(ctx context.Context, from, to events.Seq, progress func(events.Seq)) (m *meter, end events.Seq, closed bool, err error) {
+func (h *History) readChapter(
+	ctx context.Context, from, to events.Seq, progress func(events.Seq),
+) (m *meter, end events.Seq, closed bool, err error) {
 	m = newMeter()
 	var base events.Seq
 	fromBase := false
-	_, err = replay.Scan(ctx, h.options.Source, replay.ScanOptions{From: from, To: to, Visit: func(state *aggregate.State, commit events.Commit) error {
+	visit := func(state *aggregate.State, commit events.Commit) error {
 		state.Fold(commit)
 		m.after(state, commit)
 		progress(commit.Seq)
-		if end = commit.Seq; commit.Seq == from {
+		end = commit.Seq
+		if commit.Seq == from {
 			base, fromBase = commit.Base, commit.Step() == commit.Base
 		}
 		if commit.Base != base {
 			return errChapterEnds
 		}
 		return nil
-	}})
+	}
+	_, err = replay.Scan(ctx, h.options.Source, replay.ScanOptions{From: from, To: to, Visit: visit})
 	m.close()
 	if errors.Is(err, errChapterEnds) {
 		return m, end, fromBase, nil

@@ -28,7 +28,8 @@ type Entry struct {
 }
 
 func (e Entry) String() string {
-	return words.Safe(fmt.Sprintf("%s  %-7s %s", words.Clock(e.Time), fmt.Sprintf("@%d", e.Seq), joinParts("  ", e.Node, e.Text)))
+	text := joinParts("  ", e.Node, e.Text)
+	return words.Safe(fmt.Sprintf("%s  %-7s %s", words.Clock(e.Time), fmt.Sprintf("@%d", e.Seq), text))
 }
 
 // Filter picks entries. The zero Filter picks all.
@@ -87,7 +88,8 @@ func (h *History) Entries(ctx context.Context, filter Filter, each func(Entry) e
 		case <-time.After(pause):
 		}
 		if _, to, err = h.options.Source.Bounds(ctx); err == nil {
-			position, err = replay.Scan(ctx, h.options.Source, replay.ScanOptions{Resume: position, To: to, Visit: l.visit})
+			options := replay.ScanOptions{Resume: position, To: to, Visit: l.visit}
+			position, err = replay.Scan(ctx, h.options.Source, options)
 		}
 	}
 	if errors.Is(err, errNodeEnded) || (filter.Follow && ctx.Err() != nil) {
@@ -125,7 +127,10 @@ func (l *lister) visit(state *aggregate.State, commit events.Commit) error {
 		if routine && l.Story {
 			continue
 		}
-		entry := Entry{Seq: commit.Seq, Time: commit.Wall(), Kind: kind.Name, Class: kind.Class, Text: cmp.Or(text, kind.Name), Event: event}
+		entry := Entry{
+			Seq: commit.Seq, Time: commit.Wall(), Kind: kind.Name, Class: kind.Class,
+			Text: cmp.Or(text, kind.Name), Event: event,
+		}
 		if node := state.Node(id); node != nil {
 			entry.Node = node.Name()
 		}

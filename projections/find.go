@@ -32,8 +32,8 @@ type tenure struct {
 
 func tenureOf(node *aggregate.Node) tenure {
 	return tenure{
-		ID: node.ID, Name: node.Name(), IP: node.IP(), Type: node.Type, Began: node.Created, Ended: node.Ended, Head: node.Life.Head,
-		RayIDs: append(slices.Clip(node.FormerLives), node.Life.RayID),
+		ID: node.ID, Name: node.Name(), IP: node.IP(), Type: node.Type, Head: node.Life.Head,
+		Began: node.Created, Ended: node.Ended, RayIDs: append(slices.Clip(node.FormerLives), node.Life.RayID),
 	}
 }
 
@@ -58,7 +58,9 @@ func matching(tenures []tenure, name string, partial bool) []tenure {
 	isAlias = isAlias && err == nil
 	for _, t := range tenures {
 		fits := func(full string) bool { return full == name || (partial && !isAlias && strings.HasPrefix(full, name)) }
-		if name != "" && (fits(t.Name) || fits(t.IP) || slices.ContainsFunc(t.RayIDs, fits) || (isAlias && name == alias(t.ID)) || (t.Head && name == "head")) {
+		named := fits(t.Name) || fits(t.IP) || slices.ContainsFunc(t.RayIDs, fits)
+		aliased := (isAlias && name == alias(t.ID)) || (t.Head && name == "head")
+		if name != "" && (named || aliased) {
 			found = append(found, t)
 		}
 	}
@@ -69,7 +71,8 @@ func theOne(name string, found []tenure) (tenure, error) {
 	const listed = 20
 	switch len(found) {
 	case 0:
-		return tenure{}, fmt.Errorf("%w %q: give an instance id, an IP or a Ray node id, as `tidelog status` or `tidelog timeline` shows them", ErrNoSuchNode, name)
+		return tenure{}, fmt.Errorf("%w %q: give an instance id, an IP or a Ray node id, "+
+			"as `tidelog status` or `tidelog timeline` shows them", ErrNoSuchNode, name)
 	case 1:
 		return found[0], nil
 	}
@@ -110,7 +113,9 @@ func (h *History) Complete(ctx context.Context, start string) (string, error) {
 		return "", fmt.Errorf("%s has already gone, at %s; `tidelog why %s` says why",
 			start, words.Clock(last.Ended.Wall()), alias(last.ID))
 	}
-	listed := slices.ContainsFunc(v.Policy().Types, func(t events.NodeType) bool { return slices.Contains(t.Pool, start) })
+	listed := slices.ContainsFunc(v.Policy().Types, func(t events.NodeType) bool {
+		return slices.Contains(t.Pool, start)
+	})
 	one, err := theOne(start, matching(tenuresOf(v.Nodes()), start, !listed && !looksLikeIP(start)))
 	return alias(one.ID), err
 }
@@ -136,7 +141,8 @@ func (h *History) find(ctx context.Context, name string, when When) (view, *aggr
 		ended = append(ended, lately...)
 		slices.SortStableFunc(ended, func(a, b tenure) int { return int(a.ID) - int(b.ID) })
 		ended = slices.CompactFunc(ended, func(a, b tenure) bool { return a.ID == b.ID })
-		if found = matching(ended, name, false); len(found) == 0 {
+		found = matching(ended, name, false)
+		if len(found) == 0 {
 			found = matching(slices.Concat(ended, living), name, true)
 		}
 	}
@@ -156,7 +162,8 @@ func (h *History) find(ctx context.Context, name string, when When) (view, *aggr
 		if state, err := h.stateAtEnd(ctx, one); err == nil && state.Node(one.ID) != nil {
 			v = viewOf(state)
 		} else if v.Node(one.ID) == nil {
-			return v, nil, errors.Join(fmt.Errorf("the end of %s at @%d cannot be read", words.Safe(one.Name), one.Ended.Seq), err)
+			unreadable := fmt.Errorf("the end of %s at @%d cannot be read", words.Safe(one.Name), one.Ended.Seq)
+			return v, nil, errors.Join(unreadable, err)
 		}
 	}
 	return v, v.Node(one.ID), nil

@@ -58,7 +58,8 @@ func AtTime(t time.Time) When { return When{wall: t} }
 // ParseWhen reads RFC 3339, a local "2026-03-01 14:05", "14:05" on the log's last day, "2h" for that
 // long ago, or "@4711" for a sequence. The empty text is the zero When.
 func ParseWhen(text string) (When, error) {
-	if text = strings.TrimSpace(text); text == "" {
+	text = strings.TrimSpace(text)
+	if text == "" {
 		return When{}, nil
 	}
 	if digits, found := strings.CutPrefix(text, "@"); found {
@@ -69,7 +70,10 @@ func ParseWhen(text string) (When, error) {
 	if ago, err := ParseSpan(strings.TrimSuffix(text, " ago")); err == nil {
 		return When{ago: &ago}, nil
 	}
-	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", "2006-01-02T15:04", time.DateOnly} {
+	layouts := []string{
+		time.RFC3339, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", "2006-01-02T15:04", time.DateOnly,
+	}
+	for _, layout := range layouts {
 		if wall, err := time.ParseInLocation(layout, text, time.Local); err == nil {
 			return AtTime(wall), nil
 		}
@@ -125,7 +129,8 @@ func (h *History) locate(ctx context.Context, span replay.Span, when When) (poin
 	switch {
 	case when.seq > span.Last.Seq:
 		return point{}, fmt.Errorf("@%d is after the log's last record, @%d", when.seq, span.Last.Seq)
-	case (when.seq > 0 && when.seq < span.First.Seq) || (!wall.IsZero() && wall.Before(span.First.Wall().Truncate(time.Second))):
+	case when.seq > 0 && when.seq < span.First.Seq,
+		!wall.IsZero() && wall.Before(span.First.Wall().Truncate(time.Second)):
 		start := fmt.Sprintf("@%d at %s", span.First.Seq, span.First.Wall().Format("2006-01-02 15:04:05 MST"))
 		if span.First.Base > 1 {
 			start += "; earlier history was trimmed or not exported, so try --from with the archive"

@@ -78,5 +78,6 @@ func heldByEndedJobs(holders []events.Holder) bool {
 }
 
 func heldByObjects(holders []events.Holder) bool {
-	return len(holders) > 0 && !slices.ContainsFunc(holders, func(h events.Holder) bool { return h.Kind != events.HolderObjects })
+	isOther := func(h events.Holder) bool { return h.Kind != events.HolderObjects }
+	return len(holders) > 0 && !slices.ContainsFunc(holders, isOther)
 }

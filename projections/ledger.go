@@ -111,7 +111,8 @@ func (m *meter) after(state *aggregate.State, commit events.Commit) {
 		if node.Ended.Seq != state.Now().Seq {
 			break
 		}
-		if m.review(node); node.MergedInto == 0 {
+		m.review(node)
+		if node.MergedInto == 0 {
 			m.ended = append(m.ended, tenureOf(node))
 		}
 	}
@@ -185,7 +186,8 @@ func standingOf(state *aggregate.State, node *aggregate.Node) standing {
 		s.Waste = wasteRequest
 		for _, share := range node.Verdict.Holds {
 			if waiting := state.Demand(share.Demand); waiting != nil && waiting.Demand.Kind == events.DemandRequest {
-				s.Culprit = "request_resources for " + waiting.Demand.Shape.String() + ", made at " + waiting.Since.Wall().UTC().Format(time.RFC3339)
+				made := waiting.Since.Wall().UTC().Format(time.RFC3339)
+				s.Culprit = "request_resources for " + waiting.Demand.Shape.String() + ", made at " + made
 			}
 		}
 	case first == events.KeepIdleTimeoutNotReached && node.IdleResets >= suspiciousResets:

@@ -29,14 +29,16 @@ func (v view) narrate(event events.Event) (text string, routine bool) {
 		return "giving up on " + v.nameLaunch(e.Launch), false
 	case *events.LaunchSucceeded:
 		launch := v.Launch(e.Launch)
-		return fmt.Sprintf("%s was granted %d", v.nameLaunch(e.Launch), e.Granted), launch == nil || launch.Command.Count == e.Granted
+		inFull := launch == nil || launch.Command.Count == e.Granted
+		return fmt.Sprintf("%s was granted %d", v.nameLaunch(e.Launch), e.Granted), inFull
 	case *events.LaunchFailed:
 		return fmt.Sprintf("%s failed (%s): %s", v.nameLaunch(e.Launch), e.Problem.Class, e.Problem.Error()), false
 	case *events.DemandChanged:
 		return v.narrateDemand(e)
 	case *events.DemandVerdict:
 		waiting := v.Demand(e.Demand)
-		return fmt.Sprintf("%s: %s", e.Demand, e.Reason), e.Reason == events.WaitSettling || (waiting != nil && waiting.Verdict.Reason == e.Reason)
+		unchanged := waiting != nil && waiting.Verdict.Reason == e.Reason
+		return fmt.Sprintf("%s: %s", e.Demand, e.Reason), e.Reason == events.WaitSettling || unchanged
 	case *events.Shortfall:
 		return fmt.Sprintf("%s: %d find no room now, %d at recent peaks", e.Demand, e.Now, e.AtPeak), true
 	case *events.Fit:
@@ -49,16 +51,24 @@ func (v view) narrate(event events.Event) (text string, routine bool) {
 		if len(e.Types) > 0 {
 			where = "idle nodes of type " + strings.Join(e.Types, ", ")
 		}
-		return fmt.Sprintf("Ray has not placed %s on the %s that seemed to have room; they no longer count", e.Demand, where), false
+		return fmt.Sprintf("Ray has not placed %s on the %s that seemed to have room; they no longer count",
+			e.Demand, where), false
 	case *events.NotRun:
 		return fmt.Sprintf("%s was not run: %s", v.nameLaunch(e.Launch), e.Why), false
 	case *events.ReportInfeasible:
-		return fmt.Sprintf("telling Ray that %s can never be met", words.Count(len(e.Demands), "demand")), len(e.Demands) == 0
+		demands := words.Count(len(e.Demands), "demand")
+		return fmt.Sprintf("telling Ray that %s can never be met", demands), len(e.Demands) == 0
 	case *events.Advice:
 		return fmt.Sprintf("tidelog would launch %s of type %s", words.Count(e.Launch, "node"), e.Type), e.Launch == 0
 	case *events.Paused:
-		what := joinParts(" and ", map[bool]string{true: "launches"}[e.Launches], map[bool]string{true: "removals"}[e.Removals])
-		return describeAuthor(what+" paused", e.By), false
+		var paused []string
+		if e.Launches {
+			paused = append(paused, "launches")
+		}
+		if e.Removals {
+			paused = append(paused, "removals")
+		}
+		return describeAuthor(strings.Join(paused, " and ")+" paused", e.By), false
 	case *events.Resumed:
 		return describeAuthor("resumed", e.By), false
 	}
@@ -129,7 +139,8 @@ func (v view) narrateNode(node *aggregate.Node, event events.Event) (text string
 		}
 		return "held by " + cmp.Or(strings.Join(parts, "; "), "nothing"), len(parts) == 0
 	case *events.RayJoined:
-		return fmt.Sprintf("joined Ray with %s", e.Life.Total.With(events.Memory, 0).With(events.ObjectStoreMemory, 0)), node.Alive && node.Life.RayID == e.Life.RayID
+		total := e.Life.Total.With(events.Memory, 0).With(events.ObjectStoreMemory, 0)
+		return fmt.Sprintf("joined Ray with %s", total), node.Alive && node.Life.RayID == e.Life.RayID
 	case *events.RayLost:
 		text = joinParts(": ", "lost by Ray", string(e.Death))
 		if v.Policy().ReadOnly && node.Verdict.Wanted == "" {
@@ -157,7 +168,8 @@ func (v view) narrateNode(node *aggregate.Node, event events.Event) (text string
 		if e.Undo {
 			return fmt.Sprintf("giving back the %s that a nudge may have left reserved", e.Resource), false
 		}
-		return fmt.Sprintf("reserving its free %s for a moment, so that Ray looks elsewhere for %s", e.Resource, e.Demand), false
+		return fmt.Sprintf("reserving its free %s for a moment, so that Ray looks elsewhere for %s",
+			e.Resource, e.Demand), false
 	case *events.Nudged:
 		if e.Error != "" {
 			return "the nudge failed: " + e.Error, false
@@ -215,7 +227,8 @@ func narrateInstance(node *aggregate.Node, instance events.Instance) (text strin
 	case instance.Preempted:
 		return "preempted; " + text, false
 	case node.Instance.ID != "":
-		return text, instance.Problem == node.Instance.Problem && instance.State != events.InstanceGone && instance.State != events.InstanceFailed
+		ended := instance.State == events.InstanceGone || instance.State == events.InstanceFailed
+		return text, instance.Problem == node.Instance.Problem && !ended
 	case node.Launch.IsZero():
 		return fmt.Sprintf("adopted as %s of type %s", instance.Role, instance.Type), false
 	}
@@ -233,7 +246,8 @@ func narrateLaunch(launch *events.Launch) string {
 			total[at].Count += share.Count * purpose.Nodes
 		}
 	}
-	return fmt.Sprintf("launching %s of type %s for %s", words.Count(launch.Count, "node"), joinParts(" in ", launch.Type, launch.Subnet), describeShares(total))
+	return fmt.Sprintf("launching %s of type %s for %s",
+		words.Count(launch.Count, "node"), joinParts(" in ", launch.Type, launch.Subnet), describeShares(total))
 }
 
 func (v view) nameLaunch(id events.UUID) string {
@@ -258,9 +272,11 @@ func (v view) narrateDemand(change *events.DemandChanged) (text string, routine 
 
 func (v view) narrateConfig(policy *events.Policy) string {
 	if v.Cluster().Configured.IsZero() {
-		return fmt.Sprintf("config loaded: %s, provider %s", words.Count(len(policy.Types), "node type"), policy.Provider)
+		types := words.Count(len(policy.Types), "node type")
+		return fmt.Sprintf("config loaded: %s, provider %s", types, policy.Provider)
 	}
-	return "config changed: " + cmp.Or(strings.Join(changes(v.Policy(), policy), ", "), "no limit, timeout or node type differs")
+	changed := strings.Join(changes(v.Policy(), policy), ", ")
+	return "config changed: " + cmp.Or(changed, "no limit, timeout or node type differs")
 }
 
 // changes lists the differences that people ask about after an incident.

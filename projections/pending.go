@@ -83,7 +83,8 @@ func (v view) explainDemand(waiting *aggregate.Waiting) Demand {
 	demand := Demand{
 		Demand: waiting.Key, Kind: source.Kind, Resources: source.Shape.Resources, Selectors: source.Shape.Selectors,
 		Strategy: source.Strategy, Bundles: len(source.Bundles), Count: source.Count, Reason: waiting.Verdict.Reason,
-		Since: waiting.Since.Wall(), waited: v.age(waiting.Since), Types: []TypeChoice{}, Evidence: []events.Seq{waiting.Since.Seq},
+		Since: waiting.Since.Wall(), waited: v.age(waiting.Since),
+		Types: []TypeChoice{}, Evidence: []events.Seq{waiting.Since.Seq},
 	}
 	for _, bundle := range source.Bundles {
 		demand.Resources = demand.Resources.Plus(bundle.Resources)
@@ -109,7 +110,8 @@ func (v view) explainDemand(waiting *aggregate.Waiting) Demand {
 
 func (d Demand) what() string {
 	if d.Kind == events.DemandGroup {
-		return fmt.Sprintf("%s (%s, %s, %s in all)", d.Demand, d.Strategy, words.Count(d.Bundles, "bundle"), d.Resources)
+		bundles := words.Count(d.Bundles, "bundle")
+		return fmt.Sprintf("%s (%s, %s, %s in all)", d.Demand, d.Strategy, bundles, d.Resources)
 	}
 	return fmt.Sprintf("%d x %s", d.Count, d.Demand)
 }
@@ -169,7 +171,8 @@ func (v view) describeWait(waiting *aggregate.Waiting) string {
 		return "it runs when they have joined; `tidelog status` shows how far they are"
 	case events.WaitNoTypeFits:
 		if waiting.Stuck() {
-			return "Ray does not place it on nodes that have all that it reports as needed; look at its scheduling strategy"
+			return "Ray does not place it on nodes that have all that it reports as needed; " +
+				"look at its scheduling strategy"
 		}
 		return "add a node type that has what it needs to available_node_types, or ask for less"
 	case events.WaitMaxWorkers:
@@ -177,7 +180,8 @@ func (v view) describeWait(waiting *aggregate.Waiting) string {
 	case events.WaitMaxWorkersPerType:
 		return "raise max_workers of a type that fits, or wait for room"
 	case events.WaitUpscalingSpeed:
-		return fmt.Sprintf("more nodes follow as those that are starting join; raise upscaling_speed (now %s) to start more at once", v.Policy().UpscalingSpeed)
+		return fmt.Sprintf("more nodes follow as those that are starting join; "+
+			"raise upscaling_speed (now %s) to start more at once", v.Policy().UpscalingSpeed)
 	case events.WaitTypeUnavailable:
 		return "tidelog tries again by itself; mend the cause below, or add another node type that fits"
 	case events.WaitPinnedToDeadNode:
@@ -195,8 +199,10 @@ func (v view) describeWait(waiting *aggregate.Waiting) string {
 		if v.Cluster().Foreign != "" {
 			return v.describeWatching() + "; " + foreignCure
 		}
-		if !slices.ContainsFunc(waiting.Verdict.Types, func(t events.TypeVerdict) bool { return t.Reason == events.TypeChosen }) {
-			return v.describeWatching() + ", and has seen no node that fits; given the cluster's config, it can say more"
+		chosen := func(t events.TypeVerdict) bool { return t.Reason == events.TypeChosen }
+		if !slices.ContainsFunc(waiting.Verdict.Types, chosen) {
+			return v.describeWatching() + ", and has seen no node that fits; " +
+				"given the cluster's config, it can say more"
 		}
 		return v.describeWatching() + "; it would launch the chosen types now"
 	}

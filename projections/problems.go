@@ -39,7 +39,8 @@ func (v view) reviewCluster(status *Status) {
 		status.problem("%s. To fix: %s", v.describeWatching(), foreignCure)
 	}
 	if cluster.ConfigError != "" {
-		status.problem("an edit to the config was refused, and the last good one stays in force: %s", cluster.ConfigError)
+		status.problem("an edit to the config was refused, and the last good one stays in force: %s",
+			cluster.ConfigError)
 	}
 	if v.Policy().Suspended {
 		status.note("the cluster is suspended")
@@ -72,12 +73,14 @@ func (v view) reviewLaunches(status *Status) {
 				report = status.problem
 			}
 			report("node type %s has failed %s, last %s ago: %s",
-				known.Name, words.Count(setback.Failures, "time"), words.Span(v.age(setback.At)), describeProblem(setback.Problem))
+				known.Name, words.Count(setback.Failures, "time"), words.Span(v.age(setback.At)),
+				describeProblem(setback.Problem))
 		}
 	}
 	for _, launch := range v.Launches() {
 		if launch.Failures >= persistent || launch.Problem.Class == events.ProblemDenied {
-			status.problem("a launch of type %s has no outcome after %s: %s", launch.Command.Type, words.Count(launch.Failures, "call"), describeProblem(launch.Problem))
+			status.problem("a launch of type %s has no outcome after %s: %s",
+				launch.Command.Type, words.Count(launch.Failures, "call"), describeProblem(launch.Problem))
 		}
 	}
 }
@@ -101,8 +104,9 @@ func (v view) reviewNodes(status *Status) {
 		case node.Verdict.Reasons.Has(events.KeepTerminationFailing):
 			status.problem("%s cannot be terminated: %s", node.Name(), describeProblem(node.Removal.Problem))
 		case wanted.OverLimit() && inUse && !v.Policy().ReadOnly:
+			deadline := v.dueOr(node, "It is evicted %s", "over_limit_grace_s would set a deadline")
 			status.problem("%s is due to go (%s), and stays while it is in use: %s. %s",
-				node.Name(), wanted, v.whyRemoved(node, wanted), v.dueOr(node, "It is evicted %s", "over_limit_grace_s would set a deadline"))
+				node.Name(), wanted, v.whyRemoved(node, wanted), deadline)
 		case wanted == events.RemovedReplicaBroken && inUse:
 			status.problem("%s stays while it is in use, but its replica has lost another host", node.Name())
 		case node.Refusal != nil && node.Refusal.Unchecked && node.Alive:
@@ -117,8 +121,12 @@ func (v view) reviewNodes(status *Status) {
 			wouldGo = append(wouldGo, fmt.Sprintf("%s (%s)", node.Name(), node.Verdict.Wanted))
 		}
 	}
-	if waiting := slices.DeleteFunc(slices.Clone(v.Nodes()), func(n *aggregate.Node) bool { return n.Verdict.UpdateWaits == 0 }); len(waiting) > 0 {
-		status.note("an update that restarts Ray waits on %s, such as %s", words.Count(len(waiting), "node"), waiting[0].Name())
+	waiting := slices.DeleteFunc(slices.Clone(v.Nodes()), func(n *aggregate.Node) bool {
+		return n.Verdict.UpdateWaits == 0
+	})
+	if len(waiting) > 0 {
+		status.note("an update that restarts Ray waits on %s, such as %s",
+			words.Count(len(waiting), "node"), waiting[0].Name())
 	}
 	if len(wouldGo) > 0 {
 		status.note("tidelog would remove %s now", strings.Join(wouldGo, ", "))
@@ -129,7 +137,8 @@ func (v view) reviewDemands(status *Status) {
 	// After these times, a full cluster at a standstill and a lack of nodes are no longer passing.
 	const standstill, shortage = time.Minute, 15 * time.Minute
 	stirs := slices.ContainsFunc(v.Nodes(), func(n *aggregate.Node) bool {
-		return v.RoleOf(n) == events.RoleWorker && (n.Phase != aggregate.Running || n.Verdict.Reasons.Has(events.KeepBusy))
+		active := n.Phase != aggregate.Running || n.Verdict.Reasons.Has(events.KeepBusy)
+		return v.RoleOf(n) == events.RoleWorker && active
 	})
 	for _, demand := range status.Demands {
 		waiting := v.Demand(demand.Demand)
@@ -138,8 +147,8 @@ func (v view) reviewDemands(status *Status) {
 			status.problem("%s can never be served (%s); see `tidelog why --pending`", demand.what(), demand.Reason)
 		case events.WaitMaxWorkers, events.WaitMaxWorkersPerType:
 			if !stirs && demand.Kind != events.DemandRequest && v.age(waiting.ReasonSince) >= standstill {
-				status.problem("%s waits for %s, and no worker runs anything whose end would make room; see `tidelog why --pending`",
-					demand.what(), demand.Reason)
+				status.problem("%s waits for %s, and no worker runs anything whose end would make room; "+
+					"see `tidelog why --pending`", demand.what(), demand.Reason)
 			}
 		case events.WaitTypeUnavailable:
 			if waited >= shortage {

@@ -73,7 +73,8 @@ func (s Status) String() string {
 	if len(s.Nodes) > 0 {
 		rows := [][]string{{"NODE", "TYPE", "IP", "STATE", "REASON", "FOR", "DETAIL"}}
 		for _, node := range s.Nodes {
-			rows = append(rows, []string{node.Node, node.Type, node.IP, node.State, node.Reason, words.Span(node.lasted), node.glance()})
+			lasted := words.Span(node.lasted)
+			rows = append(rows, []string{node.Node, node.Type, node.IP, node.State, node.Reason, lasted, node.glance()})
 		}
 		page.Line("")
 		page.Table("", rows)

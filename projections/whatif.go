@@ -131,7 +131,10 @@ func divergenceOf(difference *replay.Difference) *Divergence {
 		}
 		return lines
 	}
-	return &Divergence{Seq: difference.Seq, Time: state.Now().Wall(), Real: describe(difference.Real), Instead: describe(difference.Other)}
+	return &Divergence{
+		Seq: difference.Seq, Time: state.Now().Wall(),
+		Real: describe(difference.Real), Instead: describe(difference.Other),
+	}
 }
 
 func (w WhatIf) String() string {
@@ -156,6 +159,10 @@ func (w WhatIf) String() string {
 		rows = append(rows, []string{"cost", w.Real.cells()[1], w.Estimate.cells()[1]})
 	}
 	page.Line("")
-	page.Table("", append(rows, []string{"hours that work waited", fmt.Sprintf("%.2f", w.Real.WaitingHours), fmt.Sprintf("%.2f", w.Estimate.WaitingHours)}))
+	rows = append(rows, []string{
+		"hours that work waited",
+		fmt.Sprintf("%.2f", w.Real.WaitingHours), fmt.Sprintf("%.2f", w.Estimate.WaitingHours),
+	})
+	page.Table("", rows)
 	return page.String()
 }

@@ -83,9 +83,9 @@ func Reason(node *aggregate.Node) string {
 
 func (v view) explain(node *aggregate.Node) Node {
 	report := Node{
-		Node: node.Name(), ID: node.ID, Type: node.Type, IP: node.IP(), RayID: node.Life.RayID, State: node.Phase.String(),
-		Reason: Reason(node), Also: []string{}, Removal: node.Verdict.Wanted, Holders: []events.Holder{},
-		InUse: node.InUse, LaunchedFor: node.Purpose,
+		Node: node.Name(), ID: node.ID, Type: node.Type, IP: node.IP(), RayID: node.Life.RayID,
+		State: node.Phase.String(), Reason: Reason(node), Also: []string{}, Removal: node.Verdict.Wanted,
+		Holders: []events.Holder{}, InUse: node.InUse, LaunchedFor: node.Purpose,
 	}
 	since := node.ReasonSince
 	if node.Phase.Leaving() {
@@ -201,8 +201,8 @@ func (v view) addEvidence(report *Node, node *aggregate.Node) {
 
 func (v view) summarise(report Node, node *aggregate.Node) string {
 	who := report.Node
-	if about := slices.DeleteFunc([]string{report.Type, report.IP}, func(s string) bool { return s == "" }); len(about) > 0 {
-		who += " (" + strings.Join(about, ", ") + ")"
+	if about := joinParts(", ", report.Type, report.IP); about != "" {
+		who += " (" + about + ")"
 	}
 	billed := words.Span(time.Duration(report.Hours * float64(time.Hour)))
 	spent := "up " + billed

@@ -31,7 +31,8 @@ func (v view) particulars(node *aggregate.Node) (details []string, next string) 
 	}
 	for left := node.Verdict.Reasons; left != 0; left &^= left.First() {
 		detail, release := v.whyKept(node, left.First())
-		if add(detail); left == node.Verdict.Reasons {
+		add(detail)
+		if left == node.Verdict.Reasons {
 			next = release
 		}
 	}
@@ -39,7 +40,8 @@ func (v view) particulars(node *aggregate.Node) (details []string, next string) 
 		add(fmt.Sprintf("it is due to go (%s): %s", wanted, v.whyRemoved(node, wanted)))
 	}
 	if waits := node.Verdict.UpdateWaits; waits != 0 {
-		add("its mounts or commands have changed, and the update waits, as it restarts Ray: " + strings.Join(waits.Codes(), ", "))
+		reasons := strings.Join(waits.Codes(), ", ")
+		add("its mounts or commands have changed, and the update waits, as it restarts Ray: " + reasons)
 	}
 	if update := cmp.Or(node.Behind, &node.Update); update.Error != "" && node.Alive {
 		add(fmt.Sprintf("its last %s failed, and it runs as it was: %s", update.Mode, update.Error))
@@ -57,22 +59,26 @@ func (v view) whyKept(node *aggregate.Node, reason events.KeepReasons) (detail, 
 	case events.KeepHead:
 		return "it is the head", "tidelog never removes it"
 	case events.KeepUnmanaged:
-		return "it is not one of this cluster's workers at the provider", "tidelog never removes it; stop Ray on it, or end the machine, yourself"
+		return "it is not one of this cluster's workers at the provider",
+			"tidelog never removes it; stop Ray on it, or end the machine, yourself"
 	case events.KeepPinned:
 		return v.describeHold("pinned", node.Pin), fmt.Sprintf("`tidelog unpin %s` releases it", name)
 	case events.KeepTerminationFailing:
-		return fmt.Sprintf("%s failed: %s", words.Count(node.Removal.Failures, "terminate call"), describeProblem(node.Removal.Problem)),
+		calls := words.Count(node.Removal.Failures, "terminate call")
+		return fmt.Sprintf("%s failed: %s", calls, describeProblem(node.Removal.Problem)),
 			v.dueOr(node, "tidelog tries again %s", "tidelog is trying again")
 	case events.KeepStarting:
 		return v.describeStart(node), v.dueOr(node, "unless it joins, it goes %s; ", "") + force
 	case events.KeepUpdating:
-		return joinParts("; ", "its mounts or commands changed", v.describeUpdater(node)), "it is judged afresh when the update ends"
+		return joinParts("; ", "its mounts or commands changed", v.describeUpdater(node)),
+			"it is judged afresh when the update ends"
 	case events.KeepRecovering:
 		return v.describeLoss(node), v.describeRecovery(node) + "; " + force
 	case events.KeepStaleView:
 		return v.describeDoubt(), "nothing is removed until both views are back; " + force
 	case events.KeepBusy:
-		return v.describeBusy(node), fmt.Sprintf("it goes %s %s; %s", v.howSoon(node), whatMustEnd(holdersOf(node)), force)
+		return v.describeBusy(node),
+			fmt.Sprintf("it goes %s %s; %s", v.howSoon(node), whatMustEnd(holdersOf(node)), force)
 	case events.KeepDriver:
 		return "", fmt.Sprintf("it goes %s the driver exits; %s", v.howSoon(node), force)
 	case events.KeepOwner:
@@ -82,19 +88,25 @@ func (v view) whyKept(node *aggregate.Node, reason events.KeepReasons) (detail, 
 		return "other drains are under way, or Ray is read once more", "it goes in a moment"
 	case events.KeepDrainRefused:
 		refusal := cmp.Or(node.Refusal, &aggregate.Refusal{})
-		return describeRefusal(refusal.Message, refusal.Unchecked), v.dueOr(node, "if it is still idle, tidelog asks again %s; ", "") + force
+		return describeRefusal(refusal.Message, refusal.Unchecked),
+			v.dueOr(node, "if it is still idle, tidelog asks again %s; ", "") + force
 	case events.KeepMinWorkers:
-		return fmt.Sprintf("node type %s has min_workers %d", node.Type, v.typeOf(node).MinWorkers), "lower min_workers of that type to release it"
+		return fmt.Sprintf("node type %s has min_workers %d", node.Type, v.typeOf(node).MinWorkers),
+			"lower min_workers of that type to release it"
 	case events.KeepRequestedResources:
-		return v.describeHolds(node, events.DemandRequest), "a request outlives its job; `ray.autoscaler.sdk.request_resources(bundles=[])` clears it"
+		return v.describeHolds(node, events.DemandRequest),
+			"a request outlives its job; `ray.autoscaler.sdk.request_resources(bundles=[])` clears it"
 	case events.KeepPendingPlacementGroup:
-		return v.describeHolds(node, events.DemandGroup), "it stays until the group starts or is removed; `tidelog why --pending` says what the group waits for"
+		return v.describeHolds(node, events.DemandGroup),
+			"it stays until the group starts or is removed; `tidelog why --pending` says what the group waits for"
 	case events.KeepPendingDemand:
-		return "waiting tasks or actors are planned for it", "it stays while they wait; `tidelog why --pending` lists them"
+		return "waiting tasks or actors are planned for it",
+			"it stays while they wait; `tidelog why --pending` lists them"
 	case events.KeepIdleTimeoutNotReached:
 		return v.describeIdle(node), v.dueOr(node, "it goes %s if it stays idle", "it goes if it stays idle")
 	case events.KeepRemovalBudget:
-		return fmt.Sprintf("at most %d%% of the workers go in a minute as lost or outdated, or are restarted for an update", v.Policy().RemovalBudgetPercent), "it goes when its turn comes; " + force
+		const budget = "at most %d%% of the workers go in a minute as lost or outdated, or are restarted for an update"
+		return fmt.Sprintf(budget, v.Policy().RemovalBudgetPercent), "it goes when its turn comes; " + force
 	case events.KeepPaused:
 		return v.describePause("removals are paused", v.Cluster().RemovalsPaused)
 	case events.KeepReadOnly:
@@ -116,7 +128,8 @@ func (v view) whyRemoved(node *aggregate.Node, reason events.RemovalReason) stri
 		if v.Policy().ReadOnly && node.Phase == aggregate.Terminated {
 			return "the cluster's own autoscaler drained it as idle"
 		}
-		return fmt.Sprintf("it was idle for longer than its timeout of %s, and nothing needed it", words.Span(v.idleTimeout(node)))
+		timeout := words.Span(v.idleTimeout(node))
+		return fmt.Sprintf("it was idle for longer than its timeout of %s, and nothing needed it", timeout)
 	case events.RemovedOutdated:
 		return "its type's node_config has changed, or the type is gone"
 	case events.RemovedMaxWorkers:
@@ -206,7 +219,8 @@ func (v view) describeUpdater(node *aggregate.Node) string {
 	case update.Step == "" || !update.Exited.IsZero():
 		return ""
 	case node.Phase.Leaving():
-		return fmt.Sprintf("the updater had been in step %s for %s", update.Step, words.Span(node.Removal.Began.Since(update.StepBegan)))
+		lasted := words.Span(node.Removal.Began.Since(update.StepBegan))
+		return fmt.Sprintf("the updater had been in step %s for %s", update.Step, lasted)
 	default:
 		return fmt.Sprintf("the updater has been in step %s for %s", update.Step, words.Span(v.age(update.StepBegan)))
 	}
@@ -217,7 +231,8 @@ func (v view) describeLoss(node *aggregate.Node) string {
 	case node.CutOff && v.Cluster().Foreign != "":
 		return "the Ray that tidelog reads does not know it"
 	case node.KeepsDying():
-		return fmt.Sprintf("Ray has died on it %s in a row, each soon after its start", words.Count(node.YoungDeaths, "time"))
+		times := words.Count(node.YoungDeaths, "time")
+		return fmt.Sprintf("Ray has died on it %s in a row, each soon after its start", times)
 	case node.CutOff:
 		return "the head was replaced, and the new one does not know it"
 	case node.Joined.IsZero():
@@ -237,7 +252,8 @@ func (v view) describeRecovery(node *aggregate.Node) string {
 	case v.Policy().Updaters && node.Phase != aggregate.Recovering:
 		return v.dueOr(node, "unless it comes back, Ray is restarted on it %s", "Ray will be restarted on it")
 	}
-	return v.dueOr(node, "unless it comes back, it goes as lost_contact %s", "unless it comes back, it goes as lost_contact")
+	const fate = "unless it comes back, it goes as lost_contact"
+	return v.dueOr(node, fate+" %s", fate)
 }
 
 func (v view) describeBusy(node *aggregate.Node) string {
@@ -253,9 +269,11 @@ func (v view) describeBusy(node *aggregate.Node) string {
 }
 
 func (v view) describeIdle(node *aggregate.Node) string {
-	text := fmt.Sprintf("it has been idle for %s of %s", words.Span(v.at.Sub(v.wallOf(node.LastUsed()))), words.Span(v.idleTimeout(node)))
+	idle := v.at.Sub(v.wallOf(node.LastUsed()))
+	text := fmt.Sprintf("it has been idle for %s of %s", words.Span(idle), words.Span(v.idleTimeout(node)))
 	if node.IdleResets > 0 {
-		text += fmt.Sprintf("; Ray has restarted its idle clock %s with no work in sight", words.Count(node.IdleResets, "time"))
+		times := words.Count(node.IdleResets, "time")
+		text += fmt.Sprintf("; Ray has restarted its idle clock %s with no work in sight", times)
 	}
 	return text
 }
@@ -267,10 +285,13 @@ func (v view) describeHolds(node *aggregate.Node, kind events.DemandKind) string
 		switch {
 		case waiting == nil || waiting.Demand.Kind != kind:
 		case kind == events.DemandRequest:
-			parts = append(parts, fmt.Sprintf("%d of the %d x %s that request_resources has asked for since %s ago (@%d)",
-				share.Count, waiting.Demand.Count, waiting.Demand.Shape, words.Span(v.age(waiting.Since)), waiting.Since.Seq))
+			age := words.Span(v.age(waiting.Since))
+			parts = append(parts, fmt.Sprintf(
+				"%d of the %d x %s that request_resources has asked for since %s ago (@%d)",
+				share.Count, waiting.Demand.Count, waiting.Demand.Shape, age, waiting.Since.Seq))
 		default:
-			parts = append(parts, fmt.Sprintf("%s of %s, pending for %s", words.Count(share.Count, "bundle"), waiting.Key, words.Span(v.age(waiting.Since))))
+			parts = append(parts, fmt.Sprintf("%s of %s, pending for %s",
+				words.Count(share.Count, "bundle"), waiting.Key, words.Span(v.age(waiting.Since))))
 		}
 	}
 	return "it holds " + strings.Join(parts, ", and ")
@@ -280,7 +301,8 @@ func (v view) describeHold(what string, hold *aggregate.Hold) string {
 	if hold == nil {
 		return what
 	}
-	if what = describeAuthor(what, hold.By); hold.Until != 0 {
+	what = describeAuthor(what, hold.By)
+	if hold.Until != 0 {
 		what += "; that ends " + v.in(hold.Until)
 	}
 	return what
@@ -317,11 +339,15 @@ func describeRefusal(message string, unchecked bool) string {
 func (v view) describeDoubt() string {
 	var parts []string
 	for _, name := range []events.View{events.ViewRay, events.ViewProvider} {
-		state, who := v.Cluster().View(name), map[events.View]string{events.ViewRay: "Ray", events.ViewProvider: "the provider"}[name]
+		state, who := v.Cluster().View(name), "Ray"
+		if name == events.ViewProvider {
+			who = "the provider"
+		}
 		switch {
 		case v.Now().Time < v.FreshUntil(name):
 		case !state.Failing.IsZero():
-			parts = append(parts, fmt.Sprintf("%s has not answered for %s: %s", who, words.Span(v.age(state.Failing)), describeProblem(state.Problem)))
+			parts = append(parts, fmt.Sprintf("%s has not answered for %s: %s",
+				who, words.Span(v.age(state.Failing)), describeProblem(state.Problem)))
 		default:
 			parts = append(parts, who+" has not been read lately")
 		}

@@ -82,7 +82,8 @@ func (c *Cache) Get(shelf string, key uint64, result any) (found bool) {
 			if bucket := tx.Bucket([]byte(shelf)); bucket != nil {
 				// bbolt does not notice a flipped bit, so each value carries a checksum.
 				value := bucket.Get(binary.BigEndian.AppendUint64(nil, key))
-				found = len(value) > crc32.Size && binary.BigEndian.Uint32(value) == checksum(shelf, value[crc32.Size:]) &&
+				found = len(value) > crc32.Size &&
+					binary.BigEndian.Uint32(value) == checksum(shelf, value[crc32.Size:]) &&
 					cbor.Unmarshal(value[crc32.Size:], result) == nil
 			}
 			return nil
@@ -107,7 +108,8 @@ func (c *Cache) Put(shelf string, key uint64, value any) {
 			if err != nil {
 				return err
 			}
-			return bucket.Put(binary.BigEndian.AppendUint64(nil, key), append(binary.BigEndian.AppendUint32(nil, checksum(shelf, data)), data...))
+			value := append(binary.BigEndian.AppendUint32(nil, checksum(shelf, data)), data...)
+			return bucket.Put(binary.BigEndian.AppendUint64(nil, key), value)
 		})
 	})
 	if err != nil {

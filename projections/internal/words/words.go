@@ -8,12 +8,15 @@ import (
 	"time"
 	"unicode"
 	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
 )
 
 // Safe writes out the characters that a terminal would obey or that would reorder a line.
 func Safe(text string) string {
 	unsafe := func(c rune) bool {
-		return unicode.IsControl(c) || unicode.In(c, unicode.Bidi_Control, unicode.Zl, unicode.Zp) || c == utf8.RuneError
+		return unicode.IsControl(c) ||
+			unicode.In(c, unicode.Bidi_Control, unicode.Zl, unicode.Zp) || c == utf8.RuneError
 	}
 	if !strings.ContainsFunc(text, unsafe) {
 		return text
@@ -32,7 +35,8 @@ func Safe(text string) string {
 // Span gives a length of time in at most two units, such as "41m" or "2h05m".
 func Span(d time.Duration) string {
 	const day = 24 * time.Hour
-	switch d = max(0, d).Round(time.Second); {
+	d = max(0, d).Round(time.Second)
+	switch {
 	case d < time.Minute:
 		return fmt.Sprintf("%ds", d/time.Second)
 	case d < 10*time.Minute && d%time.Minute != 0:
@@ -58,14 +62,8 @@ func Money(amount float64) string {
 
 // Bytes gives a size in binary units.
 func Bytes(size int64) string {
-	value, unit := float64(size), "B"
-	for _, next := range []string{"KiB", "MiB", "GiB", "TiB"} {
-		if value < 1024 {
-			break
-		}
-		value, unit = value/1024, next
-	}
-	return strings.TrimSuffix(fmt.Sprintf("%.1f", value), ".0") + " " + unit
+	number, unit, _ := strings.Cut(humanize.IBytes(uint64(max(0, size))), " ")
+	return strings.TrimSuffix(number, ".0") + " " + unit
 }
 
 // Count gives "1 node" or "3 nodes".
