@@ -114,6 +114,10 @@ func TestRepairTakesTheFleetUpAgain(t *testing.T) {
 	}
 
 	w.startDaemon(t, dir)
+	testbed.Wait(t, "removals to be paused", func() bool {
+		output, _ := testbed.Try(t, "status", "--from", dir)
+		return strings.Contains(output, "removals are paused") && !strings.Contains(output, "no daemon")
+	})
 	w.awaitCommit(t, dir)
 	w.awaitLaunch(t)
 	w.scaleToZero(t, dir)
