@@ -1,6 +1,6 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
-.PHONY: build demo test lint unit system judge soak bench dist api-check
+.PHONY: build demo test lint unit system judge soak bench dist
 
 # The programs that these targets need are found on PATH, or installed once into .tools/.
 with_tools = PATH=$$(scripts/tools.sh $(1)); export PATH
@@ -38,6 +38,3 @@ bench:
 
 dist:
 	@scripts/dist.sh
-
-api-check:
-	@scripts/api-check.sh $(BASE)
