@@ -77,7 +77,7 @@ func (h *History) Entries(ctx context.Context, filter Filter, each func(Entry) e
 		if _, l.node, err = h.find(ctx, filter.Node, filter.Until); err != nil {
 			return err
 		}
-		from = min(to, max(from, l.node.Created.Seq))
+		from = min(max(from, l.node.Created.Seq), to)
 	}
 	position, err := replay.Scan(ctx, h.options.Source, replay.ScanOptions{From: from, To: to, Visit: l.visit})
 	for err == nil && filter.Follow {
@@ -121,7 +121,8 @@ func (l *lister) visit(state *aggregate.State, commit events.Commit) error {
 			state.Apply(event)
 			continue
 		}
-		// The words compare the event with the state before it, and the name may come with it.
+		// The text needs the state before the event. The node's name is read after it, as the event may bring the
+		// name.
 		text, routine := v.narrate(event)
 		state.Apply(event)
 		if routine && l.Story {

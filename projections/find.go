@@ -158,7 +158,7 @@ func (h *History) find(ctx context.Context, name string, when When) (view, *aggr
 		return v, nil, err
 	}
 	if !one.Ended.IsZero() {
-		// The policy of its day explains it, not today's.
+		// An ended node is explained by the config that was in force when it ended.
 		if state, err := h.stateAtEnd(ctx, one); err == nil && state.Node(one.ID) != nil {
 			v = viewOf(state)
 		} else if v.Node(one.ID) == nil {

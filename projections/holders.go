@@ -44,7 +44,7 @@ func describeHolder(holder events.Holder, at time.Time) string {
 	case holder.Job == "":
 		return text
 	case holder.Kind == events.HolderObjects && !holder.Owned:
-		// Ray records who owns an object, but not where it lies.
+		// Ray does not say whose objects a node stores, so the job is a guess.
 		text += ", probably"
 	}
 	text += " of job " + holder.Job

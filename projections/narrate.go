@@ -216,7 +216,7 @@ func narrateVerdict(node *aggregate.Node, verdict *events.NodeVerdict) (text str
 	if verdict.Reasons.First() == events.KeepReadOnly {
 		text = "tidelog would remove it now: " + string(verdict.Wanted)
 	}
-	// Launches, views and the head tell their own story.
+	// These reasons repeat what other events say, such as a launch or a failed view, so they are routine.
 	const told = events.KeepStarting | events.KeepStaleView | events.KeepHead
 	return text, verdict.Reasons.First() == node.Verdict.Reasons.First() || verdict.Reasons.First().Has(told)
 }

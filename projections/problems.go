@@ -54,7 +54,7 @@ func (v view) reviewCluster(status *Status) {
 }
 
 func (v view) reviewLaunches(status *Status) {
-	// A failure that is older than this has not been tried since, so it may be long mended.
+	// A type whose last failure is older than this has not been launched since, so the cause may have been mended.
 	stale := 2 * max(v.Policy().BackoffMax, v.Policy().StartTimeout)
 	const persistent = 3
 	for _, known := range v.Types() {
@@ -65,7 +65,8 @@ func (v view) reviewLaunches(status *Status) {
 			if setback.Failures == 0 || v.Policy().Type(known.Name) == nil {
 				continue
 			}
-			// A lack of capacity and a young death may each be chance.
+			// A few refusals for capacity, or one node that died soon after joining, are normal in a cloud and need
+			// no person.
 			chance := (setback.Problem.Class == events.ProblemCapacity && setback.Failures < persistent) ||
 				(setback.Lasted > 0 && setback.Failures == 1)
 			report := status.note
@@ -134,7 +135,8 @@ func (v view) reviewNodes(status *Status) {
 }
 
 func (v view) reviewDemands(status *Status) {
-	// After these times, a full cluster at a standstill and a lack of nodes are no longer passing.
+	// Waiting work counts as a problem after standstill if the cluster is full and no worker is busy,
+	// and after shortage if the types that fit keep backing off.
 	const standstill, shortage = time.Minute, 15 * time.Minute
 	stirs := slices.ContainsFunc(v.Nodes(), func(n *aggregate.Node) bool {
 		active := n.Phase != aggregate.Running || n.Verdict.Reasons.Has(events.KeepBusy)

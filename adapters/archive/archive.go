@@ -51,7 +51,7 @@ func Open(ctx context.Context, options Options) (*Archive, error) {
 	}
 	token := clustername.Token(options.Cluster)
 	if options.Cluster == "" && len(folders) == 1 {
-		// One listing is enough where there is no choice.
+		// With only one folder, opening it at once saves a request to list it.
 		if only := (&Archive{folder: place.child(folders[0])}); only.Refresh(ctx) == nil && len(only.segments) > 0 {
 			return only, nil
 		}

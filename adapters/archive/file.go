@@ -31,9 +31,10 @@ func OpenFile(ctx context.Context, path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	reader, err := newReader(ctx, path, info.Size(), func(_ context.Context, offset, size int64) (io.ReadCloser, error) {
+	section := func(_ context.Context, offset, size int64) (io.ReadCloser, error) {
 		return io.NopCloser(io.NewSectionReader(file, offset, size)), nil
-	})
+	}
+	reader, err := newReader(ctx, path, info.Size(), section)
 	if err != nil {
 		file.Close()
 		return nil, err

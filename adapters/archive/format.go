@@ -11,6 +11,7 @@ import (
 	"math"
 	"slices"
 
+	"github.com/dustin/go-humanize"
 	"github.com/fxamacker/cbor/v2"
 
 	"github.com/tidelog/tidelog/events"
@@ -73,15 +74,16 @@ func (x *index) check(end int64) error {
 	}
 	offset, seq := headSize, events.Seq(0)
 	for _, each := range x.Blocks {
-		if each.First <= seq || each.Last < each.First || each.Last > maxSeq ||
-			each.Offset != offset || each.Size <= 0 || each.Size > end-offset || int64(each.Last-each.First) >= each.Size/lengthSize {
+		inOrder := each.First > seq && each.Last >= each.First && each.Last <= maxSeq
+		inPlace := each.Offset == offset && each.Size > 0 && each.Size <= end-offset
+		if !inOrder || !inPlace || int64(each.Last-each.First) >= each.Size/lengthSize {
 			return fmt.Errorf("the entry for @%d is impossible", each.First)
 		}
 		offset, seq = offset+each.Size, each.Last
 	}
 	for _, each := range x.Attachments {
 		if each.Offset != offset || each.Size < 0 || each.Size > min(maxAttachmentSize, end-offset) {
-			return fmt.Errorf("an attachment is misplaced, or over the limit of %d MiB", maxAttachmentSize>>20)
+			return fmt.Errorf("an attachment is misplaced, or over the limit of %s", humanize.IBytes(maxAttachmentSize))
 		}
 		offset += each.Size
 	}

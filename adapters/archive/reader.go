@@ -11,6 +11,8 @@ import (
 	"iter"
 	"sort"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/tidelog/tidelog/events"
 )
 
@@ -56,7 +58,8 @@ var errNotTlog = errors.New("not a .tlog file")
 func (r *reader) readIndex(ctx context.Context, trailer []byte, end int64) error {
 	size := int64(binary.BigEndian.Uint32(trailer))
 	if size == 0 || size > min(maxIndexSize, end-headSize) {
-		return r.damaged(fmt.Sprintf("claims an index of %d bytes, which exceeds the file or the limit of %d MiB", size, maxIndexSize>>20))
+		return r.damaged(fmt.Sprintf("claims an index of %d bytes, which exceeds the file or the limit of %s",
+			size, humanize.IBytes(maxIndexSize)))
 	}
 	encoded, err := r.bytes(ctx, end-size, size)
 	if err != nil {
@@ -132,7 +135,9 @@ func (r *reader) read(ctx context.Context, from, to events.Seq) iter.Seq2[events
 var errStopped = errors.New("stopped")
 
 // readBlocks yields records up to the first hole, and returns the sequence that it has reached.
-func (r *reader) readBlocks(ctx context.Context, blocks []block, next, to events.Seq, yield func(events.Record, error) bool) (events.Seq, error) {
+func (r *reader) readBlocks(
+	ctx context.Context, blocks []block, next, to events.Seq, yield func(events.Record, error) bool,
+) (events.Seq, error) {
 	if len(blocks) == 0 {
 		return next, nil
 	}
@@ -168,7 +173,8 @@ func (r *reader) readBlocks(ctx context.Context, blocks []block, next, to events
 			if err != nil || header.Seq != seq || (seq == each.Last && left != 0) {
 				return next, &events.MissingError{From: seq, To: seq, Where: r.where}
 			}
-			if next++; !yield(record, nil) {
+			next++
+			if !yield(record, nil) {
 				return next, errStopped
 			}
 		}
@@ -183,7 +189,8 @@ func nextRecord(in *bufio.Reader, left *int64, skip bool) (events.Record, error)
 		return nil, err
 	}
 	size := int64(binary.BigEndian.Uint32(prefix))
-	if *left -= lengthSize + size; *left < 0 || size > events.MaxRecordSize {
+	*left -= lengthSize + size
+	if *left < 0 || size > events.MaxRecordSize {
 		return nil, errEnd
 	}
 	if skip {

@@ -39,11 +39,15 @@ func openS3(ctx context.Context, location string) (folder, error) {
 	if bucket == "" || strings.ContainsAny(bucket, "@:?") {
 		return nil, errors.New("an archive in S3 is s3://BUCKET/PREFIX, with credentials from the usual AWS settings")
 	}
-	if prefix = strings.Trim(prefix, "/"); prefix != "" {
+	prefix = strings.Trim(prefix, "/")
+	if prefix != "" {
 		prefix += "/"
 	}
-	transport := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) { t.ResponseHeaderTimeout = s3Patience })
-	settings, err := config.LoadDefaultConfig(ctx, config.WithDefaultRegion("us-east-1"), config.WithHTTPClient(transport))
+	transport := awshttp.NewBuildableClient().WithTransportOptions(func(t *http.Transport) {
+		t.ResponseHeaderTimeout = s3Patience
+	})
+	settings, err := config.LoadDefaultConfig(ctx,
+		config.WithDefaultRegion("us-east-1"), config.WithHTTPClient(transport))
 	if err != nil {
 		return nil, fmt.Errorf("loading the AWS settings for %s: %w", location, err)
 	}
@@ -86,7 +90,8 @@ func (f s3Folder) list(ctx context.Context) (files, folders []string, err error)
 }
 
 func (f s3Folder) listPages(ctx context.Context) (files, folders []string, err error) {
-	pages := s3.NewListObjectsV2Paginator(f.client, &s3.ListObjectsV2Input{Bucket: &f.bucket, Prefix: &f.prefix, Delimiter: aws.String("/")})
+	input := &s3.ListObjectsV2Input{Bucket: &f.bucket, Prefix: &f.prefix, Delimiter: aws.String("/")}
+	pages := s3.NewListObjectsV2Paginator(f.client, input)
 	for pages.HasMorePages() {
 		page, err := pages.NextPage(ctx, f.inRegion)
 		if err != nil {
@@ -96,14 +101,16 @@ func (f s3Folder) listPages(ctx context.Context) (files, folders []string, err e
 			files = append(files, strings.TrimPrefix(aws.ToString(object.Key), f.prefix))
 		}
 		for _, common := range page.CommonPrefixes {
-			folders = append(folders, strings.TrimSuffix(strings.TrimPrefix(aws.ToString(common.Prefix), f.prefix), "/"))
+			name := strings.TrimPrefix(aws.ToString(common.Prefix), f.prefix)
+			folders = append(folders, strings.TrimSuffix(name, "/"))
 		}
 	}
 	return files, folders, nil
 }
 
 func (f s3Folder) size(ctx context.Context, name string) (int64, error) {
-	reply, err := f.client.HeadObject(ctx, &s3.HeadObjectInput{Bucket: &f.bucket, Key: aws.String(f.prefix + name)}, f.inRegion)
+	input := &s3.HeadObjectInput{Bucket: &f.bucket, Key: aws.String(f.prefix + name)}
+	reply, err := f.client.HeadObject(ctx, input, f.inRegion)
 	if err != nil {
 		return 0, f.explain(name, err)
 	}
@@ -112,7 +119,8 @@ func (f s3Folder) size(ctx context.Context, name string) (int64, error) {
 
 func (f s3Folder) open(ctx context.Context, name string, offset, size int64) (io.ReadCloser, error) {
 	reply, err := f.client.GetObject(ctx, &s3.GetObjectInput{
-		Bucket: &f.bucket, Key: aws.String(f.prefix + name), Range: aws.String(fmt.Sprintf("bytes=%d-%d", offset, offset+size-1)),
+		Bucket: &f.bucket, Key: aws.String(f.prefix + name),
+		Range: aws.String(fmt.Sprintf("bytes=%d-%d", offset, offset+size-1)),
 	}, f.inRegion)
 	if status(err) == http.StatusRequestedRangeNotSatisfiable {
 		return http.NoBody, nil
@@ -122,7 +130,8 @@ func (f s3Folder) open(ctx context.Context, name string, offset, size int64) (io
 	return reply.Body, nil
 }
 
-// put goes through a temporary file, because signing and retrying read the body again and a segment can outweigh the daemon.
+// put goes through a temporary file, because signing and retrying read the body again and a segment can
+// outweigh the daemon.
 func (f s3Folder) put(ctx context.Context, name string, write func(io.Writer) error) error {
 	body, err := os.CreateTemp("", "tidelog-segment-")
 	if err != nil {
@@ -135,12 +144,14 @@ func (f s3Folder) put(ctx context.Context, name string, write func(io.Writer) er
 	if _, err := body.Seek(0, io.SeekStart); err != nil {
 		return err
 	}
-	_, err = f.client.PutObject(ctx, &s3.PutObjectInput{Bucket: &f.bucket, Key: aws.String(f.prefix + name), Body: body}, f.inRegion)
+	input := &s3.PutObjectInput{Bucket: &f.bucket, Key: aws.String(f.prefix + name), Body: body}
+	_, err = f.client.PutObject(ctx, input, f.inRegion)
 	return f.explain(name, err)
 }
 
 func (f s3Folder) remove(ctx context.Context, name string) error {
-	_, err := f.client.DeleteObject(ctx, &s3.DeleteObjectInput{Bucket: &f.bucket, Key: aws.String(f.prefix + name)}, f.inRegion)
+	input := &s3.DeleteObjectInput{Bucket: &f.bucket, Key: aws.String(f.prefix + name)}
+	_, err := f.client.DeleteObject(ctx, input, f.inRegion)
 	return f.explain(name, err)
 }
 

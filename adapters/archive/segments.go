@@ -70,7 +70,8 @@ func arrange(files []string) (live listing, covered []segment) {
 		case s.last <= live[n-1].last && s.first == live[n-1].first:
 			covered = append(covered, s)
 		case s.last <= live[n-1].last:
-			// A base within a wider segment adds no records, and is needed once that one goes.
+			// This segment lies within a wider one. It is kept, because its base starts the archive once that one is
+			// pruned.
 		case n > 1 && s.first <= live[n-2].last+1 && !live[n-1].base:
 			covered = append(covered, live[n-1])
 			live[n-1] = s

@@ -111,7 +111,8 @@ func (w *Writer) copyRange(ctx context.Context, source events.Source, from, to e
 	}
 	covered, err := w.refresh(ctx)
 	for _, s := range covered {
-		// A piece goes only when what covers it reads back, which a crash may have left unchecked.
+		// The merged segment is read back before a piece of it is removed, as a crash may have come before its
+		// check.
 		if chain.Walk(ctx, w, s.first, s.last, nil) == nil {
 			err = errors.Join(err, w.folder.remove(ctx, s.name()))
 		}
@@ -182,7 +183,8 @@ func (w *Writer) Secure(ctx context.Context, source events.Source, from, to even
 			damage = &events.MissingError{From: s.first, To: s.last, Where: w.Location()}
 		}
 		if damage != nil {
-			if !errors.Is(damage, events.ErrDamaged) && !errors.Is(damage, events.ErrNewerFormat) && !errors.Is(damage, fs.ErrNotExist) {
+			unreadable := errors.Is(damage, events.ErrDamaged) || errors.Is(damage, events.ErrNewerFormat)
+			if !unreadable && !errors.Is(damage, fs.ErrNotExist) {
 				return mended, damage
 			}
 			if err := chain.Walk(ctx, source, s.first, s.last, nil); err != nil {
@@ -226,7 +228,8 @@ func (w *Writer) Prune(ctx context.Context, size int64, keep events.Seq, announc
 		if err != nil {
 			return err
 		}
-		if total += length; total > size && start < len(segments) {
+		total += length
+		if total > size && start < len(segments) {
 			break
 		}
 		if s.base && s.first <= keep {

@@ -95,13 +95,17 @@ func Connect(ctx context.Context, options ClusterOptions) (*Cluster, error) {
 func hostsOf(addresses string) (string, error) {
 	var hosts []string
 	for address := range strings.SplitSeq(addresses, ",") {
-		if address = strings.TrimSpace(address); !strings.Contains(address, "://") {
-			address = "nats://" + address
-		}
+		address = withScheme(address)
 		parsed, err := url.Parse(address)
-		if err != nil || parsed.Hostname() == "" || !IsURL(address) || strings.Trim(parsed.Path, "/")+parsed.RawQuery+parsed.Fragment != "" ||
-			(len(hosts) > 0 && parsed.User != nil && !strings.Contains(strings.SplitN(addresses, ",", 2)[0], "@")) {
-			return "", errors.New("a NATS URL is nats://HOST:PORT or tls://HOST:PORT, or several with commas; percent-encode a password in it")
+		if err != nil || parsed.Hostname() == "" || !IsURL(address) {
+			return "", errBadURL
+		}
+		hasMore := strings.Trim(parsed.Path, "/")+parsed.RawQuery+parsed.Fragment != ""
+		// A user that only a later address has is the sign of a comma in a password.
+		firstAddress, _, _ := strings.Cut(addresses, ",")
+		splitPassword := len(hosts) > 0 && parsed.User != nil && !strings.Contains(firstAddress, "@")
+		if hasMore || splitPassword {
+			return "", errBadURL
 		}
 		hosts = append(hosts, parsed.Host)
 	}
@@ -111,7 +115,8 @@ func hostsOf(addresses string) (string, error) {
 func dial(addresses string, credentials Credentials, options ClusterOptions) (*nats.Conn, error) {
 	log := &serverLog{warn: options.Warn}
 	settings := []nats.Option{
-		nats.Name("tidelog"), nats.MaxReconnects(-1), nats.ReconnectWait(250 * time.Millisecond), nats.IgnoreAuthErrorAbort(),
+		nats.Name("tidelog"),
+		nats.MaxReconnects(-1), nats.ReconnectWait(250 * time.Millisecond), nats.IgnoreAuthErrorAbort(),
 		// A paused server keeps its connections open, and must be left well within the lease.
 		nats.PingInterval(time.Second), nats.MaxPingsOutstanding(2),
 		// What was sent during a partition must not arrive after it.
@@ -177,4 +182,16 @@ func (c *Cluster) Replace(ctx context.Context, first events.Seq, records []event
 func (c *Cluster) Close() error {
 	c.link.Load().conn.Close()
 	return nil
+}
+
+var errBadURL = errors.New("a NATS URL is nats://HOST:PORT or tls://HOST:PORT, or several with commas; " +
+	"percent-encode a password in it")
+
+// withScheme completes one address of a list, as the NATS client does.
+func withScheme(address string) string {
+	address = strings.TrimSpace(address)
+	if !strings.Contains(address, "://") {
+		return "nats://" + address
+	}
+	return address
 }

@@ -58,7 +58,10 @@ func OpenEmbedded(options EmbeddedOptions) (*Embedded, error) {
 func newEmbedded(options EmbeddedOptions) *Embedded {
 	return &Embedded{
 		options: options,
-		Stream:  &Stream{name: embeddedName, subject: embeddedSubject, where: embeddedWhere(options.Dir), replicas: 1, patience: 10 * time.Second},
+		Stream: &Stream{
+			name: embeddedName, subject: embeddedSubject, where: embeddedWhere(options.Dir),
+			replicas: 1, patience: 10 * time.Second,
+		},
 	}
 }
 

@@ -68,7 +68,8 @@ func ReadFiles(dir string) (*Files, error) {
 			continue
 		}
 		// A running server may have trimmed the block away.
-		if err := f.scan(filepath.Join(root, "msgs", file.Name()), keyedHash(embeddedName+"-"+number)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		err := f.scan(filepath.Join(root, "msgs", file.Name()), keyedHash(embeddedName+"-"+number))
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err
 		}
 	}
@@ -134,13 +135,15 @@ func (f *Files) scan(path string, digest hash.Hash) error {
 		header, err := events.Record(body).Header()
 		// The server's hash leaves out the length of the headers, so a body must prove itself too.
 		// Only the marks that trimming leaves have none.
-		if sound = sound && (err == nil || len(frame) == frameHead+frameHash); !sound && bad < 0 {
+		sound = sound && (err == nil || len(frame) == frameHead+frameHash)
+		if !sound && bad < 0 {
 			bad, torn = offset, cutOff
 		}
 		step := 1
 		if err == nil {
 			f.entries = append(f.entries, entry{
-				seq: header.Seq, block: int32(len(f.blocks) - 1), size: int32(len(body)), offset: offset + int64(len(frame)-frameHash-len(body)),
+				seq: header.Seq, block: int32(len(f.blocks) - 1), size: int32(len(body)),
+				offset: offset + int64(len(frame)-frameHash-len(body)),
 			})
 			step, torn = len(frame), false
 		} else if errors.Is(err, events.ErrNewerFormat) {
@@ -225,7 +228,9 @@ func (f *Files) Read(ctx context.Context, from, to events.Seq) iter.Seq2[events.
 	return func(yield func(events.Record, error) bool) {
 		open := openBlock{index: -1}
 		defer open.close()
-		i, _ := slices.BinarySearchFunc(f.entries, from, func(e entry, seq events.Seq) int { return cmp.Compare(e.seq, seq) })
+		i, _ := slices.BinarySearchFunc(f.entries, from, func(e entry, seq events.Seq) int {
+			return cmp.Compare(e.seq, seq)
+		})
 		for seq := from; seq <= to; seq, i = seq+1, i+1 {
 			var record events.Record
 			err := ctx.Err()

@@ -106,7 +106,8 @@ func (l *Lease) await(ctx context.Context, options LeaseOptions) error {
 					return err
 				}
 			}
-			if l.revision = revision; held {
+			l.revision = revision
+			if held {
 				since = time.Now()
 			}
 		}
@@ -168,7 +169,8 @@ func (l *Lease) keep(ctx context.Context) {
 	for wait := l.term / 12; retry.Sleep(ctx, wait) == nil; {
 		// A write that Release cut off would leave the revision in doubt.
 		err := l.write(context.WithoutCancel(ctx), l.id)
-		if wait = l.term / 12; err != nil {
+		wait = l.term / 12
+		if err != nil {
 			wait = l.term / 48
 		}
 		if wrongSequence(err) && !l.stillOurs(ctx) {
@@ -208,7 +210,8 @@ func (l *Lease) CheckLease() error {
 	}
 	// The monotonic clock stands still while a machine is suspended, and the wall clock can be set back.
 	if age := max(time.Since(l.renewed), time.Since(l.renewed.Round(0))); age > l.term*5/6 {
-		return fmt.Errorf("the lease of %s was last renewed %s ago: are the NATS servers reachable?", l.cluster.where, age.Round(time.Second))
+		return fmt.Errorf("the lease of %s was last renewed %s ago: are the NATS servers reachable?",
+			l.cluster.where, age.Round(time.Second))
 	}
 	return nil
 }

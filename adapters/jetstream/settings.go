@@ -52,7 +52,8 @@ func (s *Stream) checkSettings(config js.StreamConfig) error {
 		{config.Replicas < s.replicas, fmt.Sprintf("%d replicas", s.replicas)},
 	} {
 		if rule.broken {
-			return fmt.Errorf("%s could lose records: it needs %s; change it with `nats stream edit`", s.where, rule.want)
+			return fmt.Errorf("%s could lose records: it needs %s; change it with `nats stream edit`",
+				s.where, rule.want)
 		}
 	}
 	return nil

@@ -74,9 +74,11 @@ func passing(err error) bool {
 	const unavailable, notEnoughPeers, streamOffline = 10008, 10005, 10118
 	var refusal *js.APIError
 	if errors.As(err, &refusal) {
-		return refusal.ErrorCode == unavailable || refusal.ErrorCode == notEnoughPeers || refusal.ErrorCode == streamOffline
+		code := refusal.ErrorCode
+		return code == unavailable || code == notEnoughPeers || code == streamOffline
 	}
-	return errors.Is(err, context.DeadlineExceeded) || errors.Is(err, nats.ErrNoResponders) || errors.Is(err, js.ErrNoStreamResponse) ||
+	return errors.Is(err, context.DeadlineExceeded) ||
+		errors.Is(err, nats.ErrNoResponders) || errors.Is(err, js.ErrNoStreamResponse) ||
 		errors.Is(err, nats.ErrReconnectBufExceeded) || errors.Is(err, nats.ErrDisconnected)
 }
 
@@ -100,7 +102,8 @@ func (s *Stream) info(ctx context.Context) (info *js.StreamInfo, err error) {
 			return err
 		}
 		// A replica without a leader answers too, with what may be an old state.
-		if info = handle.CachedInfo(); info.Config.Replicas > 1 && (info.Cluster == nil || info.Cluster.Leader == "") {
+		info = handle.CachedInfo()
+		if info.Config.Replicas > 1 && (info.Cluster == nil || info.Cluster.Leader == "") {
 			return js.ErrNoStreamResponse
 		}
 		return nil
@@ -126,7 +129,10 @@ func (s *Stream) State(ctx context.Context) (State, error) {
 	if err := s.checkSettings(info.Config); err != nil {
 		return State{}, err
 	}
-	return State{First: max(1, events.Seq(info.State.FirstSeq)), Last: events.Seq(info.State.LastSeq), Bytes: int64(info.State.Bytes)}, nil
+	return State{
+		First: max(1, events.Seq(info.State.FirstSeq)), Last: events.Seq(info.State.LastSeq),
+		Bytes: int64(info.State.Bytes),
+	}, nil
 }
 
 // Bounds implements [events.Source]. A stream that does not exist holds nothing.
@@ -163,7 +169,8 @@ func (s *Stream) Append(ctx context.Context, seq events.Seq, record events.Recor
 func wrongSequence(err error) bool {
 	const wrongLastSequence, wrongLastSequenceInFlight = 10071, 10164
 	var refusal *js.APIError
-	return errors.As(err, &refusal) && (refusal.ErrorCode == wrongLastSequence || refusal.ErrorCode == wrongLastSequenceInFlight)
+	return errors.As(err, &refusal) &&
+		(refusal.ErrorCode == wrongLastSequence || refusal.ErrorCode == wrongLastSequenceInFlight)
 }
 
 // settle finds out whose record took seq.
@@ -173,7 +180,8 @@ func (s *Stream) settle(ctx context.Context, seq events.Seq, record events.Recor
 	case err != nil:
 		return err
 	case state.Last < seq-1:
-		return fmt.Errorf("appending @%d: %w", seq, &events.MissingError{From: state.Last + 1, To: seq - 1, Where: s.where})
+		missing := &events.MissingError{From: state.Last + 1, To: seq - 1, Where: s.where}
+		return fmt.Errorf("appending @%d: %w", seq, missing)
 	case state.Last < seq:
 		return fmt.Errorf("appending @%d to %s: an earlier append is still being replicated", seq, s.where)
 	case state.First > seq:
@@ -202,7 +210,8 @@ func (s *Stream) appendAll(ctx context.Context, first events.Seq, records []even
 		return err
 	}
 	for i, record := range records {
-		if err := s.ask(ctx, func(ctx context.Context, _ *link) error { return s.Append(ctx, first+events.Seq(i), record) }); err != nil {
+		appendOne := func(ctx context.Context, _ *link) error { return s.Append(ctx, first+events.Seq(i), record) }
+		if err := s.ask(ctx, appendOne); err != nil {
 			return err
 		}
 	}

@@ -61,12 +61,14 @@ func (c *Cluster) CheckSync(ctx context.Context, system Credentials) error {
 			continue
 		}
 		if !report.Data.Config.SyncAlways {
-			return fmt.Errorf("NATS server %q acknowledges before it syncs: set `sync_interval: always` in its jetstream block", report.Server.Name)
+			return fmt.Errorf("NATS server %q acknowledges before it syncs: "+
+				"set `sync_interval: always` in its jetstream block", report.Server.Name)
 		}
 		answered, size = answered+1, max(size, report.Data.Meta.Size)
 	}
 	if answered <= size/2 {
-		return fmt.Errorf("%d NATS servers said whether they sync, which is too few: is that user in the system account, and are the servers up?", answered)
+		return fmt.Errorf("%d NATS servers said whether they sync, which is too few: "+
+			"is that user in the system account, and are the servers up?", answered)
 	}
 	if answered < size && c.options.Warn != nil {
 		c.options.Warn(fmt.Sprintf("only %d of %d servers said whether they sync", answered, size))
@@ -78,9 +80,7 @@ func (c *Cluster) CheckSync(ctx context.Context, system Credentials) error {
 func withoutCredentials(addresses string) string {
 	list := strings.Split(addresses, ",")
 	for i, address := range list {
-		if address = strings.TrimSpace(address); !strings.Contains(address, "://") {
-			address = "nats://" + address
-		}
+		address = withScheme(address)
 		if parsed, err := url.Parse(address); err == nil {
 			parsed.User = nil
 			list[i] = parsed.String()

@@ -98,7 +98,8 @@ func (c *census) addNode(node *aggregate.Node, role events.Role) {
 		c.workers++
 	}
 	if node.Update.InFlight {
-		if c.updating++; node.Update.Mode == events.UpdateRecover {
+		c.updating++
+		if node.Update.Mode == events.UpdateRecover {
 			c.recovering++
 		}
 	}

@@ -65,16 +65,26 @@ func newCounters() *counters {
 		*into = append(*into, made)
 		return made
 	}
-	c.createTime = histogram(&c.ray, "autoscaler_worker_create_node_time_seconds", "Time from asking for a node to its instance.", nodeBuckets)
-	c.updateTime = histogram(&c.ray, "autoscaler_worker_update_time_seconds", "Time that successful updaters took.", nodeBuckets)
+	c.createTime = histogram(&c.ray, "autoscaler_worker_create_node_time_seconds",
+		"Time from asking for a node to its instance.", nodeBuckets)
+	c.updateTime = histogram(&c.ray, "autoscaler_worker_update_time_seconds",
+		"Time that successful updaters took.", nodeBuckets)
 	c.loopTime = histogram(&c.ray, "autoscaler_update_time_seconds", "Time that steps took.", loopBuckets)
 	c.step = histogram(&c.own, "tidelog_step_seconds", "Time that steps took, with their append.", stepBuckets)
 	c.appendTime = histogram(&c.own, "tidelog_append_seconds", "Time until the log acknowledged a step.", stepBuckets)
 
-	c.removed = prometheus.NewCounterVec(prometheus.CounterOpts{Name: "tidelog_removed_nodes_total", Help: "Workers that have ended, by reason."}, []string{"reason"})
-	c.providerErrors = prometheus.NewCounterVec(prometheus.CounterOpts{Name: "tidelog_provider_errors_total", Help: "Launch and terminate calls that failed."}, []string{"call", "class"})
+	c.removed = prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "tidelog_removed_nodes_total", Help: "Workers that have ended, by reason.",
+	}, []string{"reason"})
+	c.providerErrors = prometheus.NewCounterVec(prometheus.CounterOpts{
+		Name: "tidelog_provider_errors_total", Help: "Launch and terminate calls that failed.",
+	}, []string{"call", "class"})
 	// A series that is born at 1 shows no increase, so those that alerts watch begin at 0.
-	for _, reason := range []events.RemovalReason{events.RemovedIdle, events.RemovedSetupFailed, events.RemovedStartTimeout, events.RemovedLostContact, events.RemovedPreempted} {
+	watched := []events.RemovalReason{
+		events.RemovedIdle, events.RemovedSetupFailed, events.RemovedStartTimeout,
+		events.RemovedLostContact, events.RemovedPreempted,
+	}
+	for _, reason := range watched {
 		c.removed.WithLabelValues(string(reason))
 	}
 	c.ray, c.own = slices.Clip(c.ray), append(c.own, c.removed, c.providerErrors)
@@ -91,7 +101,8 @@ func (c *counters) count(step dispatch.Step) {
 	for _, event := range step.Events {
 		switch e := event.(type) {
 		case *events.InstanceSeen:
-			if node := step.State.Node(e.Node); node != nil && !granted[e.Node] && !node.Launch.IsZero() && node.Granted.Seq == step.State.Now().Seq {
+			node := step.State.Node(e.Node)
+			if node != nil && !granted[e.Node] && !node.Launch.IsZero() && node.Granted.Seq == step.State.Now().Seq {
 				granted[e.Node] = true
 				c.started.Inc()
 				c.createTime.Observe(node.Granted.Since(node.Created).Seconds())

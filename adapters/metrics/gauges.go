@@ -38,7 +38,8 @@ func (m *Metrics) collectRay(channel chan<- prometheus.Metric) {
 	}
 	active := out.named("autoscaler_active_nodes", "Nodes that Ray sees alive, the head included.", "NodeType")
 	pending := out.named("autoscaler_pending_nodes", "Workers that were asked for and have not joined.", "NodeType")
-	failed := out.named("autoscaler_recently_failed_nodes", "Workers that failed to start or were lost, in the last ten minutes.", "NodeType")
+	failed := out.named("autoscaler_recently_failed_nodes",
+		"Workers that failed to start or were lost, in the last ten minutes.", "NodeType")
 	for name, count := range c.types {
 		active(float64(count.active), name)
 		pending(float64(count.pending), name)
@@ -52,18 +53,22 @@ func (m *Metrics) collectRay(channel chan<- prometheus.Metric) {
 	}
 	out.named("autoscaler_updating_nodes", "Nodes on which an updater runs.")(float64(c.updating))
 	out.named("autoscaler_recovering_nodes", "Nodes on which Ray is being started again.")(float64(c.recovering))
-	out.named("autoscaler_running_workers_nodes", "Workers that have an instance and are not terminating.")(float64(c.workers))
+	workers := out.named("autoscaler_running_workers_nodes", "Workers that have an instance and are not terminating.")
+	workers(float64(c.workers))
 }
 
 func (m *Metrics) collectOwn(channel chan<- prometheus.Metric) {
 	latest, _ := m.read()
 	out, c := gauges(channel), latest.census
 	out.named("tidelog_active", "1 once this daemon has taken a step; 0 while it starts or stands by.")(oneIf(c != nil))
-	out.named("tidelog_log_writable", "0 while the log cannot be appended to, and tidelog therefore does nothing.")(oneIf(!latest.logDown))
+	writable := out.named("tidelog_log_writable",
+		"0 while the log cannot be appended to, and tidelog therefore does nothing.")
+	writable(oneIf(!latest.logDown))
 	if c == nil {
 		return
 	}
-	out.named("tidelog_info", "Names the daemon and its cluster.", "cluster", "provider", "version")(1, c.cluster, c.provider, m.options.Version)
+	info := out.named("tidelog_info", "Names the daemon and its cluster.", "cluster", "provider", "version")
+	info(1, c.cluster, c.provider, m.options.Version)
 	m.collectHealth(out, latest)
 
 	kept := out.named("tidelog_kept_nodes", "Nodes, by the first reason for which they are kept.", "reason")
@@ -74,11 +79,13 @@ func (m *Metrics) collectOwn(channel chan<- prometheus.Metric) {
 	for phase, count := range c.byPhase {
 		nodes(float64(count), aggregate.Phase(phase).String())
 	}
-	waiting := out.named("tidelog_waiting_demand", "Tasks and actors, placement groups and requested bundles, by why they wait.", "kind", "reason")
+	waiting := out.named("tidelog_waiting_demand",
+		"Tasks and actors, placement groups and requested bundles, by why they wait.", "kind", "reason")
 	for class, count := range c.waiting {
 		waiting(float64(count), string(class.kind), string(class.reason))
 	}
-	failing := out.named("tidelog_type_start_failures", "Rounds in a row in which a node type failed to start.", "NodeType")
+	failing := out.named("tidelog_type_start_failures",
+		"Rounds in a row in which a node type failed to start.", "NodeType")
 	for name, count := range c.types {
 		failing(float64(count.startFailures), name)
 	}
@@ -88,7 +95,8 @@ func (m *Metrics) collectOwn(channel chan<- prometheus.Metric) {
 func (m *Metrics) collectHealth(out gauges, latest reading) {
 	h, since := latest.health, m.options.Now().Sub(latest.at)
 	out.named("tidelog_last_step_age_seconds", "Time since the last step that was logged.")(since.Seconds())
-	out.named("tidelog_stalled", "1 if the loop has stopped for no outside cause.")(oneIf(latest.stalls(m.options.Now()) != nil))
+	stalled := latest.stalls(m.options.Now()) != nil
+	out.named("tidelog_stalled", "1 if the loop has stopped for no outside cause.")(oneIf(stalled))
 	out.named("tidelog_config_valid", "0 while the cluster file holds an edit that was rejected.")(oneIf(h.configValid))
 	out.named("tidelog_rival", "1 while another autoscaler is live in the cluster.")(oneIf(h.rival))
 	paused := out.named("tidelog_paused", "1 while an operator or the config has paused an action.", "action")

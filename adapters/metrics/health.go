@@ -31,7 +31,8 @@ func healthOf(state *aggregate.State) health {
 	}
 	for _, name := range []events.View{events.ViewRay, events.ViewProvider} {
 		if name == events.ViewRay || !policy.ReadOnly {
-			h.views = append(h.views, viewHealth{name, now.Time - cluster.View(name).SeenAt, state.FreshUntil(name) - now.Time})
+			age := now.Time - cluster.View(name).SeenAt
+			h.views = append(h.views, viewHealth{name, age, state.FreshUntil(name) - now.Time})
 		}
 	}
 	return h

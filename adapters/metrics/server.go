@@ -17,7 +17,8 @@ import (
 func (m *Metrics) Handler() http.Handler {
 	scrape := func(w http.ResponseWriter, r *http.Request) {
 		_, ray := m.read()
-		promhttp.HandlerFor(prometheus.Gatherers{ray, m.own}, promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}).ServeHTTP(w, r)
+		options := promhttp.HandlerOpts{ErrorHandling: promhttp.ContinueOnError}
+		promhttp.HandlerFor(prometheus.Gatherers{ray, m.own}, options).ServeHTTP(w, r)
 	}
 	mux := http.NewServeMux()
 	mux.HandleFunc("GET /{$}", scrape)

@@ -57,7 +57,8 @@ func (c *cluster) checkGrant(request dispatch.LaunchRequest, granted []events.In
 	}
 	for _, each := range granted {
 		if each.ID == "" || each.Type != request.Type || each.Launch != request.ID || !liveWorker(each) {
-			c.t.Fatalf("Launch gave %+v, want a pending or running worker of type %q and launch %s", each, request.Type, request.ID)
+			c.t.Fatalf("Launch gave %+v, want a pending or running worker of type %q and launch %s",
+				each, request.Type, request.ID)
 		}
 	}
 }
@@ -94,7 +95,10 @@ func (c *cluster) expectWorkers(grants ...[]events.Instance) {
 	c.t.Helper()
 	want := describe(slices.Concat(grants...))
 	for deadline := time.Now().Add(c.Timeout); ; time.Sleep(20 * time.Millisecond) {
-		got := describe(slices.DeleteFunc(slices.Clone(c.list()), func(each events.Instance) bool { return !liveWorker(each) }))
+		workers := slices.DeleteFunc(slices.Clone(c.list()), func(each events.Instance) bool {
+			return !liveWorker(each)
+		})
+		got := describe(workers)
 		if slices.Equal(got, want) {
 			return
 		}
@@ -112,7 +116,8 @@ func (c *cluster) expectNoOthers(grants ...[]events.Instance) {
 }
 
 func liveWorker(instance events.Instance) bool {
-	return instance.Role == events.RoleWorker && (instance.State == events.InstancePending || instance.State == events.InstanceRunning)
+	live := instance.State == events.InstancePending || instance.State == events.InstanceRunning
+	return instance.Role == events.RoleWorker && live
 }
 
 func describe(instances []events.Instance) []string {

@@ -154,7 +154,8 @@ func (c *claim) beat() []byte {
 
 func highestTerm(ctx context.Context, h *head) (uint64, error) {
 	var reply raypb.KeysReply
-	err := h.call(ctx, raypb.KVKeys, &raypb.KeysRequest{Namespace: []byte(ownNamespace), Prefix: []byte(claimPrefix)}, &reply)
+	request := &raypb.KeysRequest{Namespace: []byte(ownNamespace), Prefix: []byte(claimPrefix)}
+	err := h.call(ctx, raypb.KVKeys, request, &reply)
 	var highest uint64
 	for _, name := range reply.Keys {
 		if term, err := strconv.ParseUint(strings.TrimPrefix(string(name), claimPrefix), 10, 63); err == nil {

@@ -75,7 +75,8 @@ func New(options Options) (*Client, error) {
 		options.Warn = func(string) {}
 	}
 	if host, port, err := net.SplitHostPort(options.Address); err != nil || host == "" || !isPort(port) {
-		return nil, fmt.Errorf("the Ray address %q is not HOST:PORT; give the GCS's, such as 127.0.0.1:6379", options.Address)
+		return nil, fmt.Errorf("the Ray address %q is not HOST:PORT; give the GCS's, such as 127.0.0.1:6379",
+			options.Address)
 	}
 	c := &Client{options: options, now: time.Now, viewing: semaphore.NewWeighted(1)}
 	c.reports.turn, c.holders.turn = semaphore.NewWeighted(1), semaphore.NewWeighted(1)

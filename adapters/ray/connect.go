@@ -47,10 +47,13 @@ func dialOptions(getenv func(string) string) ([]grpc.DialOption, error) {
 		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(raypb.Codec{}), grpc.MaxCallRecvMsgSize(maxMessage)),
 		// gRPC's own back-off reaches two minutes, for which a restarted head would go unseen.
 		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second},
+			Backoff: backoff.Config{
+				BaseDelay: 50 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: time.Second,
+			},
 			MinConnectTimeout: 5 * time.Second,
 		}),
-		// Ray hangs up on frequent pings. The timeout also bounds unacknowledged writes, which is what notices a vanished host.
+		// Ray hangs up on frequent pings.
+		// The timeout also bounds unacknowledged writes, which is what notices a vanished host.
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 5 * time.Minute, Timeout: 20 * time.Second}),
 	}, nil
 }
@@ -88,7 +91,8 @@ func transportSecurity(getenv func(string) string) (credentials.TransportCredent
 	if _, err := identity(nil); err != nil {
 		return nil, err
 	}
-	return credentials.NewTLS(&tls.Config{RootCAs: roots, GetClientCertificate: identity, MinVersion: tls.VersionTLS12}), nil
+	config := &tls.Config{RootCAs: roots, GetClientCertificate: identity, MinVersion: tls.VersionTLS12}
+	return credentials.NewTLS(config), nil
 }
 
 // readToken looks where Ray does, in the same order. It gives "" when tokens are not in use.
@@ -104,10 +108,12 @@ func readToken(getenv func(string) string) (string, error) {
 		}
 		text, err := os.ReadFile(path)
 		if err != nil {
-			return "", fmt.Errorf("RAY_AUTH_MODE is token, but there is none; set RAY_AUTH_TOKEN or RAY_AUTH_TOKEN_PATH: %w", err)
+			return "", fmt.Errorf("RAY_AUTH_MODE is token, but there is none; "+
+				"set RAY_AUTH_TOKEN or RAY_AUTH_TOKEN_PATH: %w", err)
 		}
 		token, _, _ = strings.Cut(strings.TrimSpace(string(text)), "\n")
-		if token = strings.TrimSpace(token); token == "" {
+		token = strings.TrimSpace(token)
+		if token == "" {
 			return "", fmt.Errorf("RAY_AUTH_MODE is token, but %s is empty", path)
 		}
 	}

@@ -19,7 +19,8 @@ func appendWaiting(demands []events.Demand, kind events.DemandKind, data []byte)
 	if lenient.Unmarshal(data, &waiting) != nil || waiting.Count <= 0 {
 		return demands
 	}
-	return append(demands, events.Demand{Kind: kind, Shape: shapeOf(waiting.Shape), Count: int(min(waiting.Count, events.Unlimited))})
+	count := int(min(waiting.Count, events.Unlimited))
+	return append(demands, events.Demand{Kind: kind, Shape: shapeOf(waiting.Shape), Count: count})
 }
 
 // appendFloor never returns nil.
@@ -51,7 +52,10 @@ func appendGang(demands []events.Demand, data []byte) []events.Demand {
 	}
 	id, rest, _ := strings.Cut(gang.Details, ":")
 	strategy, _, _ := strings.Cut(rest, "|")
-	demand := events.Demand{Kind: events.DemandGroup, Count: 1, Group: id, Strategy: events.Pack, Bundles: make([]events.Shape, len(bundles))}
+	demand := events.Demand{
+		Kind: events.DemandGroup, Count: 1, Group: id, Strategy: events.Pack,
+		Bundles: make([]events.Shape, len(bundles)),
+	}
 	switch known := events.Strategy(strategy); known {
 	case events.Spread, events.StrictPack, events.StrictSpread:
 		demand.Strategy = known
@@ -72,10 +76,13 @@ func shapeOf(wire *raypb.Shape) events.Shape {
 		selector := make(events.Selector, len(each.Terms))
 		for i, term := range each.Terms {
 			slices.Sort(term.Values)
-			selector[i] = events.Term{Key: term.Key, Values: slices.Compact(term.Values), Negated: term.Operator == raypb.Term_NOT_IN}
+			negated := term.Operator == raypb.Term_NOT_IN
+			selector[i] = events.Term{Key: term.Key, Values: slices.Compact(term.Values), Negated: negated}
 		}
 		slices.SortFunc(selector, func(a, b events.Term) int {
-			return cmp.Or(strings.Compare(a.Key, b.Key), slices.Compare(a.Values, b.Values), trueFirst(b.Negated, a.Negated))
+			return cmp.Or(
+				strings.Compare(a.Key, b.Key), slices.Compare(a.Values, b.Values), trueFirst(b.Negated, a.Negated),
+			)
 		})
 		shape.Selectors = append(shape.Selectors, selector)
 	}

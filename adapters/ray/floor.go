@@ -44,8 +44,10 @@ func (f *floor) update(ctx context.Context, h *head, newer []events.Demand, due,
 			return err
 		}
 	}
-	if f.newer = newer; newer != nil {
-		if f.newerPrint = floorPrint(newer); f.superseded != f.newerPrint {
+	f.newer = newer
+	if newer != nil {
+		f.newerPrint = floorPrint(newer)
+		if f.superseded != f.newerPrint {
 			f.superseded = ""
 		}
 	}
@@ -118,7 +120,8 @@ func parseOlderFloor(value []byte) []events.Demand {
 		var amounts map[string]float64
 		if json.Unmarshal(bundle, &amounts) == nil && amounts != nil {
 			places[string(bundle)] = len(demands)
-			demands = append(demands, events.Demand{Kind: events.DemandRequest, Shape: events.Shape{Resources: events.ResourcesOf(amounts)}, Count: 1})
+			shape := events.Shape{Resources: events.ResourcesOf(amounts)}
+			demands = append(demands, events.Demand{Kind: events.DemandRequest, Shape: shape, Count: 1})
 		}
 	}
 	return demands

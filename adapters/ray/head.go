@@ -49,7 +49,8 @@ func (h *head) call(ctx context.Context, method string, request, reply any, opti
 		case raypb.CodeNotFound:
 			return fmt.Errorf("%s: %w", path.Base(method), errNotFound)
 		default:
-			return fmt.Errorf("%s at %s: error %d: %s", path.Base(method), h.address, outcome.Code, shortName(outcome.Message))
+			return fmt.Errorf("%s at %s: error %d: %s",
+				path.Base(method), h.address, outcome.Code, shortName(outcome.Message))
 		}
 	}
 	return nil
@@ -62,7 +63,7 @@ func (h *head) explain(ctx context.Context, method string, failure *status.Statu
 		return fmt.Errorf("no answer from Ray at %s: %w", h.address, ctx.Err())
 	case h.raylet:
 		return fmt.Errorf("the raylet at %s: %s: %s", h.address, code, message)
-	// Only the text tells these two apart.
+	// A replaced head and a wrong token have the same status code, and differ only in the message.
 	case code == codes.Unauthenticated && strings.HasPrefix(message, "WrongClusterID"):
 		return errReplaced
 	case code == codes.Unauthenticated:
@@ -70,7 +71,8 @@ func (h *head) explain(ctx context.Context, method string, failure *status.Statu
 	case code == codes.Unavailable && strings.Contains(message, "connection refused"):
 		return fmt.Errorf("nothing listens at %s; start Ray's head with --no-monitor, or set --ray-address", h.address)
 	case code == codes.Unavailable && !h.secure && strings.Contains(message, "server preface"):
-		return fmt.Errorf("%s hung up; if Ray uses TLS, give tidelog the same RAY_USE_TLS and RAY_TLS_* settings", h.address)
+		return fmt.Errorf("%s hung up; if Ray uses TLS, give tidelog the same RAY_USE_TLS and RAY_TLS_* settings",
+			h.address)
 	case code == codes.Unimplemented:
 		return fmt.Errorf("%s does not know %s; is it the GCS of Ray 2.54?", h.address, path.Base(method))
 	default:
@@ -99,10 +101,12 @@ func (h *head) put(ctx context.Context, k key, value []byte) error {
 // add writes a key unless it exists. Of several callers, exactly one succeeds.
 func (h *head) add(ctx context.Context, k key, value []byte) (added bool, err error) {
 	var reply raypb.PutReply
-	err = h.call(ctx, raypb.KVPut, &raypb.PutRequest{Namespace: []byte(k.namespace), Key: []byte(k.name), Value: value}, &reply)
+	request := &raypb.PutRequest{Namespace: []byte(k.namespace), Key: []byte(k.name), Value: value}
+	err = h.call(ctx, raypb.KVPut, request, &reply)
 	return reply.Added, err
 }
 
 func (h *head) delete(ctx context.Context, k key) error {
-	return h.call(ctx, raypb.KVDelete, &raypb.GetRequest{Namespace: []byte(k.namespace), Key: []byte(k.name)}, &raypb.Acknowledgement{})
+	request := &raypb.GetRequest{Namespace: []byte(k.namespace), Key: []byte(k.name)}
+	return h.call(ctx, raypb.KVDelete, request, &raypb.Acknowledgement{})
 }

@@ -24,7 +24,9 @@ const (
 	keepRowsFor = time.Minute
 )
 
-var kindOrder = []events.HolderKind{events.HolderDriver, events.HolderActor, events.HolderPlacementGroup, events.HolderTask, events.HolderObjects}
+var kindOrder = []events.HolderKind{
+	events.HolderDriver, events.HolderActor, events.HolderPlacementGroup, events.HolderTask, events.HolderObjects,
+}
 
 // holderTables is what Holders remembers of one cluster between calls.
 type holderTables struct {
@@ -72,7 +74,8 @@ func (c *Client) Holders(ctx context.Context) (map[string][]events.Holder, error
 	jobs, err := c.jobs.read(ctx, view.head)
 	if err != nil {
 		if !t.jobsFailing {
-			c.options.Warn("Ray's jobs cannot be read, so holders are out of date and idle nodes are kept: " + err.Error())
+			c.options.Warn("Ray's jobs cannot be read, so holders are out of date and idle nodes are kept: " +
+				err.Error())
 		}
 		t.jobsFailing = true
 		return nil, err
@@ -127,7 +130,9 @@ func (c *Client) readTable(ctx context.Context, h *head, t *table, reader tableR
 func (t *holderTables) holdersOf(node *dispatch.RayNode, jobs *jobs, owned []events.Holder) []events.Holder {
 	var holders []events.Holder
 	for _, job := range jobs.driversOn(node.RayID, node.IP) {
-		holders = append(holders, events.Holder{Kind: events.HolderDriver, Name: strconv.FormatInt(job.Pid, 10), Job: hex.EncodeToString(job.Id)})
+		holders = append(holders, events.Holder{
+			Kind: events.HolderDriver, Name: strconv.FormatInt(job.Pid, 10), Job: hex.EncodeToString(job.Id),
+		})
 	}
 	// Ray's idle signal decides. The task table in particular lags, and can miss a task's end for good.
 	if node.Activity == events.Idle {

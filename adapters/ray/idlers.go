@@ -76,7 +76,8 @@ func (s *idlers) observe(nodes []dispatch.RayNode, asked, answered time.Time) {
 		case earliest.Sub(n.rayStart) > clockJitter:
 			s.restarted(n, earliest, latest)
 		}
-		if n.seen = s.serial; n.ignoring {
+		n.seen = s.serial
+		if n.ignoring {
 			node.IdleFor = max(node.IdleFor, answered.Sub(n.since))
 		}
 	}
@@ -96,7 +97,8 @@ func (s *idlers) restarted(n *idler, earliest, latest time.Time) {
 	case next == len(s.exits) || s.exits[next].After(latest.Add(exitSlack)):
 		n.worked(latest, s.serial)
 	case n.counted.IsZero() || earliest.Before(n.counted) && !n.ignoring:
-		// No count from before the restart could give a hidden task away.
+		// Without a task count from before the restart, a short task cannot be ruled out, so the idle time starts
+		// anew.
 		n.since = latest
 	default:
 		n.ignoring = true

@@ -20,7 +20,8 @@ type jobs struct {
 func readJobs(ctx context.Context, h *head) (*jobs, error) {
 	// There is no limit, because one could cut off a running job. The skipped fields cost a call to each driver.
 	var reply raypb.JobsReply
-	if err := h.call(ctx, raypb.GetJobs, &raypb.JobsRequest{SkipSubmission: true, SkipRunningTasks: true}, &reply); err != nil {
+	request := &raypb.JobsRequest{SkipSubmission: true, SkipRunningTasks: true}
+	if err := h.call(ctx, raypb.GetJobs, request, &reply); err != nil {
 		return nil, err
 	}
 	result := &jobs{byID: make(map[string]*raypb.Job, len(reply.Jobs)), drivers: map[string][]*raypb.Job{}}

@@ -40,10 +40,13 @@ func monitorSilence(getenv func(string) string) time.Duration {
 
 func harmlessKey(value []byte) key { return key{ownNamespace, "harmless/" + fingerprint(value)} }
 
-func (m *monitor) watch(ctx context.Context, h *head, stored storedReport, now time.Time, silence time.Duration) (rival string, err error) {
+func (m *monitor) watch(
+	ctx context.Context, h *head, stored storedReport, now time.Time, silence time.Duration,
+) (rival string, err error) {
 	var values [len(m.traces)][]byte
 	for i, k := range []key{metricsKey, statusKey} {
-		if values[i], err = h.get(ctx, k); err != nil {
+		values[i], err = h.get(ctx, k)
+		if err != nil {
 			return "", err
 		}
 	}
@@ -67,7 +70,8 @@ func (t *trace) update(ctx context.Context, h *head, value []byte, now time.Time
 		if err != nil {
 			return err
 		}
-		if t.value = value; harmless == nil {
+		t.value = value
+		if harmless == nil {
 			t.changed = now
 		}
 	}

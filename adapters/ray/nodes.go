@@ -66,7 +66,9 @@ type record struct {
 }
 
 func newNodeCache() nodeCache {
-	return nodeCache{seed: maphash.MakeSeed(), records: map[[raypb.NodeIDSize]byte]*record{}, undescribed: map[*record]struct{}{}}
+	return nodeCache{
+		seed: maphash.MakeSeed(), records: map[[raypb.NodeIDSize]byte]*record{}, undescribed: map[*record]struct{}{},
+	}
 }
 
 // decodeNode appends the node if it is alive.
@@ -103,7 +105,8 @@ func (c *nodeCache) decodeNode(nodes *[]dispatch.RayNode, data []byte) error {
 	if r.round == c.round {
 		return nil
 	}
-	if r.round = c.round; r.dead {
+	r.round = c.round
+	if r.dead {
 		return nil
 	}
 	changed := !r.decoded || r.lifeSum != lifeSum
@@ -119,7 +122,8 @@ func (c *nodeCache) decodeNode(nodes *[]dispatch.RayNode, data []byte) error {
 	node := dispatch.RayNode{Life: r.life, InUse: r.inUse, Activity: events.Busy}
 	switch status {
 	case raypb.Node_IDLE:
-		node.Activity, node.IdleFor = events.Idle, time.Duration(min(max(idleMS, 0), maxIdleMS))*time.Millisecond
+		node.Activity = events.Idle
+		node.IdleFor = time.Duration(min(max(idleMS, 0), maxIdleMS)) * time.Millisecond
 	case raypb.Node_DRAINING:
 		node.Activity = events.Draining
 	}
@@ -135,7 +139,8 @@ func onlyResourcesInUse(data []byte) (only bool) {
 		if f.tag != tagActivity {
 			continue
 		}
-		if !bytes.HasPrefix(f.bytes, []byte("Resource: ")) || bytes.Contains(f.bytes, []byte(events.ObjectStoreMemory)) {
+		isResource := bytes.HasPrefix(f.bytes, []byte("Resource: "))
+		if !isResource || bytes.Contains(f.bytes, []byte(events.ObjectStoreMemory)) {
 			return false
 		}
 		only = true
@@ -242,7 +247,8 @@ func setAside(name []byte) bool {
 		return false
 	}
 	id := name[at+len("_group_"):]
-	if index, rest, indexed := bytes.Cut(id, []byte("_")); indexed && len(index) > 0 && len(bytes.Trim(index, "0123456789")) == 0 {
+	index, rest, indexed := bytes.Cut(id, []byte("_"))
+	if indexed && len(index) > 0 && len(bytes.Trim(index, "0123456789")) == 0 {
 		id = rest
 	}
 	return len(id) == groupIDLength && len(bytes.Trim(id, "0123456789abcdef")) == 0
@@ -268,7 +274,8 @@ func setAmount(resources events.Resources, name string, amount events.Amount) ev
 }
 
 func withoutZeros(resources events.Resources) events.Resources {
-	if resources = slices.DeleteFunc(resources, func(each events.Resource) bool { return each.Amount <= 0 }); len(resources) == 0 {
+	resources = slices.DeleteFunc(resources, func(each events.Resource) bool { return each.Amount <= 0 })
+	if len(resources) == 0 {
 		return nil
 	}
 	return resources

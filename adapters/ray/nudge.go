@@ -9,11 +9,13 @@ import (
 	"time"
 
 	"github.com/tidelog/tidelog/adapters/internal/raypb"
+	"github.com/tidelog/tidelog/adapters/internal/retry"
 	"github.com/tidelog/tidelog/events"
 )
 
 const (
-	// nudgeLasts covers a raylet's next look at its queue, which comes every second, and the work's way to another node.
+	// nudgeLasts covers a raylet's next look at its queue, which comes every second, and the work's way to
+	// another node.
 	nudgeLasts      = 3 * time.Second
 	giveBackTimeout = 5 * time.Second
 )
@@ -29,7 +31,7 @@ func (c *Client) Nudge(ctx context.Context, rayID string, nudge events.Nudge) (h
 		err := giveBack(ctx, raylet, nudge, nudge.Pieces)
 		return err != nil, err
 	}
-	// A raylet that would not give a piece back must not be asked for one.
+	// Cancelling is tried first, so that nothing is reserved on a raylet that would refuse to release it.
 	if err := giveBack(ctx, raylet, nudge, 1); err != nil {
 		return false, err
 	}
@@ -38,10 +40,8 @@ func (c *Client) Nudge(ctx context.Context, rayID string, nudge events.Nudge) (h
 		err = raylet.call(ctx, raypb.PrepareBundle, piece(nudge, asked), reply)
 	}
 	if err == nil {
-		select {
-		case <-ctx.Done():
-		case <-time.After(nudgeLasts):
-		}
+		// The bundles are given back below, whether or not the pause was cut short.
+		_ = retry.Sleep(ctx, nudgeLasts)
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), giveBackTimeout)
 	defer cancel()
@@ -93,6 +93,7 @@ func piece(nudge events.Nudge, position int) *raypb.BundleRequest {
 	// Ray rounds an amount down, and the nearest float may lie just below it.
 	amount := (float64(nudge.Piece) + 0.5) / float64(events.One)
 	return &raypb.BundleRequest{Bundle: &raypb.BundleRequest_Bundle{
-		Id: &raypb.BundleRequest_Id{Group: id[:raypb.GroupIDSize]}, Resources: map[string]float64{nudge.Resource: amount},
+		Id:        &raypb.BundleRequest_Id{Group: id[:raypb.GroupIDSize]},
+		Resources: map[string]float64{nudge.Resource: amount},
 	}}
 }

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// A raylet that is asked asks each of its workers in turn, so few are asked, and seldom.
+	// A call for a raylet's statistics makes it call each of its workers, so these calls are few and far between.
 	maxRaylets     = 16
 	rayletInterval = 30 * time.Second
 	rayletTimeout  = 2 * time.Second
@@ -78,7 +78,9 @@ func sole(jobs map[string]bool) string {
 }
 
 // readStores covers the nodes whose object store is in use, and asks those raylets that have waited longest.
-func (c *Client) readStores(ctx context.Context, view *snapshot, earlier map[string]store, owners map[string]bool) map[string]store {
+func (c *Client) readStores(
+	ctx context.Context, view *snapshot, earlier map[string]store, owners map[string]bool,
+) map[string]store {
 	stores, now, owner := map[string]store{}, c.now(), sole(owners)
 	var due []string
 	for i := range view.Nodes {
@@ -89,13 +91,15 @@ func (c *Client) readStores(ctx context.Context, view *snapshot, earlier map[str
 		}
 		s := earlier[node.RayID]
 		if size := rounded(int64(used / events.One)); size != s.bytes {
-			// What was known is of other objects. The raylet's turn comes sooner, yet not on every call.
+			// The store has changed, so its count and job are out of date. The raylet is asked sooner, but not on
+			// every call.
 			s = store{bytes: size, asked: s.asked.Add(-rayletInterval / 2)}
 		}
 		if owner != "" {
 			s.job = owner
 		}
-		if stores[node.RayID] = s; now.Sub(s.asked) >= rayletInterval {
+		stores[node.RayID] = s
+		if now.Sub(s.asked) >= rayletInterval {
 			due = append(due, node.RayID)
 		}
 	}
@@ -104,8 +108,10 @@ func (c *Client) readStores(ctx context.Context, view *snapshot, earlier map[str
 	// A node whose raylet does not answer is still named as held by objects.
 	for i, answer := range c.askRaylets(ctx, view.head, due, &raypb.RayletStatsRequest{}, rayletTimeout) {
 		s, stats := stores[due[i]], answer.stats
-		if s.asked = now; stats != nil {
-			s.count, s.job = rounded(stats.GetStore().GetPrimaryCopies()), cmp.Or(owner, likelyOwner(stats, owners), s.job)
+		s.asked = now
+		if stats != nil {
+			s.count = rounded(stats.GetStore().GetPrimaryCopies())
+			s.job = cmp.Or(owner, likelyOwner(stats, owners), s.job)
 		}
 		stores[due[i]] = s
 	}

@@ -51,16 +51,18 @@ func (c *Client) Report(ctx context.Context, report dispatch.Report) error {
 	if err != nil || view.watching || view.Rival != "" {
 		return err
 	}
+	request := &raypb.ReportRequest{Report: wireReport(report, view.version)}
 	return errors.Join(
 		c.sendSettings(ctx, view, report),
-		view.head.call(ctx, raypb.ReportState, &raypb.ReportRequest{Report: wireReport(report, view.version)}, &raypb.Empty{}),
+		view.head.call(ctx, raypb.ReportState, request, &raypb.Empty{}),
 		publish(ctx, view, report.News),
 	)
 }
 
 func (c *Client) sendSettings(ctx context.Context, view *snapshot, report dispatch.Report) error {
 	r, h, config := &c.reports, view.head, wireConfig(report.Policy)
-	if r.head == h && c.now().Sub(r.sent) < resendInterval && r.problem == report.Error && proto.Equal(r.config, config) {
+	unchanged := r.head == h && r.problem == report.Error && proto.Equal(r.config, config)
+	if unchanged && c.now().Sub(r.sent) < resendInterval {
 		return nil
 	}
 	r.head = nil
@@ -100,7 +102,8 @@ func sendMetricsAddress(ctx context.Context, view *snapshot, address string) err
 		}
 	}
 	value := []byte(net.JoinHostPort(host, port))
-	// The key is also a trace of Ray's autoscaler, so our value is cleared of suspicion first.
+	// Ray's autoscaler writes this key too, so our value is first marked as harmless, or it would be taken for a
+	// rival's.
 	if err := view.head.put(ctx, harmlessKey(value), []byte("1")); err != nil {
 		return err
 	}
@@ -121,18 +124,21 @@ func wireReport(report dispatch.Report, version int64) *raypb.Report {
 	for _, node := range report.Pending {
 		if node.InstanceID == "" {
 			wire.Launches = append(wire.Launches, &raypb.Report_Launch{
-				InstanceType: machine(node.Type), Type: printable(node.Type), Count: 1, RequestedS: max(0, node.Requested.Unix()),
+				InstanceType: machine(node.Type), Type: printable(node.Type), Count: 1,
+				RequestedS: max(0, node.Requested.Unix()),
 			})
 			continue
 		}
 		wire.Starting = append(wire.Starting, &raypb.Report_Starting{
-			InstanceType: machine(node.Type), Type: printable(node.Type), InstanceId: printable(node.InstanceID), Ip: printable(node.IP), Details: printable(node.Phase),
+			InstanceType: machine(node.Type), Type: printable(node.Type),
+			InstanceId: printable(node.InstanceID), Ip: printable(node.IP), Details: printable(node.Phase),
 		})
 	}
 	for _, failure := range report.Failures {
 		at := max(0, failure.At.Unix())
 		wire.Failures = append(wire.Failures, &raypb.Report_Failure{
-			InstanceType: machine(failure.Type), Type: printable(failure.Type), Count: 1, Reason: printable(failure.Reason), StartedS: at, FailedS: at,
+			InstanceType: machine(failure.Type), Type: printable(failure.Type), Count: 1,
+			Reason: printable(failure.Reason), StartedS: at, FailedS: at,
 		})
 	}
 	for _, demand := range report.Infeasible {
@@ -162,7 +168,10 @@ func wireConfig(policy events.Policy) *raypb.Config {
 	config := &raypb.Config{}
 	for _, nodeType := range policy.Types {
 		most := min(nodeType.MaxWorkers, policy.MaxWorkers)
-		group := &raypb.Config_Group{Name: printable(nodeType.Name), Resources: map[string]uint64{}, MinCount: uint32(nodeType.MinWorkers), MaxCount: -1}
+		group := &raypb.Config_Group{
+			Name: printable(nodeType.Name), Resources: map[string]uint64{},
+			MinCount: uint32(nodeType.MinWorkers), MaxCount: -1,
+		}
 		if nodeType.Name == policy.HeadType {
 			group.MinCount++
 			most++

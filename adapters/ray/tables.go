@@ -17,7 +17,11 @@ type tableReader struct {
 	read func(context.Context, *head, tally) (int, error)
 }
 
-var tableReaders = [...]tableReader{{"actors", readActors}, {"placement groups", readGroups}, {"running tasks", readTasks}}
+var tableReaders = [...]tableReader{
+	{"actors", readActors},
+	{"placement groups", readGroups},
+	{"running tasks", readTasks},
+}
 
 func readActors(ctx context.Context, h *head, rows tally) (int, error) {
 	var reply raypb.ActorsReply
@@ -49,7 +53,10 @@ func readGroups(ctx context.Context, h *head, rows tally) (int, error) {
 		if group.State == raypb.GroupRemoved {
 			continue
 		}
-		holder := events.Holder{Kind: events.HolderPlacementGroup, Name: shortName(group.Name), Job: hex.EncodeToString(group.JobId), Detached: group.Detached}
+		holder := events.Holder{
+			Kind: events.HolderPlacementGroup, Name: shortName(group.Name),
+			Job: hex.EncodeToString(group.JobId), Detached: group.Detached,
+		}
 		if holder.Name == "" {
 			holder.Name = hex.EncodeToString(group.Id)
 		}
@@ -68,7 +75,8 @@ func readTasks(ctx context.Context, h *head, rows tally) (int, error) {
 		// An actor's calls come and go, and the actor is named anyway.
 		if task.GetInfo().GetKind() != raypb.ActorTask {
 			rows.add(task.GetProgress().GetNodeId(), events.Holder{
-				Kind: events.HolderTask, Name: shortName(task.GetInfo().GetFunction()), Job: hex.EncodeToString(task.JobId),
+				Kind: events.HolderTask, Name: shortName(task.GetInfo().GetFunction()),
+				Job: hex.EncodeToString(task.JobId),
 			})
 		}
 	}

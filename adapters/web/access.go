@@ -36,7 +36,8 @@ func (a Access) admit(w http.ResponseWriter, r *http.Request) bool {
 		return false
 	}
 	if !a.knows(r.Host) {
-		return refuse(http.StatusForbidden, "tidelog does not know this host name: use the address that `tidelog ui` printed, or start it with --allow-host NAME")
+		return refuse(http.StatusForbidden, "tidelog does not know this host name: "+
+			"use the address that `tidelog ui` printed, or start it with --allow-host NAME")
 	}
 	if site := r.Header.Get("Sec-Fetch-Site"); r.URL.Path != "/" && (site == "cross-site" || site == "same-site") {
 		return refuse(http.StatusForbidden, "only tidelog's own page may ask this")
@@ -53,12 +54,15 @@ func (a Access) admit(w http.ResponseWriter, r *http.Request) bool {
 	right := func(given, wanted string) bool { return subtle.ConstantTimeCompare([]byte(given), []byte(wanted)) == 1 }
 	if right(r.URL.Query().Get("token"), a.Token) {
 		// The redirect takes the token out of the address, which people pass on.
-		http.SetCookie(w, &http.Cookie{Name: name, Value: url.QueryEscape(a.Token), Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode})
+		http.SetCookie(w, &http.Cookie{
+			Name: name, Value: url.QueryEscape(a.Token), Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode,
+		})
 		http.Redirect(w, r, "/", http.StatusSeeOther)
 		return false
 	}
 	if cookie, err := r.Cookie(name); err == nil && right(cookie.Value, url.QueryEscape(a.Token)) {
 		return true
 	}
-	return refuse(http.StatusUnauthorized, "this page needs its token: open the whole address that `tidelog ui` printed")
+	return refuse(http.StatusUnauthorized,
+		"this page needs its token: open the whole address that `tidelog ui` printed")
 }

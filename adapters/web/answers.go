@@ -20,7 +20,10 @@ type why struct {
 }
 
 func whyOf(node projections.Node, at int64) why {
-	return why{At: at, Summary: node.Summary, HeldBy: node.HeldBy, Details: node.Details, Also: node.Also, Next: node.Next, Trail: node.Trail}
+	return why{
+		At: at, Summary: node.Summary, HeldBy: node.HeldBy, Details: node.Details,
+		Also: node.Also, Next: node.Next, Trail: node.Trail,
+	}
 }
 
 // waiting has the largest demands, and counts the others.
@@ -35,7 +38,10 @@ func waitingOf(pending projections.Pending) waiting {
 	const most = 20
 	slices.SortStableFunc(pending.Demands, func(a, b projections.Demand) int { return cmp.Compare(b.Count, a.Count) })
 	shown := min(most, len(pending.Demands))
-	return waiting{At: pending.At.UnixMilli(), Demands: slices.Clone(pending.Demands[:shown]), More: len(pending.Demands) - shown, LowerBound: pending.LowerBound}
+	return waiting{
+		At: pending.At.UnixMilli(), Demands: slices.Clone(pending.Demands[:shown]),
+		More: len(pending.Demands) - shown, LowerBound: pending.LowerBound,
+	}
 }
 
 // offenders is the top of an audit.

@@ -45,7 +45,8 @@ func (c *chart) add(level int, resources events.Resources, times float64) {
 		}
 		at := slices.IndexFunc(c.series, func(s *series) bool { return s.Name == each.Name })
 		if at < 0 {
-			if times < 0 || (len(c.series) >= mostResources && each.Name != events.CPU && each.Name != events.GPU && each.Name != events.Memory) {
+			alwaysShown := each.Name == events.CPU || each.Name == events.GPU || each.Name == events.Memory
+			if times < 0 || (len(c.series) >= mostResources && !alwaysShown) {
 				continue
 			}
 			at, c.series = len(c.series), append(c.series, &series{Name: each.Name})

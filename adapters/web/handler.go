@@ -126,7 +126,7 @@ func (s *server) catchUp(ctx context.Context) (err error) {
 func (s *server) picture(ctx context.Context, query url.Values) ([]byte, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	// One reader who leaves must not cost the others all that has been read.
+	// The read outlives this request, because a cancelled read discards the recorder that all requests share.
 	switch err := s.catchUp(context.WithoutCancel(ctx)); {
 	case errors.Is(err, replay.ErrEmpty):
 		return json.Marshal(picture{Live: s.Live})
@@ -161,7 +161,8 @@ func (s *server) detail(ctx context.Context, query url.Values) ([]byte, error) {
 	if err := errors.Join(sinceErr, untilErr); err != nil {
 		return nil, err
 	}
-	from, to, err := s.History.Resolve(ctx, projections.Range{Since: projections.AtTime(since), Until: projections.AtTime(until)})
+	asked := projections.Range{Since: projections.AtTime(since), Until: projections.AtTime(until)}
+	from, to, err := s.History.Resolve(ctx, asked)
 	if err != nil {
 		return nil, err
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/tidelog/tidelog/projections"
 )
 
-// A look is how a node stands. Its tone picks the colour and the pattern.
+// A look is how a node is drawn. Its tone picks the colour and the pattern.
 type look struct {
 	State  string `json:"state"`
 	Reason string `json:"reason"`
@@ -18,7 +18,9 @@ type look struct {
 }
 
 func lookOf(node *aggregate.Node) look {
-	const trouble = events.KeepTerminationFailing | events.KeepRecovering | events.KeepStaleView | events.KeepDrainRefused | events.KeepLivenessOff
+	const trouble = events.KeepTerminationFailing | events.KeepRecovering | events.KeepStaleView |
+		events.KeepDrainRefused | events.KeepLivenessOff
+	ofLiveJob := func(h events.Holder) bool { return !h.JobEnded }
 	tone := "held"
 	switch first := node.Verdict.Reasons.First(); {
 	case first.Has(trouble):
@@ -29,7 +31,7 @@ func lookOf(node *aggregate.Node) look {
 		tone = "fixed"
 	case first.Has(events.KeepStarting|events.KeepUpdating) || node.Phase.Starting():
 		tone = "starting"
-	case first == events.KeepBusy && len(node.Holders) > 0 && !slices.ContainsFunc(node.Holders, func(h events.Holder) bool { return !h.JobEnded }):
+	case first == events.KeepBusy && len(node.Holders) > 0 && !slices.ContainsFunc(node.Holders, ofLiveJob):
 		tone = "leftover"
 	case first.Has(events.KeepWork):
 		tone = "busy"
@@ -86,7 +88,8 @@ func (l *lane) coarsen(grain int64) {
 		}
 		for clear(lasted); short(i) && l.Spells[i][0]-joined[0] < grain; i++ {
 			index := l.Spells[i][1]
-			if lasted[index] += l.Spells[i+1][0] - l.Spells[i][0]; lasted[index] > lasted[joined[1]] {
+			lasted[index] += l.Spells[i+1][0] - l.Spells[i][0]
+			if lasted[index] > lasted[joined[1]] {
 				joined[1] = index
 			}
 		}
@@ -137,13 +140,14 @@ func (ls *lanes) remove(l *lane) {
 func (ls *lanes) trim(limit budget, living int, span int64) {
 	if len(ls.byID)-living > limit.endedLanes {
 		ended := slices.DeleteFunc(ls.sorted(), func(l *lane) bool { return l.End == 0 })
-		slices.SortStableFunc(ended, func(a, b *lane) int { return cmp.Compare(a.End-a.Spells[0][0], b.End-b.Spells[0][0]) })
+		lifetime := func(l *lane) int64 { return l.End - l.Spells[0][0] }
+		slices.SortStableFunc(ended, func(a, b *lane) int { return cmp.Compare(lifetime(a), lifetime(b)) })
 		for _, l := range ended[:max(0, len(ended)-limit.endedLanes*3/4)] {
 			ls.remove(l)
 			ls.dropped++
 		}
 	}
-	// No grain brings a lane below two spells.
+	// Coarsening can leave two spells in every lane, so the budget must allow more or the loop would not end.
 	most := max(limit.spells, 3*len(ls.byID))
 	if ls.spells <= most {
 		return

@@ -22,11 +22,12 @@ func markKind(state *aggregate.State, event events.Event) string {
 	switch e := event.(type) {
 	case *events.Launch:
 		return "launch"
-	case *events.ConfigChanged, *events.Paused, *events.Resumed, *events.Pinned, *events.Unpinned, *events.RemovalRequested,
-		*events.RemovalCancelled, *events.DaemonStarted, *events.DaemonStopped, *events.Gap, *events.RivalChanged:
+	case *events.ConfigChanged, *events.Paused, *events.Resumed, *events.Pinned, *events.Unpinned,
+		*events.RemovalRequested, *events.RemovalCancelled,
+		*events.DaemonStarted, *events.DaemonStopped, *events.Gap, *events.RivalChanged:
 		return "change"
-	case *events.LaunchFailed, *events.AbandonLaunch, *events.TerminateFailed, *events.ViewFailed, *events.ConfigRejected, *events.Repaired,
-		*events.NotRun, *events.FitExpired:
+	case *events.LaunchFailed, *events.AbandonLaunch, *events.TerminateFailed, *events.ViewFailed,
+		*events.ConfigRejected, *events.Repaired, *events.NotRun, *events.FitExpired:
 		failed = true
 	case *events.Nudged:
 		failed = e.Error != ""
@@ -78,7 +79,8 @@ func (ms *marks) note(state *aggregate.State, event events.Event, now int64, mos
 }
 
 func (ms *marks) add(next *mark) {
-	if last := ms.latest[next.Kind]; last != nil && (next.At-last.At < ms.grain || (next.At == last.At && next.Text == last.Text)) {
+	last := ms.latest[next.Kind]
+	if last != nil && (next.At-last.At < ms.grain || (next.At == last.At && next.Text == last.Text)) {
 		last.More += 1 + next.More
 		return
 	}

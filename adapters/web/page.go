@@ -38,6 +38,7 @@ func page(data []byte) (html, policy string) {
 		policy += "; connect-src 'self'"
 	}
 	return strings.NewReplacer(
-		"{{policy}}", policy, "{{style}}", style, "{{script}}", script, "{{data}}", base64.StdEncoding.EncodeToString(data),
+		"{{policy}}", policy, "{{style}}", style, "{{script}}", script,
+		"{{data}}", base64.StdEncoding.EncodeToString(data),
 	).Replace(asset("page.html")), policy
 }

@@ -46,7 +46,11 @@ type zone struct {
 }
 
 func zonesOf(start, end int64) (zones []zone) {
-	for at := time.UnixMilli(start); !at.IsZero() && at.UnixMilli() <= end && len(zones) < 100; _, at = at.ZoneBounds() {
+	const mostZones = 100
+	for at := time.UnixMilli(start); !at.IsZero() && at.UnixMilli() <= end; _, at = at.ZoneBounds() {
+		if len(zones) == mostZones {
+			break
+		}
 		name, offset := at.Zone()
 		zones = append(zones, zone{From: at.UnixMilli(), Name: name, Offset: offset})
 	}
@@ -77,12 +81,13 @@ func newRecorder(from events.Seq, limit budget) *recorder {
 
 // advance reads on up to a commit. After an error the recorder is of no further use.
 func (r *recorder) advance(ctx context.Context, source events.Source, to events.Seq) (err error) {
-	r.position, err = replay.Scan(ctx, source, replay.ScanOptions{From: r.from, To: to, Resume: r.position, Visit: r.visit})
+	options := replay.ScanOptions{From: r.from, To: to, Resume: r.position, Visit: r.visit}
+	r.position, err = replay.Scan(ctx, source, options)
 	return err
 }
 
 func (r *recorder) visit(state *aggregate.State, commit events.Commit) error {
-	// The state is another one at the first commit, and after a hole.
+	// Scan starts a new state at the first commit and after a hole, and any node may then have changed.
 	everyone := state != r.state
 	if everyone {
 		r.restart(state)

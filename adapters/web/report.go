@@ -70,7 +70,8 @@ type question struct {
 // questions shares the budget among the lanes, and returns them in order of time.
 func questions(p picture) (all []question) {
 	const fewest, most = 3, 500
-	share := min(most, max(fewest, mostWhys/max(1, len(p.Lanes))))
+	evenShare := mostWhys / max(1, len(p.Lanes))
+	share := min(max(evenShare, fewest), most)
 	for _, l := range p.Lanes {
 		for _, at := range l.moments(share, p.End) {
 			all = append(all, question{at, l.ID})
@@ -119,21 +120,22 @@ func (r *report) explain(ctx context.Context, source events.Source, from, to eve
 		if last >= 0 && len(state.Demands())+len(r.Waitings[last].Demands) == 0 {
 			return
 		}
-		// Of the states in one step of time, the one that outlasts the step is kept.
+		// Each interval keeps only its last state.
 		if last < 0 || next > r.Picture.End || next/(step+1) != now/(step+1) {
 			pending := waitingOf(projections.PendingIn(state))
 			pending.At = now
 			r.Waitings = append(r.Waitings, pending)
 		}
 	}
-	end, err := replay.Scan(ctx, source, replay.ScanOptions{From: from, To: to, Visit: func(state *aggregate.State, commit events.Commit) error {
+	visit := func(state *aggregate.State, commit events.Commit) error {
 		if now != 0 && commit.WallMS > now {
 			answer(state, commit.WallMS)
 		}
 		now = max(now, commit.WallMS)
 		state.Fold(commit)
 		return nil
-	}})
+	}
+	end, err := replay.Scan(ctx, source, replay.ScanOptions{From: from, To: to, Visit: visit})
 	if err == nil {
 		answer(end.State, now+1)
 	}

@@ -88,7 +88,7 @@ func (w *world) begin(c *call, node events.NodeID, name, manner string) {
 	what += manner
 	w.trace(what)
 	if c.decision == nil {
-		w.breach(CallsAreFresh, "%q has no command in the log", what)
+		w.breach(callsAreFresh, "%q has no command in the log", what)
 		c.decision = w.decisionNow()
 	}
 	w.checkAge(what, c.decision)

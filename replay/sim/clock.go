@@ -82,7 +82,8 @@ func (c *clock) sleep(ctx context.Context, length time.Duration) error {
 	for length > 0 && ctx.Err() == nil {
 		nap := min(length, time.Second)
 		c.after(nap, c.resume)
-		if length -= nap; !c.pause() {
+		length -= nap
+		if !c.pause() {
 			return context.Canceled
 		}
 	}

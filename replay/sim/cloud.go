@@ -87,8 +87,10 @@ func (c *cloud) create(nodeType string, launch events.UUID) *machine {
 	hash := fnv.New32a()
 	fmt.Fprint(hash, c.scenario.name, c.made*7919)
 	m := &machine{born: c.clock.now, Instance: events.Instance{
-		ID: fmt.Sprintf("i-%08x", hash.Sum32()*2654435761), Type: nodeType, Role: events.RoleWorker, State: events.InstancePending, Launch: launch,
-		IP: fmt.Sprintf("10.%d.%d.%d", c.made/62500, c.made/250%250, c.made%250+2), StartedMS: c.trueTime().UnixMilli(),
+		ID:   fmt.Sprintf("i-%08x", hash.Sum32()*2654435761),
+		IP:   fmt.Sprintf("10.%d.%d.%d", c.made/62500, c.made/250%250, c.made%250+2),
+		Type: nodeType, Role: events.RoleWorker, State: events.InstancePending, Launch: launch,
+		StartedMS: c.trueTime().UnixMilli(),
 	}}
 	for c.byID[m.ID] != nil {
 		m.ID += "0"
@@ -103,17 +105,21 @@ func (c *cloud) boot(m *machine) {
 		delay += time.Duration(f.By)
 	}
 	if c.strikes(addressReused, m.Type) != nil {
-		if at := slices.IndexFunc(c.machines, func(old *machine) bool { return old.State == events.InstanceGone && old.IP != "" }); at >= 0 {
+		leftAddress := func(old *machine) bool { return old.State == events.InstanceGone && old.IP != "" }
+		if at := slices.IndexFunc(c.machines, leftAddress); at >= 0 {
 			m.IP, c.machines[at].IP = c.machines[at].IP, ""
 		}
 	}
 	if c.strikes(unschedulable, m.Type) != nil {
-		m.Problem = events.Problem{Class: events.ProblemCapacity, Code: "Unschedulable", Message: "0/3 nodes are available"}
+		m.Problem = events.Problem{
+			Class: events.ProblemCapacity, Code: "Unschedulable", Message: "0/3 nodes are available",
+		}
 		return
 	}
 	c.clock.after(delay, func() {
 		if m.State == events.InstancePending {
-			if m.State = events.InstanceRunning; !c.scenario.policy.Updaters {
+			m.State = events.InstanceRunning
+			if !c.scenario.policy.Updaters {
 				c.ray.start(m)
 			}
 		}
@@ -134,7 +140,9 @@ func (c *cloud) reach(ctx context.Context, nodeType string) error {
 		return err
 	}
 	if c.strikes(throttled, nodeType) != nil {
-		return &events.Problem{Class: events.ProblemThrottled, Code: "RequestLimitExceeded", Message: "Request limit exceeded."}
+		return &events.Problem{
+			Class: events.ProblemThrottled, Code: "RequestLimitExceeded", Message: "Request limit exceeded.",
+		}
 	}
 	return nil
 }
@@ -153,7 +161,9 @@ func (c *cloud) list(ctx context.Context) ([]events.Instance, error) {
 		return nil, err
 	}
 	if c.strikes(listingFails, "") != nil {
-		return nil, &events.Problem{Class: events.ProblemUnknown, Code: "Unavailable", Message: "The server is overloaded."}
+		return nil, &events.Problem{
+			Class: events.ProblemUnknown, Code: "Unavailable", Message: "The server is overloaded.",
+		}
 	}
 	asOf := c.clock.now
 	if f := c.strikes(listingLags, ""); f != nil {
@@ -206,7 +216,8 @@ func (c *cloud) Launch(ctx context.Context, request dispatch.LaunchRequest) ([]e
 func (c *cloud) available(request dispatch.LaunchRequest) int {
 	kind, count := c.scenario.kinds[request.Type], request.Count
 	if kind.stock != nil {
-		count = min(count, max(0, *kind.stock-c.billed(request.Type)))
+		inStock := max(0, *kind.stock-c.billed(request.Type))
+		count = min(count, inStock)
 	}
 	if count < request.Count && request.Whole && !kind.ignoresWhole {
 		return 0
@@ -217,7 +228,8 @@ func (c *cloud) available(request dispatch.LaunchRequest) int {
 func (c *cloud) grant(request dispatch.LaunchRequest, count int, decided *decision) {
 	hosts := c.hosts(request.Type)
 	if f := c.strikes(shortGrant, request.Type); f != nil {
-		count = min(count, max(1, f.Grant)*hosts)
+		granted := max(1, f.Grant) * hosts
+		count = min(count, granted)
 	}
 	for i := range count {
 		m := c.createAt(i, request.Type, request.ID)
@@ -244,7 +256,9 @@ func (c *cloud) Terminate(ctx context.Context, ids []string) error {
 		return err
 	}
 	if c.strikes(terminateFails, "") != nil {
-		return &events.Problem{Class: events.ProblemUnknown, Code: "InternalError", Message: "An internal error has occurred."}
+		return &events.Problem{
+			Class: events.ProblemUnknown, Code: "InternalError", Message: "An internal error has occurred.",
+		}
 	}
 	for _, each := range calls {
 		c.checkWorkMayEnd(each)

@@ -39,8 +39,12 @@ func decode(data []byte, into any) error {
 		return nil
 	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		wanted := map[string]string{"float64": "a number", "int": "a whole number", "string": "text", "slice": "a list", "bool": "true or false"}
-		text := fmt.Sprintf("%s: found %s, expected %s", mismatch.Field, mismatch.Value, cmp.Or(wanted[mismatch.Type.Kind().String()], "keys and values"))
+		wanted := map[string]string{
+			"float64": "a number", "int": "a whole number", "string": "text",
+			"slice": "a list", "bool": "true or false",
+		}
+		expected := cmp.Or(wanted[mismatch.Type.Kind().String()], "keys and values")
+		text := fmt.Sprintf("%s: found %s, expected %s", mismatch.Field, mismatch.Value, expected)
 		return placed(errors.New(strings.TrimPrefix(text, ": ")), strings.Split(mismatch.Field, ".")...)
 	}
 	if quoted, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown {

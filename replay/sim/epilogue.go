@@ -50,18 +50,18 @@ func (w *world) beginEpilogue() {
 }
 
 func (w *world) judge() {
-	// So many are a runaway by any measure, and going on would only cost time.
+	// A daemon that has launched this many units is launching without end, so the run fails early.
 	const mostLaunched = 2000
 	e := w.epilogue
 	w.checkStarvation()
 	w.checkReplicas()
 	if w.cloud.units > mostLaunched {
-		w.breach(ClusterRests, "%d nodes or replicas have been launched", w.cloud.units)
+		w.breach(clusterRests, "%d nodes or replicas have been launched", w.cloud.units)
 	}
 	for len(e.stages) > 0 && e.stages[0]() {
 		e.stages, e.began = e.stages[1:], w.clock.now
 	}
-	if len(e.stages) == 0 || w.watch.failed[WorkRuns]+w.watch.failed[ClusterRests] > 0 {
+	if len(e.stages) == 0 || w.watch.failed[workRuns]+w.watch.failed[clusterRests] > 0 {
 		w.end()
 		return
 	}

@@ -98,7 +98,9 @@ func (w *world) inflict(f fault) {
 	case clockJumps:
 		w.clock.epoch = w.clock.epoch.Add(time.Duration(f.By))
 	case rayletDies, preempted, vanishes, delisted:
-		victims := slices.DeleteFunc(w.cloud.living(), func(m *machine) bool { return f.Type != "" && m.Type != f.Type })
+		victims := slices.DeleteFunc(w.cloud.living(), func(m *machine) bool {
+			return f.Type != "" && m.Type != f.Type
+		})
 		if f.Kind == delisted {
 			// A list of hosts has no replicas.
 			victims = slices.DeleteFunc(victims, func(m *machine) bool { return m.Replica != "" })
@@ -146,7 +148,8 @@ func (w *world) strikes(kind, nodeType string) *fault {
 		if f.Kind != kind || (f.Type != "" && f.Type != nodeType) || (f.For > 0 && w.clock.now >= f.until) {
 			continue
 		}
-		if f.Times--; f.Times == 0 {
+		f.Times--
+		if f.Times == 0 {
 			w.faults = slices.Delete(w.faults, i, i+1)
 		}
 		return f

@@ -50,7 +50,8 @@ func (d *devices) take(need events.Amount) int {
 	}
 	if best < 0 {
 		d.empty--
-		if best = slices.Index(d.shared, 0); best < 0 {
+		best = slices.Index(d.shared, 0)
+		if best < 0 {
 			best, d.shared = len(d.shared), append(d.shared, 0)
 		}
 	}

@@ -7,7 +7,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// hand is the world's own record of what the operator has done. An action counts from when the log has it.
+// hand is the simulation's own record of the operator's commands. A command counts from when the log has it.
 type hand struct {
 	pins               map[events.NodeID]*hold
 	forced             map[events.NodeID]bool

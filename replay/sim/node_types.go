@@ -29,7 +29,8 @@ func (d difference) from(t *events.NodeType) (events.Resources, events.Labels) {
 		labels = events.Labels{}
 	}
 	for key, value := range d.Labels {
-		if labels[key] = value; value == "" {
+		labels[key] = value
+		if value == "" {
 			delete(labels, key)
 		}
 	}

@@ -10,7 +10,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// An operation is the operator's hand.
+// An operation is a command that the operator gives.
 type operation struct {
 	// Action is pin, unpin, remove, pause or resume.
 	Action string `json:"action,omitzero"`

@@ -85,7 +85,8 @@ func (w *world) noteAttempt(record events.Record) {
 	if err != nil {
 		w.fail("a record cannot be read: %v", err)
 	}
-	if attempt.record, attempt.commit = record, commit; commit.Part == 0 {
+	attempt.record, attempt.commit = record, commit
+	if commit.Part == 0 {
 		attempt.decision = w.decisionNow()
 	}
 }

@@ -30,7 +30,8 @@ func (v *views) noteRay(began time.Duration, wrong bool, err error) {
 	if err != nil {
 		return
 	}
-	if v.wrong = wrong; !wrong {
+	v.wrong = wrong
+	if !wrong {
 		v.shownUpTo = began
 	}
 }
@@ -38,9 +39,9 @@ func (v *views) noteRay(began time.Duration, wrong bool, err error) {
 func (w *world) checkAge(what string, d *decision) {
 	switch age := w.clock.now - d.at; {
 	case age > longestDelay:
-		w.breach(CallsAreFresh, "%q began %s after it was decided", what, age.Truncate(time.Millisecond))
+		w.breach(callsAreFresh, "%q began %s after it was decided", what, age.Truncate(time.Millisecond))
 	case d.failed:
-		w.breach(CallsAreFresh, "%q began although an append of its commit had failed", what)
+		w.breach(callsAreFresh, "%q began although an append of its commit had failed", what)
 	}
 }
 
@@ -49,10 +50,10 @@ func (w *world) checkViews(what string, d *decision) {
 	ray, listing, now := d.views.ray, d.views.listing, w.clock.now
 	switch {
 	case !ray.good || now-ray.began > rayFreshFor:
-		w.breach(CallsAreFresh, "%q began on a stale view of Ray", what)
+		w.breach(callsAreFresh, "%q began on a stale view of Ray", what)
 	case !listing.good || now-listing.began > listingFreshFor:
-		w.breach(CallsAreFresh, "%q began on a stale view of the cloud", what)
+		w.breach(callsAreFresh, "%q began on a stale view of the cloud", what)
 	case d.views.wrong:
-		w.breach(WorkIsSafe, "%q was decided beside the wrong Ray", what)
+		w.breach(workIsSafe, "%q was decided beside the wrong Ray", what)
 	}
 }

@@ -38,7 +38,7 @@ func (w *world) checkReplicas() {
 			since = w.clock.now
 		}
 		if lasted := w.clock.now - since; lasted > w.replicaDeadline(hosts[0].Type) {
-			w.breach(ReplicasAreWhole, "%s has been partial and unused for %s, with %d of %d hosts on the bill",
+			w.breach(replicasAreWhole, "%s has been partial and unused for %s, with %d of %d hosts on the bill",
 				name, lasted, len(hosts), w.cloud.hosts(hosts[0].Type))
 			since = w.clock.now
 		}

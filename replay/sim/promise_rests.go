@@ -25,7 +25,7 @@ func (w *world) awaitSteadiness() bool {
 		return w.awaitRest(time.Hour)
 	}
 	// A replica that stays partial must get the time to reach its deadline.
-	waitsForReplica := len(w.epilogue.partialSince) > 0 && w.watch.failed[ReplicasAreWhole] == 0
+	waitsForReplica := len(w.epilogue.partialSince) > 0 && w.watch.failed[replicasAreWhole] == 0
 	if waitsForReplica && w.inStage() < w.patience() {
 		return false
 	}
@@ -46,7 +46,7 @@ func (w *world) awaitRest(length time.Duration) bool {
 		return true
 	}
 	if w.watch.lastCall-w.epilogue.began > w.patience()+w.idleWait()+droppedGroupWaits {
-		w.breach(ClusterRests, "the world has been steady for %s, and calls go on, the last being %q",
+		w.breach(clusterRests, "the world has been steady for %s, and calls go on, the last being %q",
 			w.inStage(), w.result.Trace[len(w.result.Trace)-1])
 	}
 	return false
@@ -68,7 +68,7 @@ func (w *world) awaitFewerLaunches() bool {
 		level += j.missing
 	}
 	if last > max(level, first/4) {
-		w.breach(ClusterRests, "under a repeating fault, the first hour launched %d nodes or replicas and hour %d "+
+		w.breach(clusterRests, "under a repeating fault, the first hour launched %d nodes or replicas and hour %d "+
 			"launched %d; back-offs allow about %d", first, watchedHours, last, level)
 	}
 	return true
@@ -78,7 +78,7 @@ func (w *world) awaitFewerLaunches() bool {
 func (w *world) awaitMinimums() bool {
 	problem := w.unrest()
 	if problem != "" && w.inStage() > w.patience()+w.idleWait() {
-		w.breach(ClusterRests, "long after the last fault that passed and the last work, %s", problem)
+		w.breach(clusterRests, "long after the last fault that passed and the last work, %s", problem)
 	}
 	return problem == ""
 }
@@ -111,7 +111,8 @@ func (w *world) restingRange(t events.NodeType) (least, most int) {
 			places -= roundUp(other.MinWorkers, w.cloud.hosts(other.Name)) + held[other.Name]
 		}
 	}
-	least = max(0, min(t.MinWorkers, t.MaxWorkers-held[t.Name], places))
+	reachable := min(t.MinWorkers, t.MaxWorkers-held[t.Name], places)
+	least = max(0, reachable)
 	if w.lastingFault(t.Name) != nil || (kind.stock != nil && *kind.stock-held[t.Name] < roundUp(least, hosts)) {
 		least = 0
 	}

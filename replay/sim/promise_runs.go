@@ -20,8 +20,9 @@ func (w *world) checkStarvation() {
 		if j.isGroup() {
 			allowed += droppedGroupWaits
 		}
-		if j.starved += judgeEvery; j.starved > allowed {
-			w.breach(WorkRuns, "long after the last fault, %s %q %s has waited %s in which %s could serve it",
+		j.starved += judgeEvery
+		if j.starved > allowed {
+			w.breach(workRuns, "long after the last fault, %s %q %s has waited %s in which %s could serve it",
 				j.Kind, j.Name, j.needs, j.starved, server)
 		}
 	}
@@ -144,7 +145,9 @@ func (w *world) mostPlaces(need events.Resources, copies, mostEach int) int {
 		for _, total := range []events.Resources{t.Resources, w.scenario.kinds[t.Name].resources} {
 			// A type without resources may be bought to find out.
 			if room := probe.room(&life{Life: events.Life{Total: total}}); room > 0 || len(total) == 0 {
-				mostEach, widest = min(mostEach, max(1, room)), max(widest, w.cloud.hosts(t.Name))
+				each := max(1, room)
+				mostEach = min(mostEach, each)
+				widest = max(widest, w.cloud.hosts(t.Name))
 			}
 		}
 	}

@@ -117,7 +117,7 @@ func (w *world) checkWorkMayEnd(c call) {
 	} else {
 		victim = m.life.left[slices.IndexFunc(m.life.left, (*job).lives)]
 	}
-	w.breach(WorkIsSafe, "%s had work (%s %q, owned: %t), and the %s for %q ended it",
+	w.breach(workIsSafe, "%s had work (%s %q, owned: %t), and the %s for %q ended it",
 		m.ID, victim.Kind, victim.Name, len(m.life.tasks) == 0, c.verb, cmp.Or(string(c.reason), "restart"))
 }
 
@@ -138,7 +138,7 @@ func (w *world) checkHolds(c call) {
 	if c.held == byPause && slices.ContainsFunc(w.cloud.machines, begunBefore) {
 		return
 	}
-	w.breach(WorkIsSafe, "the %s of %s began while %s", c.verb, m.ID, c.held)
+	w.breach(workIsSafe, "the %s of %s began while %s", c.verb, m.ID, c.held)
 }
 
 // checkLimits is called after a grant. A launch that was under way when a limit was lowered may keep to the old one.
@@ -146,7 +146,7 @@ func (w *world) checkLimits(nodeType string, d *decision) {
 	for _, name := range []string{nodeType, ""} {
 		limit := max(limitOf(&d.policy, name), limitOf(&w.policy, name))
 		if billed := w.cloud.billed(name); billed > limit {
-			w.breach(WorkIsSafe, "a launch went above a limit: %d instances of %s, where max_workers is %d",
+			w.breach(workIsSafe, "a launch went above a limit: %d instances of %s, where max_workers is %d",
 				billed, cmp.Or(name, "all types"), limit)
 			return
 		}

@@ -15,16 +15,16 @@ type Promise string
 
 // The promises. The first and the last hold in every run, and the others in random ones.
 const (
-	WorkIsSafe       Promise = "unsafe action"
-	WorkRuns         Promise = "starved work"
-	ClusterRests     Promise = "no fixed point"
-	ReplicasAreWhole Promise = "partial replica"
-	CallsAreFresh    Promise = "old decision"
+	workIsSafe       Promise = "unsafe action"
+	workRuns         Promise = "starved work"
+	clusterRests     Promise = "no fixed point"
+	replicasAreWhole Promise = "partial replica"
+	callsAreFresh    Promise = "old decision"
 )
 
 // Promises returns all promises, in order.
 func Promises() []Promise {
-	return []Promise{WorkIsSafe, WorkRuns, ClusterRests, ReplicasAreWhole, CallsAreFresh}
+	return []Promise{workIsSafe, workRuns, clusterRests, replicasAreWhole, callsAreFresh}
 }
 
 // watch is what the world remembers in order to hold the daemon to its promises, in every run.
@@ -56,7 +56,8 @@ func newWatch() watch {
 // breach records a broken promise. Each has its own allowance, so that a flood of one hides no other.
 func (w *world) breach(promise Promise, format string, args ...any) {
 	const enough = 5
-	if w.watch.failed[promise]++; w.watch.failed[promise] <= enough {
+	w.watch.failed[promise]++
+	if w.watch.failed[promise] <= enough {
 		w.result.Failures = append(w.result.Failures, fmt.Sprintf("%s %s", promise, w.stamp(format, args...)))
 	}
 }
@@ -79,7 +80,8 @@ func (w *world) observe(step dispatch.Step) {
 		if w.watch.ended[node.ID] {
 			break
 		}
-		if w.watch.ended[node.ID] = true; node.MergedInto == 0 && state.RoleOf(node) == events.RoleWorker {
+		w.watch.ended[node.ID] = true
+		if node.MergedInto == 0 && state.RoleOf(node) == events.RoleWorker {
 			w.watch.removed[string(node.Removal.Reason)]++
 			w.result.Codes[removedAs+string(node.Removal.Reason)] = true
 		}

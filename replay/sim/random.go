@@ -39,7 +39,7 @@ func Random(seed uint64) *Scenario {
 	}
 	g.addHardCases()
 	if g.with.hours {
-		// Something must go on asking for nodes.
+		// An actor that never ends keeps the daemon launching during the hours that are watched.
 		g.ending = afterHours
 		g.story = append(g.story, chapter{At: g.upTo(storyLength), Submit: &work{
 			Name: "service", Kind: events.HolderActor, Count: 1 + g.IntN(6), Resources: pick(g, g.needs...),

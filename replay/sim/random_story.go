@@ -46,11 +46,14 @@ func (g generator) addHardCases() {
 	if g.with.keepsIdle && g.oneIn(2) {
 		// Nodes of the other types take all places, and are idle when work comes that only one type can hold.
 		only := pick(g, g.policy.Types...).Name
-		burst := &work{Name: "tasks", Count: 2 * g.policy.MaxWorkers, Runs: span(20 * time.Second), Resources: amounts(4, 0)}
+		burst := &work{
+			Name: "tasks", Count: 2 * g.policy.MaxWorkers, Runs: span(20 * time.Second), Resources: amounts(4, 0),
+		}
 		later := &work{Name: "tasks", Runs: span(time.Second), Resources: amounts(1, 0)}
 		burst.Selector, later.Selector = map[string]string{"kind": "!" + only}, map[string]string{"kind": only}
 		limit := chapter{At: at, Set: map[string]scalar{"max_workers": pick[scalar](g, "2", "4")}}
-		g.story = append(g.story, limit, chapter{At: at, Submit: burst}, chapter{At: at + span(storyLength/2), Submit: later})
+		g.story = append(g.story, limit,
+			chapter{At: at, Submit: burst}, chapter{At: at + span(storyLength/2), Submit: later})
 	}
 	if g.with.groups && g.oneIn(4) {
 		group := &work{

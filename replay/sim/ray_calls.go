@@ -133,7 +133,7 @@ func (r *ray) Drain(ctx context.Context, request dispatch.DrainRequest) (dispatc
 		return dispatch.DrainAnswer{Accepted: true}, nil
 	}
 	if r.strikes(taskRacesDrain, l.machine.Type) != nil {
-		// It is over so soon that no view ever shows it.
+		// The task ends before the next view of Ray, so the daemon never sees it.
 		racer := &job{work: work{Name: "racer", Kind: events.HolderTask, Runs: span(rayCallTime / 2)}, id: "ffffffff"}
 		r.run(racer, []*life{l})
 	}
@@ -190,7 +190,7 @@ func (r *ray) Nudge(ctx context.Context, rayID string, nudge events.Nudge) (bool
 func (r *ray) Report(ctx context.Context, report dispatch.Report) error {
 	if r.strikes(wrongRay, "") != nil {
 		if ctx.Err() == nil && r.watch.stored.views.wrong && r.watch.views.wrong {
-			r.breach(WorkIsSafe, "a report was written to the wrong Ray")
+			r.breach(workIsSafe, "a report was written to the wrong Ray")
 		}
 		return nil
 	}

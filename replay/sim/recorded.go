@@ -29,7 +29,8 @@ func Recorded(ctx context.Context, source events.Source) (*Scenario, error) {
 		queues: map[events.DemandKey]*queue{}, running: map[events.NodeID][]*piece{},
 		boots: map[string][]time.Duration{},
 	}
-	position, err := replay.Scan(ctx, source, replay.ScanOptions{From: span.First.Seq, To: span.Last.Seq, Visit: r.visit})
+	whole := replay.ScanOptions{From: span.First.Seq, To: span.Last.Seq, Visit: r.visit}
+	position, err := replay.Scan(ctx, source, whole)
 	if err != nil {
 		return nil, err
 	}
@@ -66,7 +67,8 @@ type recorder struct {
 	requested []work
 }
 
-// A piece is some alike inferred tasks. Its times count from the origin; started and ended are negative until they happen.
+// A piece is some alike inferred tasks.
+// Its times count from the origin; started and ended are negative until they happen.
 type piece struct {
 	work
 	submitted, started, ended time.Duration
@@ -90,14 +92,17 @@ func (r *recorder) visit(state *aggregate.State, commit events.Commit) error {
 		r.origin = state.Now()
 	}
 	r.now = state.Now().Since(r.origin)
-	if first || slices.ContainsFunc(commit.Events, is[*events.DemandChanged]) || slices.ContainsFunc(commit.Events, is[*events.RayClusterChanged]) {
+	demandChanged := slices.ContainsFunc(commit.Events, is[*events.DemandChanged])
+	headChanged := slices.ContainsFunc(commit.Events, is[*events.RayClusterChanged])
+	if first || demandChanged || headChanged {
 		r.readDemand(state)
 	}
 	if first || slices.ContainsFunc(commit.Events, is[*events.ConfigChanged]) {
 		r.story = append(r.story, chapter{At: span(r.now), policy: new(*state.Policy())})
 	}
 	for _, node := range state.Nodes() {
-		if first || node.HeartbeatSeq == state.Now().Seq || node.Joined.Seq == state.Now().Seq || node.Lost.Seq == state.Now().Seq {
+		seq := state.Now().Seq
+		if first || node.HeartbeatSeq == seq || node.Joined.Seq == seq || node.Lost.Seq == seq {
 			r.readNode(state, node, first)
 		}
 	}
@@ -159,13 +164,16 @@ func (r *recorder) readDemand(state *aggregate.State) {
 	for _, waiting := range state.Demands() {
 		demand := waiting.Demand
 		if demand.Kind == events.DemandRequest {
-			requested = append(requested, work{Resources: demand.Shape.Resources, selectors: demand.Shape.Selectors, Count: demand.Count})
+			requested = append(requested, work{
+				Resources: demand.Shape.Resources, selectors: demand.Shape.Selectors, Count: demand.Count,
+			})
 		} else if r.queues[waiting.Key] == nil {
 			r.queues[waiting.Key] = &queue{demand: demand}
 			r.order = append(r.order, r.queues[waiting.Key])
 		}
 	}
-	if !slices.EqualFunc(requested, r.requested, func(a, b work) bool { return a.Count == b.Count && a.shape().String() == b.shape().String() }) {
+	same := func(a, b work) bool { return a.Count == b.Count && a.shape().String() == b.shape().String() }
+	if !slices.EqualFunc(requested, r.requested, same) {
 		r.requested, r.story = requested, append(r.story, chapter{At: span(r.now), Request: &requested})
 	}
 	for _, q := range r.order {
@@ -191,7 +199,10 @@ func (r *recorder) readDemand(state *aggregate.State) {
 func workOf(demand events.Demand, count int) work {
 	if demand.Kind == events.DemandGroup && len(demand.Bundles) > 0 {
 		first := demand.Bundles[0]
-		return work{Kind: events.HolderPlacementGroup, Strategy: demand.Strategy, Count: len(demand.Bundles), Resources: first.Resources, selectors: first.Selectors}
+		return work{
+			Kind: events.HolderPlacementGroup, Strategy: demand.Strategy, Count: len(demand.Bundles),
+			Resources: first.Resources, selectors: first.Selectors,
+		}
 	}
 	return work{Resources: demand.Shape.Resources, selectors: demand.Shape.Selectors, Count: count}
 }
@@ -241,7 +252,8 @@ func (r *recorder) readUse(state *aggregate.State, node *aggregate.Node) {
 		kept = append(kept, r.newPiece(work{Kind: events.HolderObjects, Count: 1, place: place()}))
 		kept[0].started = r.now
 	}
-	if r.running[node.ID] = kept; len(kept) == 0 {
+	r.running[node.ID] = kept
+	if len(kept) == 0 {
 		delete(r.running, node.ID)
 	}
 }
@@ -252,7 +264,8 @@ func (r *recorder) takeLeft(q *queue) *piece {
 		q.left, p.started = q.left[1:], r.now
 		if p.Count > 1 {
 			// Its other bundles must not be taken for work of their own.
-			q.left = slices.Insert(q.left, 0, &piece{work: work{Resources: p.Resources, Count: p.Count - 1}, left: r.now, bundle: true})
+			rest := &piece{work: work{Resources: p.Resources, Count: p.Count - 1}, left: r.now, bundle: true}
+			q.left = slices.Insert(q.left, 0, rest)
 		}
 		return p
 	}
@@ -272,7 +285,8 @@ func (r *recorder) settleLeft() {
 		var slots []**piece
 		for _, pieces := range r.running {
 			for i, p := range pieces {
-				if p.Kind == "" && !p.bundle && slices.Equal(p.Resources, q.left[0].Resources) && p.started < q.left[0].left {
+				isTask := p.Kind == "" && !p.bundle
+				if isTask && slices.Equal(p.Resources, q.left[0].Resources) && p.started < q.left[0].left {
 					slots = append(slots, &pieces[i])
 				}
 			}
@@ -327,7 +341,9 @@ func (r *recorder) takeCharge(policy *events.Policy, state *aggregate.State) {
 	policy.Types = slices.Clone(policy.Types)
 	if policy.ReadOnly && len(policy.Types) == 0 {
 		for _, known := range state.Types() {
-			policy.Types = append(policy.Types, events.NodeType{Name: known.Name, Resources: known.Learnt, MaxWorkers: mostNodes})
+			policy.Types = append(policy.Types, events.NodeType{
+				Name: known.Name, Resources: known.Learnt, MaxWorkers: mostNodes,
+			})
 		}
 	}
 	policy.ReadOnly, policy.Updaters, policy.MaxWorkers = false, false, min(policy.MaxWorkers, mostNodes)
@@ -336,7 +352,8 @@ func (r *recorder) takeCharge(policy *events.Policy, state *aggregate.State) {
 		if kind.resources == nil {
 			kind.resources, kind.labels = t.Resources, t.Labels
 		}
-		if kind.boot = time.Minute; len(r.boots[t.Name]) > 0 {
+		kind.boot = time.Minute
+		if len(r.boots[t.Name]) > 0 {
 			kind.boot = slices.Sorted(slices.Values(r.boots[t.Name]))[len(r.boots[t.Name])/2]
 		}
 		r.kinds[t.Name] = kind

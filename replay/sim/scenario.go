@@ -134,7 +134,8 @@ func (s *Scenario) parse(data []byte) (err error) {
 		return errors.New("a scenario needs node_types and a story; `tidelog simulate --help` shows one")
 	}
 	s.name = cmp.Or(file.Name, s.name)
-	s.policy.Cluster, s.policy.Provider, s.policy.Updaters, s.policy.MaxWorkers = s.name, Provider, file.Updaters, mostNodes
+	s.policy.Cluster, s.policy.Provider = s.name, Provider
+	s.policy.Updaters, s.policy.MaxWorkers = file.Updaters, mostNodes
 	s.policy.NoRestart, s.policy.CheckLiveness = file.NoRestart, file.Liveness == nil || *file.Liveness
 	if file.NoRestart && !file.Updaters {
 		return placed(errors.New("no_restart is about updates, so it needs updaters: true"), "no_restart")
@@ -169,7 +170,8 @@ func (s *Scenario) parse(data []byte) (err error) {
 // pace polls a long story less often, so that it still takes seconds.
 func (s *Scenario) pace() {
 	const mostPolls = 50_000
-	s.rayInterval = min(max(250*time.Millisecond, s.length()/mostPolls), 5*time.Second)
+	const shortest, longest = 250 * time.Millisecond, 5 * time.Second
+	s.rayInterval = min(max(s.length()/mostPolls, shortest), longest)
 }
 
 func (s *Scenario) length() time.Duration { return time.Duration(s.story[len(s.story)-1].At) }
@@ -191,7 +193,10 @@ func (s *Scenario) check(next chapter) error {
 		return errors.New("at: the entries must be in order of time, and one without an at is at 0s")
 	}
 	policy, types := s.policy, slices.Sorted(maps.Keys(s.kinds))
-	problems := []error{apply(&policy, next.Set), next.Submit.check(), next.Fault.check(), next.Operator.check(), next.Expect.check(types)}
+	problems := []error{
+		apply(&policy, next.Set),
+		next.Submit.check(), next.Fault.check(), next.Operator.check(), next.Expect.check(types),
+	}
 	for _, each := range *cmp.Or(next.Request, &[]work{}) {
 		problems = append(problems, each.check())
 	}
@@ -230,5 +235,11 @@ func (b *bound) UnmarshalJSON(data []byte) (err error) {
 }
 
 func (b bound) holds(found int) bool {
-	return found == b.value || (b.relation == "at most " && found < b.value) || (b.relation == "at least " && found > b.value)
+	switch b.relation {
+	case "at most ":
+		return found <= b.value
+	case "at least ":
+		return found >= b.value
+	}
+	return found == b.value
 }

@@ -65,7 +65,7 @@ func (u update) step(ctx context.Context, name, output string, length time.Durat
 	fmt.Fprintln(u.request.Output, output)
 	err := u.clock.sleep(ctx, length)
 	if err == nil && u.machine.State != events.InstanceRunning {
-		// A machine that is gone does not refuse; it just never answers.
+		// A connection to a machine that is gone times out, and is not refused.
 		err = u.clock.sleep(ctx, forever)
 	}
 	if err != nil {

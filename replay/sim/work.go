@@ -41,14 +41,18 @@ type work struct {
 }
 
 func (w *work) check() error {
-	kinds := []events.HolderKind{"", events.HolderTask, events.HolderActor, events.HolderPlacementGroup, events.HolderObjects, events.HolderDriver}
+	kinds := []events.HolderKind{
+		"", events.HolderTask, events.HolderActor, events.HolderPlacementGroup,
+		events.HolderObjects, events.HolderDriver,
+	}
+	strategies := []events.Strategy{"", events.Pack, events.Spread, events.StrictPack, events.StrictSpread}
 	switch {
 	case w == nil:
 	case !slices.Contains(kinds, w.Kind):
 		return fmt.Errorf("kind: %q is no kind of work: use task, actor, placement_group, objects or driver", w.Kind)
 	case w.Count < 0 || w.Count > mostWork || (w.Kind == events.HolderPlacementGroup && w.Count > mostNodes):
 		return fmt.Errorf("count: write a number from 1 to %d, or to %d for a group", mostWork, mostNodes)
-	case !slices.Contains([]events.Strategy{"", events.Pack, events.Spread, events.StrictPack, events.StrictSpread}, w.Strategy):
+	case !slices.Contains(strategies, w.Strategy):
 		return fmt.Errorf("strategy: %q is none of PACK, SPREAD, STRICT_PACK and STRICT_SPREAD", w.Strategy)
 	case w.Resources.Get(events.GPU) > events.One && w.Resources.Get(events.GPU)%events.One != 0:
 		return errors.New("resources: Ray takes a fraction of one GPU, or a whole number of them")
@@ -77,7 +81,8 @@ type job struct {
 	work
 	id    string
 	needs events.Shape
-	// waiting counts the copies without a node, or is 1 for a pending group. ghosts are placed and still reported as waiting.
+	// waiting counts the copies without a node, or is 1 for a pending group.
+	// ghosts are placed and still reported as waiting.
 	waiting, ghosts int
 	running         []*task
 	submitted       time.Duration
@@ -127,7 +132,8 @@ func (j *job) demand(count int) events.Demand {
 }
 
 func (j *job) holder(w *world) events.Holder {
-	holder := events.Holder{Kind: j.Kind, Name: j.Name, Job: j.id, Bytes: j.Bytes, Detached: j.JobEnds > 0 && !j.roams() && j.Kind != events.HolderTask}
+	detached := j.JobEnds > 0 && !j.roams() && j.Kind != events.HolderTask
+	holder := events.Holder{Kind: j.Kind, Name: j.Name, Job: j.id, Bytes: j.Bytes, Detached: detached}
 	if j.Kind == events.HolderActor {
 		holder.Name, holder.Class = "", j.Name
 	}
@@ -145,7 +151,9 @@ func (r *ray) submit(w work) {
 func (r *ray) enqueue(w work) *job {
 	w.Kind, w.Count = cmp.Or(w.Kind, events.HolderTask), max(1, w.Count)
 	r.submitted++
-	j := &job{work: w, id: fmt.Sprintf("%02x000000", r.submitted), needs: w.shape(), waiting: w.Count, submitted: r.clock.now}
+	j := &job{
+		work: w, id: fmt.Sprintf("%02x000000", r.submitted), needs: w.shape(), waiting: w.Count, submitted: r.clock.now,
+	}
 	if j.isGroup() {
 		j.waiting, j.missing = 1, j.Count
 	}

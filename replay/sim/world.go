@@ -211,7 +211,8 @@ func (w *world) runDaemon(story context.Context) error {
 	alive, kill := context.WithCancel(story)
 	defer kill()
 	w.kill, w.loop = kill, dispatch.New(dispatch.Options{
-		Log: disk{w, alive, story}, Journal: journal, Policy: w.policy, Clock: w.clock, RayInterval: w.scenario.rayInterval,
+		Log: disk{w, alive, story}, Journal: journal, Policy: w.policy,
+		Clock: w.clock, RayInterval: w.scenario.rayInterval,
 		Ray: w.ray, Provider: w.cloud, Updater: w.cloud, Output: w.options.Output, Observe: w.observe,
 	})
 	defer func() { w.loop = nil }()

@@ -74,7 +74,7 @@ func TestOwnedWorkEndsWithItsOwner(t *testing.T) {
 	if first, second := w.drainFirst(false), w.drainFirst(false); !first.Unchecked || len(second.Owned) != 1 {
 		t.Errorf("got the answers %+v and %+v", first, second)
 	}
-	if w.drainFirst(true); w.ray.killed != 1 || len(w.ray.jobs) != 0 || !w.broke(WorkIsSafe) {
+	if w.drainFirst(true); w.ray.killed != 1 || len(w.ray.jobs) != 0 || !w.broke(workIsSafe) {
 		t.Errorf("an eviction must end the actor and break a promise: killed %d, %q", w.ray.killed, w.result.Failures)
 	}
 }
@@ -120,7 +120,7 @@ func TestAnUpdateEndsWorkUnlessItIsToldNotTo(t *testing.T) {
 			request.Instance, request.Mode = w.cloud.machines[0].Instance, events.UpdateInPlace
 			request.Step, request.Output = func(string) {}, io.Discard
 			w.within(func(ctx context.Context) { _ = w.cloud.Update(ctx, request) })
-			if w.ray.killed != want || w.broke(WorkIsSafe) != (want > 0) {
+			if w.ray.killed != want || w.broke(workIsSafe) != (want > 0) {
 				t.Errorf("killed %d, want %d: %q", w.ray.killed, want, w.result.Failures)
 			}
 		}
@@ -135,8 +135,8 @@ func TestOnlyAGraceThatHasRunOutAllowsAnEviction(t *testing.T) {
 		w := bare(t, `"resources": {"CPU": 1}, "running": 2`, `"submit": {"resources": {"CPU": 1}, "count": 2}`, edit)
 		w.view()
 		w.drainFirst(true)
-		early := w.watch.failed[WorkIsSafe]
-		if w.drainFirst(true); early != 1 || w.watch.failed[WorkIsSafe] != 1 {
+		early := w.watch.failed[workIsSafe]
+		if w.drainFirst(true); early != 1 || w.watch.failed[workIsSafe] != 1 {
 			t.Errorf("%s: only the eviction after 60 s breaks the promise, got %q", edit, w.result.Failures)
 		}
 	}

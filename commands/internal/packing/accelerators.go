@@ -33,7 +33,9 @@ func (m *model) outgrows(w, kind int) bool {
 			left -= each
 		}
 	}
-	return left > each*min(max(0, m.Slots), left)
+	slots := max(0, m.Slots)
+	// The cap at one node a bundle keeps the product from overflowing.
+	return left > each*min(slots, left)
 }
 
 // entitled reports whether a work may have an accelerator node: no plain type below its own limit could take it.
@@ -87,8 +89,8 @@ func (a *attempt) moveOffAccelerators() bool {
 	return false
 }
 
-// spareAccelerators finishes what merit begins. Where slots are short, more or larger accelerator nodes would serve
-// more plain work. They are held to those that the entitled work would get alone.
+// spareAccelerators limits the new accelerator nodes to those that the entitled work would get alone. Where slots
+// are short, merit by itself would buy more or larger ones, because they serve more plain work too.
 func spareAccelerators(best *attempt) *attempt {
 	rides := func(b *bin) bool {
 		plain := func(l Load) bool { return !best.entitled(l.Work) }

@@ -40,7 +40,9 @@ func (m *model) newAttempt(s style) *attempt {
 	a.workBias, a.typeBias = a.style.biases(len(m.works)), a.style.biases(len(m.offers))
 	free, spare := slices.Clone(m.free), slices.Clone(m.total)
 	for i := range m.Nodes {
-		a.existing[i] = bin{node: i, copies: 1, free: m.ofNode(free, i), spare: m.ofNode(spare, i), accepts: m.accepts[i]}
+		a.existing[i] = bin{
+			node: i, copies: 1, free: m.ofNode(free, i), spare: m.ofNode(spare, i), accepts: m.accepts[i],
+		}
 		a.order[i] = &a.existing[i]
 	}
 	for w := range m.works {
@@ -71,7 +73,8 @@ func (m *model) attempt(s style) *attempt {
 		a.improve(phases)
 	}
 	a.undoSwaps()
-	if a.displacing = false; a.reinstate() {
+	a.displacing = false
+	if a.reinstate() {
 		a.schedule(phases)
 		a.improve(phases)
 	}
@@ -80,7 +83,7 @@ func (m *model) attempt(s style) *attempt {
 	return a
 }
 
-// improve tidies, which frees room and slots, which unserved work may use, which calls for tidying again.
+// improve alternates tidying and scheduling, because tidying frees room and slots that unserved work can use.
 func (a *attempt) improve(phases [][]int) {
 	const rounds = 8
 	for range rounds {
@@ -94,7 +97,8 @@ func (a *attempt) improve(phases [][]int) {
 func (a *attempt) addMinimums() {
 	for kind, o := range a.offers {
 		var l *leeway
-		if a.displacing = o.forMinimum > a.open(kind); a.displacing {
+		a.displacing = o.forMinimum > a.open(kind)
+		if a.displacing {
 			l = a.leeway()
 		}
 		if count := min(o.forMinimum, a.reach(kind, l)); count > 0 {
@@ -108,7 +112,8 @@ func (a *attempt) addMinimums() {
 // addGiven adds the nodes that the style begins with.
 func (a *attempt) addGiven() {
 	for kind, count := range a.style.given {
-		if count = min(count-a.count[kind], a.open(kind)); count > 0 {
+		count = min(count-a.count[kind], a.open(kind))
+		if count > 0 {
 			b := a.newBin(kind)
 			b.copies = count
 			a.keep(b)
@@ -122,7 +127,8 @@ func (a *attempt) addGiven() {
 func (a *attempt) resumeEarlier() {
 	for i := range a.Nodes {
 		for _, load := range a.Nodes[i].Earlier {
-			requested := a.works[load.Work].Kind == Requested && a.style.noise == 0 && !a.style.requestLast && !a.style.stretchRequest
+			plain := a.style.noise == 0 && !a.style.requestLast && !a.style.stretchRequest
+			requested := a.works[load.Work].Kind == Requested && plain
 			if a.existing[i].fate == Kept && (a.style.resume || requested) {
 				if count := min(load.Count, a.todo[load.Work], a.room(&a.existing[i], load.Work)); count > 0 {
 					a.add(&a.existing[i], load.Work, count)

@@ -21,14 +21,16 @@ type bin struct {
 func (m *model) newBin(kind int) *bin {
 	o := &m.offers[kind]
 	both := slices.Concat(o.capacity, o.capacity)
-	return &bin{node: -1, kind: kind, copies: 1, free: both[:len(m.dims)], spare: both[len(m.dims):], accepts: o.accepts}
+	free, spare := both[:len(m.dims)], both[len(m.dims):]
+	return &bin{node: -1, kind: kind, copies: 1, free: free, spare: spare, accepts: o.accepts}
 }
 
 // one returns a single copy of a bin that shares nothing with it.
 func (b *bin) one() *bin {
 	both := slices.Concat(b.free, b.spare)
 	single := *b
-	single.copies, single.free, single.spare, single.loads = 1, both[:len(b.free)], both[len(b.free):], slices.Clone(b.loads)
+	single.copies, single.loads = 1, slices.Clone(b.loads)
+	single.free, single.spare = both[:len(b.free)], both[len(b.free):]
 	return &single
 }
 
@@ -67,7 +69,8 @@ func (m *model) room(b *bin, index int) int {
 func (m *model) specialRoom(b *bin, w *work) int64 {
 	room := int64(math.MaxInt32)
 	if w.Spread {
-		if slices.ContainsFunc(b.loads, func(l Load) bool { return m.works[l.Work].Spread && m.works[l.Work].Group == w.Group }) {
+		sameGroup := func(l Load) bool { return m.works[l.Work].Spread && m.works[l.Work].Group == w.Group }
+		if slices.ContainsFunc(b.loads, sameGroup) {
 			return 0
 		}
 		room = 1
@@ -87,7 +90,8 @@ func (m *model) add(b *bin, index, count int) {
 	}
 	for i := range b.loads {
 		if b.loads[i].Work == index {
-			if b.loads[i].Count += count; b.loads[i].Count == 0 {
+			b.loads[i].Count += count
+			if b.loads[i].Count == 0 {
 				b.loads = slices.Delete(b.loads, i, i+1)
 			}
 			return

@@ -60,14 +60,16 @@ func (m *model) deviceRoom(b *bin, w *work) int64 {
 	var takerSpace, gapSpace [8]portion
 	takers, gaps := takerSpace[:0], appendGaps(gapSpace[:0], total, free, one.amount)
 	for _, load := range b.loads {
-		if other := &m.works[load.Work]; other.device == w.device && (other.Kind == Requested) == (w.Kind == Requested) {
+		other := &m.works[load.Work]
+		if other.device == w.device && (other.Kind == Requested) == (w.Kind == Requested) {
 			takers = append(takers, portionOf(other.need[w.device], load.Count))
 		}
 	}
 	slices.SortFunc(takers, func(x, y portion) int { return cmp.Compare(y.amount, x.amount) })
 	for _, taker := range takers {
 		var fit bool
-		if gaps, fit = take(gaps, taker); !fit {
+		gaps, fit = take(gaps, taker)
+		if !fit {
 			return 0
 		}
 	}
@@ -82,7 +84,8 @@ func (m *model) deviceRoom(b *bin, w *work) int64 {
 // like copies of the share in question, it most likely is. Otherwise it is taken to be packed tightly.
 func appendGaps(gaps []portion, total, free, share int64) []portion {
 	if used := total - free; used > 0 && used%share == 0 {
-		if left, fit := take(append(gaps, portion{wholeDevice, total / wholeDevice}), portion{share, used / share}); fit {
+		empty := append(gaps, portion{wholeDevice, total / wholeDevice})
+		if left, fit := take(empty, portion{share, used / share}); fit {
 			return left
 		}
 	}

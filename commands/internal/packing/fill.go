@@ -23,14 +23,16 @@ func (a *attempt) fillFrom(b *bin, candidates []int) {
 				kept++
 			}
 		}
-		if candidates = candidates[:kept]; kept == 0 {
+		candidates = candidates[:kept]
+		if kept == 0 {
 			a.candidates = candidates
 			return
 		}
 		next := a.mostUrgent(b, candidates)
 		count := a.room(b, next)
 		if kept > 1 && !a.style.bigFirst {
-			// Small helpings keep the mix balanced, and growing them with the room bounds the effort.
+			// Placing a part of what fits keeps the mix of works balanced. A fixed fraction bounds the number of
+			// rounds.
 			const helpings = 4
 			count = max(1, count/helpings)
 		}
@@ -59,7 +61,8 @@ func (a *attempt) mostUrgent(b *bin, candidates []int) int {
 		if !a.style.bigFirst {
 			score = w.size * evenness(w.need, b.ledger(w))
 		}
-		if score *= a.workBias[index]; scarce > bestScarce || score > bestScore {
+		score *= a.workBias[index]
+		if scarce > bestScarce || score > bestScore {
 			best, bestScarce, bestScore = index, scarce, score
 		}
 	}
@@ -72,7 +75,8 @@ func evenness(need, left vector) float64 {
 	for d, amount := range need {
 		if amount > 0 {
 			share := float64(amount) / float64(left[d])
-			if sum += share; share > largest {
+			sum += share
+			if share > largest {
 				largest = share
 			}
 		}
@@ -89,7 +93,8 @@ func (a *attempt) pending(works []int) []int {
 }
 
 func (a *attempt) fillExisting(works []int) {
-	if works = a.pending(slices.Clone(works)); len(works) == 0 {
+	works = a.pending(slices.Clone(works))
+	if len(works) == 0 {
 		return
 	}
 	// A node that lacks the least that any of the works needs is passed over with one comparison.
@@ -104,14 +109,15 @@ func (a *attempt) fillExisting(works []int) {
 			continue
 		}
 		if a.stretching && a.displacing && a.Nodes[b.node].Tenure != Fixed && len(b.loads) == 0 {
-			// With a little of the work on it, it could not give its place to a node that takes much.
+			// It is left empty, because only an empty node can be displaced by a bigger one.
 			continue
 		}
 		a.fill(b, works)
 		if !slices.ContainsFunc(b.loads, func(l Load) bool { return a.todo[l.Work] == 0 }) {
 			continue
 		}
-		if works = a.pending(works); len(works) == 0 {
+		works = a.pending(works)
+		if len(works) == 0 {
 			return
 		}
 	}
@@ -164,7 +170,8 @@ func (a *attempt) fillAdded(works []int) {
 
 // addNodes adds the best offer for what is left, as often as its load repeats, until nothing is left or fits.
 func (a *attempt) addNodes(works []int) {
-	if works = a.pending(slices.Clone(works)); len(works) == 0 {
+	works = a.pending(slices.Clone(works))
+	if len(works) == 0 {
 		return
 	}
 	trials, leeway := make([]*bin, len(a.offers)), a.leeway()
@@ -174,7 +181,7 @@ func (a *attempt) addNodes(works []int) {
 			if a.reach(kind, leeway) == 0 {
 				continue
 			}
-			// A trial stands for as long as the work that it took is still there.
+			// A trial fill is reused until some of the work in it has been placed elsewhere.
 			if trials[kind] == nil || a.repeats(trials[kind].loads) == 0 {
 				trials[kind] = a.newBin(kind)
 				a.fill(trials[kind], works)

@@ -15,8 +15,9 @@ func (a *attempt) open(kind int) int { return a.openWithin(kind, a.slots, 0) }
 func (a *attempt) openWithin(kind, slots, extra int) int {
 	o := &a.offers[kind]
 	bought := o.whole(a.count[kind])
-	room := max(0, min(slots, a.rooms[o.Type]+extra, o.Most-bought))
-	return bought - a.count[kind] + room/o.hosts*o.hosts
+	room := min(slots, a.rooms[o.Type]+extra, o.Most-bought)
+	emptyHosts, newUnits := bought-a.count[kind], max(0, room)/o.hosts
+	return emptyHosts + newUnits*o.hosts
 }
 
 // buy changes the number of new hosts from an offer.
@@ -37,7 +38,8 @@ func (a *attempt) keep(b *bin) {
 // drop takes some copies of a new bin out of the plan.
 func (a *attempt) drop(b *bin, copies int) {
 	a.buy(b.kind, -copies)
-	if b.copies -= copies; b.copies == 0 {
+	b.copies -= copies
+	if b.copies == 0 {
 		a.added = slices.DeleteFunc(a.added, func(other *bin) bool { return other == b })
 	}
 }

@@ -91,7 +91,8 @@ func newModel(problem Problem) *model {
 
 func (m *model) newWork(source *Work) work {
 	const leastWorth = 0.01 // so that work which needs only unpriced resources still counts
-	w := work{Work: source, need: make(vector, len(m.dims)), worth: max(weigh(source.Resources), leastWorth), device: -1}
+	worth := max(weigh(source.Resources), leastWorth)
+	w := work{Work: source, need: make(vector, len(m.dims)), worth: worth, device: -1}
 	w.size = math.Sqrt(math.Sqrt(w.worth))
 	for _, need := range source.Resources {
 		w.need[slices.Index(m.dims, need.Name)] = int64(need.Amount)
@@ -133,8 +134,9 @@ func (m *model) readOffers(labels *labelTable) {
 		}
 		t := &m.Types[source.Type]
 		o := offer{
-			Offer: source, capacity: m.appendCapacity(nil, source.Resources), accepts: labels.row(source.Labels, barred),
-			hosts: max(1, t.Hosts), price: t.Price, spared: t.Spared, level: slices.Index(m.ranks, source.Rank),
+			Offer: source, capacity: m.appendCapacity(nil, source.Resources),
+			accepts: labels.row(source.Labels, barred),
+			hosts:   max(1, t.Hosts), price: t.Price, spared: t.Spared, level: slices.Index(m.ranks, source.Rank),
 		}
 		if !offered[source.Type] {
 			offered[source.Type], o.forMinimum = true, o.whole(max(0, t.Min-t.Have))
@@ -154,7 +156,8 @@ func (m *model) readNodes(labels *labelTable) {
 		for _, name := range m.dims {
 			m.free = append(m.free, max(0, m.total[len(m.free)]-int64(node.InUse.Get(name))))
 		}
-		if m.accepts[i] = nothing; !node.Closed {
+		m.accepts[i] = nothing
+		if !node.Closed {
 			alternatives := node.Labels
 			if len(alternatives) == 0 {
 				alternatives = []events.Labels{node.Shows}

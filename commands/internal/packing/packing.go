@@ -30,7 +30,8 @@ type Work struct {
 	Kind Kind
 	events.Need
 	Count int
-	// Group is shared by a placement group's works, which are consecutive. With Spread, a node takes one of its bundles.
+	// Group is shared by a placement group's works, which are consecutive.
+	// With Spread, a node takes one of its bundles.
 	Group  int
 	Spread bool
 	// Barred are the offers that may not be bought for it.

@@ -62,7 +62,9 @@ func (a *attempt) vacate(source *unit, roomy map[int][]*bin) bool {
 func (m *move) targets(work int) []*bin {
 	list, known := m.roomy[work]
 	if !known {
-		list = slices.DeleteFunc(slices.Clone(m.order), func(b *bin) bool { return !m.Nodes[b.node].Running || !m.fits(b, work) })
+		list = slices.DeleteFunc(slices.Clone(m.order), func(b *bin) bool {
+			return !m.Nodes[b.node].Running || !m.fits(b, work)
+		})
 	}
 	for len(list) > 0 && list[0].fate != Kept {
 		list = list[1:]
@@ -103,7 +105,8 @@ func (m *move) piecemeal(loads []Load) bool {
 			if price, worthwhile := m.cost(b); worthwhile {
 				m.add(b, load.Work, count)
 				m.allowance, m.undo = m.allowance-price, append(m.undo, func() { m.add(b, load.Work, -count) })
-				if load.Count -= count; load.Count == 0 {
+				load.Count -= count
+				if load.Count == 0 {
 					break
 				}
 			}

@@ -45,12 +45,14 @@ func (a *attempt) obviousStyles() (styles []style) {
 	}
 	if len(a.yielding) > 0 && (a.crowded() || len(a.displaced) > 0) {
 		styles = append(styles, style{displaceEarly: true})
-		// Nodes that hold a request can go only as far as the new ones hold it too.
+		// A node that holds a request may be displaced only if the new nodes hold it instead, so several counts are
+		// tried.
 		for most := 1; a.hasRequest && most < 2*len(a.yielding); most *= 2 {
 			styles = append(styles, style{displaceEarly: true, requestLast: true, mostDisplaced: most})
 		}
 	}
-	// Greed misjudges a replica, which is cheap when full and dear when not.
+	// A greedy choice of one host at a time misjudges the price of a replica, which depends on how full it ends up.
+	// So each offer gets an attempt in which it is preferred.
 	if a.Quick || slices.ContainsFunc(a.offers, func(o offer) bool { return o.hosts > 1 }) {
 		for kind := range a.offers {
 			styles = append(styles, style{favourite: &a.offers[kind]})
@@ -63,7 +65,7 @@ func (a *attempt) obviousStyles() (styles []style) {
 func (a *attempt) budget() int {
 	switch {
 	case len(a.added) > 0 && len(a.Nodes) <= smallCluster:
-		// Here one machine more or less is a real share of the bill, and the decision is a rare one.
+		// A small cluster seldom launches, and one node is a large share of its bill, so a long search pays.
 		return 1_500_000
 	case a.crowded():
 		return 400_000

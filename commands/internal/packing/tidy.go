@@ -12,13 +12,14 @@ const (
 // tidy improves a packing until nothing helps, and reports whether it changed anything.
 func (a *attempt) tidy() bool {
 	changed := a.dropEmpty()
-	// Savings only fill the nodes at hand, so those before a work's first gap need not be tried again.
+	// Moving work only uses room up, so the nodes before the first that had room for a work need not be tried again.
 	firstGaps := make([]int, len(a.works))
 	for limit := a.effort + tidyEffort; ; changed = true {
 		if a.effort < limit && (a.emptyOne(firstGaps) || a.cheapenTail()) {
 			continue
 		}
-		if clear(firstGaps); !a.moveOffAccelerators() && !a.release() {
+		clear(firstGaps)
+		if !a.moveOffAccelerators() && !a.release() {
 			return changed
 		}
 	}
@@ -185,7 +186,8 @@ func (a *attempt) repack(old []*bin, kind, most int) (bins []*bin, fit bool) {
 	var loads []Load
 	for _, b := range old {
 		for _, load := range b.loads {
-			if a.effort++; most == 0 || !a.holds(kind, load.Work) {
+			a.effort++
+			if most == 0 || !a.holds(kind, load.Work) {
 				return nil, false
 			}
 		}

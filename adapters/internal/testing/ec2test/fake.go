@@ -46,7 +46,8 @@ func (i Instance) Tag(key string) string {
 func (i *Instance) setTags(form url.Values, prefix string) {
 	for n := 1; form.Has(fmt.Sprintf("%s.%d.Key", prefix, n)); n++ {
 		tag := Tag{form.Get(fmt.Sprintf("%s.%d.Key", prefix, n)), form.Get(fmt.Sprintf("%s.%d.Value", prefix, n))}
-		i.Tags = append(slices.DeleteFunc(slices.Clone(i.Tags), func(each Tag) bool { return each.Key == tag.Key }), tag)
+		others := slices.DeleteFunc(slices.Clone(i.Tags), func(each Tag) bool { return each.Key == tag.Key })
+		i.Tags = append(others, tag)
 	}
 }
 
@@ -94,7 +95,8 @@ func (f *Fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case "StopInstances":
 		f.move(w, r.Form, "stopped", "Client.UserInitiatedShutdown", "running", "stopping")
 	case "TerminateInstances":
-		f.move(w, r.Form, "terminated", "Client.UserInitiatedShutdown", "pending", "running", "stopping", "stopped", "shutting-down")
+		f.move(w, r.Form, "terminated", "Client.UserInitiatedShutdown",
+			"pending", "running", "stopping", "stopped", "shutting-down")
 	case "CancelSpotInstanceRequests":
 		reply(w, reservation{})
 	default:
@@ -107,7 +109,10 @@ func (f *Fake) run(w http.ResponseWriter, form url.Values) {
 	count, _ := strconv.Atoi(form.Get("MinCount"))
 	for range count {
 		n := len(f.instances) + 1
-		each := Instance{ID: fmt.Sprintf("i-%017x", n), State: "running", IP: fmt.Sprintf("192.0.2.%d", n%255), Subnet: form.Get("SubnetId"), Launched: time.Now()}
+		each := Instance{
+			ID: fmt.Sprintf("i-%017x", n), State: "running", IP: fmt.Sprintf("192.0.2.%d", n%255),
+			Subnet: form.Get("SubnetId"), Launched: time.Now(),
+		}
 		if form.Get("InstanceMarketOptions.MarketType") == "spot" {
 			each.SpotRequest = fmt.Sprint("sir-", n)
 		}
@@ -156,7 +161,8 @@ func describe(w http.ResponseWriter, form url.Values, instances []Instance) {
 		})
 	}
 	if total > 200 {
-		refuse(w, http.StatusBadRequest, "FilterLimitExceeded", "The maximum number of filter values specified on a single call is 200")
+		refuse(w, http.StatusBadRequest, "FilterLimitExceeded",
+			"The maximum number of filter values specified on a single call is 200")
 		return
 	}
 	from, _ := strconv.Atoi(form.Get("NextToken"))

@@ -131,7 +131,9 @@ func (l *Layer) Do(action string, form url.Values, result any) {
 	form = maps.Clone(form)
 	form.Set("Action", action)
 	form.Set("Version", "2016-11-15")
-	answer := l.forward(form, "AWS4-HMAC-SHA256 Credential=test/20260101/"+Region+"/ec2/aws4_request, SignedHeaders=host, Signature=0")
+	authorization := "AWS4-HMAC-SHA256 Credential=test/20260101/" + Region + "/ec2/aws4_request, " +
+		"SignedHeaders=host, Signature=0"
+	answer := l.forward(form, authorization)
 	if answer.Code != http.StatusOK {
 		l.t.Fatalf("%s: %s", action, answer.Body)
 	}
@@ -183,7 +185,8 @@ func (l *Layer) answer(call Call, authorization string, grant int) *httptest.Res
 		if first.form == call.Form.Encode() {
 			return first.reply
 		}
-		refuse(answer, http.StatusBadRequest, "IdempotentParameterMismatch", "Arguments on this idempotent request are inconsistent with arguments used in previous request(s).")
+		refuse(answer, http.StatusBadRequest, "IdempotentParameterMismatch",
+			"Arguments on this idempotent request are inconsistent with arguments used in previous request(s).")
 		return answer
 	}
 	if least, _ := strconv.Atoi(call.Form.Get("MinCount")); grant > 0 && grant < least {
@@ -193,7 +196,8 @@ func (l *Layer) answer(call Call, authorization string, grant int) *httptest.Res
 	form := maps.Clone(call.Form)
 	most, _ := strconv.Atoi(form.Get("MaxCount"))
 	form.Set("MinCount", strconv.Itoa(min(most, cmp.Or(grant, most))))
-	if answer = l.forward(form, authorization); answer.Code == http.StatusOK && token != "" {
+	answer = l.forward(form, authorization)
+	if answer.Code == http.StatusOK && token != "" {
 		l.tokens[token] = firstCall{call.Form.Encode(), answer}
 	}
 	return answer

@@ -26,5 +26,8 @@ func StartMoto(t testing.TB, host string) (endpoint string, backend http.Handler
 	_, port, _ := net.SplitHostPort(address)
 	testbed.Start(t, exec.Command("moto_server", "--host", host, "--port", port)).WaitFor(t, "Running on")
 	target := &url.URL{Scheme: "http", Host: address}
-	return target.String(), &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(target) }, Transport: &http.Transport{}}
+	return target.String(), &httputil.ReverseProxy{
+		Rewrite:   func(r *httputil.ProxyRequest) { r.SetURL(target) },
+		Transport: &http.Transport{},
+	}
 }

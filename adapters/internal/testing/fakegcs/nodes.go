@@ -50,7 +50,9 @@ func (s *Server) SetNode(settings Node) string {
 		if err != nil {
 			s.t.Error(err)
 		}
-		n = &node{info: &raypb.NodeInfo{Id: id, Ip: "127.0.0.1", Port: s.port, Head: settings.Head, StartedMs: uint64(time.Now().UnixMilli())}}
+		n = &node{info: &raypb.NodeInfo{
+			Id: id, Ip: "127.0.0.1", Port: s.port, Head: settings.Head, StartedMs: uint64(time.Now().UnixMilli()),
+		}}
 		s.nodes, s.byID[settings.ID] = append(s.nodes, n), n
 	}
 	n.Node = settings
@@ -71,7 +73,8 @@ func Worker(nodeType, instanceID, ip string) Node {
 func (s *Server) Populate(nodeType string, count int) []string {
 	ids := make([]string, count)
 	for i := range ids {
-		ids[i] = s.SetNode(Worker(nodeType, fmt.Sprintf("%s-%d", nodeType, i), fmt.Sprintf("127.%d.%d.%d", 1+i>>16, i>>8&255, i&255)))
+		ip := fmt.Sprintf("127.%d.%d.%d", 1+i>>16, i>>8&255, i&255)
+		ids[i] = s.SetNode(Worker(nodeType, fmt.Sprintf("%s-%d", nodeType, i), ip))
 	}
 	return ids
 }
@@ -109,7 +112,8 @@ func (s *Server) Kill(id string) {
 func (s *Server) bury(n *node, reason raypb.NodeInfo_Death_Reason) {
 	n.status, n.info.Dead, n.info.Death = raypb.Node_DEAD, true, &raypb.NodeInfo_Death{Reason: reason}
 	n.encoded = s.encode(&raypb.Node{Id: n.info.Id, InstanceId: n.InstanceID, Type: n.Type, Ip: n.IP})
-	if s.dead = append(s.dead, n); len(s.dead) > deadListed {
+	s.dead = append(s.dead, n)
+	if len(s.dead) > deadListed {
 		s.nodes = slices.DeleteFunc(s.nodes, func(each *node) bool { return each == s.dead[0] })
 		delete(s.byID, s.dead[0].ID)
 		s.dead = s.dead[1:]
@@ -119,7 +123,8 @@ func (s *Server) bury(n *node, reason raypb.NodeInfo_Death_Reason) {
 func (s *Server) refresh(n *node) {
 	wire := &raypb.Node{
 		Id: n.info.Id, InstanceId: n.InstanceID, Type: n.Type, Ip: n.IP,
-		Total: map[string]float64{"node:" + n.IP: 1}, Available: map[string]float64{}, Labels: map[string]string{"ray.io/node-id": n.ID},
+		Total: map[string]float64{"node:" + n.IP: 1}, Available: map[string]float64{},
+		Labels: map[string]string{"ray.io/node-id": n.ID},
 	}
 	maps.Copy(wire.Total, n.Total)
 	maps.Copy(wire.Labels, n.Labels)
@@ -163,7 +168,8 @@ func (s *Server) SetWireDemand(state *raypb.State) {
 	s.demand = s.encode(state)
 }
 
-// appendState adds the State message as the given field. As in Ray, each node carries a version that goes up on every read.
+// appendState adds the State message as the given field.
+// As in Ray, each node carries a version that goes up on every read.
 func (s *Server) appendState(reply []byte, field protowire.Number) []byte {
 	s.reads++
 	now, size := time.Now(), len(s.demand)+128
@@ -179,7 +185,8 @@ func (s *Server) appendState(reply []byte, field protowire.Number) []byte {
 		if n.status == raypb.Node_IDLE {
 			changing = appendNumber(changing, 9, now.Sub(n.idleSince).Milliseconds())
 		}
-		reply = protowire.AppendVarint(protowire.AppendTag(reply, 3, protowire.BytesType), uint64(len(n.encoded)+len(changing)))
+		reply = protowire.AppendTag(reply, 3, protowire.BytesType)
+		reply = protowire.AppendVarint(reply, uint64(len(n.encoded)+len(changing)))
 		reply = append(append(reply, n.encoded...), changing...)
 	}
 	reply = append(append(reply, s.demand...), s.encode(&raypb.State{Session: fmt.Sprintf("session_%x", s.id[:4])})...)

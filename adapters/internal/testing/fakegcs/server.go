@@ -57,7 +57,10 @@ type cluster struct {
 // Start serves a cluster with no nodes, not even a head, until the test ends.
 func Start(t testing.TB) *Server {
 	t.Helper()
-	s := &Server{Address: "127.0.0.1:0", t: t, calls: map[string]int{}, faults: map[string]error{}, hooks: map[string]func(){}}
+	s := &Server{
+		Address: "127.0.0.1:0", t: t,
+		calls: map[string]int{}, faults: map[string]error{}, hooks: map[string]func(){},
+	}
 	s.Restart()
 	t.Cleanup(s.Stop)
 	return s
@@ -87,7 +90,9 @@ func (s *Server) Restart() {
 		s.Address, s.port = listener.Addr().String(), int32(listener.Addr().(*net.TCPAddr).Port)
 	}
 	s.cluster = cluster{id: randomID(), byID: map[string]*node{}, kv: map[kvKey][]byte{}}
-	server := grpc.NewServer(grpc.UnknownServiceHandler(s.serve), grpc.ForceServerCodecV2(raypb.Codec{}), grpc.MaxRecvMsgSize(512<<20))
+	server := grpc.NewServer(
+		grpc.UnknownServiceHandler(s.serve), grpc.ForceServerCodecV2(raypb.Codec{}), grpc.MaxRecvMsgSize(512<<20),
+	)
 	s.grpc, s.exits = server, newExitFeed()
 	go func() { _ = server.Serve(listener) }()
 }

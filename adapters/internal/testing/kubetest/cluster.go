@@ -67,13 +67,17 @@ func Start(t testing.TB, ip string) *Cluster {
 
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	must(t, err)
-	write(t, c.file("key"), string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})))
+	block := &pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)}
+	write(t, c.file("key"), string(pem.EncodeToMemory(block)))
 	write(t, c.file("tokens"), adminToken+",admin,1,system:masters\n")
 	c.args = []string{
-		"--etcd-servers=" + etcd, "--cert-dir=" + c.dir, "--bind-address=" + ip, "--advertise-address=" + ip, "--secure-port=" + port,
-		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/16", "--service-account-issuer=https://test",
+		"--etcd-servers=" + etcd, "--cert-dir=" + c.dir,
+		"--bind-address=" + ip, "--advertise-address=" + ip, "--secure-port=" + port,
+		"--endpoint-reconciler-type=none", "--service-cluster-ip-range=10.0.0.0/16",
+		"--service-account-issuer=https://test",
 		"--service-account-key-file=" + c.file("key"), "--service-account-signing-key-file=" + c.file("key"),
-		"--token-auth-file=" + c.file("tokens"), "--authorization-mode=RBAC", "--kubelet-preferred-address-types=InternalIP",
+		"--token-auth-file=" + c.file("tokens"), "--authorization-mode=RBAC",
+		"--kubelet-preferred-address-types=InternalIP",
 		// Both wait for controllers that do not run here.
 		"--disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
 	}
@@ -123,16 +127,20 @@ func (c *Cluster) StartOperator(args ...string) *testbed.Process {
 	cache, err := exec.Command("go", "env", "GOMODCACHE").Output()
 	must(c.t, err)
 	for _, plural := range []string{"rayclusters", "rayjobs", "rayservices"} {
-		crd, err := os.ReadFile(filepath.Join(strings.TrimSpace(string(cache)), operatorModule, "config/crd/bases/ray.io_"+plural+".yaml"))
+		definitions := filepath.Join(strings.TrimSpace(string(cache)), operatorModule, "config/crd/bases")
+		crd, err := os.ReadFile(filepath.Join(definitions, "ray.io_"+plural+".yaml"))
 		if err != nil {
 			testbed.Lacks(c.t, "`go install "+operatorModule+"`")
 		}
 		if c.Try("GET", "/apis/ray.io/v1/"+plural, nil, nil) != nil {
 			c.Apply("", string(crd))
 		}
-		testbed.Wait(c.t, "the CRD "+plural, func() bool { return c.Try("GET", "/apis/ray.io/v1/"+plural, nil, nil) == nil })
+		testbed.Wait(c.t, "the CRD "+plural, func() bool {
+			return c.Try("GET", "/apis/ray.io/v1/"+plural, nil, nil) == nil
+		})
 	}
-	operator := exec.Command("ray-operator", append(args, "--enable-leader-election=false", "--metrics-addr=0", "--health-probe-bind-address=0")...)
+	args = append(args, "--enable-leader-election=false", "--metrics-addr=0", "--health-probe-bind-address=0")
+	operator := exec.Command("ray-operator", args...)
 	// The stand-in kubelet runs no init containers.
 	operator.Env = append(os.Environ(), "KUBECONFIG="+c.Admin, "ENABLE_INIT_CONTAINER_INJECTION=false")
 	return testbed.Start(c.t, operator)
@@ -217,16 +225,19 @@ func (c *Cluster) Namespace() string {
 func (c *Cluster) Quota(t testing.TB, namespace, resource string, room int) {
 	t.Helper()
 	quotas, hard := "/api/v1/namespaces/"+namespace+"/resourcequotas", map[string]string{resource: strconv.Itoa(room)}
-	c.Do(t, "POST", quotas, map[string]any{"metadata": map[string]any{"name": "team"}, "spec": map[string]any{"hard": hard}}, nil)
-	c.Do(t, "PATCH", quotas+"/team/status", map[string]any{"status": map[string]any{"hard": hard, "used": map[string]string{resource: "0"}}}, nil)
+	quota := map[string]any{"metadata": map[string]any{"name": "team"}, "spec": map[string]any{"hard": hard}}
+	c.Do(t, "POST", quotas, quota, nil)
+	status := map[string]any{"hard": hard, "used": map[string]string{resource: "0"}}
+	c.Do(t, "PATCH", quotas+"/team/status", map[string]any{"status": status}, nil)
 }
 
 // Token issues a token of a service account, once the account exists.
 func (c *Cluster) Token(namespace, account string) string {
 	c.t.Helper()
 	var answer struct{ Status struct{ Token string } }
+	path := "/api/v1/namespaces/" + namespace + "/serviceaccounts/" + account + "/token"
 	testbed.Wait(c.t, "the service account "+account, func() bool {
-		return c.Try("POST", "/api/v1/namespaces/"+namespace+"/serviceaccounts/"+account+"/token", `{"spec": {}}`, &answer) == nil
+		return c.Try("POST", path, `{"spec": {}}`, &answer) == nil
 	})
 	return answer.Status.Token
 }
@@ -236,10 +247,12 @@ func (c *Cluster) Credentials(namespace, account string) string {
 	c.t.Helper()
 	path := c.file(namespace + "-" + account)
 	write(c.t, path, c.kubeconfig("token: "+c.Token(namespace, account)))
-	review := fmt.Sprintf(`{"spec": {"user": "system:serviceaccount:%s:%s", "resourceAttributes": {"namespace": %[1]q, "verb": "list", "resource": "pods"}}}`, namespace, account)
+	review := fmt.Sprintf(`{"spec": {"user": "system:serviceaccount:%s:%s",
+		"resourceAttributes": {"namespace": %[1]q, "verb": "list", "resource": "pods"}}}`, namespace, account)
 	testbed.Wait(c.t, "the role of "+account, func() bool {
 		var answer struct{ Status struct{ Allowed bool } }
-		return c.Try("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", review, &answer) == nil && answer.Status.Allowed
+		err := c.Try("POST", "/apis/authorization.k8s.io/v1/subjectaccessreviews", review, &answer)
+		return err == nil && answer.Status.Allowed
 	})
 	return path
 }

@@ -27,7 +27,8 @@ func (k *Kubelet) serveExec(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	opened := make(chan httpstream.Stream, 5)
-	connection := spdy.NewResponseUpgrader().UpgradeResponse(w, r, func(stream httpstream.Stream, accepted <-chan struct{}) error {
+	upgrader := spdy.NewResponseUpgrader()
+	connection := upgrader.UpgradeResponse(w, r, func(stream httpstream.Stream, accepted <-chan struct{}) error {
 		go func() {
 			<-accepted
 			opened <- stream
@@ -71,7 +72,8 @@ func (k *Kubelet) serveExec(w http.ResponseWriter, r *http.Request) {
 	_ = command.Run()
 	outcome := `{"status": "Success"}`
 	if code := exitStatus(command); code != 0 {
-		outcome = fmt.Sprintf(`{"status": "Failure", "reason": "NonZeroExitCode", "details": {"causes": [{"reason": "ExitCode", "message": "%d"}]}}`, code)
+		outcome = fmt.Sprintf(`{"status": "Failure", "reason": "NonZeroExitCode",
+			"details": {"causes": [{"reason": "ExitCode", "message": "%d"}]}}`, code)
 	}
 	_, _ = io.WriteString(streams["error"], outcome)
 	for _, stream := range streams {

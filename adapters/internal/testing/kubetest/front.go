@@ -76,7 +76,9 @@ func (f *Front) Rotate(t testing.TB, token string) {
 
 // Refuse answers with a Status, as the API server does.
 func Refuse(w http.ResponseWriter, code int, reason, message string) {
-	reply(w, code, map[string]any{"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code, "reason": reason, "message": message})
+	reply(w, code, map[string]any{
+		"kind": "Status", "apiVersion": "v1", "status": "Failure", "code": code, "reason": reason, "message": message,
+	})
 }
 
 // Throttle answers as API Priority and Fairness does.

@@ -61,9 +61,10 @@ func (c *Cluster) StartKubelet(cpus int, images map[string][]string) *Kubelet {
 	routes.HandleFunc("/exec/{namespace}/{pod}/{container}", k.serveExec)
 	server := httptest.NewTLSServer(routes)
 	room := fmt.Sprintf(`{"cpu": "%d", "memory": "1Ti", "pods": "100"}`, cpus)
-	c.Do(c.t, "POST", "/api/v1/nodes", fmt.Sprintf(`{"metadata": {"name": %q}, "status": {"capacity": %s, "allocatable": %[2]s,
-		"addresses": [{"type": "InternalIP", "address": "127.0.0.1"}], "daemonEndpoints": {"kubeletEndpoint": {"Port": %d}}}}`,
-		nodeName, room, portOf(server)), nil)
+	node := fmt.Sprintf(`{"metadata": {"name": %q}, "status": {"capacity": %s, "allocatable": %[2]s,
+		"addresses": [{"type": "InternalIP", "address": "127.0.0.1"}],
+		"daemonEndpoints": {"kubeletEndpoint": {"Port": %d}}}}`, nodeName, room, portOf(server))
+	c.Do(c.t, "POST", "/api/v1/nodes", node, nil)
 	c.startScheduler()
 
 	stop, stopped := make(chan struct{}), make(chan struct{})
@@ -128,7 +129,8 @@ func (k *Kubelet) sync() {
 			}
 			k.pods[key] = running
 		}
-		if status := running.status(); status != running.reported && k.cluster.Try("PATCH", path+"/status", status, nil) == nil {
+		status := running.status()
+		if status != running.reported && k.cluster.Try("PATCH", path+"/status", status, nil) == nil {
 			running.reported = status
 		}
 	}

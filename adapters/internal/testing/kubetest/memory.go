@@ -98,7 +98,9 @@ func (m *Memory) record(kind string, pod *corev1.Pod) {
 
 func (m *Memory) list(w http.ResponseWriter, r *http.Request) {
 	query := r.URL.Query()
-	pods := slices.DeleteFunc(m.Select(query.Get("labelSelector")), func(pod *corev1.Pod) bool { return pod.Name <= query.Get("continue") })
+	pods := slices.DeleteFunc(m.Select(query.Get("labelSelector")), func(pod *corev1.Pod) bool {
+		return pod.Name <= query.Get("continue")
+	})
 	meta := metav1.ListMeta{ResourceVersion: strconv.Itoa(len(m.history))}
 	if limit, _ := strconv.Atoi(query.Get("limit")); limit > 0 && len(pods) > limit {
 		pods, meta.Continue = pods[:limit], pods[limit-1].Name

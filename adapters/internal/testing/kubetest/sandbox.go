@@ -34,7 +34,10 @@ type sandbox struct {
 }
 
 func (k *Kubelet) start(pod *corev1.Pod, number int) (*sandbox, error) {
-	s := &sandbox{pod: pod, dir: filepath.Join(k.dir, strconv.Itoa(number)), ip: "10.244.0." + strconv.Itoa(2+number%250), env: map[string][]string{}}
+	s := &sandbox{
+		pod: pod, dir: filepath.Join(k.dir, strconv.Itoa(number)),
+		ip: "10.244.0." + strconv.Itoa(2+number%250), env: map[string][]string{},
+	}
 	mounts, err := k.provision(s)
 	if err != nil {
 		return nil, err
@@ -56,8 +59,11 @@ func (k *Kubelet) start(pod *corev1.Pod, number int) (*sandbox, error) {
 		s.kill()
 		return nil, errors.New(line)
 	}
-	if err := shell(fmt.Sprintf(`ip link add pod%d type veth peer name eth0 netns %d && ip link set pod%[1]d master pods up &&
-		nsenter -t %[2]d -n sh -c 'ip link set lo up && ip address add %s/24 dev eth0 && ip link set eth0 up'`, number, s.holder.Process.Pid, s.ip)); err != nil {
+	connect := fmt.Sprintf(`ip link add pod%d type veth peer name eth0 netns %d &&
+		ip link set pod%[1]d master pods up &&
+		nsenter -t %[2]d -n sh -c 'ip link set lo up && ip address add %s/24 dev eth0 && ip link set eth0 up'`,
+		number, s.holder.Process.Pid, s.ip)
+	if err := shell(connect); err != nil {
 		s.kill()
 		return nil, err
 	}
@@ -77,7 +83,8 @@ func (k *Kubelet) start(pod *corev1.Pod, number int) (*sandbox, error) {
 func (k *Kubelet) provision(s *sandbox) (string, error) {
 	var token struct{ Status struct{ Token string } }
 	if account := s.pod.Spec.ServiceAccountName; account != "" {
-		if err := k.cluster.Try("POST", "/api/v1/namespaces/"+s.pod.Namespace+"/serviceaccounts/"+account+"/token", `{"spec": {}}`, &token); err != nil {
+		path := "/api/v1/namespaces/" + s.pod.Namespace + "/serviceaccounts/" + account + "/token"
+		if err := k.cluster.Try("POST", path, `{"spec": {}}`, &token); err != nil {
 			return "", err
 		}
 	}
@@ -88,24 +95,29 @@ func (k *Kubelet) provision(s *sandbox) (string, error) {
 	hosts := fmt.Sprintf("127.0.0.1 localhost\n%s %s\n", s.ip, s.pod.Name)
 	for _, other := range k.pods {
 		if other.pod.Labels["ray.io/node-type"] == "head" {
-			hosts += fmt.Sprintf("%s %s-head-svc.%s.svc.cluster.local\n", other.ip, other.pod.Labels["ray.io/cluster"], other.pod.Namespace)
+			cluster := other.pod.Labels["ray.io/cluster"]
+			hosts += fmt.Sprintf("%s %s-head-svc.%s.svc.cluster.local\n", other.ip, cluster, other.pod.Namespace)
 		}
 	}
 	files := map[string]string{
-		"hosts": hosts, "account/token": token.Status.Token, "account/ca.crt": string(authority), "account/namespace": s.pod.Namespace,
+		"hosts":         hosts,
+		"account/token": token.Status.Token, "account/ca.crt": string(authority), "account/namespace": s.pod.Namespace,
 		// A login shell resets PATH.
 		"home/.bash_profile": "export PATH=" + setup.Quote(os.Getenv("PATH")) + "\n", "home/.bashrc": "",
 		// Without this file Ray asks the clouds' metadata addresses where it runs.
 		"home/ray_bootstrap_config.yaml": "{}\n",
 	}
-	script := fmt.Sprintf(`hostname %s; cd %s; mount --bind hosts /etc/hosts; mkdir -p ../tmp; mount -t tmpfs tmpfs ../tmp
-		mount -t tmpfs tmpfs /dev/shm; mount -t tmpfs tmpfs /run; mount -t tmpfs tmpfs /var/lib; mount -t tmpfs tmpfs /mnt
+	script := fmt.Sprintf(`hostname %s; cd %s; mount --bind hosts /etc/hosts;
+		mkdir -p ../tmp; mount -t tmpfs tmpfs ../tmp
+		mount -t tmpfs tmpfs /dev/shm; mount -t tmpfs tmpfs /run;
+		mount -t tmpfs tmpfs /var/lib; mount -t tmpfs tmpfs /mnt
 		mkdir -p /run/secrets/kubernetes.io; ln -s "$PWD/account" /run/secrets/kubernetes.io/serviceaccount
 		`, s.pod.Name, setup.Quote(s.dir))
 	// Claims and config maps can be mounted below /var/lib and /mnt. All containers see them.
 	for _, container := range s.pod.Spec.Containers {
 		for _, mount := range container.VolumeMounts {
-			source := s.pod.Spec.Volumes[slices.IndexFunc(s.pod.Spec.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
+			mounted := func(v corev1.Volume) bool { return v.Name == mount.Name }
+			source := s.pod.Spec.Volumes[slices.IndexFunc(s.pod.Spec.Volumes, mounted)]
 			var from string
 			switch {
 			case !strings.HasPrefix(mount.MountPath, "/var/lib/") && !strings.HasPrefix(mount.MountPath, "/mnt/"):
@@ -115,7 +127,8 @@ func (k *Kubelet) provision(s *sandbox) (string, error) {
 			case source.ConfigMap != nil:
 				from = "maps/" + mount.Name
 				var configMap corev1.ConfigMap
-				if err := k.cluster.Try("GET", "/api/v1/namespaces/"+s.pod.Namespace+"/configmaps/"+source.ConfigMap.Name, nil, &configMap); err != nil {
+				path := "/api/v1/namespaces/" + s.pod.Namespace + "/configmaps/" + source.ConfigMap.Name
+				if err := k.cluster.Try("GET", path, nil, &configMap); err != nil {
 					return "", err
 				}
 				for name, text := range configMap.Data {
@@ -124,12 +137,14 @@ func (k *Kubelet) provision(s *sandbox) (string, error) {
 			default:
 				from = "volumes/" + mount.Name
 			}
-			script += fmt.Sprintf("mkdir -p %s %s; mount --bind %[1]s %[2]s\n", setup.Quote(from), setup.Quote(mount.MountPath))
+			script += fmt.Sprintf("mkdir -p %s %s; mount --bind %[1]s %[2]s\n",
+				setup.Quote(from), setup.Quote(mount.MountPath))
 		}
 	}
 	for name, text := range files {
 		path := filepath.Join(s.dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600)); err != nil {
+		err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text), 0o600))
+		if err != nil {
 			return "", err
 		}
 	}
@@ -142,9 +157,12 @@ func (k *Kubelet) environment(s *sandbox, container corev1.Container) []string {
 		"PATH=" + os.Getenv("PATH"), "HOME=" + filepath.Join(s.dir, "home"), "SHELL=/bin/sh",
 		"KUBERNETES_SERVICE_HOST=" + server.Hostname(), "KUBERNETES_SERVICE_PORT=" + server.Port(),
 		"RAY_TMPDIR=" + filepath.Join(k.dir, "tmp"), "RAY_USAGE_STATS_ENABLED=0", "AWS_EC2_METADATA_DISABLED=true",
-		"RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES=80000000", "RAY_enable_worker_prestart=0", "RAY_prestart_worker_first_driver=0",
+		"RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES=80000000",
+		"RAY_enable_worker_prestart=0", "RAY_prestart_worker_first_driver=0",
 	}, k.images[container.Image]...)
-	fields := map[string]string{"metadata.name": s.pod.Name, "metadata.namespace": s.pod.Namespace, "status.podIP": s.ip}
+	fields := map[string]string{
+		"metadata.name": s.pod.Name, "metadata.namespace": s.pod.Namespace, "status.podIP": s.ip,
+	}
 	for key, value := range s.pod.Labels {
 		fields["metadata.labels['"+key+"']"] = value
 	}
@@ -191,7 +209,8 @@ func (s *sandbox) run(container corev1.Container) error {
 func (s *sandbox) command(container string, args []string) *exec.Cmd {
 	holder := "/proc/" + strconv.Itoa(s.holder.Process.Pid) + "/ns/"
 	command := exec.Command("nsenter", append([]string{
-		"--net=" + holder + "net", "--mount=" + holder + "mnt", "--uts=" + holder + "uts", "--pid=" + holder + "pid_for_children", "--",
+		"--net=" + holder + "net", "--mount=" + holder + "mnt", "--uts=" + holder + "uts",
+		"--pid=" + holder + "pid_for_children", "--",
 	}, args...)...)
 	command.Env = s.env[container]
 	return command
@@ -210,11 +229,14 @@ func (s *sandbox) status() string {
 	for _, container := range s.pod.Spec.Containers {
 		state := map[string]any{"running": struct{}{}}
 		if code, ended := s.exits.Load(container.Name); ended {
-			state = map[string]any{"terminated": map[string]any{"exitCode": code, "reason": *cmp.Or(s.reason.Load(), new("Error"))}}
+			reason := *cmp.Or(s.reason.Load(), new("Error"))
+			state = map[string]any{"terminated": map[string]any{"exitCode": code, "reason": reason}}
 		} else {
 			status.Phase = corev1.PodRunning
 		}
-		containers = append(containers, map[string]any{"name": container.Name, "image": container.Image, "state": state})
+		containers = append(containers, map[string]any{
+			"name": container.Name, "image": container.Image, "state": state,
+		})
 	}
 	patch, _ := json.Marshal(map[string]any{"status": map[string]any{
 		"phase": status.Phase, "podIP": status.PodIP, "podIPs": status.PodIPs, "containerStatuses": containers,

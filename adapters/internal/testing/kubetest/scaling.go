@@ -79,7 +79,8 @@ func (c *Cluster) AwaitPods(selector string, count int) []string {
 	c.t.Helper()
 	var list corev1.PodList
 	testbed.Wait(c.t, fmt.Sprintf("%d pods with %s", count, selector), func() bool {
-		return c.Try("GET", "/api/v1/namespaces/default/pods?labelSelector="+selector, nil, &list) == nil && len(list.Items) == count
+		err := c.Try("GET", "/api/v1/namespaces/default/pods?labelSelector="+selector, nil, &list)
+		return err == nil && len(list.Items) == count
 	})
 	names := make([]string, count)
 	for i, pod := range list.Items {

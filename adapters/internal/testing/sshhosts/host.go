@@ -88,7 +88,8 @@ func bashrc(env []string) string {
 	for _, entry := range env {
 		text += "export " + setup.Quote(entry) + "\n"
 	}
-	return text + "case $- in *i*) ;; *) return;; esac\nexport PATH=/run/host/bin:" + setup.Quote(os.Getenv("PATH")) + "\n"
+	text += "case $- in *i*) ;; *) return;; esac\n"
+	return text + "export PATH=/run/host/bin:" + setup.Quote(os.Getenv("PATH")) + "\n"
 }
 
 // Boot starts the host again after PowerCut. It keeps its home and its host key, and has an empty /tmp.
@@ -96,17 +97,21 @@ func (h *Host) Boot(t testing.TB) {
 	t.Helper()
 	sshd, err := exec.LookPath("sshd")
 	must(t, err)
-	args := []string{"--net", "--pid", "--uts", "--mount", "--fork", "--mount-proc", "--kill-child", "sh", "-c", bootScript, "sh", h.dir, h.Name, sshd}
+	args := []string{
+		"--net", "--pid", "--uts", "--mount", "--fork", "--mount-proc", "--kill-child",
+		"sh", "-c", bootScript, "sh", h.dir, h.Name, sshd,
+	}
 	h.init = testbed.Start(t, exec.Command("unshare", append(args, h.share...)...))
 	h.init.WaitFor(t, "Server listening")
 
 	h.network.links++
 	h.link = "host" + strconv.Itoa(h.network.links)
 	pid, ip := strconv.Itoa(h.init.PID()), net.ParseIP(h.IP).To4()
-	// An address that outlasts a reboot keeps the neighbours' caches right.
+	// A fixed hardware address keeps the other hosts' ARP caches valid across a reboot.
 	hardware := net.HardwareAddr(append([]byte{2, 0}, ip...)).String()
 	run(t, "ip", "link", "add", h.link, "type", "veth", "peer", "name", "eth0", "address", hardware, "netns", pid)
-	run(t, "nsenter", "--target", pid, "--net", "sh", "-c", `ip address add "$0/16" dev eth0 && ip link set eth0 up`, h.IP)
+	run(t, "nsenter", "--target", pid, "--net",
+		"sh", "-c", `ip address add "$0/16" dev eth0 && ip link set eth0 up`, h.IP)
 	run(t, "ip", "link", "set", h.link, "up")
 	h.Reconnect(t)
 }
@@ -159,7 +164,8 @@ func (h *Host) Install(t testing.TB, name, path string) {
 // Command prepares a bash script that runs on the host, whether or not it is connected.
 func (h *Host) Command(script string) *exec.Cmd {
 	pid := strconv.Itoa(h.init.PID())
-	command := exec.Command("nsenter", "--target", pid, "--net", "--mount", "--uts", "--pid=/proc/"+pid+"/ns/pid_for_children",
+	command := exec.Command("nsenter", "--target", pid, "--net", "--mount", "--uts",
+		"--pid=/proc/"+pid+"/ns/pid_for_children",
 		"bash", "-c", "cd; . ./.bashrc; "+script)
 	command.Env = []string{"HOME=" + Home, "PATH=/run/host/bin:" + os.Getenv("PATH")}
 	return command

@@ -90,7 +90,8 @@ func passwd(t testing.TB, home string) string {
 	t.Helper()
 	accounts, err := os.ReadFile("/etc/passwd")
 	must(t, err)
-	return regexp.MustCompile(`(?m)^root:.*$`).ReplaceAllLiteralString(string(accounts), "root:x:0:0:root:"+home+":/bin/bash")
+	root := regexp.MustCompile(`(?m)^root:.*$`)
+	return root.ReplaceAllLiteralString(string(accounts), "root:x:0:0:root:"+home+":/bin/bash")
 }
 
 func makeKey(t testing.TB, path string) {

@@ -30,7 +30,7 @@ func Isolate(t *testing.T) bool {
 		return true
 	}
 	NeedLinux(t)
-	NeedRoot(t)
+	needRoot(t)
 	Need(t, "unshare", "ip")
 	unshare := []string{"--net", "--pid", "--mount", "--fork", "--kill-child", "--mount-proc"}
 	if output, err := exec.Command("unshare", append(unshare, "true")...).CombinedOutput(); err != nil {
@@ -49,7 +49,7 @@ func Isolate(t *testing.T) bool {
 	command.Stdout = io.MultiWriter(&output, t.Output())
 	command.Stderr = command.Stdout
 	command.SysProcAttr = dieWithParent()
-	// The parent whose death counts is the thread.
+	// The kernel sends the parent-death signal when the parent's thread ends, so that thread must stay.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	switch err := command.Run(); {

@@ -38,8 +38,8 @@ func NeedLinux(t testing.TB) {
 	}
 }
 
-// NeedRoot ends the test unless root runs it.
-func NeedRoot(t testing.TB) {
+// needRoot ends the test unless root runs it.
+func needRoot(t testing.TB) {
 	t.Helper()
 	if os.Geteuid() != 0 {
 		Lacks(t, "root")

@@ -43,7 +43,10 @@ func StartHead(t testing.TB, options HeadOptions) *Head {
 		// Ray otherwise replaces this address with one that other machines can reach.
 		head.env = append(head.env, "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=0")
 	}
-	args := []string{"--head", "--node-ip-address=" + ip, "--port=" + port, "--num-cpus=" + strconv.Itoa(options.CPUs), "--include-dashboard=false"}
+	args := []string{
+		"--head", "--node-ip-address=" + ip, "--port=" + port,
+		"--num-cpus=" + strconv.Itoa(options.CPUs), "--include-dashboard=false",
+	}
 	if !options.Monitor {
 		args = append(args, "--no-monitor")
 	}
@@ -55,7 +58,10 @@ func StartHead(t testing.TB, options HeadOptions) *Head {
 func (h *Head) StartWorker(t testing.TB, args ...string) *Process {
 	t.Helper()
 	// Ray leaves this spelling of loopback alone, and starts a worker only with the variable set.
-	joiner := &Head{Address: strings.Replace(h.Address, "127.0.0.1:", "LOCALHOST:", 1), env: slices.Concat(h.env, []string{"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=1"})}
+	joiner := &Head{
+		Address: strings.Replace(h.Address, "127.0.0.1:", "LOCALHOST:", 1),
+		env:     slices.Concat(h.env, []string{"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=1"}),
+	}
 	return joiner.startNode(t, append([]string{"--address=" + joiner.Address, "--include-log-monitor=false"}, args...))
 }
 
@@ -66,7 +72,9 @@ func (h *Head) startNode(t testing.TB, args []string) *Process {
 		"--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0"}, args...)
 	for range 3 {
 		node := Start(t, h.Command("ray", args...))
-		Wait(t, "Ray to start", func() bool { return node.Exited() || strings.Contains(node.Output(), "Ray runtime started") })
+		Wait(t, "Ray to start", func() bool {
+			return node.Exited() || strings.Contains(node.Output(), "Ray runtime started")
+		})
 		if !node.Exited() {
 			return node
 		}

@@ -20,7 +20,8 @@ func TLS(t testing.TB) []string {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	must(t, err)
 	template := &x509.Certificate{
-		Subject: pkix.Name{CommonName: "test"}, NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
+		Subject:   pkix.Name{CommonName: "test"},
+		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(24 * time.Hour),
 		IsCA: true, BasicConstraintsValid: true, KeyUsage: x509.KeyUsageCertSign | x509.KeyUsageDigitalSignature,
 		DNSNames: []string{"localhost"}, IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1), net.IPv4(127, 0, 0, 2)},
 	}
@@ -34,5 +35,8 @@ func TLS(t testing.TB) []string {
 		return path
 	}
 	public := write("CERTIFICATE", certificate)
-	return []string{"RAY_USE_TLS=1", "RAY_TLS_CA_CERT=" + public, "RAY_TLS_SERVER_CERT=" + public, "RAY_TLS_SERVER_KEY=" + write("PRIVATE KEY", private)}
+	return []string{
+		"RAY_USE_TLS=1", "RAY_TLS_CA_CERT=" + public, "RAY_TLS_SERVER_CERT=" + public,
+		"RAY_TLS_SERVER_KEY=" + write("PRIVATE KEY", private),
+	}
 }

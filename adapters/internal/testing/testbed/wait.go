@@ -1,8 +1,11 @@
 package testbed
 
 import (
+	"context"
 	"testing"
 	"time"
+
+	"github.com/tidelog/tidelog/adapters/internal/retry"
 )
 
 // Patience is how long a test waits for anything. It allows for a heavily loaded machine.
@@ -18,10 +21,12 @@ func Wait(t testing.TB, what string, condition func() bool) {
 func WaitWithin(t testing.TB, limit time.Duration, what string, condition func() bool) {
 	t.Helper()
 	deadline := time.Now().Add(limit)
-	for pause := 5 * time.Millisecond; !condition(); pause = min(2*pause, 500*time.Millisecond) {
+	pauses := retry.Doubling(5*time.Millisecond, 500*time.Millisecond)
+	for !condition() {
 		if time.Now().After(deadline) {
 			t.Fatalf("waited %s in vain for %s", limit, what)
 		}
-		time.Sleep(pause)
+		// Cleanups wait too, and by then the test's own context has ended.
+		_ = pauses.Wait(context.Background())
 	}
 }
