@@ -1,116 +1,149 @@
-// Package snapshotfile reads the JSON description of a cluster that `tidelog plan` takes.
+// Package snapshotfile reads the JSON description of a cluster that `tidelog plan` takes. It holds one record
+// at a time, so a wrong record is refused before the rest of the file costs anything.
 package snapshotfile
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/json"
-	"errors"
 	"fmt"
 	"io"
-	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 )
 
-// MaxSize is about twenty times a snapshot of 10,000 nodes.
-const MaxSize = 64 << 20
-
-// File is a snapshot as it is written.
-type File struct {
-	Nodes     []Node    `json:"nodes"`
-	Demands   []Counted `json:"demands"`
-	Groups    []Group   `json:"placement_groups"`
-	Requested []Counted `json:"requested"`
-}
+// These limits bound what a record can cost before it is judged.
+const (
+	// maxBundles counts the bundles of all groups together.
+	maxBundles = 500_000
+	// maxKeys counts the resources or labels of one object.
+	maxKeys = 100_000
+)
 
 // Node is a pending or running node.
 type Node struct {
-	ID          string             `json:"id"`
-	Type        string             `json:"type"`
-	State       string             `json:"state"`
-	Total       map[string]float64 `json:"total"`
-	Available   map[string]float64 `json:"available"`
-	Labels      map[string]string  `json:"labels"`
-	IdleSeconds float64            `json:"idle_seconds"`
+	ID, Type, State  string
+	Total, Available map[string]float64
+	Labels           map[string]string
+	IdleSeconds      float64
 }
 
 // Counted is some copies of a shape.
 type Counted struct {
-	Resources map[string]float64 `json:"resources"`
+	Resources map[string]float64
 	// Count is a float, as writers of JSON often give a whole number as 4.0.
-	Count    *float64          `json:"count"`
-	Selector map[string]string `json:"label_selector"`
+	Count    *float64
+	Selector map[string]string
 }
 
-// Group is a pending placement group.
-type Group struct {
-	Strategy string               `json:"strategy"`
-	Bundles  []map[string]float64 `json:"bundles"`
+// Records takes a snapshot's records in the order of the file. An error ends the reading.
+type Records struct {
+	Node              func(node Node) error
+	Demand, Requested func(index int, counted Counted) error
+	// Bundle is called for each bundle of a placement group, and then Group for the group itself.
+	Bundle func(resources map[string]float64) error
+	Group  func(index int, strategy string) error
 }
 
-// Read decodes a snapshot. Its errors begin with the name and, where it is known, the line.
-func Read(name string, from io.Reader) (File, error) {
-	data, err := io.ReadAll(io.LimitReader(transform.NewReader(from, unicode.BOMOverride(transform.Nop)), MaxSize+1))
+// Read passes each record on as soon as it is whole. Its errors begin with the name and the line.
+func Read(name string, from io.Reader, to Records) error {
+	r := &reader{scanner: newScanner(from), to: to}
+	err := r.snapshot()
+	if err == nil {
+		err = r.end()
+	}
 	if err != nil {
-		return File{}, fmt.Errorf("%s: %w", name, err)
+		return fmt.Errorf("%s:%d: %w", name, r.line, err)
 	}
-	if len(data) > MaxSize {
-		return File{}, fmt.Errorf("%s: larger than %d MiB, the limit for a snapshot", name, MaxSize>>20)
-	}
-	var file File
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	decoder.DisallowUnknownFields()
-	if err = decoder.Decode(&file); err == nil {
-		if _, err := decoder.Token(); err != io.EOF {
-			return File{}, fmt.Errorf("%s:%d: more follows the snapshot; the file must hold one JSON object", name, lineAt(data, decoder.InputOffset()))
-		}
-		return file, refuseNulls(name, data)
-	}
-	return File{}, explain(name, data, err)
+	return nil
 }
 
-// refuseNulls finds a null among an entry's amounts or labels, which decoding has taken for 0 or "".
-// JavaScript and pandas write one for NaN.
-func refuseNulls(name string, data []byte) error {
-	const entryDepth = 3
-	if !bytes.Contains(data, []byte("null")) {
+type reader struct {
+	*scanner
+	to      Records
+	bundles int
+}
+
+func (r *reader) snapshot() error {
+	if err := r.next(); err != nil {
+		return err
+	}
+	return r.record(
+		field{"nodes", func() error { return r.list(r.node) }},
+		field{"demands", func() error { return r.countedList(r.to.Demand) }},
+		field{"placement_groups", func() error { return r.list(r.group) }},
+		field{"requested", func() error { return r.countedList(r.to.Requested) }},
+	)
+}
+
+func (r *reader) node(index int) error {
+	var node Node
+	start := r.line
+	err := r.record(
+		field{"id", into(&node.ID, r.text)},
+		field{"type", into(&node.Type, r.text)},
+		field{"state", into(&node.State, r.text)},
+		field{"total", into(&node.Total, r.amounts)},
+		field{"available", into(&node.Available, r.amounts)},
+		field{"labels", into(&node.Labels, r.labels)},
+		field{"idle_seconds", into(&node.IdleSeconds, r.number)},
+	)
+	if err != nil {
+		return err
+	}
+	return r.blame(start, index, r.to.Node(node))
+}
+
+func (r *reader) countedList(take func(int, Counted) error) error {
+	return r.list(func(index int) error {
+		var counted Counted
+		start := r.line
+		err := r.record(
+			field{"resources", into(&counted.Resources, r.amounts)},
+			field{"label_selector", into(&counted.Selector, r.labels)},
+			field{"count", func() error {
+				count, err := r.number()
+				counted.Count = &count
+				return err
+			}},
+		)
+		if err != nil {
+			return err
+		}
+		return r.blame(start, index, take(index, counted))
+	})
+}
+
+func (r *reader) group(index int) error {
+	var strategy string
+	start := r.line
+	err := r.record(
+		field{"strategy", into(&strategy, r.text)},
+		field{"bundles", func() error { return r.list(func(int) error { return r.bundle(index) }) }},
+	)
+	if err != nil {
+		return err
+	}
+	return r.blame(start, index, r.to.Group(index, strategy))
+}
+
+func (r *reader) bundle(group int) error {
+	start := r.line
+	r.bundles++
+	if r.bundles > maxBundles {
+		return r.blame(start, group, fmt.Errorf("a snapshot may hold %d bundles in all; leave some out", maxBundles))
+	}
+	resources, err := r.amounts()
+	if err != nil {
+		return err
+	}
+	return r.blame(start, group, r.to.Bundle(resources))
+}
+
+// blame puts a record's fault, if it has one, at the line on which the record starts.
+func (r *reader) blame(start, index int, fault error) error {
+	if fault == nil {
 		return nil
 	}
-	decoder := json.NewDecoder(bytes.NewReader(data))
-	for depth := 0; ; {
-		token, err := decoder.Token()
-		switch {
-		case err != nil:
-			return nil
-		case token == json.Delim('{') || token == json.Delim('['):
-			depth++
-		case token == json.Delim('}') || token == json.Delim(']'):
-			depth--
-		case token == nil && depth > entryDepth:
-			return fmt.Errorf("%s:%d: found null; give a value, or leave the key out", name, lineAt(data, decoder.InputOffset()))
-		}
-	}
+	r.line = start
+	return fmt.Errorf("%s[%d]: %w", r.path[0], index, fault)
 }
 
-func explain(name string, data []byte, err error) error {
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		return fmt.Errorf("%s:%d: not valid JSON: %w", name, lineAt(data, syntax.Offset), err)
-	}
-	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		wanted := map[string]string{"float64": "a number", "string": "text in quotes", "slice": "a list"}[mismatch.Type.Kind().String()]
-		if wanted == "" {
-			wanted = "an object"
-		}
-		return fmt.Errorf("%s:%d: %s: found %s, expected %s", name, lineAt(data, mismatch.Offset), cmp.Or(mismatch.Field, "the snapshot"), mismatch.Value, wanted)
-	}
-	if key, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown {
-		return fmt.Errorf("%s:%d: unknown key %s; `tidelog plan --help` shows the format", name, lineAt(data, int64(bytes.Index(data, []byte(key)))), key)
-	}
-	return fmt.Errorf("%s: the file is empty or cut short; it must hold one JSON object", name)
-}
+func (r *reader) amounts() (map[string]float64, error) { return mapOf(r.scanner, r.number) }
 
-func lineAt(data []byte, offset int64) int {
-	return 1 + bytes.Count(data[:min(max(offset, 0), int64(len(data)))], []byte("\n"))
-}
+func (r *reader) labels() (map[string]string, error) { return mapOf(r.scanner, r.text) }
