@@ -64,14 +64,17 @@ func (c *Client) Updater(fleet Fleet) dispatch.Updater {
 		Tags:   fleet,
 		HeadIP: newSurvey(c, fleet).headIP,
 		Connect: func(request dispatch.UpdateRequest) (setup.Transport, error) {
+			if c.config().Dialect.ListedHosts {
+				return c.open(request.Instance, c.pins.ofHost(request.Instance.ID))
+			}
 			return c.open(request.Instance, c.pins.begin(request.Instance, request.Node))
 		},
 	})
 }
 
-// Probe makes one try to run a command on a machine that is not a node, and so has no pinned key.
+// Probe makes one try to run a command on a listed host.
 func (c *Client) Probe(ctx context.Context, instance events.Instance) error {
-	s, err := c.open(instance, "")
+	s, err := c.open(instance, c.pins.ofHost(instance.ID))
 	if err != nil {
 		return err
 	}
@@ -79,25 +82,16 @@ func (c *Client) Probe(ctx context.Context, instance events.Instance) error {
 	return setup.Probe(ctx, s, c.config())
 }
 
-// StopRay ends a node's tenure on a machine that stays up. It reports whether the machine was reached,
+// StopRay ends a node's tenure on a listed host. It reports whether the host was reached,
 // and succeeds once no Ray runs there. If onlyOf is a head's address, a Ray that was not started for it is spared.
 func (c *Client) StopRay(ctx context.Context, instance events.Instance, onlyOf string) (reached bool, err error) {
-	pin := c.pins.current(instance.ID)
-	s, err := c.open(instance, pin)
+	s, err := c.open(instance, c.pins.ofHost(instance.ID))
 	if err != nil {
 		return false, err
 	}
 	defer s.Close()
 	if err := setup.Probe(ctx, s, c.config()); err != nil {
-		// The change is reported once. Holding a reinstalled host to its old key would bar it for good.
-		if errors.Is(err, errKeyChanged) {
-			c.pins.forget(instance.ID)
-		}
 		return false, err
 	}
-	if err := setup.StopRay(ctx, s, setup.StopOptions{Config: c.config(), Type: instance.Type, OnlyOf: onlyOf}); err != nil {
-		return true, err
-	}
-	c.pins.forget(instance.ID)
-	return true, nil
+	return true, setup.StopRay(ctx, s, setup.StopOptions{Config: c.config(), Type: instance.Type, OnlyOf: onlyOf})
 }

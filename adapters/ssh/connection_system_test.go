@@ -5,8 +5,10 @@ package ssh_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -46,6 +48,45 @@ func TestAHostKeyIsPinnedForOneTenure(t *testing.T) {
 	if pins := r.pins(); len(pins) != 1 {
 		t.Errorf("pins: %v", pins)
 	}
+}
+
+func TestAListedHostKeepsItsKey(t *testing.T) {
+	if !sshhosts.Isolate(t) {
+		return
+	}
+	r := newRig(t)
+	r.onPremises(object{})
+	r.update(events.UpdateSetup)
+	_, err := r.client.StopRay(t.Context(), r.instance, "")
+	must(t, err)
+	if len(r.pins()) != 1 {
+		t.Fatalf("after its tenure the host has the pins %v", r.pins())
+	}
+
+	// The pin bears the name of a tenure, and the host has been unused for a week.
+	dir, weekAgo := filepath.Join(r.dataDir, "ssh", "host-keys"), time.Now().AddDate(0, 0, -7)
+	pin := filepath.Join(dir, "worker-1,1-"+events.UUID{}.String())
+	must(t, os.Rename(filepath.Join(dir, r.pins()[0].Name()), pin))
+	must(t, os.Chtimes(pin, weekAgo, weekAgo))
+	r.instance.State = events.InstanceGone
+	r.reinstall()
+	r.restart()
+	r.node++
+
+	const changed = "the host key is not the one pinned at first contact: worker-1 was reinstalled"
+	r.expectFailure(events.UpdateSetup, changed)
+	if _, err := r.client.StopRay(t.Context(), r.instance, ""); err == nil || !strings.Contains(err.Error(), changed) {
+		t.Fatalf("stopping Ray: got %v", err)
+	}
+	err = r.client.Probe(t.Context(), r.instance)
+	_, cure, found := strings.Cut(fmt.Sprint(err), "run `")
+	if !found {
+		t.Fatalf("probing: got %v", err)
+	}
+	shell := exec.Command("sh", "-c", strings.TrimSuffix(cure, "` on the head"))
+	shell.Dir = t.TempDir()
+	must(t, shell.Run())
+	r.update(events.UpdateSetup)
 }
 
 func TestWaitsThroughAFirstBoot(t *testing.T) {

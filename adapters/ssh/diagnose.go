@@ -2,14 +2,14 @@ package ssh
 
 import (
 	"errors"
+	"fmt"
 	"strings"
 
 	"github.com/tidelog/tidelog/adapters/internal/setup"
 )
 
 var (
-	errKeyChanged = &setup.RefusedError{Reason: "the host key is not the one pinned at first contact: the machine was reinstalled, " +
-		"or another one answers at its address; if that is expected, remove the node with `tidelog remove --force`"}
+	errKeyChanged     = errors.New("the host key is not the one pinned at first contact")
 	errConnectionLost = errors.New("the ssh connection was lost")
 )
 
@@ -33,11 +33,25 @@ var diagnoses = []struct {
 	{"timed out", errors.New("the connection timed out: check that the head may reach the host's ssh port")},
 }
 
-func diagnose(complaint string) error {
+func (s *session) diagnose(complaint string) error {
 	for _, each := range diagnoses {
-		if strings.Contains(complaint, each.sign) {
-			return each.err
+		if !strings.Contains(complaint, each.sign) {
+			continue
 		}
+		if errors.Is(each.err, errKeyChanged) {
+			return s.keyChanged()
+		}
+		return each.err
 	}
 	return errors.New("ssh could not connect")
+}
+
+func (s *session) keyChanged() error {
+	cure := "remove the node with `tidelog remove --force`"
+	if s.listed {
+		cure = fmt.Sprintf("run `rm %s` on the head", setup.Quote(s.pin))
+	}
+	return &setup.RefusedError{Reason: fmt.Sprintf(
+		"%v: %s was reinstalled, or another machine answers at its address; if that is expected, %s",
+		errKeyChanged, s.host, cure)}
 }

@@ -14,8 +14,8 @@ import (
 // pinGrace is how long an unlisted instance keeps its pin, since listings lag.
 const pinGrace = time.Hour
 
-// pins keeps one known_hosts file per tenure, named "<instance>,<node>-<launch>". A node's id alone
-// would repeat in a new log.
+// pins keeps known_hosts files. A cloud instance has one per tenure, named "<instance>,<node>-<launch>", as a node's
+// id alone would repeat in a new log. A listed host has one for good, under any name that begins with "<host>,".
 type pins struct{ dir string }
 
 func pinPrefix(instanceID string) string { return url.QueryEscape(instanceID) + "," }
@@ -31,15 +31,12 @@ func (p pins) begin(instance events.Instance, node events.NodeID) string {
 	return pin
 }
 
-// current returns the path of the instance's pin, or "" if it has none.
-func (p pins) current(instanceID string) string {
-	return append(p.of(instanceID), "")[0]
-}
-
-func (p pins) forget(instanceID string) {
-	for _, pin := range p.of(instanceID) {
-		_ = os.Remove(pin)
+// ofHost returns the path of a listed host's pin, which may not exist yet.
+func (p pins) ofHost(host string) string {
+	if found := p.of(host); len(found) > 0 {
+		return found[0]
 	}
+	return filepath.Join(p.dir, pinPrefix(host)+"listed")
 }
 
 func (p pins) of(instanceID string) []string {

@@ -49,10 +49,10 @@ func (s *session) Copy(ctx context.Context, transfer setup.Transfer) error {
 }
 
 func (s *session) rsyncArgs(transfer setup.Transfer) []string {
-	// rsync splits this itself, and reads a doubled quote as a quote.
+	// rsync splits this itself. It knows both kinds of quote and no backslash, which is all that Quote needs.
 	shell := "ssh"
 	for _, arg := range s.clientArgs("-T") {
-		shell += " '" + strings.ReplaceAll(arg, "'", "''") + "'"
+		shell += " " + setup.Quote(arg)
 	}
 	args := []string{"-avz", "--rsh", shell}
 	if transfer.InPlace {

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidelog/tidelog/adapters/files"
 	"github.com/tidelog/tidelog/adapters/internal/setup"
 	"github.com/tidelog/tidelog/events"
 )
@@ -29,8 +30,10 @@ type session struct {
 	dir     string
 	host    string
 	options []string
-	// pin is where the host's key is kept between sessions, or "" if it is not.
+	// pin is where the host's key is kept between sessions.
 	pin string
+	// listed means that the pin outlasts the node, so that only an operator can drop it.
+	listed bool
 	// trusted means that the session's known_hosts holds the one key to accept.
 	trusted    bool
 	connection *connection
@@ -51,12 +54,13 @@ func (c *Client) open(instance events.Instance, pin string) (*session, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &session{host: host, options: slices.Concat(addressing, login), pin: pin}
+	s := &session{host: host, options: slices.Concat(addressing, login), pin: pin, listed: config.Dialect.ListedHosts}
 	if s.dir, err = os.MkdirTemp(c.sessions, ""); err != nil {
 		return nil, fmt.Errorf("preparing an ssh session: %w", err)
 	}
 	key, err := os.ReadFile(pin)
-	if s.trusted = len(key) > 0; s.trusted {
+	s.trusted = len(key) > 0
+	if s.trusted {
 		err = os.WriteFile(s.file(knownHostsFile), key, 0o600)
 	}
 	if err != nil && !errors.Is(err, os.ErrNotExist) {
@@ -126,7 +130,7 @@ func (s *session) connect(ctx context.Context, output io.Writer) error {
 	}
 	complaint, _ := os.ReadFile(complaints.Name())
 	_, _ = output.Write(complaint)
-	return diagnose(string(complaint))
+	return s.diagnose(string(complaint))
 }
 
 func (c *connection) closesWithin(limit time.Duration) bool {
@@ -144,13 +148,10 @@ func (c *connection) closesWithin(limit time.Duration) bool {
 
 // trust pins the key of the first login.
 func (s *session) trust() error {
-	if !s.trusted && s.pin != "" {
+	if !s.trusted {
 		key, err := os.ReadFile(s.file(knownHostsFile))
 		if err == nil {
-			err = os.WriteFile(s.file("pin"), key, 0o600)
-		}
-		if err == nil {
-			err = os.Rename(s.file("pin"), s.pin)
+			err = files.Write(s.pin, key, 0o600)
 		}
 		// ssh records nothing for a host that the user's own config vouches for, as with KnownHostsCommand.
 		if err != nil && !errors.Is(err, os.ErrNotExist) {

@@ -41,7 +41,10 @@ func (s *survey) headIP(ctx context.Context) (string, error) {
 	s.taken = time.Now()
 	instances, err := s.fleet.List(ctx)
 	if err == nil {
-		s.client.pins.prune(instances, time.Now())
+		// A listed host is the same machine however long it goes unused.
+		if !s.client.config().Dialect.ListedHosts {
+			s.client.pins.prune(instances, time.Now())
+		}
 		if head := headAddress(s.client.config(), instances); head != "" {
 			s.head = head
 		}

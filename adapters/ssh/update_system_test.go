@@ -154,8 +154,8 @@ func TestStopRay(t *testing.T) {
 	stop("172.31.0.", 1)
 	stop(sshhosts.Gateway, 0)
 	expectFile(t, r.host.HomeFile("story"), "stop\nstart []\nstop\n")
-	if pins := r.pins(); len(pins) != 0 {
-		t.Errorf("pins outlast the tenure: %v", pins)
+	if pins := r.pins(); len(pins) != 1 {
+		t.Errorf("the pin must outlast the tenure: %v", pins)
 	}
 
 	r.host.PowerCut(t)
