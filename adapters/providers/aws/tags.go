@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"maps"
-	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -65,13 +64,12 @@ func (p *Provider) SetTags(ctx context.Context, instanceID string, tags map[stri
 // persist is this package's only retry. The loop cannot repeat one step of an updater, and would
 // give a sound machine up over a throttled or premature call.
 func persist(ctx context.Context, attempt func() error) error {
-	pause := 200 * time.Millisecond
+	pauses := retry.Doubling(300*time.Millisecond, 20*time.Second)
 	for attempts := 1; ; attempts++ {
 		err := attempt()
-		if err == nil || !transient(err) || attempts == tagAttempts || retry.Sleep(ctx, pause+rand.N(pause)) != nil {
+		if err == nil || !transient(err) || attempts == tagAttempts || pauses.Wait(ctx) != nil {
 			return err
 		}
-		pause = min(2*pause, 15*time.Second)
 	}
 }
 

@@ -133,8 +133,9 @@ func noSuchGroup(name string) *events.Problem {
 // await returns once the launch has all of its pods or no more are coming, with the reason in case it has none.
 func (p *Provider) await(ctx context.Context, group string, running launch, generation int64) (*events.Problem, error) {
 	progress, had, patience := time.Now(), 0, p.wait
-	for pause := 50 * time.Millisecond; ; pause = min(2*pause, time.Second) {
-		if err := retry.Sleep(ctx, pause); err != nil {
+	pauses := retry.Doubling(50*time.Millisecond, time.Second)
+	for {
+		if err := pauses.Wait(ctx); err != nil {
 			return nil, err
 		}
 		cluster, err := p.read(ctx)
