@@ -25,7 +25,7 @@ func ReadFile(path string) ([]byte, error) {
 		return nil, unreadable(path, err)
 	}
 	if len(data) > tree.MaxBytes {
-		return nil, fmt.Errorf("%s: the file is larger than the limit of %d MiB", path, tree.MaxBytes>>20)
+		return nil, locate(path, tree.ErrTooLarge)
 	}
 	return data, nil
 }
@@ -56,6 +56,16 @@ func ReadDocuments(name string, data []byte) ([]json.RawMessage, error) {
 		result[i] = document.Root.JSON()
 	}
 	return result, nil
+}
+
+// RepeatedKeys warns of the values that [ReadDocuments] drops because their key comes again.
+func RepeatedKeys(name string, data []byte) []Warning {
+	l := &loader{name: name, config: &Config{}}
+	documents, _ := tree.Read(data)
+	for _, document := range documents {
+		l.warnOfRepeats(document)
+	}
+	return l.config.Warnings
 }
 
 // LineOf returns the line at which a path of keys and list indexes leads into a file's first document.

@@ -19,6 +19,8 @@ type Options struct {
 	Getenv func(name string) string
 	// Offline reads nothing but the file itself, so key files and mounts need not exist.
 	Offline bool
+	// Strict also refuses the mistakes that need not stop a daemon, but with which no worker can be launched.
+	Strict bool
 }
 
 // Load reads a cluster file. Its errors have the form "cluster.yaml:31: what is wrong".
@@ -104,6 +106,10 @@ func (l *loader) readDocument(documents []tree.Document) {
 	switch {
 	case root.Get("apiVersion") != nil && IsManifest(l.config.origin.data):
 		l.failAt(root.Line, "this is a Kubernetes manifest and not a cluster file: apply it, and use `tidelog run --kuberay NAMESPACE/NAME`")
+	case root.Get("apiVersion") != nil && root.Get("kind") == nil:
+		l.failAt(root.Line, "this Kubernetes manifest has no kind: write `kind: RayCluster`, in exactly that case")
+	case root.Get("kind").Scalar() == "List" && root.Get("items") == nil:
+		l.failAt(root.Line, "this List has no items: write the key `items`, in exactly that case")
 	case root.Get("apiVersion") != nil:
 		l.failAt(root.Line, `this is a Kubernetes manifest of kind %s: tidelog reads only the kind "RayCluster"`, tree.QuoteKey(root.Get("kind").Scalar()))
 	case len(documents) > 1:
@@ -111,19 +117,24 @@ func (l *loader) readDocument(documents []tree.Document) {
 	case root.Kind != tree.Map:
 		l.failAt(root.Line, "the file holds %s, where a cluster file has keys such as cluster_name and provider", root.Kind)
 	}
-	for _, field := range documents[0].Overridden {
-		l.warnAt(field.Line, "%s is set again further on, and only the last value counts", tree.QuoteKey(field.Key))
-	}
+	l.warnOfRepeats(documents[0])
 	l.top = section{loader: l, node: root}
 	l.top.allow(topKeys)
 }
 
-// expandHome replaces a leading ~ by the home directory.
-func (l *loader) expandHome(path string) string {
+func (l *loader) warnOfRepeats(document tree.Document) {
+	for _, field := range document.Overridden {
+		l.warnAt(field.Line, "%s is set again further on, and only the last value counts", tree.QuoteKey(field.Key))
+	}
+}
+
+func (l *loader) expandHome(path string) string { return expandHome(path, l.options.Getenv("HOME")) }
+
+// expandHome replaces a leading ~ by the home directory, which it looks up if none is given.
+func expandHome(path, home string) string {
 	if path != "~" && !strings.HasPrefix(path, "~/") {
 		return path
 	}
-	home := l.options.Getenv("HOME")
 	if home == "" {
 		var err error
 		if home, err = os.UserHomeDir(); err != nil {

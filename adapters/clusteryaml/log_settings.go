@@ -3,7 +3,6 @@ package clusteryaml
 import (
 	"errors"
 	"path/filepath"
-	"strconv"
 	"strings"
 )
 
@@ -23,11 +22,10 @@ const (
 // Set stores the value of [ArchiveKey] or [EphemeralKey]. An error is the rest of a sentence that begins with the key.
 func (s *LogSettings) Set(key, value string) (err error) {
 	if key == EphemeralKey {
-		if s.Ephemeral, err = strconv.ParseBool(value); err != nil {
-			return errors.New("must be true or false")
-		}
-		return nil
+		s.Ephemeral, err = parseFlag(value)
+		return err
 	}
+	value = expandHome(value, "")
 	rest, inS3 := strings.CutPrefix(value, "s3://")
 	bucket, _, _ := strings.Cut(rest, "/")
 	if !filepath.IsAbs(value) && (!inS3 || bucket == "" || strings.ContainsAny(bucket, "@:? ")) {

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/tidelog/tidelog/adapters/clusteryaml/internal/tree"
 	"github.com/tidelog/tidelog/events"
 )
@@ -46,8 +48,11 @@ func (l *loader) readNodeTypes() {
 	size := 0
 	for _, declared := range l.types {
 		l.readNodeType(declared)
-		if size += l.config.Types[len(l.config.Types)-1].size(); size > maxRecipeBytes {
-			l.failAt(declared.entry.start, "with their shared commands, the node types come to more than the limit of %d MiB", maxRecipeBytes>>20)
+		size += l.config.Types[len(l.config.Types)-1].size()
+		if size > maxRecipeBytes {
+			l.failAt(declared.entry.start,
+				"with their shared commands, the node types come to more than the limit of %s",
+				humanize.IBytes(maxRecipeBytes))
 		}
 		if l.err != nil {
 			return
@@ -218,6 +223,7 @@ func readLabels(s section) (labels events.Labels) {
 		}
 		s.checkName(entry.line(key), s.prefix+"KEY", key)
 		labels[key] = entry.text(key)
+		s.warnOfCurlyQuotes(entry.line(key), s.prefix+keyText(key), labels[key])
 	})
 	return labels
 }

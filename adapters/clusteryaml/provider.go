@@ -54,6 +54,7 @@ func (l *loader) readProvider() {
 	if policy.Scope != "" {
 		l.checkName(s.start, "the provider's region or namespace", policy.Scope)
 	}
+	l.checkRegion()
 	policy.ReadOnly = l.dialect.ReadOnly
 	policy.Updaters = !s.flag("disable_node_updaters", false) && !l.dialect.Standalone
 	policy.CheckLiveness = s.flag("worker_liveness_check", true)

@@ -71,6 +71,7 @@ func (l *loader) podResources(declared declaredType) map[string]float64 {
 	}
 	for _, bound := range []string{"requests", "limits"} {
 		for _, field := range containers.Items[0].Get("resources", bound).Entries() {
+			l.warnOfCurlyQuotes(field.Line, declared.entry.prefix+"a name in the container's "+bound, field.Key)
 			switch {
 			case field.Key == "cpu":
 				amounts[events.CPU] = math.Ceil(l.quantity(declared.name, field))

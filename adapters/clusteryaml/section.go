@@ -2,6 +2,7 @@ package clusteryaml
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -164,14 +165,22 @@ func (s section) flag(key string, otherwise bool) bool {
 	if value == nil {
 		return otherwise
 	}
-	switch strings.ToLower(strings.TrimSpace(value.Scalar())) {
-	case "true", "yes", "on", "1":
-		return true
-	case "false", "no", "off", "0":
-		return false
+	flag, err := parseFlag(value.Scalar())
+	if err != nil {
+		s.refuse(key, "%v", err)
+		return otherwise
 	}
-	s.refuse(key, "must be true or false")
-	return otherwise
+	return flag
+}
+
+func parseFlag(text string) (bool, error) {
+	switch strings.ToLower(strings.TrimSpace(text)) {
+	case "true", "yes", "on", "1":
+		return true, nil
+	case "false", "no", "off", "0":
+		return false, nil
+	}
+	return false, errors.New("must be true or false")
 }
 
 // number takes quoted numbers too. A key without a value is refused, as that is how a cut-off file ends.
@@ -240,5 +249,7 @@ func (l *loader) checkName(line int, what, name string) {
 		l.failAt(line, "%s is longer than %d bytes", what, longest)
 	case strings.ContainsFunc(name, unicode.IsControl):
 		l.failAt(line, "%s holds a control character", what)
+	default:
+		l.warnOfCurlyQuotes(line, what, name)
 	}
 }

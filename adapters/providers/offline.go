@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
 	"github.com/tidelog/tidelog/adapters/providers/kuberay"
 	"github.com/tidelog/tidelog/events"
@@ -27,7 +29,8 @@ func ReadOffline(path string) (Offline, error) {
 	if clusteryaml.IsManifest(data) {
 		return readManifest(path, data)
 	}
-	config, err := clusteryaml.Parse(path, data, clusteryaml.Options{Dialects: Dialects(), Offline: true})
+	options := clusteryaml.Options{Dialects: Dialects(), Offline: true, Strict: true}
+	config, err := clusteryaml.Parse(path, data, options)
 	if err != nil {
 		return Offline{}, err
 	}
@@ -41,13 +44,14 @@ func readManifest(path string, data []byte) (Offline, error) {
 	}
 	clusters := rayClusters(documents)
 	if len(clusters) != 1 {
-		return Offline{}, fmt.Errorf("%s: the file holds %d RayClusters: give each a file of its own", path, len(clusters))
+		return Offline{}, fmt.Errorf("%s: the file holds %d RayClusters: give each a file of its own",
+			path, len(clusters))
 	}
 	derived, err := kuberay.Parse(clusters[0])
 	if err != nil {
 		return Offline{}, fmt.Errorf("%s: %w", path, err)
 	}
-	config := Offline{Policy: derived.Policy, Log: derived.Log}
+	config := Offline{Policy: derived.Policy, Log: derived.Log, Warnings: clusteryaml.RepeatedKeys(path, data)}
 	for _, warning := range derived.Warnings {
 		config.Warnings = append(config.Warnings, clusteryaml.Warning{File: path, Message: warning})
 	}
@@ -58,10 +62,10 @@ func readManifest(path string, data []byte) (Offline, error) {
 func rayClusters(documents []json.RawMessage) (found []json.RawMessage) {
 	for _, document := range documents {
 		var object struct {
-			Kind  string
-			Items []json.RawMessage
+			Kind  string            `json:"kind"`
+			Items []json.RawMessage `json:"items"`
 		}
-		if json.Unmarshal(document, &object) != nil {
+		if utiljson.Unmarshal(document, &object) != nil {
 			continue
 		}
 		if object.Kind == "RayCluster" {

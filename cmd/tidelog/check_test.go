@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidelog/tidelog/adapters/clusteryaml"
 	"github.com/tidelog/tidelog/events"
 )
 
@@ -17,8 +18,9 @@ func TestEverySettingIsShownByCheckAndDocumented(t *testing.T) {
 	}
 	policy := events.DefaultPolicy()
 	policy.Types = []events.NodeType{{Name: "a", IdleTimeout: new(time.Second), StartTimeout: new(time.Second), Priority: 1, PricePerHour: 1}}
-	text := checkResult{Policy: policy}.text()
-	for _, name := range slices.Concat(events.SettingNames()) {
+	text := checkResult{Policy: policy, Log: clusteryaml.LogSettings{Archive: "/a", Ephemeral: true}}.text()
+	ofCluster, ofType := events.SettingNames()
+	for _, name := range slices.Concat(ofCluster, ofType, []string{clusteryaml.ArchiveKey, clusteryaml.EphemeralKey}) {
 		// A type's limits are shown together, as "workers".
 		if name != "min_workers" && !strings.Contains(text, "  "+name+" ") {
 			t.Errorf("check does not show %s", name)

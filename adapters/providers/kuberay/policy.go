@@ -39,14 +39,17 @@ func derive(manifest []byte, defaults events.Policy) (Config, error) {
 	if err != nil {
 		return Config{}, err
 	}
-	d := derivation{cluster: cluster, policy: defaults}
+	slips := proofread(manifest)
+	d := derivation{cluster: cluster, policy: defaults, settingLines: map[string]int{}}
 	for _, step := range []func() error{d.identity, d.options, d.groups, d.settings, d.limits} {
-		if err := step(); err != nil {
+		if err := step(); err != nil && len(slips) > 0 {
+			// What seems to be missing is often there, under a misspelt key.
+			return Config{}, fmt.Errorf("%w (note that %s)", err, slips[0])
+		} else if err != nil {
 			return Config{}, err
 		}
 	}
-	d.warnOfMisspellings(manifest)
-	return Config{Policy: d.policy, Log: d.log, Warnings: d.warnings}, nil
+	return Config{Policy: d.policy, Log: d.log, Warnings: append(d.warnings, slips...)}, nil
 }
 
 // A derivation is a policy in the making.
@@ -55,6 +58,8 @@ type derivation struct {
 	policy   events.Policy
 	log      clusteryaml.LogSettings
 	warnings []string
+	// settingLines has the line of the annotation on which each key was last seen.
+	settingLines map[string]int
 }
 
 func (d *derivation) warn(format string, args ...any) {

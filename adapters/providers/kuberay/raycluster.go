@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
 	"github.com/tidelog/tidelog/events"
 )
 
@@ -84,7 +86,8 @@ func (s *scalar) UnmarshalJSON(data []byte) error {
 
 func decodeCluster(data []byte) (*rayCluster, error) {
 	cluster := new(rayCluster)
-	err := json.Unmarshal(data, cluster)
+	// Kubernetes matches keys in their exact case, and encoding/json does not.
+	err := utiljson.Unmarshal(data, cluster)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
 		return nil, fmt.Errorf("%s: found %s where the RayCluster schema has %s", wrong.Field, wrong.Value, wrong.Type.Kind())
 	}

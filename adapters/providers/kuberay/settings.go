@@ -37,6 +37,7 @@ func (d *derivation) applySettings(prefix string, mapping *yaml.Node, depth int)
 	for i := 0; i+1 < len(mapping.Content); i += 2 {
 		key, value := prefix+mapping.Content[i].Value, mapping.Content[i+1]
 		place := fmt.Sprintf("%s, line %d", settingsPlace, mapping.Content[i].Line)
+		d.warnIfRepeated(key, mapping.Content[i].Line, value)
 		switch {
 		case value.Kind == yaml.MappingNode && depth < settingsDepth:
 			if err := d.applySettings(key+".", value, depth+1); err != nil {
@@ -58,4 +59,16 @@ func (d *derivation) applySettings(prefix string, mapping *yaml.Node, depth int)
 		}
 	}
 	return nil
+}
+
+// warnIfRepeated does not refuse, as a cluster file may repeat a key too.
+func (d *derivation) warnIfRepeated(key string, line int, value *yaml.Node) {
+	outcome := "only the last value counts"
+	if value.Kind == yaml.MappingNode {
+		outcome = "the two are merged"
+	}
+	if earlier, repeated := d.settingLines[key]; repeated {
+		d.warn("%s, line %d: %q is set again on line %d, and %s", settingsPlace, earlier, key, line, outcome)
+	}
+	d.settingLines[key] = line
 }

@@ -39,7 +39,7 @@ type template struct {
 
 func parseTemplate(nodeConfig json.RawMessage) (template, error) {
 	var t template
-	if json.Unmarshal(nodeConfig, &t) != nil || t.Pod == nil {
+	if utiljson.Unmarshal(nodeConfig, &t) != nil || t.Pod == nil {
 		t = template{Pod: nodeConfig}
 	}
 	for _, part := range []*json.RawMessage{&t.Service, &t.Ingress} {
@@ -67,9 +67,13 @@ func object(part json.RawMessage) *unstructured.Unstructured {
 // container names the one that runs Ray. Admission may put a sidecar before it in the pod itself.
 func (t template) container() string {
 	var pod struct {
-		Spec struct{ Containers []struct{ Name string } }
+		Spec struct {
+			Containers []struct {
+				Name string `json:"name"`
+			} `json:"containers"`
+		} `json:"spec"`
 	}
-	if json.Unmarshal(t.Pod, &pod) != nil || len(pod.Spec.Containers) == 0 {
+	if utiljson.Unmarshal(t.Pod, &pod) != nil || len(pod.Spec.Containers) == 0 {
 		return ""
 	}
 	return pod.Spec.Containers[0].Name

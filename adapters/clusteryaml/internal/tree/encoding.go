@@ -4,41 +4,28 @@ import (
 	"bytes"
 	"unicode/utf8"
 
+	"github.com/dustin/go-humanize"
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
+
+// ErrTooLarge refuses a file of more than [MaxBytes].
+var ErrTooLarge error = errorAt(0, "the file is larger than the limit of %s", humanize.IBytes(MaxBytes))
 
 // Decode turns a file as an editor saved it into UTF-8 with plain line feeds.
 func Decode(data []byte) ([]byte, error) {
 	if len(data) > MaxBytes {
-		return nil, errorAt(0, "the file is larger than the limit of %d MiB", MaxBytes>>20)
+		return nil, ErrTooLarge
 	}
-	if bytes.HasPrefix(data, []byte("\xff\xfe\x00\x00")) || bytes.HasPrefix(data, []byte("\x00\x00\xfe\xff")) {
-		return nil, errorAt(0, "the file is in UTF-32: save it as UTF-8")
-	}
-	if order, wide := utf16Order(data); wide {
-		decoded, err := unicode.UTF16(order, unicode.UseBOM).NewDecoder().Bytes(data)
-		if err != nil || len(data)%2 != 0 {
-			return nil, errorAt(0, "the file is in UTF-16 and ends in the middle of a character: save it again as UTF-8")
-		}
-		data = decoded
+	data, _, err := transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	if err != nil || bytes.HasSuffix(data, []byte(string(utf8.RuneError))) {
+		return nil, errorAt(0, "the file ends in the middle of a character: save it again as UTF-8")
 	}
 	data = bytes.TrimLeft(data, "\ufeff")
 	if bytes.IndexByte(data, '\r') >= 0 {
 		data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	}
 	return data, checkCharacters(data)
-}
-
-// utf16Order recognises UTF-16 by its mark, or by the zero byte beside an ASCII first character.
-func utf16Order(data []byte) (unicode.Endianness, bool) {
-	switch {
-	case len(data) < 2:
-	case data[0] == 0xff && data[1] == 0xfe, data[0] != 0 && data[1] == 0:
-		return unicode.LittleEndian, true
-	case data[0] == 0xfe && data[1] == 0xff, data[0] == 0 && data[1] != 0:
-		return unicode.BigEndian, true
-	}
-	return unicode.BigEndian, false
 }
 
 func checkCharacters(data []byte) error {
@@ -50,6 +37,9 @@ func checkCharacters(data []byte) error {
 			line, lineStart = line+1, at+1
 		case c == utf8.RuneError && size == 1:
 			return errorAt(line, "this line is not UTF-8 (Windows-1252, perhaps): save the file as UTF-8")
+		case c == 0:
+			return errorAt(line, "this line holds a zero byte (U+0000): the file is damaged, "+
+				"or is in UTF-32 or in UTF-16 without a byte order mark: save it as UTF-8")
 		case c < ' ' && c != '\t':
 			return errorAt(line, "this line holds the control character %U: the file is damaged, or is not text", c)
 		case c == '\u00a0' && needsSpace(data[lineStart:at]):

@@ -73,15 +73,14 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		return text
 	}
 	for name, text := range map[string]string{
-		"BOM":                 "\ufeff" + plain,
-		"CRLF":                strings.ReplaceAll(plain, "\n", "\r\n"),
-		"CR":                  strings.ReplaceAll(plain, "\n", "\r"),
-		"UTF-16LE":            utf16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16BE":            utf16(unicode.BigEndian, unicode.UseBOM),
-		"UTF-16 without mark": utf16(unicode.LittleEndian, unicode.IgnoreBOM),
-		"tab after colon":     strings.Replace(plain, ": ", ":\t", 1),
-		"document markers":    "---\n" + plain + "---\n",
-		"JSON with BOM":       "\ufeff" + `{"name": "café", "script": "a\nb\n"}`,
+		"BOM":              "\ufeff" + plain,
+		"CRLF":             strings.ReplaceAll(plain, "\n", "\r\n"),
+		"CR":               strings.ReplaceAll(plain, "\n", "\r"),
+		"UTF-16LE":         utf16(unicode.LittleEndian, unicode.UseBOM),
+		"UTF-16BE":         utf16(unicode.BigEndian, unicode.UseBOM),
+		"tab after colon":  strings.Replace(plain, ": ", ":\t", 1),
+		"document markers": "---\n" + plain + "---\n",
+		"JSON with BOM":    "\ufeff" + `{"name": "café", "script": "a\nb\n"}`,
 	} {
 		if got, want := asJSON(t, text), asJSON(t, plain); got != want {
 			t.Errorf("%s gives %s, want %s", name, got, want)
@@ -116,14 +115,17 @@ func TestFaultsNameTheirLineAndCause(t *testing.T) {
 		{"code fence", "```yaml\na: 1\n```\n", 1, "Markdown code fence"},
 		{"Windows-1252", "a: 1\n# caf\xe9\n", 2, "save the file as UTF-8"},
 		{"zeroed block", "a: 1\n\x00\x00\x00", 2, "U+0000"},
-		{"UTF-32", "\xff\xfe\x00\x00a\x00\x00\x00", 0, "UTF-32"},
+		{"UTF-32", "\xff\xfe\x00\x00a\x00\x00\x00", 1, "UTF-32"},
+		{"UTF-16 without a mark", "a\x00:\x00 \x001\x00", 1, "UTF-16 without a byte order mark: save it as UTF-8"},
+		{"half a character of UTF-16", "\xff\xfea\x00:\x00 \x001", 0, "middle of a character"},
+		{"Windows-1252 after a mark", "\ufeffa: caf\xe9\n", 1, "save the file as UTF-8"},
 		{"merge conflict", "a: 1\n<<<<<<< HEAD\nb: 2\n", 2, "merge conflict"},
 		{"template", "a: 1\nb: {{ name }}\n", 2, "{{template}}"},
 		{"unknown tag", "a: 1\nb: !hunter2 x\n", 2, "tag"},
 		{"unknown anchor", "a: 1\nb: *hunter2\n", 2, "names no anchor"},
 		{"cycle", "a: &a\n  - *a\n", 2, "contains it"},
 		{"merge of text", "a:\n  <<: x\n", 2, "merges a mapping"},
-		{"size", strings.Repeat("#", MaxBytes+1), 0, "limit of 4 MiB"},
+		{"size", strings.Repeat("#", MaxBytes+1), 0, "limit of 4.0 MiB"},
 		{"values", "[" + strings.Repeat("a,", MaxValues) + "]", 0, "limit of 100000 values"},
 		{"nesting", strings.Repeat("[", 101) + strings.Repeat("]", 101), 1, "limit of 100 levels"},
 		{"nesting beyond the parser's own limit", strings.Repeat("[", 20_000), 1, "limit of 100 levels"},

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/dustin/go-humanize"
 	"go.yaml.in/yaml/v3"
 )
 
@@ -120,7 +121,7 @@ func (b *builder) count(line, values, bytes, depth int) error {
 	case b.values > MaxValues:
 		return errTooManyValues(line)
 	case b.bytes > MaxExpandedBytes:
-		return errorAt(line, "aliases expand the file beyond the limit of %d MiB", MaxExpandedBytes>>20)
+		return errorAt(line, "aliases expand the file beyond the limit of %s", humanize.IBytes(MaxExpandedBytes))
 	}
 	return nil
 }
