@@ -231,7 +231,8 @@ func readRecord(in *bufio.Reader) (events.Record, error) {
 	case failure.Missing != nil:
 		return nil, failure.Missing
 	case failure.Damaged:
-		return nil, fmt.Errorf("%w%s", events.ErrDamaged, strings.TrimPrefix(failure.Message, events.ErrDamaged.Error()))
+		detail := strings.TrimPrefix(failure.Message, events.ErrDamaged.Error())
+		return nil, fmt.Errorf("%w%s", events.ErrDamaged, detail)
 	}
 	return nil, errors.New(failure.Message)
 }

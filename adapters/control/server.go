@@ -166,7 +166,8 @@ func (s *Server) records(w http.ResponseWriter, request *http.Request) {
 		_, _ = out.Write(binary.BigEndian.AppendUint32(nil, uint32(len(record))))
 		if err != nil {
 			missing, _ := errors.AsType[*events.MissingError](err)
-			_ = json.NewEncoder(out).Encode(readFailure{Missing: missing, Damaged: errors.Is(err, events.ErrDamaged), Message: err.Error()})
+			failure := readFailure{Missing: missing, Damaged: errors.Is(err, events.ErrDamaged), Message: err.Error()}
+			_ = json.NewEncoder(out).Encode(failure)
 			return
 		}
 		if _, err := out.Write(record); err != nil {

@@ -19,7 +19,8 @@ import (
 const simulations = ".simulations"
 
 // ErrNoCluster means that this machine has no log.
-var ErrNoCluster = errors.New("there is no cluster on this machine: start one with `tidelog run`, try `tidelog simulate stuck-nodes`, or name a log with --from")
+var ErrNoCluster = errors.New("there is no cluster on this machine: start one with `tidelog run`, " +
+	"try `tidelog simulate stuck-nodes`, or name a log with --from")
 
 func root() (string, error) {
 	if state := os.Getenv("XDG_STATE_HOME"); state != "" {
@@ -69,7 +70,8 @@ func Dir(cluster string) (string, error) {
 	case len(all) == 0:
 		return "", ErrNoCluster
 	case cluster != "":
-		if at := slices.IndexFunc(all, func(dir string) bool { return filepath.Base(dir) == folder(cluster) }); at >= 0 {
+		named := func(dir string) bool { return filepath.Base(dir) == folder(cluster) }
+		if at := slices.IndexFunc(all, named); at >= 0 {
 			return all[at], nil
 		}
 		return "", fmt.Errorf("there is no cluster %q on this machine, only %s", cluster, names(all))

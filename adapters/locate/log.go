@@ -81,7 +81,9 @@ func open(ctx context.Context, spec string, options Options) (*Log, error) {
 			return log, nil
 		}
 	}
-	stored, err := logstore.OpenSource(ctx, spec, logstore.SourceOptions{Cluster: options.Cluster, NATSCreds: options.NATSCreds, Logger: options.Logger})
+	stored, err := logstore.OpenSource(ctx, spec, logstore.SourceOptions{
+		Cluster: options.Cluster, NATSCreds: options.NATSCreds, Logger: options.Logger,
+	})
 	if err != nil {
 		return nil, err
 	}

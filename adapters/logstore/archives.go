@@ -76,7 +76,7 @@ func (a archives) list(ctx context.Context, log zerolog.Logger) (err error) {
 		if each != a.former {
 			err = errors.Join(err, failure)
 		} else if _, last, _ := each.Bounds(ctx); last == 0 {
-			log.Warn().Err(failure).Str("archive", each.Location()).Msg("no history can be read from the former archive")
+			log.Warn().Err(failure).Str("archive", each.Location()).Msg("the former archive gives no history")
 		}
 	}
 	return err
@@ -91,7 +91,8 @@ type loss struct {
 }
 
 func (l *loss) Error() string {
-	return fmt.Sprintf("the archive %s has lost records @%d to @%d", l.where, l.ranges[0].From, l.ranges[len(l.ranges)-1].To)
+	return fmt.Sprintf("the archive %s has lost records @%d to @%d",
+		l.where, l.ranges[0].From, l.ranges[len(l.ranges)-1].To)
 }
 
 func (*loss) Unwrap() error { return events.ErrDamaged }

@@ -52,7 +52,8 @@ func (d dataDir) claim(ctx context.Context) (*flock.Flock, error) {
 		return nil, fmt.Errorf("%s is shared between users: give --data-dir a directory of its own within it", d)
 	}
 	if stat, ok := info.Sys().(*syscall.Stat_t); ok && int(stat.Uid) != os.Geteuid() {
-		return nil, fmt.Errorf("the data directory %s belongs to user %d: run as that user, or give --data-dir a new directory within it", d, stat.Uid)
+		return nil, fmt.Errorf("the data directory %s belongs to user %d: "+
+			"run as that user, or give --data-dir a new directory within it", d, stat.Uid)
 	}
 	if err := os.Chmod(string(d), 0o700); err != nil {
 		return nil, err

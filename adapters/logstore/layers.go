@@ -94,7 +94,8 @@ func drain(records iter.Seq2[events.Record, error], deliver func(events.Record) 
 		if err != nil {
 			return delivered, err
 		}
-		if delivered = true; !deliver(record) {
+		delivered = true
+		if !deliver(record) {
 			break
 		}
 	}

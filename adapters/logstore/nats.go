@@ -16,7 +16,9 @@ import (
 func clusterOptions(url, creds, cluster string) (jetstream.ClusterOptions, error) {
 	options := jetstream.ClusterOptions{
 		URL: url, Cluster: cluster, Credentials: credentials("NATS_"),
-		TLS: jetstream.TLS{CAFile: os.Getenv("NATS_CA"), CertFile: os.Getenv("NATS_CERT"), KeyFile: os.Getenv("NATS_KEY")},
+		TLS: jetstream.TLS{
+			CAFile: os.Getenv("NATS_CA"), CertFile: os.Getenv("NATS_CERT"), KeyFile: os.Getenv("NATS_KEY"),
+		},
 	}
 	options.Credentials.File = cmp.Or(creds, options.Credentials.File)
 	if text := os.Getenv("TIDELOG_NATS_REPLICAS"); text != "" {
@@ -43,7 +45,8 @@ func (o Options) checkNATS() error {
 		return errors.New("--nats-creds and --nats-assume-sync need --nats")
 	}
 	if o.NATSURL != "" && !o.NATSAssumeSync && !canCheckSync() {
-		return errors.New("NATS loses acknowledged records in a power cut unless every server has `sync_interval: always`: " +
+		return errors.New("NATS loses acknowledged records in a power cut " +
+			"unless every server has `sync_interval: always`: " +
 			"state that they do with --nats-assume-sync, or let tidelog check by setting TIDELOG_NATS_SYSTEM_CREDS " +
 			"(or TIDELOG_NATS_SYSTEM_USER and TIDELOG_NATS_SYSTEM_PASSWORD) to a user of the system account")
 	}

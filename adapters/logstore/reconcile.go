@@ -31,7 +31,8 @@ type survey struct {
 
 func (s *Store) survey(ctx context.Context, ours mark) (found survey, err error) {
 	found.State, err = s.stream.State(ctx)
-	if found.absent = errors.Is(err, jetstream.ErrNoStream); err != nil && !found.absent {
+	found.absent = errors.Is(err, jetstream.ErrNoStream)
+	if err != nil && !found.absent {
 		return found, err
 	}
 	found.mark = ours
@@ -69,7 +70,8 @@ func (s *Store) reconcile(ctx context.Context, unlisted error) error {
 		return s.adopt(ctx, found)
 	}
 	if unlisted != nil {
-		return fmt.Errorf("the stream needs mending (%s) and the archive cannot be reached: %w", damage.Error(), unlisted)
+		return fmt.Errorf("the stream needs mending (%s) and the archive cannot be reached: %w",
+			damage.Error(), unlisted)
 	}
 	if s.embedded != nil {
 		if err := s.embedded.Halt(); err != nil {
@@ -165,7 +167,8 @@ type namedSource interface {
 	fmt.Stringer
 }
 
-// checkStream reads a stream from its latest base, or with whole from its start. An embedded one is short enough for that.
+// checkStream reads a stream from its latest base, or with whole from its start.
+// An embedded one is short enough for that.
 func checkStream(ctx context.Context, source namedSource, found survey, whole bool) error {
 	if found.Damage != nil {
 		return found.Damage
@@ -229,7 +232,8 @@ func (s *Store) restorePoint(ctx context.Context, found survey) (events.Seq, err
 	_, head, err := chain.One(ctx, s.history, found.head)
 	if err != nil {
 		// Reading on from the last record known to be safe names the whole loss, not just its end.
-		return 0, cmp.Or(chain.Walk(ctx, s.history, min(max(found.archived, found.First, 1), found.head), found.head, nil), err)
+		safe := max(found.archived, found.First, 1)
+		return 0, cmp.Or(chain.Walk(ctx, s.history, min(safe, found.head), found.head, nil), err)
 	}
 	if s.embedded == nil || found.archived >= head.Base-1 {
 		return head.Base, nil

@@ -36,7 +36,8 @@ func Repair(ctx context.Context, options RepairOptions) (_ Repairs, err error) {
 	if options.Options, err = withLastPlaces(options.Options); err != nil {
 		return Repairs{}, err
 	}
-	s, err := attach(ctx, options.Options, errors.New("a daemon holds this log's lease: stop it, and any standby, first"))
+	rivalAlive := errors.New("a daemon holds this log's lease: stop it, and any standby, first")
+	s, err := attach(ctx, options.Options, rivalAlive)
 	if err != nil {
 		return Repairs{}, err
 	}
@@ -195,7 +196,8 @@ func (r *repair) setArchiveAside(ctx context.Context) error {
 	if err := os.MkdirAll(r.kept, 0o700); err != nil {
 		return err
 	}
-	if err := os.Rename(r.dir.archive(), filepath.Join(r.kept, "archive")); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	err := os.Rename(r.dir.archive(), filepath.Join(r.kept, "archive"))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	return r.local.Refresh(ctx)

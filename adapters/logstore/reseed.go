@@ -42,17 +42,19 @@ func reseed(ctx context.Context, from resumption) ([]events.Record, error) {
 		if err != nil {
 			return nil, err
 		}
-		if commit.Prev = previous; i == len(records)-1 {
+		commit.Prev = previous
+		if i == len(records)-1 {
 			for _, each := range from.lost[1:] {
 				commit.Events = append(commit.Events, &events.Repaired{From: each.From, To: each.To, By: from.by})
 			}
 			if from.lost[0] != (Range{}) {
 				// A pin may have been among the lost records.
-				by := events.Author{User: from.by.User, Why: "a repair lost records: check the pins, then `tidelog resume`"}
+				by := events.Author{User: from.by.User, Why: "a repair lost records: check the pins, then resume"}
 				commit.Events = append(commit.Events, &events.Paused{Removals: true, By: by})
 			}
 		}
-		if records[i], err = events.Seal(commit); err != nil {
+		records[i], err = events.Seal(commit)
+		if err != nil {
 			return nil, err
 		}
 		previous = records[i].Hash()

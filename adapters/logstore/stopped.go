@@ -40,14 +40,16 @@ func openStopped(ctx context.Context, dir dataDir, log zerolog.Logger) (SourceCl
 		return nil, fmt.Errorf("%w; `tidelog repair` writes it again", err)
 	}
 	s := &stopped{last: marked.Seq, stream: lazyFiles{
-		absent: where.NATS, open: sync.OnceValues(func() (*jetstream.Files, error) { return jetstream.ReadFiles(dir.stream()) }),
+		absent: where.NATS,
+		open:   sync.OnceValues(func() (*jetstream.Files, error) { return jetstream.ReadFiles(dir.stream()) }),
 	}}
 	archived, err := s.listArchives(ctx, dir, where, log)
 	if err != nil {
 		return nil, err
 	}
 	if where.NATS {
-		log.Warn().Msgf("this log is on NATS, and only its archive is read, to @%d: --from with the NATS URL gives the latest", archived)
+		log.Warn().Msgf("this log is on NATS, and only its archive is read, to @%d: "+
+			"--from with the NATS URL gives the latest", archived)
 		s.last = archived
 	} else if !marked.Closed || archived < marked.Seq || s.lost != nil {
 		if err := s.includeStream(ctx, archived); err != nil {
@@ -57,7 +59,9 @@ func openStopped(ctx context.Context, dir dataDir, log zerolog.Logger) (SourceCl
 	return s, nil
 }
 
-func (s *stopped) listArchives(ctx context.Context, dir dataDir, where places, log zerolog.Logger) (archived events.Seq, err error) {
+func (s *stopped) listArchives(
+	ctx context.Context, dir dataDir, where places, log zerolog.Logger,
+) (archived events.Seq, err error) {
 	if s.archives, err = openArchives(ctx, dir, where); err != nil {
 		return 0, err
 	}
@@ -92,7 +96,8 @@ func (s *stopped) includeStream(ctx context.Context, archived events.Seq) error 
 		s.first = earliest(s.first, base)
 	}
 	if s.first == 0 && s.last > 0 {
-		return fmt.Errorf("%w: %s should reach @%d, and no checkpoint in it can be read", events.ErrDamaged, s.where, s.last)
+		return fmt.Errorf("%w: %s should reach @%d, and no checkpoint in it can be read",
+			events.ErrDamaged, s.where, s.last)
 	}
 	return nil
 }

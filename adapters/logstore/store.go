@@ -260,7 +260,8 @@ func (s *Store) prepare(ctx context.Context, size int) error {
 // recheck reads the stream from disk again, and mends it. The caller holds s.writing.
 func (s *Store) recheck(ctx context.Context) (err error) {
 	defer func() {
-		if s.suspect = err != nil; !s.suspect {
+		s.suspect = err != nil
+		if !s.suspect {
 			s.upkeep.report(s.log, "stream", nil)
 		}
 	}()
@@ -304,7 +305,8 @@ func (s *Store) head() events.Seq { return events.Seq(s.last.Load()) }
 
 // Bounds implements events.Source. It never waits.
 func (s *Store) Bounds(ctx context.Context) (first, last events.Seq, err error) {
-	if last = s.head(); last == 0 {
+	last = s.head()
+	if last == 0 {
 		return 0, 0, nil
 	}
 	archived, _ := s.archiveBounds(ctx)

@@ -44,7 +44,8 @@ func (u *upkeep) report(log zerolog.Logger, job string, err error) {
 	defer u.mu.Unlock()
 	before := u.troubles[job]
 	if err == nil {
-		if delete(u.troubles, job); before != nil {
+		delete(u.troubles, job)
+		if before != nil {
 			log.Info().Str("job", job).Msg("the log's upkeep works again")
 		}
 		return
@@ -138,7 +139,8 @@ func (s *Store) startUpkeep() {
 }
 
 func (s *Store) runRound(running context.Context, scrub bool) {
-	if s.checkLock(); s.CheckLease() != nil {
+	s.checkLock()
+	if s.CheckLease() != nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(running, roundPatience)
@@ -154,7 +156,8 @@ func (s *Store) runRound(running context.Context, scrub bool) {
 	}
 }
 
-// tend ships, and then frees what that has made safe to free. Pruning goes on when shipping fails, as a full disk may be why.
+// tend ships, and then frees what that has made safe to free.
+// Pruning goes on when shipping fails, as a full disk may be why.
 func (s *Store) tend(ctx context.Context) error {
 	state, err := s.stream.State(ctx)
 	if err != nil || s.head() == 0 {
@@ -209,7 +212,8 @@ func (s *Store) prune(ctx context.Context, streamSize int64) error {
 	})
 }
 
-// trim removes from the stream what lies before a base, once all that and the base's checkpoint read back from the archive.
+// trim removes from the stream what lies before a base, once all that and the base's checkpoint
+// read back from the archive.
 //
 // An embedded stream is kept as short as can be, because a crash makes the server read all of it. A cluster's
 // is the history that every daemon and query shares, so it gives up its older half only as it grows large.

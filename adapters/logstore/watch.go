@@ -18,7 +18,8 @@ var ErrDisplaced error = displaced{}
 type displaced struct{}
 
 func (displaced) Error() string {
-	return "the data directory or its lock file has been deleted or moved, so the daemon ends; the nodes stay as they are"
+	return "the data directory or its lock file has been deleted or moved, " +
+		"so the daemon ends; the nodes stay as they are"
 }
 
 func (displaced) Is(target error) bool { return target == dispatch.ErrFenced }
@@ -29,7 +30,8 @@ func (s *Store) lose(why error) { s.lost.CompareAndSwap(nil, &why) }
 // watch notices what is deleted under a daemon that has nothing to append.
 func (s *Store) watch(ctx context.Context) {
 	for retry.Sleep(ctx, 250*time.Millisecond) == nil {
-		if s.checkLock(); s.CheckLease() != nil || !s.streamDeleted() || !s.writing.TryLock() {
+		s.checkLock()
+		if s.CheckLease() != nil || !s.streamDeleted() || !s.writing.TryLock() {
 			continue
 		}
 		err := s.recheck(ctx)

@@ -65,7 +65,8 @@ func (f *sourceFlags) dir() (string, error) {
 // addSourceFlags is for the commands that read any log.
 func addSourceFlags(command *cobra.Command) *sourceFlags {
 	f := addDirFlags(command)
-	command.Flag("from").Usage = "the `source`: a data directory, .tlog file, archive or NATS URL (default: the only cluster on this machine)"
+	command.Flag("from").Usage = "the `source`: a data directory, .tlog file, archive or NATS URL " +
+		"(default: the only cluster on this machine)"
 	command.Flags().StringVar(&f.NATSCreds, "nats-creds", "", "credentials `file` for a NATS URL")
 	return f
 }
@@ -83,13 +84,15 @@ func (f *sourceFlags) ask(command *cobra.Command, query func(*projections.Histor
 	err = query(projections.New(projections.Options{
 		Source: log, Live: log.Live, CacheDir: locate.CacheDir(), Output: log.Output,
 		Progress: func(done, total uint64) {
-			if progress(done, total); done == total {
+			progress(done, total)
+			if done == total {
 				finish()
 			}
 		},
 	}), log)
 	if err != nil && f.From == "" && f.Cluster == "" && locate.Others(log.DataDir) != "" {
-		return fmt.Errorf("%w\nthat is of %s; --cluster picks another: %s", err, filepath.Base(log.DataDir), locate.Others(log.DataDir))
+		return fmt.Errorf("%w\nthat is of %s; --cluster picks another: %s",
+			err, filepath.Base(log.DataDir), locate.Others(log.DataDir))
 	}
 	return err
 }

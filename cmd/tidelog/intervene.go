@@ -24,7 +24,8 @@ func intervene(command *cobra.Command, request *control.Intervention, done func(
 		request.Node, request.By = strings.Join(args, ""), *author
 		outcome, err := send(command, dir, *request)
 		if errors.Is(err, control.ErrNoDaemon) {
-			return fmt.Errorf("%w in %s, and only a daemon can %s: start one with `tidelog run`", err, dir, command.Name())
+			return fmt.Errorf("%w in %s, and only a daemon can %s: start one with `tidelog run`",
+				err, dir, command.Name())
 		}
 		if err != nil {
 			return err
@@ -39,7 +40,8 @@ func send(command *cobra.Command, dir string, request control.Intervention) (con
 	client := control.NewClient(dir)
 	defer client.Close()
 	slow := func() {
-		command.PrintErrln("The daemon has taken the request, and is waiting for its log. It takes effect once that is written.")
+		command.PrintErrln("The daemon has taken the request, and is waiting for its log. " +
+			"It takes effect once that is written.")
 	}
 	outcome, err := client.Intervene(command.Context(), request, slow)
 	if !errors.Is(err, projections.ErrNoSuchNode) {
@@ -67,7 +69,8 @@ func describeOutcome(outcome control.Outcome, done func(node string) string) str
 
 // addForFlag adds --for, and returns words for how long the request lasts.
 func addForFlag(command *cobra.Command, request *control.Intervention, undo string) func() string {
-	addParsedFlag(command, &request.For, projections.ParseSpan, "for", "duration", "end by itself after this long, such as 30m or 2h")
+	addParsedFlag(command, &request.For, projections.ParseSpan, "for", "duration",
+		"end by itself after this long, such as 30m or 2h")
 	command.PreRunE = func(command *cobra.Command, _ []string) error {
 		if command.Flags().Changed("for") && request.For == 0 {
 			return usageError{errors.New("--for must be above zero; leave it out for no end")}

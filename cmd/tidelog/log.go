@@ -32,7 +32,8 @@ func newLogCommand() *cobra.Command {
 func listEntries(command *cobra.Command) *projections.Filter {
 	source, filter := addSourceFlags(command), &projections.Filter{}
 	addRangeFlags(command, &filter.Range)
-	command.Flags().StringSliceVar(&filter.Kinds, "kind", nil, "only these `kinds` of event, or the classes fact, command and verdict")
+	command.Flags().StringSliceVar(&filter.Kinds, "kind", nil,
+		"only these `kinds` of event, or the classes fact, command and verdict")
 	command.Flags().BoolVarP(&filter.Follow, "follow", "f", false, "go on as the log grows")
 	command.MarkFlagsMutuallyExclusive("follow", "until")
 	command.RunE = func(command *cobra.Command, args []string) error {

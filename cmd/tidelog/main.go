@@ -51,7 +51,10 @@ so every kept, stuck or missing node has an explanation, now or weeks later.`,
 		Version: version(), SilenceErrors: true, SilenceUsage: true,
 	}
 	root.PersistentFlags().Bool("json", false, "print JSON")
-	for _, group := range []*cobra.Group{{ID: groupRun, Title: "Run:"}, {ID: groupAsk, Title: "Ask:"}, {ID: groupOperate, Title: "Intervene:"}} {
+	groups := []*cobra.Group{
+		{ID: groupRun, Title: "Run:"}, {ID: groupAsk, Title: "Ask:"}, {ID: groupOperate, Title: "Intervene:"},
+	}
+	for _, group := range groups {
 		root.AddGroup(group)
 		for _, construct := range subcommands[group.ID] {
 			command := construct()

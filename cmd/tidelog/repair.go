@@ -32,10 +32,13 @@ the fleet up again from Ray and the provider. After a loss, removals are paused 
 	}
 	where, author := addDirFlags(command), addAuthorFlag(command)
 	flags := command.Flags()
-	flags.StringVar(&options.Archive, "archive", "", "the archive's `directory` or s3:// URL (default: the last daemon's)")
-	flags.StringVar(&options.NATSURL, "nats", "", "the NATS `URL`, for a log that is kept there (default: the last daemon's)")
+	flags.StringVar(&options.Archive, "archive", "",
+		"the archive's `directory` or s3:// URL (default: the last daemon's)")
+	flags.StringVar(&options.NATSURL, "nats", "",
+		"the NATS `URL`, for a log that is kept there (default: the last daemon's)")
 	flags.StringVar(&options.NATSCreds, "nats-creds", "", "credentials `file` for --nats")
-	flags.BoolVar(&options.NATSAssumeSync, "nats-assume-sync", false, "trust that the NATS servers have sync_interval: always")
+	flags.BoolVar(&options.NATSAssumeSync, "nats-assume-sync", false,
+		"trust that the NATS servers have sync_interval: always")
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
 		if options.DataDir, err = where.Spec(); err != nil {
 			return err
@@ -71,7 +74,8 @@ func describeRepairs(repairs logstore.Repairs) string {
 		lines = append(lines, "  kept   "+projections.Safe(repairs.Kept))
 	}
 	if len(repairs.Lost) > 0 {
-		lines = append(lines, "Removals are paused, as pins may have been lost: check `tidelog status`, then `tidelog resume`")
+		lines = append(lines,
+			"Removals are paused, as pins may have been lost: check `tidelog status`, then `tidelog resume`")
 	}
 	return strings.Join(lines, "\n")
 }

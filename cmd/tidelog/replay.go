@@ -95,10 +95,12 @@ func verify(command *cobra.Command, log *locate.Log) error {
 		}
 		if checked.Commits > 0 {
 			lines = append(lines, fmt.Sprintf("Checked @%d to @%d: %s, %s, %s.", checked.First, checked.Last,
-				english.Plural(checked.Events, "event", ""), english.Plural(checked.Decisions, "decision", ""), english.Plural(checked.Checkpoints, "checkpoint", "")))
+				english.Plural(checked.Events, "event", ""), english.Plural(checked.Decisions, "decision", ""),
+				english.Plural(checked.Checkpoints, "checkpoint", "")))
 		}
 		if checked.OtherPolicy > 0 {
-			lines = append(lines, fmt.Sprintf("%d decisions were made by other versions of the rules, and only their chain was checked.", checked.OtherPolicy))
+			lines = append(lines, fmt.Sprintf("%d decisions were made by other versions of the rules, "+
+				"and only their chain was checked.", checked.OtherPolicy))
 		}
 		for _, lost := range checked.Lost {
 			lines = append(lines, fmt.Sprintf("Lost: @%d to @%d.", lost[0], lost[1]))

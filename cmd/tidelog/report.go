@@ -17,7 +17,8 @@ func newReportCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "report -o FILE",
 		Short: "Write a stretch of history as one HTML file",
-		Long: `Write the page of ` + "`tidelog ui`" + ` as one file, which opens in a browser with no server and no network.
+		Long: `Write the page of ` + "`tidelog ui`" + ` as one file, which opens in a browser with no server
+and no network.
 
 It holds no node_config, credential, command or updater output. It does hold the names of nodes, actors and tasks.`,
 		Example: "  tidelog report --since 02:00 --until 04:00 -o incident.html",
@@ -34,7 +35,9 @@ It holds no node_config, credential, command or updater output. It does hold the
 			if err := output.write(command, cmp.Or(source.From, log.DataDir), content); err != nil {
 				return err
 			}
-			return show(command, map[string]string{"file": output.path}, func() string { return projections.Safe("Wrote " + output.path + ".") })
+			return show(command, map[string]string{"file": output.path}, func() string {
+				return projections.Safe("Wrote " + output.path + ".")
+			})
 		})
 	}
 	return command

@@ -10,5 +10,7 @@ func init() { register(groupOperate, newResumeCommand) }
 
 func newResumeCommand() *cobra.Command {
 	command := &cobra.Command{Use: "resume", Short: "End every pause", Args: arguments()}
-	return intervene(command, &control.Intervention{Action: control.Resume}, func(string) string { return "Resumed: launches and removals follow the rules again" })
+	return intervene(command, &control.Intervention{Action: control.Resume}, func(string) string {
+		return "Resumed: launches and removals follow the rules again"
+	})
 }

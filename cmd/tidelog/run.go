@@ -60,15 +60,22 @@ The data directory remembers --archive, --max-log-size and the --nats flags unti
 	flags := command.Flags()
 	flags.StringVar(&options.RayAddress, "ray-address", "127.0.0.1:6379", "the `address` of Ray's head")
 	flags.StringVar(&options.KubeRay, "kuberay", "", "scale the RayCluster `NAMESPACE/NAME` in place of a CONFIG")
-	flags.StringVar(&options.Store.DataDir, "data-dir", "", "the `directory` of the log (default $XDG_STATE_HOME/tidelog/<cluster>)")
-	flags.StringVar(&options.MetricsListen, "metrics-listen", "", "the `address` for metrics and health, or off (default: Ray's port, 44217)")
-	flags.StringVar(&options.Store.Archive, "archive", "", "keep the whole history in this `directory` or s3:// URL; off for the data directory")
-	addParsedFlag(command, &options.Store.MaxLogSize, parseSize, "max-log-size", "size", "the most history to keep in the data directory (default 2GiB)")
-	flags.StringVar(&options.Store.NATSURL, "nats", "", "keep the log on the NATS cluster at this `URL`, or off; a second daemon then stands by")
+	flags.StringVar(&options.Store.DataDir, "data-dir", "",
+		"the `directory` of the log (default $XDG_STATE_HOME/tidelog/<cluster>)")
+	flags.StringVar(&options.MetricsListen, "metrics-listen", "",
+		"the `address` for metrics and health, or off (default: Ray's port, 44217)")
+	flags.StringVar(&options.Store.Archive, "archive", "",
+		"keep the whole history in this `directory` or s3:// URL; off for the data directory")
+	addParsedFlag(command, &options.Store.MaxLogSize, parseSize, "max-log-size", "size",
+		"the most history to keep in the data directory (default 2GiB)")
+	flags.StringVar(&options.Store.NATSURL, "nats", "",
+		"keep the log on the NATS cluster at this `URL`, or off; a second daemon then stands by")
 	flags.StringVar(&options.Store.NATSCreds, "nats-creds", "", "credentials `file` for --nats")
-	flags.BoolVar(&options.Store.NATSAssumeSync, "nats-assume-sync", false, "trust that the NATS servers have sync_interval: always")
+	flags.BoolVar(&options.Store.NATSAssumeSync, "nats-assume-sync", false,
+		"trust that the NATS servers have sync_interval: always")
 	flags.BoolVar(&options.Observe, "observe", false, "only watch and explain: write nothing to Ray or the provider")
-	flags.BoolVar(&detached, "detach", false, "replace the daemon that holds the data directory, and return once the new one is ready")
+	flags.BoolVar(&detached, "detach", false,
+		"replace the daemon that holds the data directory, and return once the new one is ready")
 	return command
 }
 
@@ -118,6 +125,7 @@ func runDetached(command *cobra.Command, d *daemon.Daemon) error {
 		if result.Standby {
 			doing = "standing by"
 		}
-		return projections.Safe(fmt.Sprintf("tidelog is %s as pid %d, and prints to %s", doing, result.PID, result.Output))
+		return projections.Safe(fmt.Sprintf("tidelog is %s as pid %d, and prints to %s",
+			doing, result.PID, result.Output))
 	})
 }

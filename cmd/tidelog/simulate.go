@@ -64,7 +64,8 @@ docs/simulation.md lists all that a scenario can say.`,
 			return incidentNames(), cobra.ShellCompDirectiveDefault
 		},
 	}
-	dataDir := command.Flags().String("data-dir", "", "a new or empty `directory` for the log (default: where queries find it by themselves)")
+	dataDir := command.Flags().String("data-dir", "",
+		"a new or empty `directory` for the log (default: where queries find it by themselves)")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		scenario, err := readScenario(args[0])
 		if err != nil {
@@ -96,7 +97,8 @@ func readScenario(name string) (*sim.Scenario, error) {
 	data, err := clusteryaml.ReadFile(name)
 	if _, statErr := os.Stat(name); errors.Is(statErr, fs.ErrNotExist) {
 		if data, err = incidents.ReadFile("incidents/" + name + ".yaml"); err != nil {
-			return nil, fmt.Errorf("%q is neither a file nor a built-in incident: try %s", name, strings.Join(incidentNames(), ", "))
+			return nil, fmt.Errorf("%q is neither a file nor a built-in incident: try %s",
+				name, strings.Join(incidentNames(), ", "))
 		}
 	}
 	if err != nil {
@@ -180,14 +182,16 @@ func showSimulation(command *cobra.Command, name, dir, hint string, result sim.R
 		if !answer.OK {
 			verdict = "NOT as expected"
 		}
-		lines := []string{fmt.Sprintf("%s: %s of simulated time went %s.", name, time.Duration(result.Seconds)*time.Second, verdict)}
+		length := time.Duration(result.Seconds) * time.Second
+		lines := []string{fmt.Sprintf("%s: %s of simulated time went %s.", name, length, verdict)}
 		for _, failure := range result.Failures {
 			lines = append(lines, "  FAILED "+failure)
 		}
 		for _, check := range result.Checks {
 			lines = append(lines, "  ok "+check)
 		}
-		lines = append(lines, fmt.Sprintf("Now try `tidelog timeline%[1]s`, `tidelog audit%[1]s` or `tidelog ui%[1]s`.", hint))
+		lines = append(lines,
+			fmt.Sprintf("Now try `tidelog timeline%[1]s`, `tidelog audit%[1]s` or `tidelog ui%[1]s`.", hint))
 		for i := range lines {
 			lines[i] = projections.Safe(lines[i])
 		}

@@ -48,7 +48,8 @@ func newStatusCommand() *cobra.Command {
 			case log.Daemon != nil:
 				status.Problems = slices.Insert(status.Problems, 0, log.Daemon.Problems...)
 			case log.DataDir != "" && status.Provider != sim.Provider:
-				status.Problems = slices.Insert(status.Problems, 0, "no daemon is running, so this is the last state that was logged; `tidelog run` starts one")
+				status.Problems = slices.Insert(status.Problems, 0,
+					"no daemon is running, so this is the last state that was logged; `tidelog run` starts one")
 			}
 			if err := show(command, status, status.String); err != nil || !*check || len(status.Problems) == 0 {
 				return err

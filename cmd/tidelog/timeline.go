@@ -8,7 +8,8 @@ func newTimelineCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "timeline [NODE]",
 		Short: "Tell the story of the cluster, or of one node",
-		Long:  "Tell in words what happened, leaving out routine events such as heartbeats. `tidelog log` has them all.",
+		Long: "Tell in words what happened, leaving out routine events such as heartbeats. " +
+			"`tidelog log` has them all.",
 		Example: `  tidelog timeline --since 02:00 --until 04:00
   tidelog timeline i-0a1f`,
 		Args: arguments("[NODE]"),

@@ -27,8 +27,8 @@ func newUICommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "ui",
 		Short: "Serve the cluster's history as a live, read-only page",
-		Long: `Serve a page with demand, capacity and use over time, and a lane for each node. A click on a lane says why
-that node was there.
+		Long: `Serve a page with demand, capacity and use over time, and a lane for each node. A click on a lane
+says why that node was there.
 
 On any address but loopback the page needs a token, which is part of the address that is printed. It is
 random unless TIDELOG_UI_TOKEN sets it. The page is plain HTTP, so prefer a tunnel on a network that you do not trust.`,
@@ -56,11 +56,13 @@ random unless TIDELOG_UI_TOKEN sets it. The page is plain HTTP, so prefer a tunn
 		defer listener.Close()
 		access, link := accessTo(listener.Addr().(*net.TCPAddr), host, *hosts)
 		return source.ask(command, func(history *projections.History, log *locate.Log) error {
-			handler, err := web.NewHandler(command.Context(), web.Options{Source: log, History: history, Range: period, Live: log.Live}, access)
+			options := web.Options{Source: log, History: history, Range: period, Live: log.Live}
+			handler, err := web.NewHandler(command.Context(), options, access)
 			if err != nil {
 				return err
 			}
-			if err := show(command, map[string]string{"url": link}, func() string { return projections.Safe("Open " + link + " (Ctrl-C stops serving it)") }); err != nil {
+			text := func() string { return projections.Safe("Open " + link + " (Ctrl-C stops serving it)") }
+			if err := show(command, map[string]string{"url": link}, text); err != nil {
 				return err
 			}
 			server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}

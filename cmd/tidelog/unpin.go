@@ -9,6 +9,10 @@ import (
 func init() { register(groupOperate, newUnpinCommand) }
 
 func newUnpinCommand() *cobra.Command {
-	command := &cobra.Command{Use: "unpin NODE", Short: "Leave a pinned node to the rules again", Args: arguments("NODE")}
-	return intervene(command, &control.Intervention{Action: control.Unpin}, func(node string) string { return node + " is unpinned, and follows the rules again" })
+	command := &cobra.Command{
+		Use: "unpin NODE", Short: "Leave a pinned node to the rules again", Args: arguments("NODE"),
+	}
+	return intervene(command, &control.Intervention{Action: control.Unpin}, func(node string) string {
+		return node + " is unpinned, and follows the rules again"
+	})
 }

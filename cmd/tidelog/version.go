@@ -37,7 +37,8 @@ func newVersionCommand() *cobra.Command {
 				Go      string `json:"go"`
 			}{version(), events.FormatVersion, commands.PolicyVersion, runtime.Version()}
 			return show(command, result, func() string {
-				return fmt.Sprintf("tidelog %s (log format %d, policy %d, %s)", result.Version, result.Format, result.Policy, result.Go)
+				return fmt.Sprintf("tidelog %s (log format %d, policy %d, %s)",
+					result.Version, result.Format, result.Policy, result.Go)
 			})
 		},
 	}

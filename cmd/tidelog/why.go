@@ -59,6 +59,7 @@ func warnIfUnattended(command *cobra.Command, log *locate.Log) {
 		return
 	}
 	if span, err := replay.SpanOf(command.Context(), log); err == nil && !locate.IsSimulation(log.DataDir) {
-		command.PrintErrf("No daemon is running, so nothing is launched or removed. This is as of %s.\n", span.Last.Wall().Format(time.DateTime))
+		command.PrintErrf("No daemon is running, so nothing is launched or removed. This is as of %s.\n",
+			span.Last.Wall().Format(time.DateTime))
 	}
 }

@@ -1,11 +1,14 @@
 # A RayCluster that tidelog scales, with its log in a NATS cluster. It needs the secret:
 #   kubectl create secret generic tidelog-nats --from-file=user.creds
 # --nats-assume-sync states that every server has `sync_interval: always`. History beyond what the stream
-# keeps dies with the pod, unless you add --archive s3://BUCKET/PREFIX.
+# keeps is in the archive, so name your bucket, and give the pod credentials for it.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:
   name: demo-nats
+  annotations:
+    tidelog/settings: |
+      archive: s3://your-bucket/tidelog-history
 spec:
   enableInTreeAutoscaling: true
   autoscalerOptions:

@@ -237,13 +237,19 @@ func sizeLimit(s *site) {
 
 // The stand-in for ssh lets tidelog log in, and fails the set-up command with both tokens in what it prints.
 func secrets(s *site) {
-	const ssh = "#!/bin/sh\ncase \"$*\" in *enrol*) printf 'refused OLDtoken4711 and NEWto'; echo ken0815; exit 1;; esac\n"
+	const ssh = `#!/bin/sh
+case "$*" in
+*ControlMaster=yes*) touch control; exec sleep 600 ;;
+*enrol*) printf 'refused OLDtoken4711 and NEWto'; echo ken0815; exit 1 ;;
+esac
+`
 	must(s, os.WriteFile(s.path("ssh"), []byte(ssh), 0o700))
 	configure := func(token string, workers int) {
 		must(s, os.WriteFile(s.path("cluster.yaml"), fmt.Appendf(nil, `
 cluster_name: site
 provider: {type: local, head_ip: 127.0.0.1, worker_ips: [127.0.0.2]}
 min_workers: %d
+worker_start_ray_commands: [join]
 setup_commands: [enrol --token %s]
 `, workers, token), 0o600))
 	}

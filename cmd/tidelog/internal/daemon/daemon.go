@@ -117,13 +117,14 @@ func (d *Daemon) Run(ctx context.Context) error {
 			err = d.lead(ctx, log, dispatch.Options{Journal: journal, Started: started}, meters)
 		}
 		started.Crash = ""
+		deposed := log != nil && errors.Is(err, dispatch.ErrFenced) && !errors.Is(err, logstore.ErrDisplaced)
 		switch {
 		case ctx.Err() != nil:
 			d.options.Logger.Info().Msg("stopped; the nodes stay as they are")
 			return nil
 		case errors.Is(err, errArchiveEdited):
 			d.options.Logger.Info().Msg("opening the log again, as the archive setting has been edited")
-		case log != nil && log.Replicated() && errors.Is(err, dispatch.ErrFenced) && !errors.Is(err, logstore.ErrDisplaced):
+		case deposed && log.Replicated():
 			d.options.Logger.Warn().Err(err).Msg("no longer the leader")
 		default:
 			return err

@@ -29,7 +29,8 @@ func (n *narrator) tell(step dispatch.Step) {
 		if level == zerolog.Disabled {
 			continue
 		}
-		if lines++; lines > linesPerStep {
+		lines++
+		if lines > linesPerStep {
 			continue
 		}
 		if text == "" {
@@ -77,10 +78,12 @@ func (n *narrator) judge(event events.Event) (zerolog.Level, string) {
 		if e.Doubt != "" {
 			return zerolog.WarnLevel, ""
 		}
-	case *events.LaunchFailed, *events.TerminateFailed, *events.ConfigRejected, *events.RivalChanged, *events.AbandonLaunch,
+	case *events.LaunchFailed, *events.TerminateFailed, *events.ConfigRejected, *events.RivalChanged,
+		*events.AbandonLaunch,
 		*events.NotRun, *events.FitExpired:
 		return zerolog.WarnLevel, ""
-	case *events.Launch, *events.RayJoined, *events.RayLost, *events.Update, *events.Drain, *events.Terminated, *events.Advice,
+	case *events.Launch, *events.RayJoined, *events.RayLost, *events.Update, *events.Drain,
+		*events.Terminated, *events.Advice,
 		*events.Pinned, *events.Unpinned, *events.RemovalRequested, *events.Paused, *events.Resumed, *events.Nudge,
 		*events.RemovalCancelled:
 		return zerolog.InfoLevel, ""

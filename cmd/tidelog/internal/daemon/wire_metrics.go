@@ -41,7 +41,8 @@ func serveMetrics(ctx context.Context, d *Daemon) (meters, error) {
 	}
 	go func() {
 		if listener == nil {
-			if listener = awaitPort(ctx, address); listener == nil {
+			listener = awaitPort(ctx, address)
+			if listener == nil {
 				return
 			}
 		}

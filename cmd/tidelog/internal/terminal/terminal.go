@@ -74,16 +74,18 @@ func Lines(text string) string {
 func Logger(w io.Writer, asJSON bool) zerolog.Logger {
 	var out io.Writer = escaping{w}
 	if IsTerminal(w) && !asJSON {
-		out = zerolog.ConsoleWriter{Out: w, TimeFormat: time.TimeOnly, FormatPrepare: func(fields map[string]any) error {
-			for name, value := range fields {
-				if text, ok := value.(string); ok {
-					fields[name] = projections.Safe(text)
-				}
-			}
-			return nil
-		}}
+		out = zerolog.ConsoleWriter{Out: w, TimeFormat: time.TimeOnly, FormatPrepare: makeSafe}
 	}
 	return zerolog.New(zerolog.SyncWriter(out)).Level(zerolog.InfoLevel).With().Timestamp().Logger()
+}
+
+func makeSafe(fields map[string]any) error {
+	for name, value := range fields {
+		if text, ok := value.(string); ok {
+			fields[name] = projections.Safe(text)
+		}
+	}
+	return nil
 }
 
 // Progress returns a function that shows how far a read has come, if it takes long, and one that clears it.

@@ -17,8 +17,8 @@ type Unblocked struct {
 // Unblock puts a buffer before w.
 func Unblock(w io.Writer) Unblocked {
 	const lines = 2000
-	// The wrapper hides Close, so that w stays open.
-	return Unblocked{terminal: IsTerminal(w), Writer: diode.NewWriter(struct{ io.Writer }{w}, lines, 0, func(missed int) {
+	unclosable := struct{ io.Writer }{w}
+	return Unblocked{terminal: IsTerminal(w), Writer: diode.NewWriter(unclosable, lines, 0, func(missed int) {
 		fmt.Fprintf(w, `{"level":"warn","message":"%d lines were dropped, as nothing read them"}`+"\n", missed)
 	})}
 }
