@@ -22,8 +22,8 @@ type Fault func(w http.ResponseWriter, r *http.Request, server http.Handler)
 
 // Front is the address at which a client under test finds an API server.
 type Front struct {
-	// Kubeconfig names the front, and takes its token from TokenFile.
-	Kubeconfig, TokenFile string
+	// Kubeconfig names the front, and takes its token from tokenFile.
+	Kubeconfig, tokenFile string
 
 	fault  atomic.Pointer[Fault]
 	server *httptest.Server
@@ -33,7 +33,7 @@ type Front struct {
 func NewFront(t testing.TB, handler http.Handler, token string) *Front {
 	t.Helper()
 	dir := t.TempDir()
-	f := &Front{Kubeconfig: filepath.Join(dir, "config"), TokenFile: filepath.Join(dir, "token")}
+	f := &Front{Kubeconfig: filepath.Join(dir, "config"), tokenFile: filepath.Join(dir, "token")}
 	f.server = httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if fault := f.fault.Load(); fault != nil && *fault != nil {
 			(*fault)(w, r, handler)
@@ -49,8 +49,8 @@ func NewFront(t testing.TB, handler http.Handler, token string) *Front {
 	})
 	authority := filepath.Join(dir, "ca.crt")
 	write(t, authority, string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: f.server.Certificate().Raw})))
-	write(t, f.TokenFile, token)
-	write(t, f.Kubeconfig, kubeconfig(f.server.URL, authority, "tokenFile: "+strconv.Quote(f.TokenFile)))
+	write(t, f.tokenFile, token)
+	write(t, f.Kubeconfig, kubeconfig(f.server.URL, authority, "tokenFile: "+strconv.Quote(f.tokenFile)))
 	return f
 }
 
@@ -70,8 +70,8 @@ func (f *Front) Inject(fault Fault) { f.fault.Store(&fault) }
 // Rotate replaces the token in its file, as the kubelet does.
 func (f *Front) Rotate(t testing.TB, token string) {
 	t.Helper()
-	write(t, f.TokenFile+".new", token)
-	must(t, os.Rename(f.TokenFile+".new", f.TokenFile))
+	write(t, f.tokenFile+".new", token)
+	must(t, os.Rename(f.tokenFile+".new", f.tokenFile))
 }
 
 // Refuse answers with a Status, as the API server does.
