@@ -176,7 +176,7 @@ func (c *Client) Stop(ctx context.Context, stopping func()) error {
 	}
 	// A daemon that is killed closes its files in any order.
 	for {
-		if pid, locked := logstore.Holder(c.dataDir); !locked || pid != health.PID {
+		if pid, locked := logstore.Holder(c.dataDir); !locked || (pid != 0 && pid != health.PID) {
 			return nil
 		}
 		if retry.Sleep(ctx, 50*time.Millisecond) != nil {

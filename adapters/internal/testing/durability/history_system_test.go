@@ -15,6 +15,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/tidelog/tidelog/adapters/internal/testing/sshhosts"
 	"github.com/tidelog/tidelog/adapters/internal/testing/testbed"
 )
 
@@ -23,7 +24,6 @@ func TestMishapsOfTheHistory(t *testing.T) {
 		"second_daemon": secondDaemon, "second_daemon_on_S3": secondDaemonOnS3, "remembered_places": rememberedPlaces,
 		"archive_setting": archiveSetting, "mount_away": mountAway, "deleted_archive": deletedArchive,
 		"deleted_stream": deletedStream, "container_storage": containerStorage, "size_limit": sizeLimit,
-		"secrets": secrets,
 	})
 }
 
@@ -235,29 +235,31 @@ func sizeLimit(s *site) {
 	}
 }
 
-// The stand-in for ssh lets tidelog log in, and fails the set-up command with both tokens in what it prints.
-func secrets(s *site) {
-	const ssh = `#!/bin/sh
-case "$*" in
-*ControlMaster=yes*) touch control; exec sleep 600 ;;
-*enrol*) printf 'refused OLDtoken4711 and NEWto'; echo ken0815; exit 1 ;;
-esac
-`
-	must(s, os.WriteFile(s.path("ssh"), []byte(ssh), 0o700))
+// The host still has the old token, and a set-up command prints both, the new one in two writes.
+func TestARotatedSecretLeavesNoTrace(t *testing.T) {
+	if !sshhosts.Isolate(t) {
+		return
+	}
+	network := sshhosts.NewNetwork(t)
+	host := network.Start(t, sshhosts.Options{IP: "172.31.0.11", Name: "worker-1"})
+	const enrol = "printf 'refused OLDtoken4711 and NEWto'; echo ken0815; exit 1"
+	must(t, os.WriteFile(host.HomeFile("enrol"), []byte(enrol), 0o600))
+	s := newSite(t)
 	configure := func(token string, workers int) {
 		must(s, os.WriteFile(s.path("cluster.yaml"), fmt.Appendf(nil, `
 cluster_name: site
-provider: {type: local, head_ip: 127.0.0.1, worker_ips: [127.0.0.2]}
+provider: {type: local, head_ip: 127.0.0.1, worker_ips: [172.31.0.11]}
+auth: {ssh_user: root, ssh_private_key: %q}
 min_workers: %d
 worker_start_ray_commands: [join]
-setup_commands: [enrol --token %s]
-`, workers, token), 0o600))
+setup_commands: [sh ~/enrol --token %s]
+`, network.Key, workers, token), 0o600))
 	}
 	configure("OLDtoken4711", 0)
 	s.start().Stop(s)
 	configure("NEWtoken0815", 1)
 	s.start()
-	s.await("refused [redacted] and [redacted]", "why", "127.0.0.2")
+	s.await("refused [redacted] and [redacted]", "why", host.IP)
 	must(s, filepath.WalkDir(s.dir, func(path string, _ fs.DirEntry, _ error) error {
 		data, _ := os.ReadFile(path)
 		inRecipe := filepath.Base(filepath.Dir(path)) == "recipes"
