@@ -32,7 +32,7 @@ func ReadSnapshot(policy events.Policy, name string, from io.Reader) (*Snapshot,
 	policy.SettleWindow, policy.ReadOnly, policy.Updaters = 0, false, false
 	s := &snapshotBuilder{
 		Snapshot: Snapshot{state: aggregate.New(), entries: map[events.DemandKey][]entry{}},
-		hosts:    map[string]int{},
+		ids:      map[string]bool{},
 		demands:  map[events.DemandKind][]events.Demand{},
 	}
 	s.state.Begin(events.Header{Seq: 1})
@@ -47,60 +47,88 @@ func ReadSnapshot(policy events.Policy, name string, from io.Reader) (*Snapshot,
 	if err != nil {
 		return nil, err
 	}
+	s.applyNodes()
 	s.applyDemands()
 	return new(s.Snapshot), nil
 }
 
-// A snapshotBuilder checks the records of a file as they are read.
+// mostInSnapshot bounds a snapshot's nodes, and its different shapes and groups.
+const mostInSnapshot = 200_000
+
+// A snapshotBuilder checks the records of a file as they are read, and folds them once all are known to be right.
+// The state takes far more memory than the records, so this keeps a file that is wrong at its end cheap to refuse.
 type snapshotBuilder struct {
 	Snapshot
-	hasHead bool
-	// hosts counts the nodes of each multi-host type so far. Consecutive ones form a replica.
-	hosts map[string]int
+	nodes []checkedNode
+	ids   map[string]bool
 	// bundles are those of the group that is being read.
 	bundles []events.Shape
-	// demands wait for the end of the file, so that the order of its lists cannot change the plan.
 	demands map[events.DemandKind][]events.Demand
 }
 
-func (s *snapshotBuilder) addNode(node snapshotfile.Node) error {
-	policy := s.state.Policy()
+type checkedNode struct {
+	id, typeName     string
+	running          bool
+	total, available events.Resources
+	labels           events.Labels
+	idleSeconds      float64
+}
+
+func (s *snapshotBuilder) addNode(node snapshotfile.Node) (err error) {
+	nodeType := s.state.Policy().Type(node.Type)
 	switch {
-	case node.ID == "" || s.state.NodeOfInstance(node.ID) != nil:
+	case node.ID == "" || s.ids[node.ID]:
 		return fmt.Errorf("id %.64q is empty or used twice; give each node its own", node.ID)
-	case policy.Type(node.Type) == nil:
+	case nodeType == nil:
 		return fmt.Errorf("the config has no node type %.64q; `tidelog check` lists its types", node.Type)
 	case node.State != "running" && node.State != "pending":
 		return fmt.Errorf(`state is %.64q; write "running" or "pending"`, node.State)
 	case node.IdleSeconds < 0:
 		return fmt.Errorf("idle_seconds is %g; write 0 for a busy node", node.IdleSeconds)
+	case len(s.nodes) == mostInSnapshot:
+		return fmt.Errorf("a snapshot may hold %d nodes; leave some out", mostInSnapshot)
 	}
-	id := s.state.NextNodeID()
-	instance := events.Instance{ID: node.ID, Type: node.Type, Role: events.RoleWorker, State: events.InstancePending}
-	head := !s.hasHead && node.Type == policy.HeadType
-	if head {
-		instance.Role, s.hasHead = events.RoleHead, true
-	} else if hosts := policy.Type(node.Type).Hosts; hosts > 1 {
-		instance.Replica = strconv.Itoa(s.hosts[node.Type] / hosts)
-		s.hosts[node.Type]++
+	checked := checkedNode{
+		id: node.ID, typeName: nodeType.Name, running: node.State == "running",
+		labels: node.Labels, idleSeconds: node.IdleSeconds,
 	}
-	s.state.Apply(&events.InstanceSeen{Node: id, Instance: instance})
-	if node.State == "pending" {
-		return nil
+	if checked.running {
+		checked.total, checked.available, err = resourcesOfNode(node, nodeType)
 	}
-	total, available, err := resourcesOfNode(node, policy.Type(node.Type))
-	if err != nil {
-		return err
+	s.ids[node.ID] = true
+	s.nodes = append(s.nodes, checked)
+	return err
+}
+
+func (s *snapshotBuilder) applyNodes() {
+	policy := s.state.Policy()
+	head := slices.IndexFunc(s.nodes, func(node checkedNode) bool { return node.typeName == policy.HeadType })
+	// Consecutive nodes of a multi-host type form a replica.
+	hostsSoFar := map[string]int{}
+	for i, node := range s.nodes {
+		id := s.state.NextNodeID()
+		instance := events.Instance{
+			ID: node.id, Type: node.typeName, Role: events.RoleWorker, State: events.InstancePending,
+		}
+		if i == head {
+			instance.Role = events.RoleHead
+		} else if hosts := policy.Type(node.typeName).Hosts; hosts > 1 {
+			instance.Replica = strconv.Itoa(hostsSoFar[node.typeName] / hosts)
+			hostsSoFar[node.typeName]++
+		}
+		s.state.Apply(&events.InstanceSeen{Node: id, Instance: instance})
+		if !node.running {
+			continue
+		}
+		life := events.Life{RayID: node.id, Head: i == head, Total: node.total, Labels: node.labels}
+		s.state.Apply(&events.RayJoined{Node: id, Life: life})
+		beat := &events.Heartbeat{Node: id, InUse: node.total.Minus(node.available)}
+		if node.idleSeconds > 0 {
+			beat.Activity = events.Idle
+			beat.IdleFor = time.Duration(min(node.idleSeconds, events.Unlimited) * float64(time.Second))
+		}
+		s.state.Apply(beat)
 	}
-	life := events.Life{RayID: node.ID, Head: head, Total: total, Labels: node.Labels}
-	s.state.Apply(&events.RayJoined{Node: id, Life: life})
-	beat := &events.Heartbeat{Node: id, InUse: total.Minus(available)}
-	if node.IdleSeconds > 0 {
-		beat.Activity = events.Idle
-		beat.IdleFor = time.Duration(min(node.IdleSeconds, events.Unlimited) * float64(time.Second))
-	}
-	s.state.Apply(beat)
-	return nil
 }
 
 func resourcesOfNode(node snapshotfile.Node, nodeType *events.NodeType) (total, available events.Resources, err error) {
@@ -139,12 +167,12 @@ func (s *snapshotBuilder) addGroup(index int, strategy string) error {
 	if !slices.Contains(strategies, events.Strategy(strategy)) {
 		return fmt.Errorf("strategy is %.64q; write PACK, SPREAD, STRICT_PACK or STRICT_SPREAD", strategy)
 	}
-	s.addDemand(index, events.Demand{
-		Kind: events.DemandGroup, Count: 1, Group: strconv.Itoa(index),
-		Strategy: events.Strategy(strategy), Bundles: s.bundles,
-	})
+	bundles := s.bundles
 	s.bundles = nil
-	return nil
+	return s.addDemand(index, events.Demand{
+		Kind: events.DemandGroup, Count: 1, Group: strconv.Itoa(index),
+		Strategy: events.Strategy(strategy), Bundles: bundles,
+	})
 }
 
 func (s *snapshotBuilder) addCounted(kind events.DemandKind, index int, counted snapshotfile.Counted) error {
@@ -168,16 +196,19 @@ func (s *snapshotBuilder) addCounted(kind events.DemandKind, index int, counted 
 	if len(selector) > 0 {
 		demand.Shape.Selectors = []events.Selector{selector}
 	}
-	s.addDemand(index, demand)
-	return nil
+	return s.addDemand(index, demand)
 }
 
-func (s *snapshotBuilder) addDemand(index int, demand events.Demand) {
+func (s *snapshotBuilder) addDemand(index int, demand events.Demand) error {
 	key := demand.Key()
 	if s.entries[key] == nil {
+		if len(s.entries) == mostInSnapshot {
+			return fmt.Errorf("a snapshot may hold %d different shapes and groups; leave some out", mostInSnapshot)
+		}
 		s.demands[demand.Kind] = append(s.demands[demand.Kind], demand)
 	}
 	s.entries[key] = append(s.entries[key], entry{index: index, count: demand.Count})
+	return nil
 }
 
 func (s *snapshotBuilder) applyDemands() {

@@ -35,7 +35,10 @@ manifest. SNAPSHOT is JSON, in which every list may be left out:
 A running node is busy if idle_seconds is 0. Without total it has its type's resources. Without
 available all of them are free if it is idle, and none if it is busy. Consecutive nodes of a type
 with several hosts form its replicas.
-With --json the answer says where each piece of work goes.`,
+With --json the answer says where each piece of work goes.
+
+SNAPSHOT is UTF-8, or UTF-16 with a byte order mark, and repeats no key. It may hold up to 64 MiB,
+200,000 nodes, 200,000 different shapes and groups, and 500,000 bundles.`,
 		Args: arguments("CONFIG", "SNAPSHOT"),
 		RunE: func(command *cobra.Command, args []string) error {
 			config, err := providers.ReadOffline(args[0])

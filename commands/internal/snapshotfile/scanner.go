@@ -66,6 +66,14 @@ func (s *scanner) end() error {
 
 var errCutShort = errors.New("the file is empty or cut short; it must hold one JSON object")
 
+// hints say what usually lies behind a token that begins with a character that JSON does not allow there.
+var hints = map[rune]string{
+	'`': "remove the Markdown code fence", '\'': "use double quotes",
+	'/': "remove the comment", '#': "remove the comment",
+	'N': "give a value in the place of NaN or None", 'I': "give a finite number",
+	'}': "look for a stray comma before it", ']': "look for a stray comma before it",
+}
+
 // explain moves the line on to the token that the decoder refused, and names the likely cause.
 func (s *scanner) explain(err error) error {
 	s.line += s.source.skipSpace()
@@ -86,6 +94,8 @@ func (s *scanner) explain(err error) error {
 		return errNotUTF8
 	case c >= utf8.RuneSelf:
 		return fmt.Errorf("not valid JSON: found %#U; use straight quotes and plain spaces", c)
+	case hints[c] != "":
+		return fmt.Errorf("not valid JSON (%w); %s", err, hints[c])
 	}
 	return fmt.Errorf("not valid JSON: %w", err)
 }

@@ -84,6 +84,7 @@ func TestEncodingsAreReadOrNamed(t *testing.T) {
 		{"\ufeff" + latin, "s:2: this line is not UTF-8"},
 		{"{\n\n“nodes”: []}", "s:3: not valid JSON: found U+201C"},
 		{plain + "\n\"x", "s:4: more follows"},
+		{"{\"nodes\": [],\n}", "s:2: not valid JSON (invalid character '}' looking for beginning of object key string); look for a stray comma"},
 		{plain[:15], "s:2: the file is empty or cut short"},
 	} {
 		var got string
