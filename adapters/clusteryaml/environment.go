@@ -60,8 +60,10 @@ func ReadEnvironment(getenv func(name string) string) (Environment, error) {
 	}
 	if value := strings.TrimSpace(getenv("AUTOSCALER_METRIC_PORT")); value != "" {
 		port, err := strconv.ParseUint(value, 10, 16)
-		if result.MetricsPort = int(port); err != nil {
-			portErr = fmt.Errorf("the environment variable AUTOSCALER_METRIC_PORT is %q: use a port from 0 to 65535", value)
+		result.MetricsPort = int(port)
+		if err != nil {
+			portErr = fmt.Errorf("the environment variable AUTOSCALER_METRIC_PORT is %q: use a port from 0 to 65535",
+				value)
 		}
 	}
 	return result, cmp.Or(startErr, intervalErr, portErr)

@@ -26,7 +26,9 @@ func (l *loader) computeHashes() {
 			nodeType.LaunchHash = rayhash.Sum(marshal(recipe.LaunchHash, nodeType.Resources, nodeType.Labels))
 		}
 		if !l.dialect.Standalone {
-			nodeType.SetupHash = rayhash.Sum(marshal(files, recipe.InitializationCommands, recipe.SetupCommands, recipe.StartCommands, recipe.Docker))
+			setup := marshal(files,
+				recipe.InitializationCommands, recipe.SetupCommands, recipe.StartCommands, recipe.Docker)
+			nodeType.SetupHash = rayhash.Sum(setup)
 		}
 	}
 	c.Policy.RecipeHash = rayhash.Sum(c.RecipeJSON())
@@ -87,7 +89,9 @@ func readKey(path string) (string, error) {
 func (l *loader) hashFiles() {
 	c := l.config
 	mounts := tree.Overlay(l.top.section("file_mounts").node, nil)
-	slices.SortStableFunc(mounts.Fields, func(a, b tree.Field) int { return strings.Compare(a.Value.Text, b.Value.Text) })
+	slices.SortStableFunc(mounts.Fields, func(a, b tree.Field) int {
+		return strings.Compare(a.Value.Text, b.Value.Text)
+	})
 	var files rayhash.Files
 	for _, field := range mounts.Fields {
 		files.Mounts = append(files.Mounts, l.expandHome(field.Value.Text))
@@ -100,7 +104,8 @@ func (l *loader) hashFiles() {
 		switch {
 		case !c.Policy.Updaters || c.Drivable() != nil:
 		case fault.Index < len(mounts.Fields):
-			l.failAt(mounts.Fields[fault.Index].Line, "file_mounts: the local path of this entry cannot be read: %v", fault)
+			line := mounts.Fields[fault.Index].Line
+			l.failAt(line, "file_mounts: the local path of this entry cannot be read: %v", fault)
 		default:
 			l.top.refuse("cluster_synced_files", "names a path that cannot be read: %v", fault)
 		}
@@ -110,7 +115,8 @@ func (l *loader) hashFiles() {
 	c.RuntimeHash = rayhash.Runtime(mounts, l.worker.SetupCommands, l.worker.StartCommands, mounted)
 	c.RuntimeHashV2 = c.RuntimeHash
 	if !l.dialect.ListedHosts {
-		c.RuntimeHashV2 = rayhash.Runtime(mounts, slices.Concat(l.sharedSetup, l.worker.SetupCommands), l.worker.StartCommands, mounted)
+		setupTwice := slices.Concat(l.sharedSetup, l.worker.SetupCommands)
+		c.RuntimeHashV2 = rayhash.Runtime(mounts, setupTwice, l.worker.StartCommands, mounted)
 	}
 	if c.SyncContinuously && c.Policy.Updaters {
 		c.Policy.FilesHash, c.origin.files = all, files

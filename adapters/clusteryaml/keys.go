@@ -10,19 +10,20 @@ import (
 var (
 	topKeys = []string{
 		"cluster_name", "provider", "max_workers", "upscaling_speed", "idle_timeout_minutes", "auth", "docker",
-		"head_node_type", "available_node_types", "file_mounts", "cluster_synced_files", "file_mounts_sync_continuously",
-		"rsync_exclude", "rsync_filter", "metadata", "no_restart", "initialization_commands", "setup_commands",
-		"head_setup_commands", "worker_setup_commands", "head_start_ray_commands", "worker_start_ray_commands",
-		"head_node", "worker_nodes", "min_workers", "initial_workers", "autoscaling_mode", "target_utilization_fraction",
-		"worker_default_node_type",
+		"head_node_type", "available_node_types", "file_mounts", "cluster_synced_files",
+		"file_mounts_sync_continuously", "rsync_exclude", "rsync_filter", "metadata", "no_restart",
+		"initialization_commands", "setup_commands", "head_setup_commands", "worker_setup_commands",
+		"head_start_ray_commands", "worker_start_ray_commands", "head_node", "worker_nodes", "min_workers",
+		"initial_workers", "autoscaling_mode", "target_utilization_fraction", "worker_default_node_type",
 	}
 	providerKeys = []string{
-		"type", "region", "module", "head_ip", "worker_ips", "use_internal_ips", "namespace", "location", "resource_group",
-		"tags", "subscription_id", "msi_identity_id", "msi_identity_principal_id", "subnet_id", "autoscaler_service_account",
-		"autoscaler_role", "autoscaler_role_binding", "services", "cache_stopped_nodes", "availability_zone", "project_id",
-		"security_group", "disable_node_updaters", "gcp_credentials", "cloudwatch", "aws_credentials", "key_pair",
-		"use_external_head_ip", "external_head_ip", "coordinator_address", "use_node_id_as_ip",
-		"disable_launch_config_check", "worker_liveness_check", "foreground_node_launch", "_config_cache_path", settingsKey,
+		"type", "region", "module", "head_ip", "worker_ips", "use_internal_ips", "namespace", "location",
+		"resource_group", "tags", "subscription_id", "msi_identity_id", "msi_identity_principal_id", "subnet_id",
+		"autoscaler_service_account", "autoscaler_role", "autoscaler_role_binding", "services", "cache_stopped_nodes",
+		"availability_zone", "project_id", "security_group", "disable_node_updaters", "gcp_credentials", "cloudwatch",
+		"aws_credentials", "key_pair", "use_external_head_ip", "external_head_ip", "coordinator_address",
+		"use_node_id_as_ip", "disable_launch_config_check", "worker_liveness_check", "foreground_node_launch",
+		"_config_cache_path", settingsKey,
 	}
 	authKeys   = []string{"ssh_user", "ssh_private_key", "ssh_public_key", "ssh_proxy_command"}
 	dockerKeys = []string{
@@ -30,8 +31,8 @@ var (
 		"worker_run_options", "disable_automatic_runtime_detection", "disable_shm_size_detection", "use_podman",
 	}
 	typeKeys = []string{
-		"node_config", "resources", "min_workers", "max_workers", "idle_timeout_s", "labels", "initialization_commands",
-		"worker_setup_commands", "docker",
+		"node_config", "resources", "min_workers", "max_workers", "idle_timeout_s", "labels",
+		"initialization_commands", "worker_setup_commands", "docker",
 	}
 	typeDockerKeys = []string{"pull_before_run", "worker_image", "worker_run_options"}
 )
@@ -44,6 +45,7 @@ func Suggest(word string, candidates []string) string {
 	}
 	plain := strings.NewReplacer("_", "", "-", "", " ", "")
 	word = strings.ToLower(plain.Replace(word))
+	// A longer word may have more slips, up to four.
 	best, least := "", min(len(word)/4+2, len(word)/2+1, 5)
 	for _, candidate := range candidates {
 		if distance := levenshtein.ComputeDistance(word, strings.ToLower(plain.Replace(candidate))); distance < least {

@@ -27,7 +27,8 @@ func (l *loader) readSpeed() {
 	if s.set(policy, "upscaling_speed", "upscaling_speed") {
 		if policy.UpscalingSpeed == 0 {
 			policy.UpscalingSpeed = events.One
-			s.warn("upscaling_speed", "0 means 1, as in Ray: to launch nothing, set max_workers to 0 or use `tidelog pause`")
+			s.warn("upscaling_speed",
+				"0 means 1, as in Ray: to launch nothing, set max_workers to 0 or use `tidelog pause`")
 		}
 	} else if s.text(mode) == "aggressive" {
 		policy.UpscalingSpeed, used = 99999*events.One, mode
@@ -35,7 +36,8 @@ func (l *loader) readSpeed() {
 		if target < 0 || target > 1 {
 			s.refuse(fraction, "must be between 0 and 1")
 		}
-		policy.UpscalingSpeed, used = max(events.AmountOf(1/max(target, 0.001)-1), 1), fraction
+		speed := events.AmountOf(1/max(target, 0.001) - 1)
+		policy.UpscalingSpeed, used = max(speed, 1), fraction
 	}
 	for _, key := range []string{mode, fraction} {
 		if key == used {
@@ -83,7 +85,8 @@ func (l *loader) fitToHosts(s section, nodeType *events.NodeType, hasMin bool) {
 		value *int
 	}{{"min_workers", &nodeType.MinWorkers}, {"max_workers", &nodeType.MaxWorkers}} {
 		if *limit.value > hosts && s.has(limit.key) {
-			s.warn(limit.key, "%d is above the %d host(s) in provider.worker_ips, so it is %d", *limit.value, hosts, hosts)
+			s.warn(limit.key, "%d is above the %d host(s) in provider.worker_ips, so it is %d",
+				*limit.value, hosts, hosts)
 		}
 		*limit.value = min(*limit.value, hosts)
 	}
@@ -96,7 +99,8 @@ func (l *loader) fitToHosts(s section, nodeType *events.NodeType, hasMin bool) {
 func (l *loader) checkTotalMinimum() {
 	policy, total := &l.config.Policy, 0
 	for i, nodeType := range policy.Types {
-		if total += nodeType.MinWorkers; total > policy.MaxWorkers {
+		total += nodeType.MinWorkers
+		if total > policy.MaxWorkers {
 			l.types[i].limits.refuse("min_workers", "%d brings the minimum of all types to %d, above the cluster's %s",
 				nodeType.MinWorkers, total, l.clusterLimit())
 			return

@@ -53,7 +53,8 @@ func Parse(name string, data []byte, options Options) (*Config, error) {
 		l.computeHashes,
 		l.warnOfSurprises,
 	} {
-		if step(); l.err != nil {
+		step()
+		if l.err != nil {
 			return nil, locate(name, l.err)
 		}
 	}
@@ -93,7 +94,8 @@ const maxWarnings = 200
 
 func (l *loader) warnAt(line int, format string, args ...any) {
 	if len(l.config.Warnings) < maxWarnings {
-		l.config.Warnings = append(l.config.Warnings, Warning{File: l.name, Line: line, Message: fmt.Sprintf(format, args...)})
+		warning := Warning{File: l.name, Line: line, Message: fmt.Sprintf(format, args...)}
+		l.config.Warnings = append(l.config.Warnings, warning)
 	}
 }
 
@@ -105,17 +107,21 @@ func (l *loader) readDocument(documents []tree.Document) {
 	root := documents[0].Root
 	switch {
 	case root.Get("apiVersion") != nil && IsManifest(l.config.origin.data):
-		l.failAt(root.Line, "this is a Kubernetes manifest and not a cluster file: apply it, and use `tidelog run --kuberay NAMESPACE/NAME`")
+		l.failAt(root.Line, "this is a Kubernetes manifest and not a cluster file: "+
+			"apply it, and use `tidelog run --kuberay NAMESPACE/NAME`")
 	case root.Get("apiVersion") != nil && root.Get("kind") == nil:
 		l.failAt(root.Line, "this Kubernetes manifest has no kind: write `kind: RayCluster`, in exactly that case")
 	case root.Get("kind").Scalar() == "List" && root.Get("items") == nil:
 		l.failAt(root.Line, "this List has no items: write the key `items`, in exactly that case")
 	case root.Get("apiVersion") != nil:
-		l.failAt(root.Line, `this is a Kubernetes manifest of kind %s: tidelog reads only the kind "RayCluster"`, tree.QuoteKey(root.Get("kind").Scalar()))
+		l.failAt(root.Line, `this is a Kubernetes manifest of kind %s: tidelog reads only the kind "RayCluster"`,
+			tree.QuoteKey(root.Get("kind").Scalar()))
 	case len(documents) > 1:
-		l.failAt(documents[1].Root.Line, "a second document begins here: a cluster file has one, so remove the --- above")
+		l.failAt(documents[1].Root.Line,
+			"a second document begins here: a cluster file has one, so remove the --- above")
 	case root.Kind != tree.Map:
-		l.failAt(root.Line, "the file holds %s, where a cluster file has keys such as cluster_name and provider", root.Kind)
+		l.failAt(root.Line, "the file holds %s, where a cluster file has keys such as cluster_name and provider",
+			root.Kind)
 	}
 	l.warnOfRepeats(documents[0])
 	l.top = section{loader: l, node: root}

@@ -41,7 +41,8 @@ func (l *loader) readNodeTypes() {
 	default:
 		l.declareTypes(l.defaultTypes())
 	}
-	if l.findHeadType(); l.err != nil {
+	l.findHeadType()
+	if l.err != nil {
 		return
 	}
 	slices.SortFunc(l.types, func(a, b declaredType) int { return strings.Compare(a.name, b.name) })
@@ -102,14 +103,16 @@ func (l *loader) declareTypes(types section) {
 	}
 	base := l.top.section("worker_nodes").node
 	if len(base.Entries())*len(types.node.Entries()) > tree.MaxValues {
-		l.top.refuse("worker_nodes", "comes to more than the limit of %d values, with a copy in every node type", tree.MaxValues)
+		l.top.refuse("worker_nodes",
+			"comes to more than the limit of %d values, with a copy in every node type", tree.MaxValues)
 	} else if len(base.Entries()) > 0 {
 		l.top.warn("worker_nodes", "is obsolete: its keys are taken as defaults for the node_config of every type")
 	}
 	types.each(func(one section, name string) {
 		l.checkName(one.line(name), "the name of a node type", name)
 		if slices.Contains(typeKeys, name) {
-			l.failAt(one.line(name), "%s is indented as if it were a node type: indent it below the type that it belongs to", name)
+			l.failAt(one.line(name), "%s is indented as if it were a node type: "+
+				"indent it below the type that it belongs to", name)
 		}
 		entry := one.section(name)
 		entry.prefix = fmt.Sprintf("node type %q: ", name)
@@ -139,7 +142,9 @@ func (l *loader) declareLegacyTypes() {
 		// The section's other keys are the provider's, even those that a node type also has.
 		entry.node = &tree.Node{Kind: tree.Map, Fields: slices.DeleteFunc(slices.Clone(entry.node.Entries()),
 			func(field tree.Field) bool { return field.Key != "resources" })}
-		l.types = append(l.types, declaredType{name: each.name, entry: entry, limits: each.limits, nodeConfig: nodeConfig})
+		l.types = append(l.types, declaredType{
+			name: each.name, entry: entry, limits: each.limits, nodeConfig: nodeConfig,
+		})
 	}
 	l.config.Policy.HeadType = headType
 	l.warnAt(max(l.top.line("head_node"), l.top.line("worker_nodes")),
@@ -157,7 +162,9 @@ func (l *loader) declareLocalType() {
 		l.declareTypes(types)
 		return
 	}
-	l.types = []declaredType{{name: LocalType, entry: section{loader: l}, limits: l.top, nodeConfig: &tree.Node{Kind: tree.Map}}}
+	l.types = []declaredType{
+		{name: LocalType, entry: section{loader: l}, limits: l.top, nodeConfig: &tree.Node{Kind: tree.Map}},
+	}
 }
 
 func (l *loader) typeNames() []string {
@@ -194,7 +201,8 @@ func (l *loader) findHeadType() {
 		l.top.refuse(key, "%s is not a node type: %s", tree.QuoteKey(written), l.typeAdvice(written))
 	case l.dialect.Standalone:
 	case len(l.types) == 0:
-		l.top.refuse(typesKey, "is missing or empty: provider %q needs a type for the head and one for the workers", policy.Provider)
+		l.top.refuse(typesKey, "is missing or empty: provider %q needs a type for the head and one for the workers",
+			policy.Provider)
 	default:
 		l.failAt(l.top.line(typesKey), "%s is missing: %s", key, l.typeAdvice(""))
 	}
@@ -234,7 +242,8 @@ func (l *loader) readPlacement(declared declaredType, nodeType *events.NodeType)
 	nodeType.InstanceType = cmp.Or(node.Get("InstanceType").Scalar(), node.Get("machineType").Scalar(),
 		node.Get("acceleratorType").Scalar(), node.Get("azure_arm_parameters", "vmSize").Scalar())
 	if nodeType.InstanceType != "" {
-		l.checkName(declared.entry.line("node_config"), declared.entry.prefix+"the instance type", nodeType.InstanceType)
+		what := declared.entry.prefix + "the instance type"
+		l.checkName(declared.entry.line("node_config"), what, nodeType.InstanceType)
 	}
 	// Network interfaces name their own subnets, and EC2 refuses another beside them.
 	if !l.dialect.EC2 || node.Get("NetworkInterfaces") != nil {

@@ -20,7 +20,8 @@ func (l *loader) readProvider() {
 		return
 	}
 	if !l.top.has("cluster_name") && !l.dialect.Standalone {
-		l.top.warn("cluster_name", "is not set, so it is %q: any other cluster of that name shares its nodes", policy.Cluster)
+		l.top.warn("cluster_name", "is not set, so it is %q: any other cluster of that name shares its nodes",
+			policy.Cluster)
 	}
 	l.warnOfProviderKeys()
 
@@ -30,7 +31,7 @@ func (l *loader) readProvider() {
 	*provider = Provider{
 		Type:               policy.Provider,
 		Region:             s.text("region"),
-		AvailabilityZones:  strings.FieldsFunc(s.text("availability_zone"), func(c rune) bool { return c == ',' || c == ' ' }),
+		AvailabilityZones:  strings.Fields(strings.ReplaceAll(s.text("availability_zone"), ",", " ")),
 		Namespace:          s.text("namespace"),
 		UseInternalIPs:     s.flag("use_internal_ips", false),
 		CacheStoppedNodes:  s.flag("cache_stopped_nodes", l.dialect.EC2),

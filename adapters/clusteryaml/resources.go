@@ -100,6 +100,7 @@ func (l *loader) quantity(typeName string, field tree.Field) float64 {
 			return quantity.AsFloat64Slow()
 		}
 	}
-	l.failAt(field.Line, "node type %q: the container's %s is not a Kubernetes quantity such as 2, 500m or 4Gi", typeName, keyText(field.Key))
+	l.failAt(field.Line, "node type %q: the container's %s is not a Kubernetes quantity such as 2, 500m or 4Gi",
+		typeName, keyText(field.Key))
 	return 0
 }

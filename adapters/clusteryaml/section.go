@@ -62,7 +62,8 @@ func (s section) allow(keys []string) {
 			if s.prefix != "" {
 				place = strings.TrimRight(s.prefix, ".: ") + ": "
 			}
-			s.failAt(field.Line, "%sunknown key %s: %s", place, tree.QuoteKey(field.Key), cmp.Or(cure(field.Key, keys), choices(keys)))
+			advice := cmp.Or(cure(field.Key, keys), choices(keys))
+			s.failAt(field.Line, "%sunknown key %s: %s", place, tree.QuoteKey(field.Key), advice)
 			return
 		}
 	}
@@ -192,7 +193,8 @@ func (s section) number(key string) (value float64, found bool) {
 	text := strings.TrimSpace(node.Scalar())
 	if node.Kind == tree.Int || node.Kind == tree.Float {
 		digits := strings.TrimLeft(text, "+-")
-		if text = node.Literal; strings.Contains(digits, ":") || node.Kind == tree.Int && isOctal(digits, text) {
+		text = node.Literal
+		if strings.Contains(digits, ":") || node.Kind == tree.Int && isOctal(digits, text) {
 			s.warn(key, "is %s, which YAML reads as %s: write it in plain decimals", node.Text, text)
 		}
 	}
@@ -203,7 +205,8 @@ func (s section) number(key string) (value float64, found bool) {
 	case !node.IsScalar():
 		s.refuse(key, "must be a number, and is %s", node.Kind)
 	case err != nil || math.IsNaN(value):
-		s.refuse(key, "must be a number such as 4 or 0.5, without a unit or a comma, and is %s", tree.QuoteKey(node.Text))
+		s.refuse(key, "must be a number such as 4 or 0.5, without a unit or a comma, and is %s",
+			tree.QuoteKey(node.Text))
 	default:
 		return value, true
 	}

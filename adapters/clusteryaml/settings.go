@@ -42,7 +42,8 @@ func (l *loader) readSettings() {
 			if slices.Contains(typeKeys, key) {
 				entry.refuse(key, "belongs in the node type under %s", typesKey)
 			}
-			if entry.allow(typeSettings); l.err == nil {
+			entry.allow(typeSettings)
+			if l.err == nil {
 				entry.setOnType(nodeType, key)
 			}
 		})

@@ -62,7 +62,8 @@ func (l *loader) readCommands() {
 	l.worker.SetupPlaces = append(places("setup_commands", len(l.sharedSetup)),
 		places("worker_setup_commands", len(l.worker.SetupCommands)-len(l.sharedSetup))...)
 	l.config.origin.otherSecrets = slices.Concat(l.sharedSetup, own, l.worker.InitializationCommands,
-		s.texts("head_setup_commands"), s.texts("head_start_ray_commands"), s.section("docker").texts("head_run_options"))
+		s.texts("head_setup_commands"), s.texts("head_start_ray_commands"),
+		s.section("docker").texts("head_run_options"))
 }
 
 func places(list string, count int) []string {
@@ -107,7 +108,8 @@ func (l *loader) recipeOf(name string, s section) NodeRecipe {
 		recipe.SetupCommands = s.texts("worker_setup_commands")
 		recipe.SetupPlaces = places(place+"worker_setup_commands", len(recipe.SetupCommands))
 		if len(l.sharedSetup) > 0 && !slices.Contains(recipe.SetupCommands, l.sharedSetup[0]) {
-			s.warn("worker_setup_commands", "replaces setup_commands too, as in Ray: repeat here those that this type needs")
+			s.warn("worker_setup_commands", "replaces setup_commands too, as in Ray: "+
+				"repeat here those that this type needs")
 		}
 	}
 	own := s.section("docker")

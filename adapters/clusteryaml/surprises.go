@@ -30,10 +30,12 @@ func (l *loader) warnOfCommands() {
 	head := strings.Join(s.texts("head_start_ray_commands"), "\n")
 	if strings.Contains(head, "tidelog run") && strings.Contains(head, "ray start") &&
 		!strings.Contains(head, "--no-monitor") && !strings.Contains(head, "--observe") {
-		s.warn("head_start_ray_commands", "starts tidelog beside Ray's own autoscaler, so tidelog will not act: add --no-monitor to `ray start`")
+		s.warn("head_start_ray_commands", "starts tidelog beside Ray's own autoscaler, so tidelog will not act: "+
+			"add --no-monitor to `ray start`")
 	}
 	if !c.Policy.Updaters {
-		for _, key := range []string{"file_mounts", "initialization_commands", "setup_commands", "worker_setup_commands"} {
+		keys := []string{"file_mounts", "initialization_commands", "setup_commands", "worker_setup_commands"}
+		for _, key := range keys {
 			if value := s.value(key); value != nil && len(value.Items)+len(value.Fields) > 0 && l.dialect.Processes {
 				s.warn(key, "has no effect: the process provider starts Ray and nothing else")
 			}
@@ -54,11 +56,13 @@ func (l *loader) warnOfLimits() {
 	for i, nodeType := range policy.Types {
 		room = room || nodeType.MaxWorkers > 0
 		if nodeType.MaxWorkers > policy.MaxWorkers {
-			l.types[i].limits.warn("max_workers", "%d is held down by the cluster's %s", nodeType.MaxWorkers, l.clusterLimit())
+			l.types[i].limits.warn("max_workers", "%d is held down by the cluster's %s",
+				nodeType.MaxWorkers, l.clusterLimit())
 		}
 	}
 	if !room || policy.MaxWorkers == 0 {
-		l.warnAt(l.top.line("max_workers"), "no worker can be launched: max_workers is 0 for the cluster or for every node type")
+		l.warnAt(l.top.line("max_workers"),
+			"no worker can be launched: max_workers is 0 for the cluster or for every node type")
 	}
 }
 
@@ -71,7 +75,8 @@ func (l *loader) warnOfResources() {
 			l.warnAt(declared.entry.start, "node type %q: %s", nodeType.Name, fmt.Sprintf(format, args...))
 		}
 		if field := declared.nodeConfig.Field("resources"); field.Value != nil {
-			l.warnAt(field.Line, "node type %q: resources has no effect inside node_config: move it up beside node_config", nodeType.Name)
+			l.warnAt(field.Line, "node type %q: resources has no effect inside node_config: "+
+				"move it up beside node_config", nodeType.Name)
 		}
 		_, hasCPU := l.config.Types[i].Resources[events.CPU]
 		switch {
@@ -88,7 +93,8 @@ func (l *loader) warnOfResources() {
 			shape := fmt.Sprint(nodeType.Resources, nodeType.Labels, nodeType.Priority,
 				nodeType.PricePerHour, nodeType.Free)
 			if first, taken := firstOfShape[shape]; taken {
-				warn("it has the same resources and labels as %q, so work cannot choose between them: add a label, a priority or a price", first)
+				warn("it has the same resources and labels as %q, so work cannot choose between them: "+
+					"add a label, a priority or a price", first)
 			} else {
 				firstOfShape[shape] = nodeType.Name
 			}
@@ -103,7 +109,8 @@ func (l *loader) warnOfPrices() {
 	}
 	for _, nodeType := range types {
 		if !nodeType.Priced() && nodeType.MaxWorkers > 0 {
-			l.warnAt(l.provider.line(settingsKey), "node type %q has no price_per_hour though others do, so its cost cannot be compared or reported", nodeType.Name)
+			l.warnAt(l.provider.line(settingsKey), "node type %q has no price_per_hour though others do, "+
+				"so its cost cannot be compared or reported", nodeType.Name)
 		}
 	}
 }

@@ -72,18 +72,20 @@ func (w *watcher) look() {
 		w.seen, w.quiet = data, 0
 		return
 	}
-	if w.quiet++; w.quiet < quietLooks || (w.quiet-quietLooks)%slowLooks != 0 {
+	w.quiet++
+	if w.quiet < quietLooks || (w.quiet-quietLooks)%slowLooks != 0 {
 		return
 	}
 	if err == nil && (w.Current == nil || w.rejection != "" || !bytes.Equal(data, w.Current.origin.data)) {
 		err = w.apply(data)
 	}
 	if w.checkSyncedFiles() {
-		// A change would be taken to mean that the file is good again, so a standing fault is repeated.
+		// The listener takes any new config to mean that the file is mended, so its fault is reported again.
 		w.rejection = ""
 	}
 	if err != nil && err.Error() != w.rejection {
-		if w.rejection = err.Error(); w.Rejected != nil {
+		w.rejection = err.Error()
+		if w.Rejected != nil {
 			w.Rejected(err)
 		}
 	}
@@ -105,7 +107,8 @@ func (w *watcher) apply(data []byte) error {
 }
 
 func (w *watcher) announce(config *Config) {
-	if w.Current = config; w.Changed != nil {
+	w.Current = config
+	if w.Changed != nil {
 		w.Changed(config)
 	}
 }
@@ -114,13 +117,17 @@ func (w *watcher) announce(config *Config) {
 func (c *Config) checkSuccessor(next *Config) error {
 	was, now := &c.Policy, &next.Policy
 	rest, shortened := bytes.CutPrefix(c.origin.data, next.origin.data)
+	lostLastNewline := bytes.HasSuffix(rest, []byte("\n")) && !bytes.HasSuffix(next.origin.data, []byte("\n"))
 	switch {
-	case shortened && len(bytes.TrimSpace(rest)) > 0 && bytes.HasSuffix(rest, []byte("\n")) && !bytes.HasSuffix(next.origin.data, []byte("\n")):
-		return fmt.Errorf("the file looks cut off after %d bytes: if it is complete, end it with a newline", len(next.origin.data))
+	case shortened && len(bytes.TrimSpace(rest)) > 0 && lostLastNewline:
+		return fmt.Errorf("the file looks cut off after %d bytes: if it is complete, end it with a newline",
+			len(next.origin.data))
 	case c.origin.declaresTypes && !next.origin.declaresTypes:
-		return fmt.Errorf("the file has lost its node types, so it looks cut off: put %s back, or restart tidelog to use the defaults", typesKey)
+		return fmt.Errorf("the file has lost its node types, so it looks cut off: "+
+			"put %s back, or restart tidelog to use the defaults", typesKey)
 	case was.Cluster != now.Cluster || was.Provider != now.Provider || was.Scope != now.Scope:
-		return fmt.Errorf("the file now describes cluster %q (%s %s), and this daemon runs %q (%s %s): undo the edit, or start another daemon",
+		return fmt.Errorf("the file now describes cluster %q (%s %s), and this daemon runs %q (%s %s): "+
+			"undo the edit, or start another daemon",
 			now.Cluster, now.Provider, now.Scope, was.Cluster, was.Provider, was.Scope)
 	}
 	return nil
@@ -141,7 +148,8 @@ func (w *watcher) checkSyncedFiles() bool {
 	if err != nil {
 		return false
 	}
-	if w.stamp = stamp; contents == w.Current.ContentsHash {
+	w.stamp = stamp
+	if contents == w.Current.ContentsHash {
 		return false
 	}
 	next := *w.Current

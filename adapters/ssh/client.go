@@ -49,9 +49,14 @@ func New(options Options) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{config: options.Config, pins: pins{filepath.Join(root, "host-keys")}, sessions: filepath.Join(root, "sessions")}
+	c := &Client{
+		config:   options.Config,
+		pins:     pins{filepath.Join(root, "host-keys")},
+		sessions: filepath.Join(root, "sessions"),
+	}
 	// A killed daemon leaves its sessions' folders behind.
-	if err := errors.Join(os.RemoveAll(c.sessions), os.MkdirAll(c.sessions, 0o700), os.MkdirAll(c.pins.dir, 0o700)); err != nil {
+	err = errors.Join(os.RemoveAll(c.sessions), os.MkdirAll(c.sessions, 0o700), os.MkdirAll(c.pins.dir, 0o700))
+	if err != nil {
 		return nil, fmt.Errorf("preparing the folder for host keys: %w", err)
 	}
 	return c, nil

@@ -21,9 +21,15 @@ var diagnoses = []struct {
 }{
 	{"REMOTE HOST IDENTIFICATION HAS CHANGED", errKeyChanged},
 	{"you have requested strict checking", errKeyChanged},
-	{"UNPROTECTED PRIVATE KEY FILE", &setup.RefusedError{Reason: "ssh ignores auth.ssh_private_key because others can read it: chmod 600 the file"}},
-	{"bad configuration options", &setup.RefusedError{Reason: "ssh rejects its config file on the head: run ssh there to see why"}},
-	{"Bad owner or permissions", &setup.RefusedError{Reason: "ssh rejects the permissions of its config file on the head: chmod 600 ~/.ssh/config"}},
+	{"UNPROTECTED PRIVATE KEY FILE", &setup.RefusedError{
+		Reason: "ssh ignores auth.ssh_private_key because others can read it: chmod 600 the file",
+	}},
+	{"bad configuration options", &setup.RefusedError{
+		Reason: "ssh rejects its config file on the head: run ssh there to see why",
+	}},
+	{"Bad owner or permissions", &setup.RefusedError{
+		Reason: "ssh rejects the permissions of its config file on the head: chmod 600 ~/.ssh/config",
+	}},
 	{"username contains invalid characters", &setup.RefusedError{Reason: "ssh rejects auth.ssh_user as a user name"}},
 	{"Permission denied", errors.New("the host refuses the login: check auth.ssh_user and auth.ssh_private_key")},
 	{"Could not resolve hostname", errors.New("the host's name does not resolve")},

@@ -36,7 +36,8 @@ func destination(config *clusteryaml.Config, instance events.Instance) (host str
 	case net.ParseIP(host) == nil && !hostName.MatchString(host):
 		return "", nil, fmt.Errorf("%q is neither an address nor a host name", host)
 	case host != instance.IP && net.ParseIP(instance.IP) != nil:
-		// Ray connects by address. This makes ssh read its config twice, so that entries for the name and the address both apply.
+		// Ray connects by address. This makes ssh read its config twice,
+		// so that entries for the name and the address both apply.
 		options = asOptions("HostName="+instance.IP, "CanonicalizeHostname=yes")
 	}
 	return host, options, nil

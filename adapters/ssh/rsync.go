@@ -41,7 +41,8 @@ func (s *session) Copy(ctx context.Context, transfer setup.Transfer) error {
 		// Files come and go in a directory that is in use, and all that remain were copied.
 		return nil
 	case rsyncNoProtocol:
-		return fmt.Errorf("rsync: %w: check that the node's .bashrc prints nothing in a shell that is not interactive", err)
+		return fmt.Errorf("rsync: %w: "+
+			"check that the node's .bashrc prints nothing in a shell that is not interactive", err)
 	case rsyncBrokenStream, rsyncNotFound:
 		return fmt.Errorf("rsync: %w: check that the node has rsync, and room for the files", err)
 	}

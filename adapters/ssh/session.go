@@ -103,7 +103,8 @@ func (s *session) connect(ctx context.Context, output io.Writer) error {
 	if err != nil {
 		return fmt.Errorf("preparing an ssh session: %w", err)
 	}
-	master := exec.Command("ssh", slices.Concat(s.options, asOptions("ControlMaster=yes", "StrictHostKeyChecking="+checking), []string{"-N", "--", s.host})...)
+	own := asOptions("ControlMaster=yes", "StrictHostKeyChecking="+checking)
+	master := exec.Command("ssh", slices.Concat(s.options, own, []string{"-N", "--", s.host})...)
 	master.Dir, master.Stderr = s.dir, complaints
 	lifetime, hangUp := context.WithCancel(context.Background())
 	opened := &connection{hangUp: hangUp, closed: make(chan struct{})}
@@ -165,7 +166,8 @@ func (s *session) trust() error {
 
 // clientArgs are those of an ssh that uses the session's connection, up to the host.
 func (s *session) clientArgs(terminal string) []string {
-	return slices.Concat(s.options, asOptions("ControlMaster=no", "StrictHostKeyChecking=yes", "RemoteCommand=none"), []string{terminal, "--"})
+	own := asOptions("ControlMaster=no", "StrictHostKeyChecking=yes", "RemoteCommand=none")
+	return slices.Concat(s.options, own, []string{terminal, "--"})
 }
 
 func (s *session) Run(ctx context.Context, command setup.Command) error {

@@ -77,7 +77,10 @@ func outline(config *clusteryaml.Config) *recipeOutline {
 		Types: map[string]typeOutline{},
 	}
 	for _, each := range config.Types {
-		result.Types[each.Name] = typeOutline{len(each.InitializationCommands), len(each.SetupCommands), len(each.StartCommands), each.Docker != nil}
+		result.Types[each.Name] = typeOutline{
+			Initialization: len(each.InitializationCommands), Setup: len(each.SetupCommands),
+			Start: len(each.StartCommands), Docker: each.Docker != nil,
+		}
 	}
 	return result
 }

@@ -116,7 +116,9 @@ func (r checkResult) describeType(page settingsPage, nodeType events.NodeType) {
 	page.rowIf(nodeType.Priced(), "price_per_hour", nodeType.PricePerHour)
 	if r.Recipe != nil && policy.Updaters && nodeType.MaxWorkers > 0 {
 		recipe := r.Recipe.Types[nodeType.Name]
-		page.row("commands", fmt.Sprintf("%d initialization, %d setup, %d start", recipe.Initialization, recipe.Setup, recipe.Start))
+		counts := fmt.Sprintf("%d initialization, %d setup, %d start",
+			recipe.Initialization, recipe.Setup, recipe.Start)
+		page.row("commands", counts)
 		page.rowIf(recipe.Docker, "docker", true)
 	}
 }

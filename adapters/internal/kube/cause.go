@@ -70,7 +70,8 @@ func (p *podJSON) diagnose() (state events.InstanceState, problem events.Problem
 		}
 		return events.InstanceGone, problem, preempted
 	case ended:
-		if problem, preempted = p.disruption(); !preempted {
+		problem, preempted = p.disruption()
+		if !preempted {
 			problem = p.failure(ray)
 		}
 		return events.InstanceFailed, problem, preempted
@@ -105,7 +106,8 @@ func (p *podJSON) condition(kind, status string) (condition, bool) {
 // disruption is an eviction, a preemption or the loss of the pod's node.
 func (p *podJSON) disruption() (events.Problem, bool) {
 	if p.Status.Reason == "Evicted" {
-		return events.Problem{Class: events.ProblemCapacity, Code: p.Status.Reason, Message: clip(p.Status.Message)}, true
+		message := clip(p.Status.Message)
+		return events.Problem{Class: events.ProblemCapacity, Code: p.Status.Reason, Message: message}, true
 	}
 	if target, found := p.condition("DisruptionTarget", "True"); found {
 		return events.Problem{Class: events.ProblemCapacity, Code: target.Reason, Message: clip(target.Message)}, true
@@ -131,7 +133,8 @@ func (p *podJSON) failure(ray containerStatus) events.Problem {
 // obstacle is what keeps a pod from starting. One that is merely on its way has none.
 func (p *podJSON) obstacle() events.Problem {
 	if unplaced, found := p.condition("PodScheduled", "False"); found {
-		return events.Problem{Class: events.ProblemCapacity, Code: cmp.Or(unplaced.Reason, "Unschedulable"), Message: clip(unplaced.Message)}
+		code := cmp.Or(unplaced.Reason, "Unschedulable")
+		return events.Problem{Class: events.ProblemCapacity, Code: code, Message: clip(unplaced.Message)}
 	}
 	for _, status := range slices.Concat(p.Status.Init, p.Status.Containers) {
 		if problem := status.obstacle(); problem.Code != "" {
@@ -154,8 +157,9 @@ func (s containerStatus) obstacle() events.Problem {
 		return events.Problem{}
 	case imagePull, "ImagePullBackOff":
 		return events.Problem{
-			Class: events.ProblemConfig, Code: imagePull, Message: clip(backOffPrefix.ReplaceAllString(waiting.Message, "")),
-			Fix: fmt.Sprintf("check the image of container %q, and imagePullSecrets", s.Name),
+			Class: events.ProblemConfig, Code: imagePull,
+			Message: clip(backOffPrefix.ReplaceAllString(waiting.Message, "")),
+			Fix:     fmt.Sprintf("check the image of container %q, and imagePullSecrets", s.Name),
 		}
 	case "InvalidImageName", "ErrImageNeverPull", "CreateContainerConfigError":
 		return events.Problem{Class: events.ProblemConfig, Code: waiting.Reason, Message: clip(waiting.Message)}
@@ -173,8 +177,9 @@ func (s containerStatus) obstacle() events.Problem {
 func (t *termination) problem(container string) events.Problem {
 	if t.Reason == oomKilled {
 		return events.Problem{
-			Class: events.ProblemConfig, Code: oomKilled, Message: fmt.Sprintf("container %q was killed for lack of memory", container),
-			Fix: "raise its memory limit",
+			Class: events.ProblemConfig, Code: oomKilled,
+			Message: fmt.Sprintf("container %q was killed for lack of memory", container),
+			Fix:     "raise its memory limit",
 		}
 	}
 	return events.Problem{

@@ -64,14 +64,17 @@ func Connect(kubeconfig, namespace string) (*Client, error) {
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, &clientcmd.ConfigOverrides{})
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, fmt.Errorf("found no Kubernetes credentials: run in a pod that mounts its service account's token, or set %s", clientcmd.RecommendedConfigPathEnvVar)
+		return nil, fmt.Errorf("found no Kubernetes credentials: "+
+			"run in a pod that mounts its service account's token, or set %s",
+			clientcmd.RecommendedConfigPathEnvVar)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("reading the Kubernetes credentials: %w", err)
 	}
 	if config.BearerTokenFile != "" {
 		// By default a refused token stays in use for up to a minute. This source drops it at once.
-		config.Wrap(transport.ResettableTokenSourceWrapTransport(transport.NewCachedFileTokenSource(config.BearerTokenFile)))
+		tokens := transport.NewCachedFileTokenSource(config.BearerTokenFile)
+		config.Wrap(transport.ResettableTokenSourceWrapTransport(tokens))
 		config.BearerToken, config.BearerTokenFile = "", ""
 	}
 	scheme := runtime.NewScheme()
@@ -135,7 +138,8 @@ func (c *Client) Delete(ctx context.Context, pod Pod) error {
 }
 
 func (c *Client) request(verb string, resource Resource) *rest.Request {
-	return c.rest.Verb(verb).AbsPath(resource.prefix).Namespace(c.Namespace).Resource(resource.plural).MaxRetries(throttleRetries)
+	request := c.rest.Verb(verb).AbsPath(resource.prefix).Namespace(c.Namespace).Resource(resource.plural)
+	return request.MaxRetries(throttleRetries)
 }
 
 func (c *Client) send(ctx context.Context, body any, request func() *rest.Request) ([]byte, error) {
@@ -169,5 +173,6 @@ func (c *Client) podQuery(query url.Values) *rest.Request {
 }
 
 func (c *Client) watchPods(ctx context.Context, selector, version string) (io.ReadCloser, error) {
-	return c.podQuery(url.Values{"labelSelector": {selector}, "resourceVersion": {version}, "watch": {"true"}}).Stream(ctx)
+	query := url.Values{"labelSelector": {selector}, "resourceVersion": {version}, "watch": {"true"}}
+	return c.podQuery(query).Stream(ctx)
 }

@@ -49,7 +49,8 @@ func unanswered(err error) events.Problem {
 }
 
 func answered(status int, reason, message string) events.Problem {
-	problem := events.Problem{Class: events.ProblemUnknown, Code: cmp.Or(reason, http.StatusText(status)), Message: clip(message)}
+	code := cmp.Or(reason, http.StatusText(status))
+	problem := events.Problem{Class: events.ProblemUnknown, Code: code, Message: clip(message)}
 	switch status {
 	case http.StatusTooManyRequests:
 		problem.Class = events.ProblemThrottled
@@ -62,9 +63,13 @@ func answered(status int, reason, message string) events.Problem {
 	case http.StatusForbidden, http.StatusUnprocessableEntity, http.StatusRequestEntityTooLarge:
 		problem = Refusal(message)
 	case http.StatusBadRequest:
-		if problem = Refusal(message); problem.Code != webhookDenied {
+		problem = Refusal(message)
+		if problem.Code != webhookDenied {
 			// The decoder's complaint may quote the object.
-			problem = events.Problem{Class: events.ProblemConfig, Code: "BadRequest", Message: "the API server cannot read the object", Fix: dryRun}
+			problem = events.Problem{
+				Class: events.ProblemConfig, Code: "BadRequest",
+				Message: "the API server cannot read the object", Fix: dryRun,
+			}
 		}
 	}
 	return problem
@@ -79,7 +84,8 @@ var (
 	forbidden = regexp.MustCompile(`(?s)^.*? is forbidden: `)
 	webhook   = regexp.MustCompile(`admission webhook "[^"]*" denied the request|ValidatingAdmissionPolicy '[^']*'`)
 	quoted    = regexp.MustCompile(`"(?:[^"\\]|\\.)*"`)
-	badField  = regexp.MustCompile(`(?:spec|metadata)[^\s:,]*: (?:Invalid value|Required value|Unsupported value|Duplicate value|Not found|Forbidden|Too long|Too many)`)
+	badField  = regexp.MustCompile(`(?:spec|metadata)[^\s:,]*: ` +
+		`(?:Invalid value|Required value|Unsupported value|Duplicate value|Not found|Forbidden|Too long|Too many)`)
 )
 
 // Refusal classifies the API server's reason for not admitting an object, which the KubeRay operator
@@ -89,14 +95,24 @@ func Refusal(message string) events.Problem {
 	cause := forbidden.ReplaceAllString(message, "")
 	switch {
 	case webhook.MatchString(message):
-		return events.Problem{Class: events.ProblemConfig, Code: webhookDenied, Message: webhook.FindString(message), Fix: dryRun}
+		return events.Problem{
+			Class: events.ProblemConfig, Code: webhookDenied, Message: webhook.FindString(message), Fix: dryRun,
+		}
 	case strings.Contains(message, " is invalid: "):
 		fields := slices.Compact(badField.FindAllString(quoted.ReplaceAllString(message, ""), 10))
-		return events.Problem{Class: events.ProblemConfig, Code: "Invalid", Message: clip(strings.Join(fields, "; ")), Fix: dryRun}
+		return events.Problem{
+			Class: events.ProblemConfig, Code: "Invalid", Message: clip(strings.Join(fields, "; ")), Fix: dryRun,
+		}
 	case strings.HasPrefix(cause, "exceeded quota"), strings.HasPrefix(cause, "status unknown for quota"):
-		return events.Problem{Class: events.ProblemQuota, Code: "ExceededQuota", Message: clip(cause), Fix: "raise the namespace's ResourceQuota, or free some of it"}
+		return events.Problem{
+			Class: events.ProblemQuota, Code: "ExceededQuota", Message: clip(cause),
+			Fix: "raise the namespace's ResourceQuota, or free some of it",
+		}
 	case strings.HasPrefix(cause, "User "):
-		return events.Problem{Class: events.ProblemDenied, Code: "Forbidden", Message: clip(cause), Fix: "add that verb to the service account's role"}
+		return events.Problem{
+			Class: events.ProblemDenied, Code: "Forbidden", Message: clip(cause),
+			Fix: "add that verb to the service account's role",
+		}
 	}
 	return events.Problem{Class: events.ProblemConfig, Code: "Refused", Message: clip(cause)}
 }
@@ -116,7 +132,8 @@ func Unsettled(err error) error {
 // clip bounds another system's text, which is logged once for each pod.
 func clip(text string) string {
 	const limit = 600
-	if text = strings.Join(strings.Fields(text), " "); len(text) > limit {
+	text = strings.Join(strings.Fields(text), " ")
+	if len(text) > limit {
 		text = text[:limit] + "…"
 	}
 	return strings.ToValidUTF8(text, "")

@@ -110,7 +110,9 @@ func (c *Client) listPods(ctx context.Context, selector string) (pods []Pod, ver
 		}
 		// A proxy's stray answer must not pass for a cluster without pods.
 		if json.Unmarshal(data, &page) != nil || page.Kind != "PodList" {
-			return nil, "", &events.Problem{Class: events.ProblemUnknown, Code: "BadAnswer", Message: "the API server's answer is no list of pods"}
+			return nil, "", &events.Problem{
+				Class: events.ProblemUnknown, Code: "BadAnswer", Message: "the API server's answer is no list of pods",
+			}
 		}
 		for i := range page.Items {
 			pods = append(pods, page.Items[i].lean())

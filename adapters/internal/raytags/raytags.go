@@ -9,7 +9,7 @@ const (
 	Cluster = "ray-cluster-name"
 	// Name is called "Name" on EC2.
 	Name = "ray-node-name"
-	// Kind is KindHead, KindWorker or KindUnmanaged.
+	// Kind is KindHead, KindWorker, or "unmanaged" for a node that no autoscaler touches.
 	Kind = "ray-node-type"
 	// Type is a key of available_node_types.
 	Type         = "ray-user-node-type"
@@ -26,9 +26,8 @@ const (
 
 // The values of Kind.
 const (
-	KindHead      = "head"
-	KindWorker    = "worker"
-	KindUnmanaged = "unmanaged"
+	KindHead   = "head"
+	KindWorker = "worker"
 )
 
 // The values of Status, in the order in which a worker passes through them.

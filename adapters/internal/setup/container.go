@@ -67,7 +67,8 @@ func (m *machine) inspect(ctx context.Context, script string) (inspection, error
 // inspectContainer finds no container on a host that has no engine yet.
 func (m *machine) inspectContainer(ctx context.Context) (found inspection, err error) {
 	err = m.within(ctx, "docker.container_name", choreLimit, func(ctx context.Context) (err error) {
-		found, err = m.inspect(ctx, m.docker("container", "inspect", m.recipe.Docker.ContainerName)+" 2>/dev/null || true")
+		inspect := m.docker("container", "inspect", m.recipe.Docker.ContainerName)
+		found, err = m.inspect(ctx, inspect+" 2>/dev/null || true")
 		return err
 	})
 	return found, err
@@ -94,7 +95,10 @@ func (m *machine) isCurrent(found inspection) bool {
 		return false
 	}
 	for _, wanted := range m.config.Mounts {
-		if !slices.ContainsFunc(found.Mounts, func(mount struct{ Source string }) bool { return path.Clean(mount.Source) == m.onHost(wanted.Remote) }) {
+		isWanted := func(mount struct{ Source string }) bool {
+			return path.Clean(mount.Source) == m.onHost(wanted.Remote)
+		}
+		if !slices.ContainsFunc(found.Mounts, isWanted) {
 			return false
 		}
 	}
@@ -161,7 +165,8 @@ func (m *machine) startContainer(ctx context.Context) error {
 	if err != nil {
 		return fmt.Errorf("inspecting the image: %w", err)
 	}
-	args := []string{"run", "--rm", "--name", settings.ContainerName, "-d", "-it", "--label", containerLabel + "=" + m.containerSettings()}
+	label := containerLabel + "=" + m.containerSettings()
+	args := []string{"run", "--rm", "--name", settings.ContainerName, "-d", "-it", "--label", label}
 	for _, mount := range m.config.Mounts {
 		args = append(args, bindMount(m.onHost(mount.Remote), resolve(mount.Remote, image.home()))...)
 	}
@@ -171,7 +176,8 @@ func (m *machine) startContainer(ctx context.Context) error {
 		return err
 	}
 	// Run options are shell text by definition: one entry may hold several words, or $(id -u).
-	line := slices.Concat([]string{m.docker(args...)}, settings.RunOptions, detected, []string{words("--net=host", settings.Image, "bash")})
+	last := words("--net=host", settings.Image, "bash")
+	line := slices.Concat([]string{m.docker(args...)}, settings.RunOptions, detected, []string{last})
 	for i := range line {
 		line[i] = strings.TrimSpace(line[i])
 	}
@@ -199,12 +205,14 @@ func (m *machine) detectRunOptions(ctx context.Context) ([]string, error) {
 		}
 		var kibibytes int64
 		if _, err := fmt.Sscanf(answer, "MemAvailable: %d", &kibibytes); err == nil {
-			options = append(options, "--shm-size="+strconv.FormatInt(min(kibibytes*1024*sharedMemoryPercent/100, maxSharedMemory), 10)+"b")
+			size := min(kibibytes*1024*sharedMemoryPercent/100, maxSharedMemory)
+			options = append(options, "--shm-size="+strconv.FormatInt(size, 10)+"b")
 		}
 	}
 	if !settings.DisableAutomaticRuntimeDetection && !strings.Contains(given, "--runtime") {
 		answer, err := m.ask(ctx, m.docker("info", "-f", "{{.Runtimes}}")+
-			" 2>/dev/null | grep nvidia-container-runtime >/dev/null && nvidia-smi >/dev/null 2>&1 && echo nvidia || true")
+			" 2>/dev/null | grep nvidia-container-runtime >/dev/null "+
+			"&& nvidia-smi >/dev/null 2>&1 && echo nvidia || true")
 		if err != nil {
 			return nil, fmt.Errorf("looking for NVIDIA's runtime: %w", err)
 		}

@@ -26,7 +26,8 @@ type item struct {
 func (m *machine) items() []item {
 	var items []item
 	for _, mount := range m.config.Mounts {
-		items = append(items, item{place: fmt.Sprintf("file_mounts[%d]", len(items)), remote: mount.Remote, local: mount.Local})
+		place := fmt.Sprintf("file_mounts[%d]", len(items))
+		items = append(items, item{place: place, remote: mount.Remote, local: mount.Local})
 	}
 	home, _ := os.UserHomeDir()
 	for i, name := range m.config.SyncedFiles {
@@ -34,7 +35,8 @@ func (m *machine) items() []item {
 		if rest, inHome := cutHome(name); inHome {
 			local = filepath.Join(home, rest)
 		}
-		items = append(items, item{place: fmt.Sprintf("cluster_synced_files[%d]", i), remote: name, local: local, synced: true})
+		place := fmt.Sprintf("cluster_synced_files[%d]", i)
+		items = append(items, item{place: place, remote: name, local: local, synced: true})
 	}
 	return items
 }
@@ -133,7 +135,8 @@ func (m *machine) copyIntoContainer(ctx context.Context) error {
 		if !each.synced || err != nil {
 			continue
 		}
-		err = m.within(ctx, each.place+": copying it into the container", m.commandLimit, func(ctx context.Context) error {
+		step := each.place + ": copying it into the container"
+		err = m.within(ctx, step, m.commandLimit, func(ctx context.Context) error {
 			if err := m.findContainerHome(ctx); err != nil {
 				return err
 			}
@@ -141,7 +144,8 @@ func (m *machine) copyIntoContainer(ctx context.Context) error {
 			if directory {
 				source += "/."
 			}
-			return m.runOnHost(ctx, m.docker("exec", name, "mkdir", "-p", path.Dir(target))+" && "+m.docker("cp", source, name+":"+target))
+			makeParent := m.docker("exec", name, "mkdir", "-p", path.Dir(target))
+			return m.runOnHost(ctx, makeParent+" && "+m.docker("cp", source, name+":"+target))
 		})
 		if err != nil {
 			return err

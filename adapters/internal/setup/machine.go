@@ -35,7 +35,9 @@ type machine struct {
 	home, containerHome string
 }
 
-func newMachine(transport Transport, config *clusteryaml.Config, recipe *clusteryaml.NodeRecipe, output io.Writer) *machine {
+func newMachine(
+	transport Transport, config *clusteryaml.Config, recipe *clusteryaml.NodeRecipe, output io.Writer,
+) *machine {
 	if output == nil {
 		output = io.Discard
 	}
@@ -136,7 +138,8 @@ func (m *machine) runBesideRay(ctx context.Context, env environment, command str
 			command = strings.ReplaceAll(command, "~/", m.containerHome+"/")
 		}
 	}
-	return m.runOnHost(ctx, m.docker("exec", "-it", m.recipe.Docker.ContainerName, "/bin/bash", "-c", inLoginShell(env.before(command))))
+	script := inLoginShell(env.before(command))
+	return m.runOnHost(ctx, m.docker("exec", "-it", m.recipe.Docker.ContainerName, "/bin/bash", "-c", script))
 }
 
 // ask returns the standard output of a script that runs in the user's login shell on the host.
@@ -145,10 +148,12 @@ func (m *machine) ask(ctx context.Context, script string) (string, error) {
 }
 
 func answering(script string) string {
-	return `tidelog_answer=$(` + script + `) && printf '%s%s%s\n' ` + Quote(answerMark) + ` "$tidelog_answer" ` + Quote(answerMark)
+	mark := Quote(answerMark)
+	return `tidelog_answer=$(` + script + `) && printf '%s%s%s\n' ` + mark + ` "$tidelog_answer" ` + mark
 }
 
-// capture returns a command's marked answer. Answers can hold a container's environment, so they stay out of the output.
+// capture returns a command's marked answer. Answers can hold a container's environment,
+// so they stay out of the output.
 func (m *machine) capture(ctx context.Context, command Command) (string, error) {
 	var printed cappedBuffer
 	command.Stdout, command.Stderr = &printed, m.output

@@ -34,7 +34,8 @@ func words(args ...string) string {
 // inLoginShell runs a script in the shell that Ray gives commands. It is interactive because most .bashrc files
 // return early otherwise, before they activate conda. The line break ends a trailing comment or here-document.
 func inLoginShell(script string) string {
-	return words("bash", "--login", "-c", "-i", "source ~/.bashrc; export OMP_NUM_THREADS=1 PYTHONWARNINGS=ignore && ("+script+"\n)")
+	const prelude = "source ~/.bashrc; export OMP_NUM_THREADS=1 PYTHONWARNINGS=ignore"
+	return words("bash", "--login", "-c", "-i", prelude+" && ("+script+"\n)")
 }
 
 // environment holds variables by name.

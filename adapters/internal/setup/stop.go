@@ -24,7 +24,8 @@ var (
 // endRaylets succeeds once the user has no raylet. Ray's workers and agents end with theirs.
 const endRaylets = `for signal in TERM TERM TERM KILL KILL KILL KILL KILL; do
 	processes=$(ps -A -o uid= -o pid= -o stat= -o comm=) || exit
-	raylets=$(echo "$processes" | awk -v user="$(id -u)" '$1 == user && $3 !~ /Z/ && $NF ~ /(^|\/)raylet$/ { print $2 }') || exit
+	raylets=$(echo "$processes" |
+		awk -v user="$(id -u)" '$1 == user && $3 !~ /Z/ && $NF ~ /(^|\/)raylet$/ { print $2 }') || exit
 	test -n "$raylets" || exit 0
 	kill -s "$signal" $raylets
 	sleep 1
@@ -62,9 +63,11 @@ func StopRay(ctx context.Context, transport Transport, options StopOptions) erro
 		}
 		return m.within(ctx, "ending the raylet", killLimit, m.endRaylets)
 	}
-	stopped := m.within(ctx, "ray stop", stopLimit, func(ctx context.Context) error { return m.runOnHost(ctx, stopCommand(recipe)) })
+	stopped := m.within(ctx, "ray stop", stopLimit, func(ctx context.Context) error {
+		return m.runOnHost(ctx, stopCommand(recipe))
+	})
 	err := m.within(ctx, "ending the raylet", killLimit, m.endRaylets)
-	// Without ps there is only the word of `ray stop`.
+	// On a machine without ps, the exit status of `ray stop` has to be trusted.
 	if exit, ran := errors.AsType[*ExitError](err); ran && exit.Status == commandNotFound {
 		return stopped
 	}

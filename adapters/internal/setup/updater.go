@@ -39,7 +39,7 @@ type update struct {
 	request  dispatch.UpdateRequest
 	nodeType *events.NodeType
 	env      environment
-	// noRestart forbids ending Ray, and asked says that the request's InUse has had its say.
+	// noRestart forbids ending Ray, and asked says that the request's InUse has been consulted.
 	noRestart, asked bool
 	// deferred says that a step which the config calls for was left out to keep Ray.
 	deferred bool
@@ -58,7 +58,10 @@ func (u *Updater) Update(ctx context.Context, request dispatch.UpdateRequest) er
 	}
 	defer transport.Close()
 
-	run := &update{machine: newMachine(transport, config, recipe, request.Output), options: u.options, request: request, nodeType: nodeType}
+	run := &update{
+		machine: newMachine(transport, config, recipe, request.Output),
+		options: u.options, request: request, nodeType: nodeType,
+	}
 	run.noRestart = request.Mode == events.UpdateInPlace && request.NoRestart
 	if request.Step != nil {
 		run.announce = request.Step
@@ -176,7 +179,7 @@ func (u *update) install(ctx context.Context) error {
 	}
 	tags := u.hashes()
 	if u.deferred {
-		// The node serves, but must not pass for one that matches the config.
+		// The node runs Ray, but its tags must not claim that it matches the config.
 		clear(tags)
 	}
 	tags[raytags.Status] = raytags.StatusUpToDate

@@ -24,7 +24,9 @@ type batch[T any] struct {
 }
 
 // do adds id to the open batch for key, and returns what send makes of that whole batch.
-func (b *batcher[T]) do(ctx context.Context, key, id string, send func(context.Context, []string) (T, error)) (result T, _ error) {
+func (b *batcher[T]) do(
+	ctx context.Context, key, id string, send func(context.Context, []string) (T, error),
+) (result T, _ error) {
 	b.mu.Lock()
 	joined := b.open[key]
 	if joined == nil {

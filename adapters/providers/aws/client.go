@@ -63,9 +63,16 @@ func newClient(ctx context.Context, options Options) (*client, error) {
 	}, nil
 }
 
-func call[In, Out any](ctx context.Context, c *client, bucket *rate.Limiter, operation func(context.Context, *In, ...func(*ec2.Options)) (*Out, error), input *In, options ...func(*ec2.Options)) (*Out, error) {
+func call[In, Out any](
+	ctx context.Context, c *client, bucket *rate.Limiter,
+	operation func(context.Context, *In, ...func(*ec2.Options)) (*Out, error),
+	input *In, options ...func(*ec2.Options),
+) (*Out, error) {
 	if err := bucket.Wait(ctx); err != nil {
-		return nil, &events.Problem{Class: events.ProblemThrottled, Message: "the call ran out of time before its turn under tidelog's rate limit for EC2"}
+		return nil, &events.Problem{
+			Class:   events.ProblemThrottled,
+			Message: "the call ran out of time before its turn under tidelog's rate limit for EC2",
+		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
@@ -81,11 +88,15 @@ func call[In, Out any](ctx context.Context, c *client, bucket *rate.Limiter, ope
 	return nil, problem
 }
 
-// describe returns every page, sorted by id, with only the [instanceFields]. An instance that two pages show appears once.
-func (c *client) describe(ctx context.Context, bucket *rate.Limiter, filters ...types.Filter) ([]types.Instance, error) {
+// describe returns every page, sorted by id, with only the [instanceFields].
+// An instance that two pages show appears once.
+func (c *client) describe(
+	ctx context.Context, bucket *rate.Limiter, filters ...types.Filter,
+) ([]types.Instance, error) {
 	found := map[string]types.Instance{}
 	for token := (*string)(nil); ; {
-		page, err := call(ctx, c, bucket, c.api.DescribeInstances, &ec2.DescribeInstancesInput{Filters: filters, MaxResults: sdk.Int32(pageSize), NextToken: token}, trimmed)
+		input := &ec2.DescribeInstancesInput{Filters: filters, MaxResults: sdk.Int32(pageSize), NextToken: token}
+		page, err := call(ctx, c, bucket, c.api.DescribeInstances, input, trimmed)
 		if err != nil {
 			return nil, err
 		}
@@ -94,8 +105,10 @@ func (c *client) describe(ctx context.Context, bucket *rate.Limiter, filters ...
 				found[idOf(each)] = each
 			}
 		}
-		if token = page.NextToken; sdk.ToString(token) == "" {
-			return slices.SortedFunc(maps.Values(found), func(a, b types.Instance) int { return cmp.Compare(idOf(a), idOf(b)) }), nil
+		token = page.NextToken
+		if sdk.ToString(token) == "" {
+			byID := func(a, b types.Instance) int { return cmp.Compare(idOf(a), idOf(b)) }
+			return slices.SortedFunc(maps.Values(found), byID), nil
 		}
 	}
 }

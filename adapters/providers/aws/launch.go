@@ -68,14 +68,19 @@ func (p *Provider) findEarlier(ctx context.Context, request dispatch.LaunchReque
 }
 
 // launchRest makes the instances that are still missing. With an error it returns those that it has made.
-func (p *Provider) launchRest(ctx context.Context, request dispatch.LaunchRequest, claimed []types.Instance, missing int) ([]events.Instance, error) {
+func (p *Provider) launchRest(
+	ctx context.Context, request dispatch.LaunchRequest, claimed []types.Instance, missing int,
+) ([]events.Instance, error) {
 	if missing <= 0 {
 		return nil, nil
 	}
 	config := p.config()
 	recipe := config.Type(request.Type)
 	if recipe == nil {
-		return nil, &events.Problem{Class: events.ProblemConfig, Message: fmt.Sprintf("the config has no node type %q", request.Type), Fix: "add it to available_node_types"}
+		return nil, &events.Problem{
+			Class: events.ProblemConfig, Message: fmt.Sprintf("the config has no node type %q", request.Type),
+			Fix: "add it to available_node_types",
+		}
 	}
 	input, err := parseNodeConfig(recipe.NodeConfig)
 	if err != nil {
@@ -84,7 +89,8 @@ func (p *Provider) launchRest(ctx context.Context, request dispatch.LaunchReques
 	if err := p.head.check(); err != nil {
 		return nil, err
 	}
-	if len(claimed) == 0 && missing == request.Count && config.Provider.CacheStoppedNodes && input.InstanceMarketOptions == nil {
+	nothingYet := len(claimed) == 0 && missing == request.Count
+	if nothingYet && config.Provider.CacheStoppedNodes && input.InstanceMarketOptions == nil {
 		if claimed, err = p.chooseStopped(ctx, recipe, missing); err != nil {
 			return nil, err
 		}
@@ -102,7 +108,10 @@ func (p *Provider) launchRest(ctx context.Context, request dispatch.LaunchReques
 	return append(reused, fresh...), err
 }
 
-func (p *Provider) run(ctx context.Context, request dispatch.LaunchRequest, recipe *clusteryaml.NodeRecipe, input *ec2.RunInstancesInput, count int) ([]events.Instance, error) {
+func (p *Provider) run(
+	ctx context.Context, request dispatch.LaunchRequest, recipe *clusteryaml.NodeRecipe,
+	input *ec2.RunInstancesInput, count int,
+) ([]events.Instance, error) {
 	input.MinCount, input.MaxCount = sdk.Int32(1), sdk.Int32(int32(count))
 	if request.Whole {
 		input.MinCount = input.MaxCount
@@ -118,7 +127,9 @@ func (p *Provider) run(ctx context.Context, request dispatch.LaunchRequest, reci
 		return nil, err
 	}
 	if len(output.Instances) == 0 {
-		return nil, &events.Problem{Class: events.ProblemUnknown, Message: "EC2's reply to RunInstances names no instance"}
+		return nil, &events.Problem{
+			Class: events.ProblemUnknown, Message: "EC2's reply to RunInstances names no instance",
+		}
 	}
 	return grant(request, output.Instances), nil
 }
@@ -137,7 +148,8 @@ func withTags(specifications []types.TagSpecification, ours map[string]string) [
 		}
 	}
 	maps.Copy(merged, ours)
-	return append([]types.TagSpecification{{ResourceType: types.ResourceTypeInstance, Tags: ec2Tags(merged)}}, others...)
+	ofInstance := types.TagSpecification{ResourceType: types.ResourceTypeInstance, Tags: ec2Tags(merged)}
+	return append([]types.TagSpecification{ofInstance}, others...)
 }
 
 // grant does not rely on tags, which the reply to RunInstances need not carry.

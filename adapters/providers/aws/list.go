@@ -23,7 +23,7 @@ func (p *Provider) List(ctx context.Context) ([]events.Instance, error) {
 	var listed []events.Instance
 	var workers []string
 	for _, each := range found {
-		// To show an instance that is being restarted as gone would end its new tenure at birth.
+		// Listing an instance that is being restarted as gone would end the node that was just launched on it.
 		if stateOf(each) == types.InstanceStateNameStopped && (p.held.has(idOf(each)) || awaitsSetup(each)) {
 			continue
 		}
@@ -41,7 +41,8 @@ func (p *Provider) List(ctx context.Context) ([]events.Instance, error) {
 func (p *Provider) find(ctx context.Context, bucket *rate.Limiter, filters ...types.Filter) ([]types.Instance, error) {
 	literal := strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`).Replace(p.cluster)
 	found, err := p.ec2.describe(ctx, bucket, append(filters, filter("tag:"+raytags.Cluster, literal))...)
-	return slices.DeleteFunc(found, func(each types.Instance) bool { return tagOf(each, raytags.Cluster) != p.cluster }), err
+	foreign := func(each types.Instance) bool { return tagOf(each, raytags.Cluster) != p.cluster }
+	return slices.DeleteFunc(found, foreign), err
 }
 
 func (p *Provider) isWorker(instance types.Instance) bool {
@@ -72,7 +73,8 @@ func whyEnded(instance types.Instance) (problem events.Problem, preempted bool) 
 	if code == "" || strings.HasPrefix(code, "Client.UserInitiated") {
 		return events.Problem{}, false
 	}
-	problem = events.Problem{Class: events.ProblemUnknown, Code: code, Message: strings.TrimPrefix(sdk.ToString(instance.StateReason.Message), code+": ")}
+	message := strings.TrimPrefix(sdk.ToString(instance.StateReason.Message), code+": ")
+	problem = events.Problem{Class: events.ProblemUnknown, Code: code, Message: message}
 	_, name, _ := strings.Cut(code, ".")
 	if class, fix, ok := responseTo(name); ok {
 		problem.Class, problem.Fix = class, fix
@@ -81,7 +83,9 @@ func whyEnded(instance types.Instance) (problem events.Problem, preempted bool) 
 	case strings.HasPrefix(code, "Server.SpotInstance"):
 		problem.Class, preempted = events.ProblemCapacity, true
 	case code == "Client.InternalError" || strings.HasPrefix(code, "Client.Invalid"):
-		problem.Class, problem.Fix = events.ProblemConfig, "check the type's BlockDeviceMappings, and that the head's role may use their snapshots and KMS keys"
+		problem.Class = events.ProblemConfig
+		problem.Fix = "check the type's BlockDeviceMappings, " +
+			"and that the head's role may use their snapshots and KMS keys"
 	}
 	return problem, preempted
 }
@@ -146,5 +150,9 @@ func (h *headWatch) check() error {
 	if !h.gone {
 		return nil
 	}
-	return &events.Problem{Class: events.ProblemConfig, Code: "HeadGone", Message: "the cluster's head instance is stopped or terminated", Fix: "run `ray up`, or `tidelog stop` if the cluster is meant to be down"}
+	return &events.Problem{
+		Class: events.ProblemConfig, Code: "HeadGone",
+		Message: "the cluster's head instance is stopped or terminated",
+		Fix:     "run `ray up`, or `tidelog stop` if the cluster is meant to be down",
+	}
 }

@@ -15,7 +15,8 @@ import (
 const (
 	codeNotVisible = "InvalidInstanceID.NotFound"
 
-	fixCredentials = "give the head an instance profile, or renew the keys in provider.aws_credentials, ~/.aws/credentials or the daemon's AWS_* variables"
+	fixCredentials = "give the head an instance profile, " +
+		"or renew the keys in provider.aws_credentials, ~/.aws/credentials or the daemon's AWS_* variables"
 )
 
 // responses gives the class and the cure of EC2's error codes. A code also stands for those that
@@ -25,40 +26,59 @@ var responses = []struct {
 	codes string
 	fix   string
 }{
-	// A mismatch says that the first call of a launch took effect, so the launch stays open until a read shows it.
+	// IdempotentParameterMismatch means that an earlier attempt launched instances. A listing will show them.
 	{events.ProblemUnknown, codeNotVisible + " IdempotentParameterMismatch RequestTimeout RequestTimeoutException", ""},
 	{events.ProblemThrottled, "RequestLimitExceeded EC2ThrottledException Throttling ThrottlingException", ""},
 
-	{events.ProblemCapacity, "InsufficientInstanceCapacity InsufficientHostCapacity InsufficientReservedInstanceCapacity InsufficientCapacity " +
-		"InsufficientCapacityOnHost InsufficientCapacityOnOutpost InsufficientVolumeCapacity UnfulfillableCapacity ReservationCapacityExceeded IdempotentInstanceTerminated", ""},
+	{events.ProblemCapacity, "InsufficientInstanceCapacity InsufficientHostCapacity " +
+		"InsufficientReservedInstanceCapacity InsufficientCapacity " +
+		"InsufficientCapacityOnHost InsufficientCapacityOnOutpost InsufficientVolumeCapacity " +
+		"UnfulfillableCapacity ReservationCapacityExceeded IdempotentInstanceTerminated", ""},
 	{events.ProblemCapacity, "Unsupported", "if it lasts, list subnets in zones that offer this InstanceType"},
-	{events.ProblemCapacity, "InsufficientFreeAddressesInSubnet", "free addresses in the subnet, or add another to SubnetIds"},
-	{events.ProblemCapacity, "InvalidIPAddress.InUse", "a type with a fixed PrivateIpAddress can have only one instance, running or stopped"},
-	{events.ProblemCapacity, "SpotMaxPriceTooLow", "raise or remove InstanceMarketOptions.SpotOptions.MaxPrice in node_config"},
+	{events.ProblemCapacity, "InsufficientFreeAddressesInSubnet",
+		"free addresses in the subnet, or add another to SubnetIds"},
+	{events.ProblemCapacity, "InvalidIPAddress.InUse",
+		"a type with a fixed PrivateIpAddress can have only one instance, running or stopped"},
+	{events.ProblemCapacity, "SpotMaxPriceTooLow",
+		"raise or remove InstanceMarketOptions.SpotOptions.MaxPrice in node_config"},
 
-	{events.ProblemQuota, "VcpuLimitExceeded InstanceLimitExceeded MaxSpotInstanceCountExceeded VolumeLimitExceeded MaxIOPSLimitExceeded " +
-		"NetworkInterfaceLimitExceeded ResourceLimitExceeded ResourceCountExceeded RequestResourceCountExceeded", "ask for a higher quota in this region under Service Quotas, or lower the type's max_workers"},
+	{events.ProblemQuota, "VcpuLimitExceeded InstanceLimitExceeded MaxSpotInstanceCountExceeded " +
+		"VolumeLimitExceeded MaxIOPSLimitExceeded " +
+		"NetworkInterfaceLimitExceeded ResourceLimitExceeded ResourceCountExceeded " +
+		"RequestResourceCountExceeded",
+		"ask for a higher quota in this region under Service Quotas, or lower the type's max_workers"},
 
-	{events.ProblemDenied, "AuthFailure InvalidClientTokenId SignatureDoesNotMatch IncompleteSignature MissingAuthenticationToken ExpiredToken UnrecognizedClientException", fixCredentials},
-	{events.ProblemDenied, "RequestExpired", "set the head's clock right; if it is, the credentials have expired: " + fixCredentials},
-	{events.ProblemDenied, "AuthFailure.ServiceLinkedRoleCreationNotPermitted", "run `aws iam create-service-linked-role --aws-service-name spot.amazonaws.com` once for the account"},
-	{events.ProblemDenied, "OptInRequired", "subscribe the account to the AMI's Marketplace product, or enable the region"},
+	{events.ProblemDenied, "AuthFailure InvalidClientTokenId SignatureDoesNotMatch IncompleteSignature " +
+		"MissingAuthenticationToken ExpiredToken UnrecognizedClientException", fixCredentials},
+	{events.ProblemDenied, "RequestExpired",
+		"set the head's clock right; if it is, the credentials have expired: " + fixCredentials},
+	{events.ProblemDenied, "AuthFailure.ServiceLinkedRoleCreationNotPermitted",
+		"run `aws iam create-service-linked-role --aws-service-name spot.amazonaws.com` once for the account"},
+	{events.ProblemDenied, "OptInRequired",
+		"subscribe the account to the AMI's Marketplace product, or enable the region"},
 	{events.ProblemDenied, "Blocked PendingVerification", "the account itself is held: ask AWS Support"},
 	{events.ProblemDenied, "OperationNotPermitted", "turn off the instance's stop or termination protection"},
 
-	{events.ProblemConfig, "InvalidAMIID", "set ImageId in the type's node_config to an AMI of this region that the account may launch"},
-	{events.ProblemConfig, "InvalidSubnetID InvalidSubnet", "set SubnetIds in the type's node_config to subnets of this region"},
-	{events.ProblemConfig, "InvalidGroup InvalidGroupId InvalidSecurityGroupID", "set SecurityGroupIds in the type's node_config to groups of the subnet's VPC"},
+	{events.ProblemConfig, "InvalidAMIID",
+		"set ImageId in the type's node_config to an AMI of this region that the account may launch"},
+	{events.ProblemConfig, "InvalidSubnetID InvalidSubnet",
+		"set SubnetIds in the type's node_config to subnets of this region"},
+	{events.ProblemConfig, "InvalidGroup InvalidGroupId InvalidSecurityGroupID",
+		"set SecurityGroupIds in the type's node_config to groups of the subnet's VPC"},
 	{events.ProblemConfig, "InvalidKeyPair", "set KeyName in the type's node_config to a key pair of this region"},
-	{events.ProblemConfig, "InvalidInstanceType", "set InstanceType in the type's node_config to one that this region offers"},
-	{events.ProblemConfig, "InvalidLaunchTemplateId InvalidLaunchTemplateName", "set LaunchTemplate in the type's node_config to a template and version of this region"},
+	{events.ProblemConfig, "InvalidInstanceType",
+		"set InstanceType in the type's node_config to one that this region offers"},
+	{events.ProblemConfig, "InvalidLaunchTemplateId InvalidLaunchTemplateName",
+		"set LaunchTemplate in the type's node_config to a template and version of this region"},
 }
 
 // classify gives an error of the SDK its class. It drops what differs from call to call, such as
 // request ids and local ports, so that a lasting fault reads the same each time.
 func classify(err error) *events.Problem {
 	if missing, ok := errors.AsType[noCredentialsError](err); ok {
-		return &events.Problem{Class: events.ProblemDenied, Code: "NoCredentials", Message: missing.Error(), Fix: fixCredentials}
+		return &events.Problem{
+			Class: events.ProblemDenied, Code: "NoCredentials", Message: missing.Error(), Fix: fixCredentials,
+		}
 	}
 	if invalid, ok := errors.AsType[smithy.InvalidParamsError](err); ok {
 		return nodeConfigProblem(strings.Join(strings.Fields(invalid.Error()), " "))
@@ -86,7 +106,8 @@ func respond(action string, status int, code, message string) (class events.Prob
 		if action == "RunInstances" {
 			action += ", ec2:CreateTags and, for a worker's IamInstanceProfile, iam:PassRole"
 		}
-		return events.ProblemDenied, "allow ec2:" + action + " in the IAM policy of the head's role or user (see docs/migrating.md)"
+		fix := "allow ec2:" + action + " in the IAM policy of the head's role or user (see docs/migrating.md)"
+		return events.ProblemDenied, fix
 	case code == "AuthFailure" && strings.Contains(message, "ami-"):
 		// EC2 answers so for an AMI that another account has not shared.
 		code = "InvalidAMIID"
@@ -133,7 +154,10 @@ func unanswered(err error) *events.Problem {
 }
 
 func nodeConfigProblem(message string) *events.Problem {
-	return &events.Problem{Class: events.ProblemConfig, Code: "InvalidNodeConfig", Message: message, Fix: "correct the type's node_config, which takes the arguments of EC2's RunInstances"}
+	return &events.Problem{
+		Class: events.ProblemConfig, Code: "InvalidNodeConfig", Message: message,
+		Fix: "correct the type's node_config, which takes the arguments of EC2's RunInstances",
+	}
 }
 
 // problemOf returns the problem that err is, or makes one of the unknown class.
@@ -152,5 +176,7 @@ func unsettled(err error) error {
 }
 
 func notVisible(id string) error {
-	return &events.Problem{Class: events.ProblemUnknown, Code: codeNotVisible, Message: "EC2 does not show " + id + " yet"}
+	return &events.Problem{
+		Class: events.ProblemUnknown, Code: codeNotVisible, Message: "EC2 does not show " + id + " yet",
+	}
 }

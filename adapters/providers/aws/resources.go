@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
@@ -30,7 +31,8 @@ func (p *Provider) Complete(ctx context.Context, config *clusteryaml.Config) (ev
 	for i := range policy.Types {
 		nodeType := &policy.Types[i]
 		var name types.InstanceType
-		if name, failures[i] = p.instanceTypeOf(ctx, config.Type(nodeType.Name)); failures[i] == nil {
+		name, failures[i] = p.instanceTypeOf(ctx, config.Type(nodeType.Name))
+		if failures[i] == nil {
 			nodeType.InstanceType, names = string(name), append(names, name)
 		}
 	}
@@ -43,7 +45,8 @@ func (p *Provider) Complete(ctx context.Context, config *clusteryaml.Config) (ev
 			maps.Copy(resources, config.Type(nodeType.Name).Resources)
 			nodeType.Resources = events.ResourcesOf(resources)
 		} else {
-			cause := cmp.Or(failures[i], missing[name], error(nodeConfigProblem("EC2 does not describe its InstanceType")))
+			undescribed := error(nodeConfigProblem("EC2 does not describe its InstanceType"))
+			cause := cmp.Or(failures[i], missing[name], undescribed)
 			failures[i] = fmt.Errorf("node type %q: resources not filled in: %w", nodeType.Name, cause)
 		}
 	}
@@ -59,11 +62,12 @@ func (p *Provider) instanceTypeOf(ctx context.Context, recipe *clusteryaml.NodeR
 		return input.InstanceType, nil
 	}
 	if template := input.LaunchTemplate; template != nil {
-		output, err := call(ctx, p.ec2, p.ec2.lookups, p.ec2.api.DescribeLaunchTemplateVersions, &ec2.DescribeLaunchTemplateVersionsInput{
+		query := &ec2.DescribeLaunchTemplateVersionsInput{
 			LaunchTemplateId:   template.LaunchTemplateId,
 			LaunchTemplateName: template.LaunchTemplateName,
 			Versions:           []string{cmp.Or(sdk.ToString(template.Version), "$Default")},
-		})
+		}
+		output, err := call(ctx, p.ec2, p.ec2.lookups, p.ec2.api.DescribeLaunchTemplateVersions, query)
 		if err != nil {
 			return "", err
 		}
@@ -87,7 +91,8 @@ func (p *Provider) learn(ctx context.Context, names []types.InstanceType) map[ty
 		err := p.describeTypes(ctx, chunk)
 		for _, name := range chunk {
 			// One misspelt name fails the call for all.
-			if failures[name] = err; err != nil && len(chunk) > 1 && problemOf(err).Class == events.ProblemConfig {
+			failures[name] = err
+			if err != nil && len(chunk) > 1 && problemOf(err).Class == events.ProblemConfig {
 				failures[name] = p.describeTypes(ctx, []types.InstanceType{name})
 			}
 		}
@@ -97,14 +102,16 @@ func (p *Provider) learn(ctx context.Context, names []types.InstanceType) map[ty
 
 func (p *Provider) describeTypes(ctx context.Context, names []types.InstanceType) error {
 	for token := (*string)(nil); ; {
-		page, err := call(ctx, p.ec2, p.ec2.lookups, p.ec2.api.DescribeInstanceTypes, &ec2.DescribeInstanceTypesInput{InstanceTypes: names, NextToken: token})
+		input := &ec2.DescribeInstanceTypesInput{InstanceTypes: names, NextToken: token}
+		page, err := call(ctx, p.ec2, p.ec2.lookups, p.ec2.api.DescribeInstanceTypes, input)
 		if err != nil {
 			return err
 		}
 		for _, info := range page.InstanceTypes {
 			p.instanceTypes.Store(info.InstanceType, info)
 		}
-		if token = page.NextToken; sdk.ToString(token) == "" {
+		token = page.NextToken
+		if sdk.ToString(token) == "" {
 			return nil
 		}
 	}
@@ -116,7 +123,8 @@ func resourcesOf(info types.InstanceTypeInfo, head bool) map[string]float64 {
 		resources[events.CPU] = float64(sdk.ToInt32(info.VCpuInfo.DefaultVCpus))
 	}
 	if info.MemoryInfo != nil && !head {
-		resources[events.Memory] = float64(int64(float64(sdk.ToInt64(info.MemoryInfo.SizeInMiB)<<20) * taskMemoryShare))
+		bytes := float64(sdk.ToInt64(info.MemoryInfo.SizeInMiB) << 20)
+		resources[events.Memory] = math.Trunc(bytes * taskMemoryShare)
 	}
 	accelerator := func(resource, model string, count int32) {
 		if count > 0 {

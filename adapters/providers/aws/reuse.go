@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
@@ -38,24 +39,31 @@ func abandoned(instance types.Instance) bool {
 // reusable reports whether an instance can be stopped and is worth starting again. One that was
 // restarted and did not get set up is not: a broken disk would otherwise be picked for every launch.
 func (p *Provider) reusable(instance types.Instance) bool {
-	failedAgain := p.config().Policy.Updaters && restarted(instance) && tagOf(instance, raytags.Status) != raytags.StatusUpToDate
+	setUp := tagOf(instance, raytags.Status) == raytags.StatusUpToDate
+	failedAgain := p.config().Policy.Updaters && restarted(instance) && !setUp
 	return !failedAgain && !isSpot(instance) && instance.RootDeviceType != types.DeviceTypeInstanceStore
 }
 
 func isSpot(instance types.Instance) bool {
-	return instance.SpotInstanceRequestId != nil && *instance.SpotInstanceRequestId != "" || instance.InstanceLifecycle == types.InstanceLifecycleTypeSpot
+	requested := sdk.ToString(instance.SpotInstanceRequestId) != ""
+	return requested || instance.InstanceLifecycle == types.InstanceLifecycleTypeSpot
 }
 
 // chooseStopped takes the lowest ids, so that a repeat which sees the same stale picture chooses the same instances.
-func (p *Provider) chooseStopped(ctx context.Context, recipe *clusteryaml.NodeRecipe, count int) ([]types.Instance, error) {
+func (p *Provider) chooseStopped(
+	ctx context.Context, recipe *clusteryaml.NodeRecipe, count int,
+) ([]types.Instance, error) {
 	wait := time.Until(p.caughtUp)
-	pool, err := p.find(ctx, p.ec2.lookups, filter("instance-state-name", string(types.InstanceStateNameStopped)), filter("tag:"+raytags.LaunchHash, recipe.LaunchHash))
+	stopped := filter("instance-state-name", string(types.InstanceStateNameStopped))
+	pool, err := p.find(ctx, p.ec2.lookups, stopped, filter("tag:"+raytags.LaunchHash, recipe.LaunchHash))
 	if err != nil {
 		return nil, err
 	}
 	pool = slices.DeleteFunc(pool, func(each types.Instance) bool {
 		problem, _ := whyEnded(each)
-		return !p.isWorker(each) || tagOf(each, raytags.Type) != recipe.Name || !p.reusable(each) && !abandoned(each) || problem.Class == events.ProblemConfig
+		ofType := p.isWorker(each) && tagOf(each, raytags.Type) == recipe.Name
+		worthStarting := p.reusable(each) || abandoned(each)
+		return !ofType || !worthStarting || problem.Class == events.ProblemConfig
 	})
 	if len(pool) > 0 && wait > 0 {
 		// The process before this one may just have started them.
@@ -70,7 +78,9 @@ func (p *Provider) chooseStopped(ctx context.Context, recipe *clusteryaml.NodeRe
 
 // restart claims and starts stopped instances. If EC2 refuses, it returns none and no error, and
 // they stay held for a while, so that the next launches do not try them again.
-func (p *Provider) restart(ctx context.Context, request dispatch.LaunchRequest, stopped []types.Instance) ([]events.Instance, error) {
+func (p *Provider) restart(
+	ctx context.Context, request dispatch.LaunchRequest, stopped []types.Instance,
+) ([]events.Instance, error) {
 	if len(stopped) == 0 {
 		return nil, nil
 	}
@@ -84,7 +94,8 @@ func (p *Provider) restart(ctx context.Context, request dispatch.LaunchRequest, 
 	if err != nil {
 		return nil, p.release(ctx, ids, err)
 	}
-	if _, err = call(ctx, p.ec2, p.ec2.launches, p.ec2.api.StartInstances, &ec2.StartInstancesInput{InstanceIds: ids}); err != nil {
+	start := &ec2.StartInstancesInput{InstanceIds: ids}
+	if _, err = call(ctx, p.ec2, p.ec2.launches, p.ec2.api.StartInstances, start); err != nil {
 		if len(ids) > 1 && problemOf(err).Class == events.ProblemCapacity {
 			// EC2 does not promise that a refused start started none. A stop undoes any that it did, or fails on them.
 			if err := p.ec2.stop(ctx, ids); err != nil && problemOf(err).Class != events.ProblemDenied {
@@ -95,7 +106,8 @@ func (p *Provider) restart(ctx context.Context, request dispatch.LaunchRequest, 
 	}
 	granted := grant(request, stopped)
 	for i := range granted {
-		granted[i].State, granted[i].SetUp, granted[i].StartedMS, granted[i].Problem = events.InstancePending, false, 0, events.Problem{}
+		granted[i].State, granted[i].SetUp = events.InstancePending, false
+		granted[i].StartedMS, granted[i].Problem = 0, events.Problem{}
 	}
 	return granted, nil
 }
@@ -105,7 +117,7 @@ func (p *Provider) restart(ctx context.Context, request dispatch.LaunchRequest, 
 func (p *Provider) release(ctx context.Context, ids []string, cause error) error {
 	problem := problemOf(cause)
 	if problem.Class == events.ProblemUnknown && problem.Code != codeNotVisible {
-		// The repeat must be free to choose them again if it cannot see the claim.
+		// A retry must be able to choose these instances again if EC2 does not yet show their claim.
 		p.held.remove(ids...)
 		return cause
 	}

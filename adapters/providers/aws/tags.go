@@ -51,7 +51,8 @@ func (p *Provider) SetTags(ctx context.Context, instanceID string, tags map[stri
 		}
 	}
 	tags = maps.Clone(tags)
-	_, err := p.tagWrites.do(ctx, fmt.Sprintf("%q", tags), instanceID, func(ctx context.Context, ids []string) (struct{}, error) {
+	key := fmt.Sprintf("%q", tags)
+	_, err := p.tagWrites.do(ctx, key, instanceID, func(ctx context.Context, ids []string) (struct{}, error) {
 		return struct{}{}, p.ec2.tag(ctx, ids, tags)
 	})
 	if err == nil || problemOf(err).Class == events.ProblemDenied {

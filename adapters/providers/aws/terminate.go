@@ -31,13 +31,14 @@ func (p *Provider) Terminate(ctx context.Context, instanceIDs []string) error {
 		case !p.isWorker(instance):
 			leftOver = notWorker(id)
 		// EC2 cannot stop an instance that is still pending.
-		case p.config().Provider.CacheStoppedNodes && p.reusable(instance) && stateOf(instance) != types.InstanceStateNamePending:
+		case p.config().Provider.CacheStoppedNodes && p.reusable(instance) &&
+			stateOf(instance) != types.InstanceStateNamePending:
 			stop = append(stop, instance)
 		default:
 			terminate = append(terminate, instance)
 		}
 	}
-	// Until the stop is confirmed it will be repeated, and must not hit a new tenure of the instance.
+	// An unconfirmed stop is retried, so the instance must not be reused for another node meanwhile.
 	p.held.add(idsOf(stop)...)
 	if err := p.ec2.stop(ctx, idsOf(stop)); err != nil {
 		return err
@@ -53,7 +54,8 @@ func (p *Provider) Terminate(ctx context.Context, instanceIDs []string) error {
 func (p *Provider) lookUpSettled(ctx context.Context, ids []string) (map[string]types.Instance, error) {
 	wait := time.Until(p.caughtUp)
 	found, err := p.ec2.lookUp(ctx, ids)
-	if err != nil || wait <= 0 || !slices.ContainsFunc(ids, func(id string) bool { return found[id].InstanceId == nil }) {
+	unknown := func(id string) bool { return found[id].InstanceId == nil }
+	if err != nil || wait <= 0 || !slices.ContainsFunc(ids, unknown) {
 		return found, err
 	}
 	if err := retry.Sleep(ctx, wait); err != nil {
@@ -65,14 +67,16 @@ func (p *Provider) lookUpSettled(ctx context.Context, ids []string) (map[string]
 func (p *Provider) terminate(ctx context.Context, instances []types.Instance) error {
 	// A persistent spot request would answer the termination with a new instance that has no tags.
 	err := inChunks(p.persistentRequests(instances), func(chunk []string) error {
-		_, err := call(ctx, p.ec2, p.ec2.endings, p.ec2.api.CancelSpotInstanceRequests, &ec2.CancelSpotInstanceRequestsInput{SpotInstanceRequestIds: chunk})
+		input := &ec2.CancelSpotInstanceRequestsInput{SpotInstanceRequestIds: chunk}
+		_, err := call(ctx, p.ec2, p.ec2.endings, p.ec2.api.CancelSpotInstanceRequests, input)
 		return err
 	})
 	if err != nil {
 		return err
 	}
 	return inChunks(idsOf(instances), func(chunk []string) error {
-		_, err := call(ctx, p.ec2, p.ec2.endings, p.ec2.api.TerminateInstances, &ec2.TerminateInstancesInput{InstanceIds: chunk})
+		input := &ec2.TerminateInstancesInput{InstanceIds: chunk}
+		_, err := call(ctx, p.ec2, p.ec2.endings, p.ec2.api.TerminateInstances, input)
 		return err
 	})
 }
@@ -87,7 +91,8 @@ func (p *Provider) persistentRequests(instances []types.Instance) (requests []st
 		if err != nil || input.InstanceMarketOptions == nil {
 			continue
 		}
-		if spot := input.InstanceMarketOptions.SpotOptions; spot != nil && spot.SpotInstanceType == types.SpotInstanceTypePersistent {
+		spot := input.InstanceMarketOptions.SpotOptions
+		if spot != nil && spot.SpotInstanceType == types.SpotInstanceTypePersistent {
 			requests = append(requests, *each.SpotInstanceRequestId)
 		}
 	}
@@ -95,5 +100,8 @@ func (p *Provider) persistentRequests(instances []types.Instance) (requests []st
 }
 
 func notWorker(id string) error {
-	return &events.Problem{Class: events.ProblemConfig, Code: "NotAWorker", Message: id + " is not tagged as a worker of this cluster, so tidelog leaves it alone"}
+	return &events.Problem{
+		Class: events.ProblemConfig, Code: "NotAWorker",
+		Message: id + " is not tagged as a worker of this cluster, so tidelog leaves it alone",
+	}
 }

@@ -39,7 +39,7 @@ func (p *Provider) edit(ctx context.Context, change func(*draft) error) (*rayClu
 		if err != nil {
 			return nil, err
 		}
-		// The server calls a failed guard invalid, like a bad value. Only a change tells them apart.
+		// The API server answers a failed test and a bad value alike. It was the test if the RayCluster has changed.
 		if refused != nil && cluster.Metadata.ResourceVersion == refusedVersion {
 			return nil, refused
 		}
@@ -62,7 +62,9 @@ func (p *Provider) edit(ctx context.Context, change func(*draft) error) (*rayClu
 		}
 		refused, refusedVersion = err, cluster.Metadata.ResourceVersion
 	}
-	return nil, &events.Problem{Class: events.ProblemThrottled, Code: "Conflict", Message: "someone else keeps changing the RayCluster"}
+	return nil, &events.Problem{
+		Class: events.ProblemThrottled, Code: "Conflict", Message: "someone else keeps changing the RayCluster",
+	}
 }
 
 var journalPath = "/metadata/annotations/" + strings.ReplaceAll(journalAnnotation, "/", "~1")
@@ -92,7 +94,8 @@ func (d *draft) changesTo(old *rayCluster) []kube.Operation {
 			set(fmt.Sprintf("/spec/workerGroupSpecs/%d/replicas", i), is.Replicas)
 		}
 		if names := is.ScaleStrategy.WorkersToDelete; !slices.Equal(names, was.ScaleStrategy.WorkersToDelete) {
-			set(fmt.Sprintf("/spec/workerGroupSpecs/%d/scaleStrategy", i), map[string]any{"workersToDelete": append([]string{}, names...)})
+			strategy := map[string]any{"workersToDelete": append([]string{}, names...)}
+			set(fmt.Sprintf("/spec/workerGroupSpecs/%d/scaleStrategy", i), strategy)
 		}
 	}
 	if len(operations) == 0 && reflect.DeepEqual(d.journal, old.journal()) {

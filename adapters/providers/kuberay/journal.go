@@ -11,7 +11,7 @@ import (
 
 const (
 	journalAnnotation = "tidelog/launches"
-	// doneKept outlasts the launches that can have no outcome in the log at one time.
+	// doneKept is more than the number of launches whose outcome the log can lack at one time.
 	doneKept = 64
 )
 

@@ -70,7 +70,9 @@ type opening struct {
 	cause *events.Problem
 }
 
-var podsEnded = events.Problem{Class: events.ProblemCapacity, Code: "PodsEnded", Message: "the pods of this launch have already ended"}
+var podsEnded = events.Problem{
+	Class: events.ProblemCapacity, Code: "PodsEnded", Message: "the pods of this launch have already ended",
+}
 
 // open raises replicas and records the launch in one patch, unless an earlier call has done so.
 func (p *Provider) open(ctx context.Context, request dispatch.LaunchRequest) (opening, error) {
@@ -104,14 +106,21 @@ func (p *Provider) open(ctx context.Context, request dispatch.LaunchRequest) (op
 			return nil
 		}
 		if d.suspended() {
-			result.cause = &events.Problem{Class: events.ProblemCapacity, Code: "Suspended", Message: "the RayCluster is suspended or being deleted"}
+			result.cause = &events.Problem{
+				Class: events.ProblemCapacity, Code: "Suspended",
+				Message: "the RayCluster is suspended or being deleted",
+			}
 			return nil
 		}
 		planned, others := p.ledger.plan(g, request.ID, request.Count, pods)
 		before := g.Replicas
-		if planned.Count = g.raise(others, request.Count); planned.Count == 0 {
+		planned.Count = g.raise(others, request.Count)
+		if planned.Count == 0 {
 			g.Replicas = before
-			result.cause = &events.Problem{Class: events.ProblemQuota, Code: "MaxReplicas", Message: fmt.Sprintf("group %q is at its maxReplicas of %d", g.Name, g.maxReplicas())}
+			result.cause = &events.Problem{
+				Class: events.ProblemQuota, Code: "MaxReplicas",
+				Message: fmt.Sprintf("group %q is at its maxReplicas of %d", g.Name, g.maxReplicas()),
+			}
 			return nil
 		}
 		g.doom(pods, nil)
@@ -127,7 +136,10 @@ func (p *Provider) open(ctx context.Context, request dispatch.LaunchRequest) (op
 }
 
 func noSuchGroup(name string) *events.Problem {
-	return &events.Problem{Class: events.ProblemConfig, Code: "NoSuchGroup", Message: fmt.Sprintf("the RayCluster has no worker group %q", name)}
+	return &events.Problem{
+		Class: events.ProblemConfig, Code: "NoSuchGroup",
+		Message: fmt.Sprintf("the RayCluster has no worker group %q", name),
+	}
 }
 
 // await returns once the launch has all of its pods or no more are coming, with the reason in case it has none.
@@ -169,8 +181,9 @@ func (p *Provider) await(ctx context.Context, group string, running launch, gene
 		}
 		if expired {
 			cause := &events.Problem{
-				Class: events.ProblemCapacity, Code: "NoPods", Message: "the operator made no pod in " + patience.String(),
-				Fix: "see the RayCluster's events and the operator's log",
+				Class: events.ProblemCapacity, Code: "NoPods",
+				Message: "the operator made no pod in " + patience.String(),
+				Fix:     "see the RayCluster's events and the operator's log",
 			}
 			if deleting >= 0 {
 				cause.Message += fmt.Sprintf(": it waits for pod %s to be deleted", pods[deleting].Name)

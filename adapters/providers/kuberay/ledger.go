@@ -58,8 +58,9 @@ func (l *ledger) entry(pod kube.Pod) *entry {
 	if id := events.ParseUUID(pod.Labels[raytags.LaunchID]); !id.IsZero() {
 		e.launch, e.taken = id, true
 	}
-	// The first two are the operator's and GKE's.
-	e.replica = cmp.Or(pod.Labels["ray.io/worker-group-replica-name"], pod.Labels["replicaIndex"], pod.Labels[replicaLabel], e.replica)
+	// The operator and GKE each have a label for the replica, which beats tidelog's own.
+	given := cmp.Or(pod.Labels["ray.io/worker-group-replica-name"], pod.Labels["replicaIndex"])
+	e.replica = cmp.Or(given, pod.Labels[replicaLabel], e.replica)
 	e.seen = time.Now()
 	return e
 }
@@ -178,7 +179,10 @@ func (l *ledger) formReplicas(g *group, pods []kube.Pod) {
 		e := l.entry(pod)
 		if e.replica == "" {
 			loose = append(loose, pod)
-		} else if size[e.replica]++; size[e.replica] == 1 {
+			continue
+		}
+		size[e.replica]++
+		if size[e.replica] == 1 {
 			replicas = append(replicas, replica{e.replica, e.launch})
 		}
 	}
@@ -243,7 +247,7 @@ type grant struct {
 	// pods are those that still exist, and instances describes them.
 	pods      []kube.Pod
 	instances []events.Instance
-	// had also counts those that are gone.
+	// had counts the launch's pods, including those that are gone.
 	had int
 	// strays are the hosts of replicas that lack some.
 	strays map[string]bool
@@ -302,7 +306,7 @@ func (l *ledger) removal(g *group, ids map[string]bool, pods []kube.Pod) removal
 			replaced++
 		}
 	}
-	// At the minimum the operator would only make another.
+	// At minReplicas the operator would replace the pod, so deleting it gains nothing.
 	spare := (g.desired() - g.clamp(0)) * g.hosts()
 	for _, pod := range l.replacements(g, pods, min(replaced, spare)) {
 		result.names[pod.Name], replicas[l.entry(pod).replica] = true, true

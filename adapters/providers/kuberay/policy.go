@@ -82,7 +82,8 @@ func (d *derivation) identity() error {
 
 func (d *derivation) options() error {
 	if !d.cluster.Spec.Autoscaling {
-		d.warn("spec.enableInTreeAutoscaling is not true: the operator starts no autoscaler container, and picks pods to delete by itself")
+		d.warn("spec.enableInTreeAutoscaling is not true: " +
+			"the operator starts no autoscaler container, and picks pods to delete by itself")
 	}
 	options := d.cluster.Spec.AutoscalerOptions
 	d.policy.IdleTimeout = time.Minute
@@ -98,7 +99,8 @@ func (d *derivation) options() error {
 	case "", "Default", "Aggressive":
 		d.policy.UpscalingSpeed = unboundedSpeed
 	default:
-		return fmt.Errorf("spec.autoscalerOptions.upscalingMode: %q is none of Default, Aggressive and Conservative", options.UpscalingMode)
+		return fmt.Errorf("spec.autoscalerOptions.upscalingMode: %q is none of Default, Aggressive and Conservative",
+			options.UpscalingMode)
 	}
 	return nil
 }
@@ -160,7 +162,8 @@ func (d *derivation) worker(place string, g *group) (events.NodeType, error) {
 		worker.IdleTimeout = new(time.Duration(*g.IdleTimeoutSeconds) * time.Second)
 	}
 	if g.Suspend {
-		d.warn("%s is suspended and gets no workers; KubeRay 1.5 stops reconciling an autoscaled cluster that has a suspended group", place)
+		d.warn("%s is suspended and gets no workers; "+
+			"KubeRay 1.5 stops reconciling an autoscaled cluster that has a suspended group", place)
 	}
 	return worker, nil
 }
@@ -197,13 +200,15 @@ func (d *derivation) limits() error {
 		least, most := g.podLimits()
 		worker := d.policy.Type(g.Name)
 		if worker.MinWorkers < least || worker.MaxWorkers > most || worker.MinWorkers > worker.MaxWorkers {
-			return fmt.Errorf("%s: group %q would have %d to %d workers, but the operator keeps %d to %d: change minReplicas and maxReplicas instead",
+			return fmt.Errorf("%s: group %q would have %d to %d workers, but the operator keeps %d to %d: "+
+				"change minReplicas and maxReplicas instead",
 				settingsPlace, g.Name, worker.MinWorkers, worker.MaxWorkers, least, most)
 		}
 		minimum = min(events.Unlimited, minimum+worker.MinWorkers)
 	}
 	if minimum > d.policy.MaxWorkers {
-		return fmt.Errorf("%s: max_workers %d is below the %d workers that the groups' minimums add up to", settingsPlace, d.policy.MaxWorkers, minimum)
+		return fmt.Errorf("%s: max_workers %d is below the %d workers that the groups' minimums add up to",
+			settingsPlace, d.policy.MaxWorkers, minimum)
 	}
 	return nil
 }

@@ -60,7 +60,10 @@ func New(options Options) (*Provider, error) {
 	if err != nil {
 		return nil, err
 	}
-	p := &Provider{client: client, name: options.Name, wait: cmp.Or(options.OperatorWait, 30*time.Second), writing: make(chan struct{}, 1)}
+	p := &Provider{
+		client: client, name: options.Name,
+		wait: cmp.Or(options.OperatorWait, 30*time.Second), writing: make(chan struct{}, 1),
+	}
 	p.defaults = *cmp.Or(options.Defaults, new(events.DefaultPolicy()))
 	p.roster, p.ledger = kube.NewRoster(client, p.selector()), newLedger(p.wait)
 	return p, nil
@@ -78,7 +81,7 @@ func (p *Provider) List(ctx context.Context) ([]events.Instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Read second, the RayCluster has the record of every launch that these pods were made for.
+	// The RayCluster is read after the pods, so that it records every launch that they were made for.
 	cluster, err := p.read(ctx)
 	if err != nil {
 		return nil, err
@@ -109,7 +112,10 @@ func (p *Provider) read(ctx context.Context) (*rayCluster, error) {
 // workers lists a group's pods.
 func (p *Provider) workers(ctx context.Context, group string) ([]kube.Pod, error) {
 	if problems := validation.IsValidLabelValue(group); len(problems) > 0 {
-		return nil, &events.Problem{Class: events.ProblemConfig, Code: "Invalid", Message: fmt.Sprintf("groupName %q: %s", group, strings.Join(problems, "; "))}
+		return nil, &events.Problem{
+			Class: events.ProblemConfig, Code: "Invalid",
+			Message: fmt.Sprintf("groupName %q: %s", group, strings.Join(problems, "; ")),
+		}
 	}
 	return p.client.ListPods(ctx, fmt.Sprintf("%s,%s=worker,%s=%s", p.selector(), kindLabel, groupLabel, group))
 }

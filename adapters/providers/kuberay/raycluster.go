@@ -89,7 +89,8 @@ func decodeCluster(data []byte) (*rayCluster, error) {
 	// Kubernetes matches keys in their exact case, and encoding/json does not.
 	err := utiljson.Unmarshal(data, cluster)
 	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
-		return nil, fmt.Errorf("%s: found %s where the RayCluster schema has %s", wrong.Field, wrong.Value, wrong.Type.Kind())
+		return nil, fmt.Errorf("%s: found %s where the RayCluster schema has %s",
+			wrong.Field, wrong.Value, wrong.Type.Kind())
 	}
 	if err != nil || cluster.Kind != "RayCluster" {
 		return nil, errors.New("this is no RayCluster: it needs apiVersion ray.io/v1 and kind RayCluster")
@@ -113,7 +114,8 @@ func (c *rayCluster) suspended() bool { return c.Spec.Suspend || c.Metadata.Dele
 // refusal is the API server's answer to the operator's last attempt at a worker pod, or "" if it succeeded.
 func (c *rayCluster) refusal() string {
 	for _, condition := range c.Status.Conditions {
-		if condition.Type == "ReplicaFailure" && condition.Status == "True" && condition.Reason == "FailedCreateWorkerPod" {
+		failing := condition.Type == "ReplicaFailure" && condition.Status == "True"
+		if failing && condition.Reason == "FailedCreateWorkerPod" {
 			return condition.Message
 		}
 	}
@@ -139,7 +141,8 @@ func (g *group) maxReplicas() int {
 
 // clamp holds a number of replicas within the group's limits, as the operator does.
 func (g *group) clamp(replicas int) int {
-	return min(max(replicas, int(g.MinReplicas), 0), g.maxReplicas())
+	raised := max(replicas, int(g.MinReplicas), 0)
+	return min(raised, g.maxReplicas())
 }
 
 // desired is how many replicas the operator keeps up.

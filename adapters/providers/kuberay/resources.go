@@ -63,27 +63,31 @@ func (g *group) rayResources(warn func(string)) (map[string]float64, error) {
 				continue
 			}
 			// The operator rounds up the resources that have a flag of their own, and no others.
-			amount, err := quantity(source.values[key], name == events.CPU || name == events.GPU || name == events.Memory)
+			roundUp := name == events.CPU || name == events.GPU || name == events.Memory
+			amount, err := quantity(source.values[key], roundUp)
 			if err != nil {
 				return nil, fmt.Errorf("%s: %q: %w", source.place, key, err)
 			}
 			if len(g.Resources) > 0 && strings.HasPrefix(source.place, "rayStartParams") {
-				warn(fmt.Sprintf("%s sets %q beside the group's resources, which the operator refuses: keep one of the two", source.place, key))
+				warn(fmt.Sprintf("%s sets %q beside the group's resources, which the operator refuses: "+
+					"keep one of the two", source.place, key))
 			}
-			// A zero for one maker's GPUs says nothing of another's.
+			// A limit such as amd.com/gpu: 0 must not hide nvidia.com/gpu: 1.
 			if _, taken := found[name]; !taken && (amount > 0 || !strings.Contains(key, "/")) {
 				found[name] = amount
 			}
 		}
 	}
 	if _, known := found[events.CPU]; !known {
-		return nil, errors.New("the number of CPUs is unknown: set rayStartParams.num-cpus, or a cpu limit on the first container")
+		return nil, errors.New("the number of CPUs is unknown: " +
+			"set rayStartParams.num-cpus, or a cpu limit on the first container")
 	}
 	if found[tpu] > 0 {
 		if head, known := tpuHead(g.Template.Spec.NodeSelector); known {
 			found[head] = 1
 		} else {
-			warn("the nodeSelector names no known gke-tpu-accelerator and gke-tpu-topology, so demand for a TPU-…-head resource launches nothing")
+			warn("the nodeSelector names no known gke-tpu-accelerator and gke-tpu-topology, " +
+				"so demand for a TPU-…-head resource launches nothing")
 		}
 	}
 	return found, nil

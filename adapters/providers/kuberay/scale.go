@@ -35,14 +35,17 @@ func (g *group) raise(have, more int) int {
 	return max(0, room-room%g.hosts())
 }
 
-// lower gives up the room of some pods, but none that the needed ones take.
+// lower reduces replicas by a number of pods, but not below the number of pods that are needed.
 func (g *group) lower(by, needed int) {
 	if by > 0 {
-		g.Replicas = int32(g.clamp(max(g.desired()-g.replicasFor(by), min(g.desired(), g.replicasFor(needed)))))
+		lowered := g.desired() - g.replicasFor(by)
+		floor := min(g.desired(), g.replicasFor(needed))
+		g.Replicas = int32(g.clamp(max(lowered, floor)))
 	}
 }
 
-// doom adds names to workersToDelete. The operator never clears that list, so the names of pods that are gone leave it here.
+// doom adds names to workersToDelete. The operator never clears that list,
+// so the names of pods that are gone leave it here.
 func (g *group) doom(pods []kube.Pod, names map[string]bool) {
 	var list []string
 	for _, pod := range pods {
@@ -62,8 +65,9 @@ func (c *rayCluster) stuckGroup(all []kube.Pod) *group {
 	for i := range c.Spec.Workers {
 		g := &c.Spec.Workers[i]
 		pods := inGroup(all, g.Name)
-		// It passes over a group while a pod that it deleted there still exists.
-		if g.owed(pods) > 0 && !slices.ContainsFunc(pods, func(pod kube.Pod) bool { return pod.Deleting && g.doomed(pod) }) {
+		// The operator makes no pods for a group while a pod that it deleted there still exists.
+		beingDeleted := func(pod kube.Pod) bool { return pod.Deleting && g.doomed(pod) }
+		if g.owed(pods) > 0 && !slices.ContainsFunc(pods, beingDeleted) {
 			return g
 		}
 	}

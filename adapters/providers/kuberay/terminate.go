@@ -24,9 +24,11 @@ func (p *Provider) Terminate(ctx context.Context, instanceIDs []string) error {
 		}
 		orphan = nil
 		for _, pod := range all {
-			if name := pod.Labels[groupLabel]; ids[pod.Name] && !pod.Deleting && role(pod) == events.RoleWorker && d.group(name) == nil {
+			name := pod.Labels[groupLabel]
+			if ids[pod.Name] && !pod.Deleting && role(pod) == events.RoleWorker && d.group(name) == nil {
 				problem := noSuchGroup(name)
-				problem.Fix = "the operator ignores the pods of a removed group: run `kubectl delete pod " + pod.Name + "`"
+				problem.Fix = "the operator ignores the pods of a removed group: " +
+					"run `kubectl delete pod " + pod.Name + "`"
 				orphan = problem
 			}
 		}

@@ -46,11 +46,12 @@ func (p *Provider) Watch(ctx context.Context, options WatchOptions) {
 			continue
 		}
 		config, err := derive(data, p.defaults)
+		changed := config.Log != current.Log || !reflect.DeepEqual(config.Policy, current.Policy)
 		switch {
 		case err != nil && err.Error() != rejection:
 			rejection = err.Error()
 			options.Rejected(fmt.Errorf("RayCluster %s/%s: %w", p.client.Namespace, p.name, err))
-		case err == nil && (rejection != "" || config.Log != current.Log || !reflect.DeepEqual(config.Policy, current.Policy)):
+		case err == nil && (rejection != "" || changed):
 			current, rejection = config, ""
 			options.Changed(config)
 		}

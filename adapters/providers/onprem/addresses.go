@@ -76,7 +76,8 @@ func (a *addresses) resolve(ctx context.Context, name, current string) string {
 	found, _ := a.lookup(ctx, name)
 	var best netip.Addr
 	for _, ip := range found {
-		if ip = ip.Unmap(); ip.String() == current {
+		ip = ip.Unmap()
+		if ip.String() == current {
 			return current
 		}
 		if !best.IsValid() || ip.Is4() && !best.Is4() {

@@ -27,7 +27,8 @@ func (h *health) failed(name string, reason error, policy *events.Policy) bool {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()
 	before := h.hosts[name]
-	rest := min(max(2*before.rest, policy.BackoffMin), policy.BackoffMax, longestRest)
+	doubled := max(2*before.rest, policy.BackoffMin)
+	rest := min(doubled, policy.BackoffMax, longestRest)
 	h.hosts[name] = failure{reason: reason.Error(), rest: rest, until: time.Now().Add(rest)}
 	return before.reason != reason.Error()
 }

@@ -33,7 +33,10 @@ func (p *Provider) Launch(ctx context.Context, request dispatch.LaunchRequest) (
 	config := p.config()
 	recipe := config.Type(request.Type)
 	if recipe == nil {
-		return nil, &events.Problem{Class: events.ProblemConfig, Code: "UnknownNodeType", Message: fmt.Sprintf("there is no node type %q", request.Type)}
+		return nil, &events.Problem{
+			Class: events.ProblemConfig, Code: "UnknownNodeType",
+			Message: fmt.Sprintf("there is no node type %q", request.Type),
+		}
 	}
 	if err := p.launching.Acquire(ctx, 1); err != nil {
 		return nil, err
@@ -50,7 +53,9 @@ func (p *Provider) Launch(ctx context.Context, request dispatch.LaunchRequest) (
 	candidates, passedOver := p.freeHosts(ctx, config, hosts, request.Hosts)
 	chosen := p.search(ctx, p.instances(ctx, hosts, candidates), request.Count)
 	usable := 0
-	tags := raytags.Worker{Cluster: config.Policy.Cluster, Type: request.Type, LaunchHash: recipe.LaunchHash, Launch: request.ID}.Tags()
+	tags := raytags.Worker{
+		Cluster: config.Policy.Cluster, Type: request.Type, LaunchHash: recipe.LaunchHash, Launch: request.ID,
+	}.Tags()
 	tags[startedTag] = strconv.FormatInt(time.Now().UnixMilli(), 10)
 	err = p.store.change(ctx, func(current state) error {
 		free := slices.DeleteFunc(slices.Clone(chosen), func(name string) bool {
@@ -89,7 +94,9 @@ func (p *Provider) Launch(ctx context.Context, request dispatch.LaunchRequest) (
 }
 
 func (s state) claimedBy(launch events.UUID) []string {
-	return slices.DeleteFunc(slices.Sorted(maps.Keys(s)), func(name string) bool { return s[name].Tags[raytags.LaunchID] != launch.String() })
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(s)), func(name string) bool {
+		return s[name].Tags[raytags.LaunchID] != launch.String()
+	})
 }
 
 // freeHosts returns the hosts to try, best first, and why each other free one is not to be tried.
@@ -111,7 +118,8 @@ func (p *Provider) freeHosts(
 		switch ip := ips[name]; {
 		case hosts[name].State != terminated, len(wanted) > 0 && !slices.Contains(wanted, name):
 		case hosts[name].owesStop():
-			passedOver[name] = "Ray is yet to be stopped there: " + cmp.Or(p.health.lastFailure(name), "it did not answer")
+			reason := cmp.Or(p.health.lastFailure(name), "it did not answer")
+			passedOver[name] = "Ray is yet to be stopped there: " + reason
 		case ip != "" && owners[ip] != "":
 			passedOver[name] = "it is the same machine as " + owners[ip]
 		case p.health.resting(name):
@@ -123,7 +131,10 @@ func (p *Provider) freeHosts(
 	}
 	// Among equals the longest unused goes first, so that a host whose Ray never joins is not tried twice in a row.
 	slices.SortStableFunc(candidates, func(a, b string) int {
-		return cmp.Or(cmp.Compare(p.suspicion(a, hosts[a]), p.suspicion(b, hosts[b])), cmp.Compare(hosts[a].Tags[startedTag], hosts[b].Tags[startedTag]))
+		return cmp.Or(
+			cmp.Compare(p.suspicion(a, hosts[a]), p.suspicion(b, hosts[b])),
+			cmp.Compare(hosts[a].Tags[startedTag], hosts[b].Tags[startedTag]),
+		)
 	})
 	return candidates, passedOver
 }
@@ -163,7 +174,8 @@ func (p *Provider) search(ctx context.Context, candidates []events.Instance, cou
 		}
 		select {
 		case got := <-answers:
-			if pending--; got.ok {
+			pending--
+			if got.ok {
 				chosen = append(chosen, got.name)
 			}
 		case <-hedge.C:
@@ -191,7 +203,7 @@ func (p *Provider) probe(ctx context.Context, candidate events.Instance) bool {
 		p.health.answered(candidate.ID)
 		return true
 	case ctx.Err() != nil && time.Since(began) < hedgeDelay:
-		// It was overtaken before it had a fair chance.
+		// The search ended before this host had time to answer, which is no failure of the host.
 		return false
 	case bounded.Err() != nil:
 		err = errSilent
@@ -204,7 +216,10 @@ func (p *Provider) probe(ctx context.Context, candidate events.Instance) bool {
 
 func noHost(passedOver map[string]string) *events.Problem {
 	if len(passedOver) == 0 {
-		return &events.Problem{Class: events.ProblemCapacity, Code: "NoFreeHost", Message: "all hosts are in use", Fix: "add hosts to provider.worker_ips"}
+		return &events.Problem{
+			Class: events.ProblemCapacity, Code: "NoFreeHost", Message: "all hosts are in use",
+			Fix: "add hosts to provider.worker_ips",
+		}
 	}
 	var reasons []string
 	for _, name := range slices.Sorted(maps.Keys(passedOver)) {

@@ -63,10 +63,12 @@ type Provider struct {
 func New(options Options) (*Provider, error) {
 	config := options.Config()
 	if config.Provider.CoordinatorAddress != "" {
-		return nil, errors.New("provider.coordinator_address is not supported: list the hosts in head_ip and worker_ips")
+		return nil, errors.New("provider.coordinator_address is not supported: " +
+			"list the hosts in head_ip and worker_ips")
 	}
 	if strings.ContainsAny(config.Policy.Cluster, "/\x00") {
-		return nil, fmt.Errorf("cluster_name %q cannot be part of the name of Ray's state file: leave out the slash", config.Policy.Cluster)
+		return nil, fmt.Errorf("cluster_name %q cannot be part of the name of Ray's state file: "+
+			"leave out the slash", config.Policy.Cluster)
 	}
 	if options.Lookup == nil {
 		options.Lookup = func(ctx context.Context, name string) ([]netip.Addr, error) {
@@ -99,7 +101,8 @@ func (p *Provider) List(ctx context.Context) ([]events.Instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	names := slices.DeleteFunc(slices.Sorted(maps.Keys(hosts)), func(name string) bool { return !hosts[name].everUsed() })
+	neverUsed := func(name string) bool { return !hosts[name].everUsed() }
+	names := slices.DeleteFunc(slices.Sorted(maps.Keys(hosts)), neverUsed)
 	instances := p.instances(ctx, hosts, names)
 	// A lookup that was cut off would show as a change of address.
 	if err := ctx.Err(); err != nil {

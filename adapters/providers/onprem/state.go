@@ -58,7 +58,9 @@ func parseState(data []byte) (state, error) {
 func (s state) keepDuties(earlier state) {
 	for name, before := range earlier {
 		now, known := s[name]
-		if !known && before.State == running || before.owesStop() && now.State != running && now.Tags[startedTag] == "" {
+		dropped := !known && before.State == running
+		blanked := before.owesStop() && now.State != running && now.Tags[startedTag] == ""
+		if dropped || blanked {
 			s[name] = before
 		}
 	}
@@ -70,7 +72,9 @@ func (s state) conform(config *clusteryaml.Config) {
 	head, workers := config.Provider.HeadIP, config.Provider.WorkerIPs
 	for name, each := range s {
 		wasHead := each.Tags[raytags.Kind] == raytags.KindHead
-		if wasHead != (name == head) || !wasHead && !slices.Contains(workers, name) && each.State != running && !each.owesStop() {
+		changedRole := wasHead != (name == head)
+		delisted := !wasHead && !slices.Contains(workers, name)
+		if changedRole || delisted && each.State != running && !each.owesStop() {
 			delete(s, name)
 		}
 	}

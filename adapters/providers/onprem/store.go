@@ -22,7 +22,8 @@ import (
 const lockPoll = 10 * time.Millisecond
 
 // store keeps the state in two files. Ray's is the truth whenever it can be read, so that the cluster can
-// change hands at any time. But it lies in /tmp and Ray rewrites it in place, so a copy stands in when it is lost or torn.
+// change hands at any time. But it lies in /tmp and Ray rewrites it in place,
+// so a copy stands in when it is lost or torn.
 type store struct {
 	rayFile, lockFile, copyFile string
 	config                      func() *clusteryaml.Config
@@ -31,7 +32,10 @@ type store struct {
 
 func newStore(rayDir, dataDir string, config func() *clusteryaml.Config) *store {
 	stem := filepath.Join(rayDir, "cluster-"+config().Policy.Cluster)
-	return &store{rayFile: stem + ".state", lockFile: stem + ".lock", copyFile: filepath.Join(dataDir, "hosts.json"), config: config, turn: semaphore.NewWeighted(1)}
+	return &store{
+		rayFile: stem + ".state", lockFile: stem + ".lock", copyFile: filepath.Join(dataDir, "hosts.json"),
+		config: config, turn: semaphore.NewWeighted(1),
+	}
 }
 
 // read leaves Ray's file alone, since Ray's own autoscaler may still be in charge.
@@ -99,8 +103,9 @@ func (s *store) load() (state, error) {
 	case errors.Is(rayErr, fs.ErrNotExist) && errors.Is(copyErr, fs.ErrNotExist):
 		hosts = state{}
 	default:
-		// To carry on with nothing would restart Ray on hosts that may be busy.
-		return nil, fmt.Errorf("cannot tell which hosts are in use: %w; %w; repair either file, or delete both to set all workers up anew", rayErr, copyErr)
+		// Starting from an empty state would restart Ray on hosts that may be busy.
+		return nil, fmt.Errorf("cannot tell which hosts are in use: %w; %w; "+
+			"repair either file, or delete both to set all workers up anew", rayErr, copyErr)
 	}
 	hosts.conform(s.config())
 	return hosts, nil

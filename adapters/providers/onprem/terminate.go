@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
-
 	"golang.org/x/sync/semaphore"
 
 	"github.com/tidelog/tidelog/adapters/internal/raytags"
@@ -31,18 +30,23 @@ func (p *Provider) Terminate(ctx context.Context, instanceIDs []string) error {
 	if err != nil {
 		return err
 	}
-	names := slices.DeleteFunc(slices.Clone(instanceIDs), func(name string) bool { return hosts[name].State != running })
+	notRunning := func(name string) bool { return hosts[name].State != running }
+	names := slices.DeleteFunc(slices.Clone(instanceIDs), notRunning)
 	instances := p.instances(ctx, hosts, names)
-	if at := slices.IndexFunc(instances, func(each events.Instance) bool { return each.Role != events.RoleWorker }); at >= 0 {
-		return &events.Problem{Class: events.ProblemConfig, Code: "NotAWorker", Message: names[at] + " is not a worker of the cluster"}
+	notWorker := func(each events.Instance) bool { return each.Role != events.RoleWorker }
+	if at := slices.IndexFunc(instances, notWorker); at >= 0 {
+		return &events.Problem{
+			Class: events.ProblemConfig, Code: "NotAWorker", Message: names[at] + " is not a worker of the cluster",
+		}
 	}
 	unreached, err := p.stopAll(ctx, instances)
-	// The call will be repeated for all of them, so none may be free to become another node before that.
+	// The retry will name all of these hosts, so none may be given back and reused before then.
 	if err != nil {
 		return err
 	}
 	err = p.editTenures(ctx, instances, func(i int, h *host) {
-		if h.State = terminated; unreached[i] != nil {
+		h.State = terminated
+		if unreached[i] != nil {
 			h.Tags[stopOwedTag] = "true"
 		}
 	})
@@ -65,7 +69,8 @@ func (p *Provider) stopAll(ctx context.Context, instances []events.Instance) (un
 	for i, instance := range instances {
 		stops.Go(func() error {
 			reached, err := p.stopRay(ctx, instance)
-			if unreached[i] = err; err == nil || !reached {
+			unreached[i] = err
+			if err == nil || !reached {
 				return nil
 			}
 			return &events.Problem{
@@ -97,14 +102,16 @@ func (p *Provider) stopRay(ctx context.Context, instance events.Instance) (reach
 	}
 	provider := p.config().Provider
 	headIP := p.addresses.of(ctx, []string{provider.HeadIP})[provider.HeadIP]
-	// Ray's own autoscaler does not notice a worker that is the head by another name. Stopping it would end the cluster.
+	// Ray's own autoscaler does not notice a worker that is the head by another name.
+	// Stopping it would end the cluster.
 	if instance.IP != "" && instance.IP == headIP {
 		return true, nil
 	}
 	// A host that has left the config may serve another cluster by now.
 	var onlyOf string
 	if !slices.Contains(provider.WorkerIPs, instance.ID) {
-		if onlyOf = headIP; headIP == "" || net.ParseIP(headIP).IsLoopback() {
+		onlyOf = headIP
+		if headIP == "" || net.ParseIP(headIP).IsLoopback() {
 			onlyOf = provider.HeadIP
 		}
 	}
@@ -156,7 +163,8 @@ func (p *Provider) owing(ctx context.Context) ([]events.Instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	names := slices.DeleteFunc(slices.Collect(maps.Keys(hosts)), func(name string) bool { return !hosts[name].owesStop() || p.health.resting(name) })
+	notDue := func(name string) bool { return !hosts[name].owesStop() || p.health.resting(name) }
+	names := slices.DeleteFunc(slices.Collect(maps.Keys(hosts)), notDue)
 	return p.instances(ctx, hosts, names), nil
 }
 

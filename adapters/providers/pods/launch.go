@@ -41,7 +41,10 @@ func (p *Provider) Launch(ctx context.Context, request dispatch.LaunchRequest) (
 func (p *Provider) complete(ctx context.Context, request dispatch.LaunchRequest, made []kube.Pod) ([]kube.Pod, error) {
 	recipe := p.config().Type(request.Type)
 	if recipe == nil {
-		return made, &events.Problem{Class: events.ProblemConfig, Code: "NoSuchType", Message: fmt.Sprintf("the config has no node type %q", request.Type)}
+		return made, &events.Problem{
+			Class: events.ProblemConfig, Code: "NoSuchType",
+			Message: fmt.Sprintf("the config has no node type %q", request.Type),
+		}
 	}
 	if err := checkLabel("node type", request.Type); err != nil {
 		return made, err
@@ -67,7 +70,9 @@ func (p *Provider) complete(ctx context.Context, request dispatch.LaunchRequest,
 			return made, err
 		}
 		if err := p.expose(ctx, template, pod); err != nil {
-			if problem, ok := errors.AsType[*events.Problem](err); ok && problem.Class != events.ProblemUnknown && p.client.Delete(ctx, pod) == nil {
+			problem, ok := errors.AsType[*events.Problem](err)
+			refused := ok && problem.Class != events.ProblemUnknown
+			if refused && p.client.Delete(ctx, pod) == nil {
 				return made, err
 			}
 			return append(made, pod), kube.Unsettled(err)

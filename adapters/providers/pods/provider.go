@@ -59,7 +59,8 @@ func checkLabel(what, value string) error {
 	}
 	return &events.Problem{
 		Class: events.ProblemConfig, Code: "Invalid",
-		Message: fmt.Sprintf("%s %q cannot be a pod's label: use at most 63 letters, digits, '-', '_' and '.'", what, value),
+		Message: fmt.Sprintf("%s %q cannot be a pod's label: use at most 63 letters, digits, '-', '_' and '.'",
+			what, value),
 	}
 }
 
@@ -103,7 +104,9 @@ func (p *Provider) Terminate(ctx context.Context, instanceIDs []string) error {
 				return nil
 			case err != nil:
 				return err
-			case pod.Deleting || pod.Labels[raytags.Cluster] != p.cluster || pod.Labels[raytags.Kind] != raytags.KindWorker:
+			case pod.Deleting:
+				return nil
+			case pod.Labels[raytags.Cluster] != p.cluster || pod.Labels[raytags.Kind] != raytags.KindWorker:
 				return nil
 			}
 			return p.client.Delete(ctx, pod)

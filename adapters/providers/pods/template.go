@@ -49,7 +49,8 @@ func parseTemplate(nodeConfig json.RawMessage) (template, error) {
 	}
 	if t.container() == "" {
 		return template{}, &events.Problem{
-			Class: events.ProblemConfig, Code: "Invalid", Message: "node_config is no pod", Fix: "give it spec.containers, each with a name",
+			Class: events.ProblemConfig, Code: "Invalid", Message: "node_config is no pod",
+			Fix: "give it spec.containers, each with a name",
 		}
 	}
 	return t, nil
@@ -134,6 +135,7 @@ func named(part json.RawMessage, apiVersion, kind, name string) *unstructured.Un
 }
 
 func ownedBy(pod kube.Pod, dependent *unstructured.Unstructured) *unstructured.Unstructured {
-	dependent.SetOwnerReferences([]metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: types.UID(pod.UID)}})
+	owner := metav1.OwnerReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: types.UID(pod.UID)}
+	dependent.SetOwnerReferences([]metav1.OwnerReference{owner})
 	return dependent
 }

@@ -39,7 +39,8 @@ type transport struct {
 
 func (t *transport) Run(ctx context.Context, command setup.Command) error {
 	return t.exec(ctx, kube.Exec{
-		Command: []string{"sh", "-c", command.Script}, Terminal: command.Terminal, Stdout: command.Stdout, Stderr: command.Stderr,
+		Command: []string{"sh", "-c", command.Script}, Terminal: command.Terminal,
+		Stdout: command.Stdout, Stderr: command.Stderr,
 	})
 }
 

@@ -32,7 +32,10 @@ func joinHost(host string) string {
 func rayStart(config *clusteryaml.Config, typeName, id, address string) (*exec.Cmd, error) {
 	nodeType := config.Policy.Type(typeName)
 	if nodeType == nil {
-		return nil, &events.Problem{Class: events.ProblemConfig, Code: "UnknownType", Message: fmt.Sprintf("the config has no node type %q", typeName)}
+		return nil, &events.Problem{
+			Class: events.ProblemConfig, Code: "UnknownType",
+			Message: fmt.Sprintf("the config has no node type %q", typeName),
+		}
 	}
 	resources := nodeType.Resources.Floats()
 	if len(resources) > 0 {
@@ -51,13 +54,17 @@ func rayStart(config *clusteryaml.Config, typeName, id, address string) (*exec.C
 	resourcesJSON, _ := json.Marshal(resources)
 	labelsJSON, _ := json.Marshal(labels)
 
-	command := exec.Command("ray", "start", "--block", "--address="+address, fmt.Sprint("--object-store-memory=", objectStore),
+	command := exec.Command("ray", "start", "--block", "--address="+address,
+		fmt.Sprint("--object-store-memory=", objectStore),
 		// Workers on one machine cannot share fixed ports.
 		"--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0",
 		// They do share the head's log folder, which its monitor already sends to drivers.
 		"--include-log-monitor=false", "--disable-usage-stats")
 	if command.Err != nil {
-		return nil, &events.Problem{Class: events.ProblemConfig, Code: "NoRay", Message: "there is no ray command on PATH", Fix: "start tidelog in the Python environment that has Ray"}
+		return nil, &events.Problem{
+			Class: events.ProblemConfig, Code: "NoRay", Message: "there is no ray command on PATH",
+			Fix: "start tidelog in the Python environment that has Ray",
+		}
 	}
 	command.Env = append(os.Environ(),
 		"RAY_CLOUD_INSTANCE_ID="+id, "RAY_NODE_TYPE_NAME="+typeName,

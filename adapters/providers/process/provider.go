@@ -59,7 +59,9 @@ func New(options Options) (*Provider, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	return &Provider{config: options.Config, dir: dir, address: net.JoinHostPort(joinHost(host), port), grace: 10 * time.Second}, nil
+	return &Provider{
+		config: options.Config, dir: dir, address: net.JoinHostPort(joinHost(host), port), grace: 10 * time.Second,
+	}, nil
 }
 
 // List returns the workers that run or have failed. They have no IP, since all share the head's.
@@ -135,7 +137,10 @@ func (p *Provider) launchOne(request dispatch.LaunchRequest, w worker) (events.I
 	born := birth{Type: request.Type, Launch: request.ID, StartedMS: time.Now().UnixMilli()}
 	if err := w.start(born, command, earlier); err != nil {
 		// Nothing was started, so the launch is settled, and the type backs off.
-		return events.Instance{}, &events.Problem{Class: events.ProblemQuota, Code: "CannotStart", Message: err.Error(), Fix: "check this machine's free disk and its limits on processes and files"}
+		return events.Instance{}, &events.Problem{
+			Class: events.ProblemQuota, Code: "CannotStart", Message: err.Error(),
+			Fix: "check this machine's free disk and its limits on processes and files",
+		}
 	}
 	return born.instance(w.id), nil
 }

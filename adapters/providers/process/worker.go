@@ -56,7 +56,10 @@ type birth struct {
 }
 
 func (b birth) instance(id string) events.Instance {
-	return events.Instance{ID: id, Type: b.Type, Role: events.RoleWorker, State: events.InstanceRunning, Launch: b.Launch, StartedMS: b.StartedMS, SetUp: true}
+	return events.Instance{
+		ID: id, Type: b.Type, Role: events.RoleWorker, State: events.InstanceRunning,
+		Launch: b.Launch, StartedMS: b.StartedMS, SetUp: true,
+	}
 }
 
 func (w worker) file(name string) string { return filepath.Join(w.dir, name) }
@@ -108,7 +111,10 @@ func (w worker) instance() (events.Instance, error) {
 		instance.State = events.InstanceGone
 	case w.has(pidFile) || w.has(statusFile):
 		instance.State = events.InstanceFailed
-		instance.Problem = events.Problem{Code: "Exited", Message: "`ray start` was killed, or the machine restarted", Fix: "read " + w.file(outputFile)}
+		instance.Problem = events.Problem{
+			Code: "Exited", Message: "`ray start` was killed, or the machine restarted",
+			Fix: "read " + w.file(outputFile),
+		}
 		if status, known := w.number(statusFile); known {
 			instance.Problem.Message = fmt.Sprintf("`ray start` exited with status %d", status)
 		}
@@ -139,7 +145,8 @@ func (w worker) start(born birth, ray *exec.Cmd, earlier []string) error {
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
 		return err
 	}
-	command := exec.Command("/bin/sh", append([]string{"-c", supervisor, "tidelog-worker", w.dir, strings.Join(earlier, " "), ray.Path}, ray.Args[1:]...)...)
+	args := []string{"-c", supervisor, "tidelog-worker", w.dir, strings.Join(earlier, " "), ray.Path}
+	command := exec.Command("/bin/sh", append(args, ray.Args[1:]...)...)
 	command.Env, command.Stdout, command.Stderr, command.ExtraFiles = ray.Env, output, output, []*os.File{lock}
 	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := command.Start(); err != nil {

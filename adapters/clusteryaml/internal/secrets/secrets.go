@@ -16,8 +16,8 @@ import (
 	"unicode"
 )
 
-// Blanked stands where a secret was.
-const Blanked = "[redacted]"
+// blanked stands where a secret was.
+const blanked = "[redacted]"
 
 // The shortest text that is blanked, by how sure it is to be secret. Blanking "1" or "true" would leave no message.
 const (
@@ -43,12 +43,16 @@ type patterns struct{ secretName, assignment, flag, userInfo, anywhere, id *rege
 var pattern = sync.OnceValue(func() patterns {
 	const name = `secret|token|passw|passphrase|credential|auth|[_-]key|apikey|privatekey|_pwd|_pass`
 	const value = `("[^"]*"|'[^']*'|[^\s"';&|]+)`
+	const secretFlag = `(?:-p|[\w-]*(?:` + name + `)[\w-]*|bearer|basic|login)`
+	const flagValue = `("[^"]*"|'[^']*'|[^-\s"';&|][^\s"';&|]*)`
+	const accessKey = `\b(?:AKIA|ASIA)[A-Z0-9]{16}\b`
+	const privateKey = `-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*-----|$)`
 	return patterns{
 		secretName: regexp.MustCompile(`(?i)` + name),
 		assignment: regexp.MustCompile(`([\w.-]+)(=|"?: +)` + value),
-		flag:       regexp.MustCompile(`(?i)(?:^|\s)(?:-p|[\w-]*(?:` + name + `)[\w-]*|bearer|basic|login) +("[^"]*"|'[^']*'|[^-\s"';&|][^\s"';&|]*)`),
+		flag:       regexp.MustCompile(`(?i)(?:^|\s)` + secretFlag + ` +` + flagValue),
 		userInfo:   regexp.MustCompile(`://(?:[^\s/@:]*:)?([^\s/@]+)@`),
-		anywhere:   regexp.MustCompile(`(?s)\b(?:AKIA|ASIA)[A-Z0-9]{16}\b|-----BEGIN [A-Z ]*PRIVATE KEY-----.*?(?:-----END [A-Z ]*-----|$)`),
+		anywhere:   regexp.MustCompile(`(?s)` + accessKey + `|` + privateKey),
 		id:         regexp.MustCompile(`^(ami|subnet|sg|vpc|lt|i|snap|vol|eni|cr|fs)-[0-9a-f]+$`),
 	}
 })
@@ -85,12 +89,14 @@ func (s *Set) AddValues(values ...string) {
 
 // add also takes the forms in which an API or a shell would quote the text.
 func (s *Set) add(text string, shortest int, certain bool) {
-	if text = strings.TrimSpace(text); len(text) < shortest || !certain && pattern().id.MatchString(text) {
+	text = strings.TrimSpace(text)
+	if len(text) < shortest || !certain && pattern().id.MatchString(text) {
 		return
 	}
 	quoted := strconv.Quote(text)
 	encoded, _ := json.Marshal(text) // a string always encodes
-	for _, form := range []string{text, quoted[1 : len(quoted)-1], string(encoded[1 : len(encoded)-1]), url.QueryEscape(text)} {
+	inGo, inJSON := quoted[1:len(quoted)-1], string(encoded[1:len(encoded)-1])
+	for _, form := range []string{text, inGo, inJSON, url.QueryEscape(text)} {
 		s.certain[form] = s.certain[form] || certain
 	}
 }
@@ -131,7 +137,8 @@ func (s *Set) addWords(line string) {
 	for _, match := range pattern().userInfo.FindAllStringSubmatch(line, -1) {
 		s.add(match[1], shortestAssigned, true)
 	}
-	for _, word := range strings.FieldsFunc(line, func(c rune) bool { return unicode.IsSpace(c) || strings.ContainsRune("\"'`;&|<>()=:@,?", c) }) {
+	endsWord := func(c rune) bool { return unicode.IsSpace(c) || strings.ContainsRune("\"'`;&|<>()=:@,?", c) }
+	for _, word := range strings.FieldsFunc(line, endsWord) {
 		if looksRandom(word) {
 			s.AddValues(word)
 		}
@@ -144,7 +151,8 @@ func looksRandom(word string) bool {
 	if word[0] == '$' || word[0] == '-' || !strings.ContainsFunc(word, unicode.IsLetter) {
 		return false
 	}
-	return len(word) > longestWord || strings.ContainsFunc(word, unicode.IsDigit) || strings.ContainsFunc(word[1:], unicode.IsUpper)
+	mixed := strings.ContainsFunc(word, unicode.IsDigit) || strings.ContainsFunc(word[1:], unicode.IsUpper)
+	return len(word) > longestWord || mixed
 }
 
 // AddJSON adds the strings of a node_config or a provider section, each judged by the keys above it.
@@ -169,7 +177,8 @@ func (s *Set) walk(value any, key string, script, credential bool) {
 		tag, _ := value["Key"].(string)
 		for inner, item := range value {
 			inner = strings.ToLower(inner)
-			named := pattern().secretName.MatchString(inner) || inner == "value" && pattern().secretName.MatchString(name+" "+tag)
+			secretName := pattern().secretName
+			named := secretName.MatchString(inner) || inner == "value" && secretName.MatchString(name+" "+tag)
 			s.walk(item, inner, script || slices.Contains(scriptKeys, inner), credential || named)
 		}
 	case json.Number:
@@ -221,7 +230,7 @@ func Blank(text string, sets ...*Set) string {
 		if !hidden[i] {
 			result.WriteByte(text[i])
 		} else if i == 0 || !hidden[i-1] {
-			result.WriteString(Blanked)
+			result.WriteString(blanked)
 		}
 	}
 	return result.String()

@@ -43,7 +43,8 @@ func checkCharacters(data []byte) error {
 		case c < ' ' && c != '\t':
 			return errorAt(line, "this line holds the control character %U: the file is damaged, or is not text", c)
 		case c == '\u00a0' && needsSpace(data[lineStart:at]):
-			return errorAt(line, "this line holds a no-break space (U+00A0) where YAML needs a plain one: type it again")
+			return errorAt(line,
+				"this line holds a no-break space (U+00A0) where YAML needs a plain one: type it again")
 		}
 		at += size
 	}

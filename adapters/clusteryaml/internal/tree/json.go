@@ -35,7 +35,7 @@ func (r *jsonReader) value(depth int) (*Node, error) {
 	if err != nil {
 		return nil, errorAt(r.line, "not valid JSON")
 	}
-	if depth > MaxDepth {
+	if depth > maxDepth {
 		return nil, errTooDeep(r.line)
 	}
 	switch token := token.(type) {
@@ -93,7 +93,8 @@ func (n *Node) appendJSON(out []byte) []byte {
 		return append(out, ']')
 	case Map:
 		out = append(out, '{')
-		for i, field := range slices.SortedFunc(slices.Values(n.Fields), func(a, b Field) int { return strings.Compare(a.Key, b.Key) }) {
+		byKey := func(a, b Field) int { return strings.Compare(a.Key, b.Key) }
+		for i, field := range slices.SortedFunc(slices.Values(n.Fields), byKey) {
 			if i > 0 {
 				out = append(out, ", "...)
 			}

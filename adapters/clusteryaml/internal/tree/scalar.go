@@ -18,7 +18,9 @@ var (
 		return regexp.MustCompile(`^[-+]?(0b[01]+|0x[0-9a-fA-F]+|0[0-7]*|[1-9][0-9]*(:[0-5]?[0-9])*)$`)
 	})
 	floatForm = sync.OnceValue(func() *regexp.Regexp {
-		return regexp.MustCompile(`^(([-+]?[0-9]+\.[0-9]*|\.[0-9]+)([eE][-+][0-9]+)?|[-+]?[0-9]+(:[0-5]?[0-9])+\.[0-9]*)$`)
+		const decimal = `([-+]?[0-9]+\.[0-9]*|\.[0-9]+)([eE][-+][0-9]+)?`
+		const base60 = `[-+]?[0-9]+(:[0-5]?[0-9])+\.[0-9]*`
+		return regexp.MustCompile(`^(` + decimal + `|` + base60 + `)$`)
 	})
 )
 

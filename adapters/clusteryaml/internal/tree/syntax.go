@@ -9,7 +9,10 @@ import (
 
 // hints say what usually lies behind a complaint of the parser.
 var hints = []struct{ complaint, hint string }{
-	{"mapping values are not allowed", `check the indentation and the colon of the line above, and quote a value that holds ": "`},
+	{
+		"mapping values are not allowed",
+		`check the indentation and the colon of the line above, and quote a value that holds ": "`,
+	},
 	{"could not find expected ':'", "a key needs a colon and a space after it"},
 	{"did not find expected key", "check the indentation and the quotes"},
 	{"did not find expected '-'", "check the indentation of the list"},
@@ -31,7 +34,8 @@ func explain(text []byte, cause error) error {
 		return errTooDeep(line)
 	case strings.Contains(complaint, "anchor"):
 		// The parser would quote the name, which may be a password that begins with a star.
-		return errorAt(line, "not valid YAML: an alias (*) names no anchor (&) above it: quote a value that begins with *")
+		return errorAt(line, "not valid YAML: an alias (*) names no anchor (&) above it: "+
+			"quote a value that begins with *")
 	case strings.Contains(indent, "\t"):
 		return errorAt(line, "not valid YAML: this line is indented with a tab: use spaces")
 	case strings.HasPrefix(content, "<<<<<<<"), strings.HasPrefix(content, "======="):

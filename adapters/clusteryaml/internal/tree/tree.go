@@ -12,10 +12,10 @@ import (
 // The limits on one file. A file that lists 10,000 hosts stays near a tenth of each.
 const (
 	MaxBytes = 4 << 20
-	MaxDepth = 100
-	// MaxValues and MaxExpandedBytes count an alias as a copy of what it names.
+	maxDepth = 100
+	// MaxValues and maxExpandedBytes count an alias as a copy of what it names.
 	MaxValues        = 100_000
-	MaxExpandedBytes = 16 << 20
+	maxExpandedBytes = 16 << 20
 )
 
 // Kind is the type of a value.

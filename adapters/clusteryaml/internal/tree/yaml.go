@@ -61,11 +61,12 @@ func separators(text []byte) (count int) {
 }
 
 func errTooManyValues(line int) error {
-	return errorAt(line, "the file holds more than the limit of %d values, counting what its aliases stand for", MaxValues)
+	return errorAt(line, "the file holds more than the limit of %d values, "+
+		"counting what its aliases stand for", MaxValues)
 }
 
 func errTooDeep(line int) error {
-	return errorAt(line, "values are nested deeper than the limit of %d levels", MaxDepth)
+	return errorAt(line, "values are nested deeper than the limit of %d levels", maxDepth)
 }
 
 func parse(text []byte) (roots []*yaml.Node, err error) {
@@ -116,12 +117,12 @@ func (b *builder) build(source *yaml.Node, depth int) (*Node, error) {
 func (b *builder) count(line, values, bytes, depth int) error {
 	b.values, b.bytes, b.deepest = b.values+values, b.bytes+bytes, max(b.deepest, depth)
 	switch {
-	case depth > MaxDepth:
+	case depth > maxDepth:
 		return errTooDeep(line)
 	case b.values > MaxValues:
 		return errTooManyValues(line)
-	case b.bytes > MaxExpandedBytes:
-		return errorAt(line, "aliases expand the file beyond the limit of %s", humanize.IBytes(MaxExpandedBytes))
+	case b.bytes > maxExpandedBytes:
+		return errorAt(line, "aliases expand the file beyond the limit of %s", humanize.IBytes(maxExpandedBytes))
 	}
 	return nil
 }
@@ -139,7 +140,8 @@ func (b *builder) convert(source *yaml.Node, depth int) (*Node, error) {
 	children := make([]*Node, len(source.Content))
 	for i, child := range source.Content {
 		var err error
-		if children[i], err = b.build(child, depth+1); err != nil {
+		children[i], err = b.build(child, depth+1)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -155,7 +157,8 @@ func (b *builder) mapping(source *yaml.Node, children []*Node) (*Node, error) {
 	for i := 0; i+1 < len(children); i += 2 {
 		key, value, line := children[i], children[i+1], source.Content[i].Line
 		if key.Kind >= List {
-			return nil, errorAt(line, "a key must be text: fill in any {{template}}, and quote a value that begins with { or [")
+			return nil, errorAt(line, "a key must be text: fill in any {{template}}, "+
+				"and quote a value that begins with { or [")
 		}
 		if source.Content[i].Tag != "!!merge" {
 			own = append(own, Field{Key: key.Text, Line: line, Value: value})
@@ -192,12 +195,14 @@ func scalar(source *yaml.Node) (*Node, error) {
 	if value, err := strconv.ParseFloat(source.Value, 64); err == nil && source.Tag == "!!float" {
 		node.Kind, node.Literal = Float, pythonFloat(value)
 	}
-	if kind, known := map[string]Kind{"!!null": Null, "!!bool": Bool, "!!int": Int, "!!float": Float}[source.Tag]; !known || kind != node.Kind {
+	kindOfTag := map[string]Kind{"!!null": Null, "!!bool": Bool, "!!int": Int, "!!float": Float}
+	if kind, known := kindOfTag[source.Tag]; !known || kind != node.Kind {
 		return nil, errTag(source.Line)
 	}
 	return node, nil
 }
 
 func errTag(line int) error {
-	return errorAt(line, "this value has a tag (!) that is unknown or does not fit it: quote the value if the ! is part of it")
+	return errorAt(line, "this value has a tag (!) that is unknown or does not fit it: "+
+		"quote the value if the ! is part of it")
 }
