@@ -9,6 +9,17 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
+// MaxCheckpointSize is about thirty times the checkpoint of 10,000 nodes.
+const MaxCheckpointSize = 256 << 20
+
+var checkpointDecoding = cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: MaxNodes}
+
+// Restorable reports whether a checkpoint is within the limits of its readers.
+func Restorable(checkpoint []byte) bool {
+	mode, err := checkpointDecoding.DecMode()
+	return err == nil && len(checkpoint) <= MaxCheckpointSize && mode.Wellformed(checkpoint) == nil
+}
+
 // Checkpoint encodes the state. Equal states give equal bytes.
 func (s *State) Checkpoint() ([]byte, error) {
 	mode, err := cbor.EncOptions{Sort: cbor.SortCoreDeterministic, NilContainers: cbor.NilContainerAsEmpty}.EncMode()
@@ -20,7 +31,7 @@ func (s *State) Checkpoint() ([]byte, error) {
 
 // Restore decodes what Checkpoint encoded.
 func Restore(checkpoint []byte) (*State, error) {
-	mode, err := cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: MaxNodes}.DecMode()
+	mode, err := checkpointDecoding.DecMode()
 	if err != nil {
 		return nil, err
 	}

@@ -38,6 +38,8 @@ type Cluster struct {
 	Foreign    string `cbor:"14,keyasint,omitempty"`
 	OwnRayID   string `cbor:"15,keyasint,omitempty"`
 	OwnAddress string `cbor:"16,keyasint,omitempty"`
+	// OmittedDemands counts those that Ray reports and the log has no room for.
+	OmittedDemands int `cbor:"17,keyasint,omitempty"`
 }
 
 // ViewState is how recently Ray or the provider was read.
@@ -101,6 +103,8 @@ func (s *State) applyToCluster(event events.Event) {
 		s.configChanged(e.Policy)
 	case *events.ConfigRejected:
 		cluster.ConfigError = e.Error
+	case *events.DemandOmitted:
+		cluster.OmittedDemands = e.Count
 	case *events.RivalChanged:
 		cluster.Rival = e.Rival
 	case *events.RayIdentified:

@@ -2,7 +2,6 @@ package commands
 
 import (
 	"errors"
-	"fmt"
 	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
@@ -15,8 +14,8 @@ const (
 	checkpointEvents, checkpointEventsPerNode = 20_000, 20
 	// commitWeight is about how many events can be folded in the time that reading one commit takes.
 	commitWeight = 10
-	// checkpointPartSize fits a record even if it does not compress.
-	checkpointPartSize = events.MaxRecordSize - 4096
+	// bytesPerEvent is about how much of a large event is read in the time that a usual one takes.
+	bytesPerEvent = 1024
 )
 
 // Position is a state and the end of the log that it was folded from.
@@ -25,11 +24,17 @@ type Position struct {
 	Chain events.Chain
 	// Backlog is the work of folding from the latest base to here, in events.
 	Backlog int
+	// Pieces has those of an event that is not yet whole.
+	Pieces events.Joiner
 }
 
 // Count adds a commit to the backlog.
 func (p *Position) Count(commit events.Commit) {
-	if p.Backlog += commitWeight + len(commit.Events); commit.Base != p.Chain.Last.Base {
+	p.Backlog += commitWeight + len(commit.Events)
+	if commit.Piece != nil {
+		p.Backlog += len(commit.Piece.Data) / bytesPerEvent
+	}
+	if commit.Base != p.Chain.Last.Base {
 		p.Backlog = 0
 	}
 }
@@ -52,7 +57,8 @@ type JournalOptions struct {
 
 // NewJournal continues or begins a log.
 func NewJournal(options JournalOptions) *Journal {
-	j := &Journal{at: options.From, header: events.Header{PolicyVersion: PolicyVersion, Log: options.Log, Epoch: options.Epoch}}
+	header := events.Header{PolicyVersion: PolicyVersion, Log: options.Log, Epoch: options.Epoch}
+	j := &Journal{at: options.From, header: header}
 	if j.at.State == nil {
 		j.at.State = aggregate.New()
 	}
@@ -93,24 +99,48 @@ func (j *Journal) Decide() Decision {
 
 // Seal ends the step and returns its records: none if it has nothing to say, and several if it is very large.
 func (j *Journal) Seal() ([]events.Record, error) {
-	var records []events.Record
-	rest, header := j.step, j.header
+	step := j.step
 	j.step = nil
-	for size := len(rest); len(rest) > 0; {
-		size = min(size, len(rest))
-		header.Part, header.More = len(records), size < len(rest)
-		record, err := j.seal(header, rest[:size], max(1, j.at.Chain.Last.Base))
-		if errors.Is(err, events.ErrTooLarge) && size > 1 {
-			size /= 2
-			continue
-		}
+	return j.sealEvents(step, false)
+}
+
+// sealEvents halves a list until each part fits a record. more says that the step goes on after the list.
+func (j *Journal) sealEvents(list []events.Event, more bool) ([]events.Record, error) {
+	if len(list) == 0 {
+		return nil, nil
+	}
+	record, err := j.seal(events.Commit{Events: list}, more, j.base())
+	switch {
+	case !errors.Is(err, events.ErrTooLarge):
+		return []events.Record{record}, err
+	case len(list) == 1:
+		return j.sealPieces(list[0], more)
+	}
+	first, err := j.sealEvents(list[:len(list)/2], true)
+	if err != nil {
+		return nil, err
+	}
+	second, err := j.sealEvents(list[len(list)/2:], more)
+	return append(first, second...), err
+}
+
+func (j *Journal) sealPieces(event events.Event, more bool) ([]events.Record, error) {
+	encoded, err := events.Encode(event)
+	if err != nil {
+		return nil, err
+	}
+	pieces := events.Pieces(encoded)
+	records := make([]events.Record, len(pieces))
+	for i := range pieces {
+		records[i], err = j.seal(events.Commit{Piece: &pieces[i]}, more || i < len(pieces)-1, j.base())
 		if err != nil {
-			return nil, fmt.Errorf("sealing a %s event: %w", events.KindOf(rest[0]).Name, err)
+			return nil, err
 		}
-		records, rest = append(records, record), rest[size:]
 	}
 	return records, nil
 }
+
+func (j *Journal) base() events.Seq { return max(1, j.at.Chain.Last.Base) }
 
 // CheckpointDue reports whether enough has been logged since the latest base.
 func (j *Journal) CheckpointDue() bool {
@@ -118,34 +148,44 @@ func (j *Journal) CheckpointDue() bool {
 }
 
 // Checkpoint returns the records of a checkpoint, which is a step of its own at the latest step's time.
+// It returns none for a state that readers would refuse, and the log then goes on from its earlier base.
 func (j *Journal) Checkpoint() ([]events.Record, error) {
 	j.Begin(j.header.Wall(), j.header.Time)
 	data, err := j.at.State.Checkpoint()
 	if err != nil {
 		return nil, err
 	}
-	count := (len(data) + checkpointPartSize - 1) / checkpointPartSize
-	records := make([]events.Record, count)
-	for i := range records {
-		header, base := j.header, j.at.Chain.Last.Base
-		if header.Part, header.More = i, i < count-1; !header.More || base == 0 {
-			base = header.Seq
+	if !aggregate.Restorable(data) {
+		if j.at.Chain.Last.Base == 0 {
+			return nil, errors.New("the cluster's state is too large for a checkpoint")
 		}
-		part := &events.CheckpointPart{Index: i, Count: count, Data: data[i*checkpointPartSize : min(len(data), (i+1)*checkpointPartSize)]}
-		if records[i], err = j.seal(header, []events.Event{part}, base); err != nil {
+		j.at.Backlog = 0
+		return nil, nil
+	}
+	pieces := events.Pieces(data)
+	records := make([]events.Record, len(pieces))
+	for i, piece := range pieces {
+		more, base := i < len(pieces)-1, j.at.Chain.Last.Base
+		if !more || base == 0 {
+			base = j.header.Seq
+		}
+		part := &events.CheckpointPart{Index: i, Count: len(pieces), Data: piece.Data}
+		if records[i], err = j.seal(events.Commit{Events: []events.Event{part}}, more, base); err != nil {
 			return nil, err
 		}
 	}
 	return records, nil
 }
 
-func (j *Journal) seal(header events.Header, list []events.Event, base events.Seq) (events.Record, error) {
-	header.Seq, header.Prev, header.Base = j.at.Chain.Last.Seq+1, j.at.Chain.Hash, base
-	commit := events.Commit{Header: header, Events: list}
+// seal makes the step's next record.
+func (j *Journal) seal(commit events.Commit, more bool, base events.Seq) (events.Record, error) {
+	commit.Header = j.header
+	commit.Seq, commit.Prev, commit.Base = j.at.Chain.Last.Seq+1, j.at.Chain.Hash, base
+	commit.Part, commit.More = int(commit.Seq-j.header.Seq), more
 	record, err := events.Seal(commit)
 	if err != nil {
 		return nil, err
 	}
 	j.at.Count(commit)
-	return record, j.at.Chain.Add(record, header)
+	return record, j.at.Chain.Add(record, commit.Header)
 }

@@ -11,8 +11,10 @@ import (
 const (
 	// maxBodySize bounds a commit's events before compression, and with it the memory that a hostile record can claim.
 	maxBodySize = 4 << 20
-	// MaxEvents bounds the events of one commit.
-	MaxEvents = 1 << 15
+	// maxValues bounds the CBOR values of a commit, so that an event in pieces can claim little more memory than that.
+	maxValues = 2 * maxBodySize
+	// maxEvents bounds the events of one commit.
+	maxEvents = 1 << 15
 	// minCompressed is the size below which compression never pays.
 	minCompressed = 128
 )
@@ -20,7 +22,10 @@ const (
 var (
 	encoding = must(cbor.EncOptions{Sort: cbor.SortCoreDeterministic}.UserBufferEncMode())
 	// Names come from users, so text that is not UTF-8 must read back as it was written.
-	decoding = must(cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid}.DecMode())
+	decoding = must(cbor.DecOptions{
+		UTF8: cbor.UTF8DecodeInvalid, IndefLength: cbor.IndefLengthForbidden, TagsMd: cbor.TagsForbidden,
+		MaxArrayElements: maxValues, MaxMapPairs: maxValues,
+	}.DecMode())
 
 	compressor = must(zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false),
 		zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(1<<19), zstd.WithLowerEncoderMem(true)))
@@ -43,7 +48,7 @@ type run[T any] struct {
 }
 
 func encodeEvents(list []Event) ([]byte, error) {
-	if len(list) > MaxEvents {
+	if len(list) > maxEvents {
 		return nil, ErrTooLarge
 	}
 	var runs []run[[]Event]
@@ -61,7 +66,15 @@ func encodeEvents(list []Event) ([]byte, error) {
 	return encoding.Marshal(runs)
 }
 
+var errTooManyEvents = fmt.Errorf("it holds more than %d events", maxEvents)
+
 func decodeEvents(body []byte) ([]Event, error) {
+	if len(body) > maxValues && countValues(body) > maxValues {
+		return nil, fmt.Errorf("it holds more than %d values", maxValues)
+	}
+	if isLongList(body) {
+		return nil, errTooManyEvents
+	}
 	var runs []run[cbor.RawMessage]
 	if err := decoding.Unmarshal(body, &runs); err != nil {
 		return nil, err
@@ -73,12 +86,15 @@ func decodeEvents(body []byte) ([]Event, error) {
 			list = append(list, &Unknown{Code: each.Code})
 			continue
 		}
+		if isLongList(each.Events) {
+			return nil, errTooManyEvents
+		}
 		var err error
 		if list, err = known.decode(each.Events, list); err != nil {
 			return nil, err
 		}
-		if len(list) > MaxEvents {
-			return nil, fmt.Errorf("it holds more than %d events", MaxEvents)
+		if len(list) > maxEvents {
+			return nil, errTooManyEvents
 		}
 	}
 	return list, nil
@@ -93,6 +109,42 @@ func decodeRun[T any](data []byte, into []Event) ([]Event, error) {
 		into = append(into, &values[i])
 	}
 	return into, nil
+}
+
+// isLongList reports whether a CBOR array has more entries than a commit may have events.
+func isLongList(data []byte) bool {
+	_, length, _ := readHead(data)
+	return length > maxEvents
+}
+
+// countValues counts CBOR values at every depth. The decoder can only limit each list by itself.
+func countValues(data []byte) (count int) {
+	const byteString, textString = 2, 3
+	for ; len(data) > 0; count++ {
+		major, argument, rest := readHead(data)
+		if major == byteString || major == textString {
+			rest = rest[min(argument, uint64(len(rest))):]
+		}
+		data = rest
+	}
+	return count
+}
+
+// readHead reads the start of a CBOR value, as in section 3 of RFC 8949.
+func readHead(data []byte) (major byte, argument uint64, rest []byte) {
+	const oneByte, eightBytes = 24, 27
+	if len(data) == 0 {
+		return 0, 0, nil
+	}
+	major, info, rest := data[0]>>5, data[0]&0x1f, data[1:]
+	if info < oneByte || info > eightBytes {
+		return major, uint64(info), rest
+	}
+	size := min(1<<(info-oneByte), len(rest))
+	for _, each := range rest[:size] {
+		argument = argument<<8 | uint64(each)
+	}
+	return major, argument, rest[size:]
 }
 
 func compress(body []byte) (stored []byte, compressed bool) {

@@ -103,6 +103,12 @@ type DemandChanged struct {
 	Gone []DemandKey `cbor:"2,keyasint,omitempty" json:"gone,omitempty"`
 }
 
+// DemandOmitted is a change in how many of Ray's demands are too large, or too many, to be logged.
+// Nothing is launched for them.
+type DemandOmitted struct {
+	Count int `cbor:"1,keyasint,omitempty" json:"count"`
+}
+
 // HolderKind says what sort of thing keeps a node in use.
 type HolderKind string
 

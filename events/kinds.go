@@ -54,6 +54,7 @@ var kinds = []Kind{
 	kind[DrainAnswered](17, "drain_answered", ClassFact),
 	kind[RayIdentified](18, "ray_identified", ClassFact),
 	kind[Nudged](19, "nudged", ClassFact),
+	kind[DemandOmitted](20, "demand_omitted", ClassFact),
 
 	kind[InstanceSeen](30, "instance_seen", ClassFact),
 	kind[InstanceMissing](31, "instance_missing", ClassFact),

@@ -59,6 +59,8 @@ func (h Header) Step() Seq { return h.Seq - Seq(h.Part) }
 type Commit struct {
 	Header
 	Events []Event
+	// Piece, if set, is stored in place of the events. See [Joiner].
+	Piece *Piece
 }
 
 // Record is a commit as it is stored: one byte of format version, a CBOR envelope and a CRC-32C of both.
@@ -69,21 +71,33 @@ type envelope struct {
 	Header     Header `cbor:"1,keyasint"`
 	Compressed bool   `cbor:"2,keyasint,omitempty"`
 	Body       []byte `cbor:"3,keyasint"`
+	Piece      *Piece `cbor:"4,keyasint,omitempty"`
 }
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 // Seal encodes a commit.
 func Seal(commit Commit) (Record, error) {
-	body, err := encodeEvents(commit.Events)
+	body, err := commit.body()
 	if err != nil {
 		return nil, err
 	}
 	if len(body) > maxBodySize {
 		return nil, ErrTooLarge
 	}
-	wrapped := envelope{Header: commit.Header}
+	wrapped := envelope{Header: commit.Header, Piece: commit.Piece}
 	wrapped.Body, wrapped.Compressed = compress(body)
+	return wrap(wrapped)
+}
+
+func (c Commit) body() ([]byte, error) {
+	if c.Piece != nil {
+		return c.Piece.Data, nil
+	}
+	return encodeEvents(c.Events)
+}
+
+func wrap(wrapped envelope) (Record, error) {
 	buffer := bytes.NewBuffer([]byte{FormatVersion})
 	if err := encoding.MarshalToBuffer(wrapped, buffer); err != nil {
 		return nil, err
@@ -110,17 +124,22 @@ func (r Record) Open() (Commit, error) {
 	if err != nil {
 		return Commit{}, err
 	}
-	commit := Commit{Header: wrapped.Header}
+	commit, body := Commit{Header: wrapped.Header, Piece: wrapped.Piece}, wrapped.Body
 	if wrapped.Compressed {
-		wrapped.Body, err = decompress(wrapped.Body)
+		if body, err = decompress(body); err != nil {
+			return Commit{}, unreadable(commit.Seq, err)
+		}
 	}
-	if err == nil {
-		commit.Events, err = decodeEvents(wrapped.Body)
-	}
-	if err != nil {
-		return Commit{}, fmt.Errorf("%w: the events of record @%d cannot be read: %w", ErrDamaged, commit.Seq, err)
+	if commit.Piece != nil {
+		commit.Piece.Data = body
+	} else if commit.Events, err = decodeEvents(body); err != nil {
+		return Commit{}, unreadable(commit.Seq, err)
 	}
 	return commit, nil
+}
+
+func unreadable(seq Seq, cause error) error {
+	return fmt.Errorf("%w: the events of record @%d cannot be read: %w", ErrDamaged, seq, cause)
 }
 
 func (r Record) unwrap() (envelope, error) {

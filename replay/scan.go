@@ -12,9 +12,6 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// maxCheckpointSize is about thirty times the checkpoint of 10,000 nodes.
-const maxCheckpointSize = 256 << 20
-
 // ErrEmpty is returned for a source that holds no record.
 var ErrEmpty = errors.New("the log is empty")
 
@@ -25,6 +22,7 @@ type ScanOptions struct {
 	// Resume, if set, is where an earlier scan ended. The scan then goes on from there, and From is ignored.
 	Resume commands.Position
 	// Visit, if set, is called for each commit in place of state.Fold(commit), and must fold the commit itself.
+	// An event that is stored in pieces is among the events of the commit that has its last.
 	Visit func(state *aggregate.State, commit events.Commit) error
 	// Lost, if set, is told of each hole that a repair has logged. Any other hole is an error.
 	Lost func(from, to events.Seq)
@@ -93,6 +91,9 @@ func (s *scanner) read(ctx context.Context, from events.Seq) error {
 		if err := s.at.Chain.Add(record, commit.Header); err != nil {
 			return err
 		}
+		if commit, err = s.at.Pieces.Join(commit); err != nil {
+			return err
+		}
 		if err := s.fold(commit); err != nil {
 			return err
 		}
@@ -132,8 +133,8 @@ func (s *scanner) begin(commit events.Commit) (err error) {
 		return nil
 	case part == nil || (part.Index == 0) != (s.parts == nil):
 		return fmt.Errorf("%w: a fold must start at @%d, but it is not a checkpoint", events.ErrDamaged, commit.Seq)
-	case len(s.parts)+len(part.Data) > maxCheckpointSize:
-		return fmt.Errorf("%w: the checkpoint at @%d is above the limit of %d MiB", events.ErrDamaged, commit.Step(), maxCheckpointSize>>20)
+	case len(s.parts)+len(part.Data) > aggregate.MaxCheckpointSize:
+		return fmt.Errorf("%w: the checkpoint at @%d is above the limit of %d MiB", events.ErrDamaged, commit.Step(), aggregate.MaxCheckpointSize>>20)
 	}
 	if s.parts = append(s.parts, part.Data...); part.Index == part.Count-1 {
 		s.at.State, err = aggregate.Restore(s.parts)

@@ -132,7 +132,7 @@ func (v *verifier) compareCheckpoint(state *aggregate.State, commit events.Commi
 	if part.Index > 0 && v.checkpoint == nil {
 		return nil
 	}
-	if v.checkpoint = append(v.checkpoint, part.Data...); len(v.checkpoint) > maxCheckpointSize || commit.More {
+	if v.checkpoint = append(v.checkpoint, part.Data...); len(v.checkpoint) > aggregate.MaxCheckpointSize || commit.More {
 		return nil
 	}
 	restored, err := aggregate.Restore(v.checkpoint)

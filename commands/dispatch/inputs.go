@@ -23,15 +23,17 @@ func (l *Loop) RejectConfig(err error) {
 }
 
 func (l *Loop) notePolicy(policy events.Policy) {
-	// Compared as stored, since a policy that was read from the log has nothing where the config has an empty list.
-	stored := func(p events.Policy) events.Record {
-		record, _ := events.Seal(events.Commit{Events: []events.Event{&events.ConfigChanged{Policy: p}}})
-		return record
-	}
 	cluster := l.state.Cluster()
-	if cluster.Configured.IsZero() || cluster.ConfigError != "" || !bytes.Equal(stored(policy), stored(*l.state.Policy())) {
+	if cluster.Configured.IsZero() || cluster.ConfigError != "" || !samePolicy(policy, *l.state.Policy()) {
 		l.journal.Note(&events.ConfigChanged{Policy: policy})
 	}
+}
+
+// samePolicy compares policies as they are stored, since one from the log has nil where a config has an empty list.
+func samePolicy(a, b events.Policy) bool {
+	storedA, errA := events.Encode(&events.ConfigChanged{Policy: a})
+	storedB, errB := events.Encode(&events.ConfigChanged{Policy: b})
+	return errA == nil && errB == nil && bytes.Equal(storedA, storedB)
 }
 
 // Receipt is the outcome of an operator's request.

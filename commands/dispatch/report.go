@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/commands/internal/observe"
 	"github.com/tidelog/tidelog/events"
 )
 
@@ -101,6 +102,9 @@ func (l *Loop) buildReport() Report {
 		report.Error = "tidelog cannot list the instances, and launches and removes nothing until it can: " + cluster.Provider.Problem.Error()
 	case cluster.ConfigError != "":
 		report.Error = "tidelog keeps its last good config: " + cluster.ConfigError
+	case cluster.OmittedDemands > 0:
+		report.Error = fmt.Sprintf("tidelog launches nothing for %d waiting shape(s), as they are too large or too many",
+			cluster.OmittedDemands)
 	case l.options.Warning != nil:
 		report.Error = l.clean(l.options.Warning())
 	}
@@ -145,11 +149,7 @@ func (l *Loop) gatherNews(step []events.Event) {
 				}
 			}
 		case *events.ReportInfeasible:
-			for _, key := range e.Demands {
-				if !slices.ContainsFunc(r.last.Infeasible, func(d events.Demand) bool { return d.Key() == key }) {
-					r.tell(News{Warning: true, Text: fmt.Sprintf("No available node types can fulfill %s. `tidelog why --pending` says what each lacks.", key)})
-				}
-			}
+			r.tellInfeasible(e.Demands)
 		}
 		changed = true
 	}
@@ -161,6 +161,20 @@ func (l *Loop) gatherNews(step []events.Event) {
 	}
 	if changed {
 		r.next = min(r.next, r.rested)
+	}
+}
+
+// tellInfeasible warns of the demands that the latest report did not have.
+func (r *reporter) tellInfeasible(keys []events.DemandKey) {
+	const format = "No available node types can fulfill %s. `tidelog why --pending` says what each lacks."
+	told := make(map[events.DemandKey]bool, len(r.last.Infeasible))
+	for _, demand := range r.last.Infeasible {
+		told[demand.Key()] = true
+	}
+	for _, key := range keys {
+		if !told[key] {
+			r.tell(News{Warning: true, Text: fmt.Sprintf(format, observe.Clip(string(key)))})
+		}
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/commands/internal/demand"
 	"github.com/tidelog/tidelog/commands/internal/health"
+	"github.com/tidelog/tidelog/commands/internal/observe"
 	"github.com/tidelog/tidelog/commands/internal/planner"
 	"github.com/tidelog/tidelog/commands/internal/room"
 	"github.com/tidelog/tidelog/events"
@@ -72,6 +73,8 @@ func (s *Stages) judgeType(p prospect, works []demand.Work, typeIndex int, left 
 	default:
 		verdict.Reason = s.passedOver(p, t)
 	}
+	// A selector may be very long, and a verdict repeats it for every type.
+	verdict.Detail = observe.Clip(verdict.Detail)
 	return verdict
 }
 

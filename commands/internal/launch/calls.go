@@ -54,16 +54,29 @@ func (l *launcher) alike(t *health.Type, cohorts []planner.Cohort) (hosts int, w
 	return 0, false
 }
 
+// largestPurposes bounds the bytes of one launch's purposes, each of which repeats the keys of its demands.
+const largestPurposes = 16 << 20
+
 // purposes describes the next count nodes, and returns the cohorts that are left.
+// Nodes beyond largestPurposes are put down to the last purpose that fits.
 func (l *launcher) purposes(cohorts []planner.Cohort, count int) ([]events.Purpose, []planner.Cohort) {
+	const shareSize = 32
 	var purposes []events.Purpose
-	for count > 0 && len(cohorts) > 0 {
+	for size := 0; count > 0 && len(cohorts) > 0; {
 		purpose := events.Purpose{Nodes: min(count, cohorts[0].Nodes)}
 		for _, load := range cohorts[0].Loads {
-			purpose.Shares = append(purpose.Shares, l.Queue.Works[load.Work].Share(load.Count))
+			share := l.Queue.Works[load.Work].Share(load.Count)
+			purpose.Shares = append(purpose.Shares, share)
+			size += shareSize + len(share.Demand)
 		}
-		purposes, count = append(purposes, purpose), count-purpose.Nodes
-		if cohorts[0].Nodes -= purpose.Nodes; cohorts[0].Nodes == 0 {
+		if size > largestPurposes && len(purposes) > 0 {
+			purposes[len(purposes)-1].Nodes += purpose.Nodes
+		} else {
+			purposes = append(purposes, purpose)
+		}
+		count -= purpose.Nodes
+		cohorts[0].Nodes -= purpose.Nodes
+		if cohorts[0].Nodes == 0 {
 			cohorts = cohorts[1:]
 		}
 	}

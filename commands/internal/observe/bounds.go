@@ -8,8 +8,8 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// largestRecord bounds the text of one node or demand from Ray, so that it can be logged. A larger demand is
-// passed over. A larger node is logged in part, as one that the log lacks would be switched off with its work.
+// largestRecord bounds the text of one node or demand from Ray, as the state keeps it. A larger demand is
+// only counted. A larger node is logged in part, as one that the log lacks would be switched off with its work.
 const largestRecord = 256 << 10
 
 // Clip bounds an outside system's text.
@@ -66,6 +66,7 @@ func sizeOfShape(shape events.Shape) (size int) {
 		size += 10 + len(resource.Name)
 	}
 	for _, selector := range shape.Selectors {
+		size += 2
 		for _, term := range selector {
 			size += 8 + len(term.Key)
 			for _, value := range term.Values {

@@ -6,15 +6,21 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// demand notes how the demand that Ray reports differs from the logged one.
-func (o *Observer) demand(reported []events.Demand) {
-	if len(reported) == 0 && len(o.state.Demands()) == 0 {
-		return
-	}
-	var keys []events.DemandKey
-	merged := make(map[events.DemandKey]events.Demand, len(reported))
+// All logged demand together stays within these, which keeps every event that lists demands, every checkpoint
+// and every report to Ray within its own limit.
+const mostDemands, largestQueue = 100_000, 32 << 20
+
+// admit merges the demands of one key, and counts those that are beyond a limit.
+func (o *Observer) admit(reported []events.Demand) (
+	keys []events.DemandKey, merged map[events.DemandKey]events.Demand, omitted int,
+) {
+	merged = make(map[events.DemandKey]events.Demand, len(reported))
 	for _, demand := range reported {
-		if demand.Count <= 0 || sizeOfDemand(demand) > largestRecord {
+		if demand.Count <= 0 {
+			continue
+		}
+		if sizeOfDemand(demand) > largestRecord {
+			omitted++
 			continue
 		}
 		key := demand.Key()
@@ -24,6 +30,32 @@ func (o *Observer) demand(reported []events.Demand) {
 		}
 		demand.Count = min(events.Unlimited, min(demand.Count, events.Unlimited)+earlier.Count)
 		merged[key] = demand
+	}
+	// Logged demands keep their places, or another order of Ray's list would swap them in and out.
+	count, size := 0, 0
+	for _, logged := range []bool{true, false} {
+		for _, key := range keys {
+			if (o.state.Demand(key) != nil) != logged {
+				continue
+			}
+			more := max(len(key), sizeOfDemand(merged[key]))
+			if count < mostDemands && size+more <= largestQueue {
+				count, size = count+1, size+more
+			} else {
+				delete(merged, key)
+				omitted++
+			}
+		}
+	}
+	keys = slices.DeleteFunc(keys, func(key events.DemandKey) bool { return merged[key].Count == 0 })
+	return keys, merged, omitted
+}
+
+// demand notes how the demand that Ray reports differs from the logged one.
+func (o *Observer) demand(reported []events.Demand) {
+	keys, merged, omitted := o.admit(reported)
+	if omitted != o.state.Cluster().OmittedDemands {
+		o.note(&events.DemandOmitted{Count: omitted})
 	}
 	change, size := &events.DemandChanged{}, 0
 	grow := func(by int) {
@@ -40,7 +72,8 @@ func (o *Observer) demand(reported []events.Demand) {
 	}
 	for _, key := range keys {
 		demand := merged[key]
-		if logged := o.state.Demand(key); logged == nil || logged.Demand.Count != demand.Count || len(logged.Demand.Bundles) != len(demand.Bundles) {
+		logged := o.state.Demand(key)
+		if logged == nil || logged.Demand.Count != demand.Count || len(logged.Demand.Bundles) != len(demand.Bundles) {
 			change.Set = append(change.Set, demand)
 			grow(sizeOfDemand(demand))
 		}
