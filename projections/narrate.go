@@ -35,6 +35,8 @@ func (v view) narrate(event events.Event) (text string, routine bool) {
 		return fmt.Sprintf("%s failed (%s): %s", v.nameLaunch(e.Launch), e.Problem.Class, e.Problem.Error()), false
 	case *events.DemandChanged:
 		return v.narrateDemand(e)
+	case *events.DemandOmitted:
+		return fmt.Sprintf("%s too large or too many to log", words.Count(e.Count, "waiting shape")), false
 	case *events.DemandVerdict:
 		waiting := v.Demand(e.Demand)
 		unchanged := waiting != nil && waiting.Verdict.Reason == e.Reason

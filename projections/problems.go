@@ -42,6 +42,10 @@ func (v view) reviewCluster(status *Status) {
 		status.problem("an edit to the config was refused, and the last good one stays in force: %s",
 			cluster.ConfigError)
 	}
+	if omitted := cluster.OmittedDemands; omitted > 0 {
+		status.problem("nothing is launched for %s, too large or too many to log: use fewer and shorter selectors",
+			words.Count(omitted, "waiting shape"))
+	}
 	if v.Policy().Suspended {
 		status.note("the cluster is suspended")
 	}

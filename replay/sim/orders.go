@@ -44,6 +44,7 @@ type orderKey struct {
 type orders struct {
 	// attempt is the latest record that the daemon has tried to append.
 	attempt struct {
+		pieces   events.Joiner
 		record   events.Record
 		commit   events.Commit
 		decision *decision
@@ -82,6 +83,9 @@ func (w *world) noteAttempt(record events.Record) {
 		return
 	}
 	commit, err := record.Open()
+	if err == nil {
+		commit, err = attempt.pieces.Join(commit)
+	}
 	if err != nil {
 		w.fail("a record cannot be read: %v", err)
 	}
