@@ -87,7 +87,7 @@ func Seal(commit Commit) (Record, error) {
 	}
 	wrapped := envelope{Header: commit.Header, Piece: commit.Piece}
 	wrapped.Body, wrapped.Compressed = compress(body)
-	return wrap(wrapped)
+	return wrap(FormatVersion, wrapped)
 }
 
 func (c Commit) body() ([]byte, error) {
@@ -97,8 +97,8 @@ func (c Commit) body() ([]byte, error) {
 	return encodeEvents(c.Events)
 }
 
-func wrap(wrapped envelope) (Record, error) {
-	buffer := bytes.NewBuffer([]byte{FormatVersion})
+func wrap(version byte, wrapped envelope) (Record, error) {
+	buffer := bytes.NewBuffer([]byte{version})
 	if err := encoding.MarshalToBuffer(wrapped, buffer); err != nil {
 		return nil, err
 	}
@@ -136,6 +136,16 @@ func (r Record) Open() (Commit, error) {
 		return Commit{}, unreadable(commit.Seq, err)
 	}
 	return commit, nil
+}
+
+// WithHeader returns the record under another header. Its events stay as they are stored, unknown ones included.
+func (r Record) WithHeader(header Header) (Record, error) {
+	wrapped, err := r.unwrap()
+	if err != nil {
+		return nil, err
+	}
+	wrapped.Header = header
+	return wrap(r[0], wrapped)
 }
 
 func unreadable(seq Seq, cause error) error {

@@ -28,7 +28,7 @@ func FirstDifference(ctx context.Context, source events.Source, change func(even
 	if err != nil {
 		return nil, err
 	}
-	c := &comparison{change: change}
+	c := &comparison{change: change, span: span}
 	if _, err = Scan(ctx, source, ScanOptions{From: span.First.Seq, To: span.Last.Seq, Visit: c.visit}); errors.Is(err, errDiffers) {
 		return c.found, nil
 	}
@@ -38,12 +38,13 @@ func FirstDifference(ctx context.Context, source events.Source, change func(even
 var errDiffers = errors.New("the policies differ")
 
 type comparison struct {
+	span        Span
 	change      func(events.Policy) events.Policy
 	real, other *aggregate.State
 	// wake is when the other policy next decides by itself, and decided says that both have for this step.
 	wake    time.Duration
 	decided bool
-	// follows says that the step is of another policy version.
+	// follows says that the step cannot be decided again.
 	follows bool
 	found   *Difference
 }
@@ -70,6 +71,9 @@ func (c *comparison) visit(state *aggregate.State, commit events.Commit) error {
 	// Other versions of the rules cannot be run again. Both states then follow the log, so that only the change
 	// of policy can make them differ.
 	c.follows = commit.PolicyVersion != commands.PolicyVersion
+	if !c.span.hasWholeStep(commit.Header) {
+		c.follows, c.decided = true, true
+	}
 	state.Begin(commit.Header)
 	c.other.Begin(commit.Header)
 	for _, event := range append(commit.Events, nil) {

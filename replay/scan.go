@@ -134,9 +134,10 @@ func (s *scanner) begin(commit events.Commit) (err error) {
 	case part == nil || (part.Index == 0) != (s.parts == nil):
 		return fmt.Errorf("%w: a fold must start at @%d, but it is not a checkpoint", events.ErrDamaged, commit.Seq)
 	case len(s.parts)+len(part.Data) > aggregate.MaxCheckpointSize:
-		return fmt.Errorf("%w: the checkpoint at @%d is above the limit of %d MiB", events.ErrDamaged, commit.Step(), aggregate.MaxCheckpointSize>>20)
+		return errLargeCheckpoint(commit)
 	}
-	if s.parts = append(s.parts, part.Data...); part.Index == part.Count-1 {
+	s.parts = append(s.parts, part.Data...)
+	if part.Index == part.Count-1 {
 		s.at.State, err = aggregate.Restore(s.parts)
 		s.parts = nil
 	}
@@ -149,4 +150,9 @@ func checkpointPart(commit events.Commit) *events.CheckpointPart {
 	}
 	part, _ := commit.Events[0].(*events.CheckpointPart)
 	return part
+}
+
+func errLargeCheckpoint(part events.Commit) error {
+	return fmt.Errorf("%w: the checkpoint at @%d is above the limit of %d MiB",
+		events.ErrDamaged, part.Step(), aggregate.MaxCheckpointSize>>20)
 }

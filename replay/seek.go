@@ -14,6 +14,11 @@ type Span struct {
 	First, Last events.Header
 }
 
+// hasWholeStep reports whether the span has a commit's step from its start. A [Cut] may begin within one.
+func (s Span) hasWholeStep(header events.Header) bool {
+	return s.First.Decided || header.Step() > s.First.Seq
+}
+
 // SpanOf returns a source's first and last commits. Where it starts with a checkpoint, First is that
 // checkpoint's last part.
 func SpanOf(ctx context.Context, source events.Source) (Span, error) {

@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -53,7 +52,7 @@ func Verify(ctx context.Context, source events.Source) (Verification, error) {
 	if err != nil {
 		return Verification{}, err
 	}
-	v := &verifier{Verification: Verification{First: span.First.Base}}
+	v := &verifier{Verification: Verification{First: span.First.Base}, span: span}
 	_, err = Scan(ctx, source, ScanOptions{
 		From: span.First.Seq, To: span.Last.Seq, Visit: v.visit,
 		Lost: func(from, to events.Seq) { v.Lost = append(v.Lost, [2]events.Seq{from, to}) },
@@ -63,6 +62,7 @@ func Verify(ctx context.Context, source events.Source) (Verification, error) {
 
 type verifier struct {
 	Verification
+	span Span
 	// decided says that the rules have run for this step, and expected is what is left of their events.
 	decided  bool
 	expected []events.Event
@@ -78,13 +78,13 @@ func (v *verifier) visit(state *aggregate.State, commit events.Commit) error {
 	own := commit.PolicyVersion == commands.PolicyVersion
 	v.foreign = v.foreign || !own
 	var err error
-	if own && commit.Decided {
+	if own && commit.Decided && v.span.hasWholeStep(commit.Header) {
 		err = v.decideAgain(state, commit)
 	} else {
 		state.Fold(commit)
 		if part := checkpointPart(commit); part != nil {
 			err = v.compareCheckpoint(state, commit, part)
-		} else if commit.Decided && !commit.More {
+		} else if !own && commit.Decided && !commit.More {
 			v.OtherPolicy++
 		}
 	}
@@ -144,12 +144,8 @@ func (v *verifier) compareCheckpoint(state *aggregate.State, commit events.Commi
 		*state, v.foreign = *restored, commit.PolicyVersion != commands.PolicyVersion
 		return nil
 	}
-	folded, err := state.Checkpoint()
-	if err != nil {
-		return err
-	}
-	stored, err := restored.Checkpoint()
-	if err == nil && !bytes.Equal(folded, stored) {
+	same, err := sameState(state, restored)
+	if err == nil && !same {
 		return fmt.Errorf("%w: the checkpoint at @%d is not the fold of the commits before it", events.ErrDamaged, commit.Step())
 	}
 	v.Checkpoints++

@@ -1,0 +1,115 @@
+package aggregate
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+const (
+	// forgotten stands for a text whose presence a rule reads.
+	forgotten = "(from before the export's start)"
+	// setbackLife is the longest that a type's failure holds it back.
+	setbackLife = 24 * time.Hour
+)
+
+// Horizon is the moment up to which a state is to forget.
+type Horizon struct {
+	// Seq is the last commit before it, and Time its log time.
+	Seq  events.Seq
+	Time time.Duration
+	// Recurring has the [Node.Names] and pool hosts that later commits show. The fold matches them with earlier ones.
+	Recurring map[string]bool
+}
+
+// Names returns those by which the state refers to the node's machine and replica.
+func (n *Node) Names() []string { return []string{n.Name(), n.Life.InstanceID, n.Instance.Replica} }
+
+// Forget drops the names and texts of all that was over at a horizon. It keeps whatever a decision reads,
+// so the same facts lead to the same decisions afterwards.
+func (s *State) Forget(horizon Horizon) {
+	present := map[string]bool{"": true}
+	for _, node := range s.is.Living {
+		for _, name := range node.Names() {
+			present[name] = true
+		}
+	}
+	for _, nodeType := range s.is.Settings.Types {
+		for _, host := range nodeType.Pool {
+			present[host] = true
+		}
+	}
+	isOver := func(name string) bool { return !present[name] && !horizon.Recurring[name] }
+
+	for _, node := range slices.Concat(s.is.Living, s.is.Gone) {
+		if node.Phase == Terminated && node.Ended.Seq <= horizon.Seq {
+			node.forgetAll(isOver)
+		} else {
+			node.forgetPast(horizon)
+		}
+	}
+	for _, known := range s.is.Kinds {
+		s.forgetOfType(known, horizon, isOver)
+	}
+	s.is.Summary.LaunchesPaused.forgetIfOver(horizon)
+	s.is.Summary.RemovalsPaused.forgetIfOver(horizon)
+	s.reindex()
+}
+
+// forgetAll leaves of an ended node only that it was there.
+func (n *Node) forgetAll(isOver func(name string) bool) {
+	replica := n.Instance.Replica
+	if isOver(replica) {
+		replica = forgotten
+	}
+	*n = Node{
+		ID: n.ID, Phase: n.Phase, Type: n.Type, Launch: n.Launch, MergedInto: n.MergedInto,
+		Created: n.Created, Granted: n.Granted, Joined: n.Joined, Ended: n.Ended,
+		Instance: events.Instance{Replica: replica},
+		Removal:  Removal{Reason: n.Removal.Reason, Began: n.Removal.Began},
+	}
+}
+
+func (n *Node) forgetPast(horizon Horizon) {
+	n.Note = ""
+	n.Pin.forgetIfOver(horizon)
+	if !n.Alive && n.Lost.Seq <= horizon.Seq {
+		for i := range n.Holders {
+			holder := &n.Holders[i]
+			holder.Name, holder.Class, holder.Job = forgotten, "", ""
+		}
+	}
+	recovered := n.Alive && n.Phase == Running && n.Behind == nil && n.Verdict.Wanted == ""
+	if recovered && n.Update.Error != "" && n.Update.Exited.Seq <= horizon.Seq {
+		n.Update.Error = forgotten
+	}
+	if refusal := n.Refusal; refusal != nil && refusal.At.Seq <= horizon.Seq {
+		if !refusal.Unchecked && !n.Verdict.Reasons.Has(events.KeepDrainRefused) {
+			refusal.Message = ""
+		}
+	}
+}
+
+func (s *State) forgetOfType(known *TypeState, horizon Horizon, isOver func(name string) bool) {
+	for i := range known.Shown {
+		if showing := &known.Shown[i]; showing.At <= horizon.Time && isOver(showing.Of) {
+			showing.Of = fmt.Sprint(forgotten, i)
+		}
+	}
+	life := max(setbackLife, s.is.Settings.BackoffMax)
+	for _, setback := range []*Setback{&known.Setback, &known.HostSetback} {
+		// A verdict may quote the HostSetback of a type that comes back into the config.
+		dropped := setback == &known.Setback && s.is.Settings.Type(known.Name) == nil && setback.At.Seq <= horizon.Seq
+		if setback.Failures > 0 && (dropped || horizon.Time-setback.At.Time > life) {
+			setback.Problem = events.Problem{Class: setback.Problem.Class, Code: setback.Problem.Code, Message: forgotten}
+		}
+	}
+}
+
+func (h *Hold) forgetIfOver(horizon Horizon) {
+	if h != nil && !h.InForce(Moment{Time: horizon.Time}) {
+		h.By = events.Author{}
+	}
+}
