@@ -1,0 +1,45 @@
+package projections
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/replay"
+)
+
+// Cut prepares a copy of a range that has nothing from before its start. It is nil where there is nothing to cut off.
+// What was logged at the very moment of the start is kept.
+func (h *History) Cut(ctx context.Context, r Range) (*replay.Cut, error) {
+	if r.Since == (When{}) {
+		return nil, nil
+	}
+	source := h.options.Source
+	_, to, err := h.Resolve(ctx, r)
+	if err != nil {
+		return nil, err
+	}
+	span, err := replay.SpanOf(ctx, source)
+	if err != nil {
+		return nil, err
+	}
+	start, err := h.locate(ctx, span, r.Since)
+	if err != nil && !errors.Is(err, errBeforeLog) {
+		return nil, err
+	}
+	options := replay.CutOptions{From: max(span.First.Seq, r.Since.seq), To: to, At: start.wall}
+	if wall := r.Since.wallIn(span); wall.After(span.First.Wall()) {
+		before, err := replay.Seek(ctx, source, span, wall.Add(-time.Nanosecond))
+		_, inHole := errors.AsType[*events.MissingError](err)
+		switch {
+		case inHole:
+			options.From = start.seq
+		case err != nil:
+			return nil, err
+		default:
+			options.From = before.Seq + 1
+		}
+	}
+	return replay.NewCut(ctx, source, options)
+}
