@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidelog/tidelog/adapters/internal/chain"
 	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/replay"
 )
 
 // WriteOptions says what goes into an export.
@@ -17,6 +18,8 @@ type WriteOptions struct {
 	// From and To are the records wanted; 0 means the source's first or last.
 	// The file begins earlier, at the base of From, so that it can be folded.
 	From, To events.Seq
+	// Cut, if set, is of Source and takes the place of From and To. It serves for one Write.
+	Cut *replay.Cut
 	// Attachments are stored beside the records: at most 65,536, of 16 MiB each.
 	Attachments map[string][]byte
 }
@@ -24,23 +27,51 @@ type WriteOptions struct {
 // Write writes a .tlog file. It checks the chain as it goes, and fails on any damage but a hole
 // that a repair has logged, which stays a hole in the file.
 func Write(ctx context.Context, w io.Writer, options WriteOptions) error {
+	out := newEncoder(w)
+	write := copyRecords
+	if options.Cut != nil {
+		write = cutRecords
+	}
+	if err := write(ctx, out, options); err != nil {
+		return err
+	}
+	return out.finish(options.Attachments)
+}
+
+func copyRecords(ctx context.Context, out *encoder, options WriteOptions) error {
 	from, to, err := exportRange(ctx, options)
 	if err != nil {
 		return err
 	}
-	out := newEncoder(w)
-	err = chain.WalkPastHoles(ctx, options.Source, from, to,
-		func(record events.Record, header events.Header) error { return out.add(header.Seq, record) },
-		func(hole *events.MissingError) error {
-			if !repaired(ctx, options.Source, hole) {
-				return hole
-			}
-			return nil
-		})
-	if err != nil {
+	add := func(record events.Record, header events.Header) error { return out.add(header.Seq, record) }
+	return walkPastRepairs(ctx, options.Source, from, to, add)
+}
+
+func cutRecords(ctx context.Context, out *encoder, options WriteOptions) error {
+	cut := options.Cut
+	if err := cut.Begin(out.add); err != nil {
 		return err
 	}
-	return out.finish(options.Attachments)
+	// The walk begins a record early, to check the link to the first that is kept.
+	add := func(record events.Record, header events.Header) error {
+		if header.Seq < cut.From {
+			return nil
+		}
+		return cut.Add(record)
+	}
+	if err := walkPastRepairs(ctx, options.Source, cut.From-1, cut.To, add); err != nil {
+		return err
+	}
+	return cut.End()
+}
+
+func walkPastRepairs(ctx context.Context, source events.Source, from, to events.Seq, visit chain.Visitor) error {
+	return chain.WalkPastHoles(ctx, source, from, to, visit, func(hole *events.MissingError) error {
+		if !repaired(ctx, source, hole) {
+			return hole
+		}
+		return nil
+	})
 }
 
 func exportRange(ctx context.Context, options WriteOptions) (from, to events.Seq, err error) {

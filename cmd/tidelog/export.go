@@ -30,7 +30,7 @@ func newExportCommand() *cobra.Command {
 
 It holds no node_config, credential or command. It does hold the names of nodes, actors and tasks,
 and the ids of cloud resources that a provider's error has named.
-It begins at the last checkpoint before --since, so it may start somewhat earlier.`,
+With --since it begins with the state at that time, and names nothing that was over by then.`,
 		Example: "  tidelog export --since 02:00 --until 04:00 -o incident.tlog",
 		Args:    arguments(),
 	}
@@ -38,14 +38,16 @@ It begins at the last checkpoint before --since, so it may start somewhat earlie
 	source := addSourceFlags(command)
 	addRangeFlags(command, &period)
 	output := addOutputFlag(command)
-	withOutput := command.Flags().Bool("with-output", false, "include what set-up commands printed, which may hold secrets")
+	withOutput := command.Flags().Bool("with-output", false,
+		"include what set-up commands printed, which may hold secrets")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if output.isStdout() && terminal.IsTerminal(os.Stdout) {
 			return usageError{errors.New("a .tlog file is not text: redirect standard output, or name a file")}
 		}
-		return source.ask(command, func(history *projections.History, log *locate.Log) (err error) {
-			ctx, options := command.Context(), archive.WriteOptions{Source: log}
-			if options.From, options.To, err = history.Resolve(ctx, period); err != nil {
+		return source.ask(command, func(history *projections.History, log *locate.Log) error {
+			ctx := command.Context()
+			options, first, err := planExport(ctx, history, log, period)
+			if err != nil {
 				return err
 			}
 			if *withOutput {
@@ -53,23 +55,38 @@ It begins at the last checkpoint before --since, so it may start somewhat earlie
 					return err
 				}
 			}
-			first, err := replay.HeaderAt(ctx, log, options.From)
-			if err != nil {
-				return err
-			}
 			content := func(w io.Writer) error { return archive.Write(ctx, w, options) }
 			if err := output.write(command, cmp.Or(source.From, log.DataDir), content); err != nil {
 				return err
 			}
-			return show(command, map[string]any{"file": output.path, "first": first.Base, "last": options.To}, func() string {
-				return projections.Safe(fmt.Sprintf("Wrote @%d to @%d to %s.", first.Base, options.To, output.path))
+			return show(command, map[string]any{"file": output.path, "first": first, "last": options.To}, func() string {
+				return projections.Safe(fmt.Sprintf("Wrote @%d to @%d to %s.", first, options.To, output.path))
 			})
 		})
 	}
 	return command
 }
 
-// collectOutput gathers the output of the nodes that lived within a range.
+// planExport returns what to write, and the file's first record. Its first state is the one after options.From.
+func planExport(
+	ctx context.Context, history *projections.History, log *locate.Log, period projections.Range,
+) (options archive.WriteOptions, first events.Seq, err error) {
+	cut, err := history.Cut(ctx, period)
+	if err != nil {
+		return options, 0, err
+	}
+	if cut != nil {
+		return archive.WriteOptions{Source: log, From: cut.From - 1, To: cut.To, Cut: cut}, cut.First, nil
+	}
+	_, to, err := history.Resolve(ctx, period)
+	if err != nil {
+		return options, 0, err
+	}
+	span, err := replay.SpanOf(ctx, log)
+	return archive.WriteOptions{Source: log, From: span.First.Seq, To: to}, span.First.Base, err
+}
+
+// collectOutput gathers the output of the nodes that lived after one commit and up to another.
 func collectOutput(ctx context.Context, log *locate.Log, from, to events.Seq) (map[string][]byte, error) {
 	attachments := map[string][]byte{}
 	add := func(node events.NodeID) {
@@ -77,19 +94,24 @@ func collectOutput(ctx context.Context, log *locate.Log, from, to events.Seq) (m
 			attachments[outputs.Name(node)] = output
 		}
 	}
-	_, err := replay.Scan(ctx, log, replay.ScanOptions{From: from, To: to, Visit: func(state *aggregate.State, commit events.Commit) error {
+	var known *aggregate.State
+	visit := func(state *aggregate.State, commit events.Commit) error {
 		next := state.NextNodeID()
-		if commit.Seq == from {
+		state.Fold(commit)
+		// The state is another one at the first commit, and after a hole.
+		if state != known {
+			known, next = state, state.NextNodeID()
 			for _, node := range state.Nodes() {
 				add(node.ID)
 			}
 		}
-		for state.Fold(commit); next < state.NextNodeID(); next++ {
+		for ; next < state.NextNodeID(); next++ {
 			if state.Node(next) != nil {
 				add(next)
 			}
 		}
 		return nil
-	}})
+	}
+	_, err := replay.Scan(ctx, log, replay.ScanOptions{From: from, To: to, Visit: visit})
 	return attachments, err
 }
