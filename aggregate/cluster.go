@@ -108,7 +108,8 @@ func (s *State) applyToCluster(event events.Event) {
 	case *events.RivalChanged:
 		cluster.Rival = e.Rival
 	case *events.RayIdentified:
-		if cluster.Foreign = e.Doubt; e.Doubt == "" {
+		cluster.Foreign = e.Doubt
+		if e.Doubt == "" {
 			cluster.OwnRayID, cluster.OwnAddress = cluster.RayID, e.Address
 		}
 	case *events.Paused:
@@ -155,7 +156,8 @@ func (s *State) daemonStarted() {
 			s.noteShowing(node)
 		}
 		if node.DrainInFlight() {
-			s.drainAnswered(node, &events.DrainAnswered{RayID: node.Life.RayID, Unanswered: true, Message: "the daemon restarted"})
+			answer := &events.DrainAnswered{RayID: node.Life.RayID, Unanswered: true, Message: "the daemon restarted"}
+			s.drainAnswered(node, answer)
 		}
 		node.Removal.InFlight = false
 		reprieve(node)

@@ -53,7 +53,8 @@ func (s *State) Demand(key events.DemandKey) *Waiting {
 }
 
 func (s *State) findDemand(key events.DemandKey) (int, bool) {
-	return slices.BinarySearchFunc(s.is.Queue, key, func(w *Waiting, key events.DemandKey) int { return cmp.Compare(w.Key, key) })
+	byKey := func(w *Waiting, key events.DemandKey) int { return cmp.Compare(w.Key, key) }
+	return slices.BinarySearchFunc(s.is.Queue, key, byKey)
 }
 
 func (s *State) demandChanged(changed *events.DemandChanged) {

@@ -103,7 +103,7 @@ func (s *State) forgetOfType(known *TypeState, horizon Horizon, isOver func(name
 		// A verdict may quote the HostSetback of a type that comes back into the config.
 		dropped := setback == &known.Setback && s.is.Settings.Type(known.Name) == nil && setback.At.Seq <= horizon.Seq
 		if setback.Failures > 0 && (dropped || horizon.Time-setback.At.Time > life) {
-			setback.Problem = events.Problem{Class: setback.Problem.Class, Code: setback.Problem.Code, Message: forgotten}
+			setback.Problem.Message, setback.Problem.Fix = forgotten, ""
 		}
 	}
 }

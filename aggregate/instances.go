@@ -46,10 +46,11 @@ func (s *State) grant(node *Node) {
 	}
 	node.Type = node.Instance.Type
 	s.takeBaseline(node)
+	ready := node.Instance.SetUp && node.Instance.State == events.InstanceRunning
 	switch {
 	case node.Alive && s.RoleOf(node) == events.RoleWorker:
 		s.learn(node)
-	case node.Phase == Booting && node.Instance.SetUp && node.Instance.State == events.InstanceRunning && s.is.Settings.Updaters:
+	case node.Phase == Booting && ready && s.is.Settings.Updaters:
 		// It was set up before, so all that it lacks is a running Ray.
 		node.Phase, node.Lost = Running, s.is.At
 	}

@@ -53,7 +53,11 @@ func (s *State) launch(command *events.Launch) {
 	launch.Command.Purposes, launch.Command.Count = nil, min(command.Count, MaxNodes+1-len(s.byID))
 	var replaces events.NodeID
 	for _, id := range command.Replaces {
-		s.onNode(id, func(old *Node) { replaces, old.Successors, old.Succeeded = id, old.Successors+1, s.is.At.Time })
+		s.onNode(id, func(old *Node) {
+			replaces = id
+			old.Successors++
+			old.Succeeded = s.is.At.Time
+		})
 	}
 	purposes, used := command.Purposes, 0
 	for i := range launch.Command.Count {
@@ -63,7 +67,8 @@ func (s *State) launch(command *events.Launch) {
 		launch.LaunchHash = node.LaunchHash
 		if len(purposes) > 0 {
 			node.Purpose = purposes[0].Shares
-			if used++; used >= purposes[0].Nodes {
+			used++
+			if used >= purposes[0].Nodes {
 				purposes, used = purposes[1:], 0
 			}
 		}
@@ -74,7 +79,8 @@ func (s *State) launch(command *events.Launch) {
 // takeBaseline deems a node in line with the config, so that only later edits replace or update it.
 func (s *State) takeBaseline(node *Node) {
 	if nodeType := s.is.Settings.Type(node.Type); nodeType != nil {
-		node.LaunchHash, node.SetupHash, node.FilesHash = nodeType.LaunchHash, nodeType.SetupHash, s.is.Settings.FilesHash
+		node.LaunchHash, node.SetupHash = nodeType.LaunchHash, nodeType.SetupHash
+		node.FilesHash = s.is.Settings.FilesHash
 	}
 	s.markOutdated(node)
 }
@@ -88,7 +94,9 @@ func (s *State) repeatLaunch(id events.UUID) {
 func (s *State) launchSucceeded(id events.UUID) {
 	if launch := s.Launch(id); launch != nil {
 		s.granted(launch)
-		launch.Problem = events.Problem{Class: events.ProblemCapacity, Message: "the provider granted fewer instances than were asked for"}
+		launch.Problem = events.Problem{
+			Class: events.ProblemCapacity, Message: "the provider granted fewer instances than were asked for",
+		}
 		s.settle(launch)
 	}
 }
@@ -102,7 +110,7 @@ func (s *State) launchFailed(failed *events.LaunchFailed) {
 	launch.Failures++
 	class := failed.Problem.Class
 	answered := class == events.ProblemCapacity || class == events.ProblemQuota || class == events.ProblemConfig
-	// A refusal at the door says nothing about an earlier call that got through.
+	// An authentication error does not tell whether an earlier attempt launched instances.
 	if answered || (class == events.ProblemDenied && !launch.Uncertain) {
 		s.refused(launch)
 		s.settle(launch)

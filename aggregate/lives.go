@@ -123,7 +123,7 @@ func (s *State) rayLost(node *Node, death events.Death) {
 	if node.Instance.ID != "" || !node.Launch.IsZero() {
 		return
 	}
-	// With no instance, its life was all there was to the node.
+	// A node that only Ray knew ends when Ray loses it.
 	switch death {
 	case events.DeathIdleDrain:
 		s.end(node, events.RemovedIdle)

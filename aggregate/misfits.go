@@ -54,7 +54,7 @@ func (s *State) checkPurpose(node *Node) {
 				w.Misfits = slices.DeleteFunc(w.Misfits, lacked)
 				return
 			}
-			// Two nodes make the case. After that, those that were asked for together count as one.
+			// The first two nodes each count. After that, nodes that were asked for together count once.
 			misfit := w.misfit(node.Type, Lacked)
 			if misfit.Strikes < 2 || node.Created.Seq > misfit.At.Seq {
 				misfit.Strikes++

@@ -27,7 +27,8 @@ const (
 )
 
 var phaseNames = []string{
-	"requested", "booting", "setting_up", "joining", "running", "updating", "recovering", "draining", "terminating", "terminated",
+	"requested", "booting", "setting_up", "joining", "running",
+	"updating", "recovering", "draining", "terminating", "terminated",
 }
 
 func (p Phase) String() string {

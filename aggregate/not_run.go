@@ -39,7 +39,8 @@ func terminateNotRun(node *Node) {
 	if node.Phase != Terminating {
 		return
 	}
-	if node.Phase = node.Removal.From; !node.Phase.Leaving() {
+	node.Phase = node.Removal.From
+	if !node.Phase.Leaving() {
 		node.Removal = Removal{}
 	}
 }

@@ -37,7 +37,8 @@ func (s *State) spendBudget() {
 
 // DrainInFlight reports whether a drain of the node awaits its answer.
 func (n *Node) DrainInFlight() bool {
-	return (n.Phase == Draining && n.Removal.InFlight) || (n.Phase == Updating && n.Vacating != nil && n.Vacating.InFlight)
+	vacating := n.Phase == Updating && n.Vacating != nil && n.Vacating.InFlight
+	return vacating || (n.Phase == Draining && n.Removal.InFlight)
 }
 
 func (s *State) drain(node *Node, command *events.Drain) {

@@ -68,7 +68,8 @@ func (s *State) refused(launch *Launch) {
 			return
 		}
 		state.SubnetTurn++
-		if state.Setback.Subnets++; state.Setback.Subnets < len(t.Subnets) {
+		state.Setback.Subnets++
+		if state.Setback.Subnets < len(t.Subnets) {
 			return
 		}
 	}
@@ -119,7 +120,8 @@ func (s *State) died(node *Node, cause string) {
 	}
 	age := s.is.At.Time - node.LifeBegan().Time
 	young := age < Youth
-	if node.YoungDeaths++; !young {
+	node.YoungDeaths++
+	if !young {
 		node.YoungDeaths, node.DiedInARun = 0, false
 	}
 	if !young && !s.livedShort(node, age) {
@@ -129,7 +131,8 @@ func (s *State) died(node *Node, cause string) {
 		Class: events.ProblemUnknown, Code: "died_young",
 		Message: fmt.Sprintf("%s was lost %s after it joined (%s)", node.Name(), age.Round(time.Second), cause),
 	})
-	if node.DiedInARun = young && setback.Wasted > 1; young && setback.Lasted >= Youth {
+	node.DiedInARun = young && setback.Wasted > 1
+	if young && setback.Lasted >= Youth {
 		setback.Lasted = 0
 	}
 	setback.Lasted = max(setback.Lasted, age, time.Millisecond)
@@ -154,9 +157,11 @@ func (s *State) wasted(node *Node, askedAt Moment, problem events.Problem) *Setb
 	setback := &s.typeState(node.Type).Setback
 	failures := setback.Failures
 	setback.add(s.is.At, askedAt, node.Launch, problem)
-	// A round ends with its first failure. Were it the last, lives that overlap would be one round for ever.
+	// Nodes asked for after a round's first failure belong to the next round. Counting from its last failure
+	// would put overlapping lives in one round for ever.
 	if setback.Wasted == 0 || askedAt.Seq > setback.Round {
-		if setback.Wasted, setback.Round = setback.Wasted+1, s.is.At.Seq; !s.firstPolicy {
+		setback.Wasted, setback.Round = setback.Wasted+1, s.is.At.Seq
+		if !s.firstPolicy {
 			setback.Failures = failures + 1
 		}
 	}
@@ -171,8 +176,10 @@ func (s *State) granted(launch *Launch) {
 		state.HostSetback = Setback{}
 	}
 	setback := &state.Setback
-	refusedGroup := func(w *Waiting) bool { return w.Demand.Kind == events.DemandGroup && w.Since.Seq <= setback.At.Seq }
-	// A single node says nothing about all that a group needs at once.
+	refusedGroup := func(w *Waiting) bool {
+		return w.Demand.Kind == events.DemandGroup && w.Since.Seq <= setback.At.Seq
+	}
+	// Getting one node does not show that the provider can grant a whole placement group at once.
 	tooSmall := setback.OnlyWhole && !launch.Command.Whole && slices.ContainsFunc(s.is.Queue, refusedGroup)
 	if !setback.AfterGrant && !tooSmall && launch.Began.Seq >= setback.At.Seq {
 		*setback = Setback{}

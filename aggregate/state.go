@@ -6,6 +6,7 @@
 package aggregate
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -169,7 +170,8 @@ func (s *State) end(node *Node, reason events.RemovalReason) {
 	s.leftInGoodOrder(node)
 	node.Phase, node.Ended, node.Alive = Terminated, s.is.At, false
 	node.Update.InFlight, node.Removal.InFlight, node.Recent = false, false, nil
-	if at, found := slices.BinarySearchFunc(s.is.Living, node.ID, func(n *Node, id events.NodeID) int { return int(n.ID) - int(id) }); found {
+	byID := func(n *Node, id events.NodeID) int { return cmp.Compare(n.ID, id) }
+	if at, found := slices.BinarySearchFunc(s.is.Living, node.ID, byID); found {
 		s.is.Living = slices.Delete(s.is.Living, at, at+1)
 	}
 	s.is.Gone = append(s.is.Gone, node)

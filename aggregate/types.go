@@ -39,7 +39,8 @@ func (s *State) Type(name string) TypeState {
 }
 
 func (s *State) findType(name string) (int, bool) {
-	return slices.BinarySearchFunc(s.is.Kinds, name, func(t *TypeState, name string) int { return strings.Compare(t.Name, name) })
+	byName := func(t *TypeState, name string) int { return strings.Compare(t.Name, name) }
+	return slices.BinarySearchFunc(s.is.Kinds, name, byName)
 }
 
 func (s *State) typeState(name string) *TypeState {
@@ -60,7 +61,8 @@ func (s *State) typeEdited(earlier *events.Policy, before, after *events.NodeTyp
 		!slices.Equal(before.Subnets, after.Subnets) || !slices.Equal(before.Pool, after.Pool)
 	at, known := s.findType(after.Name)
 	if known && (recipe || (!s.firstPolicy && (promise || circumstances))) {
-		s.is.Kinds[at].Setback, s.is.Kinds[at].HostSetback, s.is.Kinds[at].ShortLives = Setback{}, Setback{}, ShortLives{}
+		state := s.is.Kinds[at]
+		state.Setback, state.HostSetback, state.ShortLives = Setback{}, Setback{}, ShortLives{}
 		s.forgive(after.Name, Lacked, Ignored, Dropped)
 	}
 	if now.MaxWorkers > earlier.MaxWorkers || after.MaxWorkers > before.MaxWorkers {

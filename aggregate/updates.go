@@ -21,7 +21,8 @@ func (s *State) update(node *Node, command *events.Update) {
 	if command.Mode != events.UpdateRecover {
 		node.Update.FilesHash = s.is.Settings.FilesHash
 	}
-	if nodeType := s.is.Settings.Type(node.Type); nodeType != nil && (command.Mode == events.UpdateSetup || command.Mode == events.UpdateInPlace) {
+	runsSetup := command.Mode == events.UpdateSetup || command.Mode == events.UpdateInPlace
+	if nodeType := s.is.Settings.Type(node.Type); nodeType != nil && runsSetup {
 		node.Update.SetupHash = nodeType.SetupHash
 	}
 	switch command.Mode {
@@ -56,7 +57,8 @@ func (s *State) updaterExited(node *Node, exit *events.UpdaterExited) {
 	}
 	inPlace := update.Mode == events.UpdateInPlace || update.Mode == events.UpdateSync
 	if exit.Error != "" {
-		if update.Failures++; inPlace {
+		update.Failures++
+		if inPlace {
 			// A recovery may follow, and succeed, which says nothing about the update.
 			update.Failures = 1 + cmp.Or(node.Behind, &Update{}).Failures
 			node.Behind = new(*update)

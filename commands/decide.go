@@ -69,5 +69,6 @@ func decide(state *aggregate.State) (Decision, *explain.Stages) {
 		fitness.Outcomes, queue.Shortfalls, queue.JudgeFits(plan.Hosts, plan.Loads),
 		stages.Nodes(), stages.Demands(), stages.Advice(),
 	)
-	return Decision{Events: decided, Wake: f.Wake(), Settling: granted.NeedsView || queue.Settling(), Missing: f.NeedsListing}, stages
+	settling := granted.NeedsView || queue.Settling()
+	return Decision{Events: decided, Wake: f.Wake(), Settling: settling, Missing: f.NeedsListing}, stages
 }

@@ -170,7 +170,8 @@ func (j *Journal) Checkpoint() ([]events.Record, error) {
 			base = j.header.Seq
 		}
 		part := &events.CheckpointPart{Index: i, Count: len(pieces), Data: piece.Data}
-		if records[i], err = j.seal(events.Commit{Events: []events.Event{part}}, more, base); err != nil {
+		records[i], err = j.seal(events.Commit{Events: []events.Event{part}}, more, base)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -51,7 +51,8 @@ func (s *Snapshot) Plan() Plan {
 	decision, stages := decide(s.state)
 	p := &planWriter{snapshot: s, stages: stages, used: make([]int, len(stages.Queue.Works)), Plan: Plan{
 		Launch: map[string]int{}, Deferred: map[string]int{}, Terminate: []Termination{}, Placements: []Placement{},
-		Infeasible: []Portion{}, Kept: make(map[string]string, len(s.state.Nodes())), Waiting: map[events.DemandKey]events.WaitReason{},
+		Infeasible: []Portion{}, Kept: make(map[string]string, len(s.state.Nodes())),
+		Waiting: map[events.DemandKey]events.WaitReason{},
 	}}
 	p.addVerdicts(decision.Events)
 	for i, host := range stages.Plan.Hosts {
@@ -85,7 +86,8 @@ func (p *planWriter) addVerdicts(decided []events.Event) {
 			p.Waiting[verdict.Demand] = verdict.Reason
 		case *events.NodeVerdict:
 			node := p.snapshot.state.Node(verdict.Node)
-			if node != nil && verdict.Wanted != "" && (verdict.Reasons == 0 || verdict.Reasons.Has(events.KeepRemovalQueue)) {
+			goes := verdict.Reasons == 0 || verdict.Reasons.Has(events.KeepRemovalQueue)
+			if node != nil && verdict.Wanted != "" && goes {
 				p.Terminate = append(p.Terminate, Termination{Node: node.Name(), Reason: verdict.Wanted})
 			} else if node != nil {
 				p.Kept[node.Name()] = verdict.Reasons.String()
@@ -112,13 +114,15 @@ func (p *planWriter) addNew(name string, pace launch.Pace) {
 
 func (p *planWriter) addCohort(name string, first, nodes int, load packing.Load) {
 	if w := &p.stages.Queue.Works[load.Work]; w.Kind != packing.Bundle && len(p.snapshot.entries[w.Of.Key]) == 1 {
-		p.Placements = append(p.Placements, Placement{Type: name, First: &first, Nodes: nodes, Portion: p.take(load)[0]})
+		placement := Placement{Type: name, First: &first, Nodes: nodes, Portion: p.take(load)[0]}
+		p.Placements = append(p.Placements, placement)
 		p.used[load.Work] += (nodes - 1) * load.Count
 		return
 	}
 	for i := range nodes {
 		for _, portion := range p.take(load) {
-			p.Placements = append(p.Placements, Placement{Type: name, First: new(first + i), Nodes: 1, Portion: portion})
+			placement := Placement{Type: name, First: new(first + i), Nodes: 1, Portion: portion}
+			p.Placements = append(p.Placements, placement)
 		}
 	}
 }
@@ -151,7 +155,8 @@ func (p *planWriter) addUnserved() {
 		case len(each.Works) == 0:
 			p.Infeasible = append(p.Infeasible, p.snapshot.portions(each, 0, each.Demand.Count)...)
 		default:
-			p.Infeasible = append(p.Infeasible, p.take(packing.Load{Work: each.First, Count: p.stages.Plan.Unserved[each.First]})...)
+			unserved := packing.Load{Work: each.First, Count: p.stages.Plan.Unserved[each.First]}
+			p.Infeasible = append(p.Infeasible, p.take(unserved)...)
 		}
 	}
 }

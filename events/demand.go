@@ -70,7 +70,8 @@ type Shape struct {
 
 // Accepts reports whether a node with these labels may hold the shape.
 func (s Shape) Accepts(labels Labels) bool {
-	return len(s.Selectors) == 0 || slices.ContainsFunc(s.Selectors, func(each Selector) bool { return each.Accepts(labels) })
+	accepts := func(each Selector) bool { return each.Accepts(labels) }
+	return len(s.Selectors) == 0 || slices.ContainsFunc(s.Selectors, accepts)
 }
 
 // String gives the form "{CPU: 1} zone=a". Different shapes never give the same text.

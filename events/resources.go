@@ -104,7 +104,8 @@ func (r Resources) Get(name string) Amount {
 // With returns a copy in which name has the given amount.
 func (r Resources) With(name string, amount Amount) Resources {
 	result := slices.Clone(r)
-	at, found := slices.BinarySearchFunc(r, name, func(a Resource, name string) int { return strings.Compare(a.Name, name) })
+	byName := func(a Resource, name string) int { return strings.Compare(a.Name, name) }
+	at, found := slices.BinarySearchFunc(r, name, byName)
 	if found {
 		result = slices.Delete(result, at, at+1)
 	}
@@ -126,7 +127,8 @@ func (r Resources) Plus(other Resources) Resources {
 func (r Resources) Minus(other Resources) Resources {
 	var result Resources
 	for _, each := range r {
-		if each.Amount -= other.Get(each.Name); each.Amount > 0 {
+		each.Amount -= other.Get(each.Name)
+		if each.Amount > 0 {
 			result = append(result, each)
 		}
 	}

@@ -82,7 +82,8 @@ func (p *Policy) Set(key, value string) error {
 	}
 	set, known := setters[name]
 	if !known {
-		return fmt.Errorf("unknown setting %q: use one of %s%s", key, strings.Join(slices.Sorted(maps.Keys(setters)), ", "), others)
+		known := strings.Join(slices.Sorted(maps.Keys(setters)), ", ")
+		return fmt.Errorf("unknown setting %q: use one of %s%s", key, known, others)
 	}
 	if err := set(strings.TrimSpace(value)); err != nil {
 		return fmt.Errorf("%s: %w", key, err)

@@ -271,7 +271,7 @@ func (c *Cut) emitCheckpoint(parts []events.Commit) error {
 		commit.Header = c.relink(commit.Header)
 		record, err := events.Seal(commit)
 		if errors.Is(err, events.ErrTooLarge) {
-			return fmt.Errorf("the state at @%d does not fit the records in its place: choose a later start", commit.Seq)
+			return fmt.Errorf("the state at @%d is too large for its place: choose a later start", commit.Seq)
 		}
 		if err != nil {
 			return err

@@ -23,13 +23,16 @@ type Difference struct {
 // FirstDifference plays a log's facts to its own policies and to changed ones side by side, and
 // returns where their commands first differ, or nil. Up to there the answer is exact, as both would
 // have seen the same facts. change returns the changed form of each policy in the log.
-func FirstDifference(ctx context.Context, source events.Source, change func(events.Policy) events.Policy) (*Difference, error) {
+func FirstDifference(
+	ctx context.Context, source events.Source, change func(events.Policy) events.Policy,
+) (*Difference, error) {
 	span, err := SpanOf(ctx, source)
 	if err != nil {
 		return nil, err
 	}
 	c := &comparison{change: change, span: span}
-	if _, err = Scan(ctx, source, ScanOptions{From: span.First.Seq, To: span.Last.Seq, Visit: c.visit}); errors.Is(err, errDiffers) {
+	_, err = Scan(ctx, source, ScanOptions{From: span.First.Seq, To: span.Last.Seq, Visit: c.visit})
+	if errors.Is(err, errDiffers) {
 		return c.found, nil
 	}
 	return nil, err
@@ -60,7 +63,8 @@ func (c *comparison) visit(state *aggregate.State, commit events.Commit) error {
 		// The other policy's deadlines may fall where the real one had nothing to say.
 		for c.wake != 0 && c.wake < commit.Time {
 			last := state.Now()
-			between := events.Header{Epoch: state.Epoch(), Seq: commit.Seq, Time: c.wake, WallMS: last.WallMS + (c.wake - last.Time).Milliseconds()}
+			wall := last.WallMS + (c.wake - last.Time).Milliseconds()
+			between := events.Header{Epoch: state.Epoch(), Seq: commit.Seq, Time: c.wake, WallMS: wall}
 			state.Begin(between)
 			c.other.Begin(between)
 			if err := c.decide(commit.Seq - 1); err != nil {

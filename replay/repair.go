@@ -47,7 +47,8 @@ func Reseed(ctx context.Context, source events.Source, options ReseedOptions) ([
 	}
 	journal.Begin(options.Now, last.Time)
 	if !last.IsZero() {
-		journal.Note(&events.Gap{Cause: "repair", Length: max(0, options.Now.Sub(last.Wall())).Truncate(time.Millisecond)})
+		away := max(0, options.Now.Sub(last.Wall())).Truncate(time.Millisecond)
+		journal.Note(&events.Gap{Cause: "repair", Length: away})
 	}
 	journal.Note(&options.Repaired)
 	fact, err := journal.Seal()
@@ -74,11 +75,13 @@ func pastRepair(ctx context.Context, source events.Source, hole *events.MissingE
 			if err != nil {
 				return 0, hole
 			}
-			if next = commit.Seq; base == 0 && commit.Base > hole.To {
+			next = commit.Seq
+			if base == 0 && commit.Base > hole.To {
 				base = commit.Base
 			}
 			for _, event := range commit.Events {
-				if repaired, ok := event.(*events.Repaired); ok && base > 0 && repaired.From <= hole.From && repaired.To >= hole.To {
+				repaired, ok := event.(*events.Repaired)
+				if ok && base > 0 && repaired.From <= hole.From && repaired.To >= hole.To {
 					return base, nil
 				}
 			}

@@ -98,7 +98,8 @@ func (s *scanner) read(ctx context.Context, from events.Seq) error {
 			return err
 		}
 		if state := s.at.State; state != nil && len(state.Nodes())+len(state.Ended()) > aggregate.MaxNodes {
-			return fmt.Errorf("at @%d the log has more than %d nodes at once, which is the limit", from, aggregate.MaxNodes)
+			return fmt.Errorf("at @%d the log has more than %d nodes at once, which is the limit",
+				from, aggregate.MaxNodes)
 		}
 		from++
 	}

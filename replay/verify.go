@@ -33,7 +33,8 @@ type DifferenceError struct {
 }
 
 func (e *DifferenceError) Error() string {
-	return fmt.Sprintf("the decision at @%d differs: the log has %s, but the rules give %s", e.Seq, spell(e.Logged), spell(e.Decided))
+	return fmt.Sprintf("the decision at @%d differs: the log has %s, but the rules give %s",
+		e.Seq, spell(e.Logged), spell(e.Decided))
 }
 
 func spell(event events.Event) string {
@@ -103,7 +104,8 @@ func (v *verifier) decideAgain(state *aggregate.State, commit events.Commit) err
 	state.Begin(commit.Header)
 	for _, event := range commit.Events {
 		if v.decided || events.KindOf(event).Class != events.ClassFact {
-			if decide(); len(v.expected) == 0 {
+			decide()
+			if len(v.expected) == 0 {
 				return &DifferenceError{Seq: commit.Seq, Logged: event}
 			}
 			if !same(event, v.expected[0]) {
@@ -117,7 +119,8 @@ func (v *verifier) decideAgain(state *aggregate.State, commit events.Commit) err
 	if commit.More {
 		return nil
 	}
-	if decide(); len(v.expected) > 0 {
+	decide()
+	if len(v.expected) > 0 {
 		return &DifferenceError{Seq: commit.Seq, Decided: v.expected[0]}
 	}
 	v.Decisions++
@@ -132,7 +135,8 @@ func (v *verifier) compareCheckpoint(state *aggregate.State, commit events.Commi
 	if part.Index > 0 && v.checkpoint == nil {
 		return nil
 	}
-	if v.checkpoint = append(v.checkpoint, part.Data...); len(v.checkpoint) > aggregate.MaxCheckpointSize || commit.More {
+	v.checkpoint = append(v.checkpoint, part.Data...)
+	if len(v.checkpoint) > aggregate.MaxCheckpointSize || commit.More {
 		return nil
 	}
 	restored, err := aggregate.Restore(v.checkpoint)
@@ -146,7 +150,8 @@ func (v *verifier) compareCheckpoint(state *aggregate.State, commit events.Commi
 	}
 	same, err := sameState(state, restored)
 	if err == nil && !same {
-		return fmt.Errorf("%w: the checkpoint at @%d is not the fold of the commits before it", events.ErrDamaged, commit.Step())
+		return fmt.Errorf("%w: the checkpoint at @%d is not the fold of the commits before it",
+			events.ErrDamaged, commit.Step())
 	}
 	v.Checkpoints++
 	return err

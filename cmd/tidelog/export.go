@@ -59,7 +59,8 @@ With --since it begins with the state at that time, and names nothing that was o
 			if err := output.write(command, cmp.Or(source.From, log.DataDir), content); err != nil {
 				return err
 			}
-			return show(command, map[string]any{"file": output.path, "first": first, "last": options.To}, func() string {
+			written := map[string]any{"file": output.path, "first": first, "last": options.To}
+			return show(command, written, func() string {
 				return projections.Safe(fmt.Sprintf("Wrote @%d to @%d to %s.", first, options.To, output.path))
 			})
 		})

@@ -110,7 +110,8 @@ func (l *Loop) terminate(nodes []*aggregate.Node, p permit) {
 		err := l.options.Provider.Terminate(ctx, instanceIDs)
 		outcomes := make([]events.Event, len(notRun))
 		for i, each := range notRun {
-			if outcomes[i] = (&events.Terminated{Node: each.Node}); err != nil {
+			outcomes[i] = &events.Terminated{Node: each.Node}
+			if err != nil {
 				outcomes[i] = &events.TerminateFailed{Node: each.Node, Problem: l.problemOf(ctx, err)}
 			}
 		}
@@ -145,7 +146,8 @@ func (l *Loop) drain(command *events.Drain, p permit) {
 	if command.ForUpdate {
 		request.Message = "tidelog: restarting for an update"
 	}
-	l.startChecked(p, drainTimeout, []events.NotRun{{Command: "drain", Node: command.Node}}, func(ctx context.Context) func() {
+	notRun := []events.NotRun{{Command: "drain", Node: command.Node}}
+	l.startChecked(p, drainTimeout, notRun, func(ctx context.Context) func() {
 		answer, err := l.options.Ray.Drain(ctx, request)
 		fact := &events.DrainAnswered{
 			Node: command.Node, RayID: request.RayID, Accepted: answer.Accepted, Unchecked: answer.Unchecked,

@@ -41,7 +41,8 @@ func (l *Loop) newPermit() permit {
 
 // afterAppend notes whether the decision had to wait for the log. The reads from before that are then of no use.
 func (l *Loop) afterAppend(p permit) permit {
-	if p.stalled = l.stalls != p.stalls; p.stalled || l.now() > l.state.Now().Time+decisionLasts {
+	p.stalled = l.stalls != p.stalls
+	if p.stalled || l.now() > l.state.Now().Time+decisionLasts {
 		l.ray.distrust()
 		l.provider.distrust()
 	}
@@ -61,7 +62,9 @@ func (l *Loop) check(p permit) error {
 }
 
 // startChecked is start for a call that changes something. If the check fails, the commands are logged as not run.
-func (l *Loop) startChecked(p permit, timeout time.Duration, commands []events.NotRun, run func(context.Context) func()) *call {
+func (l *Loop) startChecked(
+	p permit, timeout time.Duration, commands []events.NotRun, run func(context.Context) func(),
+) *call {
 	return l.start(timeout, func(ctx context.Context) func() {
 		err := l.check(p)
 		if err == nil {
@@ -76,7 +79,8 @@ func (l *Loop) startChecked(p permit, timeout time.Duration, commands []events.N
 				command.Why = l.clean(err.Error())
 				l.journal.Note(&command)
 			}
-			if l.ray.distrust(); l.now() >= l.balk.until {
+			l.ray.distrust()
+			if l.now() >= l.balk.until {
 				l.balk.count++
 				l.balk.until = l.now() + fleet.Backoff(l.balk.count, firstBalkPause, longestBalkPause, l.state.Epoch())
 			}

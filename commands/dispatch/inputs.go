@@ -50,7 +50,8 @@ func (l *Loop) Intervene(fact func(*aggregate.State) (events.Event, error)) *Rec
 	receipt := &Receipt{done: make(chan struct{}), loop: l}
 	l.post(func() {
 		var event events.Event
-		if event, receipt.err = fact(l.state); receipt.err != nil {
+		event, receipt.err = fact(l.state)
+		if receipt.err != nil {
 			close(receipt.done)
 			return
 		}

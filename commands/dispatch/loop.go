@@ -122,7 +122,8 @@ func (l *Loop) Run(ctx context.Context) error {
 	l.offset, l.asleep = last.Time-instant.Monotonic, instant.Suspended
 	err := l.step(ctx, func() {
 		if !last.IsZero() {
-			l.journal.Note(&events.Gap{Cause: "restart", Length: max(0, instant.Wall.Sub(last.Wall())).Truncate(time.Millisecond)})
+			away := max(0, instant.Wall.Sub(last.Wall())).Truncate(time.Millisecond)
+			l.journal.Note(&events.Gap{Cause: "restart", Length: away})
 		}
 		l.journal.Note(&l.options.Started)
 		l.notePolicy(l.options.Policy)
@@ -221,7 +222,8 @@ func (l *Loop) appendAll(ctx context.Context, records []events.Record) error {
 			l.turn()
 			l.stalls++
 			l.reportStall(err)
-			l.clock.Wait(ctx, nil, l.clock.Now().Monotonic+fleet.Backoff(failures+1, firstRetry, longestRetry, header.Epoch))
+			pause := fleet.Backoff(failures+1, firstRetry, longestRetry, header.Epoch)
+			l.clock.Wait(ctx, nil, l.clock.Now().Monotonic+pause)
 		}
 	}
 	return nil

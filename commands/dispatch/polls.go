@@ -80,7 +80,10 @@ func (l *Loop) startPolls() time.Duration {
 }
 
 // read runs one poll of a view. On success it calls observe with the log times at which the call began and ended.
-func read[T any](l *Loop, p *poller, view events.View, timeout time.Duration, get func(context.Context) (T, error), observe func(result T, began, ended time.Duration) int) {
+func read[T any](
+	l *Loop, p *poller, view events.View, timeout time.Duration,
+	get func(context.Context) (T, error), observe func(result T, began, ended time.Duration) int,
+) {
 	began, era := l.now(), p.era
 	l.start(timeout, func(ctx context.Context) func() {
 		result, err := get(ctx)
@@ -90,7 +93,8 @@ func read[T any](l *Loop, p *poller, view events.View, timeout time.Duration, ge
 			return func() { l.readFailed(p, view, problem) }
 		}
 		return func() {
-			if p.busy, p.failures = false, 0; era == p.era {
+			p.busy, p.failures = false, 0
+			if era == p.era {
 				p.unlogged = &sighting{at: began, nodes: observe(result, began, ended)}
 			}
 		}
@@ -116,7 +120,9 @@ func (l *Loop) readFailed(p *poller, view events.View, problem events.Problem) {
 func (l *Loop) viewRay(ctx context.Context) (RayView, error) {
 	view, err := l.options.Ray.View(ctx)
 	if err == nil && !slices.ContainsFunc(view.Nodes, func(node RayNode) bool { return node.Head }) {
-		err = &events.Problem{Class: events.ProblemUnknown, Code: "NoHead", Message: "Ray answers, but its head node is not up"}
+		err = &events.Problem{
+			Class: events.ProblemUnknown, Code: "NoHead", Message: "Ray answers, but its head node is not up",
+		}
 	}
 	return view, err
 }
@@ -131,15 +137,17 @@ func (l *Loop) pollRay() {
 }
 
 func (l *Loop) pollProvider() {
-	read(l, &l.provider, events.ViewProvider, listTimeout, l.options.Provider.List, func(listing []events.Instance, began, ended time.Duration) int {
+	starting := func(n *aggregate.Node) bool { return n.Phase.Starting() && n.Troubled.IsZero() }
+	observe := func(listing []events.Instance, began, ended time.Duration) int {
 		l.observer.Listing(listing, began)
 		l.provider.next = ended + min(l.state.Policy().ListInterval, providerSeenEvery)
 		l.provider.rested = ended + max(startingListInterval, listPauseFactor*(ended-began))
-		if slices.ContainsFunc(l.state.Nodes(), func(n *aggregate.Node) bool { return n.Phase.Starting() && n.Troubled.IsZero() }) {
+		if slices.ContainsFunc(l.state.Nodes(), starting) {
 			l.provider.next = min(l.provider.next, l.provider.rested)
 		}
 		return len(listing)
-	})
+	}
+	read(l, &l.provider, events.ViewProvider, listTimeout, l.options.Provider.List, observe)
 }
 
 func (l *Loop) pollHolders() {
@@ -172,7 +180,8 @@ func (l *Loop) noteViews() bool {
 	}
 	note := func(p *poller, view events.View) {
 		if p.unlogged != nil {
-			l.journal.Note(&events.ViewSeen{View: view, Age: max(0, now-p.unlogged.at).Truncate(time.Millisecond), Nodes: p.unlogged.nodes})
+			age := max(0, now-p.unlogged.at).Truncate(time.Millisecond)
+			l.journal.Note(&events.ViewSeen{View: view, Age: age, Nodes: p.unlogged.nodes})
 			p.unlogged = nil
 		}
 	}

@@ -52,7 +52,8 @@ func (l *Loop) report() {
 		}
 		ended := l.now()
 		return func() {
-			r.busy, r.rested = false, ended+min(longestReportPause, max(shortestReportPause, holdersPauseFactor*r.cost(ended-began)))
+			pause := max(shortestReportPause, holdersPauseFactor*r.cost(ended-began))
+			r.busy, r.rested = false, ended+min(longestReportPause, pause)
 			r.next = max(r.next, r.rested)
 		}
 	})
@@ -79,17 +80,20 @@ func (l *Loop) buildReport() Report {
 	for _, node := range l.state.Nodes() {
 		if node.Phase.Starting() && l.state.RoleOf(node) == events.RoleWorker {
 			phase := node.Phase.String()
-			if detail := cmp.Or(node.Instance.Problem.Error(), node.Update.Step); detail != "" && node.Phase != aggregate.Joining {
+			detail := cmp.Or(node.Instance.Problem.Error(), node.Update.Step)
+			if detail != "" && node.Phase != aggregate.Joining {
 				phase += ": " + detail
 			}
 			report.Pending = append(report.Pending, PendingNode{
-				Type: node.Type, InstanceID: node.Instance.ID, IP: node.Instance.IP, Phase: phase, Requested: node.Created.Wall(),
+				Type: node.Type, InstanceID: node.Instance.ID, IP: node.Instance.IP,
+				Phase: phase, Requested: node.Created.Wall(),
 			})
 		}
 	}
 	for _, known := range l.state.Types() {
 		if setback := known.Setback; setback.Failures > 0 {
-			report.Failures = append(report.Failures, Failure{Type: known.Name, Reason: setback.Problem.Error(), At: setback.At.Wall()})
+			failure := Failure{Type: known.Name, Reason: setback.Problem.Error(), At: setback.At.Wall()}
+			report.Failures = append(report.Failures, failure)
 		}
 	}
 	for _, key := range cluster.Infeasible {
@@ -99,12 +103,13 @@ func (l *Loop) buildReport() Report {
 	}
 	switch {
 	case !cluster.Provider.Failing.IsZero():
-		report.Error = "tidelog cannot list the instances, and launches and removes nothing until it can: " + cluster.Provider.Problem.Error()
+		report.Error = "tidelog cannot list the instances, and launches and removes nothing until it can: " +
+			cluster.Provider.Problem.Error()
 	case cluster.ConfigError != "":
 		report.Error = "tidelog keeps its last good config: " + cluster.ConfigError
 	case cluster.OmittedDemands > 0:
-		report.Error = fmt.Sprintf("tidelog launches nothing for %d waiting shape(s), as they are too large or too many",
-			cluster.OmittedDemands)
+		const format = "tidelog launches nothing for %d waiting shape(s), as they are too large or too many"
+		report.Error = fmt.Sprintf(format, cluster.OmittedDemands)
 	case l.options.Warning != nil:
 		report.Error = l.clean(l.options.Warning())
 	}
@@ -113,6 +118,12 @@ func (l *Loop) buildReport() Report {
 
 // gatherNews sums a step up for drivers, in the words of Ray's own autoscalers, which people search for.
 func (l *Loop) gatherNews(step []events.Event) {
+	const (
+		adding     = "Adding %d node(s) of type %s.%s"
+		removing   = "Removing %d node(s) of type %s (%s)."
+		restarting = "Restarting %d node(s) of type %s (%s)."
+		failed     = "Failed to launch %d node(s) of type %s. %s"
+	)
 	type line struct {
 		format, nodeType, detail string
 		warning                  bool
@@ -128,24 +139,26 @@ func (l *Loop) gatherNews(step []events.Event) {
 	r, changed, resized := &l.reporting, false, false
 	for _, event := range step {
 		switch e := event.(type) {
-		case *events.Heartbeat, *events.NodeVerdict, *events.ViewSeen, *events.HoldersChanged, *events.DemandChanged, *events.Shortfall, *events.Fit:
+		case *events.Heartbeat, *events.NodeVerdict, *events.ViewSeen, *events.HoldersChanged,
+			*events.DemandChanged, *events.Shortfall, *events.Fit:
 			continue
 		case *events.RayJoined, *events.RayLost:
 			resized = true
 		case *events.Launch:
-			count(line{format: "Adding %d node(s) of type %s.%s", nodeType: e.Type}, e.Count)
+			count(line{format: adding, nodeType: e.Type}, e.Count)
 		case *events.Terminate:
 			if node := l.state.Node(e.Node); node.Removal.Failures == 0 && node.Instance.ID != "" {
-				count(line{format: "Removing %d node(s) of type %s (%s).", nodeType: node.Type, detail: string(e.Reason)}, 1)
+				count(line{format: removing, nodeType: node.Type, detail: string(e.Reason)}, 1)
 			}
 		case *events.Update:
 			if e.Mode == events.UpdateRecover {
-				count(line{format: "Restarting %d node(s) of type %s (%s).", nodeType: l.state.Node(e.Node).Type, detail: "lost contact with raylet"}, 1)
+				nodeType := l.state.Node(e.Node).Type
+				count(line{format: restarting, nodeType: nodeType, detail: "lost contact with raylet"}, 1)
 			}
 		case *events.LaunchFailed:
 			for _, node := range slices.Backward(l.state.Ended()) {
 				if node.Launch == e.Launch && node.Instance.ID == "" {
-					count(line{format: "Failed to launch %d node(s) of type %s. %s", nodeType: node.Type, detail: e.Problem.Error(), warning: true}, 1)
+					count(line{format: failed, nodeType: node.Type, detail: e.Problem.Error(), warning: true}, 1)
 				}
 			}
 		case *events.ReportInfeasible:

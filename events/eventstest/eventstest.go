@@ -48,7 +48,8 @@ func fill(value reflect.Value, dice *rand.Rand, least int) {
 		value.SetInt(int64(time.Duration(small) * 10 * time.Second))
 		return
 	case events.Resources:
-		value.Set(reflect.ValueOf(events.ResourcesOf(map[string]float64{events.CPU: float64(small), events.GPU: 0.6 * float64(dice.IntN(3))})))
+		amounts := map[string]float64{events.CPU: float64(small), events.GPU: 0.6 * float64(dice.IntN(3))}
+		value.Set(reflect.ValueOf(events.ResourcesOf(amounts)))
 		return
 	}
 	switch value.Kind() {

@@ -64,7 +64,8 @@ func Read(f *fleet.Fleet) *Queue {
 	for i, waiting := range f.State.Demands() {
 		each := &Demand{Waiting: waiting, Index: i, First: len(q.Works)}
 		q.Demands = append(q.Demands, each)
-		if each.Reason = q.beyondLaunching(each); each.Reason == "" && waiting.Demand.Count > 0 {
+		each.Reason = q.beyondLaunching(each)
+		if each.Reason == "" && waiting.Demand.Count > 0 {
 			q.addWorks(each)
 		}
 		ends = append(ends, len(q.Works))
@@ -113,7 +114,8 @@ func (q *Queue) addWorks(each *Demand) {
 		if source.Kind == events.DemandRequest {
 			kind = packing.Requested
 		}
-		q.Works = append(q.Works, Work{Of: each, Work: packing.Work{Kind: kind, Need: source.Need(0), Count: source.Count}})
+		work := packing.Work{Kind: kind, Need: source.Need(0), Count: source.Count}
+		q.Works = append(q.Works, Work{Of: each, Work: work})
 		return
 	}
 	// Alike bundles are one work. Those of a STRICT_PACK group are one copy of their sum.
@@ -127,7 +129,8 @@ func (q *Queue) addWorks(each *Demand) {
 		if !known {
 			at, byShape[name] = len(q.Works), len(q.Works)
 			q.Works = append(q.Works, Work{Of: each, Work: packing.Work{
-				Kind: packing.Bundle, Need: needOf(source, position), Group: each.Index, Spread: source.Strategy == events.StrictSpread,
+				Kind: packing.Bundle, Need: needOf(source, position), Group: each.Index,
+				Spread: source.Strategy == events.StrictSpread,
 			}})
 		}
 		w := &q.Works[at]

@@ -113,7 +113,8 @@ func scraps(host fleet.Host, need events.Resources) *events.Nudge {
 		}
 		// What the pieces leave of all the devices together is then less than the need.
 		piece := max(1, min(part.Amount, events.One)/(devices+1))
-		return &events.Nudge{Node: host.ID, Resource: part.Name, Piece: piece, Pieces: int((free-part.Amount)/piece) + 1}
+		pieces := int((free-part.Amount)/piece) + 1
+		return &events.Nudge{Node: host.ID, Resource: part.Name, Piece: piece, Pieces: pieces}
 	}
 	return nil
 }

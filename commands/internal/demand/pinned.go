@@ -64,7 +64,8 @@ func namedNodes(shape events.Shape) (events.Resources, func(events.Life) bool) {
 // pinnedTo gives the reason for a need that only the named nodes may serve, and keeps one that is about to.
 func (q *Queue) pinnedTo(each *Demand, need events.Resources, named func(events.Life) bool) events.WaitReason {
 	reason := events.WaitPinnedToDeadNode
-	stuck := each.Demand.Kind != events.DemandRequest && q.f.Overdue(cmp.Or(each.Moved, each.Since), stuckAfter+fitLasts)
+	lastMoved := cmp.Or(each.Moved, each.Since)
+	stuck := each.Demand.Kind != events.DemandRequest && q.f.Overdue(lastMoved, stuckAfter+fitLasts)
 	q.eachRunning(func(host fleet.Host) bool {
 		if !named(host.Life) {
 			return false

@@ -96,7 +96,8 @@ func (q *Queue) confirmed(each *Demand, current aggregate.ShortfallSample) int {
 		last = history[len(history)-1]
 	}
 	if last.Now != current.Now || last.AtPeak != current.AtPeak {
-		q.Shortfalls = append(q.Shortfalls, &events.Shortfall{Demand: each.Key, Now: current.Now, AtPeak: current.AtPeak})
+		shortfall := &events.Shortfall{Demand: each.Key, Now: current.Now, AtPeak: current.AtPeak}
+		q.Shortfalls = append(q.Shortfalls, shortfall)
 		history = append(slices.Clip(history), current)
 	}
 	// With the default window of 1.25 s these are 200 ms and 1.5 s.

@@ -45,7 +45,8 @@ func (s *Stages) prospects() []prospect {
 
 // Unserved reports whether the plan leaves some of a demand without a node.
 func (s *Stages) Unserved(each *demand.Demand) bool {
-	return slices.ContainsFunc(s.Plan.Unserved[each.First:each.First+len(each.Works)], func(left int) bool { return left > 0 })
+	unserved := s.Plan.Unserved[each.First : each.First+len(each.Works)]
+	return slices.ContainsFunc(unserved, func(left int) bool { return left > 0 })
 }
 
 // Demands returns the verdicts that differ from the last ones.

@@ -71,14 +71,18 @@ func (s *Stages) judgeWorker(verdict *events.NodeVerdict, host *fleet.Host, unit
 			*verdict = events.NodeVerdict{Node: host.ID, Wanted: ruling.Wanted}
 			return
 		}
-		verdict.Reasons, verdict.Wanted, verdict.UpdateWaits = verdict.Reasons|ruling.Holds, ruling.Wanted, ruling.UpdateWaits
-		if dueBy(ruling.Due); ruling.Updating {
+		verdict.Reasons |= ruling.Holds
+		verdict.Wanted, verdict.UpdateWaits = ruling.Wanted, ruling.UpdateWaits
+		dueBy(ruling.Due)
+		if ruling.Updating {
 			verdict.Reasons |= events.KeepUpdating
 		}
 	}
-	if host.Phase.Starting() && host.Standing <= fleet.Stalled && !verdict.Reasons.Has(events.KeepPlanned) && s.Fleet.Fresh {
+	starting := host.Phase.Starting() && host.Standing <= fleet.Stalled
+	if starting && !verdict.Reasons.Has(events.KeepPlanned) && s.Fleet.Fresh {
 		due := s.Fleet.Deadline(cmp.Or(host.Unneeded, s.Fleet.Now), s.Fleet.UnneededTimeout(unit))
-		if s.Fleet.WakeAt(due); due > s.Fleet.Now.Time && len(unit.Hosts) == 1 {
+		s.Fleet.WakeAt(due)
+		if due > s.Fleet.Now.Time && len(unit.Hosts) == 1 {
 			dueBy(due)
 		}
 	}
@@ -182,7 +186,8 @@ func (s *Stages) forMinimums(uses map[events.NodeID]use) []bool {
 			slices.SortStableFunc(units, fleet.ByExpendability)
 		}
 		for _, unit := range units {
-			if named[unit.Index] = len(unit.Hosts) > spare; !named[unit.Index] {
+			named[unit.Index] = len(unit.Hosts) > spare
+			if !named[unit.Index] {
 				spare -= len(unit.Hosts)
 			}
 		}

@@ -91,9 +91,11 @@ func mismatch(need events.Need, total events.Resources, labels events.Labels, sh
 		if shape.Accepts(labels) {
 			continue
 		}
-		term := shape.Selectors[0][slices.IndexFunc(shape.Selectors[0], func(t events.Term) bool { return !t.Accepts(labels) })]
+		selector := shape.Selectors[0]
+		term := selector[slices.IndexFunc(selector, func(t events.Term) bool { return !t.Accepts(labels) })]
 		if value, set := labels[term.Key]; set && shown {
-			return events.TypeLacksLabel, fmt.Sprintf("%s, as its nodes showed %s", term, events.Term{Key: term.Key, Values: []string{value}})
+			actual := events.Term{Key: term.Key, Values: []string{value}}
+			return events.TypeLacksLabel, fmt.Sprintf("%s, as its nodes showed %s", term, actual)
 		}
 		return events.TypeLacksLabel, term.String()
 	}

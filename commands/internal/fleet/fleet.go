@@ -109,7 +109,8 @@ func (f *Fleet) readNodes() {
 			continue
 		}
 		if nodeType == nil || nodeType.Name != node.Type {
-			if typeIndex, nodeType = f.TypeIndex(node.Type), nil; typeIndex != NoType {
+			typeIndex, nodeType = f.TypeIndex(node.Type), nil
+			if typeIndex != NoType {
 				nodeType = &f.Types[typeIndex]
 			}
 		}
@@ -126,7 +127,9 @@ func (f *Fleet) readNodes() {
 			}
 			replicas[key] = len(f.Units)
 		}
-		f.Units = append(f.Units, Unit{Hosts: hosts[i : i+1 : i+1], Type: nodeType, TypeIndex: typeIndex, Index: len(f.Units)})
+		f.Units = append(f.Units, Unit{
+			Hosts: hosts[i : i+1 : i+1], Type: nodeType, TypeIndex: typeIndex, Index: len(f.Units),
+		})
 	}
 	for i := range f.Units {
 		if unit := &f.Units[i]; f.sumUp(unit) {

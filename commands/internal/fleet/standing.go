@@ -165,7 +165,8 @@ func (f *Fleet) assessLost(h *Host, t *events.NodeType) {
 	case recoverable && ((tried && h.Update.Exited.IsZero()) || (!tried && (h.CutOff || vacated))):
 		h.Standing, h.NeedsRecovery = Coming, true
 	case f.overdue(h, h.Lost, f.Policy.HeartbeatTimeout):
-		if h.Standing, h.NeedsRecovery = Coming, true; tried || !recoverable {
+		h.Standing, h.NeedsRecovery = Coming, true
+		if tried || !recoverable {
 			h.breaks(h.Fault)
 		}
 	case recoverable && !givenUp:

@@ -141,7 +141,8 @@ func (g *gate) terminate(p rules.Proposal) {
 	for _, host := range p.Hosts {
 		command := &events.Terminate{Node: host.ID, Reason: reasonFor(host, p)}
 		removal := &host.Removal
-		retry := removal.FailedAt.Time + fleet.Backoff(removal.Failures, firstTerminateRetry, longestTerminateRetry, host.Launch)
+		pause := fleet.Backoff(removal.Failures, firstTerminateRetry, longestTerminateRetry, host.Launch)
+		retry := removal.FailedAt.Time + pause
 		switch {
 		case host.Phase != aggregate.Terminating:
 			g.begin(host, command)

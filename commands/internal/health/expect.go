@@ -62,7 +62,8 @@ func (t *Type) expect(f *fleet.Fleet) {
 
 // launched returns what the latest few nodes that were made from today's config have shown.
 func (t *Type) launched() []aggregate.Showing {
-	launched := slices.DeleteFunc(slices.Clone(t.Known.Shown), func(each aggregate.Showing) bool { return !each.Launched })
+	adopted := func(each aggregate.Showing) bool { return !each.Launched }
+	launched := slices.DeleteFunc(slices.Clone(t.Known.Shown), adopted)
 	return launched[max(0, len(launched)-witnesses):]
 }
 

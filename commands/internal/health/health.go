@@ -189,7 +189,8 @@ func ranksBehind(f *fleet.Fleet, t *Type, wasted int) bool {
 		return true
 	}
 	for _, waiting := range f.State.Demands() {
-		if waiting.Since.Seq <= failed.Seq && waiting.Verdict.Reason != events.WaitFitsExisting && t.Holds(waiting.Demand.Need(0)) {
+		stillWaits := waiting.Since.Seq <= failed.Seq && waiting.Verdict.Reason != events.WaitFitsExisting
+		if stillWaits && t.Holds(waiting.Demand.Need(0)) {
 			return true
 		}
 	}

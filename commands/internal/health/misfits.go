@@ -31,7 +31,8 @@ func (t *Type) BarFor(f *fleet.Fleet, w *aggregate.Waiting) (bar Bar) {
 		if misfit.Type != t.Name || tries < 0 || (misfit.Cause == aggregate.Ignored && !w.Stuck()) {
 			continue
 		}
-		if until := misfit.At.Time + fleet.Doubled(firstBar, tries, longestPenalty); !f.Reached(until) && until > bar.Until {
+		until := misfit.At.Time + fleet.Doubled(firstBar, tries, longestPenalty)
+		if !f.Reached(until) && until > bar.Until {
 			bar = Bar{Until: until, Misfit: misfit}
 		}
 	}

@@ -27,7 +27,8 @@ func (l *launcher) uncertainGroups() map[*demand.Demand]bool {
 		note(cohort.Type, cohort.Loads)
 	}
 	for i, loads := range l.Plan.Loads {
-		if unit := l.Plan.Units[i]; len(loads) > 0 && unit != nil && unit.Type != nil && l.Plan.Hosts[i].Phase.Starting() {
+		unit := l.Plan.Units[i]
+		if len(loads) > 0 && unit != nil && unit.Type != nil && l.Plan.Hosts[i].Phase.Starting() {
 			note(unit.TypeIndex, loads)
 		}
 	}

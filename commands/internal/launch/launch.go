@@ -122,7 +122,8 @@ func (l *launcher) pace(typeIndex int, uncertain map[*demand.Demand]bool) {
 
 	count, delay := pace.Allowed, events.WaitUpscalingSpeed
 	holdTo := func(most int, reason events.WaitReason) {
-		if most = max(0, most) / t.Size() * t.Size(); count > most {
+		most = max(0, most) / t.Size() * t.Size()
+		if count > most {
 			count, delay = most, reason
 		}
 	}
@@ -146,7 +147,8 @@ func (l *launcher) pace(typeIndex int, uncertain map[*demand.Demand]bool) {
 	l.space, l.calls = l.space.Take(typeIndex, count), l.calls-count
 	position := 0
 	for _, cohort := range ready {
-		if position += cohort.Nodes; position > count {
+		position += cohort.Nodes
+		if position > count {
 			l.delay(cohort, delay)
 		}
 	}
@@ -186,7 +188,8 @@ func (l *launcher) sortCohorts(typeIndex int, uncertain map[*demand.Demand]bool)
 	}
 	slices.SortStableFunc(ready, func(a, b planner.Cohort) int { return cmp.Compare(l.place(a), l.place(b)) })
 	// Nodes with no work come along for a minimum or with their replica.
-	slices.SortStableFunc(rest, func(a, b planner.Cohort) int { return cmp.Compare(min(1, len(a.Loads)), min(1, len(b.Loads))) })
+	emptyFirst := func(a, b planner.Cohort) int { return cmp.Compare(min(1, len(a.Loads)), min(1, len(b.Loads))) }
+	slices.SortStableFunc(rest, emptyFirst)
 	return ready, rest
 }
 
@@ -202,7 +205,8 @@ func (l *launcher) place(cohort planner.Cohort) int {
 }
 
 func (l *launcher) exempt(cohort planner.Cohort) bool {
-	return slices.ContainsFunc(cohort.Loads, func(load packing.Load) bool { return l.Queue.Works[load.Work].Kind != packing.Task })
+	notTask := func(load packing.Load) bool { return l.Queue.Works[load.Work].Kind != packing.Task }
+	return slices.ContainsFunc(cohort.Loads, notTask)
 }
 
 // allowed applies upscaling_speed, which spares the nodes for min_workers, requests and groups.

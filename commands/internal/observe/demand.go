@@ -59,7 +59,8 @@ func (o *Observer) demand(reported []events.Demand) {
 	}
 	change, size := &events.DemandChanged{}, 0
 	grow := func(by int) {
-		if size += by; size > largestRecord {
+		size += by
+		if size > largestRecord {
 			o.note(change)
 			change, size = &events.DemandChanged{}, 0
 		}

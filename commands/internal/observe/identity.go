@@ -57,7 +57,8 @@ func (o *Observer) doubt(head events.Life, address string, listedHeads []events.
 		return (each.IP == "" || strings.HasPrefix(each.IP, "127.")) && !same(each)
 	})
 	if len(listedHeads) > 0 && !slices.ContainsFunc(listedHeads, same) {
-		return fmt.Sprintf("its head is at %s, but the cluster's is %s at %s", head.IP, listedHeads[0].ID, listedHeads[0].IP)
+		own := listedHeads[0]
+		return fmt.Sprintf("its head is at %s, but the cluster's is %s at %s", head.IP, own.ID, own.IP)
 	}
 	// Two heads cannot share an address, so one at the address of the last is its successor.
 	switch cluster := o.state.Cluster(); {

@@ -28,7 +28,9 @@ func (m *matcher) build() {
 		return
 	}
 	m.built = true
-	m.byIP, m.bareByID, m.bareByIP = map[string]*aggregate.Node{}, map[string]*aggregate.Node{}, map[string]*aggregate.Node{}
+	m.byIP = map[string]*aggregate.Node{}
+	m.bareByID = map[string]*aggregate.Node{}
+	m.bareByIP = map[string]*aggregate.Node{}
 	for _, node := range m.state.Nodes() {
 		switch {
 		case node.Instance.Role == events.RoleHead:
@@ -58,8 +60,12 @@ func (m *matcher) nodeFor(life events.Life) *aggregate.Node {
 	if life.Head {
 		return m.head
 	}
+	node := m.byIP[life.IP]
+	if node == nil || life.IP == "" || !runsOn(life, node.Instance) {
+		return nil
+	}
 	// A life that names its instance is never displaced by one that only shares its address.
-	if node := m.byIP[life.IP]; node != nil && life.IP != "" && runsOn(life, node.Instance) && (!node.Alive || node.Life.InstanceID == "") {
+	if !node.Alive || node.Life.InstanceID == "" {
 		return node
 	}
 	return nil
@@ -69,9 +75,10 @@ func (m *matcher) nodeFor(life events.Life) *aggregate.Node {
 func (m *matcher) bareNodeFor(instance events.Instance) *aggregate.Node {
 	m.build()
 	node := m.bareByID[instance.ID]
+	atAddress := m.bareByIP[instance.IP]
 	if instance.Role == events.RoleHead {
 		node = m.bareHead
-	} else if atAddress := m.bareByIP[instance.IP]; node == nil && atAddress != nil && instance.IP != "" && runsOn(atAddress.Life, instance) {
+	} else if node == nil && atAddress != nil && instance.IP != "" && runsOn(atAddress.Life, instance) {
 		node = atAddress
 	}
 	if node == nil || node.Instance.ID != "" || node.Phase == aggregate.Terminated {

@@ -58,8 +58,9 @@ func (o *Observer) lags(instance events.Instance, node *aggregate.Node, began ti
 	if node.Launch.IsZero() || began-node.Granted.Time > listingLag {
 		return false
 	}
-	return began < node.Granted.Time || instance.Launch != node.Launch ||
-		(instance.State == events.InstanceGone && !instance.Preempted && node.Joined.IsZero() && node.Instance.State == events.InstancePending)
+	neverRan := node.Joined.IsZero() && node.Instance.State == events.InstancePending
+	stillStopped := instance.State == events.InstanceGone && !instance.Preempted && neverRan
+	return began < node.Granted.Time || instance.Launch != node.Launch || stillStopped
 }
 
 // Grant notes the instances that a launch call returned.

@@ -67,7 +67,9 @@ func hasLife(node *aggregate.Node, rayID string) bool {
 }
 
 // heartbeat returns what a view says of a node, and whether the log lacks that.
-func (o *Observer) heartbeat(node *aggregate.Node, seen *Node, began, ended time.Duration) (beat events.Heartbeat, news bool) {
+func (o *Observer) heartbeat(
+	node *aggregate.Node, seen *Node, began, ended time.Duration,
+) (beat events.Heartbeat, news bool) {
 	beat = events.Heartbeat{Node: node.ID, Activity: seen.Activity, InUse: boundedResources(seen.InUse)}
 	beat.Reserved = seen.Reserved && node.Instance.Replica != ""
 	if seen.Activity == events.Idle {
@@ -75,7 +77,8 @@ func (o *Observer) heartbeat(node *aggregate.Node, seen *Node, began, ended time
 		beat.IdleFor = (max(0, min(seen.IdleFor, 1<<60)) + max(0, now-ended)).Truncate(time.Millisecond)
 		news = (now - beat.IdleFor - node.IdleSince).Abs() > idleClockSlack+ended-began
 	}
-	return beat, news || node.Activity != seen.Activity || node.Reserved != beat.Reserved || !slices.Equal(node.InUse, beat.InUse)
+	news = news || node.Activity != seen.Activity || node.Reserved != beat.Reserved
+	return beat, news || !slices.Equal(node.InUse, beat.InUse)
 }
 
 func (o *Observer) noteLosses(view View, heard int) {

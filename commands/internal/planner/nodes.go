@@ -42,7 +42,8 @@ func (p *planner) addNodes() {
 	})
 	units := slices.Concat(fixed, yielding, spare, coming)
 	size := len(units) + len(p.Fleet.Others)
-	p.problem.Nodes, p.Hosts, p.Units = make([]packing.Node, 0, size), make([]*fleet.Host, 0, size), make([]*fleet.Unit, 0, size)
+	p.problem.Nodes = make([]packing.Node, 0, size)
+	p.Hosts, p.Units = make([]*fleet.Host, 0, size), make([]*fleet.Unit, 0, size)
 	for i := range p.Fleet.Others {
 		if host := &p.Fleet.Others[i]; anyWork && host.Runs() {
 			p.addNode(p.Queue.Bin(*host), host, nil)
@@ -87,7 +88,8 @@ func (p *planner) price(unit *fleet.Unit) float64 {
 // succeeds reports whether a unit is starting in order to replace one that a request still keeps.
 func (p *planner) succeeds(unit *fleet.Unit) bool {
 	old := p.Fleet.State.Node(unit.Hosts[0].Replaces)
-	return old != nil && old.Alive && old.Verdict.Reasons.Has(events.KeepRequestedResources) && unit.Reasons.Has(events.KeepStarting)
+	requested := old != nil && old.Alive && old.Verdict.Reasons.Has(events.KeepRequestedResources)
+	return requested && unit.Reasons.Has(events.KeepStarting)
 }
 
 func (p *planner) addNode(bin packing.Node, host *fleet.Host, unit *fleet.Unit) {

@@ -120,7 +120,8 @@ func (p *planner) keepProposals(fates []packing.Fate) {
 			met[p.Units[i]] = rules.IfSpare
 		case packing.Displaced:
 			// A unit that has only just gone idle does not yield yet, but is spare if its timeout is that short.
-			if met[p.Units[i]] = rules.IfInTheWay; !p.Units[i].Yields || p.Fleet.LaunchesPaused || p.Fleet.RemovalsPaused {
+			met[p.Units[i]] = rules.IfInTheWay
+			if !p.Units[i].Yields || p.Fleet.LaunchesPaused || p.Fleet.RemovalsPaused {
 				met[p.Units[i]] = rules.IfSpare
 			}
 		}

@@ -56,10 +56,14 @@ func (p *planner) tenants(fates []packing.Fate) [][]tenant {
 	byType := make([][]tenant, len(p.Types))
 	other := func(l packing.Load) bool { return p.Queue.Works[l.Work].Kind != packing.Requested }
 	for i, unit := range p.Units {
-		if !proposed[unit] || p.Hosts[i] != &unit.Hosts[0] || have[unit.TypeIndex]-len(unit.Hosts) < p.Room.Min[unit.TypeIndex] {
+		if !proposed[unit] || p.Hosts[i] != &unit.Hosts[0] {
 			continue
 		}
-		if loads := slices.Concat(p.Loads[i : i+len(unit.Hosts)]...); len(loads) > 0 && !slices.ContainsFunc(loads, other) {
+		if have[unit.TypeIndex]-len(unit.Hosts) < p.Room.Min[unit.TypeIndex] {
+			continue
+		}
+		loads := slices.Concat(p.Loads[i : i+len(unit.Hosts)]...)
+		if len(loads) > 0 && !slices.ContainsFunc(loads, other) {
 			byType[unit.TypeIndex] = append(byType[unit.TypeIndex], tenant{unit, loads})
 			have[unit.TypeIndex] -= len(unit.Hosts)
 		}
@@ -88,7 +92,9 @@ func (p *planner) cheaperOffers(old int, wanted bool) (offers []packing.Offer) {
 
 // replace returns the new nodes that would hold what some tenants of one type do, if they are worth having.
 func (p *planner) replace(tenants []tenant, offers []packing.Offer) (cohorts []Cohort) {
-	problem := packing.Problem{Offers: offers, Slots: p.Room.Now.Slots, Types: slices.Clone(p.problem.Types), Quick: true}
+	problem := packing.Problem{
+		Offers: offers, Slots: p.Room.Now.Slots, Types: slices.Clone(p.problem.Types), Quick: true,
+	}
 	for i := range problem.Types {
 		problem.Types[i].Min, problem.Types[i].Room = 0, p.Room.Now.ByType[i]
 	}
@@ -102,7 +108,8 @@ func (p *planner) replace(tenants []tenant, offers []packing.Offer) (cohorts []C
 			at := slices.Index(works, load.Work)
 			if at < 0 {
 				at, works = len(works), append(works, load.Work)
-				problem.Works = append(problem.Works, packing.Work{Kind: packing.Requested, Need: p.Queue.Works[load.Work].Need})
+				need := p.Queue.Works[load.Work].Need
+				problem.Works = append(problem.Works, packing.Work{Kind: packing.Requested, Need: need})
 			}
 			problem.Works[at].Count += load.Count
 		}
@@ -114,7 +121,8 @@ func (p *planner) replace(tenants []tenant, offers []packing.Offer) (cohorts []C
 	for _, each := range result.New {
 		typeIndex := offers[each.Offer].Type
 		after += float64(problem.Types[typeIndex].Price * float64(each.Nodes))
-		relieved = relieved && !problem.Types[typeIndex].Spared && !old.Type.Free && (!old.Type.Priced() || !p.Types[typeIndex].Priced())
+		unpriced := !old.Type.Priced() || !p.Types[typeIndex].Priced()
+		relieved = relieved && !problem.Types[typeIndex].Spared && !old.Type.Free && unpriced
 		for i := range each.Loads {
 			each.Loads[i].Work = works[each.Loads[i].Work]
 		}

@@ -43,7 +43,8 @@ func Excess(f *fleet.Fleet) (excess []Surplus) {
 			return true
 		})
 	}
-	pick(events.RemovedMaxWorkersPerType, func(u *fleet.Unit) bool { return u.Type != nil && space.ByType[u.TypeIndex] < 0 })
+	overTypeLimit := func(u *fleet.Unit) bool { return u.Type != nil && space.ByType[u.TypeIndex] < 0 }
+	pick(events.RemovedMaxWorkersPerType, overTypeLimit)
 	pick(events.RemovedMaxWorkers, func(u *fleet.Unit) bool {
 		forMinimum := u.Type != nil && u.Counts() && have[u.TypeIndex]-len(u.Hosts) < u.Type.MinWorkers
 		return space.Slots < 0 && !forMinimum

@@ -41,7 +41,8 @@ func (s *Space) take(typeIndex, hosts int) {
 
 // Room is the cluster against its limits.
 type Room struct {
-	// Now is what may be launched at once. A leaving node holds its place until it is gone, as its drain may be refused.
+	// Now is what may be launched at once.
+	// A leaving node keeps its place until it is gone, as its drain may be refused.
 	Now Space
 	// Soon is what may be planned: Now, and the places of the units that are going.
 	Soon Space

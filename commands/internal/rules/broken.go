@@ -8,7 +8,8 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// broken removes the units that will not serve again. A vanished one is terminated too, in case the listings were wrong.
+// broken removes the units that will not serve again.
+// A vanished one is terminated too, in case the listings were wrong.
 func broken(f *fleet.Fleet) (proposals []Proposal) {
 	for _, unit := range f.Attention {
 		if unit.Standing == fleet.Broken {

@@ -19,10 +19,12 @@ func dear(f *fleet.Fleet) (proposals []Proposal) {
 			continue
 		}
 		due := unit.Any(func(h fleet.Host) bool {
-			return h.Verdict.Reasons.First() == events.KeepRequestedResources && f.Reached(h.ReasonSince.Time+f.IdleTimeout(unit))
+			requested := h.Verdict.Reasons.First() == events.KeepRequestedResources
+			return requested && f.Reached(h.ReasonSince.Time+f.IdleTimeout(unit))
 		})
 		if first := unit.Hosts[0]; due && first.Successors > 0 {
-			due = f.Reached(first.Succeeded + fleet.Doubled(firstReplacementRetry, first.Successors-1, longestReplacementRetry))
+			pause := fleet.Doubled(firstReplacementRetry, first.Successors-1, longestReplacementRetry)
+			due = f.Reached(first.Succeeded + pause)
 		}
 		if due {
 			proposals = append(proposals, remove(unit, events.RemovedIdle, AfterReplacement))
