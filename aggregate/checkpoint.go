@@ -39,8 +39,8 @@ func Restore(checkpoint []byte) (*State, error) {
 	if err := mode.Unmarshal(checkpoint, &s.is); err != nil {
 		return nil, fmt.Errorf("%w: a checkpoint cannot be read: %w", events.ErrDamaged, err)
 	}
-	if slices.Contains(s.is.Living, nil) || slices.Contains(s.is.Gone, nil) || slices.Contains(s.is.Unsettled, nil) ||
-		slices.Contains(s.is.Kinds, nil) || slices.Contains(s.is.Queue, nil) {
+	if slices.Contains(s.is.Nodes, nil) || slices.Contains(s.is.Ended, nil) || slices.Contains(s.is.Launches, nil) ||
+		slices.Contains(s.is.Types, nil) || slices.Contains(s.is.Demands, nil) {
 		return nil, fmt.Errorf("%w: a checkpoint has empty entries", events.ErrDamaged)
 	}
 	s.reindex()

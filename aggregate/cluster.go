@@ -64,9 +64,9 @@ func (c *Cluster) View(view events.View) *ViewState {
 
 // FreshUntil returns the log time at which a view turns stale unless it is read again.
 func (s *State) FreshUntil(view events.View) time.Duration {
-	state := s.is.Summary.View(view)
+	state := s.is.Cluster.View(view)
 	switch {
-	case view == events.ViewProvider && s.is.Settings.ReadOnly:
+	case view == events.ViewProvider && s.is.Policy.ReadOnly:
 		return 1<<63 - 1
 	case !state.Seen:
 		return 0
@@ -81,13 +81,13 @@ func (s *State) freshUntil() time.Duration {
 }
 
 // Fresh reports whether both views can be acted on.
-func (s *State) Fresh() bool { return s.is.At.Time < s.freshUntil() }
+func (s *State) Fresh() bool { return s.is.Now.Time < s.freshUntil() }
 
 func (s *State) applyToCluster(event events.Event) {
-	cluster := &s.is.Summary
+	cluster := &s.is.Cluster
 	switch e := event.(type) {
 	case *events.ViewSeen:
-		*cluster.View(e.View) = ViewState{Seen: true, SeenAt: s.is.At.Time - e.Age, SeenFresh: s.is.At.Fresh - e.Age}
+		*cluster.View(e.View) = ViewState{Seen: true, SeenAt: s.is.Now.Time - e.Age, SeenFresh: s.is.Now.Fresh - e.Age}
 	case *events.ViewFailed:
 		view := cluster.View(e.View)
 		view.Seen, view.Problem = false, e.Problem
@@ -95,9 +95,9 @@ func (s *State) applyToCluster(event events.Event) {
 	case *events.DaemonStarted:
 		s.daemonStarted()
 	case *events.DaemonStopped:
-		cluster.Stopped = s.is.At
+		cluster.Stopped = s.is.Now
 	case *events.Gap:
-		s.is.At.Gaps += max(0, e.Length)
+		s.is.Now.Gaps += max(0, e.Length)
 		cluster.Ray.Seen, cluster.Provider.Seen = false, false
 	case *events.ConfigChanged:
 		s.configChanged(e.Policy)
@@ -129,25 +129,25 @@ func (s *State) applyToCluster(event events.Event) {
 }
 
 func (s *State) hold(by events.Author, length time.Duration) *Hold {
-	hold := &Hold{Since: s.is.At, By: by}
+	hold := &Hold{Since: s.is.Now, By: by}
 	if length > 0 {
-		hold.Until = s.is.At.Time + length
+		hold.Until = s.is.Now.Time + length
 	}
 	return hold
 }
 
 // daemonStarted leaves every call of the earlier daemon without an outcome.
 func (s *State) daemonStarted() {
-	cluster := &s.is.Summary
-	cluster.Started, cluster.Stopped = s.is.At, Moment{}
+	cluster := &s.is.Cluster
+	cluster.Started, cluster.Stopped = s.is.Now, Moment{}
 	cluster.Ray, cluster.Provider = ViewState{}, ViewState{}
-	for _, launch := range slices.Clone(s.is.Unsettled) {
+	for _, launch := range slices.Clone(s.is.Launches) {
 		if launch.InFlight {
 			launch.InFlight, launch.Uncertain = false, true
 		}
 		s.settleIfGranted(launch)
 	}
-	for _, node := range s.is.Living {
+	for _, node := range s.is.Nodes {
 		if node.Update.InFlight {
 			s.updaterCutOff(node)
 		}
@@ -165,20 +165,20 @@ func (s *State) daemonStarted() {
 }
 
 func (s *State) configChanged(policy events.Policy) {
-	earlier := s.is.Settings
-	s.is.Settings = policy
-	s.is.Summary.Configured, s.is.Summary.ConfigError = s.is.At, ""
+	earlier := s.is.Policy
+	s.is.Policy = policy
+	s.is.Cluster.Configured, s.is.Cluster.ConfigError = s.is.Now, ""
 	for i := range policy.Types {
 		if before := earlier.Type(policy.Types[i].Name); before != nil {
 			s.typeEdited(&earlier, before, &policy.Types[i])
 		}
 	}
-	for _, node := range s.is.Living {
+	for _, node := range s.is.Nodes {
 		s.markOutdated(node)
 	}
 }
 
 func (s *State) markOutdated(node *Node) {
-	nodeType := s.is.Settings.Type(node.Type)
+	nodeType := s.is.Policy.Type(node.Type)
 	s.mark(&node.Outdated, nodeType == nil || nodeType.LaunchHash != node.LaunchHash)
 }

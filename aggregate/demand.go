@@ -42,52 +42,52 @@ type ShortfallSample struct {
 }
 
 // Demands returns what waits, sorted by key.
-func (s *State) Demands() []*Waiting { return s.is.Queue }
+func (s *State) Demands() []*Waiting { return s.is.Demands }
 
 // Demand returns a waiting demand, or nil.
 func (s *State) Demand(key events.DemandKey) *Waiting {
 	if at, found := s.findDemand(key); found {
-		return s.is.Queue[at]
+		return s.is.Demands[at]
 	}
 	return nil
 }
 
 func (s *State) findDemand(key events.DemandKey) (int, bool) {
 	byKey := func(w *Waiting, key events.DemandKey) int { return cmp.Compare(w.Key, key) }
-	return slices.BinarySearchFunc(s.is.Queue, key, byKey)
+	return slices.BinarySearchFunc(s.is.Demands, key, byKey)
 }
 
 func (s *State) demandChanged(changed *events.DemandChanged) {
 	for _, key := range changed.Gone {
 		if at, found := s.findDemand(key); found {
-			s.is.Queue = slices.Delete(s.is.Queue, at, at+1)
+			s.is.Demands = slices.Delete(s.is.Demands, at, at+1)
 		}
 	}
 	for _, demand := range changed.Set {
 		key := demand.Key()
 		at, found := s.findDemand(key)
 		if !found {
-			s.is.Queue = slices.Insert(s.is.Queue, at, &Waiting{Key: key, Since: s.is.At})
+			s.is.Demands = slices.Insert(s.is.Demands, at, &Waiting{Key: key, Since: s.is.Now})
 		}
-		waiting := s.is.Queue[at]
+		waiting := s.is.Demands[at]
 		if demand.Count < waiting.Demand.Count || len(demand.Bundles) < len(waiting.Demand.Bundles) {
 			s.moved(waiting)
 		}
-		waiting.Demand, waiting.ChangedSeq = demand, s.is.At.Seq
+		waiting.Demand, waiting.ChangedSeq = demand, s.is.Now.Seq
 	}
 }
 
 func (s *State) demandVerdict(waiting *Waiting, verdict *events.DemandVerdict) {
 	if verdict.Reason != waiting.Verdict.Reason {
-		waiting.ReasonSince = s.is.At
+		waiting.ReasonSince = s.is.Now
 	}
-	waiting.Verdict, waiting.VerdictSeq = *verdict, s.is.At.Seq
+	waiting.Verdict, waiting.VerdictSeq = *verdict, s.is.Now.Seq
 }
 
 func (s *State) shortfall(waiting *Waiting, shortfall *events.Shortfall) {
-	seenAt := s.is.Summary.Ray.SeenAt
+	seenAt := s.is.Cluster.Ray.SeenAt
 	samples := append(waiting.Shortfalls, ShortfallSample{At: seenAt, Now: shortfall.Now, AtPeak: shortfall.AtPeak})
-	for len(samples) > 1 && samples[1].At <= seenAt-2*s.is.Settings.SettleWindow {
+	for len(samples) > 1 && samples[1].At <= seenAt-2*s.is.Policy.SettleWindow {
 		samples = samples[1:]
 	}
 	waiting.Shortfalls = samples

@@ -15,11 +15,11 @@ func (s *State) Fold(commit events.Commit) {
 // Begin moves the state to a commit's moment. Passing through moments at which nothing was logged
 // leaves the same state as skipping them, so a step with nothing to say needs no commit.
 func (s *State) Begin(header events.Header) {
-	now := &s.is.At
+	now := &s.is.Now
 	time := max(header.Time, now.Time)
 	now.Fresh += max(0, min(time, s.freshUntil())-now.Time)
 	now.Seq, now.Time, now.WallMS = header.Step(), time, header.WallMS
-	s.is.Writer, s.firstPolicy = header.Epoch, header.PolicyVersion == 1
+	s.is.Epoch, s.firstPolicy = header.Epoch, header.PolicyVersion == 1
 	s.forgetOldNodes()
 }
 
@@ -98,7 +98,7 @@ func (s *State) Apply(event events.Event) {
 	case *events.Unpinned:
 		s.onNode(e.Node, func(n *Node) { n.Pin = nil })
 	case *events.RemovalRequested:
-		s.onNode(e.Node, func(n *Node) { n.Dismissal, n.Pin = &Dismissal{At: s.is.At, By: e.By, Force: e.Force}, nil })
+		s.onNode(e.Node, func(n *Node) { n.Dismissal, n.Pin = &Dismissal{At: s.is.Now, By: e.By, Force: e.Force}, nil })
 	case *events.RemovalCancelled:
 		s.onNode(e.Node, func(n *Node) { n.Dismissal = nil })
 
@@ -121,12 +121,12 @@ func (s *State) onDemand(key events.DemandKey, apply func(*Waiting)) {
 }
 
 // mark keeps in *since the moment at which a condition began, and zero while it does not hold.
-func (s *State) mark(since *Moment, holds bool) {
+func (s *State) mark(since *Moment, applies bool) {
 	switch {
-	case !holds:
+	case !applies:
 		*since = Moment{}
 	case since.IsZero():
-		*since = s.is.At
+		*since = s.is.Now
 	}
 }
 
@@ -136,7 +136,7 @@ func (s *State) nodeVerdict(node *Node, verdict *events.NodeVerdict) {
 		node.WantedSince = Moment{}
 	}
 	s.mark(&node.WantedSince, verdict.Wanted != "")
-	node.Verdict, node.VerdictSeq = *verdict, s.is.At.Seq
+	node.Verdict, node.VerdictSeq = *verdict, s.is.Now.Seq
 	s.mark(&node.Unneeded, node.Phase.Starting() && !verdict.Reasons.Has(events.KeepPlanned))
 }
 
@@ -155,6 +155,6 @@ func (s *State) dateReason(node *Node, reasons events.KeepReasons) {
 		if reasons.Has(before) && node.Eclipsed == 0 {
 			node.Eclipsed, node.EclipsedSince = before, node.ReasonSince
 		}
-		node.ReasonSince = s.is.At
+		node.ReasonSince = s.is.Now
 	}
 }

@@ -31,30 +31,30 @@ func (n *Node) Names() []string { return []string{n.Name(), n.Life.InstanceID, n
 // so the same facts lead to the same decisions afterwards.
 func (s *State) Forget(horizon Horizon) {
 	present := map[string]bool{"": true}
-	for _, node := range s.is.Living {
+	for _, node := range s.is.Nodes {
 		for _, name := range node.Names() {
 			present[name] = true
 		}
 	}
-	for _, nodeType := range s.is.Settings.Types {
+	for _, nodeType := range s.is.Policy.Types {
 		for _, host := range nodeType.Pool {
 			present[host] = true
 		}
 	}
 	isOver := func(name string) bool { return !present[name] && !horizon.Recurring[name] }
 
-	for _, node := range slices.Concat(s.is.Living, s.is.Gone) {
+	for _, node := range slices.Concat(s.is.Nodes, s.is.Ended) {
 		if node.Phase == Terminated && node.Ended.Seq <= horizon.Seq {
 			node.forgetAll(isOver)
 		} else {
 			node.forgetPast(horizon)
 		}
 	}
-	for _, known := range s.is.Kinds {
+	for _, known := range s.is.Types {
 		s.forgetOfType(known, horizon, isOver)
 	}
-	s.is.Summary.LaunchesPaused.forgetIfOver(horizon)
-	s.is.Summary.RemovalsPaused.forgetIfOver(horizon)
+	s.is.Cluster.LaunchesPaused.forgetIfOver(horizon)
+	s.is.Cluster.RemovalsPaused.forgetIfOver(horizon)
 	s.reindex()
 }
 
@@ -98,10 +98,10 @@ func (s *State) forgetOfType(known *TypeState, horizon Horizon, isOver func(name
 			showing.Of = fmt.Sprint(forgotten, i)
 		}
 	}
-	life := max(setbackLife, s.is.Settings.BackoffMax)
+	life := max(setbackLife, s.is.Policy.BackoffMax)
 	for _, setback := range []*Setback{&known.Setback, &known.HostSetback} {
 		// A verdict may quote the HostSetback of a type that comes back into the config.
-		dropped := setback == &known.Setback && s.is.Settings.Type(known.Name) == nil && setback.At.Seq <= horizon.Seq
+		dropped := setback == &known.Setback && s.is.Policy.Type(known.Name) == nil && setback.At.Seq <= horizon.Seq
 		if setback.Failures > 0 && (dropped || horizon.Time-setback.At.Time > life) {
 			setback.Problem.Message, setback.Problem.Fix = forgotten, ""
 		}

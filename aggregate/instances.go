@@ -23,7 +23,7 @@ func (s *State) instanceSeen(seen *events.InstanceSeen) {
 	switch {
 	case seen.Instance.State == events.InstanceGone:
 		s.instanceGone(node)
-	case seen.Instance.State == events.InstanceRunning && node.Phase == Booting && !s.is.Settings.Updaters:
+	case seen.Instance.State == events.InstanceRunning && node.Phase == Booting && !s.is.Policy.Updaters:
 		node.Phase = Joining
 	case node.Phase == Booting:
 		s.mark(&node.Queued, seen.Instance.State == events.InstanceRunning)
@@ -36,7 +36,7 @@ func (s *State) grant(node *Node) {
 		s.end(earlier, events.RemovedVanished)
 	}
 	s.byInstance[node.Instance.ID] = node
-	node.Granted = s.is.At
+	node.Granted = s.is.Now
 	if node.Phase == Requested {
 		node.Phase = Booting
 	}
@@ -50,9 +50,9 @@ func (s *State) grant(node *Node) {
 	switch {
 	case node.Alive && s.RoleOf(node) == events.RoleWorker:
 		s.learn(node)
-	case node.Phase == Booting && ready && s.is.Settings.Updaters:
+	case node.Phase == Booting && ready && s.is.Policy.Updaters:
 		// It was set up before, so all that it lacks is a running Ray.
-		node.Phase, node.Lost = Running, s.is.At
+		node.Phase, node.Lost = Running, s.is.Now
 	}
 }
 

@@ -22,11 +22,11 @@ type Launch struct {
 }
 
 // Launches returns the unsettled launches, oldest first.
-func (s *State) Launches() []*Launch { return s.is.Unsettled }
+func (s *State) Launches() []*Launch { return s.is.Launches }
 
 // Launch returns an unsettled launch, or nil.
 func (s *State) Launch(id events.UUID) *Launch {
-	for _, launch := range s.is.Unsettled {
+	for _, launch := range s.is.Launches {
 		if launch.Command.ID == id {
 			return launch
 		}
@@ -49,14 +49,14 @@ func (s *State) launch(command *events.Launch) {
 	if command.First <= s.is.LastID {
 		return
 	}
-	launch := &Launch{Command: *command, Began: s.is.At, LastCall: s.is.At, InFlight: true}
+	launch := &Launch{Command: *command, Began: s.is.Now, LastCall: s.is.Now, InFlight: true}
 	launch.Command.Purposes, launch.Command.Count = nil, min(command.Count, MaxNodes+1-len(s.byID))
 	var replaces events.NodeID
 	for _, id := range command.Replaces {
 		s.onNode(id, func(old *Node) {
 			replaces = id
 			old.Successors++
-			old.Succeeded = s.is.At.Time
+			old.Succeeded = s.is.Now.Time
 		})
 	}
 	purposes, used := command.Purposes, 0
@@ -73,21 +73,21 @@ func (s *State) launch(command *events.Launch) {
 			}
 		}
 	}
-	s.is.Unsettled = append(s.is.Unsettled, launch)
+	s.is.Launches = append(s.is.Launches, launch)
 }
 
 // takeBaseline deems a node in line with the config, so that only later edits replace or update it.
 func (s *State) takeBaseline(node *Node) {
-	if nodeType := s.is.Settings.Type(node.Type); nodeType != nil {
+	if nodeType := s.is.Policy.Type(node.Type); nodeType != nil {
 		node.LaunchHash, node.SetupHash = nodeType.LaunchHash, nodeType.SetupHash
-		node.FilesHash = s.is.Settings.FilesHash
+		node.FilesHash = s.is.Policy.FilesHash
 	}
 	s.markOutdated(node)
 }
 
 func (s *State) repeatLaunch(id events.UUID) {
 	if launch := s.Launch(id); launch != nil {
-		launch.InFlight, launch.LastCall = true, s.is.At
+		launch.InFlight, launch.LastCall = true, s.is.Now
 	}
 }
 
@@ -106,7 +106,7 @@ func (s *State) launchFailed(failed *events.LaunchFailed) {
 	if launch == nil {
 		return
 	}
-	launch.InFlight, launch.LastCall, launch.Problem = false, s.is.At, failed.Problem
+	launch.InFlight, launch.LastCall, launch.Problem = false, s.is.Now, failed.Problem
 	launch.Failures++
 	class := failed.Problem.Class
 	answered := class == events.ProblemCapacity || class == events.ProblemQuota || class == events.ProblemConfig
@@ -135,5 +135,5 @@ func (s *State) settle(launch *Launch) {
 		s.end(node, events.RemovedLaunchFailed)
 		node.Removal.Problem = launch.Problem
 	}
-	s.is.Unsettled = slices.DeleteFunc(s.is.Unsettled, func(other *Launch) bool { return other == launch })
+	s.is.Launches = slices.DeleteFunc(s.is.Launches, func(other *Launch) bool { return other == launch })
 }

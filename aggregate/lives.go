@@ -27,7 +27,7 @@ func (s *State) rayJoined(joined *events.RayJoined) {
 	if node.Instance.ID == "" && node.Launch.IsZero() {
 		node.Type = joined.Life.Type
 	}
-	if s.RoleOf(node) == events.RoleWorker && node.Type != "" && (node.Outdated.IsZero() || s.is.Settings.ReadOnly) {
+	if s.RoleOf(node) == events.RoleWorker && node.Type != "" && (node.Outdated.IsZero() || s.is.Policy.ReadOnly) {
 		s.learn(node)
 	}
 	if first {
@@ -40,7 +40,7 @@ func (s *State) beginLife(node *Node, rayID string) {
 		if node.Alive {
 			s.died(node, "restarted")
 		}
-		node.FormerLives, node.Revived = append(node.FormerLives, node.Life.RayID), s.is.At
+		node.FormerLives, node.Revived = append(node.FormerLives, node.Life.RayID), s.is.Now
 		if len(node.FormerLives) > formerLivesKept {
 			delete(s.byRayID, node.FormerLives[0])
 			node.FormerLives = node.FormerLives[1:]
@@ -74,9 +74,9 @@ func (s *State) heartbeat(node *Node, beat *events.Heartbeat) {
 		node.Note = "a heartbeat came while Ray did not see the node"
 		return
 	}
-	now := s.is.At.Time
+	now := s.is.Now.Time
 	if !slices.Equal(node.InUse, beat.InUse) {
-		oldest := now - s.is.Settings.SettleWindow
+		oldest := now - s.is.Policy.SettleWindow
 		node.Recent = slices.DeleteFunc(node.Recent, func(past PastUse) bool { return past.Until <= oldest })
 		if len(node.Recent) == recentUseKept {
 			node.Recent = slices.Delete(node.Recent, 0, 1)
@@ -91,7 +91,7 @@ func (s *State) heartbeat(node *Node, beat *events.Heartbeat) {
 	} else if node.Refusal != nil && node.Refusal.Pending == "" {
 		node.Refusal = nil
 	}
-	node.Activity, node.InUse, node.HeartbeatSeq = beat.Activity, beat.InUse, s.is.At.Seq
+	node.Activity, node.InUse, node.HeartbeatSeq = beat.Activity, beat.InUse, s.is.Now.Seq
 	node.Reserved = beat.Reserved
 	if len(beat.InUse) > 0 {
 		node.sawWork()
@@ -102,12 +102,12 @@ func (n *Node) sawWork() { n.Worked, n.Rested, n.IdleResets, n.RestedSince = tru
 
 func (s *State) holdersChanged(node *Node, holders []events.Holder) {
 	hadDriver := node.HasDriver()
-	node.Holders, node.HoldersSeq = holders, s.is.At.Seq
+	node.Holders, node.HoldersSeq = holders, s.is.Now.Seq
 	if len(holders) > 0 {
 		node.sawWork()
 	}
 	if hadDriver && !node.HasDriver() {
-		node.DriverLeft = new(s.is.At.Time)
+		node.DriverLeft = new(s.is.Now.Time)
 	}
 }
 
@@ -118,7 +118,7 @@ func (s *State) rayLost(node *Node, death events.Death) {
 	if death != events.DeathIdleDrain {
 		s.died(node, cmp.Or(string(death), "no longer listed"))
 	}
-	node.Alive, node.Lost, node.Death = false, s.is.At, death
+	node.Alive, node.Lost, node.Death = false, s.is.Now, death
 	node.InUse, node.Recent = nil, nil
 	if node.Instance.ID != "" || !node.Launch.IsZero() {
 		return
@@ -135,20 +135,20 @@ func (s *State) rayLost(node *Node, death events.Death) {
 }
 
 func (s *State) rayClusterChanged(changed *events.RayClusterChanged) {
-	cluster := &s.is.Summary
+	cluster := &s.is.Cluster
 	replaced := cluster.RayID != ""
 	cluster.RayID, cluster.Session = changed.ClusterID, changed.Session
 	if !replaced {
 		return
 	}
-	cluster.Infeasible, s.is.Queue = nil, nil
+	cluster.Infeasible, s.is.Demands = nil, nil
 	if changed.ClusterID == cluster.OwnRayID {
 		cluster.Foreign = ""
 	}
 	if s.firstPolicy {
 		cluster.LaunchesPaused, cluster.RemovalsPaused = nil, nil
 	}
-	for _, node := range slices.Clone(s.is.Living) {
+	for _, node := range slices.Clone(s.is.Nodes) {
 		if s.firstPolicy {
 			node.Pin = nil
 		}

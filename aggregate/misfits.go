@@ -40,7 +40,7 @@ func (w *Waiting) misfit(nodeType string, cause MisfitCause) *Misfit {
 // checkPurpose compares a node that has just joined with what it was bought for. The hosts of a pool or of a
 // replica differ among themselves, so one of them says little about the next.
 func (s *State) checkPurpose(node *Node) {
-	nodeType := s.is.Settings.Type(node.Type)
+	nodeType := s.is.Policy.Type(node.Type)
 	if nodeType == nil || nodeType.Hosts > 1 || len(nodeType.Pool) > 0 {
 		return
 	}
@@ -59,7 +59,7 @@ func (s *State) checkPurpose(node *Node) {
 			if misfit.Strikes < 2 || node.Created.Seq > misfit.At.Seq {
 				misfit.Strikes++
 			}
-			misfit.At, misfit.Total, misfit.Labels = s.is.At, node.Life.Total, node.Life.Labels
+			misfit.At, misfit.Total, misfit.Labels = s.is.Now, node.Life.Total, node.Life.Labels
 		})
 	}
 }
@@ -80,7 +80,7 @@ func (s *State) dropped(node *Node) {
 				return
 			}
 			if misfit := w.misfit(node.Type, Dropped); node.Created.Seq > misfit.At.Seq {
-				misfit.Strikes, misfit.At = misfit.Strikes+1, s.is.At
+				misfit.Strikes, misfit.At = misfit.Strikes+1, s.is.Now
 			}
 		})
 	}
@@ -90,15 +90,15 @@ func (s *State) fitExpired(waiting *Waiting, types []string) {
 	waiting.FitsSince, waiting.Crowded = Moment{}, true
 	for _, name := range types {
 		misfit := waiting.misfit(name, Ignored)
-		misfit.Strikes, misfit.At, misfit.Count = misfit.Strikes+1, s.is.At, waiting.Demand.Count
+		misfit.Strikes, misfit.At, misfit.Count = misfit.Strikes+1, s.is.Now, waiting.Demand.Count
 	}
 }
 
 // moved notes that Ray has placed some of a demand. Room on nodes in use counts again, unless nodes that
 // were bought in its stead are still on their way.
 func (s *State) moved(waiting *Waiting) {
-	waiting.Moved, waiting.FitsSince, waiting.Nudges = s.is.At, Moment{}, 0
-	waiting.Crowded = waiting.Crowded && slices.ContainsFunc(s.is.Living, func(n *Node) bool {
+	waiting.Moved, waiting.FitsSince, waiting.Nudges = s.is.Now, Moment{}, 0
+	waiting.Crowded = waiting.Crowded && slices.ContainsFunc(s.is.Nodes, func(n *Node) bool {
 		isIt := func(share events.Share) bool { return share.Demand == waiting.Key }
 		return n.Phase.Starting() && slices.ContainsFunc(n.Purpose, isIt)
 	})
@@ -107,7 +107,7 @@ func (s *State) moved(waiting *Waiting) {
 // forgive forgets some of the ways in which a type has let demand down.
 func (s *State) forgive(nodeType string, causes ...MisfitCause) {
 	forgiven := func(m Misfit) bool { return m.Type == nodeType && slices.Contains(causes, m.Cause) }
-	for _, waiting := range s.is.Queue {
+	for _, waiting := range s.is.Demands {
 		waiting.Misfits = slices.DeleteFunc(waiting.Misfits, forgiven)
 	}
 }

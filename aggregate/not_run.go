@@ -4,7 +4,7 @@ import "github.com/tidelog/tidelog/events"
 
 // notRun takes a command back. Whatever kept it from running has also made the view of Ray too old to act on.
 func (s *State) notRun(fact *events.NotRun) {
-	s.is.Summary.Ray.Seen = false
+	s.is.Cluster.Ray.Seen = false
 	if launch := s.Launch(fact.Launch); launch != nil && !fact.Launch.IsZero() {
 		s.launchNotRun(launch, fact.Why)
 	}

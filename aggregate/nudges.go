@@ -21,14 +21,14 @@ func (n *Node) OpenNudge() *Nudge {
 }
 
 func (s *State) nudge(node *Node, command *events.Nudge) {
-	next := &Nudge{Command: *command, RayID: node.Life.RayID, At: s.is.At}
+	next := &Nudge{Command: *command, RayID: node.Life.RayID, At: s.is.Now}
 	if command.Undo && node.Nudge != nil {
 		next.Undos = node.Nudge.Undos + 1
 	}
 	node.Nudge = next
 	s.onDemand(command.Demand, func(w *Waiting) {
-		if !command.Undo && w.Nudged.Seq != s.is.At.Seq {
-			w.Nudges, w.Nudged = w.Nudges+1, s.is.At
+		if !command.Undo && w.Nudged.Seq != s.is.Now.Seq {
+			w.Nudges, w.Nudged = w.Nudges+1, s.is.Now
 		}
 	})
 }

@@ -14,7 +14,7 @@ func (s *State) beginRemoval(node *Node, reason events.RemovalReason) {
 	if node.Phase.Leaving() {
 		return
 	}
-	node.Removal = Removal{Reason: reason, Began: s.is.At}
+	node.Removal = Removal{Reason: reason, Began: s.is.Now}
 	s.dropped(node)
 	if node.Budgeted(reason) {
 		s.spendBudget()
@@ -31,7 +31,7 @@ func (n *Node) Budgeted(reason events.RemovalReason) bool {
 func (n *Node) KeepsDying() bool { return n.YoungDeaths > 1 }
 
 func (s *State) spendBudget() {
-	now, spent := s.is.At.Time, &s.is.Summary.BudgetSpent
+	now, spent := s.is.Now.Time, &s.is.Cluster.BudgetSpent
 	*spent = append(slices.DeleteFunc(*spent, func(at time.Duration) bool { return now-at >= BudgetPeriod }), now)
 }
 
@@ -62,19 +62,19 @@ func (s *State) drainAnswered(node *Node, answer *events.DrainAnswered) {
 	switch {
 	case answer.RayID != node.Life.RayID:
 	case node.Phase == Updating && node.Vacating != nil && answer.Accepted:
-		node.Vacating, node.RestedSince = &Vacating{Accepted: s.is.At}, new(node.LastUsed())
+		node.Vacating, node.RestedSince = &Vacating{Accepted: s.is.Now}, new(node.LastUsed())
 	case node.Phase == Updating && node.Vacating != nil:
 		s.drainRefused(node, answer)
 	case node.Phase != Draining:
 	case answer.Accepted || node.Removal.Evict:
-		node.Removal.InFlight, node.Removal.Drained = false, s.is.At.Time
+		node.Removal.InFlight, node.Removal.Drained = false, s.is.Now.Time
 	default:
 		s.drainRefused(node, answer)
 	}
 }
 
 func (s *State) drainRefused(node *Node, answer *events.DrainAnswered) {
-	refusal := &Refusal{At: s.is.At, Message: answer.Message, Count: 1, Unchecked: answer.Unchecked}
+	refusal := &Refusal{At: s.is.Now, Message: answer.Message, Count: 1, Unchecked: answer.Unchecked}
 	if node.Refusal != nil {
 		refusal.Count += node.Refusal.Count
 	}
@@ -84,8 +84,8 @@ func (s *State) drainRefused(node *Node, answer *events.DrainAnswered) {
 	node.Phase, node.Removal, node.Vacating, node.Refusal = Running, Removal{}, nil, refusal
 }
 
-// FailsToStart reports whether removing the node for this reason counts as a failure of its type.
-func (n *Node) FailsToStart(reason events.RemovalReason) bool {
+// failsToStart reports whether removing the node for this reason counts as a failure of its type.
+func (n *Node) failsToStart(reason events.RemovalReason) bool {
 	switch reason {
 	case events.RemovedSetupFailed, events.RemovedStartTimeout, events.RemovedVanished, events.RemovedPreempted:
 		return n.Phase.Starting()
@@ -96,7 +96,7 @@ func (n *Node) FailsToStart(reason events.RemovalReason) bool {
 }
 
 func (s *State) terminate(node *Node, reason events.RemovalReason) {
-	if node.FailsToStart(reason) && (reason != events.RemovedPreempted || !s.firstPolicy) {
+	if node.failsToStart(reason) && (reason != events.RemovedPreempted || !s.firstPolicy) {
 		s.failedToStart(node, reason)
 	}
 	s.beginRemoval(node, reason)
@@ -110,7 +110,7 @@ func (s *State) terminateFailed(node *Node, problem events.Problem) {
 		return
 	}
 	removal := &node.Removal
-	removal.InFlight, removal.FailedAt, removal.Problem = false, s.is.At, problem
+	removal.InFlight, removal.FailedAt, removal.Problem = false, s.is.Now, problem
 	removal.Failures++
 	reprieve(node)
 }

@@ -59,11 +59,11 @@ func (b *Setback) add(now, askedAt Moment, launch events.UUID, problem events.Pr
 func (s *State) refused(launch *Launch) {
 	state, command := s.typeState(launch.Command.Type), &launch.Command
 	if len(command.Hosts) > 0 {
-		state.HostSetback.add(s.is.At, launch.Began, command.ID, launch.Problem)
+		state.HostSetback.add(s.is.Now, launch.Began, command.ID, launch.Problem)
 		return
 	}
 	class := launch.Problem.Class
-	if t := s.is.Settings.Type(state.Name); t != nil && len(t.Subnets) > 1 && class == events.ProblemCapacity {
+	if t := s.is.Policy.Type(state.Name); t != nil && len(t.Subnets) > 1 && class == events.ProblemCapacity {
 		if command.Subnet != t.Subnets[uint(state.SubnetTurn)%uint(len(t.Subnets))] {
 			return
 		}
@@ -75,7 +75,7 @@ func (s *State) refused(launch *Launch) {
 	}
 	setback := &state.Setback
 	setback.OnlyWhole = command.Whole && isShortage(class) && (setback.Failures == 0 || setback.OnlyWhole)
-	setback.add(s.is.At, launch.Began, command.ID, launch.Problem)
+	setback.add(s.is.Now, launch.Began, command.ID, launch.Problem)
 }
 
 func isShortage(class events.ProblemClass) bool {
@@ -118,7 +118,7 @@ func (s *State) died(node *Node, cause string) {
 	if s.firstPolicy || !ageKnown || node.Phase != Running || node.CutOff || s.RoleOf(node) != events.RoleWorker {
 		return
 	}
-	age := s.is.At.Time - node.LifeBegan().Time
+	age := s.is.Now.Time - node.LifeBegan().Time
 	young := age < Youth
 	node.YoungDeaths++
 	if !young {
@@ -142,13 +142,13 @@ func (s *State) died(node *Node, cause string) {
 func (s *State) livedShort(node *Node, age time.Duration) bool {
 	run := &s.typeState(node.Type).ShortLives
 	outlived := func(other *Node) bool {
-		return other.Type == node.Type && other.Alive && s.is.At.Time-other.LifeBegan().Time >= 2*age
+		return other.Type == node.Type && other.Alive && s.is.Now.Time-other.LifeBegan().Time >= 2*age
 	}
 	switch {
-	case age >= shortLife || slices.ContainsFunc(s.is.Living, outlived):
+	case age >= shortLife || slices.ContainsFunc(s.is.Nodes, outlived):
 		*run = ShortLives{}
 	case node.LifeBegan().Seq > run.At.Seq:
-		*run = ShortLives{Rounds: run.Rounds + 1, At: s.is.At}
+		*run = ShortLives{Rounds: run.Rounds + 1, At: s.is.Now}
 	}
 	return run.Rounds >= shortLivesCount
 }
@@ -156,16 +156,16 @@ func (s *State) livedShort(node *Node, age time.Duration) bool {
 func (s *State) wasted(node *Node, askedAt Moment, problem events.Problem) *Setback {
 	setback := &s.typeState(node.Type).Setback
 	failures := setback.Failures
-	setback.add(s.is.At, askedAt, node.Launch, problem)
+	setback.add(s.is.Now, askedAt, node.Launch, problem)
 	// Nodes asked for after a round's first failure belong to the next round. Counting from its last failure
 	// would put overlapping lives in one round for ever.
 	if setback.Wasted == 0 || askedAt.Seq > setback.Round {
-		setback.Wasted, setback.Round = setback.Wasted+1, s.is.At.Seq
+		setback.Wasted, setback.Round = setback.Wasted+1, s.is.Now.Seq
 		if !s.firstPolicy {
 			setback.Failures = failures + 1
 		}
 	}
-	setback.AfterGrant, setback.WastedAt, setback.OnlyWhole = true, s.is.At, false
+	setback.AfterGrant, setback.WastedAt, setback.OnlyWhole = true, s.is.Now, false
 	return setback
 }
 
@@ -180,7 +180,7 @@ func (s *State) granted(launch *Launch) {
 		return w.Demand.Kind == events.DemandGroup && w.Since.Seq <= setback.At.Seq
 	}
 	// Getting one node does not show that the provider can grant a whole placement group at once.
-	tooSmall := setback.OnlyWhole && !launch.Command.Whole && slices.ContainsFunc(s.is.Queue, refusedGroup)
+	tooSmall := setback.OnlyWhole && !launch.Command.Whole && slices.ContainsFunc(s.is.Demands, refusedGroup)
 	if !setback.AfterGrant && !tooSmall && launch.Began.Seq >= setback.At.Seq {
 		*setback = Setback{}
 	}
@@ -189,7 +189,7 @@ func (s *State) granted(launch *Launch) {
 // freed ends a back-off for want of capacity or quota, as a node of the type has just given some back.
 func (s *State) freed(name string) {
 	if at, found := s.findType(name); found {
-		if setback := &s.is.Kinds[at].Setback; !setback.AfterGrant && isShortage(setback.Problem.Class) {
+		if setback := &s.is.Types[at].Setback; !setback.AfterGrant && isShortage(setback.Problem.Class) {
 			*setback = Setback{}
 		}
 	}
@@ -201,8 +201,8 @@ func (s *State) leftInGoodOrder(node *Node) {
 	if !found || s.firstPolicy || !node.Worked || node.Removal.Reason != events.RemovedIdle {
 		return
 	}
-	s.is.Kinds[at].ShortLives = ShortLives{}
-	if setback := &s.is.Kinds[at].Setback; setback.AfterGrant && node.LifeBegan().Seq > setback.At.Seq {
+	s.is.Types[at].ShortLives = ShortLives{}
+	if setback := &s.is.Types[at].Setback; setback.AfterGrant && node.LifeBegan().Seq > setback.At.Seq {
 		*setback = Setback{}
 	}
 }
@@ -210,7 +210,7 @@ func (s *State) leftInGoodOrder(node *Node) {
 // clearOnJoin is how a run of failures ends in a commit of policy version 1.
 func (s *State) clearOnJoin(node *Node) {
 	if at, found := s.findType(node.Type); found && !node.Launch.IsZero() {
-		if setback := &s.is.Kinds[at].Setback; setback.AfterGrant || node.Created.Seq > setback.At.Seq {
+		if setback := &s.is.Types[at].Setback; setback.AfterGrant || node.Created.Seq > setback.At.Seq {
 			*setback = Setback{Subnets: setback.Subnets}
 		}
 	}

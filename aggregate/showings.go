@@ -30,7 +30,7 @@ func (s *State) learn(node *Node) {
 }
 
 func (s *State) noteShowing(node *Node) {
-	nodeType := s.is.Settings.Type(node.Type)
+	nodeType := s.is.Policy.Type(node.Type)
 	if nodeType == nil || !node.Outdated.IsZero() || s.RoleOf(node) != events.RoleWorker {
 		return
 	}
@@ -40,7 +40,7 @@ func (s *State) noteShowing(node *Node) {
 	}
 	showing := Showing{
 		Of: node.Name(), Total: node.Life.Total, Labels: node.Life.Labels,
-		Launched: !node.Launch.IsZero(), At: s.is.At.Time,
+		Launched: !node.Launch.IsZero(), At: s.is.Now.Time,
 	}
 	if nodeType.Hosts > 1 {
 		showing.Of = cmp.Or(node.Instance.Replica, showing.Of)

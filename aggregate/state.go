@@ -56,31 +56,31 @@ type State struct {
 
 // stored is what a checkpoint holds. The keys are part of the stored format.
 type stored struct {
-	At       Moment        `cbor:"1,keyasint"`
-	Writer   events.UUID   `cbor:"2,keyasint"`
-	Settings events.Policy `cbor:"3,keyasint"`
-	Summary  Cluster       `cbor:"4,keyasint"`
-	LastID   events.NodeID `cbor:"5,keyasint"`
-	// Living is sorted by id, Gone by the time of ending, Kinds by name and Queue by key.
-	Living    []*Node      `cbor:"6,keyasint,omitempty"`
-	Gone      []*Node      `cbor:"7,keyasint,omitempty"`
-	Unsettled []*Launch    `cbor:"8,keyasint,omitempty"`
-	Kinds     []*TypeState `cbor:"9,keyasint,omitempty"`
-	Queue     []*Waiting   `cbor:"10,keyasint,omitempty"`
+	Now     Moment        `cbor:"1,keyasint"`
+	Epoch   events.UUID   `cbor:"2,keyasint"`
+	Policy  events.Policy `cbor:"3,keyasint"`
+	Cluster Cluster       `cbor:"4,keyasint"`
+	LastID  events.NodeID `cbor:"5,keyasint"`
+	// Nodes are sorted by id, Ended by the time of ending, Types by name and Demands by key.
+	Nodes    []*Node      `cbor:"6,keyasint,omitempty"`
+	Ended    []*Node      `cbor:"7,keyasint,omitempty"`
+	Launches []*Launch    `cbor:"8,keyasint,omitempty"`
+	Types    []*TypeState `cbor:"9,keyasint,omitempty"`
+	Demands  []*Waiting   `cbor:"10,keyasint,omitempty"`
 }
 
 // New returns the state before a log's first commit.
 func New() *State {
-	s := &State{is: stored{Settings: events.DefaultPolicy()}}
+	s := &State{is: stored{Policy: events.DefaultPolicy()}}
 	s.reindex()
 	return s
 }
 
 func (s *State) reindex() {
-	s.byID = make(map[events.NodeID]*Node, len(s.is.Living))
-	s.byInstance = make(map[string]*Node, len(s.is.Living))
-	s.byRayID = make(map[string]*Node, len(s.is.Living))
-	for _, node := range slices.Concat(s.is.Gone, s.is.Living) {
+	s.byID = make(map[events.NodeID]*Node, len(s.is.Nodes))
+	s.byInstance = make(map[string]*Node, len(s.is.Nodes))
+	s.byRayID = make(map[string]*Node, len(s.is.Nodes))
+	for _, node := range slices.Concat(s.is.Ended, s.is.Nodes) {
 		s.byID[node.ID] = node
 		if node.Instance.ID != "" {
 			s.byInstance[node.Instance.ID] = node
@@ -92,22 +92,22 @@ func (s *State) reindex() {
 }
 
 // Now returns the moment of the latest step.
-func (s *State) Now() Moment { return s.is.At }
+func (s *State) Now() Moment { return s.is.Now }
 
 // Epoch returns the epoch of the latest step's writer.
-func (s *State) Epoch() events.UUID { return s.is.Writer }
+func (s *State) Epoch() events.UUID { return s.is.Epoch }
 
 // Policy returns the policy in force.
-func (s *State) Policy() *events.Policy { return &s.is.Settings }
+func (s *State) Policy() *events.Policy { return &s.is.Policy }
 
 // Cluster returns what is known of the cluster as a whole.
-func (s *State) Cluster() *Cluster { return &s.is.Summary }
+func (s *State) Cluster() *Cluster { return &s.is.Cluster }
 
 // Nodes returns the nodes whose tenure has not ended, oldest first.
-func (s *State) Nodes() []*Node { return s.is.Living }
+func (s *State) Nodes() []*Node { return s.is.Nodes }
 
 // Ended returns the nodes that ended in the last ten minutes, in the order of their ending.
-func (s *State) Ended() []*Node { return s.is.Gone }
+func (s *State) Ended() []*Node { return s.is.Ended }
 
 // Node returns a living or lately ended node, or nil.
 func (s *State) Node(id events.NodeID) *Node { return s.byID[id] }
@@ -129,16 +129,16 @@ func (s *State) RoleOf(node *Node) events.Role {
 		return events.RoleHead
 	case node.Instance.Role == events.RoleUnmanaged:
 		return events.RoleUnmanaged
-	case node.Instance.ID != "" || !node.Launch.IsZero() || s.is.Settings.ReadOnly:
+	case node.Instance.ID != "" || !node.Launch.IsZero() || s.is.Policy.ReadOnly:
 		return events.RoleWorker
 	}
 	return events.RoleUnmanaged
 }
 
 func (s *State) addNode(id events.NodeID) *Node {
-	node := &Node{ID: id, Created: s.is.At}
+	node := &Node{ID: id, Created: s.is.Now}
 	s.is.LastID = id
-	s.is.Living = append(s.is.Living, node)
+	s.is.Nodes = append(s.is.Nodes, node)
 	s.byID[id] = node
 	return node
 }
@@ -162,19 +162,19 @@ func (s *State) livingOrNew(id events.NodeID) *Node {
 // end closes a node's tenure. A removal that was under way keeps its reason.
 func (s *State) end(node *Node, reason events.RemovalReason) {
 	if !node.Phase.Leaving() {
-		node.Removal = Removal{Reason: reason, Began: s.is.At}
+		node.Removal = Removal{Reason: reason, Began: s.is.Now}
 	}
 	if node.Instance.ID != "" && !node.Joined.IsZero() {
 		s.freed(node.Type)
 	}
 	s.leftInGoodOrder(node)
-	node.Phase, node.Ended, node.Alive = Terminated, s.is.At, false
+	node.Phase, node.Ended, node.Alive = Terminated, s.is.Now, false
 	node.Update.InFlight, node.Removal.InFlight, node.Recent = false, false, nil
 	byID := func(n *Node, id events.NodeID) int { return cmp.Compare(n.ID, id) }
-	if at, found := slices.BinarySearchFunc(s.is.Living, node.ID, byID); found {
-		s.is.Living = slices.Delete(s.is.Living, at, at+1)
+	if at, found := slices.BinarySearchFunc(s.is.Nodes, node.ID, byID); found {
+		s.is.Nodes = slices.Delete(s.is.Nodes, at, at+1)
 	}
-	s.is.Gone = append(s.is.Gone, node)
+	s.is.Ended = append(s.is.Ended, node)
 }
 
 func (s *State) unindex(node *Node) {
@@ -189,10 +189,10 @@ func (s *State) unindex(node *Node) {
 }
 
 func (s *State) forgetOldNodes() {
-	for len(s.is.Gone) > 0 && s.is.At.Time-s.is.Gone[0].Ended.Time > endedRetention {
-		s.unindex(s.is.Gone[0])
-		delete(s.byID, s.is.Gone[0].ID)
-		s.is.Gone[0] = nil
-		s.is.Gone = s.is.Gone[1:]
+	for len(s.is.Ended) > 0 && s.is.Now.Time-s.is.Ended[0].Ended.Time > endedRetention {
+		s.unindex(s.is.Ended[0])
+		delete(s.byID, s.is.Ended[0].ID)
+		s.is.Ended[0] = nil
+		s.is.Ended = s.is.Ended[1:]
 	}
 }

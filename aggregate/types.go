@@ -28,32 +28,32 @@ type TypeState struct {
 }
 
 // Types returns the types that something is known about, sorted by name.
-func (s *State) Types() []*TypeState { return s.is.Kinds }
+func (s *State) Types() []*TypeState { return s.is.Types }
 
 // Type returns what is known about a type, which may be nothing.
 func (s *State) Type(name string) TypeState {
 	if at, found := s.findType(name); found {
-		return *s.is.Kinds[at]
+		return *s.is.Types[at]
 	}
 	return TypeState{Name: name}
 }
 
 func (s *State) findType(name string) (int, bool) {
 	byName := func(t *TypeState, name string) int { return strings.Compare(t.Name, name) }
-	return slices.BinarySearchFunc(s.is.Kinds, name, byName)
+	return slices.BinarySearchFunc(s.is.Types, name, byName)
 }
 
 func (s *State) typeState(name string) *TypeState {
 	at, found := s.findType(name)
 	if !found {
-		s.is.Kinds = slices.Insert(s.is.Kinds, at, &TypeState{Name: name})
+		s.is.Types = slices.Insert(s.is.Types, at, &TypeState{Name: name})
 	}
-	return s.is.Kinds[at]
+	return s.is.Types[at]
 }
 
 // typeEdited forgets what an edit may have made untrue. The edit may be the cure, so it earns another try at once.
 func (s *State) typeEdited(earlier *events.Policy, before, after *events.NodeType) {
-	now := &s.is.Settings
+	now := &s.is.Policy
 	recipe := before.LaunchHash != after.LaunchHash || before.SetupHash != after.SetupHash
 	promise := !slices.Equal(before.Resources, after.Resources) || !maps.Equal(before.Labels, after.Labels)
 	circumstances := earlier.RecipeHash != now.RecipeHash ||
@@ -61,7 +61,7 @@ func (s *State) typeEdited(earlier *events.Policy, before, after *events.NodeTyp
 		!slices.Equal(before.Subnets, after.Subnets) || !slices.Equal(before.Pool, after.Pool)
 	at, known := s.findType(after.Name)
 	if known && (recipe || (!s.firstPolicy && (promise || circumstances))) {
-		state := s.is.Kinds[at]
+		state := s.is.Types[at]
 		state.Setback, state.HostSetback, state.ShortLives = Setback{}, Setback{}, ShortLives{}
 		s.forgive(after.Name, Lacked, Ignored, Dropped)
 	}
@@ -70,9 +70,9 @@ func (s *State) typeEdited(earlier *events.Policy, before, after *events.NodeTyp
 		s.forgive(after.Name, Dropped)
 	}
 	if known && before.LaunchHash != after.LaunchHash {
-		s.is.Kinds[at].Learnt = nil
+		s.is.Types[at].Learnt = nil
 	}
 	if known && (recipe || promise) {
-		s.is.Kinds[at].Shown, s.is.Kinds[at].Edited = nil, s.is.At
+		s.is.Types[at].Shown, s.is.Types[at].Edited = nil, s.is.Now
 	}
 }

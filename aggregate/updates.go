@@ -12,17 +12,17 @@ func (s *State) update(node *Node, command *events.Update) {
 		return
 	}
 	node.Update = Update{
-		ID: command.ID, Mode: command.Mode, InFlight: true, StepBegan: s.is.At, Failures: node.Update.Failures,
+		ID: command.ID, Mode: command.Mode, InFlight: true, StepBegan: s.is.Now, Failures: node.Update.Failures,
 		SetupHash: node.SetupHash, FilesHash: node.FilesHash, From: node.Phase,
 	}
 	if !node.Queued.IsZero() {
-		node.QueueTime, node.Queued = node.QueueTime+s.is.At.Fresh-node.Queued.Fresh, Moment{}
+		node.QueueTime, node.Queued = node.QueueTime+s.is.Now.Fresh-node.Queued.Fresh, Moment{}
 	}
 	if command.Mode != events.UpdateRecover {
-		node.Update.FilesHash = s.is.Settings.FilesHash
+		node.Update.FilesHash = s.is.Policy.FilesHash
 	}
 	runsSetup := command.Mode == events.UpdateSetup || command.Mode == events.UpdateInPlace
-	if nodeType := s.is.Settings.Type(node.Type); nodeType != nil && runsSetup {
+	if nodeType := s.is.Policy.Type(node.Type); nodeType != nil && runsSetup {
 		node.Update.SetupHash = nodeType.SetupHash
 	}
 	switch command.Mode {
@@ -38,7 +38,7 @@ func (s *State) update(node *Node, command *events.Update) {
 
 func (s *State) updaterStep(node *Node, step *events.UpdaterStep) {
 	if node.Update.ID == step.Update {
-		node.Update.Step, node.Update.StepBegan = step.Step, s.is.At
+		node.Update.Step, node.Update.StepBegan = step.Step, s.is.Now
 	}
 }
 
@@ -51,7 +51,7 @@ func (s *State) updaterExited(node *Node, exit *events.UpdaterExited) {
 		s.updaterCutOff(node)
 		return
 	}
-	update.InFlight, update.Exited, update.Error = false, s.is.At, exit.Error
+	update.InFlight, update.Exited, update.Error = false, s.is.Now, exit.Error
 	if node.Phase == Updating {
 		node.Phase, node.Vacating = Running, nil
 	}
@@ -73,7 +73,7 @@ func (s *State) updaterExited(node *Node, exit *events.UpdaterExited) {
 		node.Phase = Joining
 	}
 	if !node.Lost.IsZero() {
-		node.Lost = s.is.At
+		node.Lost = s.is.Now
 	}
 }
 

@@ -25,14 +25,14 @@ type Verification struct {
 	Lost [][2]events.Seq `json:"lost,omitempty"`
 }
 
-// DifferenceError reports a step whose logged decision is not what the rules give.
-type DifferenceError struct {
+// differenceError reports a step whose logged decision is not what the rules give.
+type differenceError struct {
 	Seq events.Seq
 	// Logged and Decided are the first events that differ. One of them may be nil.
 	Logged, Decided events.Event
 }
 
-func (e *DifferenceError) Error() string {
+func (e *differenceError) Error() string {
 	return fmt.Sprintf("the decision at @%d differs: the log has %s, but the rules give %s",
 		e.Seq, spell(e.Logged), spell(e.Decided))
 }
@@ -106,10 +106,10 @@ func (v *verifier) decideAgain(state *aggregate.State, commit events.Commit) err
 		if v.decided || events.KindOf(event).Class != events.ClassFact {
 			decide()
 			if len(v.expected) == 0 {
-				return &DifferenceError{Seq: commit.Seq, Logged: event}
+				return &differenceError{Seq: commit.Seq, Logged: event}
 			}
 			if !same(event, v.expected[0]) {
-				return &DifferenceError{Seq: commit.Seq, Logged: event, Decided: v.expected[0]}
+				return &differenceError{Seq: commit.Seq, Logged: event, Decided: v.expected[0]}
 			}
 			v.expected = v.expected[1:]
 		}
@@ -121,7 +121,7 @@ func (v *verifier) decideAgain(state *aggregate.State, commit events.Commit) err
 	}
 	decide()
 	if len(v.expected) > 0 {
-		return &DifferenceError{Seq: commit.Seq, Decided: v.expected[0]}
+		return &differenceError{Seq: commit.Seq, Decided: v.expected[0]}
 	}
 	v.Decisions++
 	return nil

@@ -107,8 +107,8 @@ func (s *Stages) Infeasible() []events.Event {
 		return nil
 	}
 	impossible := func(w demand.Work) bool {
-		mightHold := func(t health.Type) bool { return room.ForWorkers(s.Fleet, t.NodeType) && t.MightHold(w.Need) }
-		return !slices.ContainsFunc(s.Types, mightHold) && !s.Queue.OnLivingNode(&w)
+		mightFit := func(t health.Type) bool { return room.ForWorkers(s.Fleet, t.NodeType) && t.MightFit(w.Need) }
+		return !slices.ContainsFunc(s.Types, mightFit) && !s.Queue.OnLivingNode(&w)
 	}
 	var keys []events.DemandKey
 	for _, each := range s.Queue.Demands {

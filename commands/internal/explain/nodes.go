@@ -146,7 +146,7 @@ func (s *Stages) awaited() (nodes []events.NodeID) {
 		}
 		t, wanted := &s.Types[unit.TypeIndex], false
 		for w, left := range s.Plan.Unserved {
-			wanted = wanted || (left > 0 && (len(t.Resources) == 0 || t.Holds(s.Queue.Works[w].Need)))
+			wanted = wanted || (left > 0 && (len(t.Resources) == 0 || t.Fits(s.Queue.Works[w].Need)))
 		}
 		for i := 0; wanted && i < len(unit.Hosts); i++ {
 			nodes = append(nodes, unit.Hosts[i].ID)

@@ -19,8 +19,8 @@ func (s *Stages) judgeTypes(p prospect, left room.Space) (verdicts []events.Type
 	works := p.Works
 	// A group with a bundle that nothing holds is judged by that bundle alone.
 	for i := 0; len(works) > 1 && p.unserved && i < len(works); i++ {
-		holds := func(t health.Type) bool { return room.ForWorkers(s.Fleet, t.NodeType) && t.Holds(works[i].Need) }
-		if !slices.ContainsFunc(s.Types, holds) && !s.Queue.OnLivingNode(&works[i]) {
+		fits := func(t health.Type) bool { return room.ForWorkers(s.Fleet, t.NodeType) && t.Fits(works[i].Need) }
+		if !slices.ContainsFunc(s.Types, fits) && !s.Queue.OnLivingNode(&works[i]) {
 			works = works[i : i+1]
 		}
 	}
@@ -35,7 +35,7 @@ func (s *Stages) judgeTypes(p prospect, left room.Space) (verdicts []events.Type
 func (s *Stages) judgeType(p prospect, works []demand.Work, typeIndex int, left room.Space) events.TypeVerdict {
 	t := &s.Types[typeIndex]
 	verdict, chosen := events.TypeVerdict{Type: t.Name}, p.chosen[typeIndex]
-	fits := slices.ContainsFunc(works, func(w demand.Work) bool { return t.Holds(w.Need) })
+	fits := slices.ContainsFunc(works, func(w demand.Work) bool { return t.Fits(w.Need) })
 	unknown, bar := len(t.Resources) == 0, t.BarFor(s.Fleet, p.Waiting)
 	hosts, limit := s.Room.Limit(left, typeIndex)
 	var hostRetry time.Duration

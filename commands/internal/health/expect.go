@@ -98,8 +98,8 @@ func (t *Type) promisedLabels() events.Labels {
 	return labels
 }
 
-// Holds reports whether a new node is expected to hold a need.
-func (t *Type) Holds(need events.Need) bool {
+// Fits reports whether a new node is expected to hold a need.
+func (t *Type) Fits(need events.Need) bool {
 	_, lacks := t.Resources.Lacks(need.Resources)
 	return !lacks && slices.ContainsFunc(t.Labels, need.Accepts)
 }
@@ -109,10 +109,10 @@ func (t *Type) Promises(need events.Need) bool {
 	return need.FitsEmpty(t.promised(), t.promisedLabels())
 }
 
-// MightHold gives the type the benefit of every doubt: about all that Ray fills in by itself, about hosts that
+// MightFit gives the type the benefit of every doubt: about all that Ray fills in by itself, about hosts that
 // have not been tried, and about nodes that showed less than the config.
-func (t *Type) MightHold(need events.Need) bool {
-	if len(t.NodeType.Resources) == 0 || len(t.Pool) > 0 || t.Holds(need) {
+func (t *Type) MightFit(need events.Need) bool {
+	if len(t.NodeType.Resources) == 0 || len(t.Pool) > 0 || t.Fits(need) {
 		return true
 	}
 	resources := t.promised().Max(t.Resources)
@@ -146,12 +146,12 @@ func (t *Type) inDoubtAboutNodes(f *fleet.Fleet) bool {
 	lacked := func(m aggregate.Misfit) bool { return m.Type == t.Name && m.Cause == aggregate.Lacked }
 	return slices.ContainsFunc(f.State.Demands(), func(w *aggregate.Waiting) bool {
 		if slices.ContainsFunc(w.Misfits, lacked) {
-			return t.Holds(w.Demand.Need(0)) && t.BarFor(f, w).Until == 0
+			return t.Fits(w.Demand.Need(0)) && t.BarFor(f, w).Until == 0
 		}
 		if !unsettled {
 			return false
 		}
 		need := w.Demand.Need(0)
-		return t.Holds(need) && !need.FitsEmpty(latest.Total, latest.Labels)
+		return t.Fits(need) && !need.FitsEmpty(latest.Total, latest.Labels)
 	})
 }

@@ -190,7 +190,7 @@ func ranksBehind(f *fleet.Fleet, t *Type, wasted int) bool {
 	}
 	for _, waiting := range f.State.Demands() {
 		stillWaits := waiting.Since.Seq <= failed.Seq && waiting.Verdict.Reason != events.WaitFitsExisting
-		if stillWaits && t.Holds(waiting.Demand.Need(0)) {
+		if stillWaits && t.Fits(waiting.Demand.Need(0)) {
 			return true
 		}
 	}

@@ -48,7 +48,7 @@ func (t *Type) needsSeveral(demand events.Demand) bool {
 	}
 	spread := demand.Strategy == events.StrictSpread
 	demand.Strategy = events.StrictPack
-	return spread || !t.Holds(demand.Need(0))
+	return spread || !t.Fits(demand.Need(0))
 }
 
 // Probe reports whether a node is worth trying for needs that the type is not expected to hold: because nothing is
@@ -66,7 +66,7 @@ func (t *Type) Probe(f *fleet.Fleet, needs []events.Need) (hosts []string, worth
 // HostsToTry returns the free hosts of a pool that may hold what the type is not expected to. retry is the log time
 // until which they are left alone because one could not be had, or zero.
 func (t *Type) HostsToTry(f *fleet.Fleet, needs []events.Need) (hosts []string, retry time.Duration) {
-	needs = slices.DeleteFunc(slices.Clone(needs), t.Holds)
+	needs = slices.DeleteFunc(slices.Clone(needs), t.Fits)
 	if len(needs) == 0 {
 		return nil, 0
 	}

@@ -49,8 +49,8 @@ func (l *launcher) groupOf(cohort planner.Cohort) *demand.Demand {
 // other subnets or types may be able to supply what one call lacks.
 func (l *launcher) asksWhole(t *health.Type, group *demand.Demand) bool {
 	helps := func(other health.Type) bool {
-		holds := func(w demand.Work) bool { return other.Holds(w.Need) }
-		return other.Name != t.Name && other.MaxWorkers > 0 && slices.ContainsFunc(group.Works, holds)
+		fits := func(w demand.Work) bool { return other.Fits(w.Need) }
+		return other.Name != t.Name && other.MaxWorkers > 0 && slices.ContainsFunc(group.Works, fits)
 	}
 	return t.Known.Setback.Failures < wholeTries || (len(t.Subnets) <= 1 && !slices.ContainsFunc(l.Types, helps))
 }

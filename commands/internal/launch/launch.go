@@ -51,8 +51,8 @@ type Outcome struct {
 type launcher struct {
 	Input
 	Outcome
-	// hold is what stops all launches.
-	hold events.WaitReason
+	// stopped is why nothing may be launched, or "".
+	stopped events.WaitReason
 	// space is what is left under the limits, and calls under max_concurrent_launches.
 	space room.Space
 	calls int
@@ -64,7 +64,7 @@ type launcher struct {
 // Start launches what may start now, and deals with the launches that have no outcome yet.
 func Start(in Input) Outcome {
 	l := &launcher{
-		Input: in, hold: holdOn(in.Fleet), space: in.Room.Now, calls: in.Fleet.Policy.MaxConcurrentLaunches,
+		Input: in, stopped: stopReason(in.Fleet), space: in.Room.Now, calls: in.Fleet.Policy.MaxConcurrentLaunches,
 		starting: make([]int, len(in.Types)), next: in.Fleet.State.NextNodeID(),
 		Outcome: Outcome{Paces: make([]Pace, len(in.Types)), Delays: make([]events.WaitReason, len(in.Queue.Demands))},
 	}
@@ -77,7 +77,7 @@ func Start(in Input) Outcome {
 	return l.Outcome
 }
 
-func holdOn(f *fleet.Fleet) events.WaitReason {
+func stopReason(f *fleet.Fleet) events.WaitReason {
 	switch {
 	case !f.Fresh:
 		return events.WaitStaleView
@@ -121,7 +121,7 @@ func (l *launcher) pace(typeIndex int, uncertain map[*demand.Demand]bool) {
 	pace.Allowed = l.allowed(typeIndex, ready)
 
 	count, delay := pace.Allowed, events.WaitUpscalingSpeed
-	holdTo := func(most int, reason events.WaitReason) {
+	limitTo := func(most int, reason events.WaitReason) {
 		most = max(0, most) / t.Size() * t.Size()
 		if count > most {
 			count, delay = most, reason
@@ -129,20 +129,20 @@ func (l *launcher) pace(typeIndex int, uncertain map[*demand.Demand]bool) {
 	}
 	if l.calls > 0 {
 		// A replica is asked for whole, even if it is larger than the setting.
-		holdTo(max(l.calls, t.Size()), events.WaitUpscalingSpeed)
+		limitTo(max(l.calls, t.Size()), events.WaitUpscalingSpeed)
 	} else {
-		holdTo(0, events.WaitUpscalingSpeed)
+		limitTo(0, events.WaitUpscalingSpeed)
 	}
 	switch t.Access {
 	case health.OnTrial:
-		holdTo(t.Size()-t.Unproven, events.WaitTypeUnavailable)
+		limitTo(t.Size()-t.Unproven, events.WaitTypeUnavailable)
 	case health.Shut:
 		pace.Allowed = 0
-		holdTo(0, events.WaitTypeUnavailable)
+		limitTo(0, events.WaitTypeUnavailable)
 	}
-	holdTo(l.Room.Limit(l.space, typeIndex))
-	if l.hold != "" {
-		holdTo(0, l.hold)
+	limitTo(l.Room.Limit(l.space, typeIndex))
+	if l.stopped != "" {
+		limitTo(0, l.stopped)
 	}
 	l.space, l.calls = l.space.Take(typeIndex, count), l.calls-count
 	position := 0

@@ -24,7 +24,7 @@ func (l *launcher) settleLaunches() {
 		switch {
 		case l.repeatable(launch):
 			retry := launch.LastCall.Time + fleet.Backoff(launch.Failures, firstRetry, longestRetry, id)
-			if l.hold == "" && (launch.Failures == 0 || f.Reached(retry)) {
+			if l.stopped == "" && (launch.Failures == 0 || f.Reached(retry)) {
 				l.Commands = append(l.Commands, &events.RepeatLaunch{Launch: id})
 			}
 		case !launch.Uncertain || f.Overdue(launch.LastCall, 2*f.Policy.VanishTimeout):

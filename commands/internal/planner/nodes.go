@@ -120,7 +120,7 @@ func (p *planner) bin(unit *fleet.Unit, host fleet.Host) packing.Node {
 	var hoped events.Resources
 	hopedFor := map[int]bool{}
 	for _, share := range host.Purpose {
-		if w := p.Queue.Find(share); w >= 0 && !t.Holds(p.Queue.Works[w].Need) {
+		if w := p.Queue.Find(share); w >= 0 && !t.Fits(p.Queue.Works[w].Need) {
 			hoped, hopedFor[w] = hoped.Plus(times(p.Queue.Works[w].Resources, p.Queue.Works[w].Count)), true
 		}
 	}

@@ -101,7 +101,7 @@ func (p *planner) addProbes(unserved []int) (added bool) {
 		offer := p.offerOf(i, unknown)
 		offer.Resources, offer.Most, offer.Unreliable = all, nodes*t.Size(), true
 		for w, left := range unserved {
-			if left == 0 || t.Holds(p.Queue.Works[w].Need) {
+			if left == 0 || t.Fits(p.Queue.Works[w].Need) {
 				p.bar(w, len(p.problem.Offers))
 			}
 		}
