@@ -26,10 +26,10 @@ type Cluster struct {
 	Configured  Moment `cbor:"6,keyasint,omitzero"`
 	ConfigError string `cbor:"7,keyasint,omitempty"`
 	// Started is when the latest daemon began, and Stopped when it ended in good order.
-	Started        Moment `cbor:"8,keyasint,omitzero"`
-	Stopped        Moment `cbor:"9,keyasint,omitzero"`
-	LaunchesPaused *Hold  `cbor:"10,keyasint,omitempty"`
-	RemovalsPaused *Hold  `cbor:"11,keyasint,omitempty"`
+	Started        Moment        `cbor:"8,keyasint,omitzero"`
+	Stopped        Moment        `cbor:"9,keyasint,omitzero"`
+	LaunchesPaused *Intervention `cbor:"10,keyasint,omitempty"`
+	RemovalsPaused *Intervention `cbor:"11,keyasint,omitempty"`
 	// BudgetSpent has the log times of the last minute's removals of lost and outdated nodes, and restarts for updates.
 	BudgetSpent []time.Duration `cbor:"12,keyasint,omitempty"`
 	// Infeasible is what Ray was last told can never be met.
@@ -114,10 +114,10 @@ func (s *State) applyToCluster(event events.Event) {
 		}
 	case *events.Paused:
 		if e.Launches {
-			cluster.LaunchesPaused = s.hold(e.By, e.For)
+			cluster.LaunchesPaused = s.intervention(e.By, e.For)
 		}
 		if e.Removals {
-			cluster.RemovalsPaused = s.hold(e.By, e.For)
+			cluster.RemovalsPaused = s.intervention(e.By, e.For)
 		}
 	case *events.Resumed:
 		cluster.LaunchesPaused, cluster.RemovalsPaused = nil, nil
@@ -128,12 +128,12 @@ func (s *State) applyToCluster(event events.Event) {
 	}
 }
 
-func (s *State) hold(by events.Author, length time.Duration) *Hold {
-	hold := &Hold{Since: s.is.Now, By: by}
+func (s *State) intervention(by events.Author, length time.Duration) *Intervention {
+	made := &Intervention{Since: s.is.Now, By: by}
 	if length > 0 {
-		hold.Until = s.is.Now.Time + length
+		made.Until = s.is.Now.Time + length
 	}
-	return hold
+	return made
 }
 
 // daemonStarted leaves every call of the earlier daemon without an outcome.

@@ -94,7 +94,7 @@ func (s *State) Apply(event events.Event) {
 		s.onNode(e.Node, func(n *Node) { s.terminateFailed(n, e.Problem) })
 
 	case *events.Pinned:
-		s.onNode(e.Node, func(n *Node) { n.Pin, n.Dismissal = s.hold(e.By, e.For), nil })
+		s.onNode(e.Node, func(n *Node) { n.Pin, n.Dismissal = s.intervention(e.By, e.For), nil })
 	case *events.Unpinned:
 		s.onNode(e.Node, func(n *Node) { n.Pin = nil })
 	case *events.RemovalRequested:

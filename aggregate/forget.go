@@ -108,8 +108,8 @@ func (s *State) forgetOfType(known *TypeState, horizon Horizon, isOver func(name
 	}
 }
 
-func (h *Hold) forgetIfOver(horizon Horizon) {
-	if h != nil && !h.InForce(Moment{Time: horizon.Time}) {
-		h.By = events.Author{}
+func (i *Intervention) forgetIfOver(horizon Horizon) {
+	if i != nil && !i.InForce(Moment{Time: horizon.Time}) {
+		i.By = events.Author{}
 	}
 }

@@ -115,8 +115,8 @@ type Node struct {
 	Update  Update  `cbor:"37,keyasint,omitzero"`
 	Removal Removal `cbor:"38,keyasint,omitzero"`
 	// Refusal is the latest drain that did not succeed, until the node is next seen busy.
-	Refusal *Refusal `cbor:"39,keyasint,omitempty"`
-	Pin     *Hold    `cbor:"40,keyasint,omitempty"`
+	Refusal *Refusal      `cbor:"39,keyasint,omitempty"`
+	Pin     *Intervention `cbor:"40,keyasint,omitempty"`
 	// Dismissal is an operator's request to remove the node.
 	Dismissal *Dismissal `cbor:"41,keyasint,omitempty"`
 	// MergedInto is set on an ended node that turned out to be another.
@@ -215,16 +215,18 @@ type Refusal struct {
 	Unchecked bool `cbor:"5,keyasint,omitempty"`
 }
 
-// Hold is an operator's pin or pause.
-type Hold struct {
+// Intervention is an operator's pin or pause.
+type Intervention struct {
 	Since Moment        `cbor:"1,keyasint"`
 	By    events.Author `cbor:"2,keyasint"`
 	// Until is a log time, or zero for no end.
 	Until time.Duration `cbor:"3,keyasint,omitempty"`
 }
 
-// InForce reports whether the hold exists and has not run out.
-func (h *Hold) InForce(now Moment) bool { return h != nil && (h.Until == 0 || now.Time < h.Until) }
+// InForce reports whether the pin or pause exists and has not run out.
+func (i *Intervention) InForce(now Moment) bool {
+	return i != nil && (i.Until == 0 || now.Time < i.Until)
+}
 
 // Dismissal is an operator's request to remove a node.
 type Dismissal struct {

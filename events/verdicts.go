@@ -10,9 +10,9 @@ type NodeVerdict struct {
 	Due time.Duration `cbor:"3,keyasint,omitempty" json:"due_ns,omitempty"`
 	// Wanted is a removal that waits for the reasons to end.
 	Wanted RemovalReason `cbor:"4,keyasint,omitempty" json:"wanted,omitempty"`
-	// Holds is the node's part of request_resources and of pending placement groups. Later decisions
-	// start from it, so that a tight packing, once found, is not lost.
-	Holds []Share `cbor:"5,keyasint,omitempty" json:"holds,omitempty"`
+	// Shares are the node's part of request_resources and of pending placement groups. Later decisions
+	// start from them, so that a tight packing, once found, is not lost.
+	Shares []Share `cbor:"5,keyasint,omitempty" json:"holds,omitempty"`
 	// UpdateWaits is what keeps back an update that would restart Ray on the node.
 	UpdateWaits KeepReasons `cbor:"6,keyasint,omitempty" json:"update_waits,omitempty"`
 }

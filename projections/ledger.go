@@ -184,7 +184,7 @@ func standingOf(state *aggregate.State, node *aggregate.Node) standing {
 		s.Waste, s.Culprit = wasteObjects, describeHolder(node.Holders[0], time.Time{})
 	case first == events.KeepRequestedResources:
 		s.Waste = wasteRequest
-		for _, share := range node.Verdict.Holds {
+		for _, share := range node.Verdict.Shares {
 			if waiting := state.Demand(share.Demand); waiting != nil && waiting.Demand.Kind == events.DemandRequest {
 				made := waiting.Since.Wall().UTC().Format(time.RFC3339)
 				s.Culprit = "request_resources for " + waiting.Demand.Shape.String() + ", made at " + made

@@ -280,7 +280,7 @@ func (v view) describeIdle(node *aggregate.Node) string {
 
 func (v view) describeHolds(node *aggregate.Node, kind events.DemandKind) string {
 	var parts []string
-	for _, share := range node.Verdict.Holds {
+	for _, share := range node.Verdict.Shares {
 		waiting := v.Demand(share.Demand)
 		switch {
 		case waiting == nil || waiting.Demand.Kind != kind:
@@ -297,7 +297,7 @@ func (v view) describeHolds(node *aggregate.Node, kind events.DemandKind) string
 	return "it holds " + strings.Join(parts, ", and ")
 }
 
-func (v view) describeHold(what string, hold *aggregate.Hold) string {
+func (v view) describeHold(what string, hold *aggregate.Intervention) string {
 	if hold == nil {
 		return what
 	}
@@ -308,7 +308,7 @@ func (v view) describeHold(what string, hold *aggregate.Hold) string {
 	return what
 }
 
-func (v view) describePause(what string, hold *aggregate.Hold) (detail, next string) {
+func (v view) describePause(what string, hold *aggregate.Intervention) (detail, next string) {
 	if v.Policy().Suspended {
 		return "the cluster is suspended", "end the suspension in its config"
 	}

@@ -13,7 +13,7 @@ import (
 // A use is what the plan wants of one node.
 type use struct {
 	reasons events.KeepReasons
-	holds   []events.Share
+	shares  []events.Share
 }
 
 var useByKind = [...]events.KeepReasons{
@@ -29,14 +29,14 @@ func (s *Stages) Nodes() (changes []events.Event) {
 	judge := func(host *fleet.Host, unit *fleet.Unit) {
 		verdict := events.NodeVerdict{Node: host.ID, Reasons: host.Reasons, Due: host.Due}
 		if len(uses) > 0 {
-			verdict.Reasons, verdict.Holds = verdict.Reasons|uses[host.ID].reasons, uses[host.ID].holds
+			verdict.Reasons, verdict.Shares = verdict.Reasons|uses[host.ID].reasons, uses[host.ID].shares
 		}
 		if unit != nil {
 			s.judgeWorker(&verdict, host, unit, minimum[unit.Index])
 		}
 		last := &host.Verdict
 		if last.Reasons != verdict.Reasons || last.Due != verdict.Due || last.Wanted != verdict.Wanted ||
-			last.UpdateWaits != verdict.UpdateWaits || !slices.Equal(last.Holds, verdict.Holds) {
+			last.UpdateWaits != verdict.UpdateWaits || !slices.Equal(last.Shares, verdict.Shares) {
 			changes = append(changes, new(verdict))
 		}
 	}
@@ -114,7 +114,7 @@ func (s *Stages) uses() map[events.NodeID]use {
 		}
 	}
 	for _, id := range slices.Concat(s.Queue.Named, s.awaited()) {
-		uses[id] = use{uses[id].reasons | events.KeepPendingDemand, uses[id].holds}
+		uses[id] = use{uses[id].reasons | events.KeepPendingDemand, uses[id].shares}
 	}
 	return uses
 }
@@ -122,8 +122,8 @@ func (s *Stages) uses() map[events.NodeID]use {
 func (u *use) add(kind packing.Kind, share events.Share) {
 	u.reasons |= useByKind[kind]
 	if kind != packing.Task {
-		u.holds = append(u.holds, share)
-		slices.SortFunc(u.holds, func(a, b events.Share) int {
+		u.shares = append(u.shares, share)
+		slices.SortFunc(u.shares, func(a, b events.Share) int {
 			return cmp.Or(cmp.Compare(a.Demand, b.Demand), cmp.Compare(a.Bundle, b.Bundle))
 		})
 	}
@@ -202,7 +202,7 @@ func (s *Stages) newcomers(launch *events.Launch) (verdicts []events.Event) {
 	// The rest of a replica comes along with no purpose of its own.
 	for _, purpose := range append(slices.Clip(launch.Purposes), events.Purpose{Nodes: launch.Count}) {
 		found := s.useOf(purpose.Shares)
-		verdict := events.NodeVerdict{Reasons: events.KeepStarting | found.reasons, Due: due, Holds: found.holds}
+		verdict := events.NodeVerdict{Reasons: events.KeepStarting | found.reasons, Due: due, Shares: found.shares}
 		if len(purpose.Shares) == 0 && s.Room.Short(typeIndex) > 0 {
 			verdict.Reasons |= events.KeepMinWorkers
 		}

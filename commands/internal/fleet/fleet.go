@@ -66,11 +66,11 @@ func (f *Fleet) readHolds() {
 	}
 }
 
-func (f *Fleet) inForce(hold *aggregate.Hold) bool {
-	if !hold.InForce(f.Now) {
+func (f *Fleet) inForce(intervention *aggregate.Intervention) bool {
+	if !intervention.InForce(f.Now) {
 		return false
 	}
-	f.WakeAt(hold.Until)
+	f.WakeAt(intervention.Until)
 	return true
 }
 

@@ -151,7 +151,7 @@ func (p *planner) intruders(t *health.Type, host fleet.Host) (works []int) {
 
 // earlierLoads returns what a node's latest verdict has it hold, and the work that it was launched for.
 func (p *planner) earlierLoads(host *fleet.Host) (loads []packing.Load) {
-	shares := host.Verdict.Holds
+	shares := host.Verdict.Shares
 	if len(host.Purpose) > 0 && (host.Phase.Starting() || (host.Alive && p.Queue.JustJoined(*host))) {
 		shares = slices.Concat(shares, host.Purpose)
 	}
