@@ -49,12 +49,17 @@ func (a *attempt) surplus(kind int) int { return a.count[kind] - a.offers[kind].
 
 // openAfter returns how many hosts could be added from an offer in place of one copy of each old bin.
 func (a *attempt) openAfter(old []*bin, kind int) int {
+	defer a.setAside(old)()
+	return a.open(kind)
+}
+
+// setAside counts the room as if one copy of each bin were dropped, until restore is called.
+func (a *attempt) setAside(bins []*bin) (restore func()) {
 	shift := func(by int) {
-		for _, b := range old {
+		for _, b := range bins {
 			a.buy(b.kind, by)
 		}
 	}
 	shift(-1)
-	defer shift(1)
-	return a.open(kind)
+	return func() { shift(1) }
 }

@@ -169,7 +169,7 @@ func (a *attempt) cheapen(old ...*bin) bool {
 // replace swaps one copy of each old bin for at most `most` hosts from an offer, if those hold the same work.
 func (a *attempt) replace(old []*bin, kind, most int) bool {
 	bins, fit := a.repack(old, kind, min(most, a.openAfter(old, kind)))
-	if !fit || slices.ContainsFunc(bins, a.wastesAccelerators) {
+	if !fit || a.wouldWaste(bins, old) {
 		return false
 	}
 	for _, b := range old {
@@ -179,6 +179,12 @@ func (a *attempt) replace(old []*bin, kind, most int) bool {
 		a.keep(b)
 	}
 	return true
+}
+
+// wouldWaste judges new bins once the old ones are gone, as that may bring a plain type below its limit.
+func (a *attempt) wouldWaste(bins, old []*bin) bool {
+	defer a.setAside(old)()
+	return slices.ContainsFunc(bins, a.wastesAccelerators)
 }
 
 // repack puts the work of some bins, first fit, on at most `most` new hosts from an offer.

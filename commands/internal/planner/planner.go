@@ -60,10 +60,25 @@ type planner struct {
 	problem packing.Problem
 	// sources says, by offer, what its cohorts are.
 	sources []Cohort
+	// fates go by host.
+	fates []packing.Fate
 }
 
 // Make plans.
 func Make(in Input) Plan {
+	p := solve(in)
+	if futile := p.futileSwaps(); len(futile) > 0 {
+		in.Proposals = p.withoutSwapsOf(futile)
+		p = solve(in)
+	}
+	p.keepProposals()
+	if len(p.New) == 0 && len(p.Successors) == 0 {
+		p.New = p.replaceDear(p.fates)
+	}
+	return p.Plan
+}
+
+func solve(in Input) *planner {
 	p := &planner{Input: in}
 	p.problem = packing.Problem{Slots: in.Room.Soon.Slots, Types: p.limits()}
 	for i := range in.Queue.Works {
@@ -76,11 +91,8 @@ func Make(in Input) Plan {
 		result = packing.Solve(p.problem)
 	}
 	p.Loads, p.Unserved, p.New = result.Loads, result.Unserved, p.cohorts(result.New)
-	p.keepProposals(result.Fates)
-	if len(p.New) == 0 && len(p.Successors) == 0 {
-		p.New = p.replaceDear(result.Fates)
-	}
-	return p.Plan
+	p.fates = result.Fates
+	return p
 }
 
 func (p *planner) limits() []packing.Type {
@@ -112,9 +124,9 @@ func (p *planner) cohorts(packed []packing.Cohort) (cohorts []Cohort) {
 	return cohorts
 }
 
-func (p *planner) keepProposals(fates []packing.Fate) {
+func (p *planner) keepProposals() {
 	met := map[*fleet.Unit]rules.Need{}
-	for i, fate := range fates {
+	for i, fate := range p.fates {
 		switch fate {
 		case packing.Released:
 			met[p.Units[i]] = rules.IfSpare
