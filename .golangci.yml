@@ -4,8 +4,9 @@ run:
   allow-parallel-runners: true
 linters:
   default: standard
-  enable: [bodyclose, copyloopvar, errorlint, misspell, nolintlint, revive, unconvert, unparam, usestdlibvars]
+  enable: [bodyclose, copyloopvar, errorlint, lll, misspell, nolintlint, revive, unconvert, unparam, usestdlibvars]
   settings:
+    lll: {line-length: 120, tab-width: 4}
     revive:
       rules:
         - name: exported
@@ -18,5 +19,7 @@ linters:
         - name: var-naming
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - {path: _test\.go, linters: [lll]}
 formatters:
   enable: [gofmt]

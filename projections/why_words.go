@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"al.essio.dev/pkg/shellescape"
+
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/events"
 	"github.com/tidelog/tidelog/projections/internal/words"
@@ -53,7 +55,7 @@ func (v view) particulars(node *aggregate.Node) (details []string, next string) 
 }
 
 func (v view) whyKept(node *aggregate.Node, reason events.KeepReasons) (detail, next string) {
-	name := words.Argument(node.Name())
+	name := shellescape.Quote(node.Name())
 	force := fmt.Sprintf("`tidelog remove %s --force` removes it now", name)
 	switch reason {
 	case events.KeepHead:

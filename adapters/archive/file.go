@@ -2,6 +2,7 @@ package archive
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
@@ -31,10 +32,29 @@ func OpenFile(ctx context.Context, path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
+	return openSized(ctx, file, info.Size())
+}
+
+// Excerpt returns an export that is open for reading, and leaves no file behind.
+func Excerpt(ctx context.Context, options WriteOptions) (*File, error) {
+	file, err := os.CreateTemp("", "tidelog-excerpt-")
+	if err != nil {
+		return nil, err
+	}
+	err = errors.Join(os.Remove(file.Name()), Write(ctx, file, options))
+	size, seekErr := file.Seek(0, io.SeekCurrent)
+	if err := errors.Join(err, seekErr); err != nil {
+		file.Close()
+		return nil, err
+	}
+	return openSized(ctx, file, size)
+}
+
+func openSized(ctx context.Context, file *os.File, size int64) (*File, error) {
 	section := func(_ context.Context, offset, size int64) (io.ReadCloser, error) {
 		return io.NopCloser(io.NewSectionReader(file, offset, size)), nil
 	}
-	reader, err := newReader(ctx, path, info.Size(), section)
+	reader, err := newReader(ctx, file.Name(), size, section)
 	if err != nil {
 		file.Close()
 		return nil, err

@@ -11,16 +11,15 @@ import (
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml/internal/rayhash"
 	"github.com/tidelog/tidelog/adapters/clusteryaml/internal/secrets"
+	"github.com/tidelog/tidelog/adapters/providers/table"
 	"github.com/tidelog/tidelog/events"
 )
 
-// LocalType is the one node type of the local provider. It serves the head and the workers.
-const LocalType = "local.cluster.node"
-
 // Config is a cluster file after defaults and checks. It is shared between goroutines and never changed.
 type Config struct {
-	Policy   events.Policy
-	Dialect  Dialect
+	Policy events.Policy
+	// Dialect is the row of its provider, which says how it is read.
+	Dialect  table.Provider
 	Log      LogSettings
 	Warnings []Warning
 	Recipe

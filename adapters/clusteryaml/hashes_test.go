@@ -15,7 +15,7 @@ func writeFile(t *testing.T, path, text string) {
 }
 
 func at(home string) Options {
-	return Options{Dialects: offline.Dialects, Getenv: environment("HOME", home)}
+	return Options{Getenv: environment("HOME", home)}
 }
 
 // The hashes are Ray's own, for the same values.

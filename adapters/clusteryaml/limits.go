@@ -3,6 +3,7 @@ package clusteryaml
 import (
 	"strconv"
 
+	"github.com/tidelog/tidelog/adapters/providers/table"
 	"github.com/tidelog/tidelog/events"
 )
 
@@ -58,7 +59,7 @@ func (l *loader) readTypeLimits(declared declaredType, nodeType *events.NodeType
 		nodeType.MaxWorkers = 0
 	case l.dialect.Processes && policy.MaxWorkers == events.Unlimited:
 		// Without any limit, one burst of tasks would fill the machine with raylets.
-		nodeType.MaxWorkers = max(DefaultMaxWorkers, nodeType.MinWorkers)
+		nodeType.MaxWorkers = max(table.DefaultMaxWorkers, nodeType.MinWorkers)
 	default:
 		nodeType.MaxWorkers = policy.MaxWorkers
 	}

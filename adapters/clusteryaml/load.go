@@ -9,12 +9,11 @@ import (
 	"strings"
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml/internal/tree"
+	"github.com/tidelog/tidelog/adapters/providers/table"
 )
 
 // Options say where a file is read.
 type Options struct {
-	// Dialects are those of the providers that are known.
-	Dialects []Dialect
 	// Getenv looks up HOME and Ray's AUTOSCALER_* variables. Nil means os.Getenv.
 	Getenv func(name string) string
 	// Offline reads nothing but the file itself, so key files and mounts need not exist.
@@ -71,7 +70,7 @@ type loader struct {
 	err     error
 
 	top, provider section
-	dialect       Dialect
+	dialect       table.Provider
 	// worker is the recipe of a node type that overrides nothing, and sharedSetup is setup_commands.
 	worker      NodeRecipe
 	sharedSetup []string

@@ -82,7 +82,7 @@ func TestACloudFileGetsRaysDefaults(t *testing.T) {
 	expect(t, "subnets", p.Type("gpu").Subnets, []string{"subnet-0b", "subnet-0a"})
 	expect(t, "instance type", p.Type("gpu").InstanceType, "g5.xlarge")
 	expect(t, "user", c.Auth.SSHUser, "ubuntu")
-	expect(t, "start commands", c.Type("gpu").StartCommands, CloudStart)
+	expect(t, "start commands", c.Type("gpu").StartCommands, []string{"ray stop", "ulimit -n 65536; ray start --address=$RAY_HEAD_IP:6379 --object-manager-port=8076"})
 	expect(t, "written resources", c.Type("head").Resources, map[string]float64{"CPU": 0})
 }
 
@@ -124,7 +124,7 @@ func TestOnlySomeProvidersCanBeDriven(t *testing.T) {
 func TestOwnSettingsBeatTheEnvironment(t *testing.T) {
 	c := parseWith(t, inProvider(`tidelog: {outdated_grace_s: 3600, heartbeat_timeout_s: "45", conserve_gpu_nodes: no,
    node_types: {gpu: {priority: -1, price_per_hour: 0.12, start_timeout_s: 1200}}}`)+"    idle_timeout_s: 0\n",
-		Options{Dialects: offline.Dialects, Offline: true, Getenv: environment("AUTOSCALER_HEARTBEAT_TIMEOUT_S", "60", "AUTOSCALER_MAX_LAUNCH_BATCH", "inf",
+		Options{Offline: true, Getenv: environment("AUTOSCALER_HEARTBEAT_TIMEOUT_S", "60", "AUTOSCALER_MAX_LAUNCH_BATCH", "inf",
 			"AUTOSCALER_NODE_START_WAIT_S", "1800", "AUTOSCALER_METRIC_PORT", "9100", "AUTOSCALER_UPDATE_INTERVAL_S", "2")})
 	p, gpu := c.Policy, c.Policy.Type("gpu")
 	expect(t, "times", []time.Duration{*p.OutdatedGrace, p.HeartbeatTimeout, p.StartTimeout, c.NodeStartWait, p.ListInterval, *gpu.StartTimeout, *gpu.IdleTimeout},
@@ -270,5 +270,3 @@ func TestAPriceOfZeroIsAPrice(t *testing.T) {
 	prices := "tidelog: {node_types: {head: {price_per_hour: 1}, gpu: {price_per_hour: 0}}}"
 	expect(t, "warnings", parse(t, inProvider(prices)).Warnings, nil)
 }
-
-func UseDialects(table []Dialect) { offline.Dialects = table }

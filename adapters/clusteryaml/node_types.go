@@ -9,6 +9,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml/internal/tree"
+	"github.com/tidelog/tidelog/adapters/providers/table"
 	"github.com/tidelog/tidelog/events"
 )
 
@@ -153,17 +154,17 @@ func (l *loader) declareLegacyTypes() {
 
 func (l *loader) declareLocalType() {
 	for _, key := range []string{"head_node", "worker_nodes", typesKey} {
-		if len(l.top.section(key).node.Without(LocalType).Fields) > 0 {
+		if len(l.top.section(key).node.Without(table.LocalType).Fields) > 0 {
 			l.top.refuse(key, "cannot be used with the local provider, whose hosts are all of one type: remove it")
 		}
 	}
-	l.config.Policy.HeadType = LocalType
-	if types := l.top.section(typesKey); types.has(LocalType) {
+	l.config.Policy.HeadType = table.LocalType
+	if types := l.top.section(typesKey); types.has(table.LocalType) {
 		l.declareTypes(types)
 		return
 	}
 	l.types = []declaredType{
-		{name: LocalType, entry: section{loader: l}, limits: l.top, nodeConfig: &tree.Node{Kind: tree.Map}},
+		{name: table.LocalType, entry: section{loader: l}, limits: l.top, nodeConfig: &tree.Node{Kind: tree.Map}},
 	}
 }
 

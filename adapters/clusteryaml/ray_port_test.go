@@ -3,6 +3,8 @@ package clusteryaml
 import (
 	"encoding/json"
 	"testing"
+
+	"github.com/tidelog/tidelog/adapters/providers/table"
 )
 
 func TestTheRayPortIsKnownOnlyIfTheStartCommandsSpellItOut(t *testing.T) {
@@ -32,6 +34,6 @@ func TestTheRayPortIsKnownOnlyIfTheStartCommandsSpellItOut(t *testing.T) {
 
 func TestOnlyListedHostsAreAPool(t *testing.T) {
 	local := parse(t, "provider: {type: local, head_ip: h, worker_ips: [b, a, h, b]}")
-	expect(t, "on premises", local.Policy.Type(LocalType).Pool, []string{"b", "a"})
+	expect(t, "on premises", local.Policy.Type(table.LocalType).Pool, []string{"b", "a"})
 	expect(t, "in a cloud", parse(t, cloud).Policy.Type("gpu").Pool, nil)
 }

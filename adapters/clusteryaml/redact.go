@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml/internal/secrets"
+	"github.com/tidelog/tidelog/adapters/providers/table"
 )
 
 // Redact blanks the configs' secrets in text that is bound for the log, such as a cloud's error that quotes
@@ -36,7 +37,7 @@ func (c *Config) prepareRedaction() { c.origin.secrets = sync.OnceValue(c.findSe
 
 func (c *Config) findSecrets() *secrets.Set {
 	set := secrets.NewSet()
-	set.AddPublic(c.Policy.Cluster, c.Policy.Scope, stopRay)
+	set.AddPublic(c.Policy.Cluster, c.Policy.Scope, table.StopRay)
 	set.AddJSON(c.Provider.JSON)
 	set.AddScripts(c.origin.otherSecrets...)
 	set.AddScripts(c.Auth.SSHProxyCommand)

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/tidelog/tidelog/adapters/providers/table"
 )
 
 // readWorkerSetup reads what all node types share: auth, files, commands and docker.
@@ -53,7 +55,7 @@ func (l *loader) readCommands() {
 		l.config.Policy.RayPort = rayPort(l.worker.StartCommands)
 	}
 	// `ray up` has already put setup_commands in front. Nothing marks its file, but it always adds no_restart.
-	launched := s.has("no_restart") || s.node.Get("available_node_types", LocalType) != nil
+	launched := s.has("no_restart") || s.node.Get("available_node_types", table.LocalType) != nil
 	own := l.worker.SetupCommands
 	if !launched || !slices.Equal(own[:min(len(own), len(l.sharedSetup))], l.sharedSetup) {
 		l.worker.SetupCommands = slices.Concat(l.sharedSetup, own)

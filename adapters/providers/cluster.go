@@ -1,3 +1,4 @@
+// Package providers reads a cluster's config, follows edits to it, and connects the ports to its machines.
 package providers
 
 import (
@@ -8,6 +9,7 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
+	"github.com/tidelog/tidelog/adapters/providers/table"
 	"github.com/tidelog/tidelog/commands/dispatch"
 	"github.com/tidelog/tidelog/events"
 )
@@ -87,7 +89,7 @@ func Open(ctx context.Context, options Options) (Cluster, error) {
 type observed struct{ Cluster }
 
 func watchOnly(policy events.Policy) events.Policy {
-	policy.Provider, policy.ReadOnly, policy.Updaters = readOnly, true, false
+	policy.Provider, policy.ReadOnly, policy.Updaters = table.ReadOnly, true, false
 	return policy
 }
 

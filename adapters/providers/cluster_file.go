@@ -41,7 +41,7 @@ type fileCluster struct {
 func openFile(options Options) (*fileCluster, error) {
 	c := &fileCluster{
 		path: options.ConfigPath, logger: options.Logger,
-		loading: clusteryaml.Options{Dialects: Dialects(), Offline: options.Observe},
+		loading: clusteryaml.Options{Offline: options.Observe},
 	}
 	if c.path == "" {
 		home, _ := os.UserHomeDir()
@@ -74,10 +74,11 @@ func (c *fileCluster) publish(config *clusteryaml.Config, policy events.Policy) 
 
 func (c *fileCluster) Connect(ctx context.Context, site Site) (Ports, error) {
 	config := c.config.Load()
-	ports, err := connectorOf(config)(ctx, site, c.config.Load)
-	if err != nil {
+	made := &drivers{ctx: ctx, site: site, config: c.config.Load}
+	if err := config.Dialect.Connect(made); err != nil {
 		return Ports{}, err
 	}
+	ports := made.ports
 	ports.inDocker = slices.ContainsFunc(config.Types, func(t clusteryaml.NodeRecipe) bool { return t.Docker != nil })
 	c.mutex.Lock()
 	defer c.mutex.Unlock()

@@ -13,14 +13,22 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-func connectAWS(ctx context.Context, site Site, config func() *clusteryaml.Config) (Ports, error) {
-	provider, err := aws.New(ctx, aws.Options{Config: config})
+// drivers makes the ports of a cluster that a file describes. It is the table's Drivers. Its ctx ends with the loop.
+type drivers struct {
+	ctx    context.Context
+	site   Site
+	config func() *clusteryaml.Config
+	ports  Ports
+}
+
+func (d *drivers) AWS() error {
+	provider, err := aws.New(d.ctx, aws.Options{Config: d.config})
 	if err != nil {
-		return Ports{}, err
+		return err
 	}
 	// The updater gets the completed config, so that a worker declares the resources that it was launched for.
 	var completed atomic.Pointer[clusteryaml.Config]
-	completed.Store(config())
+	completed.Store(d.config())
 	complete := func(ctx context.Context, config *clusteryaml.Config) (events.Policy, error) {
 		policy, err := provider.Complete(ctx, config)
 		withPolicy := *config
@@ -28,43 +36,47 @@ func connectAWS(ctx context.Context, site Site, config func() *clusteryaml.Confi
 		completed.Store(&withPolicy)
 		return policy, err
 	}
-	client, err := ssh.New(ssh.Options{Config: completed.Load, DataDir: site.DataDir})
+	client, err := ssh.New(ssh.Options{Config: completed.Load, DataDir: d.site.DataDir})
 	if err != nil {
-		return Ports{}, err
+		return err
 	}
-	return Ports{Provider: provider, Updater: client.Updater(provider), complete: complete}, nil
+	d.ports = Ports{Provider: provider, Updater: client.Updater(provider), complete: complete}
+	return nil
 }
 
-func connectOnPremises(ctx context.Context, site Site, config func() *clusteryaml.Config) (Ports, error) {
-	client, err := ssh.New(ssh.Options{Config: config, DataDir: site.DataDir})
+func (d *drivers) OnPremises() error {
+	client, err := ssh.New(ssh.Options{Config: d.config, DataDir: d.site.DataDir})
 	if err != nil {
-		return Ports{}, err
+		return err
 	}
 	provider, err := onprem.New(onprem.Options{
-		Config: config, DataDir: site.DataDir, Remote: client,
-		Warn: func(message string) { site.Logger.Warn().Msg(message) },
+		Config: d.config, DataDir: d.site.DataDir, Remote: client,
+		Warn: func(message string) { d.site.Logger.Warn().Msg(message) },
 	})
 	if err != nil {
-		return Ports{}, err
+		return err
 	}
-	go provider.Run(ctx)
-	return Ports{Provider: provider, Updater: client.Updater(provider)}, nil
+	go provider.Run(d.ctx)
+	d.ports = Ports{Provider: provider, Updater: client.Updater(provider)}
+	return nil
 }
 
-func connectPods(ctx context.Context, _ Site, config func() *clusteryaml.Config) (Ports, error) {
-	provider, err := pods.New(pods.Options{Config: config})
+func (d *drivers) Pods() error {
+	provider, err := pods.New(pods.Options{Config: d.config})
 	if err != nil {
-		return Ports{}, err
+		return err
 	}
-	context.AfterFunc(ctx, func() { _ = provider.Close() })
-	return Ports{Provider: provider, Updater: provider.Updater(), inPod: provider.HistoryWarning}, nil
+	context.AfterFunc(d.ctx, func() { _ = provider.Close() })
+	d.ports = Ports{Provider: provider, Updater: provider.Updater(), inPod: provider.HistoryWarning}
+	return nil
 }
 
-func connectProcess(_ context.Context, site Site, config func() *clusteryaml.Config) (Ports, error) {
-	provider, err := process.New(process.Options{Config: config, DataDir: site.DataDir, RayAddress: site.RayAddress})
-	return Ports{Provider: provider}, err
+func (d *drivers) Processes() error {
+	provider, err := process.New(process.Options{
+		Config: d.config, DataDir: d.site.DataDir, RayAddress: d.site.RayAddress,
+	})
+	d.ports = Ports{Provider: provider}
+	return err
 }
 
-func connectNothing(context.Context, Site, func() *clusteryaml.Config) (Ports, error) {
-	return Ports{}, nil
-}
+func (*drivers) Nothing() error { return nil }

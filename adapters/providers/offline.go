@@ -29,7 +29,7 @@ func ReadOffline(path string) (Offline, error) {
 	if clusteryaml.IsManifest(data) {
 		return readManifest(path, data)
 	}
-	options := clusteryaml.Options{Dialects: Dialects(), Offline: true, Strict: true}
+	options := clusteryaml.Options{Offline: true, Strict: true}
 	config, err := clusteryaml.Parse(path, data, options)
 	if err != nil {
 		return Offline{}, err

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
+	"github.com/tidelog/tidelog/adapters/providers/table"
 	"github.com/tidelog/tidelog/events"
 )
 
@@ -38,7 +39,7 @@ func TestPinsLastAsLongAsTheirInstances(t *testing.T) {
 }
 
 func TestOnlyAddressesAndNamesReachSSH(t *testing.T) {
-	config := &clusteryaml.Config{Dialect: clusteryaml.Dialect{ListedHosts: true}}
+	config := &clusteryaml.Config{Dialect: table.Provider{ListedHosts: true}}
 	for name, fine := range map[string]bool{"gpu-1.lan": true, "192.0.2.1": true, "2001:db8::1": true, "": false, "-oProxyCommand=x": false, "a b": false, "$(x)": false, "u@a": false} {
 		if _, _, err := destination(config, events.Instance{ID: name}); (err == nil) != fine {
 			t.Errorf("%q: got %v", name, err)
@@ -47,7 +48,7 @@ func TestOnlyAddressesAndNamesReachSSH(t *testing.T) {
 }
 
 func TestAHeadThatResolvesToLoopbackIsGivenByName(t *testing.T) {
-	config := &clusteryaml.Config{Dialect: clusteryaml.Dialect{ListedHosts: true}}
+	config := &clusteryaml.Config{Dialect: table.Provider{ListedHosts: true}}
 	stopped := events.Instance{ID: "old", Role: events.RoleHead, State: events.InstanceGone, IP: "192.0.2.9"}
 	for ip, want := range map[string]string{"127.0.1.1": "head", "": "head", "192.0.2.1": "192.0.2.1"} {
 		if got := headAddress(config, []events.Instance{stopped, {ID: "head", Role: events.RoleHead, State: events.InstanceRunning, IP: ip}}); got != want {

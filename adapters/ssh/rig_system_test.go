@@ -14,7 +14,7 @@ import (
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
 	"github.com/tidelog/tidelog/adapters/internal/testing/sshhosts"
-	"github.com/tidelog/tidelog/adapters/providers"
+	"github.com/tidelog/tidelog/adapters/providers/table"
 	"github.com/tidelog/tidelog/adapters/ssh"
 	"github.com/tidelog/tidelog/commands/dispatch"
 	"github.com/tidelog/tidelog/events"
@@ -75,7 +75,7 @@ func (r *rig) configure(keys object) {
 	maps.DeleteFunc(document, func(_ string, value any) bool { return value == nil })
 	text, err := json.Marshal(document)
 	must(r.t, err)
-	r.config, err = clusteryaml.Parse("cluster.yaml", text, clusteryaml.Options{Dialects: providers.Dialects()})
+	r.config, err = clusteryaml.Parse("cluster.yaml", text, clusteryaml.Options{})
 	must(r.t, err)
 }
 
@@ -87,7 +87,7 @@ func (r *rig) onPremises(keys object) {
 		"head_node_type": nil, "available_node_types": nil,
 	})
 	r.configure(keys)
-	r.instance.ID, r.instance.Type = r.host.Name, clusteryaml.LocalType
+	r.instance.ID, r.instance.Type = r.host.Name, table.LocalType
 }
 
 func nodeTypes(name string, worker object) object {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -12,12 +11,8 @@ import (
 
 	"github.com/tidelog/tidelog/adapters/archive"
 	"github.com/tidelog/tidelog/adapters/locate"
-	"github.com/tidelog/tidelog/adapters/outputs"
-	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/cmd/tidelog/internal/terminal"
-	"github.com/tidelog/tidelog/events"
 	"github.com/tidelog/tidelog/projections"
-	"github.com/tidelog/tidelog/replay"
 )
 
 func init() { register(groupAsk, newExportCommand) }
@@ -46,73 +41,19 @@ With --since it begins with the state at that time, and names nothing that was o
 		}
 		return source.ask(command, func(history *projections.History, log *locate.Log) error {
 			ctx := command.Context()
-			options, first, err := planExport(ctx, history, log, period)
+			export, err := log.PlanExport(ctx, history, period, *withOutput)
 			if err != nil {
 				return err
 			}
-			if *withOutput {
-				if options.Attachments, err = collectOutput(ctx, log, options.From, options.To); err != nil {
-					return err
-				}
-			}
-			content := func(w io.Writer) error { return archive.Write(ctx, w, options) }
+			content := func(w io.Writer) error { return archive.Write(ctx, w, export.WriteOptions) }
 			if err := output.write(command, cmp.Or(source.From, log.DataDir), content); err != nil {
 				return err
 			}
-			written := map[string]any{"file": output.path, "first": first, "last": options.To}
+			written := map[string]any{"file": output.path, "first": export.First, "last": export.To}
 			return show(command, written, func() string {
-				return projections.Safe(fmt.Sprintf("Wrote @%d to @%d to %s.", first, options.To, output.path))
+				return projections.Safe(fmt.Sprintf("Wrote @%d to @%d to %s.", export.First, export.To, output.path))
 			})
 		})
 	}
 	return command
-}
-
-// planExport returns what to write, and the file's first record. Its first state is the one after options.From.
-func planExport(
-	ctx context.Context, history *projections.History, log *locate.Log, period projections.Range,
-) (options archive.WriteOptions, first events.Seq, err error) {
-	cut, err := history.Cut(ctx, period)
-	if err != nil {
-		return options, 0, err
-	}
-	if cut != nil {
-		return archive.WriteOptions{Source: log, From: cut.From - 1, To: cut.To, Cut: cut}, cut.First, nil
-	}
-	_, to, err := history.Resolve(ctx, period)
-	if err != nil {
-		return options, 0, err
-	}
-	span, err := replay.SpanOf(ctx, log)
-	return archive.WriteOptions{Source: log, From: span.First.Seq, To: to}, span.First.Base, err
-}
-
-// collectOutput gathers the output of the nodes that lived after one commit and up to another.
-func collectOutput(ctx context.Context, log *locate.Log, from, to events.Seq) (map[string][]byte, error) {
-	attachments := map[string][]byte{}
-	add := func(node events.NodeID) {
-		if output := log.Output(node); len(output) > 0 {
-			attachments[outputs.Name(node)] = output
-		}
-	}
-	var known *aggregate.State
-	visit := func(state *aggregate.State, commit events.Commit) error {
-		next := state.NextNodeID()
-		state.Fold(commit)
-		// The state is another one at the first commit, and after a hole.
-		if state != known {
-			known, next = state, state.NextNodeID()
-			for _, node := range state.Nodes() {
-				add(node.ID)
-			}
-		}
-		for ; next < state.NextNodeID(); next++ {
-			if state.Node(next) != nil {
-				add(next)
-			}
-		}
-		return nil
-	}
-	_, err := replay.Scan(ctx, log, replay.ScanOptions{From: from, To: to, Visit: visit})
-	return attachments, err
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tidelog/tidelog/adapters/archive"
 	"github.com/tidelog/tidelog/adapters/locate"
 	"github.com/tidelog/tidelog/adapters/web"
 	"github.com/tidelog/tidelog/projections"
@@ -31,6 +32,19 @@ It holds no node_config, credential, command or updater output. It does hold the
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		return source.ask(command, func(history *projections.History, log *locate.Log) error {
 			options := web.Options{Source: log, History: history, Range: period}
+			export, err := log.PlanExport(command.Context(), history, period, false)
+			if err != nil {
+				return err
+			}
+			// Like an export, a report is to name nothing that was over when it begins.
+			if export.Cut != nil {
+				excerpt, err := archive.Excerpt(command.Context(), export.WriteOptions)
+				if err != nil {
+					return err
+				}
+				defer excerpt.Close()
+				options = web.Options{Source: excerpt, History: projections.New(projections.Options{Source: excerpt})}
+			}
 			content := func(w io.Writer) error { return web.WriteReport(command.Context(), w, options) }
 			if err := output.write(command, cmp.Or(source.From, log.DataDir), content); err != nil {
 				return err

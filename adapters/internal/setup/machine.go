@@ -134,7 +134,7 @@ func (m *machine) runBesideRay(ctx context.Context, env environment, command str
 		if err := m.findContainerHome(ctx); err != nil {
 			return err
 		}
-		if plainWord.MatchString(m.containerHome) {
+		if Quote(m.containerHome) == m.containerHome {
 			command = strings.ReplaceAll(command, "~/", m.containerHome+"/")
 		}
 	}

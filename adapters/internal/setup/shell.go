@@ -3,23 +3,23 @@ package setup
 import (
 	"encoding/json"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
+
+	"al.essio.dev/pkg/shellescape"
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
 	"github.com/tidelog/tidelog/events"
 )
 
-// plainWord leaves out "=", which would make a first word an assignment.
-var plainWord = regexp.MustCompile(`^[A-Za-z0-9_@%+:,./-]+$`)
-
 // Quote returns the text as one word of a POSIX shell, with nothing in it expanded.
 func Quote(text string) string {
-	if plainWord.MatchString(text) {
-		return text
+	quoted := shellescape.Quote(text)
+	// A bare first word with "=" in it would be an assignment.
+	if quoted == text && strings.Contains(text, "=") {
+		return "'" + text + "'"
 	}
-	return "'" + strings.ReplaceAll(text, "'", `'"'"'`) + "'"
+	return quoted
 }
 
 // words joins a program and its arguments into a line of shell.

@@ -47,7 +47,7 @@ type bench struct {
 // newBench replaces pairs of texts in the cluster file.
 func newBench(t *testing.T, edits ...string) *bench {
 	text := strings.NewReplacer(append(edits, "testdata", t.TempDir())...).Replace(cluster)
-	config, err := clusteryaml.Parse("cluster.yaml", []byte(text), clusteryaml.Options{Dialects: Dialects, Getenv: func(string) string { return "" }})
+	config, err := clusteryaml.Parse("cluster.yaml", []byte(text), clusteryaml.Options{Getenv: func(string) string { return "" }})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -261,7 +261,3 @@ func TestTagsThatHangCostNoMachine(t *testing.T) {
 		b.expect(t, fresh, "/home/u/data init shared setup start")
 	})
 }
-
-var Dialects []clusteryaml.Dialect
-
-func UseDialects(table []clusteryaml.Dialect) { Dialects = table }

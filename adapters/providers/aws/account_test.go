@@ -63,7 +63,7 @@ provider: {type: aws, region: %s, %s}
 head_node_type: head
 available_node_types: {head: {resources: {}, node_config: %s}, %s}
 `, a.cluster, ec2test.Region, provider, onDemand, types)
-	config, err := clusteryaml.Parse("cluster.yaml", []byte(text), clusteryaml.Options{Dialects: []clusteryaml.Dialect{aws.Dialect}})
+	config, err := clusteryaml.Parse("cluster.yaml", []byte(text), clusteryaml.Options{})
 	if err != nil {
 		a.t.Fatal(err)
 	}

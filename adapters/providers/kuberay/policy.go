@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
+	"github.com/tidelog/tidelog/adapters/providers/table"
 	"github.com/tidelog/tidelog/events"
 )
 
@@ -18,9 +19,6 @@ const (
 	// unboundedSpeed is the upscaling speed of every mode but Conservative.
 	unboundedSpeed = 1000 * events.One
 )
-
-// ProviderName is the provider's name in a policy.
-const ProviderName = "kuberay"
 
 // Config is what a RayCluster comes to.
 type Config struct {
@@ -71,7 +69,7 @@ func (d *derivation) identity() error {
 		return errors.New("metadata.name is missing")
 	}
 	d.policy.Cluster = d.cluster.Metadata.Name
-	d.policy.Provider = ProviderName
+	d.policy.Provider = table.KubeRay
 	d.policy.Scope = cmp.Or(d.cluster.Metadata.Namespace, "default")
 	d.policy.HeadType = headGroup
 	d.policy.Suspended = d.cluster.suspended()

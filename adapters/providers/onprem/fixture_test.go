@@ -17,6 +17,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
+	"github.com/tidelog/tidelog/adapters/providers/table"
 	"github.com/tidelog/tidelog/commands/dispatch"
 	"github.com/tidelog/tidelog/events"
 )
@@ -52,7 +53,7 @@ func newRack(t *testing.T, workers ...string) *rack {
 func (r *rack) configure(cluster string, workers ...string) {
 	r.t.Helper()
 	text := fmt.Sprintf("cluster_name: %s\nauth: {ssh_user: u}\nprovider: {type: local, head_ip: head, worker_ips: [%s]}", cluster, strings.Join(workers, ", "))
-	config, err := clusteryaml.Parse("cluster.yaml", []byte(text), clusteryaml.Options{Dialects: []clusteryaml.Dialect{Dialect}, Getenv: func(string) string { return "" }})
+	config, err := clusteryaml.Parse("cluster.yaml", []byte(text), clusteryaml.Options{Getenv: func(string) string { return "" }})
 	must(r.t, err)
 	r.config.Store(config)
 }
@@ -143,7 +144,7 @@ func (r *rack) rayState() state {
 }
 
 func request(count int) dispatch.LaunchRequest {
-	return dispatch.LaunchRequest{ID: events.UUID(uuid.New()), Type: clusteryaml.LocalType, Count: count}
+	return dispatch.LaunchRequest{ID: events.UUID(uuid.New()), Type: table.LocalType, Count: count}
 }
 
 func expectLaunch(t *testing.T, p *Provider, count int, want ...string) {

@@ -21,6 +21,7 @@ import (
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
 	"github.com/tidelog/tidelog/adapters/internal/raytags"
+	"github.com/tidelog/tidelog/adapters/providers/table"
 	"github.com/tidelog/tidelog/events"
 )
 
@@ -117,7 +118,7 @@ func (p *Provider) instances(ctx context.Context, hosts state, names []string) [
 	for i, name := range names {
 		host := hosts[name]
 		instance := raytags.Instance(name, host.Tags)
-		instance.Type, instance.IP, instance.State = clusteryaml.LocalType, ips[name], events.InstanceRunning
+		instance.Type, instance.IP, instance.State = table.LocalType, ips[name], events.InstanceRunning
 		instance.StartedMS, _ = strconv.ParseInt(host.Tags[startedTag], 10, 64)
 		switch {
 		case host.State != running:

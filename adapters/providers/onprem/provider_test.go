@@ -12,8 +12,8 @@ import (
 
 	"github.com/gofrs/flock"
 
-	"github.com/tidelog/tidelog/adapters/clusteryaml"
 	"github.com/tidelog/tidelog/adapters/internal/raytags"
+	"github.com/tidelog/tidelog/adapters/providers/table"
 	"github.com/tidelog/tidelog/adapters/providertest"
 	"github.com/tidelog/tidelog/commands/dispatch"
 	"github.com/tidelog/tidelog/events"
@@ -27,7 +27,7 @@ func TestContract(t *testing.T) {
 		return providertest.Fixture{
 			New:   func() dispatch.Provider { return ours.provider() },
 			Other: func() dispatch.Provider { return theirs.provider() },
-			Type:  clusteryaml.LocalType,
+			Type:  table.LocalType,
 		}
 	})
 }
@@ -178,7 +178,7 @@ func TestTakesOverRaysFileWithoutWritingIt(t *testing.T) {
 		"ray-user-node-type": "local.cluster.node", "ray-node-status": "up-to-date"}, "state": "running"}}`
 	must(t, os.WriteFile(r.rayFile(), []byte(rays), 0o644))
 	listed := expectListing(t, r.provider(), "b:running head:running")
-	want := events.Instance{ID: "b", Type: clusteryaml.LocalType, Role: events.RoleWorker, State: events.InstanceRunning, IP: "192.0.2.98", SetUp: true}
+	want := events.Instance{ID: "b", Type: table.LocalType, Role: events.RoleWorker, State: events.InstanceRunning, IP: "192.0.2.98", SetUp: true}
 	if listed[0] != want || listed[1].Role != events.RoleHead {
 		t.Errorf("listed %+v", listed)
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
 	"github.com/tidelog/tidelog/adapters/internal/raytags"
+	"github.com/tidelog/tidelog/adapters/providers/table"
 )
 
 // The states of a host, in Ray's words.
@@ -87,7 +88,7 @@ func (s state) conform(config *clusteryaml.Config) {
 	if s[head].State != running {
 		s[head] = host{State: running, ExternalIP: config.Provider.ExternalHeadIP, Tags: map[string]string{
 			raytags.Kind:   raytags.KindHead,
-			raytags.Type:   clusteryaml.LocalType,
+			raytags.Type:   table.LocalType,
 			raytags.Name:   raytags.NodeName(config.Policy.Cluster, raytags.KindHead),
 			raytags.Status: raytags.StatusUpToDate,
 		}}

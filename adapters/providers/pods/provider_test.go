@@ -35,7 +35,7 @@ available_node_types: {head: {node_config: {}, resources: {}}, w: {resources: {}
 
 func newProvider(t testing.TB, kubeconfig, file string) *Provider {
 	t.Helper()
-	config, err := clusteryaml.Parse("cluster.yaml", []byte(file), clusteryaml.Options{Dialects: []clusteryaml.Dialect{Dialect}})
+	config, err := clusteryaml.Parse("cluster.yaml", []byte(file), clusteryaml.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

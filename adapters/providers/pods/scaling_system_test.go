@@ -31,6 +31,13 @@ func TestTheExampleScalesRealTasks(t *testing.T) {
 	testbed.Wait(t, "the warning", func() bool {
 		return strings.Contains(head.Autoscaler.Output(), "the history will die with pod plain-head")
 	})
+	testbed.Wait(t, "`ray status` to show it", func() bool {
+		output, _ := head.Ray.Try("ray", "status")
+		return strings.Contains(output, "the history will die")
+	})
+	if output, err := head.Autoscaler.Try("tidelog", "status", "--check"); err == nil {
+		t.Errorf("status --check passes:\n%s", output)
+	}
 
 	driver := head.StartTasks(2, 1)
 	workers := kube.AwaitPods(raytags.Status+"="+raytags.StatusUpToDate, 2)

@@ -54,7 +54,7 @@ provider: {type: process}
 cluster_name: test
 available_node_types:
   small: {node_config: {}, resources: {CPU: 3, GPU: 1, memory: 1000000000, disk: 2}, labels: {zone: a}}
-`), clusteryaml.Options{Dialects: []clusteryaml.Dialect{process.Dialect}, Offline: true})
+`), clusteryaml.Options{Offline: true})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -50,7 +50,7 @@ func standIn(t *testing.T, script string) {
 
 func open(t *testing.T, dataDir string) *Provider {
 	t.Helper()
-	config, err := clusteryaml.Parse("test.yaml", []byte(configText), clusteryaml.Options{Dialects: []clusteryaml.Dialect{Dialect}, Offline: true})
+	config, err := clusteryaml.Parse("test.yaml", []byte(configText), clusteryaml.Options{Offline: true})
 	must(t, err)
 	p, err := New(Options{Config: func() *clusteryaml.Config { return config }, DataDir: dataDir, RayAddress: "127.0.0.1:6379"})
 	must(t, err)

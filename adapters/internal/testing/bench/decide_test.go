@@ -14,7 +14,6 @@ import (
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
 	"github.com/tidelog/tidelog/adapters/internal/testing/testbed"
-	"github.com/tidelog/tidelog/adapters/providers"
 	"github.com/tidelog/tidelog/commands"
 )
 
@@ -26,7 +25,7 @@ func TestDecide(t *testing.T) {
 	for _, size := range [][2]int{{100, 1000}, {1000, 10_000}, {10_000, 100_000}} {
 		name, folder := fmt.Sprintf("%d nodes and %d tasks", size[0], size[1]), filepath.Join(cases, fmt.Sprintf("scale-%05dn-%dt", size[0], size[1]))
 		configPath, snapshotPath := filepath.Join(folder, "config.yaml"), filepath.Join(folder, "snapshot.json")
-		config := must(clusteryaml.Load(configPath, clusteryaml.Options{Dialects: providers.Dialects(), Offline: true}))
+		config := must(clusteryaml.Load(configPath, clusteryaml.Options{Offline: true}))
 		snapshot := must(commands.ReadSnapshot(config.Policy, name, must(os.Open(snapshotPath))))
 		var times []time.Duration
 		for range 21 {

@@ -36,8 +36,9 @@ func (s *site) other() *site {
 
 func (s *site) refusesToRun(text string, flags ...string) {
 	s.Helper()
-	if _, err := testbed.Try(s, s.runArgs(flags...)...); err == nil || !strings.Contains(err.Error(), text) {
-		s.Fatalf("the daemon gave %v, and not %q", err, text)
+	daemon := testbed.Start(s, exec.Command(testbed.Binary(s), s.runArgs(flags...)...))
+	if status := daemon.Wait(s); status == 0 || !strings.Contains(daemon.Output(), text) {
+		s.Fatalf("the daemon exited with %d, and without %q", status, text)
 	}
 }
 
