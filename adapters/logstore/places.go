@@ -16,7 +16,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// Off, as the Archive or the NATSURL, gives up the one that is remembered.
+// Off is the Archive or NATSURL that gives up the one that is remembered.
 const Off = "off"
 
 // places is what a data directory remembers of where its log is kept.

@@ -45,7 +45,8 @@ type Provider struct {
 
 const (
 	// KubeRay and ReadOnly are the names that a policy also gets without a cluster file.
-	KubeRay, ReadOnly = "kuberay", "readonly"
+	KubeRay  = "kuberay"
+	ReadOnly = "readonly"
 	// DefaultMaxWorkers is Ray's limit for a file that sets none.
 	DefaultMaxWorkers = 2
 	// LocalType is the one node type of the local provider. It serves the head and the workers.
