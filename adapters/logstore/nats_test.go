@@ -96,7 +96,7 @@ func TestALostStreamIsNoticedOnAnotherMachine(t *testing.T) {
 func TestALogMovesToNATSAndBack(t *testing.T) {
 	url, log := startSingle(t, plainServer).ClientURL(), &scribe{baseEvery: 10}
 	options := onNATS(t, url)
-	for _, options.NATSURL = range []string{"", url, Off} {
+	for _, options.NATSURL = range []string{"", url, off} {
 		options.NATSAssumeSync = options.NATSURL == url
 		s := open(t, options)
 		log.append(t, s, 15)

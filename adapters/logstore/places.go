@@ -16,8 +16,8 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// Off is the Archive or NATSURL that gives up the one that is remembered.
-const Off = "off"
+// off is the Archive or NATSURL that gives up the one that is remembered.
+const off = "off"
 
 // places is what a data directory remembers of where its log is kept.
 type places struct {
@@ -80,11 +80,11 @@ func (o Options) completedBy(last places) (Options, places, error) {
 		o.Archive = o.ArchiveSetting
 	}
 	o.Archive, o.MaxLogSize = cmp.Or(o.Archive, last.Archive), cmp.Or(o.MaxLogSize, last.MaxLogSize)
-	if o.Archive == Off {
+	if o.Archive == off {
 		o.Archive = ""
 	}
 	switch {
-	case o.NATSURL == Off:
+	case o.NATSURL == off:
 		o.NATSURL = ""
 	case o.NATSURL == "" && last.NATS && last.NATSURL == "":
 		return o, last, fmt.Errorf("the log of %s is on NATS, at a URL that was not kept: "+

@@ -29,14 +29,14 @@ const defaultMaxLogSize = 2 << 30
 // and supplies those that are left out.
 type Options struct {
 	DataDir, Cluster string
-	// Archive is a directory or s3:// URL, in which the cluster gets a folder, or Off. It is never pruned.
+	// Archive is a directory or s3:// URL, in which the cluster gets a folder, or "off". It is never pruned.
 	// The default is in the data directory, and loses its oldest history beyond MaxLogSize, which is in bytes.
 	Archive    string
 	MaxLogSize int64
 	// ArchiveSetting is the config's. It stands for Archive when it is new or has been edited.
 	ArchiveSetting string
 
-	// NATSURL puts the stream on a cluster, or is Off. The environment gives other credentials, and TLS files.
+	// NATSURL puts the stream on a cluster, or is "off". The environment gives other credentials, and TLS files.
 	NATSURL, NATSCreds string
 	NATSAssumeSync     bool
 

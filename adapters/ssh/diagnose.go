@@ -3,6 +3,7 @@ package ssh
 import (
 	"errors"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/tidelog/tidelog/adapters/internal/setup"
@@ -55,9 +56,18 @@ func (s *session) diagnose(complaint string) error {
 func (s *session) keyChanged() error {
 	cure := "remove the node with `tidelog remove --force`"
 	if s.listed {
-		cure = fmt.Sprintf("run `rm %s` on the head", setup.Quote(s.pin))
+		cure = fmt.Sprintf("run `rm %s` on the head", pathForShell(s.pin))
 	}
 	return &setup.RefusedError{Reason: fmt.Sprintf(
 		"%v: %s was reinstalled, or another machine answers at its address; if that is expected, %s",
 		errKeyChanged, s.host, cure)}
+}
+
+// pathForShell leaves the home directory out, as that often holds ssh_user, which is redacted.
+func pathForShell(path string) string {
+	home, err := os.UserHomeDir()
+	if rest, within := strings.CutPrefix(path, home+"/"); err == nil && within {
+		return "~/" + setup.Quote(rest)
+	}
+	return setup.Quote(path)
 }

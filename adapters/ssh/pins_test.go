@@ -3,6 +3,7 @@ package ssh
 import (
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 	"time"
 
@@ -54,5 +55,13 @@ func TestAHeadThatResolvesToLoopbackIsGivenByName(t *testing.T) {
 		if got := headAddress(config, []events.Instance{stopped, {ID: "head", Role: events.RoleHead, State: events.InstanceRunning, IP: ip}}); got != want {
 			t.Errorf("%q: got %q, want %q", ip, got, want)
 		}
+	}
+}
+
+func TestTheCureForAChangedKeyDoesNotNameTheUser(t *testing.T) {
+	t.Setenv("HOME", "/home/researcher")
+	err := (&session{listed: true, host: "a", pin: "/home/researcher/my data/a"}).keyChanged()
+	if !strings.Contains(err.Error(), "`rm ~/'my data/a'`") {
+		t.Error(err)
 	}
 }

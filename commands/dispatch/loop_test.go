@@ -3,6 +3,7 @@ package dispatch_test
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -12,6 +13,7 @@ import (
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/commands/dispatch"
 	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections"
 	"github.com/tidelog/tidelog/replay"
 	"github.com/tidelog/tidelog/replay/sim"
 )
@@ -57,7 +59,7 @@ func (*rig) Holders(context.Context) (map[string][]events.Holder, error) { retur
 func (*rig) Terminate(context.Context, []string) error                   { return nil }
 
 func (*rig) Drain(context.Context, dispatch.DrainRequest) (dispatch.DrainAnswer, error) {
-	return dispatch.DrainAnswer{}, nil
+	return dispatch.DrainAnswer{Message: "in use by hunter2"}, nil
 }
 
 func (r *rig) Report(_ context.Context, report dispatch.Report) error {
@@ -208,6 +210,10 @@ func TestAnOversizedRecordAffectsOnlyItself(t *testing.T) {
 		if pass(time.Second); r.launches != 1 {
 			t.Errorf("%d launches", r.launches)
 		}
+		shown := locked(r, func() string { return r.report.Error })
+		if problems := projections.StatusOf(r.state(t)).Problems; len(problems) != 1 || !strings.Contains(shown, "shape") {
+			t.Errorf("status has the problems %q, and `ray status` %q", problems, shown)
+		}
 	})
 }
 
@@ -251,4 +257,19 @@ func TestALaunchHurriesOnlyACheapListing(t *testing.T) {
 			}
 		})
 	}
+}
+
+func TestARefusedDrainIsRedactedToo(t *testing.T) {
+	r := &rig{instances: []events.Instance{{ID: "i-1", Type: "worker", Role: events.RoleWorker, State: events.InstanceRunning}}}
+	withLoop(t, r, func(t *testing.T, _ chan error) {
+		r.set(func() {
+			r.view.Nodes = append(slices.Clone(r.view.Nodes), dispatch.RayNode{
+				Life: events.Life{RayID: "w", InstanceID: "i-1", Type: "worker", Total: oneCPU}, Activity: events.Idle, IdleFor: time.Hour,
+			})
+		})
+		pass(10 * time.Minute)
+		if refusal := r.state(t).NodeOfInstance("i-1").Refusal; refusal == nil || refusal.Message != "in use by [secret]" {
+			t.Errorf("the refusal is %+v", refusal)
+		}
+	})
 }
