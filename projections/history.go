@@ -179,13 +179,21 @@ func (h *History) Resolve(ctx context.Context, r Range) (from, to events.Seq, er
 // view is a state, and the time for which it is asked about.
 type view struct {
 	*aggregate.State
-	at time.Time
+	// damage is why the start of the log cannot be read, or nil.
+	damage error
+	at     time.Time
 	// late says that a time was asked for which the log does not reach.
 	late bool
 }
 
 func (h *History) viewAt(ctx context.Context, when When) (view, error) {
 	span, err := replay.SpanOf(ctx, h.options.Source)
+	// The present can be folded from its own checkpoint, whatever has become of the oldest records.
+	var damage error
+	if errors.Is(err, events.ErrDamaged) && when == (When{}) {
+		damage = err
+		span, err = h.spanOfEnd(ctx)
+	}
 	if err != nil {
 		return view{}, err
 	}
@@ -194,7 +202,17 @@ func (h *History) viewAt(ctx context.Context, when When) (view, error) {
 		return view{}, err
 	}
 	state, err := replay.StateAt(ctx, h.options.Source, at.seq)
-	return view{State: state, at: at.wall, late: !h.options.Live && when.wallIn(span).After(at.wall)}, err
+	late := !h.options.Live && when.wallIn(span).After(at.wall)
+	return view{State: state, at: at.wall, late: late, damage: damage}, err
+}
+
+func (h *History) spanOfEnd(ctx context.Context) (replay.Span, error) {
+	_, last, err := h.options.Source.Bounds(ctx)
+	if err != nil {
+		return replay.Span{}, err
+	}
+	end, err := replay.HeaderAt(ctx, h.options.Source, last)
+	return replay.Span{First: end, Last: end}, err
 }
 
 // viewOf is the view at a state's own moment.

@@ -47,6 +47,9 @@ func (v view) status() Status {
 	for i, node := range v.Nodes() {
 		status.Nodes[i] = v.explain(node)
 	}
+	if v.damage != nil {
+		status.problem("%v: restore the file, or run `tidelog stop` and `tidelog repair`", v.damage)
+	}
 	v.reviewCluster(&status)
 	v.reviewLaunches(&status)
 	v.reviewNodes(&status)

@@ -17,9 +17,8 @@ type Holder struct {
 	Host    string `json:"host"`
 	DataDir string `json:"data_dir"`
 	PID     int    `json:"pid"`
-	// OnNATS says that it leads a replicated log. Locked says that it holds the folder's lock file.
+	// OnNATS says that it leads a replicated log.
 	OnNATS bool `json:"on_nats,omitempty"`
-	Locked bool `json:"locked,omitempty"`
 	// Beat rises for as long as it lives.
 	Beat uint64 `json:"beat"`
 }

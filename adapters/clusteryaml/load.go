@@ -149,6 +149,9 @@ func expandHome(path, home string) string {
 	return strings.TrimSuffix(home, "/") + path[1:]
 }
 
+// Text returns the file as it was read, secrets included.
+func (c *Config) Text() []byte { return c.origin.data }
+
 // RecipeJSON returns the recipe, secrets included, for a file that only its owner can read.
 // The policy's RecipeHash is the hash of these bytes.
 func (c *Config) RecipeJSON() []byte {

@@ -97,7 +97,7 @@ func (w *watcher) apply(data []byte) error {
 		return err
 	}
 	if w.Current != nil {
-		if err := w.Current.checkSuccessor(config); err != nil {
+		if err := w.Current.CheckSuccessor(config); err != nil {
 			return fmt.Errorf("%s: %w", w.Path, err)
 		}
 	}
@@ -113,8 +113,8 @@ func (w *watcher) announce(config *Config) {
 	}
 }
 
-// checkSuccessor refuses the valid files that must not replace a running config.
-func (c *Config) checkSuccessor(next *Config) error {
+// CheckSuccessor refuses the valid files that must not replace a running config.
+func (c *Config) CheckSuccessor(next *Config) error {
 	was, now := &c.Policy, &next.Policy
 	rest, shortened := bytes.CutPrefix(c.origin.data, next.origin.data)
 	lostLastNewline := bytes.HasSuffix(rest, []byte("\n")) && !bytes.HasSuffix(next.origin.data, []byte("\n"))

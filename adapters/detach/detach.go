@@ -17,6 +17,7 @@ import (
 
 	"github.com/tidelog/tidelog/adapters/control"
 	"github.com/tidelog/tidelog/adapters/internal/retry"
+	"github.com/tidelog/tidelog/adapters/logstore"
 )
 
 // OutputPath returns where a detached daemon prints.
@@ -43,7 +44,7 @@ func Start(ctx context.Context, dataDir string, supervisorArgs []string) (contro
 		return first.Health, err
 	}
 	message := "the daemon did not start: " + first.Error
-	if stopErr == nil {
+	if _, running := logstore.Holder(dataDir); stopErr == nil && !running {
 		message += "\nthe earlier daemon was stopped, so none is running: the nodes stay as they are until one is"
 	}
 	return control.Health{}, errors.New(message)
@@ -81,28 +82,31 @@ func Stop(ctx context.Context, dataDir string) error {
 	defer client.Close()
 	dismiss := func() { _ = os.Truncate(ticketPath(dataDir), 0) }
 	result := control.ErrNoDaemon
-	ctx, cancel := context.WithTimeout(ctx, 3*time.Minute)
-	defer cancel()
+	supervisor, _ := os.ReadFile(ticketPath(dataDir))
+	const pause, patience = 50 * time.Millisecond, 15 * time.Second
 	// The supervisor may be between two daemons, or just starting one.
-	for {
+	for range patience / pause {
 		switch err := client.Stop(ctx, dismiss); {
 		case err == nil:
 			result = nil
 		case !errors.Is(err, control.ErrNoDaemon):
 			return err
 		}
-		if !supervised(dataDir) {
+		if !Supervised(dataDir) {
 			return result
 		}
 		dismiss()
 		result = nil
-		if retry.Sleep(ctx, 50*time.Millisecond) != nil {
-			return fmt.Errorf("the daemon's supervisor, which holds %s, has not ended", ticketPath(dataDir))
+		if err := retry.Sleep(ctx, pause); err != nil {
+			return err
 		}
 	}
+	return fmt.Errorf("no daemon runs now, but its supervisor, pid %s, does not end; `kill -9 %[1]s` is safe",
+		supervisor)
 }
 
-func supervised(dataDir string) bool {
+// Supervised reports whether a supervisor runs in a data directory, with or without a daemon just now.
+func Supervised(dataDir string) bool {
 	ticket := flock.New(ticketPath(dataDir), flock.SetFlag(os.O_RDONLY))
 	defer ticket.Close()
 	free, err := ticket.TryRLock()

@@ -23,8 +23,11 @@ import (
 	"github.com/tidelog/tidelog/adapters/internal/retry"
 )
 
-// CrashVariable tells a daemon how the one before it ended.
-const CrashVariable = "TIDELOG_AFTER_CRASH"
+// These variables tell a daemon that is started again how the one before it ended, and its data directory.
+const (
+	CrashVariable   = "TIDELOG_AFTER_CRASH"
+	DataDirVariable = "TIDELOG_CRASHED_IN"
+)
 
 // outputMiB is the size at which the output file is set aside. One earlier file is kept.
 const outputMiB = 16
@@ -51,7 +54,7 @@ func Supervise(ctx context.Context, dataDir string, args []string, stdout io.Wri
 	}
 	output := &lumberjack.Logger{Filename: OutputPath(dataDir), MaxSize: outputMiB, MaxBackups: 1}
 	defer output.Close()
-	s := &supervisor{dataDir: dataDir, program: program, args: args, output: output}
+	s := &supervisor{dataDir: dataDir, program: program, args: args, output: reopening{output, dataDir}}
 
 	daemon := s.start(ctx, "")
 	first := daemon.awaitReady(dataDir)
@@ -63,6 +66,20 @@ func Supervise(ctx context.Context, dataDir string, args []string, stdout io.Wri
 	return nil
 }
 
+// reopening makes the output file again if it has been deleted, unless the data directory has been too.
+type reopening struct {
+	file    *lumberjack.Logger
+	dataDir string
+}
+
+func (r reopening) Write(line []byte) (int, error) {
+	_, fileErr := os.Stat(r.file.Filename)
+	if _, err := os.Stat(ticketPath(r.dataDir)); fileErr != nil && err == nil {
+		_ = r.file.Close()
+	}
+	return r.file.Write(line)
+}
+
 func takeTicket(ctx context.Context, dataDir string, ticket *flock.Flock) error {
 	if err := os.MkdirAll(dataDir, 0o700); err != nil {
 		return fmt.Errorf("making the data directory: %w", err)
@@ -70,7 +87,7 @@ func takeTicket(ctx context.Context, dataDir string, ticket *flock.Flock) error 
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	if _, err := ticket.TryLockContext(ctx, 20*time.Millisecond); errors.Is(err, context.DeadlineExceeded) {
-		return errors.New("another `tidelog run --detach` is starting one in this data directory")
+		return errors.New("another `tidelog run --detach` is at work in this data directory")
 	} else if err != nil {
 		return err
 	}
@@ -117,7 +134,9 @@ type child struct {
 func (s *supervisor) start(ctx context.Context, crash string) *child {
 	c := &child{began: time.Now(), ended: make(chan struct{})}
 	command := exec.CommandContext(ctx, s.program, s.args...)
-	command.Env = append(os.Environ(), CrashVariable+"="+crash)
+	if crash != "" {
+		command.Env = append(os.Environ(), CrashVariable+"="+crash, DataDirVariable+"="+s.dataDir)
+	}
 	command.Cancel = func() error { return command.Process.Signal(syscall.SIGTERM) }
 	printed, err := command.StderrPipe()
 	if err == nil {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/tidelog/tidelog/adapters/control"
+	"github.com/tidelog/tidelog/adapters/detach"
 	"github.com/tidelog/tidelog/adapters/logstore"
 )
 
@@ -92,7 +93,7 @@ func Dir(cluster string) (string, error) {
 
 func inUse(dir string) bool {
 	_, locked := logstore.Holder(dir)
-	return locked
+	return locked || detach.Supervised(dir)
 }
 
 // Others names the logs on this machine besides the one in dir, or is "".

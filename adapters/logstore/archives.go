@@ -67,7 +67,7 @@ func (a archives) archiveBounds(ctx context.Context) (first, last events.Seq) {
 	return first, last
 }
 
-// list refreshes them all. A former archive may have been given up because it is gone, so that is only logged.
+// list refreshes them all. A former archive that is out of reach shows as a loss, and does not hold up a start.
 func (a archives) list(ctx context.Context, log zerolog.Logger) (err error) {
 	for _, each := range a.all() {
 		ctx, cancel := context.WithTimeout(ctx, listPatience)
@@ -99,20 +99,59 @@ func (*loss) Unwrap() error { return events.ErrDamaged }
 
 // findLoss returns nil if the archive lists all that it must. A listing that races with a merge can miss both
 // the old files and the new, so it takes two to show a loss.
-func (a archives) findLoss(ctx context.Context, held func() []Range) (*loss, error) {
+func (s *Store) findLoss(ctx context.Context) (*loss, error) {
 	var found *loss
 	for range 2 {
-		wanted := held()
-		if len(wanted) == 0 {
+		where := s.currentPlaces()
+		if len(where.Held) == 0 {
 			return nil, nil
 		}
-		listed, err := a.archive.Holdings(ctx)
-		found = &loss{ranges: without(wanted, listed), gone: len(listed) == 0, where: a.archive.Location()}
-		if err != nil || len(found.ranges) == 0 {
+		listed, err := s.archive.Holdings(ctx)
+		found = s.lossOf(where, listed, func(earlier *archive.Writer) []Range {
+			// One that is out of reach has nothing to give.
+			ranges, _ := earlier.Holdings(ctx)
+			return ranges
+		})
+		if err != nil || found == nil {
 			return nil, err
 		}
 	}
 	return found, nil
+}
+
+// lossOf compares what the archive lists with what it must hold. During a move the earlier archives count too.
+func (a archives) lossOf(where places, listed []Range, listEarlier func(*archive.Writer) []Range) *loss {
+	found := &loss{ranges: without(where.Held, listed), gone: len(listed) == 0, where: a.archive.Location()}
+	if where.Moving {
+		found.gone, found.where = false, cmp.Or(a.former, a.local).Location()
+		for _, each := range a.all() {
+			if each != a.archive {
+				found.ranges = without(found.ranges, listEarlier(each))
+			}
+		}
+	}
+	if len(found.ranges) == 0 {
+		return nil
+	}
+	return found
+}
+
+// finishMove copies what the archive lacks of the earlier history, as far as that can be read now.
+func (s *Store) finishMove(ctx context.Context) error {
+	where := s.currentPlaces()
+	if !where.Moving {
+		return nil
+	}
+	if s.former != nil {
+		_ = s.former.Refresh(ctx)
+	}
+	for _, lacking := range without(where.Held, s.archive.Listed()) {
+		_, err := s.archive.Secure(ctx, s, lacking.From, lacking.To)
+		if err != nil && !errors.Is(err, events.ErrDamaged) {
+			return err
+		}
+	}
+	return nil
 }
 
 // without returns the parts of some ordered ranges that others do not cover.
@@ -147,7 +186,7 @@ func (s *Store) mendable(lost *loss) bool {
 
 // checkArchive looks for a loss, and keeps the report of one that cannot be mended up to date.
 func (s *Store) checkArchive(ctx context.Context) (*loss, error) {
-	lost, err := s.findLoss(ctx, s.held)
+	lost, err := s.findLoss(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -164,7 +203,11 @@ func (s *Store) checkArchive(ctx context.Context) (*loss, error) {
 func (s *Store) noteHeld() error {
 	listed := s.archive.Listed()
 	return s.remember(func(p *places) {
-		p.Former, p.Held = "", append(without(p.Held, listed), listed...)
+		lacking := without(p.Held, listed)
+		if len(lacking) == 0 {
+			p.Moving, p.Former = false, ""
+		}
+		p.Held = append(lacking, listed...)
 		slices.SortFunc(p.Held, func(a, b Range) int { return cmp.Compare(a.From, b.From) })
 	})
 }

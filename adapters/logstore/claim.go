@@ -60,6 +60,10 @@ func (s *Store) claimArchive(ctx context.Context) error {
 	if other, ok := errors.AsType[*rival](err); ok {
 		err = c.outlast(ctx, other)
 	}
+	// With no lock, two that start together both write their notes, and the later one stands.
+	if err == nil && c.lock == nil && s.cluster == nil && retry.Sleep(ctx, c.term/15) == nil {
+		err = c.try(ctx, nil)
+	}
 	if _, ok := errors.AsType[*rival](err); ok || ctx.Err() != nil {
 		c.unlock()
 		return cmp.Or(ctx.Err(), fmt.Errorf("%w; stop it, or give both --nats to have one stand by", err))
@@ -87,9 +91,6 @@ func (s *Store) newClaim() *claim {
 func (c *claim) outlast(ctx context.Context, other *rival) error {
 	if other.alive {
 		return other
-	}
-	if other.Locked && other.Host == c.own.Host && c.lock != nil && c.lock.Locked() {
-		return c.try(ctx, other)
 	}
 	c.store.log.Info().Msgf("%v; waiting %s to see whether it still runs", other, c.term)
 	for end := time.Now().Add(c.term); time.Now().Before(end); {
@@ -141,7 +142,7 @@ func (c *claim) renew(ctx context.Context, dead *rival) error {
 		return err
 	}
 	if holder.ID == "" {
-		lost, err := s.findLoss(ctx, s.held)
+		lost, err := s.findLoss(ctx)
 		if err != nil || s.away(lost) {
 			return err
 		}
@@ -149,10 +150,12 @@ func (c *claim) renew(ctx context.Context, dead *rival) error {
 	other := &rival{Holder: holder, where: s.archive.Location()}
 	if c.lock != nil && os.MkdirAll(other.where, 0o700) == nil {
 		// Some file systems have no locks, and the note must then do.
-		c.own.Locked, err = c.lock.TryLock()
-		other.alive = err == nil && !c.own.Locked
+		locked, err := c.lock.TryLock()
+		other.alive = err == nil && !locked
 	}
 	if other.alive || (holder.ID != "" && !c.isOurs(holder) && (dead == nil || holder != dead.Holder)) {
+		// The rival may be starting again after a crash, and will need the lock.
+		c.unlock()
 		return other
 	}
 	if s.cluster != nil && s.lease.CheckLease() != nil {

@@ -25,7 +25,8 @@ type places struct {
 	Archive string `json:"archive,omitempty"`
 	// Setting is the config's archive as it was last seen. Only an edit to it moves the archive.
 	Setting string `json:"setting,omitempty"`
-	// Former is the archive before this one, until its history has been copied.
+	// Moving says that the archive does not yet have the earlier history, which is in Former or the data directory.
+	Moving bool   `json:"moving,omitempty"`
 	Former string `json:"former,omitempty"`
 	// Held is what the archive must hold.
 	Held       []Range `json:"held,omitempty"`
@@ -50,10 +51,27 @@ func (d dataDir) readPlaces() (places, error) {
 		return found, err
 	}
 	if json.Unmarshal(data, &found) != nil {
-		return places{}, fmt.Errorf("%w: %s cannot be read; give the next `tidelog run` --archive and --nats, "+
-			"if the log has them, and it writes the file again", events.ErrDamaged, d.placesFile())
+		return places{}, d.forgotten()
 	}
 	return found, nil
+}
+
+func (d dataDir) forgotten() error {
+	return fmt.Errorf("%w: %s, which says where the history is, is missing or unreadable: give `tidelog run` "+
+		"the log's --archive, or --archive off, and any --nats", events.ErrDamaged, d.placesFile())
+}
+
+// lastPlaces refuses to guess where a log was kept, unless the options say it.
+func (o Options) lastPlaces() (places, error) {
+	d := dataDir(o.DataDir)
+	last, err := d.readPlaces()
+	if marked, _ := readMark(d.markFile()); marked.Seq > 0 && !exists(d.placesFile()) {
+		err = d.forgotten()
+	}
+	if errors.Is(err, events.ErrDamaged) && (o.Archive != "" || o.ArchiveSetting != "") {
+		return places{}, nil
+	}
+	return last, err
 }
 
 func (d dataDir) writePlaces(wanted places) error {
@@ -69,9 +87,16 @@ func (d dataDir) writePlaces(wanted places) error {
 
 // Check refuses options that cannot work, without touching anything.
 func (o Options) Check() error {
-	last, _ := dataDir(o.DataDir).readPlaces()
-	_, _, err := o.completedBy(last)
-	return err
+	last, err := o.lastPlaces()
+	if err != nil {
+		return err
+	}
+	if _, running := Holder(o.DataDir); running && last.Cluster != "" && last.Cluster != o.Cluster {
+		return fmt.Errorf("the log in %s belongs to cluster %q, not to %q; give this cluster its own --data-dir",
+			o.DataDir, last.Cluster, o.Cluster)
+	}
+	_, _, err = o.completedBy(last)
+	return cmp.Or(err, dataDir(o.DataDir).checkRoom(0))
 }
 
 // completedBy fills in what the options leave out from what is remembered, and returns what to remember now.
@@ -100,7 +125,8 @@ func (o Options) completedBy(last places) (Options, places, error) {
 
 func (o Options) placesAfter(last places) (places, error) {
 	next := places{
-		Setting: o.ArchiveSetting, Former: last.Former, Held: last.Held, Cluster: o.Cluster, MaxLogSize: o.MaxLogSize,
+		Setting: o.ArchiveSetting, Moving: last.Moving, Former: last.Former, Held: last.Held,
+		Cluster: o.Cluster, MaxLogSize: o.MaxLogSize,
 		ID: last.ID, NATS: o.NATSURL != "", NATSAssumeSync: o.NATSAssumeSync,
 	}
 	if !strings.Contains(o.NATSURL, "@") {
@@ -110,7 +136,7 @@ func (o Options) placesAfter(last places) (places, error) {
 	next.Archive, archiveErr = absolute(o.Archive)
 	next.NATSCreds, credsErr = absolute(o.NATSCreds)
 	if next.Archive != last.Archive {
-		next.Held = nil
+		next.Moving = true
 		// A move that never finished has left the history in the archive before last.
 		if next.Former == "" || next.Former == next.Archive {
 			next.Former = last.Archive
@@ -125,6 +151,8 @@ func absolute(location string) (string, error) {
 		return "", nil
 	case archive.IsRemote(location):
 		return strings.TrimRight(location, "/"), nil
+	case strings.Contains(location, ":/") || strings.HasPrefix(location, "~"):
+		return "", fmt.Errorf("%q is no path: write it out in full, or for an archive use s3://BUCKET/PREFIX", location)
 	}
 	return filepath.Abs(location)
 }

@@ -72,15 +72,59 @@ func TestANATSURLIsRememberedUnlessItHoldsAPassword(t *testing.T) {
 	wantError(t, err, "give --nats again")
 }
 
-func TestADaemonThatHasCrashedLeavesItsArchiveAtOnceOnItsOwnMachine(t *testing.T) {
+func TestACrashedDaemonsArchiveIsTakenOverOnlyAfterTheTerm(t *testing.T) {
 	shelf, log := t.TempDir(), &scribe{}
 	s := open(t, Options{DataDir: t.TempDir(), Cluster: "c", Archive: shelf})
 	log.append(t, s, 5)
 	must(t, s.tend(t.Context()))
 	var said transcript
-	log.expect(t, open(t, Options{DataDir: t.TempDir(), Cluster: "c", Archive: crashImage(t, shelf), Logger: said.logger()}), 1)
-	if said.has("waiting") {
-		t.Errorf("it waited: %s", &said)
+	log.expect(t, open(t, Options{
+		DataDir: t.TempDir(), Cluster: "c", Archive: crashImage(t, shelf), Logger: said.logger(), leaseTerm: time.Second,
+	}), 1)
+	if !said.has("waiting") {
+		t.Errorf("it did not wait: %s", &said)
+	}
+}
+
+func TestAMoveIsNotDoneUntilTheFormerArchiveHasBeenRead(t *testing.T) {
+	for _, next := range []string{t.TempDir(), off} {
+		dir, shelf, log := t.TempDir(), filepath.Join(t.TempDir(), "shelf"), &scribe{baseEvery: 10}
+		s := open(t, Options{DataDir: dir, Cluster: "c", Archive: shelf})
+		log.append(t, s, 35)
+		must(t, errors.Join(s.Close(), os.Rename(shelf, shelf+".away")))
+		for _, location := range []string{next, ""} {
+			s = open(t, Options{DataDir: dir, Cluster: "c", Archive: location})
+			log.append(t, s, 10)
+			must(t, s.tend(t.Context()))
+			wantError(t, s.Health(), "shelf/c has lost records @1 to @35")
+			must(t, s.Close())
+		}
+		wantError(t, openSource(t, dir, SourceOptions{}).Check(t.Context()), "has lost records")
+
+		s = open(t, Options{DataDir: dir, Cluster: "c"})
+		must(t, errors.Join(os.Rename(shelf+".away", shelf), s.tend(t.Context()), s.Health(), s.Close()))
+		remove(t, shelf)
+		source := openSource(t, dir, SourceOptions{})
+		log.expect(t, source, 1)
+		must(t, source.Check(t.Context()))
+	}
+}
+
+func TestALogWhosePlacesAreForgottenIsNotGuessedAt(t *testing.T) {
+	for _, harm := range []func(string) error{os.Remove, func(path string) error { return os.Truncate(path, 0) }} {
+		options, log := Options{DataDir: t.TempDir(), Cluster: "c", Archive: t.TempDir()}, &scribe{baseEvery: 10}
+		s := open(t, options)
+		log.append(t, s, 25)
+		must(t, errors.Join(s.Close(), harm(s.dir.placesFile())))
+		_, err := Open(t.Context(), Options{DataDir: options.DataDir, Cluster: "c"})
+		wantError(t, err, "--archive off")
+		log.expect(t, open(t, options), 1)
+	}
+}
+
+func TestAMistypedArchiveIsNoDirectory(t *testing.T) {
+	for _, location := range []string{"gs://b/p", "s3:/b/p", "~/x"} {
+		wantError(t, Options{DataDir: t.TempDir(), Archive: location}.Check(), "is no path")
 	}
 }
 

@@ -105,7 +105,7 @@ func (r *repair) run(ctx context.Context) (err error) {
 	if found.First <= found.Last {
 		first = earliest(first, found.First)
 	}
-	lost, err := r.findLoss(ctx, r.held)
+	lost, err := r.findLoss(ctx)
 	if err != nil {
 		return err
 	} else if lost != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"github.com/tidelog/tidelog/adapters/archive"
 	"github.com/tidelog/tidelog/adapters/internal/chain"
 	"github.com/tidelog/tidelog/adapters/jetstream"
 	"github.com/tidelog/tidelog/events"
@@ -68,8 +69,8 @@ func (s *stopped) listArchives(
 	if err := s.list(ctx, log); err != nil {
 		log.Warn().Err(err).Msg("the archive is out of reach, so history starts later")
 	}
-	if listed := s.archive.Listed(); len(without(where.Held, listed)) > 0 {
-		s.lost = &loss{ranges: without(where.Held, listed), where: s.archive.Location()}
+	s.lost = s.lossOf(where, s.archive.Listed(), (*archive.Writer).Listed)
+	if s.lost != nil {
 		log.Warn().Msg(s.lost.Error())
 	}
 	s.first, archived = s.archiveBounds(ctx)

@@ -139,7 +139,7 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 }
 
 func (s *Store) explainDamage(ctx context.Context, damage error) error {
-	if lost, _ := s.findLoss(ctx, s.held); s.away(lost) {
+	if lost, _ := s.findLoss(ctx); s.away(lost) {
 		return fmt.Errorf("%w, and %w: mount or restore the archive; "+
 			"if it is gone for good, `tidelog repair` carries on without it", damage, lost)
 	}
@@ -170,9 +170,9 @@ func (s *Store) connect(ctx context.Context, options Options, rivalAlive error) 
 	if s.lockFile, err = os.Stat(s.dir.lockFile()); err != nil {
 		return err
 	}
-	last, err := s.dir.readPlaces()
+	last, err := options.lastPlaces()
 	if err != nil {
-		s.log.Warn().Err(err).Msg("where the log was kept is not known")
+		return err
 	}
 	last.ID = cmp.Or(last.ID, rand.Text())
 	if s.options, s.places, err = options.completedBy(last); err != nil {
@@ -344,7 +344,7 @@ func (s *Store) shipTail() error {
 		return s.tend(ctx)
 	case errors.Is(err, ErrDisplaced) && s.archive != s.local && s.lease == nil:
 		// The archive may be all that is left of the log.
-		if lost, err := s.findLoss(ctx, s.held); err != nil || lost != nil {
+		if lost, err := s.findLoss(ctx); err != nil || lost != nil {
 			return err
 		}
 		return s.archive.Ship(ctx, s)

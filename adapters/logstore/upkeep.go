@@ -182,6 +182,9 @@ func (s *Store) ship(ctx context.Context) (whole bool, err error) {
 	if err := s.archive.Ship(ctx, s); err != nil {
 		return false, err
 	}
+	if err := s.finishMove(ctx); err != nil {
+		return false, err
+	}
 	_, shipped, _ := s.archive.Bounds(ctx)
 	s.recent.dropThrough(shipped)
 	whole = lost == nil || s.mendable(lost)

@@ -60,7 +60,9 @@ type Options struct {
 	ConfigPath, KubeRay string
 	// Observe says that something else sizes the cluster.
 	Observe bool
-	Logger  zerolog.Logger
+	// CrashedIn is the data directory of a daemon that has crashed. Its last good config stands for a refused edit.
+	CrashedIn string
+	Logger    zerolog.Logger
 }
 
 // Open reads a cluster's config.

@@ -50,7 +50,7 @@ func openFile(options Options) (*fileCluster, error) {
 			return nil, errNoConfig
 		}
 	}
-	config, err := clusteryaml.Load(c.path, c.loading)
+	config, err := c.load(options.CrashedIn)
 	switch {
 	case err != nil && options.Observe && options.ConfigPath == "":
 		c.logger.Warn().Err(err).Msg("observing without a config")
@@ -64,6 +64,18 @@ func openFile(options Options) (*fileCluster, error) {
 	c.config.Store(config)
 	c.publish(config, config.Policy)
 	return c, nil
+}
+
+func (c *fileCluster) load(crashedIn string) (*clusteryaml.Config, error) {
+	config, err := clusteryaml.Load(c.path, c.loading)
+	if crashedIn == "" {
+		return config, err
+	}
+	last, lastErr := clusteryaml.Load(filepath.Join(crashedIn, recipesDir, lastGood), c.loading)
+	if lastErr == nil && (err != nil || last.CheckSuccessor(config) != nil) {
+		return last, nil
+	}
+	return config, err
 }
 
 func (c *fileCluster) Settings() Settings { return *c.settings.Load() }

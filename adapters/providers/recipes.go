@@ -15,6 +15,9 @@ import (
 // mostRecipes bounds the cost of redacting.
 const mostRecipes = 32
 
+// A data directory keeps the recipe in force, and the file that it is from.
+const recipesDir, lastGood = "recipes", "cluster.yaml"
+
 // recipes are the latest configs of a cluster. A call or a node that began under an earlier one can still quote it.
 type recipes struct {
 	guard sync.Mutex
@@ -38,13 +41,13 @@ func (r *recipes) Redact(text string) string {
 // save leaves only this config's recipe in the data directory, where an operator can look up the hash that the log
 // names. The secrets of those that it removes are still redacted.
 func (r *recipes) save(dataDir string, config *clusteryaml.Config) error {
-	dir, name := filepath.Join(dataDir, "recipes"), config.Policy.RecipeHash+".json"
+	dir, name := filepath.Join(dataDir, recipesDir), config.Policy.RecipeHash+".json"
 	if err := os.Mkdir(dir, 0o700); err != nil && !errors.Is(err, os.ErrExist) {
 		return err
 	}
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
-		if entry.Name() == name {
+		if entry.Name() == name || entry.Name() == lastGood {
 			continue
 		}
 		path := filepath.Join(dir, entry.Name())
@@ -55,5 +58,6 @@ func (r *recipes) save(dataDir string, config *clusteryaml.Config) error {
 		}
 		err = errors.Join(err, os.Remove(path))
 	}
-	return errors.Join(err, files.Write(filepath.Join(dir, name), config.RecipeJSON(), 0o600))
+	return errors.Join(err, files.Write(filepath.Join(dir, name), config.RecipeJSON(), 0o600),
+		files.Write(filepath.Join(dir, lastGood), config.Text(), 0o600))
 }

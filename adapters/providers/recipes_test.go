@@ -28,7 +28,7 @@ func TestTheSecretsOfAnEarlierConfigStayRedacted(t *testing.T) {
 	if got := known.Redact("first7Secret, second7Secret"); got != "[redacted], [redacted]" {
 		t.Errorf("got %q", got)
 	}
-	if saved, _ := os.ReadDir(filepath.Join(dir, "recipes")); len(saved) != 1 {
+	if saved, _ := os.ReadDir(filepath.Join(dir, "recipes")); len(saved) != 2 {
 		t.Errorf("the recipes are %v", saved)
 	}
 }

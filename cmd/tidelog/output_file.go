@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"io"
 	"os"
 
@@ -28,6 +29,9 @@ func (o *outputFlag) isStdout() bool {
 
 // write leaves standard output to the content, if it goes there: the command's result then goes to standard error.
 func (o *outputFlag) write(command *cobra.Command, source string, content func(io.Writer) error) error {
+	if o.path == "" {
+		return usageError{errors.New("-o is empty: name a file, or - for standard output")}
+	}
 	if !o.isStdout() {
 		return files.Output(command.Context(), o.path, source, content)
 	}

@@ -95,7 +95,7 @@ func parseSize(text string) (int64, error) {
 	const least = 10 * humanize.MByte
 	size, err := humanize.ParseBytes(text)
 	switch {
-	case err != nil || size > 1<<62 || !strings.ContainsFunc(text, unicode.IsLetter):
+	case err != nil || size > 1<<62 || strings.Contains(text, ",") || !strings.ContainsFunc(text, unicode.IsLetter):
 		return 0, errors.New("write a size with its unit, such as 500MB or 2GiB")
 	case size < least:
 		return 0, fmt.Errorf("the least size is %s, as the oldest history is deleted beyond it", humanize.Bytes(least))

@@ -9,6 +9,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tidelog/tidelog/adapters/detach"
 	"github.com/tidelog/tidelog/adapters/locate"
 	"github.com/tidelog/tidelog/projections"
 	"github.com/tidelog/tidelog/replay/sim"
@@ -47,6 +48,9 @@ func newStatusCommand() *cobra.Command {
 			case *at != (projections.When{}):
 			case log.Daemon != nil:
 				status.Problems = slices.Insert(status.Problems, 0, log.Daemon.Problems...)
+			case log.DataDir != "" && detach.Supervised(log.DataDir):
+				status.Problems = slices.Insert(status.Problems, 0,
+					"no daemon is running: it crashed, and is being restarted; see "+detach.OutputPath(log.DataDir))
 			case log.DataDir != "" && status.Provider != sim.Provider:
 				status.Problems = slices.Insert(status.Problems, 0,
 					"no daemon is running, so this is the last state that was logged; `tidelog run` starts one")

@@ -3,6 +3,7 @@ package setup
 import (
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"runtime"
 	"slices"
@@ -69,6 +70,8 @@ func TestAContainerIsReplacedOnlyIfRayMayEnd(t *testing.T) {
 }
 
 func TestACutOffCommandThatHoldsRayCanBeSpared(t *testing.T) {
+	// Under nohup the session would inherit a deafness to hang-ups.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP)
 	if runtime.GOOS != "linux" {
 		t.Skip("sessions are read from /proc")
 	}

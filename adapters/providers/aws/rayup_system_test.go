@@ -3,6 +3,7 @@
 package aws_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -69,8 +70,8 @@ print("the worker says", ray.get(hold.remote()))`)
 	s.waitForNode(worker, "running", "min_workers")
 	s.waitForRayStatus("head", "first")
 	s.expectOneSetup(s.first)
-	if now := s.head.PIDs(t, "tidelog"); len(now) != 1 || now[0] == daemon[0] {
-		t.Errorf("the daemons were %v and are %v, want one new one", daemon, now)
+	if now := s.head.PIDs(t, "tidelog"); len(now) != 2 || slices.Contains(daemon, now[0]) || slices.Contains(daemon, now[1]) {
+		t.Errorf("the daemons were %v and are %v, want a new one and its supervisor", daemon, now)
 	}
 	s.waitForNode(broken, "terminated", "setup_failed")
 

@@ -175,6 +175,10 @@ func deletedArchive(s *site) {
 		s.Errorf("the trim was not logged: %s", first.Output())
 	}
 	daemon := s.start()
+	segments, _ := filepath.Glob(filepath.Join(s.dir, "archive", "*.tlog"))
+	must(s, os.Truncate(segments[0], 0))
+	s.says("NODE", "status")
+	s.refuses("restore the file", "status", "--check")
 	must(s, os.RemoveAll(filepath.Join(s.dir, "archive")))
 	s.refuses("has lost records @1 to", "status", "--check")
 	daemon.Stop(s)

@@ -19,6 +19,7 @@ import (
 
 	"github.com/tidelog/tidelog/adapters/control"
 	"github.com/tidelog/tidelog/adapters/internal/testing/testbed"
+	"github.com/tidelog/tidelog/adapters/logstore"
 	"github.com/tidelog/tidelog/events"
 )
 
@@ -26,7 +27,7 @@ func TestMishapsOfTheProcess(t *testing.T) {
 	eachAlone(t, map[string]func(*site){
 		"unread_output": unreadOutput, "crash": crash, "rotation": rotation, "stopped_process": stoppedProcess,
 		"hung_disk": hungDisk, "deleted_socket": deletedSocket, "displaced_directory": displacedDirectory,
-		"names": names, "signals": signals,
+		"names": names, "crash_after_a_refused_edit": crashAfterARefusedEdit, "signals": signals,
 	})
 }
 
@@ -77,6 +78,31 @@ func crash(s *site) {
 	must(s, syscall.Kill(s.detach(), syscall.SIGKILL))
 	s.says("", "stop")
 	s.awaitNoProcess()
+}
+
+func crashAfterARefusedEdit(s *site) {
+	s.other().start("--archive", s.path("foreign")).Stop(s)
+	s.detach()
+	must(s, os.Remove(filepath.Join(s.dir, "daemon.log")))
+	for round, edit := range []struct{ settings, problem string }{
+		{"archive: [", "an edit to the config was refused"},
+		{"archive: " + s.path("foreign"), "the archive that the config names is not used"},
+	} {
+		s.configure(edit.settings, 0)
+		s.await(edit.problem, "status")
+		s.await("Resumed", "resume")
+		pid, _ := logstore.Holder(s.dir)
+		must(s, syscall.Kill(pid, syscall.SIGKILL))
+		testbed.Wait(s, "the daemon to come back", func() bool {
+			story, _ := s.try("timeline")
+			return strings.Count(story, "after a crash") > round
+		})
+		s.await("Resumed", "resume")
+		s.await(edit.problem, "status")
+	}
+	if printed, _ := os.ReadFile(filepath.Join(s.dir, "daemon.log")); !bytes.Contains(printed, []byte("has crashed")) {
+		s.Errorf("the deleted daemon.log was not made again:\n%s", printed)
+	}
 }
 
 func (s *site) awaitNoProcess() {

@@ -11,6 +11,9 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
+// roomForAStep is far more than a step with an operator's request takes.
+const roomForAStep = 64 << 10
+
 // controlled is a daemon as its control socket sees it.
 type controlled struct{ *Daemon }
 
@@ -25,6 +28,9 @@ func (d controlled) Health(ctx context.Context, thorough bool) control.Health {
 		health.Metrics = *address
 	}
 	if log := d.log.Load(); log != nil && thorough {
+		if err := log.CanAppend(roomForAStep); err != nil && len(health.Problems) == 0 {
+			health.Problems = []string{"the log cannot be written: " + err.Error()}
+		}
 		health.Problems = append(health.Problems, d.historyProblems(log.Examine(ctx))...)
 	}
 	return health
@@ -52,7 +58,7 @@ func (d controlled) Loop() (*dispatch.Loop, error) {
 	if problems := d.loopProblems(); len(problems) > 0 {
 		return nil, errors.New("nothing was done, as " + problems[0])
 	}
-	if err := log.CanAppend(events.MaxRecordSize / 16); err != nil {
+	if err := log.CanAppend(roomForAStep); err != nil {
 		return nil, fmt.Errorf("nothing was done, as the log cannot be written: %w", err)
 	}
 	return loop, nil

@@ -62,6 +62,7 @@ type Daemon struct {
 func New(ctx context.Context, options Options) (*Daemon, error) {
 	cluster, err := providers.Open(ctx, providers.Options{
 		ConfigPath: options.ConfigPath, KubeRay: options.KubeRay, Observe: options.Observe, Logger: options.Logger,
+		CrashedIn: os.Getenv(detach.DataDirVariable),
 	})
 	if err != nil {
 		return nil, err
@@ -76,8 +77,12 @@ func New(ctx context.Context, options Options) (*Daemon, error) {
 			return nil, err
 		}
 	}
-	archive := settings.Log.Archive
-	return &Daemon{options: options, cluster: cluster, archive: archive, wantedArchive: archive}, nil
+	d := &Daemon{options: options, cluster: cluster}
+	// After a crash the setting may be an edit that was refused, and the remembered archive then stays.
+	if os.Getenv(detach.CrashVariable) == "" {
+		d.archive = settings.Log.Archive
+	}
+	return d, nil
 }
 
 // DataDir returns the data directory.
@@ -86,7 +91,9 @@ func (d *Daemon) DataDir() string { return d.options.Store.DataDir }
 // CheckSuccession finds what it can of the faults that would keep this daemon from starting, while the one that it
 // is to replace still runs.
 func (d *Daemon) CheckSuccession(ctx context.Context) error {
-	if err := d.options.Store.Check(); err != nil {
+	options := d.options.Store
+	options.ArchiveSetting = d.archive
+	if err := options.Check(); err != nil {
 		return err
 	}
 	return d.checkMetricsAddress(ctx)
