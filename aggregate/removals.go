@@ -85,18 +85,24 @@ func (s *State) drainRefused(node *Node, answer *events.DrainAnswered) {
 }
 
 // failsToStart reports whether removing the node for this reason counts as a failure of its type.
-func (n *Node) failsToStart(reason events.RemovalReason) bool {
+func (s *State) failsToStart(n *Node, reason events.RemovalReason) bool {
 	switch reason {
-	case events.RemovedSetupFailed, events.RemovedStartTimeout, events.RemovedVanished, events.RemovedPreempted:
+	case events.RemovedSetupFailed, events.RemovedStartTimeout, events.RemovedVanished:
 		return n.Phase.Starting()
+	case events.RemovedPreempted:
+		return n.Phase.Starting() && !s.firstPolicy
 	case events.RemovedReplaced:
 		return n.Phase.Starting() && !n.Troubled.IsZero()
+	case events.RemovedNotNeeded:
+		// No plan counts on a blocked node, so it is unneeded even while its work still waits.
+		blocked := !n.Troubled.IsZero() && s.is.Now.Fresh-n.Troubled.Fresh >= s.Policy().BlockedTimeout
+		return n.Phase.Starting() && blocked && !s.firstPolicy
 	}
 	return false
 }
 
 func (s *State) terminate(node *Node, reason events.RemovalReason) {
-	if node.failsToStart(reason) && (reason != events.RemovedPreempted || !s.firstPolicy) {
+	if s.failsToStart(node, reason) {
 		s.failedToStart(node, reason)
 	}
 	s.beginRemoval(node, reason)

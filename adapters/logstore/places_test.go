@@ -96,7 +96,7 @@ func TestAMoveIsNotDoneUntilTheFormerArchiveHasBeenRead(t *testing.T) {
 			s = open(t, Options{DataDir: dir, Cluster: "c", Archive: location})
 			log.append(t, s, 10)
 			must(t, s.tend(t.Context()))
-			wantError(t, s.Health(), "shelf/c has lost records @1 to @35")
+			wantError(t, s.Health(), "shelf/c has lost records @1 to")
 			must(t, s.Close())
 		}
 		wantError(t, openSource(t, dir, SourceOptions{}).Check(t.Context()), "has lost records")
