@@ -44,8 +44,9 @@ type Provider struct {
 }
 
 const (
-	// KubeRay and ReadOnly are the names that a policy also gets without a cluster file.
-	KubeRay  = "kuberay"
+	// KubeRay is the provider of a RayCluster.
+	KubeRay = "kuberay"
+	// ReadOnly is the provider of a cluster that is only watched.
 	ReadOnly = "readonly"
 	// DefaultMaxWorkers is Ray's limit for a file that sets none.
 	DefaultMaxWorkers = 2
