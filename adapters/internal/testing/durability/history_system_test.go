@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"syscall"
 	"testing"
@@ -78,18 +79,31 @@ func secondDaemonOnS3(s *site) {
 		return err == nil && reply.Body.Close() == nil && reply.StatusCode == http.StatusOK
 	})
 	s.configure("archive: s3://logs/ray", 0)
-	first := s.start()
-	s.other().refusesToRun(fmt.Sprint("pid ", first.PID()))
+	// Of two that start together, one refuses before it has logged anything.
+	sites := []*site{s, s.other()}
+	var daemons []*testbed.Process
+	for _, each := range sites {
+		daemons = append(daemons, testbed.Start(s, exec.Command(testbed.Binary(s), each.runArgs()...)))
+	}
+	testbed.Wait(s, "one to refuse", func() bool { return daemons[0].Exited() || daemons[1].Exited() })
+	if daemons[0].Exited() {
+		slices.Reverse(sites)
+		slices.Reverse(daemons)
+	}
+	s, second, first := sites[0], sites[1], daemons[0]
+	if said := daemons[1].Output(); !strings.Contains(said, fmt.Sprint("pid ", first.PID())) || strings.Contains(said, "ready") {
+		s.Fatalf("the other said: %s", said)
+	}
 	s.awaitHealth()
 
 	// One that is silent for the whole term loses the archive, and does not act when it wakes.
 	must(s, syscall.Kill(first.PID(), syscall.SIGSTOP))
-	s.other().start()
+	second.start()
 	must(s, syscall.Kill(first.PID(), syscall.SIGCONT))
 	if status := first.Wait(s); status != 1 || !strings.Contains(first.Output(), "another daemon writes the archive") {
 		s.Errorf("the first daemon exited with %d: %s", status, first.Output())
 	}
-	s.other().awaitHealth()
+	second.awaitHealth()
 }
 
 func (s *site) expectIn(archive string, whys ...string) {

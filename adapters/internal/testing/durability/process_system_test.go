@@ -12,6 +12,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -27,7 +28,8 @@ func TestMishapsOfTheProcess(t *testing.T) {
 	eachAlone(t, map[string]func(*site){
 		"unread_output": unreadOutput, "crash": crash, "rotation": rotation, "stopped_process": stoppedProcess,
 		"hung_disk": hungDisk, "deleted_socket": deletedSocket, "displaced_directory": displacedDirectory,
-		"names": names, "crash_after_a_refused_edit": crashAfterARefusedEdit, "signals": signals,
+		"names": names, "stop_between_daemons": stopBetweenDaemons,
+		"crash_after_a_refused_edit": crashAfterARefusedEdit, "signals": signals,
 	})
 }
 
@@ -103,6 +105,25 @@ func crashAfterARefusedEdit(s *site) {
 	if printed, _ := os.ReadFile(filepath.Join(s.dir, "daemon.log")); !bytes.Contains(printed, []byte("has crashed")) {
 		s.Errorf("the deleted daemon.log was not made again:\n%s", printed)
 	}
+}
+
+func stopBetweenDaemons(s *site) {
+	s.Setenv("XDG_STATE_HOME", s.home)
+	s.dir = s.path("tidelog/long-stopped")
+	s.start().Stop(s)
+	s.dir = s.path("tidelog/site")
+	pid := s.detach()
+	ticket, err := os.ReadFile(filepath.Join(s.dir, "supervisor"))
+	must(s, err)
+	supervisor, err := strconv.Atoi(string(ticket))
+	must(s, errors.Join(err, syscall.Kill(supervisor, syscall.SIGSTOP), syscall.Kill(pid, syscall.SIGKILL)))
+	s.await("it crashed", "status")
+	// Of two clusters it picks the one that has a supervisor, and names that when it does not end.
+	if _, err := testbed.Try(s, "stop"); err == nil || !strings.Contains(err.Error(), fmt.Sprint("pid ", supervisor)) {
+		s.Errorf("stop gave %v", err)
+	}
+	must(s, syscall.Kill(supervisor, syscall.SIGCONT))
+	s.awaitNoProcess()
 }
 
 func (s *site) awaitNoProcess() {
