@@ -28,7 +28,11 @@ func interruptNudge(t *testing.T, gcs *fakegcs.Server, r *rig, node string, befo
 		held, _ := r.Nudge(ctx, node, someScraps)
 		done <- held
 	}()
-	testbed.Wait(t, "the raylet to refuse a piece", func() bool { return gcs.Calls()[raypb.PrepareBundle] == 4 })
+	asked := 0
+	testbed.Wait(t, "the raylet to refuse a piece", func() bool {
+		asked += gcs.Calls()[raypb.PrepareBundle]
+		return asked == 4
+	})
 	expect(t, "reserved", gcs.Bundles(node), 3)
 	before()
 	cancel()
