@@ -40,6 +40,12 @@ type Cluster struct {
 	OwnAddress string `cbor:"16,keyasint,omitempty"`
 	// OmittedDemands counts those that Ray reports and the log has no room for.
 	OmittedDemands int `cbor:"17,keyasint,omitempty"`
+	// LastJobEndMS is the latest end of a logged job of the current head, as Unix time in milliseconds.
+	LastJobEndMS int64 `cbor:"18,keyasint,omitempty"`
+	// Repriced is a moment since which no price has changed. A checkpoint of policy version 1 lacks it.
+	Repriced Moment `cbor:"19,keyasint,omitzero"`
+	// RivalLeft is when the other autoscaler went, while there has been none since.
+	RivalLeft Moment `cbor:"20,keyasint,omitzero"`
 }
 
 // ViewState is how recently Ray or the provider was read.
@@ -106,7 +112,10 @@ func (s *State) applyToCluster(event events.Event) {
 	case *events.DemandOmitted:
 		cluster.OmittedDemands = e.Count
 	case *events.RivalChanged:
+		s.mark(&cluster.RivalLeft, e.Rival == "")
 		cluster.Rival = e.Rival
+	case *events.JobsChanged:
+		s.jobsChanged(e)
 	case *events.RayIdentified:
 		cluster.Foreign = e.Doubt
 		if e.Doubt == "" {
@@ -168,6 +177,12 @@ func (s *State) configChanged(policy events.Policy) {
 	earlier := s.is.Policy
 	s.is.Policy = policy
 	s.is.Cluster.Configured, s.is.Cluster.ConfigError = s.is.Now, ""
+	samePrice := func(a, b events.NodeType) bool {
+		return a.Name == b.Name && a.PricePerHour == b.PricePerHour && a.Free == b.Free
+	}
+	if s.is.Cluster.Repriced.IsZero() || !slices.EqualFunc(earlier.Types, policy.Types, samePrice) {
+		s.is.Cluster.Repriced = s.is.Now
+	}
 	for i := range policy.Types {
 		if before := earlier.Type(policy.Types[i].Name); before != nil {
 			s.typeEdited(&earlier, before, &policy.Types[i])

@@ -32,6 +32,8 @@ type Waiting struct {
 	// Nudges counts the decisions that nudged nodes for it since it last moved, and Nudged is the latest.
 	Nudges int    `cbor:"13,keyasint,omitempty"`
 	Nudged Moment `cbor:"14,keyasint,omitzero"`
+	// Waiters say whose it is, as far as Ray's tables tell.
+	Waiters []events.Holder `cbor:"15,keyasint,omitempty"`
 }
 
 // ShortfallSample is an [events.Shortfall], which holds from the view of Ray read at log time At.

@@ -43,6 +43,8 @@ func (s *State) Apply(event events.Event) {
 		s.demandChanged(e)
 	case *events.DemandVerdict:
 		s.onDemand(e.Demand, func(w *Waiting) { s.demandVerdict(w, e) })
+	case *events.WaitersChanged:
+		s.onDemand(e.Demand, func(w *Waiting) { w.Waiters = e.Waiters })
 	case *events.Shortfall:
 		s.onDemand(e.Demand, func(w *Waiting) { s.shortfall(w, e) })
 	case *events.Fit:

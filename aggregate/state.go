@@ -67,6 +67,7 @@ type stored struct {
 	Launches []*Launch    `cbor:"8,keyasint,omitempty"`
 	Types    []*TypeState `cbor:"9,keyasint,omitempty"`
 	Demands  []*Waiting   `cbor:"10,keyasint,omitempty"`
+	Jobs     []events.Job `cbor:"11,keyasint,omitempty"`
 }
 
 // New returns the state before a log's first commit.

@@ -79,6 +79,8 @@ type Instance struct {
 	StartedMS int64 `cbor:"11,keyasint,omitempty" json:"started_ms,omitempty"`
 	// Delisted means that the config no longer lists this host. It may still be running work.
 	Delisted bool `cbor:"12,keyasint,omitempty" json:"delisted,omitempty"`
+	// EndedMS is when a failed or gone instance ended by the provider's account, in the same form as StartedMS.
+	EndedMS int64 `cbor:"13,keyasint,omitempty" json:"ended_ms,omitempty"`
 }
 
 // InstanceSeen gives a node its instance, or reports a change in it.

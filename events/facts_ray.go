@@ -139,7 +139,18 @@ type Holder struct {
 	Bytes int64 `cbor:"9,keyasint,omitempty" json:"bytes,omitempty"`
 	// Owned says that the actors or objects are in use elsewhere, and would end with their owner on this node.
 	Owned bool `cbor:"10,keyasint,omitempty" json:"owned,omitempty"`
+	// Namespace is that of a named actor or group. ID is Ray's id of a group, or of a detached actor without a name.
+	Namespace string `cbor:"11,keyasint,omitempty" json:"namespace,omitempty"`
+	ID        string `cbor:"12,keyasint,omitempty" json:"id,omitempty"`
+	// App is the Serve application that it belongs to, or [ServeItself].
+	App string `cbor:"13,keyasint,omitempty" json:"app,omitempty"`
+	// Resources are what each actor or task reserves, or all of a group's bundles on the node.
+	// What runs inside a group has none of its own.
+	Resources Resources `cbor:"14,keyasint,omitempty" json:"resources,omitempty"`
 }
+
+// ServeItself is the application of Serve's controller and proxies.
+const ServeItself = "(serve)"
 
 // HoldersChanged replaces the list of what holds a node.
 type HoldersChanged struct {

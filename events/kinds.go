@@ -55,6 +55,8 @@ var kinds = []Kind{
 	kind[RayIdentified](18, "ray_identified", ClassFact),
 	kind[Nudged](19, "nudged", ClassFact),
 	kind[DemandOmitted](20, "demand_omitted", ClassFact),
+	kind[JobsChanged](21, "jobs_changed", ClassFact),
+	kind[WaitersChanged](22, "waiters_changed", ClassFact),
 
 	kind[InstanceSeen](30, "instance_seen", ClassFact),
 	kind[InstanceMissing](31, "instance_missing", ClassFact),

@@ -63,6 +63,8 @@ type Policy struct {
 	OverLimitGrace *time.Duration `cbor:"31,keyasint,omitempty" json:"over_limit_grace_ns,omitempty"`
 	// RayPort is the port at which the workers' start commands look for the head, or 0 if they do not say.
 	RayPort int `cbor:"32,keyasint,omitempty" json:"ray_port,omitempty"`
+	// JobMetadataKeys are the keys of a job's metadata that are logged.
+	JobMetadataKeys []string `cbor:"33,keyasint,omitempty" json:"job_metadata_keys,omitempty"`
 }
 
 // NodeType is one entry of available_node_types.
@@ -120,6 +122,7 @@ func DefaultPolicy() Policy {
 		MaxLaunchBatch:        100,
 		MaxConcurrentLaunches: Unlimited,
 		MaxConcurrentUpdates:  100,
+		JobMetadataKeys:       []string{"team", "user", "owner", "project"},
 	}
 }
 

@@ -45,15 +45,24 @@ type table struct {
 	trouble string
 }
 
-// tally counts alike holders, by their node's id in hex. The keys have no count.
-type tally map[string]map[events.Holder]int
+// alike has holders by all that they say except their count.
+type alike map[string]events.Holder
+
+func (a alike) add(holder events.Holder, count int) {
+	key := fmt.Sprintf("%#v", holder)
+	holder.Count = a[key].Count + count
+	a[key] = holder
+}
+
+// tally counts alike holders, by their node's id in hex.
+type tally map[string]alike
 
 func (t tally) add(nodeID []byte, holder events.Holder) {
 	id := hex.EncodeToString(nodeID)
 	if t[id] == nil {
-		t[id] = map[events.Holder]int{}
+		t[id] = alike{}
 	}
-	t[id][holder]++
+	t[id].add(holder, 1)
 }
 
 // Holders says what holds each living node. It fails if the jobs cannot be read, since a driver must not
@@ -141,8 +150,7 @@ func (t *holderTables) holdersOf(node *dispatch.RayNode, jobs *jobs, owned []eve
 		}
 	} else {
 		for i := range t.tables {
-			for holder, count := range t.tables[i].rows[node.RayID] {
-				holder.Count = count
+			for _, holder := range t.tables[i].rows[node.RayID] {
 				holders = append(holders, jobs.withEnd(holder))
 			}
 		}

@@ -52,7 +52,7 @@ func (t *holderTables) possibleOwners(jobs *jobs) map[string]bool {
 		}
 	}
 	for _, holders := range actors.rows {
-		for holder := range holders {
+		for _, holder := range holders {
 			owners[holder.Job] = true
 		}
 	}

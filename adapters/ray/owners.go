@@ -3,6 +3,7 @@ package ray
 import (
 	"context"
 	"encoding/hex"
+	"maps"
 	"slices"
 
 	"github.com/tidelog/tidelog/adapters/internal/raypb"
@@ -18,16 +19,14 @@ type elsewhere struct {
 // ownedBy lists what would be lost on other nodes if these workers ended. Placement groups and detached
 // actors do not depend on the worker that made them.
 func ownedBy(rayID string, workers []*raypb.RayletStats_Worker, elsewhere elsewhere) ([]events.Holder, error) {
-	counts := map[events.Holder]int{}
+	counts := alike{}
 	// A worker still counts an actor that has died, for as long as anyone has its handle. So the table decides.
 	if slices.ContainsFunc(workers, func(worker *raypb.RayletStats_Worker) bool { return worker.OwnedActors > 0 }) {
 		actors, err := elsewhere.actors()
 		if err != nil {
 			return nil, err
 		}
-		for holder, count := range actors[rayID] {
-			counts[holder] = count
-		}
+		maps.Copy(counts, actors[rayID])
 	}
 	ownsActors := len(counts) > 0
 	for _, worker := range workers {
@@ -38,14 +37,14 @@ func ownedBy(rayID string, workers []*raypb.RayletStats_Worker, elsewhere elsewh
 		}
 		// An unfinished task counts as its result. It ends with its owner, though nobody may wait for it.
 		if count := max(tasks, objectsInUse(rayID, worker, elsewhere)); count > 0 {
-			counts[events.Holder{Kind: events.HolderObjects, Job: hex.EncodeToString(worker.JobId)}] += count
+			counts.add(events.Holder{Kind: events.HolderObjects, Job: hex.EncodeToString(worker.JobId)}, count)
 		}
 	}
 	var owned []events.Holder
-	for holder, count := range counts {
-		holder.Owned, holder.Count = true, count
+	for _, holder := range counts {
+		holder.Owned = true
 		if holder.Kind == events.HolderObjects {
-			holder.Count = int(rounded(int64(count)))
+			holder.Count = int(rounded(int64(holder.Count)))
 		}
 		owned = append(owned, holder)
 	}

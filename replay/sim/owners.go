@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"reflect"
 	"slices"
 	"time"
 
@@ -73,7 +74,7 @@ func (r *ray) ownedBy(l *life, age time.Duration) (holders []events.Holder) {
 		holder.Owned = true
 		at := slices.IndexFunc(holders, func(other events.Holder) bool {
 			other.Count = 0
-			return other == holder
+			return reflect.DeepEqual(other, holder)
 		})
 		if at < 0 {
 			at, holders = len(holders), append(holders, holder)

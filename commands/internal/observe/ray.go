@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"reflect"
 	"slices"
 	"time"
 
@@ -183,5 +184,5 @@ func sameHolder(a, b events.Holder) bool {
 	if a.Kind == events.HolderTask {
 		a.Count = b.Count
 	}
-	return a == b
+	return reflect.DeepEqual(a, b)
 }

@@ -1,0 +1,40 @@
+package aggregate
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+// Jobs returns the current head's jobs that run, or that still hold or await something, sorted by id.
+func (s *State) Jobs() []events.Job { return s.is.Jobs }
+
+// Job returns one of [State.Jobs]. Of any other, only the id is known.
+func (s *State) Job(id string) events.Job {
+	if at, found := s.findJob(id); found {
+		return s.is.Jobs[at]
+	}
+	return events.Job{ID: id}
+}
+
+func (s *State) findJob(id string) (int, bool) {
+	byID := func(job events.Job, id string) int { return strings.Compare(job.ID, id) }
+	return slices.BinarySearchFunc(s.is.Jobs, id, byID)
+}
+
+func (s *State) jobsChanged(changed *events.JobsChanged) {
+	for _, job := range changed.Set {
+		at, found := s.findJob(job.ID)
+		if !found {
+			s.is.Jobs = slices.Insert(s.is.Jobs, at, job)
+		}
+		s.is.Jobs[at] = job
+		s.is.Cluster.LastJobEndMS = max(s.is.Cluster.LastJobEndMS, job.EndedMS)
+	}
+	for _, id := range changed.Gone {
+		if at, found := s.findJob(id); found {
+			s.is.Jobs = slices.Delete(s.is.Jobs, at, at+1)
+		}
+	}
+}
