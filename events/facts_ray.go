@@ -1,6 +1,9 @@
 package events
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // RayClusterChanged reports a Ray head that is new to the log. It knows none of the earlier nodes.
 type RayClusterChanged struct {
@@ -143,10 +146,19 @@ type Holder struct {
 	Namespace string `cbor:"11,keyasint,omitempty" json:"namespace,omitempty"`
 	ID        string `cbor:"12,keyasint,omitempty" json:"id,omitempty"`
 	// App is the Serve application that it belongs to, or [ServeItself].
+	// Serve outlives the job that started it, so what has an App is never JobEnded.
 	App string `cbor:"13,keyasint,omitempty" json:"app,omitempty"`
 	// Resources are what each actor or task reserves, or all of a group's bundles on the node.
 	// What runs inside a group has none of its own.
 	Resources Resources `cbor:"14,keyasint,omitempty" json:"resources,omitempty"`
+}
+
+// Alike reports whether two holders differ in nothing but their counts.
+func (h Holder) Alike(other Holder) bool {
+	return h.Kind == other.Kind && h.Name == other.Name && h.Class == other.Class && h.Job == other.Job &&
+		h.JobEnded == other.JobEnded && h.JobEndedMS == other.JobEndedMS && h.Detached == other.Detached &&
+		h.Bytes == other.Bytes && h.Owned == other.Owned && h.Namespace == other.Namespace && h.ID == other.ID &&
+		h.App == other.App && slices.Equal(h.Resources, other.Resources)
 }
 
 // ServeItself is the application of Serve's controller and proxies.

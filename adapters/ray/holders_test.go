@@ -3,7 +3,6 @@ package ray
 import (
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -137,8 +136,6 @@ func TestTheLoadOfHoldersIsBounded(t *testing.T) {
 	}
 	expect(t, "raylets asked in each call", asked, []int{maxRaylets, maxRaylets, 1, 0})
 	for id, holders := range r.holdersNow() {
-		if !slices.Equal(holders, []events.Holder{{Kind: events.HolderObjects, Bytes: 1000, Count: 1}}) {
-			t.Errorf("%s is held by %+v", id, holders)
-		}
+		expect(t, "the holders of "+id, holders, []events.Holder{{Kind: events.HolderObjects, Bytes: 1000, Count: 1}})
 	}
 }

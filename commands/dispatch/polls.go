@@ -68,7 +68,7 @@ func (l *Loop) startPolls() time.Duration {
 	cluster := l.state.Cluster()
 	poll(&l.ray, now >= l.balk.until, l.pollRay)
 	poll(&l.provider, l.options.Provider != nil, l.pollProvider)
-	poll(&l.holders, cluster.Ray.Seen && len(l.state.Nodes()) > 1, l.pollHolders)
+	poll(&l.holders, cluster.Ray.Seen, l.pollHolders)
 	poll(&l.reporting.poller, cluster.Ray.Seen && l.mayReport(), l.report)
 	if now < l.balk.until {
 		next = min(next, l.balk.until)
@@ -153,17 +153,27 @@ func (l *Loop) pollProvider() {
 func (l *Loop) pollHolders() {
 	began := l.now()
 	l.start(3*rayTimeout, func(ctx context.Context) func() {
-		holders, err := l.options.Ray.Holders(ctx)
+		note, err := l.readHolders(ctx)
 		ended := l.now()
 		return func() {
 			pause := max(shortestHoldersPause, 2*l.options.RayInterval, holdersPauseFactor*l.holders.cost(ended-began))
 			l.holders.busy, l.holders.next = false, ended+min(pause, longestHoldersPause)
 			// A drain checks for drivers and owners itself, so after an error the last ones stand.
 			if err == nil {
-				l.observer.Holders(holders)
+				note()
 			}
 		}
 	})
+}
+
+// readHolders returns the function that notes its answer, for the loop's goroutine to call.
+func (l *Loop) readHolders(ctx context.Context) (note func(), err error) {
+	if bookkeeper, ok := l.options.Ray.(Bookkeeper); ok {
+		work, err := bookkeeper.Work(ctx)
+		return func() { l.observer.Work(work) }, err
+	}
+	holders, err := l.options.Ray.Holders(ctx)
+	return func() { l.observer.Holders(holders) }, err
 }
 
 // noteViews adds the good reads that are not logged yet, if the step has other facts or they matter by

@@ -36,6 +36,15 @@ type Nudger interface {
 	Nudge(ctx context.Context, rayID string, nudge events.Nudge) (held bool, err error)
 }
 
+// Bookkeeper is a Ray that also knows its jobs, and whose work waits.
+type Bookkeeper interface {
+	// Work is called in place of Holders, and its answer includes that one's.
+	Work(ctx context.Context) (RayWork, error)
+}
+
+// RayWork is what runs and waits in a cluster, and whose it is. The loop never changes it.
+type RayWork = observe.Work
+
 // RayView is the cluster at one moment. The loop never changes it, so successive views may share memory.
 type RayView = observe.View
 

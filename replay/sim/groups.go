@@ -8,6 +8,8 @@ import (
 
 func (j *job) isGroup() bool { return j.Kind == events.HolderPlacementGroup }
 
+func (j *job) groupID() string { return j.Name + "-" + j.id }
+
 // placeGroup places all the bundles that a group lacks, or none.
 func (r *ray) placeGroup(j *job) {
 	var places []*life
@@ -43,7 +45,7 @@ func (r *ray) loseBundle(j *job) {
 			t.start++
 		}
 	}
-	if j.JobEnds == 0 {
+	if j.restarts() {
 		j.waiting, j.missing = 1, j.Count-len(j.running)
 		return
 	}

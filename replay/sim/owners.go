@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"reflect"
 	"slices"
 	"time"
 
@@ -22,6 +21,8 @@ func (w *work) checkOwns() error {
 		return errors.New("owns: kind: write actor or objects")
 	case w.Owns.Owns != nil || w.Owns.JobEnds != 0:
 		return errors.New("owns: what is owned ends with its owner, and takes neither owns nor job_ends")
+	case w.Owns.Job != "" || len(w.Owns.Metadata) > 0:
+		return errors.New("owns: what is owned belongs to its owner's job, and takes neither job nor metadata")
 	case max(1, w.Count)*min(w.Owns.Count, mostWork) > mostWork:
 		return fmt.Errorf("owns: count: all copies together may leave %d", mostWork)
 	}
@@ -38,8 +39,9 @@ func (w *work) names(name string) bool { return w != nil && (w.Name == name || w
 func (r *ray) leaveOwned(j *job, owner *life) {
 	owned := *j.Owns
 	owned.Name = cmp.Or(owned.Name, j.Name)
-	left := r.enqueue(owned)
-	left.owner, left.id = owner, j.id
+	owned.App = cmp.Or(owned.App, j.App)
+	left := r.enqueue(owned, j.run)
+	left.owner = owner
 	owner.left = append(slices.DeleteFunc(owner.left, func(each *job) bool { return !each.lives() }), left)
 }
 
@@ -72,10 +74,7 @@ func (r *ray) ownedBy(l *life, age time.Duration) (holders []events.Holder) {
 		}
 		holder := j.holder(r.world)
 		holder.Owned = true
-		at := slices.IndexFunc(holders, func(other events.Holder) bool {
-			other.Count = 0
-			return reflect.DeepEqual(other, holder)
-		})
+		at := slices.IndexFunc(holders, holder.Alike)
 		if at < 0 {
 			at, holders = len(holders), append(holders, holder)
 		}

@@ -28,6 +28,8 @@ type ray struct {
 	lives  []*life
 	deaths map[string]events.Death
 	jobs   []*job
+	// runs are Ray's job table.
+	runs []*rayJob
 	// requested is what request_resources asks for.
 	requested          []work
 	started, submitted int
@@ -79,6 +81,7 @@ func (r *ray) restart() {
 	for _, l := range slices.Clone(r.lives) {
 		r.stop(l)
 	}
+	r.runs = slices.DeleteFunc(r.runs, (*rayJob).over)
 	r.cluster++
 	r.head, r.lives, r.requested = r.newLife(headIP), nil, nil
 	r.head.Head, r.head.InstanceID, r.head.Type = true, headID, headID

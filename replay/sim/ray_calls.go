@@ -81,6 +81,10 @@ func (r *ray) Holders(ctx context.Context) (map[string][]events.Holder, error) {
 	if wrong, err := r.read(ctx); err != nil || wrong {
 		return nil, err
 	}
+	return r.holders(), nil
+}
+
+func (r *ray) holders() map[string][]events.Holder {
 	holders := map[string][]events.Holder{}
 	for _, l := range r.lives {
 		held := r.holdersOn(l)
@@ -91,7 +95,7 @@ func (r *ray) Holders(ctx context.Context) (map[string][]events.Holder, error) {
 			holders[l.RayID] = held
 		}
 	}
-	return holders, nil
+	return holders
 }
 
 // holdersOn lists the work on a node, drivers first.
@@ -107,6 +111,9 @@ func (r *ray) holdersOn(l *life) (holders []events.Holder) {
 			jobs, holders = slices.Insert(jobs, at, t.job), slices.Insert(holders, at, t.job.holder(r.world))
 		}
 		holders[at].Count++
+		if t.job.isGroup() && holders[at].Count > 1 {
+			holders[at].Resources = holders[at].Resources.Plus(t.job.takes)
+		}
 	}
 	return holders
 }
@@ -134,7 +141,8 @@ func (r *ray) Drain(ctx context.Context, request dispatch.DrainRequest) (dispatc
 	}
 	if r.strikes(taskRacesDrain, l.machine.Type) != nil {
 		// The task ends before the next view of Ray, so the daemon never sees it.
-		racer := &job{work: work{Name: "racer", Kind: events.HolderTask, Runs: span(rayCallTime / 2)}, id: "ffffffff"}
+		racer := &job{work: work{Name: "racer", Kind: events.HolderTask, Runs: span(rayCallTime / 2)}}
+		racer.run = &rayJob{id: "ffffffff"}
 		r.run(racer, []*life{l})
 	}
 	if !request.Evict {

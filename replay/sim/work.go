@@ -32,6 +32,13 @@ type work struct {
 	HideSelector bool `json:"hide_selector,omitzero"`
 	// Owns is what each copy leaves on another node when it has run. Its own node is then the owner.
 	Owns *work `json:"owns,omitzero"`
+	// Job is a submission id. All work with the same one is one Ray job, which has the Metadata of them all.
+	Job      string        `json:"job,omitzero"`
+	Metadata events.Labels `json:"metadata,omitzero"`
+	// App is the Serve application that it belongs to.
+	App string `json:"app,omitzero"`
+	// Namespace makes an actor a named one.
+	Namespace string `json:"namespace,omitzero"`
 
 	// selectors and patience are for work that comes from a log. After patience, copies that still wait are withdrawn.
 	selectors []events.Selector
@@ -58,6 +65,10 @@ func (w *work) check() error {
 		return errors.New("resources: Ray takes a fraction of one GPU, or a whole number of them")
 	case w.HideSelector && len(w.Selector) == 0:
 		return errors.New("hide_selector: there is no label_selector to hide")
+	case w.Namespace != "" && w.Kind != events.HolderActor && w.Kind != events.HolderPlacementGroup:
+		return errors.New("namespace: only an actor or a placement_group has one")
+	case w.Namespace != "" && w.Name == "":
+		return errors.New("namespace: only work with a name has one")
 	case w.Owns != nil:
 		return w.checkOwns()
 	}
@@ -79,7 +90,9 @@ func (w *work) shape() events.Shape {
 // A job is submitted work, and how far it has come.
 type job struct {
 	work
+	// id is its own, and run the Ray job that it is part of.
 	id    string
+	run   *rayJob
 	needs events.Shape
 	// waiting counts the copies without a node, or is 1 for a pending group.
 	// ghosts are placed and still reported as waiting.
@@ -124,36 +137,26 @@ func (j *job) shown() events.Shape {
 func (j *job) demand(count int) events.Demand {
 	if j.isGroup() {
 		return events.Demand{
-			Kind: events.DemandGroup, Count: 1, Group: j.Name + "-" + j.id, Strategy: cmp.Or(j.Strategy, events.Pack),
+			Kind: events.DemandGroup, Count: 1, Group: j.groupID(), Strategy: cmp.Or(j.Strategy, events.Pack),
 			Bundles: slices.Repeat([]events.Shape{j.shown()}, j.missing),
 		}
 	}
 	return events.Demand{Kind: events.DemandTasks, Shape: j.shown(), Count: count}
 }
 
-func (j *job) holder(w *world) events.Holder {
-	detached := j.JobEnds > 0 && !j.roams() && j.Kind != events.HolderTask
-	holder := events.Holder{Kind: j.Kind, Name: j.Name, Job: j.id, Bytes: j.Bytes, Detached: detached}
-	if j.Kind == events.HolderActor {
-		holder.Name, holder.Class = "", j.Name
-	}
-	if ended := j.submitted + time.Duration(j.JobEnds); j.JobEnds > 0 && w.clock.now >= ended {
-		holder.JobEnded, holder.JobEndedMS = true, w.start.Add(ended).UnixMilli()
-	}
-	return holder
-}
-
 func (r *ray) submit(w work) {
-	r.enqueue(w)
+	r.enqueue(w, nil)
 	r.schedule()
 }
 
-func (r *ray) enqueue(w work) *job {
+// enqueue adds work to a Ray job or, given none, to the one that it names or a new one.
+func (r *ray) enqueue(w work, run *rayJob) *job {
 	w.Kind, w.Count = cmp.Or(w.Kind, events.HolderTask), max(1, w.Count)
 	r.submitted++
 	j := &job{
 		work: w, id: fmt.Sprintf("%02x000000", r.submitted), needs: w.shape(), waiting: w.Count, submitted: r.clock.now,
 	}
+	r.join(j, run)
 	if j.isGroup() {
 		j.waiting, j.missing = 1, j.Count
 	}
@@ -195,7 +198,7 @@ func (r *ray) scheduleSoon() {
 
 // schedule places what waits, first come first served, on the first nodes with room.
 func (r *ray) schedule() {
-	r.jobs = slices.DeleteFunc(r.jobs, func(j *job) bool { return j.waiting+j.ghosts+len(j.running) == 0 })
+	r.dropFinished()
 	for _, j := range r.jobs {
 		if j.waiting > 0 && j.isGroup() {
 			r.placeGroup(j)
@@ -310,7 +313,7 @@ func (r *ray) interrupt(t *task) {
 		return
 	}
 	r.killed++
-	if !j.roams() && j.JobEnds == 0 {
+	if !j.roams() && j.restarts() {
 		j.waiting++
 	}
 }

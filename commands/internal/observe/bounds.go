@@ -13,8 +13,9 @@ import (
 const largestRecord = 256 << 10
 
 // Clip bounds an outside system's text.
-func Clip(text string) string {
-	const longest = 1000
+func Clip(text string) string { return clipTo(text, 1000) }
+
+func clipTo(text string, longest int) string {
 	if len(text) > longest {
 		return strings.ToValidUTF8(text[:longest], "") + "…"
 	}
@@ -36,15 +37,19 @@ func boundedLife(life events.Life) events.Life {
 	return life
 }
 
-// boundedResources keeps those that rules know by name, and as many others as fit.
 func boundedResources(resources events.Resources) events.Resources {
-	if sizeOfShape(events.Shape{Resources: resources}) <= largestRecord/2 {
+	return resourcesWithin(resources, largestRecord/2)
+}
+
+// resourcesWithin keeps those that rules know by name, and as many others as fit in so many bytes.
+func resourcesWithin(resources events.Resources, largest int) events.Resources {
+	if sizeOfShape(events.Shape{Resources: resources}) <= largest {
 		return resources
 	}
 	size := 0
 	return slices.DeleteFunc(slices.Clone(resources), func(each events.Resource) bool {
 		known := each.Name == events.CPU || each.Name == events.Memory || events.IsAccelerator(each.Name)
-		if more := 10 + len(each.Name); known || size+more <= largestRecord/2 {
+		if more := 10 + len(each.Name); known || size+more <= largest {
 			size += more
 			return false
 		}

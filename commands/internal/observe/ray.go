@@ -1,7 +1,6 @@
 package observe
 
 import (
-	"reflect"
 	"slices"
 	"time"
 
@@ -148,41 +147,4 @@ func guessType(policy *events.Policy, life events.Life) string {
 		name += "_" + gpus.String() + "gpu"
 	}
 	return name
-}
-
-// Holders notes how what holds the workers, by Ray id, differs from the state.
-func (o *Observer) Holders(byRayID map[string][]events.Holder) {
-	for _, node := range o.state.Nodes() {
-		if !node.Alive || node.Life.Head {
-			continue
-		}
-		var holders []events.Holder
-		for _, holder := range byRayID[node.Life.RayID] {
-			// Ray's tables lag, and a node that is idle can only host a driver or own something.
-			if node.Activity != events.Idle || holder.Kind == events.HolderDriver || holder.Owned {
-				holders = append(holders, holder)
-			}
-		}
-		o.HoldersOf(node, holders)
-	}
-}
-
-// HoldersOf notes what holds one node, if the log has something else.
-func (o *Observer) HoldersOf(node *aggregate.Node, holders []events.Holder) {
-	const mostHolders = 16
-	holders = slices.Clone(holders[:min(len(holders), mostHolders)])
-	for i := range holders {
-		holders[i].Name, holders[i].Class = Clip(holders[i].Name), Clip(holders[i].Class)
-	}
-	if !slices.EqualFunc(holders, node.Holders, sameHolder) {
-		o.note(&events.HoldersChanged{Node: node.ID, Holders: holders})
-	}
-}
-
-// sameHolder ignores how many copies of a task run, which changes by the second.
-func sameHolder(a, b events.Holder) bool {
-	if a.Kind == events.HolderTask {
-		a.Count = b.Count
-	}
-	return reflect.DeepEqual(a, b)
 }

@@ -1,0 +1,168 @@
+package sim
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tidelog/tidelog/commands/dispatch"
+	"github.com/tidelog/tidelog/events"
+)
+
+// mostJobsOver is how many jobs with no work left the head lists, which keeps a long story fast.
+const mostJobsOver = 100
+
+// A rayJob is a row of Ray's job table.
+type rayJob struct {
+	id, submission string
+	metadata       events.Labels
+	// ends is when it ends or ended, if ending says that this is known.
+	began, ends time.Duration
+	ending      bool
+	// unfinished counts its work that runs or waits, and toCome what the story has yet to submit.
+	unfinished, toCome int
+}
+
+func (run *rayJob) over() bool { return run.unfinished+run.toCome == 0 }
+
+func (run *rayJob) endBy(at time.Duration) {
+	if !run.ending || at < run.ends {
+		run.ends, run.ending = at, true
+	}
+}
+
+func (run *rayJob) row(w *world) events.Job {
+	row := events.Job{
+		ID: run.id, Submission: run.submission, Metadata: run.metadata, StartedMS: w.start.Add(run.began).UnixMilli(),
+	}
+	if run.ending && w.clock.now >= run.ends {
+		row.Ended, row.EndedMS = true, w.start.Add(run.ends).UnixMilli()
+	}
+	return row
+}
+
+// join makes work part of a Ray job.
+func (r *ray) join(j *job, run *rayJob) {
+	if run == nil {
+		run = r.runOf(j)
+		run.toCome = max(0, run.toCome-1)
+	}
+	j.run = run
+	run.unfinished++
+	if len(j.Metadata) > 0 {
+		// The daemon may still be reading the earlier map.
+		merged := maps.Clone(j.Metadata)
+		maps.Copy(merged, run.metadata)
+		run.metadata = merged
+	}
+	if j.JobEnds > 0 {
+		run.endBy(j.submitted + time.Duration(j.JobEnds))
+	}
+}
+
+func (r *ray) runOf(j *job) *rayJob {
+	run := &rayJob{id: j.id, submission: j.Job, began: r.clock.now}
+	if j.Job != "" {
+		if at := slices.IndexFunc(r.runs, func(other *rayJob) bool { return other.submission == j.Job }); at >= 0 {
+			return r.runs[at]
+		}
+		for _, c := range r.scenario.story {
+			if c.Submit != nil && c.Submit.Job == j.Job {
+				run.toCome++
+			}
+		}
+	}
+	r.runs = append(r.runs, run)
+	return run
+}
+
+// dropFinished forgets the work that neither runs nor waits, and ends the jobs that have no other.
+func (r *ray) dropFinished() {
+	r.jobs = slices.DeleteFunc(r.jobs, func(j *job) bool {
+		if j.waiting+j.ghosts+len(j.running) > 0 {
+			return false
+		}
+		j.run.unfinished--
+		if j.run.over() {
+			j.run.endBy(r.clock.now)
+		}
+		return true
+	})
+}
+
+// restarts reports whether anyone is left to start the work again when it loses its node.
+func (j *job) restarts() bool { return j.JobEnds == 0 || j.App != "" }
+
+// holder describes one copy of the work, or one bundle.
+func (j *job) holder(w *world) events.Holder {
+	holder := events.Holder{
+		Kind: j.Kind, Name: j.Name, Job: j.run.id, Bytes: j.Bytes, Namespace: j.Namespace, App: j.App,
+		Detached: (j.JobEnds > 0 || j.App != "") && !j.roams() && j.Kind != events.HolderTask,
+	}
+	if !j.roams() {
+		holder.Resources = j.takes
+	}
+	switch {
+	case j.isGroup():
+		holder.ID = j.groupID()
+	case j.Kind != events.HolderActor:
+	case j.App != "":
+		holder.Name, holder.Class = "", "ServeReplica:"+j.App+":"+j.Name
+	case j.Namespace != "":
+		holder.Class = j.Name
+	default:
+		holder.Name, holder.Class = "", j.Name
+		if holder.Detached && j.Count == 1 {
+			holder.ID = fmt.Sprintf("%024x%s", len(j.Name), j.id)
+		}
+	}
+	if row := j.run.row(w); j.App == "" {
+		holder.JobEnded, holder.JobEndedMS = row.Ended, row.EndedMS
+	}
+	return holder
+}
+
+func (r *ray) Work(ctx context.Context) (dispatch.RayWork, error) {
+	if wrong, err := r.read(ctx); err != nil || wrong {
+		return dispatch.RayWork{ClusterID: otherHead.ClusterID}, err
+	}
+	r.trimJobTable()
+	work := dispatch.RayWork{ClusterID: fmt.Sprint(r.cluster), Holders: r.holders(), Waiters: r.waiters()}
+	for _, run := range r.runs {
+		work.Jobs = append(work.Jobs, run.row(r.world))
+	}
+	return work, nil
+}
+
+func (r *ray) trimJobTable() {
+	over := slices.DeleteFunc(slices.Clone(r.runs), func(run *rayJob) bool { return !run.over() })
+	if len(over) > mostJobsOver {
+		slices.SortFunc(over, func(a, b *rayJob) int { return cmp.Compare(b.ends, a.ends) })
+		oldest := over[mostJobsOver-1].ends
+		r.runs = slices.DeleteFunc(r.runs, func(run *rayJob) bool { return run.over() && run.ends < oldest })
+	}
+}
+
+func (r *ray) waiters() map[events.DemandKey][]events.Holder {
+	waiters := map[events.DemandKey][]events.Holder{}
+	for _, j := range r.jobs {
+		if j.waiting == 0 || j.roams() {
+			continue
+		}
+		waiter := j.holder(r.world)
+		waiter.Count = j.waiting
+		if j.isGroup() {
+			waiter.Count, waiter.Resources = j.missing, nil
+		}
+		key := j.demand(j.waiting).Key()
+		if at := slices.IndexFunc(waiters[key], waiter.Alike); at >= 0 {
+			waiters[key][at].Count += waiter.Count
+		} else {
+			waiters[key] = append(waiters[key], waiter)
+		}
+	}
+	return waiters
+}
