@@ -131,7 +131,7 @@ func (h *History) locate(ctx context.Context, span replay.Span, when When) (poin
 		return point{}, fmt.Errorf("@%d is after the log's last record, @%d", when.seq, span.Last.Seq)
 	case when.seq > 0 && when.seq < span.First.Seq,
 		!wall.IsZero() && wall.Before(span.First.Wall().Truncate(time.Second)):
-		start := fmt.Sprintf("@%d at %s", span.First.Seq, span.First.Wall().Format("2006-01-02 15:04:05 MST"))
+		start := fmt.Sprintf("@%d at %s", span.First.Seq, words.Clock(span.First.Wall()))
 		if span.First.Base > 1 {
 			start += "; earlier history was trimmed or not exported, so try --from with the archive"
 		}
@@ -231,5 +231,5 @@ func (v view) wallOf(logTime time.Duration) time.Time {
 // in says how far off a log time is.
 func (v view) in(logTime time.Duration) string {
 	wall := v.wallOf(logTime)
-	return fmt.Sprintf("in %s (%s)", words.Span(wall.Sub(v.at)), wall.Local().Format(time.TimeOnly))
+	return fmt.Sprintf("in %s (%s)", words.Span(wall.Sub(v.at)), words.Clock(wall))
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 	"github.com/tidelog/tidelog/projections"
 	"github.com/tidelog/tidelog/replay"
+	"github.com/tidelog/tidelog/replay/timetext"
 )
 
 // A budget bounds what is kept of a history, however long it is.
@@ -51,8 +52,8 @@ func zonesOf(start, end int64) (zones []zone) {
 		if len(zones) == mostZones {
 			break
 		}
-		name, offset := at.Zone()
-		zones = append(zones, zone{From: at.UnixMilli(), Name: name, Offset: offset})
+		_, offset := at.Zone()
+		zones = append(zones, zone{From: at.UnixMilli(), Name: timetext.Zone(at), Offset: offset})
 	}
 	return zones
 }

@@ -2,13 +2,13 @@ package main
 
 import (
 	"errors"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tidelog/tidelog/adapters/locate"
 	"github.com/tidelog/tidelog/projections"
 	"github.com/tidelog/tidelog/replay"
+	"github.com/tidelog/tidelog/replay/timetext"
 )
 
 func init() { register(groupAsk, newWhyCommand) }
@@ -60,6 +60,6 @@ func warnIfUnattended(command *cobra.Command, log *locate.Log) {
 	}
 	if span, err := replay.SpanOf(command.Context(), log); err == nil && !locate.IsSimulation(log.DataDir) {
 		command.PrintErrf("No daemon is running, so nothing is launched or removed. This is as of %s.\n",
-			span.Last.Wall().Format(time.DateTime))
+			timetext.Format(span.Last.Wall()))
 	}
 }

@@ -28,7 +28,8 @@ const zoneAt = (time) => picture.zones.findLast((zone) => zone.from <= time) ?? 
 const stamp = (time) => new Date(time + zoneAt(time).offset * 1000).toISOString();
 const clock = (time) => stamp(time).slice(11, 19);
 const day = (time) => stamp(time).slice(0, 10);
-const moment = (time) => (day(picture.start) === day(picture.end) ? clock(time) : `${day(time)} ${clock(time)}`);
+const fullMoment = (time) => `${day(time)} ${clock(time)} ${zoneAt(time).name}`;
+const moment = (time) => (day(picture.start) === day(picture.end) ? `${clock(time)} ${zoneAt(time).name}` : fullMoment(time));
 
 function span(ms) {
   const seconds = Math.round(ms / 1000);

@@ -68,8 +68,7 @@ function show(next) {
   lanesById = new Map(picture.lanes.map((lane) => [lane.id, lane]));
   document.title = `${plain(picture.cluster)} · tidelog`;
   byId("cluster").textContent = plain(picture.cluster);
-  const end = day(picture.start) === day(picture.end) ? clock(picture.end) : moment(picture.end);
-  byId("about").textContent = plain(`${picture.provider} · ${day(picture.start)} ${clock(picture.start)} to ${end} ${zoneAt(picture.end).name}`);
+  byId("about").textContent = plain(`${picture.provider} · ${fullMoment(picture.start)} to ${moment(picture.end)}`);
   byId("follow").hidden = !picture.live;
   const resources = picture.series.map((series) => series.name).sort();
   if (String(resources) !== String([...byId("resource").options].map((option) => option.value))) {

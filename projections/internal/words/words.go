@@ -10,6 +10,8 @@ import (
 	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/tidelog/tidelog/replay/timetext"
 )
 
 // Safe writes out the characters that a terminal would obey or that would reorder a line.
@@ -49,8 +51,8 @@ func Span(d time.Duration) string {
 	return fmt.Sprintf("%dd%02dh", d/day, d%day/time.Hour)
 }
 
-// Clock gives a local time with its date.
-func Clock(t time.Time) string { return t.Local().Format("2006-01-02 15:04:05") }
+// Clock gives a local time with its date and zone.
+func Clock(t time.Time) string { return timetext.Format(t) }
 
 // Money gives dollars and cents, and more digits for an amount that would round to nothing.
 func Money(amount float64) string {

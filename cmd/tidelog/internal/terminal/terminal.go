@@ -74,7 +74,7 @@ func Lines(text string) string {
 func Logger(w io.Writer, asJSON bool) zerolog.Logger {
 	var out io.Writer = escaping{w}
 	if IsTerminal(w) && !asJSON {
-		out = zerolog.ConsoleWriter{Out: w, TimeFormat: time.TimeOnly, FormatPrepare: makeSafe}
+		out = zerolog.ConsoleWriter{Out: w, TimeFormat: time.DateTime + " Z07:00", FormatPrepare: makeSafe}
 	}
 	return zerolog.New(zerolog.SyncWriter(out)).Level(zerolog.InfoLevel).With().Timestamp().Logger()
 }
