@@ -16,14 +16,18 @@ import (
 const (
 	// callTime is how long a call to the cloud takes each way.
 	callTime = 200 * time.Millisecond
-	// listedAfterEnd is how long an instance that has ended stays in listings.
-	listedAfterEnd = 2 * time.Minute
+	// listedAfterEnd is how long an instance that has ended stays in listings, as on EC2.
+	listedAfterEnd = time.Hour
+	// keptAfterEnd is how long it stays among the machines, which every step goes through.
+	keptAfterEnd = 2 * time.Minute
 )
 
 // cloud is a provider and an updater.
 type cloud struct {
 	*world
 	machines []*machine
+	// departed have left the machines, and are still listed.
+	departed []*machine
 	byID     map[string]*machine
 	byLaunch map[events.UUID][]*machine
 	// launched counts, by type, the instances that launches have made.
@@ -129,7 +133,7 @@ func (c *cloud) boot(m *machine) {
 func (c *cloud) end(m *machine) {
 	if m.State != events.InstanceGone {
 		c.noteExcess()
-		m.State, m.died = events.InstanceGone, c.clock.now
+		m.State, m.died, m.EndedMS = events.InstanceGone, c.clock.now, c.trueTime().UnixMilli()
 		c.ray.kill(m)
 	}
 }
@@ -169,22 +173,31 @@ func (c *cloud) list(ctx context.Context) ([]events.Instance, error) {
 	if f := c.strikes(listingLags, ""); f != nil {
 		asOf -= time.Duration(f.By)
 	}
-	c.machines = slices.DeleteFunc(c.machines, func(m *machine) bool {
-		return m.State == events.InstanceGone && c.clock.now-m.died > listedAfterEnd
-	})
-	listing := append(make([]events.Instance, 0, 1+len(c.machines)), events.Instance{
+	c.forgetEnded()
+	listing := append(make([]events.Instance, 0, 1+len(c.machines)+len(c.departed)), events.Instance{
 		ID: headID, Type: headID, Role: events.RoleHead, State: events.InstanceRunning, IP: headIP,
 	})
-	for _, m := range c.machines {
+	for _, m := range slices.Concat(c.departed, c.machines) {
 		instance := m.Instance
 		if m.State == events.InstanceGone && m.died > asOf {
-			instance.State, instance.Preempted = events.InstanceRunning, false
+			instance.State, instance.Preempted, instance.EndedMS = events.InstanceRunning, false, 0
 		}
 		if m.born <= asOf && !m.unlisted {
 			listing = append(listing, instance)
 		}
 	}
 	return listing, c.clock.sleep(ctx, callTime)
+}
+
+func (c *cloud) forgetEnded() {
+	c.machines = slices.DeleteFunc(c.machines, func(m *machine) bool {
+		departs := m.gone() && c.clock.now-m.died > keptAfterEnd
+		if departs {
+			c.departed = append(c.departed, m)
+		}
+		return departs
+	})
+	c.departed = slices.DeleteFunc(c.departed, func(m *machine) bool { return c.clock.now-m.died > listedAfterEnd })
 }
 
 func (c *cloud) Launch(ctx context.Context, request dispatch.LaunchRequest) ([]events.Instance, error) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"time"
 
 	"github.com/tidelog/tidelog/events"
 )
@@ -52,8 +53,9 @@ type containerState struct {
 }
 
 type termination struct {
-	Reason   string `json:"reason"`
-	ExitCode int    `json:"exitCode"`
+	Reason     string    `json:"reason"`
+	ExitCode   int       `json:"exitCode"`
+	FinishedAt time.Time `json:"finishedAt"`
 }
 
 // diagnose gives the pod's state, and its own cause for not running.
@@ -82,6 +84,22 @@ func (p *podJSON) diagnose() (state events.InstanceState, problem events.Problem
 		return events.InstanceRunning, problem, false
 	}
 	return events.InstancePending, p.obstacle(), false
+}
+
+// endedMS returns when Ray's container finished, or else the init container that kept it from starting.
+func (p *podJSON) endedMS() int64 {
+	end := p.rayContainer().State.Terminated
+	for _, status := range p.Status.Init {
+		if failed := status.State.Terminated; end == nil && failed != nil && failed.ExitCode != 0 {
+			end = failed
+		}
+	}
+	// A kubelet that has lost track of a container gives no time, or 1970.
+	if end == nil || end.FinishedAt.Unix() <= 0 {
+		return 0
+	}
+	// The node's clock may be behind the API server's.
+	return max(end.FinishedAt.UnixMilli(), p.Metadata.CreationTimestamp.UnixMilli())
 }
 
 // rayContainer finds the first container's status. Statuses are sorted by name, not by position.

@@ -3,6 +3,9 @@ package kube
 import (
 	"fmt"
 	"testing"
+	"time"
+
+	"github.com/tidelog/tidelog/events"
 )
 
 func TestAPodGivesItsOwnCause(t *testing.T) {
@@ -54,6 +57,28 @@ func TestAPodGivesItsOwnCause(t *testing.T) {
 			c.metadata, c.spec, c.status))
 		if got := fmt.Sprintf("%s %t %s", pod.State, pod.Preempted, pod.Problem.Error()); err != nil || got != c.want {
 			t.Errorf("%s:\n got %q, %v\nwant %q", c.status, got, err, c.want)
+		}
+	}
+}
+
+func TestAPodEndsWhenItsContainerDoes(t *testing.T) {
+	ended := time.Date(2026, 3, 1, 14, 5, 9, 0, time.UTC).UnixMilli()
+	exited := func(list, name string, code int, at string) string {
+		return fmt.Sprintf(`"%s": [{"name": %q, "state": {"terminated": {"exitCode": %d, "finishedAt": %s}}}]`, list, name, code, at)
+	}
+	const at, failed, main, initial = `"2026-03-01T14:05:09Z"`, `"phase": "Failed",`, "containerStatuses", "initContainerStatuses"
+	for status, want := range map[string]int64{
+		failed + exited(main, "ray", 1, at):                       ended,
+		failed + exited(initial, "wait", 1, at):                   ended,
+		failed + exited(initial, "wait", 0, at):                   0,
+		failed + exited(main, "sidecar", 1, at):                   0,
+		failed + exited(main, "ray", 137, "null"):                 0,
+		failed + exited(main, "ray", 1, `"1970-01-01T00:00:00Z"`): 0,
+		`"phase": "Running",` + exited(main, "ray", 1, at):        0,
+	} {
+		pod, err := DecodePod(fmt.Appendf(nil, `{"spec": {"containers": [{"name": "ray"}]}, "status": {%s}}`, status))
+		if got := pod.Describe(events.Instance{}).EndedMS; err != nil || got != want {
+			t.Errorf("%s ended at %d (%v), want %d", status, got, err, want)
 		}
 	}
 }

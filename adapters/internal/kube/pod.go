@@ -29,6 +29,8 @@ type Pod struct {
 	State     events.InstanceState
 	Problem   events.Problem
 	Preempted bool
+	// EndedMS is as an instance has it.
+	EndedMS int64
 }
 
 // Alive reports whether the pod runs, or may yet do so.
@@ -40,6 +42,7 @@ func (p Pod) Alive() bool {
 func (p Pod) Describe(instance events.Instance) events.Instance {
 	instance.ID, instance.IP, instance.StartedMS = p.Name, p.IP, p.Created.UnixMilli()
 	instance.State, instance.Problem, instance.Preempted = p.State, p.Problem, p.Preempted
+	instance.EndedMS = p.EndedMS
 	return instance
 }
 
@@ -66,6 +69,9 @@ func (p *podJSON) lean() Pod {
 		Created: p.Metadata.CreationTimestamp, Deleting: p.Metadata.DeletionTimestamp != "",
 	}
 	pod.State, pod.Problem, pod.Preempted = p.diagnose()
+	if !pod.Alive() {
+		pod.EndedMS = p.endedMS()
+	}
 	return pod
 }
 

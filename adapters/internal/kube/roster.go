@@ -1,6 +1,7 @@
 package kube
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -72,6 +73,7 @@ func (r *Roster) List(ctx context.Context) ([]Pod, error) {
 		r.note(*pod)
 		if end, known := r.endings[pod.Name]; known && pod.Deleting {
 			pod.State, pod.Problem, pod.Preempted = end.pod.State, end.pod.Problem, end.pod.Preempted
+			pod.EndedMS = end.pod.EndedMS
 		}
 		if pod.Problem.Code == imagePull {
 			if pod.Problem.Message == "" {
@@ -99,6 +101,7 @@ func (r *Roster) note(pod Pod) {
 	end, known := r.endings[pod.Name]
 	switch {
 	case known && end.pod.UID == pod.UID:
+		end.pod.EndedMS = cmp.Or(end.pod.EndedMS, pod.EndedMS)
 		r.endings[pod.Name] = ending{end.pod, time.Now()}
 	case !pod.Alive() && pod.Problem.Code != "":
 		r.endings[pod.Name] = ending{pod, time.Now()}

@@ -39,6 +39,32 @@ func TestStatesAndReasons(t *testing.T) {
 	}
 }
 
+func TestAnEndIsDatedByEC2sReason(t *testing.T) {
+	cloud := &ec2test.Fake{}
+	a := newAccount(t, cloud)
+	id := a.launch(request(1))[0]
+	launched := time.Date(2026, 3, 1, 14, 0, 0, 0, time.UTC)
+	ended := launched.Add(5*time.Minute + 9*time.Second).UnixMilli()
+	for _, each := range []struct {
+		state, transition string
+		want              int64
+	}{
+		{"shutting-down", "User initiated (2026-03-01 14:05:09 GMT)", ended},
+		{"terminated", "Service initiated (2026-03-01 14:05:09 GMT)", ended},
+		{"stopped", "User initiated (2026-03-01 14:05:09 UTC)", ended},
+		{"stopped", "User initiated (2026-02-27 09:00:00 GMT)", 0},
+		{"running", "User initiated (2026-03-01 14:05:09 GMT)", 0},
+		{"terminated", "Server.InternalError", 0},
+		{"terminated", "User initiated (", 0},
+		{"terminated", "", 0},
+	} {
+		cloud.Edit(id, func(i *ec2test.Instance) { i.State, i.Transition, i.Launched = each.state, each.transition, launched })
+		if got := a.list()[id].EndedMS; got != each.want {
+			t.Errorf("%s for %q ended at %d, want %d", each.state, each.transition, got, each.want)
+		}
+	}
+}
+
 func TestWhatCannotBeStoppedIsTerminated(t *testing.T) {
 	cloud := &ec2test.Fake{}
 	a := newAccount(t, cloud)

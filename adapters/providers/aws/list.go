@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
@@ -57,7 +58,7 @@ func instanceOf(from types.Instance) events.Instance {
 	}
 	switch {
 	case ended(from):
-		instance.State = events.InstanceGone
+		instance.State, instance.EndedMS = events.InstanceGone, endedMS(from)
 		instance.Problem, instance.Preempted = whyEnded(from)
 	case stateOf(from) == types.InstanceStateNameRunning:
 		instance.State = events.InstanceRunning
@@ -65,6 +66,20 @@ func instanceOf(from types.Instance) events.Instance {
 		instance.State = events.InstancePending
 	}
 	return instance
+}
+
+// endedMS reads the time in a reason such as "User initiated (2026-03-01 14:05:09 GMT)". EC2 gives it nowhere else,
+// and some reasons have none.
+func endedMS(instance types.Instance) int64 {
+	reason := sdk.ToString(instance.StateTransitionReason)
+	stamp := reason[strings.LastIndexByte(reason, '(')+1:]
+	at, err := time.ParseInLocation(time.DateTime+" MST)", stamp, time.UTC)
+	started := sdk.ToTime(instance.LaunchTime)
+	// A time before the latest start is that of an earlier stop.
+	if err != nil || at.Before(started.Truncate(time.Second)) {
+		return 0
+	}
+	return max(at.UnixMilli(), started.UnixMilli())
 }
 
 // whyEnded gives EC2's reason, unless that is only that someone asked.

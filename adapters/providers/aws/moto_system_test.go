@@ -8,6 +8,7 @@ import (
 	"net/url"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidelog/tidelog/adapters/internal/testing/ec2test"
 )
@@ -16,6 +17,7 @@ func TestAgainstMoto(t *testing.T) {
 	_, moto := ec2test.StartMoto(t, "127.0.0.1")
 	t.Run("resources", func(t *testing.T) { checkResources(t, newAccount(t, moto)) })
 	t.Run("subnet and template", func(t *testing.T) { checkSubnetAndTemplate(t, newAccount(t, moto)) })
+	t.Run("end time", func(t *testing.T) { checkEndTime(t, newAccount(t, moto)) })
 	checkBehaviour(t, func() http.Handler {
 		// Listings slow down as moto fills up.
 		moto.ServeHTTP(httptest.NewRecorder(), httptest.NewRequest(http.MethodPost, "/moto-api/reset", strings.NewReader("")))
@@ -63,6 +65,17 @@ func checkSubnetAndTemplate(t *testing.T, a *account) {
 		launch.Subnet = subnet
 		if got := a.instance(a.launch(launch)[0]); got.Subnet != subnet {
 			t.Errorf("the instance is in %s, want %s", got.Subnet, subnet)
+		}
+	}
+}
+
+func checkEndTime(t *testing.T, a *account) {
+	ids := a.launch(request(2))
+	a.terminate(ids[0])
+	a.Do("TerminateInstances", url.Values{"InstanceId.1": {ids[1]}}, nil)
+	for _, id := range ids {
+		if got := a.list()[id]; got.EndedMS < got.StartedMS || got.EndedMS > time.Now().UnixMilli() {
+			t.Errorf("it is listed as %+v", got)
 		}
 	}
 }

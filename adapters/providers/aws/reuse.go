@@ -107,7 +107,7 @@ func (p *Provider) restart(
 	granted := grant(request, stopped)
 	for i := range granted {
 		granted[i].State, granted[i].SetUp = events.InstancePending, false
-		granted[i].StartedMS, granted[i].Problem = 0, events.Problem{}
+		granted[i].StartedMS, granted[i].EndedMS, granted[i].Problem = 0, 0, events.Problem{}
 	}
 	return granted, nil
 }

@@ -13,7 +13,7 @@ import (
 // sends, and the SDK takes seconds to decode the rest for 10,000 instances.
 var instanceFields = map[string]bool{
 	"instanceId": true, "instanceState": true, "stateReason": true, "privateIpAddress": true, "launchTime": true,
-	"tagSet": true, "spotInstanceRequestId": true, "instanceLifecycle": true, "rootDeviceType": true,
+	"tagSet": true, "spotInstanceRequestId": true, "instanceLifecycle": true, "rootDeviceType": true, "reason": true,
 }
 
 // fieldDepth counts the elements around an instance's field: the response, reservationSet, item, instancesSet and item.

@@ -18,7 +18,7 @@ func replyWith(fields string) string {
 var trimCases = []struct{ name, fields, want string }{
 	{"unread fields go", `<imageId>a</imageId><instanceId>i-1</instanceId><dnsName/><tagSet />`, `<instanceId>i-1</instanceId><tagSet />`},
 	{"a nested address is not the instance's", `<networkInterfaceSet><item><privateIpAddress>b</privateIpAddress></item></networkInterfaceSet><privateIpAddress>a</privateIpAddress>`, `<privateIpAddress>a</privateIpAddress>`},
-	{"a tag's text is not markup", `<tagSet><item><value>a/> &lt;b></value></item></tagSet><reason>x/></reason>`, `<tagSet><item><value>a/> &lt;b></value></item></tagSet>`},
+	{"a tag's text is not markup", `<tagSet><item><value>a/> &lt;b></value></item></tagSet><imageId>x/></imageId>`, `<tagSet><item><value>a/> &lt;b></value></item></tagSet>`},
 	{"character data is left to the SDK", `<reason><![CDATA[</reason>]]></reason><dnsName/>`, `<reason><![CDATA[</reason>]]></reason><dnsName/>`},
 	{"attributes are left to the SDK", `<instanceId a="/>">i-1</instanceId><dnsName/>`, `<instanceId a="/>">i-1</instanceId><dnsName/>`},
 	{"an open element is left to the SDK", `<dnsName/><reason>`, `<dnsName/><reason>`},

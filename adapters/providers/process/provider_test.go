@@ -123,6 +123,11 @@ func TestAWorkerThatExitsHasFailedAndLeavesNothing(t *testing.T) {
 	if problem := list(t, p)[0].Problem; !strings.Contains(problem.Message, "status 3") || !strings.Contains(problem.Fix, w.file(outputFile)) {
 		t.Errorf("the problem is %+v", problem)
 	}
+	exited := time.Now().Add(time.Minute).Truncate(time.Second)
+	must(t, os.Chtimes(w.file(statusFile), exited, exited))
+	if got := list(t, p)[0].EndedMS; got != exited.UnixMilli() {
+		t.Errorf("it ended at %d, and its status was written at %d", got, exited.UnixMilli())
+	}
 }
 
 func TestAWorkerThatIgnoresSIGTERMIsKilled(t *testing.T) {

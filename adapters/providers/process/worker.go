@@ -117,11 +117,21 @@ func (w worker) instance() (events.Instance, error) {
 		}
 		if status, known := w.number(statusFile); known {
 			instance.Problem.Message = fmt.Sprintf("`ray start` exited with status %d", status)
+			instance.EndedMS = w.exitedMS(born)
 		}
 	default:
 		instance.State = neverStarted
 	}
 	return instance, nil
+}
+
+// exitedMS returns when the supervisor wrote the exit status. A file's time lags the clock by up to a tick.
+func (w worker) exitedMS(born birth) int64 {
+	info, err := os.Stat(w.file(statusFile))
+	if err != nil {
+		return 0
+	}
+	return max(info.ModTime().UnixMilli(), born.StartedMS)
 }
 
 // start returns at once. The command runs when the earlier workers have all started or ended.

@@ -138,3 +138,45 @@ func TestALifeSeenBeforeItsInstanceComesAlong(t *testing.T) {
 		t.Errorf("the cancelled node is %s and %s, alive: %t", node.Phase, node.Activity, node.Alive)
 	}
 }
+
+func TestAnEndKeepsTheProvidersFirstTime(t *testing.T) {
+	w, view := newWatcher(t, events.DefaultPolicy()), rayAt("a", "10.0.0.1", 6379)
+	w.see(view, worker)
+	ended := worker
+	ended.State, ended.EndedMS = events.InstanceFailed, 1000
+	w.see(view, ended)
+	facts := w.facts
+	ended.EndedMS = 0
+	w.see(view, ended)
+	if w.facts != facts {
+		t.Error("a listing that had lost the time was logged")
+	}
+	ended.State, ended.EndedMS = events.InstanceGone, 2000
+	w.see(view, ended)
+	if node := w.state.NodeOfInstance(worker.ID); node.Phase != aggregate.Terminated || node.Instance.EndedMS != 1000 {
+		t.Errorf("the node is %s, with %+v", node.Phase, node.Instance)
+	}
+}
+
+func TestAnEndAfterTheStartIsNoLag(t *testing.T) {
+	for _, each := range []struct {
+		name               string
+		startedMS, endedMS int64
+		want               aggregate.Phase
+	}{
+		{"a fresh instance", 1000, 2000, aggregate.Terminated},
+		{"a reused one, with its earlier stop", 0, 500, aggregate.Booting},
+		{"an end with no time", 1000, 0, aggregate.Booting},
+	} {
+		w, launch := newWatcher(t, events.DefaultPolicy()), events.UUID{1}
+		instance := events.Instance{ID: "i-1", State: events.InstancePending, Launch: launch, StartedMS: each.startedMS}
+		w.state.Apply(&events.Launch{ID: launch, First: 1, Count: 1})
+		w.Grant(launch, []events.Instance{instance})
+		w.state.Apply(&events.DaemonStarted{})
+		instance.State, instance.EndedMS = events.InstanceGone, each.endedMS
+		w.see(rayAt("a", "10.0.0.1", 6379), instance)
+		if got := w.state.Node(1).Phase; got != each.want {
+			t.Errorf("%s is %s, want %s", each.name, got, each.want)
+		}
+	}
+}

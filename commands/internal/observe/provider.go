@@ -32,6 +32,10 @@ func (o *Observer) Listing(listing []events.Instance, began time.Duration) {
 			listed[node.ID] = true
 			// What a listing leaves out, the launch's reply may have told.
 			instance.IP, instance.SetUp = cmp.Or(instance.IP, node.Instance.IP), node.Instance.SetUp
+			if instance.State == events.InstanceFailed || instance.State == events.InstanceGone {
+				// An instance ends once, though its provider may go on to date the clean-up.
+				instance.EndedMS = cmp.Or(node.Instance.EndedMS, instance.EndedMS)
+			}
 			if instance != node.Instance || !node.Missing.IsZero() {
 				o.note(&events.InstanceSeen{Node: node.ID, Instance: instance})
 			}
@@ -59,7 +63,8 @@ func (o *Observer) lags(instance events.Instance, node *aggregate.Node, began ti
 		return false
 	}
 	neverRan := node.Joined.IsZero() && node.Instance.State == events.InstancePending
-	stillStopped := instance.State == events.InstanceGone && !instance.Preempted && neverRan
+	endedSince := node.Instance.StartedMS != 0 && instance.EndedMS >= node.Instance.StartedMS
+	stillStopped := instance.State == events.InstanceGone && !instance.Preempted && neverRan && !endedSince
 	return began < node.Granted.Time || instance.Launch != node.Launch || stillStopped
 }
 

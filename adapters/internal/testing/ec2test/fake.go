@@ -19,6 +19,7 @@ type Instance struct {
 	ID          string    `xml:"instanceId"`
 	State       string    `xml:"instanceState>name"`
 	Reason      string    `xml:"stateReason>code,omitempty"`
+	Transition  string    `xml:"reason"`
 	IP          string    `xml:"privateIpAddress,omitempty"`
 	Subnet      string    `xml:"subnetId,omitempty"`
 	SpotRequest string    `xml:"spotInstanceRequestId,omitempty"`
@@ -132,7 +133,11 @@ func (f *Fake) move(w http.ResponseWriter, form url.Values, to, reason string, f
 			return
 		}
 	}
-	f.change(w, ids, func(each *Instance) { each.State, each.Reason = to, reason })
+	transition := ""
+	if reason != "" {
+		transition = "User initiated (" + time.Now().UTC().Format(time.DateTime) + " GMT)"
+	}
+	f.change(w, ids, func(each *Instance) { each.State, each.Reason, each.Transition = to, reason, transition })
 }
 
 func (f *Fake) change(w http.ResponseWriter, ids []string, edit func(*Instance)) {
