@@ -1,13 +1,15 @@
 package commands
 
 import (
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/commands/internal/demand"
 	"github.com/tidelog/tidelog/commands/internal/explain"
 	"github.com/tidelog/tidelog/commands/internal/launch"
 	"github.com/tidelog/tidelog/commands/internal/packing"
 	"github.com/tidelog/tidelog/events"
 )
 
-// Plan is one decision about a snapshot, with the placements that justify it.
+// Plan is one decision, with the placements that justify it.
 type Plan struct {
 	// Launch has the nodes that start now or, at a maximum, as soon as Terminate has made room.
 	// Deferred has those that upscaling_speed holds back.
@@ -29,12 +31,14 @@ type Termination struct {
 }
 
 // Portion is some of a snapshot's work, named by its position in one of the three lists.
+// The work of a log is named by its Key.
 type Portion struct {
-	Demand    *int `json:"demand,omitempty"`
-	Requested *int `json:"requested,omitempty"`
-	Group     *int `json:"group,omitempty"`
-	Bundle    *int `json:"bundle,omitempty"`
-	Count     int  `json:"count,omitempty"`
+	Key       events.DemandKey `json:"key,omitempty"`
+	Demand    *int             `json:"demand,omitempty"`
+	Requested *int             `json:"requested,omitempty"`
+	Group     *int             `json:"group,omitempty"`
+	Bundle    *int             `json:"bundle,omitempty"`
+	Count     int              `json:"count,omitempty"`
 }
 
 // Placement puts a portion on an existing node, or on each of some new nodes of a type, numbered from 0.
@@ -49,12 +53,68 @@ type Placement struct {
 // Plan runs the daemon's rules on the snapshot.
 func (s *Snapshot) Plan() Plan {
 	decision, stages := decide(s.state)
-	p := &planWriter{snapshot: s, stages: stages, used: make([]int, len(stages.Queue.Works)), Plan: Plan{
+	return writePlan(s.state, verdictsAfter(s.state, decision), stages, s)
+}
+
+// verdicts are those in force after a decision, which itself has only the ones that changed.
+type verdicts struct {
+	nodes   map[events.NodeID]*events.NodeVerdict
+	demands map[events.DemandKey]events.WaitReason
+}
+
+func verdictsAfter(state *aggregate.State, decision Decision) verdicts {
+	v := verdicts{
+		nodes:   make(map[events.NodeID]*events.NodeVerdict, len(state.Nodes())),
+		demands: map[events.DemandKey]events.WaitReason{},
+	}
+	for _, node := range state.Nodes() {
+		v.nodes[node.ID] = &node.Verdict
+	}
+	for _, waiting := range state.Demands() {
+		if waiting.Verdict.Reason != "" {
+			v.demands[waiting.Key] = waiting.Verdict.Reason
+		}
+	}
+	for _, event := range decision.Events {
+		switch verdict := event.(type) {
+		case *events.DemandVerdict:
+			v.demands[verdict.Demand] = verdict.Reason
+		case *events.NodeVerdict:
+			v.nodes[verdict.Node] = verdict
+		}
+	}
+	return v
+}
+
+// A numbering names work as the reader of a plan knows it.
+type numbering interface {
+	// portions names count copies of a demand, from the given one on.
+	portions(of *demand.Demand, from, count int) []Portion
+	group(of *demand.Demand) Portion
+	// single reports whether all copies of a demand have one name.
+	single(of *demand.Demand) bool
+}
+
+// byKey is the numbering of a log.
+type byKey struct{}
+
+func (byKey) portions(of *demand.Demand, _, count int) []Portion {
+	if count == 0 {
+		return nil
+	}
+	return []Portion{{Key: of.Key, Count: count}}
+}
+func (byKey) group(of *demand.Demand) Portion { return Portion{Key: of.Key} }
+func (byKey) single(*demand.Demand) bool      { return true }
+
+func writePlan(state *aggregate.State, verdicts verdicts, stages *explain.Stages, names numbering) Plan {
+	p := &planWriter{names: names, stages: stages, used: make([]int, len(stages.Queue.Works)), Plan: Plan{
 		Launch: map[string]int{}, Deferred: map[string]int{}, Terminate: []Termination{}, Placements: []Placement{},
-		Infeasible: []Portion{}, Kept: make(map[string]string, len(s.state.Nodes())),
-		Waiting: map[events.DemandKey]events.WaitReason{},
+		Infeasible: []Portion{}, Kept: make(map[string]string, len(state.Nodes())), Waiting: verdicts.demands,
 	}}
-	p.addVerdicts(decision.Events)
+	for _, node := range state.Nodes() {
+		p.addVerdict(node, verdicts.nodes[node.ID])
+	}
 	for i, host := range stages.Plan.Hosts {
 		for _, load := range stages.Plan.Loads[i] {
 			for _, portion := range p.take(load) {
@@ -69,30 +129,22 @@ func (s *Snapshot) Plan() Plan {
 	return p.Plan
 }
 
-// planWriter translates a decision back into the snapshot's own numbering.
+// planWriter translates a decision into a plan.
 type planWriter struct {
 	Plan
-	snapshot *Snapshot
-	stages   *explain.Stages
+	names  numbering
+	stages *explain.Stages
 	// used counts, by work, the copies that are accounted for.
 	used []int
 }
 
-// addVerdicts relies on a snapshot having no earlier ones, so that the decision has them all.
-func (p *planWriter) addVerdicts(decided []events.Event) {
-	for _, event := range decided {
-		switch verdict := event.(type) {
-		case *events.DemandVerdict:
-			p.Waiting[verdict.Demand] = verdict.Reason
-		case *events.NodeVerdict:
-			node := p.snapshot.state.Node(verdict.Node)
-			goes := verdict.Reasons == 0 || verdict.Reasons.Has(events.KeepRemovalQueue)
-			if node != nil && verdict.Wanted != "" && goes {
-				p.Terminate = append(p.Terminate, Termination{Node: node.Name(), Reason: verdict.Wanted})
-			} else if node != nil {
-				p.Kept[node.Name()] = verdict.Reasons.String()
-			}
-		}
+func (p *planWriter) addVerdict(node *aggregate.Node, verdict *events.NodeVerdict) {
+	goes := verdict.Reasons == 0 || verdict.Reasons.Has(events.KeepRemovalQueue)
+	switch {
+	case verdict.Wanted != "" && goes:
+		p.Terminate = append(p.Terminate, Termination{Node: node.Name(), Reason: verdict.Wanted})
+	case verdict.Reasons != 0:
+		p.Kept[node.Name()] = verdict.Reasons.String()
 	}
 }
 
@@ -113,7 +165,7 @@ func (p *planWriter) addNew(name string, pace launch.Pace) {
 }
 
 func (p *planWriter) addCohort(name string, first, nodes int, load packing.Load) {
-	if w := &p.stages.Queue.Works[load.Work]; w.Kind != packing.Bundle && len(p.snapshot.entries[w.Of.Key]) == 1 {
+	if w := &p.stages.Queue.Works[load.Work]; w.Kind != packing.Bundle && p.names.single(w.Of) {
 		placement := Placement{Type: name, First: &first, Nodes: nodes, Portion: p.take(load)[0]}
 		p.Placements = append(p.Placements, placement)
 		p.used[load.Work] += (nodes - 1) * load.Count
@@ -133,7 +185,7 @@ func (p *planWriter) take(load packing.Load) []Portion {
 	from := p.used[load.Work]
 	p.used[load.Work] += load.Count
 	if w.Kind != packing.Bundle {
-		return p.snapshot.portions(w.Of, from, load.Count)
+		return p.names.portions(w.Of, from, load.Count)
 	}
 	bundles := w.Bundles
 	if w.Of.Demand.Strategy != events.StrictPack {
@@ -141,7 +193,8 @@ func (p *planWriter) take(load packing.Load) []Portion {
 	}
 	portions := make([]Portion, len(bundles))
 	for i := range bundles {
-		portions[i] = Portion{Group: &p.snapshot.entries[w.Of.Key][0].index, Bundle: &bundles[i]}
+		portions[i] = p.names.group(w.Of)
+		portions[i].Bundle = &bundles[i]
 	}
 	return portions
 }
@@ -151,9 +204,9 @@ func (p *planWriter) addUnserved() {
 		switch {
 		case each.Reason == "" && !p.stages.Unserved(each):
 		case each.Demand.Kind == events.DemandGroup:
-			p.Infeasible = append(p.Infeasible, Portion{Group: &p.snapshot.entries[each.Key][0].index})
+			p.Infeasible = append(p.Infeasible, p.names.group(each))
 		case len(each.Works) == 0:
-			p.Infeasible = append(p.Infeasible, p.snapshot.portions(each, 0, each.Demand.Count)...)
+			p.Infeasible = append(p.Infeasible, p.names.portions(each, 0, each.Demand.Count)...)
 		default:
 			unserved := packing.Load{Work: each.First, Count: p.stages.Plan.Unserved[each.First]}
 			p.Infeasible = append(p.Infeasible, p.take(unserved)...)

@@ -248,3 +248,9 @@ func (s *Snapshot) portions(of *demand.Demand, from, count int) []Portion {
 	}
 	return portions
 }
+
+func (s *Snapshot) group(of *demand.Demand) Portion {
+	return Portion{Group: &s.entries[of.Key][0].index}
+}
+
+func (s *Snapshot) single(of *demand.Demand) bool { return len(s.entries[of.Key]) == 1 }

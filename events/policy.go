@@ -91,6 +91,9 @@ type NodeType struct {
 	// LaunchHash changes when nodes must be replaced, and SetupHash when they must be updated in place.
 	LaunchHash string `cbor:"13,keyasint,omitempty" json:"launch_hash,omitempty"`
 	SetupHash  string `cbor:"14,keyasint,omitempty" json:"setup_hash,omitempty"`
+	// KeylessHash is LaunchHash with the paths of key files in place of their contents, if it covers any. It lets an
+	// edit be previewed on a machine that lacks the keys.
+	KeylessHash string `cbor:"17,keyasint,omitempty" json:"keyless_hash,omitempty"`
 	// Pool has the instance ids of a type that is a fixed list of hosts, which may all differ.
 	Pool []string `cbor:"16,keyasint,omitempty" json:"pool,omitempty"`
 }

@@ -3,6 +3,7 @@ package clusteryaml
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -33,6 +34,30 @@ var policyVariables = []struct{ name, setting string }{
 	{"AUTOSCALER_MAX_LAUNCH_BATCH", "max_launch_batch"},
 	{"AUTOSCALER_UPDATE_INTERVAL_S", "list_interval_s"},
 	{startTimeoutVariable, "start_timeout_s"},
+}
+
+// InheritEnvironment goes through the settings that Ray's variables can set. It copies those in which a policy differs
+// from what is explained otherwise, and returns their names.
+func InheritEnvironment(into, from, explained *events.Policy) (names []string) {
+	type policy = events.Policy
+	policies := [3]*policy{into, from, explained}
+	return slices.Concat(
+		inherit("conserve_gpu_nodes", policies, func(p *policy) *bool { return &p.ConserveGPUs }),
+		inherit("heartbeat_timeout_s", policies, func(p *policy) *time.Duration { return &p.HeartbeatTimeout }),
+		inherit("max_concurrent_launches", policies, func(p *policy) *int { return &p.MaxConcurrentLaunches }),
+		inherit("max_launch_batch", policies, func(p *policy) *int { return &p.MaxLaunchBatch }),
+		inherit("list_interval_s", policies, func(p *policy) *time.Duration { return &p.ListInterval }),
+		inherit("start_timeout_s", policies, func(p *policy) *time.Duration { return &p.StartTimeout }),
+	)
+}
+
+func inherit[T comparable](name string, policies [3]*events.Policy, field func(*events.Policy) *T) []string {
+	into, from, explained := field(policies[0]), field(policies[1]), field(policies[2])
+	if *from == *explained {
+		return nil
+	}
+	*into = *from
+	return []string{name}
 }
 
 // retiredVariables change what Ray does in ways that a user would miss.
@@ -86,7 +111,7 @@ func (l *loader) readEnvironment() {
 	environment, err := ReadEnvironment(l.options.Getenv)
 	l.fail(err)
 	c := l.config
-	c.Policy, c.MetricsPort = environment.Policy, environment.MetricsPort
+	c.Policy, c.MetricsPort = *cmp.Or(l.options.Defaults, &environment.Policy), environment.MetricsPort
 	c.NodeStartWait, c.SSHInterval = environment.NodeStartWait, environment.SSHInterval
 	for _, variable := range retiredVariables {
 		if value := l.options.Getenv(variable.name); value != "" && value != "0" {

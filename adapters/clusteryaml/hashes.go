@@ -14,7 +14,7 @@ import (
 
 func (l *loader) computeHashes() {
 	c := l.config
-	auth := l.hashedAuth()
+	auth, keyless := l.hashedAuth(), l.writtenAuth()
 	// The contents of files are left out, so that editing one never restarts Ray on a worker.
 	files := rayhash.Sum(marshal(c.Mounts, c.SyncedFiles, c.RsyncExclude, c.RsyncFilter))
 	for i := range c.Types {
@@ -24,6 +24,8 @@ func (l *loader) computeHashes() {
 		if l.dialect.Processes {
 			// A process has no machine but its resources and labels, and no updater to change them.
 			nodeType.LaunchHash = rayhash.Sum(marshal(recipe.LaunchHash, nodeType.Resources, nodeType.Labels))
+		} else if hash := rayhash.Launch(l.types[i].nodeConfig, keyless); hash != recipe.LaunchHash {
+			nodeType.KeylessHash = hash
 		}
 		if !l.dialect.Standalone {
 			setup := marshal(files,
@@ -42,13 +44,17 @@ func marshal(values ...any) []byte {
 	return data
 }
 
-// hashedAuth returns auth as Ray hashes it, with the text of each key file in place of its path.
-func (l *loader) hashedAuth() *tree.Node {
-	s := l.top.section("auth")
-	auth := tree.Overlay(s.node, nil)
+func (l *loader) writtenAuth() *tree.Node {
+	auth := tree.Overlay(l.top.section("auth").node, nil)
 	if !l.top.has("auth") && l.dialect.SSHUser != "" {
 		auth.Fields = []tree.Field{{Key: "ssh_user", Value: tree.Text(l.dialect.SSHUser)}}
 	}
+	return auth
+}
+
+// hashedAuth returns auth as Ray hashes it, with the text of each key file in place of its path.
+func (l *loader) hashedAuth() *tree.Node {
+	s, auth := l.top.section("auth"), l.writtenAuth()
 	if l.options.Offline || l.config.Drivable() != nil {
 		return auth
 	}

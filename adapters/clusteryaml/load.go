@@ -10,6 +10,7 @@ import (
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml/internal/tree"
 	"github.com/tidelog/tidelog/adapters/providers/table"
+	"github.com/tidelog/tidelog/events"
 )
 
 // Options say where a file is read.
@@ -20,6 +21,8 @@ type Options struct {
 	Offline bool
 	// Strict also refuses the mistakes that need not stop a daemon, but with which no worker can be launched.
 	Strict bool
+	// Defaults, if set, takes the place of the policy that Ray's variables give.
+	Defaults *events.Policy
 }
 
 // Load reads a cluster file. Its errors have the form "cluster.yaml:31: what is wrong".

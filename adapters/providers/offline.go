@@ -18,6 +18,11 @@ type Offline struct {
 	Warnings []clusteryaml.Warning
 	// File is nil for a manifest, whose pods the operator makes.
 	File *clusteryaml.Config
+
+	path     string
+	manifest json.RawMessage
+	// anyNamespace says that a manifest names none.
+	anyNamespace bool
 }
 
 // ReadOffline reads either kind of file.
@@ -34,7 +39,7 @@ func ReadOffline(path string) (Offline, error) {
 	if err != nil {
 		return Offline{}, err
 	}
-	return Offline{Policy: config.Policy, Log: config.Log, Warnings: config.Warnings, File: config}, nil
+	return Offline{Policy: config.Policy, Log: config.Log, Warnings: config.Warnings, File: config, path: path}, nil
 }
 
 func readManifest(path string, data []byte) (Offline, error) {
@@ -52,6 +57,7 @@ func readManifest(path string, data []byte) (Offline, error) {
 		return Offline{}, fmt.Errorf("%s: %w", path, err)
 	}
 	config := Offline{Policy: derived.Policy, Log: derived.Log, Warnings: clusteryaml.RepeatedKeys(path, data)}
+	config.path, config.manifest, config.anyNamespace = path, clusters[0], derived.AnyNamespace
 	for _, warning := range derived.Warnings {
 		config.Warnings = append(config.Warnings, clusteryaml.Warning{File: path, Message: warning})
 	}

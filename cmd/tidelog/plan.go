@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -9,20 +10,26 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/tidelog/tidelog/adapters/locate"
 	"github.com/tidelog/tidelog/adapters/providers"
 	"github.com/tidelog/tidelog/cmd/tidelog/internal/terminal"
 	"github.com/tidelog/tidelog/commands"
+	"github.com/tidelog/tidelog/events"
 	"github.com/tidelog/tidelog/projections"
 )
 
 func init() { register(groupRun, newPlanCommand) }
 
 func newPlanCommand() *cobra.Command {
-	return &cobra.Command{
-		Use:   "plan CONFIG SNAPSHOT",
-		Short: "Make one decision about a snapshot, and do nothing",
-		Long: `Run the daemon's rules once on a described cluster. CONFIG is Ray's cluster YAML or a RayCluster
-manifest. SNAPSHOT is JSON, in which every list may be left out:
+	command := &cobra.Command{
+		Use:   "plan CONFIG [SNAPSHOT]",
+		Short: "Preview what a config would do, and do nothing",
+		Long: `Run the daemon's rules once, and do nothing. CONFIG is Ray's cluster YAML or a RayCluster manifest.
+
+Without SNAPSHOT, preview CONFIG as an edit to the cluster as its log has it: which nodes would be
+launched, updated or removed, when, and who is on them. Edit a copy, as the daemon follows its own file.
+
+With SNAPSHOT, decide about a described cluster. It is JSON, in which every list may be left out:
 
   {"nodes": [
      {"id": "n0", "type": "head", "state": "running", "total": {"CPU": 4}, "available": {},
@@ -39,28 +46,52 @@ With --json the answer says where each piece of work goes.
 
 SNAPSHOT is UTF-8, or UTF-16 with a byte order mark, and repeats no key. It may hold up to 64 MiB,
 200,000 nodes, 200,000 different shapes and groups, and 500,000 bundles.`,
-		Args: arguments("CONFIG", "SNAPSHOT"),
-		RunE: func(command *cobra.Command, args []string) error {
-			config, err := providers.ReadOffline(args[0])
-			if err != nil {
-				return err
-			}
-			file, err := os.Open(args[1])
-			if err != nil {
-				return err
-			}
-			defer file.Close()
-			snapshot, err := commands.ReadSnapshot(config.Policy, args[1], file)
-			if err != nil {
-				return err
-			}
-			plan := snapshot.Plan()
-			if wantsJSON(command) {
-				return terminal.JSON(command.OutOrStdout(), plan, false)
-			}
-			return show(command, nil, func() string { return describePlan(plan) })
-		},
+		Example: `  tidelog plan edited.yaml
+  tidelog plan edited.yaml --from incident.tlog --at 03:10
+  tidelog plan cluster.yaml snapshot.json`,
+		Args: arguments("CONFIG", "[SNAPSHOT]"),
 	}
+	source, at := addSourceFlags(command), addAtFlag(command)
+	command.RunE = func(command *cobra.Command, args []string) error {
+		if len(args) == 2 && slices.ContainsFunc([]string{"from", "cluster", "at"}, command.Flags().Changed) {
+			return usageError{errors.New("a SNAPSHOT takes the place of the log: leave out --from, --cluster and --at")}
+		}
+		config, err := providers.ReadOffline(args[0])
+		if err != nil {
+			return err
+		}
+		if len(args) == 2 {
+			return planSnapshot(command, config.Policy, args[1])
+		}
+		return source.ask(command, func(history *projections.History, log *locate.Log) error {
+			edit := func(inForce events.Policy) (events.Policy, []string, error) {
+				return config.PolicyAfter(inForce, log.DataDir)
+			}
+			preview, err := history.Preview(command.Context(), *at, edit)
+			if err != nil {
+				return err
+			}
+			return show(command, preview, preview.String)
+		})
+	}
+	return command
+}
+
+func planSnapshot(command *cobra.Command, policy events.Policy, path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	snapshot, err := commands.ReadSnapshot(policy, path, file)
+	if err != nil {
+		return err
+	}
+	plan := snapshot.Plan()
+	if wantsJSON(command) {
+		return terminal.JSON(command.OutOrStdout(), plan, false)
+	}
+	return show(command, nil, func() string { return describePlan(plan) })
 }
 
 func describePlan(plan commands.Plan) string {

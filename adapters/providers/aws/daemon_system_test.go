@@ -5,6 +5,7 @@ package aws_test
 import (
 	"fmt"
 	"net/url"
+	"os"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -29,6 +30,7 @@ func TestDaemonUnderFaults(t *testing.T) {
 		"a bad AMI":            refusedLaunch(ec2test.Fault{Code: "InvalidAMIID.NotFound", Message: "The image id '[" + image + "]' does not exist"}, "set ImageId"),
 		"a sold-out subnet":    soldOutSubnet,
 		"a crash in a launch":  crashInLaunch,
+		"a previewed edit":     previewedEdit,
 		"a preempted worker":   preemptedWorker,
 	} {
 		t.Run(name, func(t *testing.T) { check(t, newAccount(t, moto)) })
@@ -168,4 +170,28 @@ func preemptedWorker(t *testing.T, a *account) {
 		t.Errorf("`why` says %+v", node)
 	}
 	a.waitForStatus(daemon, "node type worker has failed 1 time", "died_young")
+}
+
+// The preview has the instance type's CPUs from the log alone.
+func previewedEdit(t *testing.T, a *account) {
+	daemon, gcs := a.startDaemon("max_workers: 0, node_config: " + onDemand)
+	gcs.SetDemands(events.Demand{Kind: events.DemandTasks, Shape: events.Shape{Resources: events.ResourcesOf(map[string]float64{"CPU": 1})}, Count: 5})
+	a.waitForStatus(daemon, "max_workers_per_type")
+	config, copied := daemon.Options.Args[0], filepath.Join(t.TempDir(), "copy.yaml")
+	var preview struct {
+		Changes []any
+		Launch  map[string]int
+	}
+	if daemon.Query(t, &preview, "plan", config); len(preview.Changes)+len(preview.Launch) > 0 {
+		t.Errorf("the file in force previews %+v", preview)
+	}
+	text, _ := os.ReadFile(config)
+	edited := strings.Replace(string(text), "max_workers: 0", "max_workers: 4", 1)
+	write(t, copied, edited)
+	lookups := len(a.Calls("DescribeInstanceTypes"))
+	if daemon.Query(t, &preview, "plan", copied); preview.Launch["worker"] != 3 || len(a.Calls("DescribeInstanceTypes")) != lookups {
+		t.Errorf("the edit previews %+v, or EC2 was asked", preview)
+	}
+	write(t, config, edited)
+	a.waitForRunning(3)
 }

@@ -8,6 +8,7 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 
 	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
@@ -19,6 +20,8 @@ import (
 
 // taskMemoryShare is what Ray leaves of a machine's memory beside its object store.
 const taskMemoryShare = 0.7
+
+const neuronCores, acceleratorType = "neuron_cores", "accelerator_type:"
 
 // Complete returns the config's policy with each type's resources filled in from its instance type,
 // as `ray up` does. Those that the file spells out win. The policy is usable even with an error,
@@ -117,6 +120,12 @@ func (p *Provider) describeTypes(ctx context.Context, names []types.InstanceType
 	}
 }
 
+// Detects reports whether Complete can fill in a resource of that name for a worker's type, or for the head's.
+func Detects(resource string, head bool) bool {
+	return slices.Contains([]string{events.CPU, events.GPU, neuronCores}, resource) ||
+		strings.HasPrefix(resource, acceleratorType) || (resource == events.Memory && !head)
+}
+
 func resourcesOf(info types.InstanceTypeInfo, head bool) map[string]float64 {
 	resources := map[string]float64{}
 	if info.VCpuInfo != nil {
@@ -128,7 +137,7 @@ func resourcesOf(info types.InstanceTypeInfo, head bool) map[string]float64 {
 	}
 	accelerator := func(resource, model string, count int32) {
 		if count > 0 {
-			resources[resource], resources["accelerator_type:"+model] = float64(count), 1
+			resources[resource], resources[acceleratorType+model] = float64(count), 1
 		}
 	}
 	if info.GpuInfo != nil && len(info.GpuInfo.Gpus) > 0 {
@@ -137,7 +146,7 @@ func resourcesOf(info types.InstanceTypeInfo, head bool) map[string]float64 {
 	}
 	if info.NeuronInfo != nil && len(info.NeuronInfo.NeuronDevices) > 0 {
 		if device := info.NeuronInfo.NeuronDevices[0]; device.CoreInfo != nil {
-			accelerator("neuron_cores", "aws-neuron-core", sdk.ToInt32(device.Count)*sdk.ToInt32(device.CoreInfo.Count))
+			accelerator(neuronCores, "aws-neuron-core", sdk.ToInt32(device.Count)*sdk.ToInt32(device.CoreInfo.Count))
 		}
 	}
 	return resources

@@ -26,13 +26,16 @@ type Config struct {
 	Log    clusteryaml.LogSettings
 	// Warnings are about likely mistakes.
 	Warnings []string
+	// AnyNamespace says that it names none, so that the policy has "default".
+	AnyNamespace bool
 }
 
 // Parse reads a RayCluster in JSON, as a manifest has it or as the API server returns it.
 // Errors and warnings name the field.
-func Parse(manifest []byte) (Config, error) { return derive(manifest, events.DefaultPolicy()) }
+func Parse(manifest []byte) (Config, error) { return Derive(manifest, events.DefaultPolicy()) }
 
-func derive(manifest []byte, defaults events.Policy) (Config, error) {
+// Derive is Parse with other values for the settings that the RayCluster leaves open.
+func Derive(manifest []byte, defaults events.Policy) (Config, error) {
 	cluster, err := decodeCluster(manifest)
 	if err != nil {
 		return Config{}, err
@@ -47,7 +50,10 @@ func derive(manifest []byte, defaults events.Policy) (Config, error) {
 			return Config{}, err
 		}
 	}
-	return Config{Policy: d.policy, Log: d.log, Warnings: append(d.warnings, slips...)}, nil
+	return Config{
+		Policy: d.policy, Log: d.log, Warnings: append(d.warnings, slips...),
+		AnyNamespace: cluster.Metadata.Namespace == "",
+	}, nil
 }
 
 // A derivation is a policy in the making.

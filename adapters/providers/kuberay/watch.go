@@ -16,7 +16,7 @@ import (
 func (p *Provider) Config(ctx context.Context) (config Config, err error) {
 	data, err := p.client.Get(ctx, kube.RayClusters, p.name)
 	if err == nil {
-		config, err = derive(data, p.defaults)
+		config, err = Derive(data, p.defaults)
 	}
 	if err != nil {
 		err = fmt.Errorf("RayCluster %s/%s: %w", p.client.Namespace, p.name, err)
@@ -45,7 +45,7 @@ func (p *Provider) Watch(ctx context.Context, options WatchOptions) {
 		if err != nil {
 			continue
 		}
-		config, err := derive(data, p.defaults)
+		config, err := Derive(data, p.defaults)
 		changed := config.Log != current.Log || !reflect.DeepEqual(config.Policy, current.Policy)
 		switch {
 		case err != nil && err.Error() != rejection:

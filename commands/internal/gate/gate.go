@@ -16,6 +16,8 @@ type Ruling struct {
 	Wanted events.RemovalReason
 	Begun  bool
 	Holds  events.KeepReasons
+	// RemovalWaits is Holds as it applies to the whole unit, with the reasons that its hosts have of their own.
+	RemovalWaits events.KeepReasons
 	// Due is the log time at which something is tried or a grace ends, or zero.
 	Due time.Duration
 	// Updating says that this decision begins an update in place, and UpdateWaits is what keeps one waiting.

@@ -28,6 +28,7 @@ func (g *gate) remove(p rules.Proposal) {
 				r.Wanted = reasonFor(host, p)
 			}
 			r.Holds |= holdsOn(host, holds)
+			r.RemovalWaits |= holds
 			r.dueBy(p.GraceEnds)
 		})
 	}

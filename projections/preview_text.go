@@ -1,0 +1,131 @@
+package projections
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/tidelog/tidelog/commands"
+	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/words"
+)
+
+// A previewLine is one thing that would happen, and who is on the node.
+type previewLine struct {
+	verb, text string
+	heldBy     []string
+}
+
+func (p Preview) String() string {
+	var page words.Page
+	page.Line("%s (%s) as of %s, @%d", p.Cluster, p.Provider, words.Clock(p.At), p.Seq)
+	changes := make([]string, len(p.Changes))
+	for i, change := range p.Changes {
+		changes[i] = change.String()
+	}
+	page.Field("edit", changes...)
+	page.Field("note", p.Notes...)
+	page.Line("")
+	switch lines := p.lines(false); {
+	case len(lines) > 0:
+		writePreviewLines(&page, lines)
+	case len(p.Changes) == 0:
+		page.Line("No change: the file decides as the config in force does.")
+	default:
+		page.Line("No node is launched, updated or removed for this edit.")
+	}
+	if lines := p.lines(true); len(lines) > 0 {
+		page.Line("")
+		page.Line("With or without an edit:")
+		writePreviewLines(&page, lines)
+	}
+	if len(p.Waiting) > 0 {
+		page.Line("")
+	}
+	for _, key := range slices.Sorted(maps.Keys(p.Waiting)) {
+		page.Line("%-10s %s: %s", "demand", key, p.Waiting[key])
+	}
+	return page.String()
+}
+
+func writePreviewLines(page *words.Page, lines []previewLine) {
+	for _, line := range lines {
+		page.Line("%-10s %s", line.verb, line.text)
+		for _, holder := range line.heldBy {
+			page.Line("%-10s   held by %s", "", holder)
+		}
+	}
+}
+
+// lines returns either what the edit brings about, or what happens anyway.
+func (p Preview) lines(anyway bool) (lines []previewLine) {
+	addCounts := func(verb, after string, counts map[string]int, unedited func(string) int) {
+		for _, name := range slices.Sorted(maps.Keys(counts)) {
+			count := max(0, min(counts[name], unedited(name)))
+			if !anyway {
+				count = counts[name] - count
+			}
+			if count > 0 {
+				lines = append(lines, previewLine{verb: verb, text: fmt.Sprintf("%d x %s%s", count, name, after)})
+			}
+		}
+	}
+	pace := ", as upscaling_speed and the type's back-off allow"
+	if p.launchesPaused {
+		pace = ", once launches are resumed"
+	}
+	addCounts("launch", "", p.Launch, func(name string) int { return p.LaunchAnyway[name] })
+	addCounts("later", pace, p.Deferred, func(name string) int { return p.LaunchAnyway[name] - p.Launch[name] })
+	addCounts("later", ", in the place of nodes that go later", p.Replacements,
+		func(name string) int { return p.replacedAnyway[name] })
+	for _, effect := range slices.Concat(p.Terminate, p.TerminateLater, p.Update) {
+		if effect.Anyway == anyway {
+			lines = append(lines, effect.line())
+		}
+	}
+	for i := 0; i < len(p.Spared) && !anyway; i++ {
+		effect := p.Spared[i]
+		fate := "it no longer goes as " + string(effect.Reason)
+		if effect.Mode != "" {
+			fate = "it no longer needs an update"
+		}
+		lines = append(lines, previewLine{verb: "spare", text: effect.who() + ": " + fate})
+	}
+	return lines
+}
+
+func (e Effect) who() string {
+	if e.Type == "" {
+		return e.Node
+	}
+	return e.Node + " (" + e.Type + ")"
+}
+
+func (e Effect) line() previewLine {
+	verb, what := "update", "set-up runs again and Ray keeps running"
+	switch {
+	case e.Reason != "":
+		verb, what = "terminate", string(e.Reason)
+	case e.Mode == events.UpdateSync:
+		what = "files are copied and Ray keeps running"
+	case e.RestartsRay:
+		what = "set-up runs again and Ray restarts"
+	}
+	when := map[commands.Timing]string{
+		commands.AtOnce:           "now",
+		commands.AsBudgetAllows:   "as removal_budget_percent allows",
+		commands.AfterIdleTimeout: "at " + words.Clock(e.Due) + " if it stays idle",
+		commands.OnceReady:        "once its start or update is over",
+		commands.OnceIdle:         "once it is idle",
+		commands.AfterGrace:       "once it is idle, or else at " + words.Clock(e.Due),
+		commands.OnceResumed:      "not while removals are paused",
+		commands.OnceUnpinned:     "not while it is pinned",
+	}[e.When]
+	switch {
+	case e.EndsWork && (e.When == commands.OnceResumed || e.When == commands.OnceUnpinned):
+		when += "; then its grace can END ITS WORK"
+	case e.EndsWork:
+		when += ", which ENDS ITS WORK"
+	}
+	return previewLine{verb: verb, text: e.who() + ": " + what + ", " + when, heldBy: e.HeldBy}
+}
