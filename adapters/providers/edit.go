@@ -19,9 +19,6 @@ import (
 // dataDir is "" unless the log is that of a data directory, so that this is the daemon's machine.
 func (o Offline) PolicyAfter(inForce events.Policy, dataDir string) (events.Policy, []string, error) {
 	e := &edit{file: o, inForce: inForce, local: dataDir != "", policy: o.Policy}
-	for _, warning := range o.Warnings {
-		e.note("%s", warning)
-	}
 	if err := e.checkCluster(); err != nil {
 		return events.Policy{}, nil, err
 	}
