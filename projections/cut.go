@@ -16,11 +16,11 @@ func (h *History) Cut(ctx context.Context, r Range) (*replay.Cut, error) {
 		return nil, nil
 	}
 	source := h.options.Source
-	_, to, err := h.Resolve(ctx, r)
+	span, r, err := h.fixRange(ctx, r)
 	if err != nil {
 		return nil, err
 	}
-	span, err := replay.SpanOf(ctx, source)
+	_, to, err := h.Resolve(ctx, r)
 	if err != nil {
 		return nil, err
 	}

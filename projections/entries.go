@@ -43,6 +43,8 @@ type Filter struct {
 	Story bool
 	// Follow goes on with new entries until the context ends.
 	Follow bool
+	// Silent, if set, is told of each long time in the range in which nothing was logged, in order with the entries.
+	Silent func(Silence)
 }
 
 // CheckKinds returns an error for a name that is no kind or class of event.
@@ -64,11 +66,15 @@ func (h *History) Entries(ctx context.Context, filter Filter, each func(Entry) e
 	if err := CheckKinds(filter.Kinds); err != nil {
 		return err
 	}
-	from, to, err := h.Resolve(ctx, filter.Range)
+	span, fixed, err := h.fixRange(ctx, filter.Range)
 	if err != nil {
 		return err
 	}
-	span, err := replay.SpanOf(ctx, h.options.Source)
+	filter.Range = fixed
+	from, to, err := h.Resolve(ctx, filter.Range)
+	if filter.Follow && errors.Is(err, ErrNoRecords) {
+		from, to, err = span.Last.Seq, span.Last.Seq, nil
+	}
 	if err != nil {
 		return err
 	}
@@ -80,6 +86,9 @@ func (h *History) Entries(ctx context.Context, filter Filter, each func(Entry) e
 		from = min(max(from, l.node.Created.Seq), to)
 	}
 	position, err := replay.Scan(ctx, h.options.Source, replay.ScanOptions{From: from, To: to, Visit: l.visit})
+	if err == nil {
+		err = h.tellOfSilentEnd(ctx, span, l)
+	}
 	for err == nil && filter.Follow {
 		const pause = 200 * time.Millisecond
 		select {
@@ -98,6 +107,27 @@ func (h *History) Entries(ctx context.Context, filter Filter, each func(Entry) e
 	return err
 }
 
+// tellOfSilentEnd is for a range that goes on long after its last record.
+func (h *History) tellOfSilentEnd(ctx context.Context, span replay.Span, l *lister) error {
+	reach, end := reachOf(span, h.options.Live), l.Until.wallIn(span)
+	if reach.live && (l.Until == When{} || end.After(reach.now)) {
+		end = reach.now
+	}
+	silence := Silence{Since: l.last.Wall()}
+	if l.Silent == nil || l.last.Seq == 0 || !silence.isLong(end) || (l.node != nil && !l.node.Ended.IsZero()) {
+		return nil
+	}
+	if l.last.Seq < span.Last.Seq {
+		next, err := replay.HeaderAt(ctx, h.options.Source, l.last.Seq+1)
+		if err != nil {
+			return err
+		}
+		silence.Until = next.Wall()
+	}
+	l.Silent(silence)
+	return nil
+}
+
 var errNodeEnded = errors.New("nothing more can happen to the node")
 
 type lister struct {
@@ -105,12 +135,19 @@ type lister struct {
 	each      func(Entry) error
 	node      *aggregate.Node
 	notBefore time.Time
+	// last is the latest commit that was visited.
+	last events.Header
 }
 
 func (l *lister) visit(state *aggregate.State, commit events.Commit) error {
 	if l.node != nil && !l.node.Ended.IsZero() && commit.Step() > l.node.Ended.Seq {
 		return errNodeEnded
 	}
+	silence := Silence{Since: l.last.Wall(), Until: commit.Wall()}
+	if l.Silent != nil && l.last.Seq > 0 && silence.isLong(silence.Until) && silence.Until.After(l.notBefore) {
+		l.Silent(silence)
+	}
+	l.last = commit.Header
 	state.Begin(commit.Header)
 	v := viewOf(state)
 	for _, event := range commit.Events {

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/netip"
 	"slices"
 	"strconv"
 	"strings"
@@ -91,9 +90,11 @@ func theOne(name string, found []tenure) (tenure, error) {
 }
 
 // Find returns the living node that has a name: an instance id, an IP, a Ray node id, "head", or "node-" and
-// the node's id. An ambiguous name gives an error that lists the candidates.
-func Find(state *aggregate.State, name string) (*aggregate.Node, error) {
-	one, err := theOne(name, matching(tenuresOf(state.Nodes()), name, false))
+// the node's id. It also takes node:IP, IP:port, ip-10-0-0-16 and pod/NAME. An ambiguous name gives an error that
+// lists the candidates.
+func Find(state *aggregate.State, text string) (*aggregate.Node, error) {
+	name, _ := viewOf(state).nameIn(text, nil)
+	one, err := theOne(text, matching(tenuresOf(state.Nodes()), name, false))
 	return state.Node(one.ID), err
 }
 
@@ -108,28 +109,27 @@ func (h *History) Complete(ctx context.Context, start string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if gone := matching(append(ended, tenuresOf(v.Ended())...), start, false); len(gone) > 0 {
+	name, whole := v.nameIn(start, ended)
+	if gone := matching(append(ended, tenuresOf(v.Ended())...), name, false); len(gone) > 0 {
 		last := slices.MaxFunc(gone, func(a, b tenure) int { return cmp.Compare(a.ID, b.ID) })
 		return "", fmt.Errorf("%s has already gone, at %s; `tidelog why %s` says why",
 			start, words.Clock(last.Ended.Wall()), alias(last.ID))
 	}
-	listed := slices.ContainsFunc(v.Policy().Types, func(t events.NodeType) bool {
-		return slices.Contains(t.Pool, start)
-	})
-	one, err := theOne(start, matching(tenuresOf(v.Nodes()), start, !listed && !looksLikeIP(start)))
+	one, err := theOne(start, matching(tenuresOf(v.Nodes()), name, !whole))
 	return alias(one.ID), err
 }
 
 // find returns a node and the view to explain it in: the one asked for or, for a node long gone by
 // then, the one at its end. Living nodes come before ended ones, and whole names before partial ones.
-func (h *History) find(ctx context.Context, name string, when When) (view, *aggregate.Node, error) {
+func (h *History) find(ctx context.Context, text string, when When) (view, *aggregate.Node, error) {
 	v, err := h.viewAt(ctx, when)
 	if err != nil {
 		return v, nil, err
 	}
+	name, whole := h.nameAt(ctx, v, text)
 	living, lately := tenuresOf(v.Nodes()), tenuresOf(v.Ended())
 	found := matching(living, name, false)
-	if len(found) == 0 && len(matching(lately, name, false)) == 0 && !looksLikeIP(name) {
+	if len(found) == 0 && len(matching(lately, name, false)) == 0 && !whole {
 		found = matching(living, name, true)
 	}
 	if len(found) == 0 {
@@ -142,7 +142,7 @@ func (h *History) find(ctx context.Context, name string, when When) (view, *aggr
 		slices.SortStableFunc(ended, func(a, b tenure) int { return int(a.ID) - int(b.ID) })
 		ended = slices.CompactFunc(ended, func(a, b tenure) bool { return a.ID == b.ID })
 		found = matching(ended, name, false)
-		if len(found) == 0 {
+		if len(found) == 0 && !whole {
 			found = matching(slices.Concat(ended, living), name, true)
 		}
 	}
@@ -150,7 +150,7 @@ func (h *History) find(ctx context.Context, name string, when When) (view, *aggr
 	if !slices.ContainsFunc(found, func(t tenure) bool { return t.Name != found[0].Name }) {
 		found = found[max(0, len(found)-1):]
 	}
-	one, err := theOne(name, found)
+	one, err := theOne(text, found)
 	if err != nil {
 		if errors.Is(err, ErrNoSuchNode) && when != (When{}) {
 			err = fmt.Errorf("by %s, %w", words.Clock(v.at), err)
@@ -167,12 +167,6 @@ func (h *History) find(ctx context.Context, name string, when When) (view, *aggr
 		}
 	}
 	return v, v.Node(one.ID), nil
-}
-
-// looksLikeIP keeps 10.0.0.1, long gone, from being taken for the start of a living 10.0.0.17.
-func looksLikeIP(name string) bool {
-	_, err := netip.ParseAddr(name)
-	return err == nil
 }
 
 // stateAtEnd folds the whole of the step in which a node ended.

@@ -9,8 +9,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
@@ -41,81 +39,6 @@ type History struct {
 // New returns the history of a source.
 func New(options Options) *History { return &History{options: options} }
 
-// When is a point in a log's history. The zero When is its end, or as the start of a range its beginning.
-type When struct {
-	seq  events.Seq
-	wall time.Time
-	// ago counts back from now, and clock is a local time on the log's last day.
-	ago, clock *time.Duration
-}
-
-// AtSeq is the moment just after a commit.
-func AtSeq(seq events.Seq) When { return When{seq: seq} }
-
-// AtTime is a moment by the wall clock.
-func AtTime(t time.Time) When { return When{wall: t} }
-
-// ParseWhen reads RFC 3339, a local "2026-03-01 14:05", "14:05" on the log's last day, "2h" for that
-// long ago, or "@4711" for a sequence. The empty text is the zero When.
-func ParseWhen(text string) (When, error) {
-	text = strings.TrimSpace(text)
-	if text == "" {
-		return When{}, nil
-	}
-	if digits, found := strings.CutPrefix(text, "@"); found {
-		if seq, err := strconv.ParseUint(digits, 10, 64); err == nil && seq > 0 {
-			return AtSeq(events.Seq(seq)), nil
-		}
-	}
-	if ago, err := ParseSpan(strings.TrimSuffix(text, " ago")); err == nil {
-		return When{ago: &ago}, nil
-	}
-	layouts := []string{
-		time.RFC3339, time.DateTime, "2006-01-02T15:04:05", "2006-01-02 15:04", "2006-01-02T15:04", time.DateOnly,
-	}
-	for _, layout := range layouts {
-		if wall, err := time.ParseInLocation(layout, text, time.Local); err == nil {
-			return AtTime(wall), nil
-		}
-	}
-	for _, layout := range []string{time.TimeOnly, "15:04"} {
-		if clock, err := time.Parse(layout, text); err == nil {
-			return When{clock: new(clock.Sub(time.Date(0, 1, 1, 0, 0, 0, 0, time.UTC)))}, nil
-		}
-	}
-	return When{}, fmt.Errorf("%q is not a time: write 2026-03-01T14:05:00Z, 14:05, 2h (ago) or @4711", text)
-}
-
-// ParseSpan reads a length of time such as "90s", "2h" or "7d".
-func ParseSpan(text string) (time.Duration, error) {
-	scale := time.Duration(1)
-	if days, found := strings.CutSuffix(text, "d"); found {
-		text, scale = days+"h", 24
-	}
-	span, err := time.ParseDuration(text)
-	if err != nil || span < 0 || span > (1<<62)/scale {
-		return 0, errors.New("write a length of time such as 90s, 30m, 2h or 7d")
-	}
-	return span * scale, nil
-}
-
-// wallIn returns the wall time that a When other than a sequence stands for, or the zero time.
-func (w When) wallIn(span replay.Span) time.Time {
-	switch {
-	case w.ago != nil:
-		return time.Now().Add(-*w.ago)
-	case w.clock != nil:
-		year, month, day := span.Last.Wall().Local().Date()
-		return time.Date(year, month, day, 0, 0, int(w.clock.Seconds()), 0, time.Local)
-	}
-	return w.wall
-}
-
-// Range is a stretch of history. The zero Range is all of it.
-type Range struct {
-	Since, Until When
-}
-
 // point is a When resolved: the last commit at or before it, and its own time.
 type point struct {
 	seq  events.Seq
@@ -125,25 +48,19 @@ type point struct {
 var errBeforeLog = errors.New("before the log's first record")
 
 func (h *History) locate(ctx context.Context, span replay.Span, when When) (point, error) {
-	wall := when.wallIn(span)
+	reach := reachOf(span, h.options.Live)
+	wall := reach.fixMoment(when).wallIn(span)
 	switch {
 	case when.seq > span.Last.Seq:
 		return point{}, fmt.Errorf("@%d is after the log's last record, @%d", when.seq, span.Last.Seq)
-	case when.seq > 0 && when.seq < span.First.Seq,
-		!wall.IsZero() && wall.Before(span.First.Wall().Truncate(time.Second)):
-		start := fmt.Sprintf("@%d at %s", span.First.Seq, words.Clock(span.First.Wall()))
-		if span.First.Base > 1 {
-			start += "; earlier history was trimmed or not exported, so try --from with the archive"
-		}
-		return point{}, fmt.Errorf("that is %w, %s", errBeforeLog, start)
+	case when.seq > 0 && when.seq < span.First.Seq, !wall.IsZero() && wall.Before(reach.start):
+		return point{}, fmt.Errorf("that is %w, @%d at %s%s; its last is at %s", errBeforeLog,
+			span.First.Seq, words.Clock(span.First.Wall()), trimmedHint(span), words.Clock(span.Last.Wall()))
 	case when.seq > 0:
 		header, err := replay.HeaderAt(ctx, h.options.Source, when.seq)
 		return point{when.seq, header.Wall()}, err
 	}
-	end := point{span.Last.Seq, span.Last.Wall()}
-	if now := time.Now(); h.options.Live && now.After(end.wall) {
-		end.wall = now
-	}
+	end := point{span.Last.Seq, reach.end}
 	if wall.IsZero() || !wall.Before(end.wall) {
 		return end, nil
 	}
@@ -154,26 +71,11 @@ func (h *History) locate(ctx context.Context, span replay.Span, when When) (poin
 	return point{header.Seq, wall}, err
 }
 
-// Resolve returns the first and last commit of a range. A range that starts before the log starts with it.
-// The first commit is the one in force at the start, so it may be a little earlier.
-func (h *History) Resolve(ctx context.Context, r Range) (from, to events.Seq, err error) {
-	span, err := replay.SpanOf(ctx, h.options.Source)
-	if err != nil {
-		return 0, 0, err
+func trimmedHint(span replay.Span) string {
+	if span.First.Base > 1 {
+		return " (earlier history was trimmed or not exported, so try --from with the archive)"
 	}
-	start := point{seq: span.First.Seq}
-	if r.Since != (When{}) {
-		if start, err = h.locate(ctx, span, r.Since); errors.Is(err, errBeforeLog) {
-			start.seq = span.First.Seq
-		} else if err != nil {
-			return 0, 0, err
-		}
-	}
-	end, err := h.locate(ctx, span, r.Until)
-	if err == nil && end.seq < start.seq {
-		err = errors.New("the range ends before it starts: swap --since and --until")
-	}
-	return start.seq, end.seq, err
+	return ""
 }
 
 // view is a state, and the time for which it is asked about.
@@ -197,6 +99,7 @@ func (h *History) viewAt(ctx context.Context, when When) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
+	when = reachOf(span, h.options.Live).fixMoment(when)
 	at, err := h.locate(ctx, span, when)
 	if err != nil {
 		return view{}, err

@@ -253,7 +253,7 @@ func TestTimesAsPeopleWriteThem(t *testing.T) {
 			t.Errorf("%q is %s", text, got)
 		}
 	}
-	for _, text := range []string{"@0", "@x", "-2h", "25:00", "03/02/2026", "1e9d"} {
+	for _, text := range []string{"@0", "@x", "+2h", "25:00", "03/02/2026", "1e9d"} {
 		if _, err := projections.ParseWhen(text); err == nil {
 			t.Errorf("%q was accepted", text)
 		}

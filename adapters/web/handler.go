@@ -103,6 +103,9 @@ func (s *server) catchUp(ctx context.Context) (err error) {
 				return err
 			}
 			wanted.Since = projections.AtSeq(max(s.from, span.First.Seq))
+			if wanted.Until != (projections.When{}) {
+				wanted.Until = projections.AtSeq(s.to)
+			}
 		}
 		from, to, err := s.History.Resolve(ctx, wanted)
 		if err != nil {
@@ -161,9 +164,13 @@ func (s *server) detail(ctx context.Context, query url.Values) ([]byte, error) {
 	if err := errors.Join(sinceErr, untilErr); err != nil {
 		return nil, err
 	}
-	asked := projections.Range{Since: projections.AtTime(since), Until: projections.AtTime(until)}
-	from, to, err := s.History.Resolve(ctx, asked)
-	if err != nil {
+	if until.Before(since) {
+		return nil, fmt.Errorf("%w: until is before since", errBadQuestion)
+	}
+	// Each end is looked up by itself, because the page may zoom into a time with no records.
+	_, from, sinceErr := s.History.Resolve(ctx, projections.Range{Until: projections.AtTime(since)})
+	_, to, untilErr := s.History.Resolve(ctx, projections.Range{Until: projections.AtTime(until)})
+	if err := errors.Join(sinceErr, untilErr); err != nil {
 		return nil, err
 	}
 	part := newRecorder(from, pageBudget)

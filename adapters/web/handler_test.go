@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/tidelog/tidelog/projections"
+	"github.com/tidelog/tidelog/replay/sim"
 )
 
 func get(handler http.Handler, target string, edits ...func(*http.Request)) *httptest.ResponseRecorder {
@@ -114,5 +115,15 @@ func TestAReportSaysWhatWhySaysAndHoldsNoOutput(t *testing.T) {
 				t.Errorf("the report has %+v, but the server says %s", carried, asked)
 			}
 		}
+	}
+}
+
+func TestThePageCanZoomIntoATimeWithNoRecords(t *testing.T) {
+	scenario := `{"start": "1772416800", "node_types": {"w": {"resources": {"CPU": 1}}},
+		"story": [{"at": "1m", "fault": {"kind": "daemon_crashes", "for": "10m"}}, {"at": "12m"}]}`
+	log := must(sim.Run(t.Context(), must(sim.Parse("gap", []byte(scenario))), sim.Options{})).Log
+	handler := must(NewHandler(t.Context(), optionsFor(log), Access{}))
+	if answer := get(handler, "/api/detail?since=1772417000000&until=1772417100000"); answer.Code != http.StatusOK {
+		t.Error(answer.Code, answer.Body)
 	}
 }

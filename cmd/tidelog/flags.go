@@ -6,6 +6,8 @@ import (
 	"os"
 	"os/user"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -14,6 +16,7 @@ import (
 	"github.com/tidelog/tidelog/cmd/tidelog/internal/terminal"
 	"github.com/tidelog/tidelog/events"
 	"github.com/tidelog/tidelog/projections"
+	"github.com/tidelog/tidelog/replay/timetext"
 )
 
 func wantsJSON(command *cobra.Command) bool {
@@ -30,9 +33,16 @@ func show(command *cobra.Command, result any, text func() string) error {
 	return err
 }
 
+// restOfTime is a word that the shell has split from a time, and that would otherwise be taken for a node.
+var restOfTime = regexp.MustCompile(`^(\+?\d\d?:\d\d(:\d\d)?|ago|UTC)$`)
+
 // arguments accepts the named arguments. Those in brackets may be left out.
 func arguments(names ...string) cobra.PositionalArgs {
-	return func(_ *cobra.Command, args []string) error {
+	return func(command *cobra.Command, args []string) error {
+		stray := slices.IndexFunc(args, restOfTime.MatchString)
+		if stray >= 0 && slices.ContainsFunc([]string{"at", "since", "until"}, command.Flags().Changed) {
+			return fmt.Errorf("unexpected argument %q: put quotes around a time that has spaces", args[stray])
+		}
 		if len(args) > len(names) {
 			return fmt.Errorf("unexpected argument %q", args[len(names)])
 		}
@@ -114,16 +124,14 @@ func addParsedFlag[T any](command *cobra.Command, into *T, parse func(string) (T
 	}}, name, usage)
 }
 
-const timeForms = "RFC 3339, 14:05 (on the log's last day), 2h (ago) or @4711"
-
 func addAtFlag(command *cobra.Command) *projections.When {
 	at := new(projections.When)
-	addParsedFlag(command, at, projections.ParseWhen, "at", "time", "the moment to ask about: "+timeForms)
+	addParsedFlag(command, at, projections.ParseWhen, "at", "time", "the moment to ask about: "+timetext.Forms)
 	return at
 }
 
 func addRangeFlags(command *cobra.Command, into *projections.Range) {
-	addParsedFlag(command, &into.Since, projections.ParseWhen, "since", "time", "where to begin: "+timeForms)
+	addParsedFlag(command, &into.Since, projections.ParseWhen, "since", "time", "where to begin: "+timetext.Forms)
 	addParsedFlag(command, &into.Until, projections.ParseWhen, "until", "time", "where to end, in the same forms")
 }
 

@@ -45,6 +45,10 @@ func listEntries(command *cobra.Command) *projections.Filter {
 		}
 		out, asJSON := bufio.NewWriter(command.OutOrStdout()), wantsJSON(command)
 		defer out.Flush()
+		filter.Silent = func(silence projections.Silence) {
+			_ = out.Flush() // the writer keeps its error for the next entry
+			command.PrintErrln("note:", silence)
+		}
 		return source.ask(command, func(history *projections.History, log *locate.Log) error {
 			if filter.Follow && !log.Live {
 				return errors.New("no daemon is writing this log, so there is nothing to follow")

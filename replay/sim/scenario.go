@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/replay/timetext"
 )
 
 // Provider is the provider's name in the log of a simulation.
@@ -61,7 +62,7 @@ type machineKind struct {
 // scenarioFile is a scenario as it is written.
 type scenarioFile struct {
 	Name      string                     `json:"name"`
-	Start     string                     `json:"start"`
+	Start     json.RawMessage            `json:"start"`
 	Updaters  bool                       `json:"updaters"`
 	NoRestart bool                       `json:"no_restart"`
 	Liveness  *bool                      `json:"liveness_check"`
@@ -93,15 +94,46 @@ type chapter struct {
 type span time.Duration
 
 func (s *span) UnmarshalJSON(data []byte) error {
-	parsed, err := time.ParseDuration(strings.Trim(string(data), `"`))
-	if err != nil || parsed.Abs() > longestStory {
-		return fmt.Errorf("%s is not a length of time up to %s: write 90s, 5m or 2h", data, longestStory)
+	parsed, err := timetext.ParseShift(textOf(data))
+	if err != nil {
+		return err
+	}
+	if parsed.Abs() > longestStory {
+		return fmt.Errorf("%s is longer than %d days, the limit of a simulation", data, longestStory/(24*time.Hour))
 	}
 	*s = span(parsed)
 	return nil
 }
 
 func (s span) MarshalJSON() ([]byte, error) { return json.Marshal(time.Duration(s).String()) }
+
+// textOf returns a JSON string's content, and any other value as it is written.
+func textOf(data []byte) string {
+	var text string
+	if json.Unmarshal(data, &text) != nil {
+		return string(data)
+	}
+	return text
+}
+
+// parseStart returns the zero time for a story that is to end now.
+func parseStart(text string) (time.Time, error) {
+	if text == "" {
+		return time.Time{}, nil
+	}
+	now := time.Now().Truncate(time.Second)
+	written, err := timetext.Parse(text, now)
+	start := written.At(now)
+	switch {
+	case err != nil:
+		return start, err
+	case written.Seq > 0:
+		return start, fmt.Errorf(`%s is a place in a log: write a time such as "2026-03-02 02:00"`, text)
+	case start.Unix() <= 0 || start.Year() > 2200:
+		return start, fmt.Errorf("%s is not between 1970 and 2200", text)
+	}
+	return start, nil
+}
 
 // scalar is a setting's value, in quotes or not.
 type scalar string
@@ -140,10 +172,9 @@ func (s *Scenario) parse(data []byte) (err error) {
 	if file.NoRestart && !file.Updaters {
 		return placed(errors.New("no_restart is about updates, so it needs updaters: true"), "no_restart")
 	}
-	if file.Start != "" {
-		if s.start, err = time.ParseInLocation("2006-01-02 15:04", file.Start, time.Local); err != nil {
-			return placed(fmt.Errorf(`start: %q is not a local time such as "2026-03-02 02:00"`, file.Start), "start")
-		}
+	s.start, err = parseStart(textOf(file.Start))
+	if err != nil {
+		return placed(fmt.Errorf("start: %w", err), "start")
 	}
 	for _, name := range slices.Sorted(maps.Keys(file.NodeTypes)) {
 		if err := s.parseType(name, file.NodeTypes[name]); err != nil {
@@ -192,6 +223,11 @@ func (s *Scenario) check(next chapter) error {
 	if next.At < 0 || (len(s.story) > 0 && time.Duration(next.At) < s.length()) {
 		return errors.New("at: the entries must be in order of time, and one without an at is at 0s")
 	}
+	submitted := cmp.Or(next.Submit, &work{})
+	lasts := min(cmp.Or(next.Fault, &fault{}).For, cmp.Or(next.Operator, &operation{}).For)
+	if min(lasts, submitted.Runs, submitted.JobEnds) < 0 {
+		return errors.New("for, runs and job_ends cannot be negative")
+	}
 	policy, types := s.policy, slices.Sorted(maps.Keys(s.kinds))
 	problems := []error{
 		apply(&policy, next.Set),
@@ -219,10 +255,7 @@ type bound struct {
 }
 
 func (b *bound) UnmarshalJSON(data []byte) (err error) {
-	var text string
-	if json.Unmarshal(data, &text) != nil {
-		text = string(data)
-	}
+	text := textOf(data)
 	for _, relation := range []string{"at most ", "at least "} {
 		if rest, found := strings.CutPrefix(text, relation); found {
 			b.relation, text = relation, rest

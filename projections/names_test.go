@@ -1,0 +1,63 @@
+package projections_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/tidelog/tidelog/commands"
+	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections"
+	"github.com/tidelog/tidelog/replay"
+	"github.com/tidelog/tidelog/replay/sim"
+)
+
+// logOf has a step for each event, a second apart, up to an end.
+func logOf(end time.Time, steps ...events.Event) *sim.Log {
+	log, journal := &sim.Log{}, commands.NewJournal(commands.JournalOptions{Log: events.UUID{1}})
+	for i, event := range steps {
+		journal.Begin(end.Add(time.Duration(i+1-len(steps))*time.Second), time.Duration(i)*time.Second)
+		journal.Note(event)
+		log.Records = append(log.Records, must(journal.Seal())...)
+	}
+	return log
+}
+
+func TestANodeIsFoundByTheNamesThatOtherToolsPrint(t *testing.T) {
+	steps := []events.Event{&events.ConfigChanged{Policy: events.DefaultPolicy()}}
+	for i, machine := range [][2]string{
+		{"i-a", "10.0.0.16"}, {"worker-x7k2p", "fd00::16"}, {"i-c", "10.0.0.20"}, {"ip-10-0-0-20", "192.168.0.1"},
+		{"ip-10-0-0-30.ec2.internal", "192.168.0.2"}, {"i-f", "fd00::16:80"},
+	} {
+		instance := events.Instance{ID: machine[0], IP: machine[1], Type: "w", State: events.InstanceRunning}
+		steps = append(steps, &events.InstanceSeen{Node: events.NodeID(i + 1), Instance: instance})
+	}
+	log := logOf(time.Now(), steps...)
+	history := projections.New(projections.Options{Source: log})
+	state := must(replay.StateAt(t.Context(), log, events.Seq(len(log.Records))))
+	for want, names := range map[string][]string{
+		"i-a": {
+			"node:10.0.0.16", "10.0.0.16:6379", "ip-10-0-0-16", "ip-10-0-0-16.ec2.internal",
+			"ip-10-0-0-16.eu-west-1.compute.internal",
+		},
+		"worker-x7k2p":              {"pod/worker-x7k2p", "fd00::16", "FD00:0::16", "node:fd00::16", "[fd00::16]:80", "[fd00::16]"},
+		"i-f":                       {"fd00::16:80"},
+		"ip-10-0-0-20":              {"ip-10-0-0-20"},
+		"i-c":                       {"node:10.0.0.20"},
+		"ip-10-0-0-30.ec2.internal": {"ip-10-0-0-30"},
+		"":                          {"10.0.0.1", "node:10.0.0.1", "10.0.0.1:6379", "ip-10-0-0-1", "ip-10-0-0-2", "pod/worker", "pod/", "node:"},
+	} {
+		for _, name := range names {
+			var found, completed string
+			if node, err := projections.Find(state, name); err == nil {
+				found = node.Name()
+			}
+			if whole, err := history.Complete(t.Context(), name); err == nil {
+				completed = must(projections.Find(state, whole)).Name()
+			}
+			explained, _ := history.Why(t.Context(), name, projections.When{})
+			if found != want || completed != want || explained.Node != want {
+				t.Errorf("%q is found as %q, completed as %q and explained as %q, not %q", name, found, completed, explained.Node, want)
+			}
+		}
+	}
+}
