@@ -52,7 +52,8 @@ func (h *History) locate(ctx context.Context, span replay.Span, when When) (poin
 	wall := reach.fixMoment(when).wallIn(span)
 	switch {
 	case when.seq > span.Last.Seq:
-		return point{}, fmt.Errorf("@%d is after the log's last record, @%d", when.seq, span.Last.Seq)
+		return point{}, fmt.Errorf("@%d is after the log's last record, @%d at %s; its first is @%d at %s",
+			when.seq, span.Last.Seq, words.Clock(span.Last.Wall()), span.First.Seq, words.Clock(span.First.Wall()))
 	case when.seq > 0 && when.seq < span.First.Seq, !wall.IsZero() && wall.Before(reach.start):
 		return point{}, fmt.Errorf("that is %w, @%d at %s%s; its last is at %s", errBeforeLog,
 			span.First.Seq, words.Clock(span.First.Wall()), trimmedHint(span), words.Clock(span.Last.Wall()))

@@ -3,6 +3,7 @@ package web
 import (
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
@@ -53,7 +54,9 @@ func zonesOf(start, end int64) (zones []zone) {
 			break
 		}
 		_, offset := at.Zone()
-		zones = append(zones, zone{From: at.UnixMilli(), Name: timetext.Zone(at), Offset: offset})
+		// Beside a time with no date, a bare -05:00 would read as the end of a range.
+		name := "UTC" + strings.TrimPrefix(timetext.Zone(at), "UTC")
+		zones = append(zones, zone{From: at.UnixMilli(), Name: name, Offset: offset})
 	}
 	return zones
 }

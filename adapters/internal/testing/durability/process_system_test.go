@@ -238,6 +238,9 @@ func names(s *site) {
 		s.refuses("has already gone", append(args, "192.0.2.1")...)
 	}
 	s.refuses("no node matches", "remove", "192.0.2.2", "--force")
+	s.refuses("has already gone", "remove", "ip-192-0-2-1", "--force")
+	s.says(workers[1]+" (worker, 192.0.2.10) is pinned", "pin", "node:192.0.2.10")
+	s.says(workers[1], "unpin", "ip-192-0-2-10.ec2.internal")
 	s.says(workers[1]+" (worker, 192.0.2.10) is pinned", "pin", "192.0.2.")
 }
 
