@@ -99,7 +99,8 @@ func (s *span) UnmarshalJSON(data []byte) error {
 		return err
 	}
 	if parsed.Abs() > longestStory {
-		return fmt.Errorf("%s is longer than %d days, the limit of a simulation", data, longestStory/(24*time.Hour))
+		return fmt.Errorf("%s is not a length of time up to %d days, the limit of a simulation",
+			data, longestStory/(24*time.Hour))
 	}
 	*s = span(parsed)
 	return nil
