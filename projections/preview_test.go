@@ -185,7 +185,8 @@ func TestAPreviewLooksPastAStaleViewAndSaysSinceWhen(t *testing.T) {
 		policy.MaxWorkers = 1
 		return policy, nil, nil
 	}))
-	if text := preview.String(); len(preview.Terminate) != 1 || !strings.Contains(text, "Ray has not been read since 2026-03-02 02:01:0") {
+	if text := preview.String(); len(preview.Terminate) != 1 || slices.Contains(slices.Collect(maps.Values(preview.Kept)), "stale_view") ||
+		!strings.Contains(text, "Ray has not been read since 2026-03-02 02:01:0") {
 		t.Error(text)
 	}
 }
