@@ -76,7 +76,8 @@ func PreviewOf(state *aggregate.State, policy events.Policy, restart bool) (Prev
 	if !slices.ContainsFunc(preview.Removals, waits) {
 		return preview, nil
 	}
-	if edited, err = afterEdit(checkpoint, withoutWaits(policy), restart); err != nil {
+	edited, err = afterEdit(checkpoint, withoutWaits(policy), restart)
+	if err != nil {
 		return Preview{}, err
 	}
 	_, eventually := decide(edited)

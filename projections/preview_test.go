@@ -109,6 +109,7 @@ func TestAPreviewForetellsWhatAnEditDoes(t *testing.T) {
 		"paused launches": {four, `{"at": "1m", "operator": {"action": "pause", "for": "29m"}},`, `"set": {"node_types.w.min_workers": 6}`,
 			[]string{"2 x w, once launches are resumed"}},
 		"an undone edit": {four, busyNode + `{"at": "1m", "set": {"max_workers": 0}},`, `"set": {"max_workers": 5}`, []string{"no longer goes as max_workers"}},
+		"many nodes":     {four + "0", busyNode, `"set": {"max_workers": 0}`, []string{"terminate  29 more (w): max_workers, now", "held by"}},
 		"a replica":      {four + `, "hosts": 2`, busyNode, `"set": {"max_workers": 0}`, []string{"max_workers, now", "once it is idle"}},
 	} {
 		t.Run(name, func(t *testing.T) {

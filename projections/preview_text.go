@@ -12,8 +12,8 @@ import (
 
 // A previewLine is one thing that would happen, and who is on the node.
 type previewLine struct {
-	verb, text string
-	heldBy     []string
+	verb, node, text string
+	heldBy           []string
 }
 
 func (p Preview) String() string {
@@ -50,7 +50,7 @@ func (p Preview) String() string {
 
 func writePreviewLines(page *words.Page, lines []previewLine) {
 	for _, line := range lines {
-		page.Line("%-10s %s", line.verb, line.text)
+		page.Line("%-10s %s%s", line.verb, line.node, line.text)
 		for _, holder := range line.heldBy {
 			page.Line("%-10s   held by %s", "", holder)
 		}
@@ -78,9 +78,10 @@ func (p Preview) lines(anyway bool) (lines []previewLine) {
 	addCounts("later", pace, p.Deferred, func(name string) int { return p.LaunchAnyway[name] - p.Launch[name] })
 	addCounts("later", ", in the place of nodes that go later", p.Replacements,
 		func(name string) int { return p.replacedAnyway[name] })
+	var nodes []previewLine
 	for _, effect := range slices.Concat(p.Terminate, p.TerminateLater, p.Update) {
 		if effect.Anyway == anyway {
-			lines = append(lines, effect.line())
+			nodes = append(nodes, effect.line())
 		}
 	}
 	for i := 0; i < len(p.Spared) && !anyway; i++ {
@@ -89,16 +90,41 @@ func (p Preview) lines(anyway bool) (lines []previewLine) {
 		if effect.Mode != "" {
 			fate = "it no longer needs an update"
 		}
-		lines = append(lines, previewLine{verb: "spare", text: effect.who() + ": " + fate})
+		nodes = append(nodes, previewLine{verb: "spare", node: effect.Node, text: effect.ofType() + fate})
+	}
+	return append(lines, abridged(nodes)...)
+}
+
+// abridged names only the first few of the nodes that fare alike and that nothing holds, so that the others stand out.
+func abridged(nodes []previewLine) (lines []previewLine) {
+	const mostAlike = 10
+	type fate struct{ verb, text string }
+	// rest has the position of the line that counts the others.
+	counts, rest := map[fate]int{}, map[fate]int{}
+	for _, line := range nodes {
+		alike := fate{line.verb, line.text}
+		if len(line.heldBy) == 0 {
+			counts[alike]++
+		}
+		more := counts[alike] - mostAlike
+		if len(line.heldBy) > 0 || more <= 0 {
+			lines = append(lines, line)
+			continue
+		}
+		if more == 1 {
+			rest[alike], lines = len(lines), append(lines, line)
+		} else {
+			lines[rest[alike]].node = fmt.Sprintf("%d more", more)
+		}
 	}
 	return lines
 }
 
-func (e Effect) who() string {
+func (e Effect) ofType() string {
 	if e.Type == "" {
-		return e.Node
+		return ": "
 	}
-	return e.Node + " (" + e.Type + ")"
+	return " (" + e.Type + "): "
 }
 
 func (e Effect) line() previewLine {
@@ -127,5 +153,5 @@ func (e Effect) line() previewLine {
 	case e.EndsWork:
 		when += ", which ENDS ITS WORK"
 	}
-	return previewLine{verb: verb, text: e.who() + ": " + what + ", " + when, heldBy: e.HeldBy}
+	return previewLine{verb: verb, node: e.Node, text: e.ofType() + what + ", " + when, heldBy: e.HeldBy}
 }

@@ -73,7 +73,7 @@ func (e *edit) checkCluster() error {
 	case observed && len(was.Types) == 0:
 		e.note("the log's daemon had no config, so whether the file is this cluster's cannot be checked")
 	case was.Cluster != now.Cluster || !sameScope || (was.Provider != now.Provider && !observed):
-		return fmt.Errorf("%s describes %s, and the log is that of %s: pick the file's cluster with --cluster or --from",
+		return fmt.Errorf("%s describes %s, and the log is that of %s: pick another with --cluster or --from",
 			e.file.path, describeCluster(now), describeCluster(was))
 	}
 	return nil
