@@ -50,12 +50,30 @@ func (s *State) Forget(horizon Horizon) {
 			node.forgetPast(horizon)
 		}
 	}
+	s.forgetJobs()
 	for _, known := range s.is.Types {
 		s.forgetOfType(known, horizon, isOver)
 	}
 	s.is.Cluster.LaunchesPaused.forgetIfOver(horizon)
 	s.is.Cluster.RemovalsPaused.forgetIfOver(horizon)
 	s.reindex()
+}
+
+// forgetJobs drops the ended jobs that only forgotten holders named.
+func (s *State) forgetJobs() {
+	named := map[string]bool{}
+	name := func(holders []events.Holder) {
+		for i := range holders {
+			named[holders[i].Job] = true
+		}
+	}
+	for _, node := range s.is.Nodes {
+		name(node.Holders)
+	}
+	for _, waiting := range s.is.Demands {
+		name(waiting.Waiters)
+	}
+	s.is.Jobs = slices.DeleteFunc(s.is.Jobs, func(job events.Job) bool { return job.Ended && !named[job.ID] })
 }
 
 // forgetAll leaves of an ended node only that it was there.
@@ -79,6 +97,7 @@ func (n *Node) forgetPast(horizon Horizon) {
 		for i := range n.Holders {
 			holder := &n.Holders[i]
 			holder.Name, holder.Class, holder.Job = forgotten, "", ""
+			holder.Namespace, holder.ID, holder.App = "", "", ""
 		}
 	}
 	recovered := n.Alive && n.Phase == Running && n.Behind == nil && n.Verdict.Wanted == ""

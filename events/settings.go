@@ -91,6 +91,27 @@ func (p *Policy) Set(key, value string) error {
 	return nil
 }
 
+// SetJobMetadataKeys checks and stores [Policy.JobMetadataKeys].
+// An error is the rest of a sentence that begins with the setting's name.
+func (p *Policy) SetJobMetadataKeys(keys []string) error {
+	const mostKeys, longestKey = 16, 100
+	if len(keys) > mostKeys {
+		return fmt.Errorf("has %d keys: keep at most %d", len(keys), mostKeys)
+	}
+	for i, key := range keys {
+		switch {
+		case strings.TrimSpace(key) == "":
+			return fmt.Errorf("has nothing as entry %d: remove it, or write [] to log no metadata", i+1)
+		case len(key) > longestKey:
+			return fmt.Errorf("has more than %d bytes in entry %d", longestKey, i+1)
+		case slices.Contains(keys[:i], key):
+			return fmt.Errorf("names %q twice", key)
+		}
+	}
+	p.JobMetadataKeys = slices.Clone(keys)
+	return nil
+}
+
 // ErrNoSuchType is wrapped by the error of [Policy.Set] for a node type that the policy lacks.
 var ErrNoSuchType = errors.New("there is no node type")
 

@@ -32,7 +32,7 @@ func (v view) reviewCluster(status *Status) {
 	case !v.Fresh():
 		status.note("the daemon has just started: %s", v.describeDoubt())
 	}
-	if cluster.Rival != "" {
+	if cluster.Rival != "" && !v.Policy().ReadOnly {
 		status.problem("tidelog does not act while another autoscaler is live: %s", cluster.Rival)
 	}
 	if cluster.Foreign != "" {

@@ -95,11 +95,13 @@ ray_on_path_serves() {
 		return 1
 	fi
 	# `ray up` on AWS imports boto3.
-	[[ $purpose == demo ]] || python3 -c 'import boto3, ray' 2>/dev/null
+	[[ $purpose == demo ]] || python3 -c 'import boto3, ray.serve' 2>/dev/null
 }
 
 if [[ -f $tools/ray/.stamp ]] || ! ray_on_path_serves; then
-	if ! install ray "python=3.11 ray-default=$ray_version boto3" "ray[default]==$ray_version.* boto3"; then
+	# Serve is part of Ray's package, and needs only these beyond the default ones.
+	extras="boto3 fastapi uvicorn watchfiles"
+	if ! install ray "python=3.11 ray-default=$ray_version $extras" "ray[default]==$ray_version.* $extras"; then
 		echo "Ray $ray_version is not on PATH and could not be installed."
 		echo "Install one of micromamba, conda, uv, or Python 3.10 to 3.13 with pip and venv, and try again."
 		exit 1

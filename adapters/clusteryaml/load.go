@@ -19,6 +19,8 @@ type Options struct {
 	Getenv func(name string) string
 	// Offline reads nothing but the file itself, so key files and mounts need not exist.
 	Offline bool
+	// Observe says that Ray's own autoscaler is meant to stay on.
+	Observe bool
 	// Strict also refuses the mistakes that need not stop a daemon, but with which no worker can be launched.
 	Strict bool
 	// Defaults, if set, takes the place of the policy that Ray's variables give.

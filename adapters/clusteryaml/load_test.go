@@ -133,6 +133,23 @@ func TestOwnSettingsBeatTheEnvironment(t *testing.T) {
 	expect(t, "conserve GPUs", p.ConserveGPUs, false)
 }
 
+func TestJobMetadataKeys(t *testing.T) {
+	for setting, want := range map[string]string{
+		"": "team user owner project", "job_metadata_keys: []": "", "job_metadata_keys: [cost-centre, 7]": "cost-centre 7",
+	} {
+		keys := parse(t, inProvider("tidelog: {"+setting+"}")).Policy.JobMetadataKeys
+		expect(t, "the keys of "+setting, strings.Join(keys, " "), want)
+	}
+}
+
+func TestAnObserverIsNotWarnedOfRaysAutoscaler(t *testing.T) {
+	text := cloud + "head_start_ray_commands: [ray start --head, tidelog run]\n"
+	for _, observe := range []bool{false, true} {
+		warnings := fmt.Sprint(parseWith(t, text, Options{Offline: true, Observe: observe}).Warnings)
+		expect(t, "advice to stop it", strings.Contains(warnings, "--no-monitor"), !observe)
+	}
+}
+
 func TestABadVariableIsNamed(t *testing.T) {
 	for _, name := range []string{"AUTOSCALER_MAX_LAUNCH_BATCH", "AUTOSCALER_NODE_SSH_INTERVAL_S", "AUTOSCALER_METRIC_PORT"} {
 		if _, err := ReadEnvironment(environment(name, "-1")); err == nil || !strings.Contains(err.Error(), name) {

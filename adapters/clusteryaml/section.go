@@ -81,7 +81,7 @@ func cure(key string, allowed []string) string {
 		{providerKeys, "under provider"},
 		{authKeys, "under auth"},
 		{dockerKeys, "under the top-level docker"},
-		{append(clusterSettings, ArchiveKey, EphemeralKey), "under provider.tidelog"},
+		{append(clusterSettings, ArchiveKey, EphemeralKey, JobMetadataKey), "under provider.tidelog"},
 		{typeSettings, "under provider.tidelog.node_types.TYPE"},
 	} {
 		if slices.Contains(home.keys, key) {

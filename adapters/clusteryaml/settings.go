@@ -3,11 +3,30 @@ package clusteryaml
 import (
 	"slices"
 
+	"github.com/tidelog/tidelog/adapters/clusteryaml/internal/tree"
 	"github.com/tidelog/tidelog/events"
 )
 
 // settingsKey holds tidelog's own settings. It is under provider, the one place where Ray allows unknown keys.
 const settingsKey = "tidelog"
+
+// JobMetadataKey is the one setting that takes a list.
+const JobMetadataKey = "job_metadata_keys"
+
+// JobMetadataForm says how to write it, as the rest of a sentence that begins with the key.
+const JobMetadataForm = "must be a list such as [team, user], or [] to log no metadata"
+
+func (l *loader) readJobMetadataKeys(s section) {
+	switch {
+	case !s.has(JobMetadataKey):
+	case s.node.Get(JobMetadataKey).Kind != tree.List:
+		s.refuse(JobMetadataKey, JobMetadataForm)
+	default:
+		if err := l.config.Policy.SetJobMetadataKeys(s.texts(JobMetadataKey)); err != nil {
+			s.refuse(JobMetadataKey, "%v", err)
+		}
+	}
+}
 
 func (l *loader) readSettings() {
 	const perTypeKey = "node_types"
@@ -20,8 +39,9 @@ func (l *loader) readSettings() {
 	clusterSettings = slices.DeleteFunc(clusterSettings, func(key string) bool { return slices.Contains(topKeys, key) })
 	typeSettings = slices.DeleteFunc(typeSettings, func(key string) bool { return slices.Contains(typeKeys, key) })
 
-	s.allow(append(clusterSettings, perTypeKey, ArchiveKey, EphemeralKey))
+	s.allow(append(clusterSettings, perTypeKey, ArchiveKey, EphemeralKey, JobMetadataKey))
 	l.readLogSettings(s)
+	l.readJobMetadataKeys(s)
 	s.each(func(entry section, key string) {
 		if slices.Contains(clusterSettings, key) {
 			entry.set(policy, key, key)

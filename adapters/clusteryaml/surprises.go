@@ -28,7 +28,7 @@ func (l *loader) warnOfSurprises() {
 func (l *loader) warnOfCommands() {
 	s, c := l.top, l.config
 	head := strings.Join(s.texts("head_start_ray_commands"), "\n")
-	if strings.Contains(head, "tidelog run") && strings.Contains(head, "ray start") &&
+	if !l.options.Observe && strings.Contains(head, "tidelog run") && strings.Contains(head, "ray start") &&
 		!strings.Contains(head, "--no-monitor") && !strings.Contains(head, "--observe") {
 		s.warn("head_start_ray_commands", "starts tidelog beside Ray's own autoscaler, so tidelog will not act: "+
 			"add --no-monitor to `ray start`")

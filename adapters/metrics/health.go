@@ -24,7 +24,7 @@ type viewHealth struct {
 func healthOf(state *aggregate.State) health {
 	cluster, policy, now := state.Cluster(), state.Policy(), state.Now()
 	h := health{
-		configValid: cluster.ConfigError == "", rival: cluster.Rival != "",
+		configValid: cluster.ConfigError == "", rival: cluster.Rival != "" && !policy.ReadOnly,
 		foreign:        cluster.Foreign != "",
 		launchesPaused: policy.Suspended || cluster.LaunchesPaused.InForce(now),
 		removalsPaused: policy.Suspended || cluster.RemovalsPaused.InForce(now),

@@ -41,7 +41,7 @@ type fileCluster struct {
 func openFile(options Options) (*fileCluster, error) {
 	c := &fileCluster{
 		path: options.ConfigPath, logger: options.Logger,
-		loading: clusteryaml.Options{Offline: options.Observe},
+		loading: clusteryaml.Options{Offline: options.Observe, Observe: options.Observe},
 	}
 	if c.path == "" {
 		home, _ := os.UserHomeDir()

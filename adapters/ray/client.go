@@ -26,7 +26,7 @@ type Options struct {
 	Address string
 	// Log is the id under which the cluster is claimed.
 	Log events.UUID
-	// Observe makes a client that writes nothing to Ray, drains nothing and has no rivals.
+	// Observe makes a client that writes nothing to Ray and drains nothing. Its only rival is Ray's own autoscaler.
 	Observe bool
 	// MetricsAddress is the host and port at which Ray's service discovery should find our metrics, or "".
 	// A host that stands for all interfaces is replaced by the head's address.
@@ -60,9 +60,10 @@ type Client struct {
 }
 
 var (
-	_ dispatch.Ray      = (*Client)(nil)
-	_ dispatch.Claimant = (*Client)(nil)
-	_ dispatch.Nudger   = (*Client)(nil)
+	_ dispatch.Ray        = (*Client)(nil)
+	_ dispatch.Claimant   = (*Client)(nil)
+	_ dispatch.Bookkeeper = (*Client)(nil)
+	_ dispatch.Nudger     = (*Client)(nil)
 )
 
 // New checks the options and returns a client. Ray need not be up.

@@ -130,6 +130,7 @@ func (c *Client) meet(ctx context.Context) (*head, error) {
 		return nil, err
 	}
 	h := &head{conn: c.conn, address: c.options.Address, token: token, secure: usesTLS(c.options.Getenv)}
+	h.observed = c.options.Observe
 	var reply raypb.ClusterIDReply
 	var answerer peer.Peer
 	if err := h.call(ctx, raypb.GetClusterID, &raypb.Empty{}, &reply, grpc.Peer(&answerer)); err != nil {

@@ -19,8 +19,20 @@ func appendWaiting(demands []events.Demand, kind events.DemandKind, data []byte)
 	if lenient.Unmarshal(data, &waiting) != nil || waiting.Count <= 0 {
 		return demands
 	}
-	count := int(min(waiting.Count, events.Unlimited))
-	return append(demands, events.Demand{Kind: kind, Shape: shapeOf(waiting.Shape), Count: count})
+	shape := shapeOf(waiting.Shape)
+	if kind == events.DemandTasks && onlyAwaitsGroup(shape) {
+		return demands
+	}
+	return append(demands, events.Demand{Kind: kind, Shape: shape, Count: int(min(waiting.Count, events.Unlimited))})
+}
+
+// onlyAwaitsGroup recognises the task behind pg.ready(). It needs nothing but that its group is placed, and a pending
+// group is demand already. Ray goes on listing the task after the group's removal.
+func onlyAwaitsGroup(shape events.Shape) bool {
+	other := func(need events.Resource) bool {
+		return !strings.HasPrefix(need.Name, "bundle_group_") || !setAside([]byte(need.Name))
+	}
+	return len(shape.Resources) > 0 && len(shape.Selectors) == 0 && !slices.ContainsFunc(shape.Resources, other)
 }
 
 // appendFloor never returns nil.

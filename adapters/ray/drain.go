@@ -84,7 +84,7 @@ func (c *Client) refusal(ctx context.Context, view *snapshot, id []byte, evict b
 	case len(found.owned) > 0:
 		answer := dispatch.DrainAnswer{Message: "it owns actors or objects that are in use on other nodes"}
 		for _, holder := range found.owned {
-			answer.Owned = append(answer.Owned, jobs.withEnd(holder))
+			answer.Owned = append(answer.Owned, c.holders.lastAttribution(jobs).untraced(holder))
 		}
 		return answer
 	case found.clockWasWrong:

@@ -29,6 +29,8 @@ type head struct {
 	secure             bool
 	// raylet says that the address is a node's, to which advice about the GCS does not apply.
 	raylet bool
+	// observed says that the cluster is meant to keep its own autoscaler.
+	observed bool
 	// reached is the IP address that answered, whatever name the address has.
 	reached netip.Addr
 }
@@ -68,6 +70,8 @@ func (h *head) explain(ctx context.Context, method string, failure *status.Statu
 		return errReplaced
 	case code == codes.Unauthenticated:
 		return fmt.Errorf("at %s: %w", h.address, errToken)
+	case code == codes.Unavailable && strings.Contains(message, "connection refused") && h.observed:
+		return fmt.Errorf("nothing listens at %s; start Ray's head, or set --ray-address", h.address)
 	case code == codes.Unavailable && strings.Contains(message, "connection refused"):
 		return fmt.Errorf("nothing listens at %s; start Ray's head with --no-monitor, or set --ray-address", h.address)
 	case code == codes.Unavailable && !h.secure && strings.Contains(message, "server preface"):

@@ -1,13 +1,13 @@
 package ray
 
 import (
-	"cmp"
 	"context"
 	"encoding/hex"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
-	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -17,68 +17,79 @@ import (
 )
 
 const (
-	maxHolders = 8
 	// tableTimeout keeps one slow table from using up the time of the others.
 	tableTimeout = 5 * time.Second
 	// keepRowsFor is how long a table's last answer stands in for it while it cannot be read.
 	keepRowsFor = time.Minute
 )
 
-var kindOrder = []events.HolderKind{
-	events.HolderDriver, events.HolderActor, events.HolderPlacementGroup, events.HolderTask, events.HolderObjects,
-}
-
 // holderTables is what Holders remembers of one cluster between calls.
 type holderTables struct {
 	turn        *semaphore.Weighted
 	clusterID   string
-	tables      [len(tableReaders)]table
+	tables      [tableCount]table
 	stores      map[string]store
+	queue       queue
+	submissions submissions
+	// serving is that of the latest attribution. Drains read it without taking a turn.
+	serving     atomic.Pointer[map[string]string]
 	jobsFailing bool
 	// looksFailing says that the last round of looks at idle nodes had a failure.
 	looksFailing bool
 }
 
 type table struct {
-	rows    tally
+	rows    []row
 	read    time.Time
 	trouble string
 }
 
 // alike has holders by all that they say except their count.
-type alike map[string]events.Holder
+type alike map[likeness]events.Holder
 
-func (a alike) add(holder events.Holder, count int) {
-	key := fmt.Sprintf("%#v", holder)
-	holder.Count = a[key].Count + count
-	a[key] = holder
+type likeness struct {
+	kind                                            events.HolderKind
+	name, class, job, namespace, id, app, resources string
+	detached, ended                                 bool
 }
 
-// tally counts alike holders, by their node's id in hex.
+func (a alike) add(h events.Holder, count int) {
+	key := likeness{h.Kind, h.Name, h.Class, h.Job, h.Namespace, h.ID, h.App, h.Resources.String(), h.Detached, h.JobEnded}
+	h.Count = a[key].Count + count
+	a[key] = h
+}
+
+// tally counts alike holders by their place, which is a node's id in hex or a demand's key.
 type tally map[string]alike
 
-func (t tally) add(nodeID []byte, holder events.Holder) {
-	id := hex.EncodeToString(nodeID)
-	if t[id] == nil {
-		t[id] = alike{}
+func (t tally) add(place string, holder events.Holder) {
+	if t[place] == nil {
+		t[place] = alike{}
 	}
-	t[id].add(holder, 1)
+	t[place].add(holder, holder.Count)
 }
 
-// Holders says what holds each living node. It fails if the jobs cannot be read, since a driver must not
-// be missed. Trouble with any other table goes to Warn, and leaves the rest of the answer whole.
+// Holders says what holds each living node.
 func (c *Client) Holders(ctx context.Context) (map[string][]events.Holder, error) {
+	work, err := c.Work(ctx)
+	return work.Holders, err
+}
+
+// Work lists holders, waiters and jobs. It fails if the jobs cannot be read, since a driver must not
+// be missed. Trouble with any other table goes to Warn, and leaves the rest of the answer whole.
+func (c *Client) Work(ctx context.Context) (dispatch.RayWork, error) {
 	t := &c.holders
 	if err := t.turn.Acquire(ctx, 1); err != nil {
-		return nil, err
+		return dispatch.RayWork{}, err
 	}
 	defer t.turn.Release(1)
 	view, err := c.current(ctx)
 	if err != nil {
-		return nil, err
+		return dispatch.RayWork{}, err
 	}
 	if t.clusterID != view.ClusterID {
-		t.clusterID, t.tables, t.stores = view.ClusterID, [len(tableReaders)]table{}, nil
+		t.clusterID, t.tables, t.stores = view.ClusterID, [tableCount]table{}, nil
+		t.queue, t.submissions = queue{}, submissions{}
 	}
 	jobs, err := c.jobs.read(ctx, view.head)
 	if err != nil {
@@ -87,37 +98,35 @@ func (c *Client) Holders(ctx context.Context) (map[string][]events.Holder, error
 				err.Error())
 		}
 		t.jobsFailing = true
-		return nil, err
+		return dispatch.RayWork{}, err
 	}
 	t.jobsFailing = false
-	anyBusy := slices.ContainsFunc(view.Nodes, func(node dispatch.RayNode) bool { return node.Activity != events.Idle })
-	for i := range t.tables {
-		if anyBusy {
-			c.readTable(ctx, view.head, &t.tables[i], tableReaders[i])
+	for i, reader := range tableReaders {
+		if reader.wanted(view) {
+			c.readTable(ctx, view, &t.tables[i], reader)
 		} else {
 			t.tables[i].rows = nil
 		}
 	}
+	if t.namesNewJob(jobs) {
+		if later, err := c.jobs.read(ctx, view.head); err == nil {
+			jobs = later
+		}
+	}
+	c.readSubmissions(ctx, view.head, jobs)
 	t.stores = c.readStores(ctx, view, t.stores, t.possibleOwners(jobs))
 	c.lookAtIdlers(ctx, view)
 	if err := ctx.Err(); err != nil {
-		return nil, err
+		return dispatch.RayWork{}, err
 	}
-	result, owned := map[string][]events.Holder{}, view.idlers.owned()
-	for i := range view.Nodes {
-		node := &view.Nodes[i]
-		if holders := t.holdersOf(node, jobs, owned[node.RayID]); len(holders) > 0 {
-			result[node.RayID] = holders
-		}
-	}
-	return result, nil
+	return t.work(view, jobs), nil
 }
 
-func (c *Client) readTable(ctx context.Context, h *head, t *table, reader tableReader) {
+func (c *Client) readTable(ctx context.Context, view *snapshot, t *table, reader tableReader) {
 	ctx, cancel := context.WithTimeout(ctx, tableTimeout)
 	defer cancel()
-	rows, trouble := tally{}, ""
-	count, err := reader.read(ctx, h, rows)
+	trouble := ""
+	rows, count, err := reader.read(c, ctx, view)
 	switch {
 	case err != nil:
 		trouble = fmt.Sprintf("Ray's %s cannot be read, so `why` may not name them: %v", reader.name, err)
@@ -136,62 +145,73 @@ func (c *Client) readTable(ctx context.Context, h *head, t *table, reader tableR
 	t.trouble = trouble
 }
 
-func (t *holderTables) holdersOf(node *dispatch.RayNode, jobs *jobs, owned []events.Holder) []events.Holder {
-	var holders []events.Holder
-	for _, job := range jobs.driversOn(node.RayID, node.IP) {
-		holders = append(holders, events.Holder{
-			Kind: events.HolderDriver, Name: strconv.FormatInt(job.Pid, 10), Job: hex.EncodeToString(job.Id),
-		})
-	}
-	// Ray's idle signal decides. The task table in particular lags, and can miss a task's end for good.
-	if node.Activity == events.Idle {
-		for _, holder := range owned {
-			holders = append(holders, jobs.withEnd(holder))
-		}
-	} else {
-		for i := range t.tables {
-			for _, holder := range t.tables[i].rows[node.RayID] {
-				holders = append(holders, jobs.withEnd(holder))
+// rows yields those of all tables.
+func (t *holderTables) rows(yield func(*row) bool) {
+	for i := range t.tables {
+		for j := range t.tables[i].rows {
+			if !yield(&t.tables[i].rows[j]) {
+				return
 			}
 		}
-		if store, found := t.stores[node.RayID]; found {
-			holders = append(holders, jobs.withEnd(store.holder()))
-		}
 	}
-	slices.SortFunc(holders, compareHolders)
-	return shortlist(holders)
 }
 
-// compareHolders ignores counts, which change. Within a kind, what an ended job left behind comes first.
-func compareHolders(a, b events.Holder) int {
-	return cmp.Or(
-		cmp.Compare(slices.Index(kindOrder, a.Kind), slices.Index(kindOrder, b.Kind)),
-		trueFirst(a.JobEnded, b.JobEnded), trueFirst(a.Detached, b.Detached),
-		strings.Compare(a.Job, b.Job), strings.Compare(a.Class, b.Class), strings.Compare(a.Name, b.Name),
-	)
+// namesNewJob reports whether a row is of a job that began after the jobs were read.
+func (t *holderTables) namesNewJob(jobs *jobs) bool {
+	for r := range t.rows {
+		if r.supervises && !jobs.served || !r.supervises && jobs.byID[r.Job] == nil {
+			return true
+		}
+	}
+	return false
 }
 
-// shortlist cuts sorted holders down to maxHolders, always from the most numerous kind, so that no kind is hidden.
-func shortlist(holders []events.Holder) []events.Holder {
-	if len(holders) <= maxHolders {
-		return holders
+func (t *holderTables) work(view *snapshot, jobs *jobs) dispatch.RayWork {
+	whose := attribute(t.rows, jobs, t.submissions.byID)
+	t.serving.Store(&whose.serving)
+	work := dispatch.RayWork{
+		ClusterID: view.ClusterID, Holders: map[string][]events.Holder{}, Jobs: jobs.ofUsers(),
+		Waiters: waitersOf(view.Demands, t.rows, whose),
 	}
-	have, room := map[events.HolderKind]int{}, map[events.HolderKind]int{}
-	for _, holder := range holders {
-		have[holder.Kind]++
-	}
-	for turn, left := 0, maxHolders; left > 0; turn++ {
-		if kind := kindOrder[turn%len(kindOrder)]; room[kind] < have[kind] {
-			room[kind]++
-			left--
+	for id, submission := range t.submissions.byID {
+		// Users choose these ids, so one can look like Ray's.
+		if jobs.byID[id] == nil {
+			work.Jobs = append(work.Jobs, submission)
 		}
 	}
-	kept := make([]events.Holder, 0, maxHolders)
-	for _, holder := range holders {
-		if room[holder.Kind] > 0 {
-			room[holder.Kind]--
-			kept = append(kept, holder)
+	placed, owned := tally{}, view.idlers.owned()
+	for r := range t.rows {
+		// The task table lags, and a constructor must not count what its actor reserves once more.
+		if actor := whose.byID[r.constructs]; r.node != "" && (actor == nil || actor.node == "") {
+			placed.add(r.node, whose.holder(r))
 		}
 	}
-	return kept
+	for i := range view.Nodes {
+		node := &view.Nodes[i]
+		var holders []events.Holder
+		for _, job := range jobs.driversOn(node.RayID, node.IP) {
+			holders = append(holders, events.Holder{
+				Kind: events.HolderDriver, Name: strconv.FormatInt(job.Pid, 10), Job: hex.EncodeToString(job.Id),
+			})
+		}
+		// Ray's idle signal decides. The task table in particular lags, and can miss a task's end for good.
+		if node.Activity == events.Idle {
+			for _, holder := range owned[node.RayID] {
+				holders = append(holders, whose.untraced(holder))
+			}
+		} else {
+			holders = slices.AppendSeq(holders, maps.Values(placed[node.RayID]))
+			if store, found := t.stores[node.RayID]; found {
+				holders = append(holders, whose.untraced(store.holder()))
+			}
+		}
+		if node.Head {
+			// The head's many drivers must not crowd out what takes its resources.
+			holders = slices.DeleteFunc(holders, func(h events.Holder) bool { return len(h.Resources) == 0 })
+		}
+		if len(holders) > 0 {
+			work.Holders[node.RayID] = shortlist(holders, node.Total)
+		}
+	}
+	return work
 }

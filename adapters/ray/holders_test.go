@@ -56,7 +56,7 @@ func TestHoldersOfEveryKind(t *testing.T) {
 			{Kind: events.HolderDriver, Name: "102", Job: "02000000"},
 			{Kind: events.HolderActor, Name: "emb\uFFFD", Class: "Cache", Job: "01000000", JobEnded: true, JobEndedMS: 1234, Detached: true, Count: 1},
 			{Kind: events.HolderActor, Class: "Cache", Job: "02000000", Count: 2},
-			{Kind: events.HolderPlacementGroup, Name: "ab", Job: "02000000", Count: 2},
+			{Kind: events.HolderPlacementGroup, Name: "ab", ID: "ab", Job: "02000000", Count: 2},
 			{Kind: events.HolderTask, Name: "train", Job: "02000000", Count: 1},
 			{Kind: events.HolderObjects, Bytes: 12_000_000, Count: 3},
 		},

@@ -15,6 +15,8 @@ type jobs struct {
 	byID map[string]*raypb.Job
 	// drivers has the running jobs by their node's id in hex, or by their IP if they name no node.
 	drivers map[string][]*raypb.Job
+	// served says that the job server has been used.
+	served bool
 }
 
 func readJobs(ctx context.Context, h *head) (*jobs, error) {
@@ -27,9 +29,9 @@ func readJobs(ctx context.Context, h *head) (*jobs, error) {
 	result := &jobs{byID: make(map[string]*raypb.Job, len(reply.Jobs)), drivers: map[string][]*raypb.Job{}}
 	for _, job := range reply.Jobs {
 		result.byID[hex.EncodeToString(job.Id)] = job
+		result.served = result.served || isInternal(job)
 		place := job.GetDriver().GetIp()
-		// Ray's nil id is all ones.
-		if id := job.GetDriver().GetNodeId(); len(bytes.Trim(id, "\xff")) > 0 {
+		if id := job.GetDriver().GetNodeId(); isSet(id) {
 			place = hex.EncodeToString(id)
 		}
 		if !job.Ended && place != "" {
@@ -43,10 +45,37 @@ func (j *jobs) driversOn(rayID, ip string) []*raypb.Job {
 	return slices.Concat(j.drivers[rayID], j.drivers[ip])
 }
 
-// withEnd says whether and when a holder's job ended.
-func (j *jobs) withEnd(holder events.Holder) events.Holder {
-	if job := j.byID[holder.Job]; job.GetEnded() {
-		holder.JobEnded, holder.JobEndedMS = true, max(0, int64(job.EndedMs))
+// isInternal recognises the job under which Ray's dashboard and job server run their own actors.
+func isInternal(job *raypb.Job) bool {
+	return bytes.HasPrefix(job.GetSettings().GetNamespace(), []byte("_ray_internal_dashboard"))
+}
+
+// ofUsers lists the jobs that users started.
+func (j *jobs) ofUsers() []events.Job {
+	list := make([]events.Job, 0, len(j.byID))
+	for id, row := range j.byID {
+		if isInternal(row) {
+			continue
+		}
+		job := events.Job{ID: id, Ended: row.Ended, StartedMS: max(0, int64(row.StartedMs))}
+		if row.Ended {
+			job.EndedMS = max(0, int64(row.EndedMs))
+		}
+		// The job server hands a submission's metadata on to its drivers, and adds its id.
+		job.Metadata = labelsOf(row.GetSettings().GetMetadata())
+		job.Submission = job.Metadata["job_submission_id"]
+		list = append(list, job)
 	}
-	return holder
+	return list
+}
+
+func labelsOf(pairs []*raypb.Pair) events.Labels {
+	if len(pairs) == 0 {
+		return nil
+	}
+	labels := make(events.Labels, len(pairs))
+	for _, pair := range pairs {
+		labels[text(pair.Key)] = text(pair.Value)
+	}
+	return labels
 }

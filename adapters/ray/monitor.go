@@ -7,7 +7,10 @@ import (
 	"time"
 )
 
-const monitorRival = "Ray's own autoscaler (start the head with --no-monitor)"
+const (
+	observedMonitor = "Ray's own autoscaler"
+	monitorRival    = observedMonitor + " (start the head with --no-monitor)"
+)
 
 var (
 	statusKey  = key{"", "__autoscaling_status"}
@@ -21,9 +24,10 @@ var (
 //   - the second names the state that it saw in every report, where tidelog always writes 0.
 //
 // A trace that is new to us counts as live until it has stood unchanged for a while. It is then noted
-// in Ray's store as harmless, so that no later daemon waits for it again.
+// in Ray's store as harmless, so that no later daemon waits for it again. An observer notes nothing.
 type monitor struct {
-	traces [3]trace
+	traces   [3]trace
+	observes bool
 }
 
 type trace struct {
@@ -54,17 +58,23 @@ func (m *monitor) watch(
 		values[2] = strconv.AppendInt(nil, stored.stateSeen, 10)
 	}
 	for i := range m.traces {
-		if err := m.traces[i].update(ctx, h, values[i], now, silence); err != nil {
+		if err := m.update(ctx, h, &m.traces[i], values[i], now, silence); err != nil {
 			return "", err
 		}
-		if !m.traces[i].changed.IsZero() {
+		switch {
+		case m.traces[i].changed.IsZero():
+		case m.observes:
+			rival = observedMonitor
+		default:
 			rival = monitorRival
 		}
 	}
 	return rival, nil
 }
 
-func (t *trace) update(ctx context.Context, h *head, value []byte, now time.Time, silence time.Duration) error {
+func (m *monitor) update(
+	ctx context.Context, h *head, t *trace, value []byte, now time.Time, silence time.Duration,
+) error {
 	if len(value) > 0 && !bytes.Equal(value, t.value) {
 		harmless, err := h.get(ctx, harmlessKey(value))
 		if err != nil {
@@ -75,11 +85,14 @@ func (t *trace) update(ctx context.Context, h *head, value []byte, now time.Time
 			t.changed = now
 		}
 	}
-	if !t.changed.IsZero() && now.Sub(t.changed) >= silence {
+	if t.changed.IsZero() || now.Sub(t.changed) < silence {
+		return nil
+	}
+	if !m.observes {
 		if err := h.put(ctx, harmlessKey(t.value), []byte("1")); err != nil {
 			return err
 		}
-		t.changed = time.Time{}
 	}
+	t.changed = time.Time{}
 	return nil
 }

@@ -1,7 +1,6 @@
 package ray
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"encoding/hex"
@@ -41,19 +40,19 @@ func (s store) holder() events.Holder {
 // owner with an object's location, but an object ends with its owner, which is a process of a running
 // job or a living actor.
 func (t *holderTables) possibleOwners(jobs *jobs) map[string]bool {
-	actors := &t.tables[0]
+	actors := &t.tables[actorsTable]
 	if actors.trouble != "" {
 		return nil
 	}
 	owners := map[string]bool{}
 	for id, job := range jobs.byID {
-		if !job.Ended && !bytes.HasPrefix(job.GetSettings().GetNamespace(), []byte("_ray_internal_dashboard")) {
+		if !job.Ended && !isInternal(job) {
 			owners[id] = true
 		}
 	}
-	for _, holders := range actors.rows {
-		for _, holder := range holders {
-			owners[holder.Job] = true
+	for i := range actors.rows {
+		if actor := &actors.rows[i]; !actor.supervises {
+			owners[actor.Job] = true
 		}
 	}
 	return owners
@@ -86,7 +85,7 @@ func (c *Client) readStores(
 	for i := range view.Nodes {
 		node := &view.Nodes[i]
 		used := node.InUse.Get(events.ObjectStoreMemory)
-		if used == 0 {
+		if used == 0 || node.Head {
 			continue
 		}
 		s := earlier[node.RayID]

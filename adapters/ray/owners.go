@@ -48,8 +48,7 @@ func ownedBy(rayID string, workers []*raypb.RayletStats_Worker, elsewhere elsewh
 		}
 		owned = append(owned, holder)
 	}
-	slices.SortFunc(owned, compareHolders)
-	return shortlist(owned), nil
+	return shortlist(owned, nil), nil
 }
 
 // objectsInUse counts all of a worker's objects, unless it can be shown that no other node holds some of them.
@@ -100,7 +99,7 @@ func readOwnedActors(ctx context.Context, h *head) (tally, error) {
 		for _, actor := range reply.Actors {
 			if !actor.Detached && actor.State != raypb.ActorDead && !seen[string(actor.Id)] {
 				seen[string(actor.Id)] = true
-				rows.add(actor.GetOwner().GetNodeId(), actorHolder(actor))
+				rows.add(hex.EncodeToString(actor.GetOwner().GetNodeId()), actorRow(actor).Holder)
 			}
 		}
 	}

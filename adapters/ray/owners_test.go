@@ -28,7 +28,7 @@ func ofJobTwo(w *worker) *worker {
 
 func ownedActor(id byte, owner string, state int32) *raypb.Actor {
 	actor := actorOn("", 2, "")
-	actor.Id, actor.Owner, actor.State = []byte{id}, &raypb.Actor_Owner{NodeId: unhex(owner)}, state
+	actor.Id, actor.Owner, actor.State = []byte{id}, &raypb.Actor_Address{NodeId: unhex(owner)}, state
 	return actor
 }
 

@@ -152,8 +152,9 @@ func checkHoldersAndDrains(t *testing.T, r *rig, head *testbed.Head) {
 		})
 		return holders
 	}
-	driver := head.StartDriver(t, `
-import time
+	driver := testbed.Start(t, head.Python(t, `
+import ray, time
+ray.init(namespace="mine")
 @ray.remote(num_cpus=0, resources={"w": 0.1})
 class Cache:
     def wait(self): time.sleep(900)
@@ -164,13 +165,13 @@ actor = Cache.remote()
 made = ray.remote(lambda: bytes(5_000_000)).remote()
 ray.wait([made], fetch_local=False)
 held = [actor.wait.remote(), train.remote(), ray.util.placement_group([{"CPU": 1}], name="pair")]
-time.sleep(900)`)
+time.sleep(900)`))
 	holders := waitForHolders("actor placement_group task objects")
-	job := holders[0].Job
+	job, oneCPU := holders[0].Job, events.ResourcesOf(amounts{"CPU": 1})
 	expect(t, "holders", holders, []events.Holder{
-		{Kind: events.HolderActor, Class: "Cache", Job: job, Count: 1},
-		{Kind: events.HolderPlacementGroup, Name: "pair", Job: job, Count: 1},
-		{Kind: events.HolderTask, Name: "train", Job: job, Count: 1},
+		{Kind: events.HolderActor, Class: "Cache", Job: job, Count: 1, Resources: events.ResourcesOf(amounts{"w": 0.1})},
+		{Kind: events.HolderPlacementGroup, Name: "pair", Job: job, Count: 1, Resources: oneCPU, Namespace: "mine", ID: holders[1].ID},
+		{Kind: events.HolderTask, Name: "train", Job: job, Count: 1, Resources: oneCPU},
 		{Kind: events.HolderObjects, Job: job, Count: 1, Bytes: 5_000_000},
 	})
 	if total := nodeWith(r.viewAfter(0), "w").Total; !slices.Equal(total, worker.Total) {

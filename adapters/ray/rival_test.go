@@ -157,7 +157,7 @@ func TestAnObserverOnlyReads(t *testing.T) {
 	gcs.Calls()
 
 	r := newRig(t, gcs.Address, Options{Observe: true, MetricsAddress: ":44217"})
-	expectRival(t, r.viewAfter(0), "")
+	expect(t, "the rival", r.viewAfter(0).Rival, "Ray's own autoscaler")
 	gcs.Put("", olderFloorKey.name, "[]")
 	expectRival(t, r.viewAfter(time.Hour), "")
 	must(t, r.Report(t.Context(), dispatch.Report{Error: "x", News: []dispatch.News{{Text: "y"}}}))
@@ -170,6 +170,13 @@ func TestAnObserverOnlyReads(t *testing.T) {
 			t.Errorf("an observer called %s", method)
 		}
 	}
+}
+
+func TestAnObserverIsNotToldToStopRaysAutoscaler(t *testing.T) {
+	gcs := startHead(t)
+	gcs.Stop()
+	_, err := newRig(t, gcs.Address, Options{Observe: true}).View(t.Context())
+	expectError(t, err, "start Ray's head, or set --ray-address")
 }
 
 func TestAWatcherGivesTheClusterUpAndCanTakeItAgain(t *testing.T) {

@@ -104,7 +104,7 @@ func (c *Client) meetAgain(ctx context.Context, replaced bool) error {
 func (c *Client) newCluster(h *head) *cluster {
 	idlers := &idlers{now: c.now, byID: map[string]*idler{}}
 	return &cluster{
-		head: h, nodes: newNodeCache(), claim: newClaim(c.options.Log),
+		head: h, nodes: newNodeCache(), claim: newClaim(c.options.Log), monitor: monitor{observes: c.options.Observe},
 		idlers: idlers, exits: newExitFeed(idlers.exited),
 	}
 }
@@ -123,10 +123,12 @@ func (c *Client) read(ctx context.Context) (*snapshot, error) {
 		k.watching, k.rival, k.surveyed = watching, "", time.Time{}
 	}
 	due := k.surveyed.IsZero() || now.Sub(k.surveyed) >= surveyInterval
+	// An observer too looks for Ray's own autoscaler, to notice its death.
+	surveying := due && (!watching || c.options.Observe)
 
 	// The status holds the very same state, and the stored report besides.
 	method, decode := raypb.GetState, k.nodes.decodeState
-	if due && !watching {
+	if surveying {
 		method, decode = raypb.GetStatus, k.nodes.decodeStatus
 	}
 	if err := k.head.call(ctx, method, &raypb.Empty{}, &c.reply); err != nil {
@@ -155,7 +157,7 @@ func (c *Client) read(ctx context.Context) (*snapshot, error) {
 	if err := k.floor.update(ctx, k.head, state.floor, due, !watching); err != nil {
 		return nil, err
 	}
-	if due && !watching {
+	if surveying {
 		if err := c.survey(ctx, state.report, now); err != nil {
 			return nil, err
 		}
@@ -174,10 +176,13 @@ func (c *Client) read(ctx context.Context) (*snapshot, error) {
 	}, nil
 }
 
-func (c *Client) survey(ctx context.Context, stored storedReport, now time.Time) error {
+func (c *Client) survey(ctx context.Context, stored storedReport, now time.Time) (err error) {
 	k := c.cluster
 	k.version = stored.version
-	daemon, err := k.claim.renew(ctx, k.head, now, c.now)
+	var daemon string
+	if !c.options.Observe {
+		daemon, err = k.claim.renew(ctx, k.head, now, c.now)
+	}
 	if err != nil {
 		return err
 	}

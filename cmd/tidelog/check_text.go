@@ -142,6 +142,7 @@ func describeOwnSettings(page settingsPage, policy events.Policy) {
 	page.row("max_concurrent_launches", limitText(policy.MaxConcurrentLaunches))
 	page.row("max_concurrent_updates", limitText(policy.MaxConcurrentUpdates))
 	page.row("conserve_gpu_nodes", policy.ConserveGPUs)
+	page.row("job_metadata_keys", "["+strings.Join(policy.JobMetadataKeys, ", ")+"]")
 }
 
 func limitText(limit int) string {

@@ -20,6 +20,7 @@ const (
 	GetGroups    = "/ray.rpc.PlacementGroupInfoGcsService/GetAllPlacementGroup"
 	GetTasks     = "/ray.rpc.TaskInfoGcsService/GetTaskEvents"
 	KVGet        = "/ray.rpc.InternalKVGcsService/InternalKVGet"
+	KVGetMany    = "/ray.rpc.InternalKVGcsService/InternalKVMultiGet"
 	KVPut        = "/ray.rpc.InternalKVGcsService/InternalKVPut"
 	KVDelete     = "/ray.rpc.InternalKVGcsService/InternalKVDel"
 	KVKeys       = "/ray.rpc.InternalKVGcsService/InternalKVKeys"
@@ -38,6 +39,7 @@ const (
 // Values of fields that ray.proto leaves as plain numbers.
 const (
 	NodeIDSize      = 28
+	ActorIDSize     = 16
 	GroupIDSize     = 18
 	CodeNotFound    = 17
 	LogChannel      = 8
@@ -49,5 +51,7 @@ const (
 	ActorRestarting = 3
 	ActorDead       = 4
 	GroupRemoved    = 3
+	NormalTask      = 0
+	ConstructorTask = 1
 	ActorTask       = 2
 )

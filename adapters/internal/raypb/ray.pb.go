@@ -229,7 +229,7 @@ func (x NodeInfo_Death_Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use NodeInfo_Death_Reason.Descriptor instead.
 func (NodeInfo_Death_Reason) EnumDescriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{34, 0, 0}
+	return file_ray_proto_rawDescGZIP(), []int{37, 0, 0}
 }
 
 // Empty also stands for GetClusterResourceState's request. That has a field for the last version seen,
@@ -1897,6 +1897,163 @@ func (x *PutReply) GetAdded() bool {
 	return false
 }
 
+// Pair is an entry of a map whose texts users choose.
+type Pair struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           []byte                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Value         []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Pair) Reset() {
+	*x = Pair{}
+	mi := &file_ray_proto_msgTypes[30]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Pair) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Pair) ProtoMessage() {}
+
+func (x *Pair) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_proto_msgTypes[30]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Pair.ProtoReflect.Descriptor instead.
+func (*Pair) Descriptor() ([]byte, []int) {
+	return file_ray_proto_rawDescGZIP(), []int{30}
+}
+
+func (x *Pair) GetKey() []byte {
+	if x != nil {
+		return x.Key
+	}
+	return nil
+}
+
+func (x *Pair) GetValue() []byte {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+type GetManyRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Keys          [][]byte               `protobuf:"bytes,1,rep,name=keys,proto3" json:"keys,omitempty"`
+	Namespace     []byte                 `protobuf:"bytes,2,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetManyRequest) Reset() {
+	*x = GetManyRequest{}
+	mi := &file_ray_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetManyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetManyRequest) ProtoMessage() {}
+
+func (x *GetManyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetManyRequest.ProtoReflect.Descriptor instead.
+func (*GetManyRequest) Descriptor() ([]byte, []int) {
+	return file_ray_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *GetManyRequest) GetKeys() [][]byte {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+func (x *GetManyRequest) GetNamespace() []byte {
+	if x != nil {
+		return x.Namespace
+	}
+	return nil
+}
+
+type GetManyReply struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Outcome       *Outcome               `protobuf:"bytes,1,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	Found         []*Pair                `protobuf:"bytes,2,rep,name=found,proto3" json:"found,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GetManyReply) Reset() {
+	*x = GetManyReply{}
+	mi := &file_ray_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GetManyReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GetManyReply) ProtoMessage() {}
+
+func (x *GetManyReply) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GetManyReply.ProtoReflect.Descriptor instead.
+func (*GetManyReply) Descriptor() ([]byte, []int) {
+	return file_ray_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *GetManyReply) GetOutcome() *Outcome {
+	if x != nil {
+		return x.Outcome
+	}
+	return nil
+}
+
+func (x *GetManyReply) GetFound() []*Pair {
+	if x != nil {
+		return x.Found
+	}
+	return nil
+}
+
 type KeysRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Prefix        []byte                 `protobuf:"bytes,1,opt,name=prefix,proto3" json:"prefix,omitempty"`
@@ -1907,7 +2064,7 @@ type KeysRequest struct {
 
 func (x *KeysRequest) Reset() {
 	*x = KeysRequest{}
-	mi := &file_ray_proto_msgTypes[30]
+	mi := &file_ray_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1919,7 +2076,7 @@ func (x *KeysRequest) String() string {
 func (*KeysRequest) ProtoMessage() {}
 
 func (x *KeysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[30]
+	mi := &file_ray_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1932,7 +2089,7 @@ func (x *KeysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeysRequest.ProtoReflect.Descriptor instead.
 func (*KeysRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{30}
+	return file_ray_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *KeysRequest) GetPrefix() []byte {
@@ -1959,7 +2116,7 @@ type KeysReply struct {
 
 func (x *KeysReply) Reset() {
 	*x = KeysReply{}
-	mi := &file_ray_proto_msgTypes[31]
+	mi := &file_ray_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1971,7 +2128,7 @@ func (x *KeysReply) String() string {
 func (*KeysReply) ProtoMessage() {}
 
 func (x *KeysReply) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[31]
+	mi := &file_ray_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1984,7 +2141,7 @@ func (x *KeysReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeysReply.ProtoReflect.Descriptor instead.
 func (*KeysReply) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{31}
+	return file_ray_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *KeysReply) GetOutcome() *Outcome {
@@ -2011,7 +2168,7 @@ type NodesRequest struct {
 
 func (x *NodesRequest) Reset() {
 	*x = NodesRequest{}
-	mi := &file_ray_proto_msgTypes[32]
+	mi := &file_ray_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2023,7 +2180,7 @@ func (x *NodesRequest) String() string {
 func (*NodesRequest) ProtoMessage() {}
 
 func (x *NodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[32]
+	mi := &file_ray_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2036,7 +2193,7 @@ func (x *NodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodesRequest.ProtoReflect.Descriptor instead.
 func (*NodesRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{32}
+	return file_ray_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *NodesRequest) GetChoices() []*NodesRequest_Choice {
@@ -2056,7 +2213,7 @@ type NodesReply struct {
 
 func (x *NodesReply) Reset() {
 	*x = NodesReply{}
-	mi := &file_ray_proto_msgTypes[33]
+	mi := &file_ray_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2068,7 +2225,7 @@ func (x *NodesReply) String() string {
 func (*NodesReply) ProtoMessage() {}
 
 func (x *NodesReply) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[33]
+	mi := &file_ray_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2081,7 +2238,7 @@ func (x *NodesReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodesReply.ProtoReflect.Descriptor instead.
 func (*NodesReply) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{33}
+	return file_ray_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *NodesReply) GetOutcome() *Outcome {
@@ -2114,7 +2271,7 @@ type NodeInfo struct {
 
 func (x *NodeInfo) Reset() {
 	*x = NodeInfo{}
-	mi := &file_ray_proto_msgTypes[34]
+	mi := &file_ray_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2126,7 +2283,7 @@ func (x *NodeInfo) String() string {
 func (*NodeInfo) ProtoMessage() {}
 
 func (x *NodeInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[34]
+	mi := &file_ray_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2139,7 +2296,7 @@ func (x *NodeInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeInfo.ProtoReflect.Descriptor instead.
 func (*NodeInfo) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{34}
+	return file_ray_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *NodeInfo) GetId() []byte {
@@ -2201,7 +2358,7 @@ type JobsRequest struct {
 
 func (x *JobsRequest) Reset() {
 	*x = JobsRequest{}
-	mi := &file_ray_proto_msgTypes[35]
+	mi := &file_ray_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2213,7 +2370,7 @@ func (x *JobsRequest) String() string {
 func (*JobsRequest) ProtoMessage() {}
 
 func (x *JobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[35]
+	mi := &file_ray_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2226,7 +2383,7 @@ func (x *JobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobsRequest.ProtoReflect.Descriptor instead.
 func (*JobsRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{35}
+	return file_ray_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *JobsRequest) GetSkipSubmission() bool {
@@ -2253,7 +2410,7 @@ type JobsReply struct {
 
 func (x *JobsReply) Reset() {
 	*x = JobsReply{}
-	mi := &file_ray_proto_msgTypes[36]
+	mi := &file_ray_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2265,7 +2422,7 @@ func (x *JobsReply) String() string {
 func (*JobsReply) ProtoMessage() {}
 
 func (x *JobsReply) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[36]
+	mi := &file_ray_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2278,7 +2435,7 @@ func (x *JobsReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobsReply.ProtoReflect.Descriptor instead.
 func (*JobsReply) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{36}
+	return file_ray_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *JobsReply) GetOutcome() *Outcome {
@@ -2301,6 +2458,7 @@ type Job struct {
 	Ended         bool                   `protobuf:"varint,2,opt,name=ended,proto3" json:"ended,omitempty"`
 	Pid           int64                  `protobuf:"varint,5,opt,name=pid,proto3" json:"pid,omitempty"`
 	Settings      *Job_Settings          `protobuf:"bytes,6,opt,name=settings,proto3" json:"settings,omitempty"`
+	StartedMs     uint64                 `protobuf:"varint,7,opt,name=started_ms,json=startedMs,proto3" json:"started_ms,omitempty"`
 	EndedMs       uint64                 `protobuf:"varint,8,opt,name=ended_ms,json=endedMs,proto3" json:"ended_ms,omitempty"`
 	Driver        *Job_Driver            `protobuf:"bytes,12,opt,name=driver,proto3" json:"driver,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -2309,7 +2467,7 @@ type Job struct {
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_ray_proto_msgTypes[37]
+	mi := &file_ray_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2321,7 +2479,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[37]
+	mi := &file_ray_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2334,7 +2492,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{37}
+	return file_ray_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Job) GetId() []byte {
@@ -2365,6 +2523,13 @@ func (x *Job) GetSettings() *Job_Settings {
 	return nil
 }
 
+func (x *Job) GetStartedMs() uint64 {
+	if x != nil {
+		return x.StartedMs
+	}
+	return 0
+}
+
 func (x *Job) GetEndedMs() uint64 {
 	if x != nil {
 		return x.EndedMs
@@ -2379,18 +2544,72 @@ func (x *Job) GetDriver() *Job_Driver {
 	return nil
 }
 
-type ActorsRequest struct {
+// Need is an entry of a map of resources.
+type Need struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	OfEndedJobs   bool                   `protobuf:"varint,1,opt,name=of_ended_jobs,json=ofEndedJobs,proto3" json:"of_ended_jobs,omitempty"`
-	Limit         int64                  `protobuf:"varint,2,opt,name=limit,proto3" json:"limit,omitempty"`
-	Filter        *ActorsRequest_Filter  `protobuf:"bytes,3,opt,name=filter,proto3" json:"filter,omitempty"`
+	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Amount        float64                `protobuf:"fixed64,2,opt,name=amount,proto3" json:"amount,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Need) Reset() {
+	*x = Need{}
+	mi := &file_ray_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Need) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Need) ProtoMessage() {}
+
+func (x *Need) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Need.ProtoReflect.Descriptor instead.
+func (*Need) Descriptor() ([]byte, []int) {
+	return file_ray_proto_rawDescGZIP(), []int{41}
+}
+
+func (x *Need) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *Need) GetAmount() float64 {
+	if x != nil {
+		return x.Amount
+	}
+	return 0
+}
+
+type ActorsRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// With this the GCS answers from its storage, where an actor that waits for a node is still unready.
+	OfEndedJobs   bool                  `protobuf:"varint,1,opt,name=of_ended_jobs,json=ofEndedJobs,proto3" json:"of_ended_jobs,omitempty"`
+	Limit         int64                 `protobuf:"varint,2,opt,name=limit,proto3" json:"limit,omitempty"`
+	Filter        *ActorsRequest_Filter `protobuf:"bytes,3,opt,name=filter,proto3" json:"filter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ActorsRequest) Reset() {
 	*x = ActorsRequest{}
-	mi := &file_ray_proto_msgTypes[38]
+	mi := &file_ray_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2402,7 +2621,7 @@ func (x *ActorsRequest) String() string {
 func (*ActorsRequest) ProtoMessage() {}
 
 func (x *ActorsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[38]
+	mi := &file_ray_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2415,7 +2634,7 @@ func (x *ActorsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ActorsRequest.ProtoReflect.Descriptor instead.
 func (*ActorsRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{38}
+	return file_ray_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *ActorsRequest) GetOfEndedJobs() bool {
@@ -2449,7 +2668,7 @@ type ActorsReply struct {
 
 func (x *ActorsReply) Reset() {
 	*x = ActorsReply{}
-	mi := &file_ray_proto_msgTypes[39]
+	mi := &file_ray_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2461,7 +2680,7 @@ func (x *ActorsReply) String() string {
 func (*ActorsReply) ProtoMessage() {}
 
 func (x *ActorsReply) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[39]
+	mi := &file_ray_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2474,7 +2693,7 @@ func (x *ActorsReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ActorsReply.ProtoReflect.Descriptor instead.
 func (*ActorsReply) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{39}
+	return file_ray_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *ActorsReply) GetOutcome() *Outcome {
@@ -2496,18 +2715,22 @@ type Actor struct {
 	Id            []byte                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	JobId         []byte                 `protobuf:"bytes,4,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
 	State         int32                  `protobuf:"varint,6,opt,name=state,proto3" json:"state,omitempty"`
-	Owner         *Actor_Owner           `protobuf:"bytes,10,opt,name=owner,proto3" json:"owner,omitempty"`
+	Process       *Actor_Address         `protobuf:"bytes,9,opt,name=process,proto3" json:"process,omitempty"`
+	Owner         *Actor_Address         `protobuf:"bytes,10,opt,name=owner,proto3" json:"owner,omitempty"`
 	Detached      bool                   `protobuf:"varint,11,opt,name=detached,proto3" json:"detached,omitempty"`
 	Name          []byte                 `protobuf:"bytes,12,opt,name=name,proto3" json:"name,omitempty"`
+	Namespace     []byte                 `protobuf:"bytes,19,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	Class         []byte                 `protobuf:"bytes,23,opt,name=class,proto3" json:"class,omitempty"`
+	Needs         []*Need                `protobuf:"bytes,28,rep,name=needs,proto3" json:"needs,omitempty"`
 	NodeId        []byte                 `protobuf:"bytes,29,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
+	Selector      []*Pair                `protobuf:"bytes,35,rep,name=selector,proto3" json:"selector,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Actor) Reset() {
 	*x = Actor{}
-	mi := &file_ray_proto_msgTypes[40]
+	mi := &file_ray_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2519,7 +2742,7 @@ func (x *Actor) String() string {
 func (*Actor) ProtoMessage() {}
 
 func (x *Actor) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[40]
+	mi := &file_ray_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2532,7 +2755,7 @@ func (x *Actor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Actor.ProtoReflect.Descriptor instead.
 func (*Actor) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{40}
+	return file_ray_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Actor) GetId() []byte {
@@ -2556,7 +2779,14 @@ func (x *Actor) GetState() int32 {
 	return 0
 }
 
-func (x *Actor) GetOwner() *Actor_Owner {
+func (x *Actor) GetProcess() *Actor_Address {
+	if x != nil {
+		return x.Process
+	}
+	return nil
+}
+
+func (x *Actor) GetOwner() *Actor_Address {
 	if x != nil {
 		return x.Owner
 	}
@@ -2577,6 +2807,13 @@ func (x *Actor) GetName() []byte {
 	return nil
 }
 
+func (x *Actor) GetNamespace() []byte {
+	if x != nil {
+		return x.Namespace
+	}
+	return nil
+}
+
 func (x *Actor) GetClass() []byte {
 	if x != nil {
 		return x.Class
@@ -2584,9 +2821,23 @@ func (x *Actor) GetClass() []byte {
 	return nil
 }
 
+func (x *Actor) GetNeeds() []*Need {
+	if x != nil {
+		return x.Needs
+	}
+	return nil
+}
+
 func (x *Actor) GetNodeId() []byte {
 	if x != nil {
 		return x.NodeId
+	}
+	return nil
+}
+
+func (x *Actor) GetSelector() []*Pair {
+	if x != nil {
+		return x.Selector
 	}
 	return nil
 }
@@ -2600,7 +2851,7 @@ type GroupsRequest struct {
 
 func (x *GroupsRequest) Reset() {
 	*x = GroupsRequest{}
-	mi := &file_ray_proto_msgTypes[41]
+	mi := &file_ray_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2612,7 +2863,7 @@ func (x *GroupsRequest) String() string {
 func (*GroupsRequest) ProtoMessage() {}
 
 func (x *GroupsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[41]
+	mi := &file_ray_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2625,7 +2876,7 @@ func (x *GroupsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupsRequest.ProtoReflect.Descriptor instead.
 func (*GroupsRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{41}
+	return file_ray_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *GroupsRequest) GetLimit() int64 {
@@ -2645,7 +2896,7 @@ type GroupsReply struct {
 
 func (x *GroupsReply) Reset() {
 	*x = GroupsReply{}
-	mi := &file_ray_proto_msgTypes[42]
+	mi := &file_ray_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2657,7 +2908,7 @@ func (x *GroupsReply) String() string {
 func (*GroupsReply) ProtoMessage() {}
 
 func (x *GroupsReply) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[42]
+	mi := &file_ray_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2670,7 +2921,7 @@ func (x *GroupsReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupsReply.ProtoReflect.Descriptor instead.
 func (*GroupsReply) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{42}
+	return file_ray_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *GroupsReply) GetOutcome() *Outcome {
@@ -2688,20 +2939,22 @@ func (x *GroupsReply) GetGroups() []*Group {
 }
 
 type Group struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            []byte                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Name          []byte                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	Bundles       []*Group_Bundle        `protobuf:"bytes,3,rep,name=bundles,proto3" json:"bundles,omitempty"`
-	State         int32                  `protobuf:"varint,5,opt,name=state,proto3" json:"state,omitempty"`
-	JobId         []byte                 `protobuf:"bytes,6,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
-	Detached      bool                   `protobuf:"varint,10,opt,name=detached,proto3" json:"detached,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Id             []byte                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Name           []byte                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Bundles        []*Group_Bundle        `protobuf:"bytes,3,rep,name=bundles,proto3" json:"bundles,omitempty"`
+	State          int32                  `protobuf:"varint,5,opt,name=state,proto3" json:"state,omitempty"`
+	JobId          []byte                 `protobuf:"bytes,6,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	CreatorActorId []byte                 `protobuf:"bytes,7,opt,name=creator_actor_id,json=creatorActorId,proto3" json:"creator_actor_id,omitempty"`
+	Detached       bool                   `protobuf:"varint,10,opt,name=detached,proto3" json:"detached,omitempty"`
+	Namespace      []byte                 `protobuf:"bytes,11,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Group) Reset() {
 	*x = Group{}
-	mi := &file_ray_proto_msgTypes[43]
+	mi := &file_ray_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2713,7 +2966,7 @@ func (x *Group) String() string {
 func (*Group) ProtoMessage() {}
 
 func (x *Group) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[43]
+	mi := &file_ray_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2726,7 +2979,7 @@ func (x *Group) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Group.ProtoReflect.Descriptor instead.
 func (*Group) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{43}
+	return file_ray_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *Group) GetId() []byte {
@@ -2764,11 +3017,25 @@ func (x *Group) GetJobId() []byte {
 	return nil
 }
 
+func (x *Group) GetCreatorActorId() []byte {
+	if x != nil {
+		return x.CreatorActorId
+	}
+	return nil
+}
+
 func (x *Group) GetDetached() bool {
 	if x != nil {
 		return x.Detached
 	}
 	return false
+}
+
+func (x *Group) GetNamespace() []byte {
+	if x != nil {
+		return x.Namespace
+	}
+	return nil
 }
 
 type TasksRequest struct {
@@ -2781,7 +3048,7 @@ type TasksRequest struct {
 
 func (x *TasksRequest) Reset() {
 	*x = TasksRequest{}
-	mi := &file_ray_proto_msgTypes[44]
+	mi := &file_ray_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2793,7 +3060,7 @@ func (x *TasksRequest) String() string {
 func (*TasksRequest) ProtoMessage() {}
 
 func (x *TasksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[44]
+	mi := &file_ray_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2806,7 +3073,7 @@ func (x *TasksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TasksRequest.ProtoReflect.Descriptor instead.
 func (*TasksRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{44}
+	return file_ray_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *TasksRequest) GetLimit() int64 {
@@ -2833,7 +3100,7 @@ type TasksReply struct {
 
 func (x *TasksReply) Reset() {
 	*x = TasksReply{}
-	mi := &file_ray_proto_msgTypes[45]
+	mi := &file_ray_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2845,7 +3112,7 @@ func (x *TasksReply) String() string {
 func (*TasksReply) ProtoMessage() {}
 
 func (x *TasksReply) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[45]
+	mi := &file_ray_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2858,7 +3125,7 @@ func (x *TasksReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TasksReply.ProtoReflect.Descriptor instead.
 func (*TasksReply) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{45}
+	return file_ray_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *TasksReply) GetOutcome() *Outcome {
@@ -2877,6 +3144,7 @@ func (x *TasksReply) GetTasks() []*Task {
 
 type Task struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            []byte                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Info          *Task_Info             `protobuf:"bytes,3,opt,name=info,proto3" json:"info,omitempty"`
 	Progress      *Task_Progress         `protobuf:"bytes,4,opt,name=progress,proto3" json:"progress,omitempty"`
 	JobId         []byte                 `protobuf:"bytes,6,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
@@ -2886,7 +3154,7 @@ type Task struct {
 
 func (x *Task) Reset() {
 	*x = Task{}
-	mi := &file_ray_proto_msgTypes[46]
+	mi := &file_ray_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2898,7 +3166,7 @@ func (x *Task) String() string {
 func (*Task) ProtoMessage() {}
 
 func (x *Task) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[46]
+	mi := &file_ray_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2911,7 +3179,14 @@ func (x *Task) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task.ProtoReflect.Descriptor instead.
 func (*Task) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{46}
+	return file_ray_proto_rawDescGZIP(), []int{50}
+}
+
+func (x *Task) GetId() []byte {
+	if x != nil {
+		return x.Id
+	}
+	return nil
 }
 
 func (x *Task) GetInfo() *Task_Info {
@@ -2944,7 +3219,7 @@ type RayletStatsRequest struct {
 
 func (x *RayletStatsRequest) Reset() {
 	*x = RayletStatsRequest{}
-	mi := &file_ray_proto_msgTypes[47]
+	mi := &file_ray_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2956,7 +3231,7 @@ func (x *RayletStatsRequest) String() string {
 func (*RayletStatsRequest) ProtoMessage() {}
 
 func (x *RayletStatsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[47]
+	mi := &file_ray_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2969,7 +3244,7 @@ func (x *RayletStatsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RayletStatsRequest.ProtoReflect.Descriptor instead.
 func (*RayletStatsRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{47}
+	return file_ray_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *RayletStatsRequest) GetWithReferences() bool {
@@ -2990,7 +3265,7 @@ type RayletStats struct {
 
 func (x *RayletStats) Reset() {
 	*x = RayletStats{}
-	mi := &file_ray_proto_msgTypes[48]
+	mi := &file_ray_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3002,7 +3277,7 @@ func (x *RayletStats) String() string {
 func (*RayletStats) ProtoMessage() {}
 
 func (x *RayletStats) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[48]
+	mi := &file_ray_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3015,7 +3290,7 @@ func (x *RayletStats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RayletStats.ProtoReflect.Descriptor instead.
 func (*RayletStats) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{48}
+	return file_ray_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *RayletStats) GetWorkers() []*RayletStats_Worker {
@@ -3041,7 +3316,7 @@ type Gang_Layout struct {
 
 func (x *Gang_Layout) Reset() {
 	*x = Gang_Layout{}
-	mi := &file_ray_proto_msgTypes[53]
+	mi := &file_ray_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3053,7 +3328,7 @@ func (x *Gang_Layout) String() string {
 func (*Gang_Layout) ProtoMessage() {}
 
 func (x *Gang_Layout) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[53]
+	mi := &file_ray_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3088,7 +3363,7 @@ type Report_Launch struct {
 
 func (x *Report_Launch) Reset() {
 	*x = Report_Launch{}
-	mi := &file_ray_proto_msgTypes[54]
+	mi := &file_ray_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3100,7 +3375,7 @@ func (x *Report_Launch) String() string {
 func (*Report_Launch) ProtoMessage() {}
 
 func (x *Report_Launch) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[54]
+	mi := &file_ray_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3157,7 +3432,7 @@ type Report_Starting struct {
 
 func (x *Report_Starting) Reset() {
 	*x = Report_Starting{}
-	mi := &file_ray_proto_msgTypes[55]
+	mi := &file_ray_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3169,7 +3444,7 @@ func (x *Report_Starting) String() string {
 func (*Report_Starting) ProtoMessage() {}
 
 func (x *Report_Starting) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[55]
+	mi := &file_ray_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3234,7 +3509,7 @@ type Report_Failure struct {
 
 func (x *Report_Failure) Reset() {
 	*x = Report_Failure{}
-	mi := &file_ray_proto_msgTypes[56]
+	mi := &file_ray_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3246,7 +3521,7 @@ func (x *Report_Failure) String() string {
 func (*Report_Failure) ProtoMessage() {}
 
 func (x *Report_Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[56]
+	mi := &file_ray_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3317,7 +3592,7 @@ type Config_Group struct {
 
 func (x *Config_Group) Reset() {
 	*x = Config_Group{}
-	mi := &file_ray_proto_msgTypes[57]
+	mi := &file_ray_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3329,7 +3604,7 @@ func (x *Config_Group) String() string {
 func (*Config_Group) ProtoMessage() {}
 
 func (x *Config_Group) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[57]
+	mi := &file_ray_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3382,7 +3657,7 @@ type BundleRequest_Id struct {
 
 func (x *BundleRequest_Id) Reset() {
 	*x = BundleRequest_Id{}
-	mi := &file_ray_proto_msgTypes[59]
+	mi := &file_ray_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3394,7 +3669,7 @@ func (x *BundleRequest_Id) String() string {
 func (*BundleRequest_Id) ProtoMessage() {}
 
 func (x *BundleRequest_Id) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[59]
+	mi := &file_ray_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3427,7 +3702,7 @@ type BundleRequest_Bundle struct {
 
 func (x *BundleRequest_Bundle) Reset() {
 	*x = BundleRequest_Bundle{}
-	mi := &file_ray_proto_msgTypes[60]
+	mi := &file_ray_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3439,7 +3714,7 @@ func (x *BundleRequest_Bundle) String() string {
 func (*BundleRequest_Bundle) ProtoMessage() {}
 
 func (x *BundleRequest_Bundle) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[60]
+	mi := &file_ray_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3480,7 +3755,7 @@ type PublishRequest_Lines struct {
 
 func (x *PublishRequest_Lines) Reset() {
 	*x = PublishRequest_Lines{}
-	mi := &file_ray_proto_msgTypes[62]
+	mi := &file_ray_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3492,7 +3767,7 @@ func (x *PublishRequest_Lines) String() string {
 func (*PublishRequest_Lines) ProtoMessage() {}
 
 func (x *PublishRequest_Lines) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[62]
+	mi := &file_ray_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3539,7 +3814,7 @@ type PublishRequest_Item struct {
 
 func (x *PublishRequest_Item) Reset() {
 	*x = PublishRequest_Item{}
-	mi := &file_ray_proto_msgTypes[63]
+	mi := &file_ray_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3551,7 +3826,7 @@ func (x *PublishRequest_Item) String() string {
 func (*PublishRequest_Item) ProtoMessage() {}
 
 func (x *PublishRequest_Item) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[63]
+	mi := &file_ray_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3592,7 +3867,7 @@ type SubscribeRequest_Command struct {
 
 func (x *SubscribeRequest_Command) Reset() {
 	*x = SubscribeRequest_Command{}
-	mi := &file_ray_proto_msgTypes[64]
+	mi := &file_ray_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3604,7 +3879,7 @@ func (x *SubscribeRequest_Command) String() string {
 func (*SubscribeRequest_Command) ProtoMessage() {}
 
 func (x *SubscribeRequest_Command) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[64]
+	mi := &file_ray_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3650,7 +3925,7 @@ type PollReply_Exit struct {
 
 func (x *PollReply_Exit) Reset() {
 	*x = PollReply_Exit{}
-	mi := &file_ray_proto_msgTypes[65]
+	mi := &file_ray_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3662,7 +3937,7 @@ func (x *PollReply_Exit) String() string {
 func (*PollReply_Exit) ProtoMessage() {}
 
 func (x *PollReply_Exit) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[65]
+	mi := &file_ray_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3695,7 +3970,7 @@ type PollReply_Item struct {
 
 func (x *PollReply_Item) Reset() {
 	*x = PollReply_Item{}
-	mi := &file_ray_proto_msgTypes[66]
+	mi := &file_ray_proto_msgTypes[70]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3707,7 +3982,7 @@ func (x *PollReply_Item) String() string {
 func (*PollReply_Item) ProtoMessage() {}
 
 func (x *PollReply_Item) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[66]
+	mi := &file_ray_proto_msgTypes[70]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3746,7 +4021,7 @@ type NodesRequest_Choice struct {
 
 func (x *NodesRequest_Choice) Reset() {
 	*x = NodesRequest_Choice{}
-	mi := &file_ray_proto_msgTypes[67]
+	mi := &file_ray_proto_msgTypes[71]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3758,7 +4033,7 @@ func (x *NodesRequest_Choice) String() string {
 func (*NodesRequest_Choice) ProtoMessage() {}
 
 func (x *NodesRequest_Choice) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[67]
+	mi := &file_ray_proto_msgTypes[71]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3771,7 +4046,7 @@ func (x *NodesRequest_Choice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodesRequest_Choice.ProtoReflect.Descriptor instead.
 func (*NodesRequest_Choice) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{32, 0}
+	return file_ray_proto_rawDescGZIP(), []int{35, 0}
 }
 
 func (x *NodesRequest_Choice) GetId() []byte {
@@ -3790,7 +4065,7 @@ type NodeInfo_Death struct {
 
 func (x *NodeInfo_Death) Reset() {
 	*x = NodeInfo_Death{}
-	mi := &file_ray_proto_msgTypes[68]
+	mi := &file_ray_proto_msgTypes[72]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3802,7 +4077,7 @@ func (x *NodeInfo_Death) String() string {
 func (*NodeInfo_Death) ProtoMessage() {}
 
 func (x *NodeInfo_Death) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[68]
+	mi := &file_ray_proto_msgTypes[72]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3815,7 +4090,7 @@ func (x *NodeInfo_Death) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeInfo_Death.ProtoReflect.Descriptor instead.
 func (*NodeInfo_Death) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{34, 0}
+	return file_ray_proto_rawDescGZIP(), []int{37, 0}
 }
 
 func (x *NodeInfo_Death) GetReason() NodeInfo_Death_Reason {
@@ -3828,13 +4103,14 @@ func (x *NodeInfo_Death) GetReason() NodeInfo_Death_Reason {
 type Job_Settings struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Namespace     []byte                 `protobuf:"bytes,5,opt,name=namespace,proto3" json:"namespace,omitempty"`
+	Metadata      []*Pair                `protobuf:"bytes,6,rep,name=metadata,proto3" json:"metadata,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Job_Settings) Reset() {
 	*x = Job_Settings{}
-	mi := &file_ray_proto_msgTypes[69]
+	mi := &file_ray_proto_msgTypes[73]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3846,7 +4122,7 @@ func (x *Job_Settings) String() string {
 func (*Job_Settings) ProtoMessage() {}
 
 func (x *Job_Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[69]
+	mi := &file_ray_proto_msgTypes[73]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3859,12 +4135,19 @@ func (x *Job_Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job_Settings.ProtoReflect.Descriptor instead.
 func (*Job_Settings) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{37, 0}
+	return file_ray_proto_rawDescGZIP(), []int{40, 0}
 }
 
 func (x *Job_Settings) GetNamespace() []byte {
 	if x != nil {
 		return x.Namespace
+	}
+	return nil
+}
+
+func (x *Job_Settings) GetMetadata() []*Pair {
+	if x != nil {
+		return x.Metadata
 	}
 	return nil
 }
@@ -3879,7 +4162,7 @@ type Job_Driver struct {
 
 func (x *Job_Driver) Reset() {
 	*x = Job_Driver{}
-	mi := &file_ray_proto_msgTypes[70]
+	mi := &file_ray_proto_msgTypes[74]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3891,7 +4174,7 @@ func (x *Job_Driver) String() string {
 func (*Job_Driver) ProtoMessage() {}
 
 func (x *Job_Driver) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[70]
+	mi := &file_ray_proto_msgTypes[74]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3904,7 +4187,7 @@ func (x *Job_Driver) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job_Driver.ProtoReflect.Descriptor instead.
 func (*Job_Driver) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{37, 1}
+	return file_ray_proto_rawDescGZIP(), []int{40, 1}
 }
 
 func (x *Job_Driver) GetNodeId() []byte {
@@ -3930,7 +4213,7 @@ type ActorsRequest_Filter struct {
 
 func (x *ActorsRequest_Filter) Reset() {
 	*x = ActorsRequest_Filter{}
-	mi := &file_ray_proto_msgTypes[71]
+	mi := &file_ray_proto_msgTypes[75]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3942,7 +4225,7 @@ func (x *ActorsRequest_Filter) String() string {
 func (*ActorsRequest_Filter) ProtoMessage() {}
 
 func (x *ActorsRequest_Filter) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[71]
+	mi := &file_ray_proto_msgTypes[75]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3955,7 +4238,7 @@ func (x *ActorsRequest_Filter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ActorsRequest_Filter.ProtoReflect.Descriptor instead.
 func (*ActorsRequest_Filter) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{38, 0}
+	return file_ray_proto_rawDescGZIP(), []int{42, 0}
 }
 
 func (x *ActorsRequest_Filter) GetState() int32 {
@@ -3965,28 +4248,29 @@ func (x *ActorsRequest_Filter) GetState() int32 {
 	return 0
 }
 
-type Actor_Owner struct {
+type Actor_Address struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	NodeId        []byte                 `protobuf:"bytes,1,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
+	WorkerId      []byte                 `protobuf:"bytes,4,opt,name=worker_id,json=workerId,proto3" json:"worker_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Actor_Owner) Reset() {
-	*x = Actor_Owner{}
-	mi := &file_ray_proto_msgTypes[72]
+func (x *Actor_Address) Reset() {
+	*x = Actor_Address{}
+	mi := &file_ray_proto_msgTypes[76]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Actor_Owner) String() string {
+func (x *Actor_Address) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Actor_Owner) ProtoMessage() {}
+func (*Actor_Address) ProtoMessage() {}
 
-func (x *Actor_Owner) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[72]
+func (x *Actor_Address) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_proto_msgTypes[76]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3997,20 +4281,28 @@ func (x *Actor_Owner) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Actor_Owner.ProtoReflect.Descriptor instead.
-func (*Actor_Owner) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{40, 0}
+// Deprecated: Use Actor_Address.ProtoReflect.Descriptor instead.
+func (*Actor_Address) Descriptor() ([]byte, []int) {
+	return file_ray_proto_rawDescGZIP(), []int{44, 0}
 }
 
-func (x *Actor_Owner) GetNodeId() []byte {
+func (x *Actor_Address) GetNodeId() []byte {
 	if x != nil {
 		return x.NodeId
 	}
 	return nil
 }
 
+func (x *Actor_Address) GetWorkerId() []byte {
+	if x != nil {
+		return x.WorkerId
+	}
+	return nil
+}
+
 type Group_Bundle struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	Needs         []*Need                `protobuf:"bytes,2,rep,name=needs,proto3" json:"needs,omitempty"`
 	NodeId        []byte                 `protobuf:"bytes,3,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -4018,7 +4310,7 @@ type Group_Bundle struct {
 
 func (x *Group_Bundle) Reset() {
 	*x = Group_Bundle{}
-	mi := &file_ray_proto_msgTypes[73]
+	mi := &file_ray_proto_msgTypes[77]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4030,7 +4322,7 @@ func (x *Group_Bundle) String() string {
 func (*Group_Bundle) ProtoMessage() {}
 
 func (x *Group_Bundle) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[73]
+	mi := &file_ray_proto_msgTypes[77]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4043,7 +4335,14 @@ func (x *Group_Bundle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Group_Bundle.ProtoReflect.Descriptor instead.
 func (*Group_Bundle) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{43, 0}
+	return file_ray_proto_rawDescGZIP(), []int{47, 0}
+}
+
+func (x *Group_Bundle) GetNeeds() []*Need {
+	if x != nil {
+		return x.Needs
+	}
+	return nil
 }
 
 func (x *Group_Bundle) GetNodeId() []byte {
@@ -4062,7 +4361,7 @@ type TasksRequest_StateIs struct {
 
 func (x *TasksRequest_StateIs) Reset() {
 	*x = TasksRequest_StateIs{}
-	mi := &file_ray_proto_msgTypes[74]
+	mi := &file_ray_proto_msgTypes[78]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4074,7 +4373,7 @@ func (x *TasksRequest_StateIs) String() string {
 func (*TasksRequest_StateIs) ProtoMessage() {}
 
 func (x *TasksRequest_StateIs) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[74]
+	mi := &file_ray_proto_msgTypes[78]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4087,7 +4386,7 @@ func (x *TasksRequest_StateIs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TasksRequest_StateIs.ProtoReflect.Descriptor instead.
 func (*TasksRequest_StateIs) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{44, 0}
+	return file_ray_proto_rawDescGZIP(), []int{48, 0}
 }
 
 func (x *TasksRequest_StateIs) GetState() string {
@@ -4097,8 +4396,114 @@ func (x *TasksRequest_StateIs) GetState() string {
 	return ""
 }
 
+type TasksRequest_JobIs struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Negated       bool                   `protobuf:"varint,1,opt,name=negated,proto3" json:"negated,omitempty"`
+	JobId         []byte                 `protobuf:"bytes,2,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TasksRequest_JobIs) Reset() {
+	*x = TasksRequest_JobIs{}
+	mi := &file_ray_proto_msgTypes[79]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TasksRequest_JobIs) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TasksRequest_JobIs) ProtoMessage() {}
+
+func (x *TasksRequest_JobIs) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_proto_msgTypes[79]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TasksRequest_JobIs.ProtoReflect.Descriptor instead.
+func (*TasksRequest_JobIs) Descriptor() ([]byte, []int) {
+	return file_ray_proto_rawDescGZIP(), []int{48, 1}
+}
+
+func (x *TasksRequest_JobIs) GetNegated() bool {
+	if x != nil {
+		return x.Negated
+	}
+	return false
+}
+
+func (x *TasksRequest_JobIs) GetJobId() []byte {
+	if x != nil {
+		return x.JobId
+	}
+	return nil
+}
+
+type TasksRequest_NameIs struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Negated       bool                   `protobuf:"varint,1,opt,name=negated,proto3" json:"negated,omitempty"`
+	Name          []byte                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TasksRequest_NameIs) Reset() {
+	*x = TasksRequest_NameIs{}
+	mi := &file_ray_proto_msgTypes[80]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TasksRequest_NameIs) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TasksRequest_NameIs) ProtoMessage() {}
+
+func (x *TasksRequest_NameIs) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_proto_msgTypes[80]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TasksRequest_NameIs.ProtoReflect.Descriptor instead.
+func (*TasksRequest_NameIs) Descriptor() ([]byte, []int) {
+	return file_ray_proto_rawDescGZIP(), []int{48, 2}
+}
+
+func (x *TasksRequest_NameIs) GetNegated() bool {
+	if x != nil {
+		return x.Negated
+	}
+	return false
+}
+
+func (x *TasksRequest_NameIs) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
 type TasksRequest_Filter struct {
 	state         protoimpl.MessageState  `protogen:"open.v1"`
+	Jobs          []*TasksRequest_JobIs   `protobuf:"bytes,1,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	Names         []*TasksRequest_NameIs  `protobuf:"bytes,4,rep,name=names,proto3" json:"names,omitempty"`
 	NoDrivers     bool                    `protobuf:"varint,5,opt,name=no_drivers,json=noDrivers,proto3" json:"no_drivers,omitempty"`
 	States        []*TasksRequest_StateIs `protobuf:"bytes,6,rep,name=states,proto3" json:"states,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -4107,7 +4512,7 @@ type TasksRequest_Filter struct {
 
 func (x *TasksRequest_Filter) Reset() {
 	*x = TasksRequest_Filter{}
-	mi := &file_ray_proto_msgTypes[75]
+	mi := &file_ray_proto_msgTypes[81]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4119,7 +4524,7 @@ func (x *TasksRequest_Filter) String() string {
 func (*TasksRequest_Filter) ProtoMessage() {}
 
 func (x *TasksRequest_Filter) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[75]
+	mi := &file_ray_proto_msgTypes[81]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4132,7 +4537,21 @@ func (x *TasksRequest_Filter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TasksRequest_Filter.ProtoReflect.Descriptor instead.
 func (*TasksRequest_Filter) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{44, 1}
+	return file_ray_proto_rawDescGZIP(), []int{48, 3}
+}
+
+func (x *TasksRequest_Filter) GetJobs() []*TasksRequest_JobIs {
+	if x != nil {
+		return x.Jobs
+	}
+	return nil
+}
+
+func (x *TasksRequest_Filter) GetNames() []*TasksRequest_NameIs {
+	if x != nil {
+		return x.Names
+	}
+	return nil
 }
 
 func (x *TasksRequest_Filter) GetNoDrivers() bool {
@@ -4152,14 +4571,18 @@ func (x *TasksRequest_Filter) GetStates() []*TasksRequest_StateIs {
 type Task_Info struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Kind          int32                  `protobuf:"varint,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	Name          []byte                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Function      []byte                 `protobuf:"bytes,4,opt,name=function,proto3" json:"function,omitempty"`
+	ParentId      []byte                 `protobuf:"bytes,8,opt,name=parent_id,json=parentId,proto3" json:"parent_id,omitempty"`
+	Needs         []*Need                `protobuf:"bytes,13,rep,name=needs,proto3" json:"needs,omitempty"`
+	Selector      []*Pair                `protobuf:"bytes,28,rep,name=selector,proto3" json:"selector,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Task_Info) Reset() {
 	*x = Task_Info{}
-	mi := &file_ray_proto_msgTypes[76]
+	mi := &file_ray_proto_msgTypes[82]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4171,7 +4594,7 @@ func (x *Task_Info) String() string {
 func (*Task_Info) ProtoMessage() {}
 
 func (x *Task_Info) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[76]
+	mi := &file_ray_proto_msgTypes[82]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4184,7 +4607,7 @@ func (x *Task_Info) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task_Info.ProtoReflect.Descriptor instead.
 func (*Task_Info) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{46, 0}
+	return file_ray_proto_rawDescGZIP(), []int{50, 0}
 }
 
 func (x *Task_Info) GetKind() int32 {
@@ -4194,6 +4617,13 @@ func (x *Task_Info) GetKind() int32 {
 	return 0
 }
 
+func (x *Task_Info) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
 func (x *Task_Info) GetFunction() []byte {
 	if x != nil {
 		return x.Function
@@ -4201,16 +4631,38 @@ func (x *Task_Info) GetFunction() []byte {
 	return nil
 }
 
+func (x *Task_Info) GetParentId() []byte {
+	if x != nil {
+		return x.ParentId
+	}
+	return nil
+}
+
+func (x *Task_Info) GetNeeds() []*Need {
+	if x != nil {
+		return x.Needs
+	}
+	return nil
+}
+
+func (x *Task_Info) GetSelector() []*Pair {
+	if x != nil {
+		return x.Selector
+	}
+	return nil
+}
+
 type Task_Progress struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	NodeId        []byte                 `protobuf:"bytes,1,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
+	WorkerId      []byte                 `protobuf:"bytes,8,opt,name=worker_id,json=workerId,proto3" json:"worker_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Task_Progress) Reset() {
 	*x = Task_Progress{}
-	mi := &file_ray_proto_msgTypes[77]
+	mi := &file_ray_proto_msgTypes[83]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4222,7 +4674,7 @@ func (x *Task_Progress) String() string {
 func (*Task_Progress) ProtoMessage() {}
 
 func (x *Task_Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[77]
+	mi := &file_ray_proto_msgTypes[83]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4235,12 +4687,19 @@ func (x *Task_Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task_Progress.ProtoReflect.Descriptor instead.
 func (*Task_Progress) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{46, 1}
+	return file_ray_proto_rawDescGZIP(), []int{50, 1}
 }
 
 func (x *Task_Progress) GetNodeId() []byte {
 	if x != nil {
 		return x.NodeId
+	}
+	return nil
+}
+
+func (x *Task_Progress) GetWorkerId() []byte {
+	if x != nil {
+		return x.WorkerId
 	}
 	return nil
 }
@@ -4254,7 +4713,7 @@ type RayletStats_Store struct {
 
 func (x *RayletStats_Store) Reset() {
 	*x = RayletStats_Store{}
-	mi := &file_ray_proto_msgTypes[78]
+	mi := &file_ray_proto_msgTypes[84]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4266,7 +4725,7 @@ func (x *RayletStats_Store) String() string {
 func (*RayletStats_Store) ProtoMessage() {}
 
 func (x *RayletStats_Store) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[78]
+	mi := &file_ray_proto_msgTypes[84]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4279,7 +4738,7 @@ func (x *RayletStats_Store) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RayletStats_Store.ProtoReflect.Descriptor instead.
 func (*RayletStats_Store) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{48, 0}
+	return file_ray_proto_rawDescGZIP(), []int{52, 0}
 }
 
 func (x *RayletStats_Store) GetPrimaryCopies() int64 {
@@ -4304,7 +4763,7 @@ type RayletStats_Reference struct {
 
 func (x *RayletStats_Reference) Reset() {
 	*x = RayletStats_Reference{}
-	mi := &file_ray_proto_msgTypes[79]
+	mi := &file_ray_proto_msgTypes[85]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4316,7 +4775,7 @@ func (x *RayletStats_Reference) String() string {
 func (*RayletStats_Reference) ProtoMessage() {}
 
 func (x *RayletStats_Reference) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[79]
+	mi := &file_ray_proto_msgTypes[85]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4329,7 +4788,7 @@ func (x *RayletStats_Reference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RayletStats_Reference.ProtoReflect.Descriptor instead.
 func (*RayletStats_Reference) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{48, 1}
+	return file_ray_proto_rawDescGZIP(), []int{52, 1}
 }
 
 func (x *RayletStats_Reference) GetObjectId() []byte {
@@ -4380,7 +4839,7 @@ type RayletStats_Worker struct {
 
 func (x *RayletStats_Worker) Reset() {
 	*x = RayletStats_Worker{}
-	mi := &file_ray_proto_msgTypes[80]
+	mi := &file_ray_proto_msgTypes[86]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4392,7 +4851,7 @@ func (x *RayletStats_Worker) String() string {
 func (*RayletStats_Worker) ProtoMessage() {}
 
 func (x *RayletStats_Worker) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[80]
+	mi := &file_ray_proto_msgTypes[86]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4405,7 +4864,7 @@ func (x *RayletStats_Worker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RayletStats_Worker.ProtoReflect.Descriptor instead.
 func (*RayletStats_Worker) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{48, 2}
+	return file_ray_proto_rawDescGZIP(), []int{52, 2}
 }
 
 func (x *RayletStats_Worker) GetPendingTasks() int32 {
@@ -4670,7 +5129,16 @@ const file_ray_proto_rawDesc = "" +
 	"\tnamespace\x18\x04 \x01(\fR\tnamespace\"P\n" +
 	"\bPutReply\x12.\n" +
 	"\aoutcome\x18\x01 \x01(\v2\x14.tidelog.ray.OutcomeR\aoutcome\x12\x14\n" +
-	"\x05added\x18\x02 \x01(\bR\x05added\"C\n" +
+	"\x05added\x18\x02 \x01(\bR\x05added\".\n" +
+	"\x04Pair\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\fR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value\"B\n" +
+	"\x0eGetManyRequest\x12\x12\n" +
+	"\x04keys\x18\x01 \x03(\fR\x04keys\x12\x1c\n" +
+	"\tnamespace\x18\x02 \x01(\fR\tnamespace\"g\n" +
+	"\fGetManyReply\x12.\n" +
+	"\aoutcome\x18\x01 \x01(\v2\x14.tidelog.ray.OutcomeR\aoutcome\x12'\n" +
+	"\x05found\x18\x02 \x03(\v2\x11.tidelog.ray.PairR\x05found\"C\n" +
 	"\vKeysRequest\x12\x16\n" +
 	"\x06prefix\x18\x01 \x01(\fR\x06prefix\x12\x1c\n" +
 	"\tnamespace\x18\x02 \x01(\fR\tnamespace\"O\n" +
@@ -4709,19 +5177,25 @@ const file_ray_proto_rawDesc = "" +
 	"\x12skip_running_tasks\x18\x04 \x01(\bR\x10skipRunningTasks\"a\n" +
 	"\tJobsReply\x12.\n" +
 	"\aoutcome\x18\x01 \x01(\v2\x14.tidelog.ray.OutcomeR\aoutcome\x12$\n" +
-	"\x04jobs\x18\x02 \x03(\v2\x10.tidelog.ray.JobR\x04jobs\"\x9d\x02\n" +
+	"\x04jobs\x18\x02 \x03(\v2\x10.tidelog.ray.JobR\x04jobs\"\xeb\x02\n" +
 	"\x03Job\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x14\n" +
 	"\x05ended\x18\x02 \x01(\bR\x05ended\x12\x10\n" +
 	"\x03pid\x18\x05 \x01(\x03R\x03pid\x125\n" +
-	"\bsettings\x18\x06 \x01(\v2\x19.tidelog.ray.Job.SettingsR\bsettings\x12\x19\n" +
+	"\bsettings\x18\x06 \x01(\v2\x19.tidelog.ray.Job.SettingsR\bsettings\x12\x1d\n" +
+	"\n" +
+	"started_ms\x18\a \x01(\x04R\tstartedMs\x12\x19\n" +
 	"\bended_ms\x18\b \x01(\x04R\aendedMs\x12/\n" +
-	"\x06driver\x18\f \x01(\v2\x17.tidelog.ray.Job.DriverR\x06driver\x1a(\n" +
+	"\x06driver\x18\f \x01(\v2\x17.tidelog.ray.Job.DriverR\x06driver\x1aW\n" +
 	"\bSettings\x12\x1c\n" +
-	"\tnamespace\x18\x05 \x01(\fR\tnamespace\x1a1\n" +
+	"\tnamespace\x18\x05 \x01(\fR\tnamespace\x12-\n" +
+	"\bmetadata\x18\x06 \x03(\v2\x11.tidelog.ray.PairR\bmetadata\x1a1\n" +
 	"\x06Driver\x12\x17\n" +
 	"\anode_id\x18\x01 \x01(\fR\x06nodeId\x12\x0e\n" +
-	"\x02ip\x18\x02 \x01(\tR\x02ip\"\xb3\x01\n" +
+	"\x02ip\x18\x02 \x01(\tR\x02ip\"2\n" +
+	"\x04Need\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\fR\x04name\x12\x16\n" +
+	"\x06amount\x18\x02 \x01(\x01R\x06amount\"\xb3\x01\n" +
 	"\rActorsRequest\x12\"\n" +
 	"\rof_ended_jobs\x18\x01 \x01(\bR\vofEndedJobs\x12\x14\n" +
 	"\x05limit\x18\x02 \x01(\x03R\x05limit\x129\n" +
@@ -4731,56 +5205,78 @@ const file_ray_proto_rawDesc = "" +
 	"\x06_state\"i\n" +
 	"\vActorsReply\x12.\n" +
 	"\aoutcome\x18\x01 \x01(\v2\x14.tidelog.ray.OutcomeR\aoutcome\x12*\n" +
-	"\x06actors\x18\x02 \x03(\v2\x12.tidelog.ray.ActorR\x06actors\"\xf5\x01\n" +
+	"\x06actors\x18\x02 \x03(\v2\x12.tidelog.ray.ActorR\x06actors\"\xc2\x03\n" +
 	"\x05Actor\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x15\n" +
 	"\x06job_id\x18\x04 \x01(\fR\x05jobId\x12\x14\n" +
-	"\x05state\x18\x06 \x01(\x05R\x05state\x12.\n" +
+	"\x05state\x18\x06 \x01(\x05R\x05state\x124\n" +
+	"\aprocess\x18\t \x01(\v2\x1a.tidelog.ray.Actor.AddressR\aprocess\x120\n" +
 	"\x05owner\x18\n" +
-	" \x01(\v2\x18.tidelog.ray.Actor.OwnerR\x05owner\x12\x1a\n" +
+	" \x01(\v2\x1a.tidelog.ray.Actor.AddressR\x05owner\x12\x1a\n" +
 	"\bdetached\x18\v \x01(\bR\bdetached\x12\x12\n" +
-	"\x04name\x18\f \x01(\fR\x04name\x12\x14\n" +
-	"\x05class\x18\x17 \x01(\fR\x05class\x12\x17\n" +
-	"\anode_id\x18\x1d \x01(\fR\x06nodeId\x1a \n" +
-	"\x05Owner\x12\x17\n" +
-	"\anode_id\x18\x01 \x01(\fR\x06nodeId\"%\n" +
+	"\x04name\x18\f \x01(\fR\x04name\x12\x1c\n" +
+	"\tnamespace\x18\x13 \x01(\fR\tnamespace\x12\x14\n" +
+	"\x05class\x18\x17 \x01(\fR\x05class\x12'\n" +
+	"\x05needs\x18\x1c \x03(\v2\x11.tidelog.ray.NeedR\x05needs\x12\x17\n" +
+	"\anode_id\x18\x1d \x01(\fR\x06nodeId\x12-\n" +
+	"\bselector\x18# \x03(\v2\x11.tidelog.ray.PairR\bselector\x1a?\n" +
+	"\aAddress\x12\x17\n" +
+	"\anode_id\x18\x01 \x01(\fR\x06nodeId\x12\x1b\n" +
+	"\tworker_id\x18\x04 \x01(\fR\bworkerId\"%\n" +
 	"\rGroupsRequest\x12\x14\n" +
 	"\x05limit\x18\x01 \x01(\x03R\x05limit\"i\n" +
 	"\vGroupsReply\x12.\n" +
 	"\aoutcome\x18\x01 \x01(\v2\x14.tidelog.ray.OutcomeR\aoutcome\x12*\n" +
-	"\x06groups\x18\x02 \x03(\v2\x12.tidelog.ray.GroupR\x06groups\"\xcc\x01\n" +
+	"\x06groups\x18\x02 \x03(\v2\x12.tidelog.ray.GroupR\x06groups\"\xbd\x02\n" +
 	"\x05Group\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\fR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\fR\x04name\x123\n" +
 	"\abundles\x18\x03 \x03(\v2\x19.tidelog.ray.Group.BundleR\abundles\x12\x14\n" +
 	"\x05state\x18\x05 \x01(\x05R\x05state\x12\x15\n" +
-	"\x06job_id\x18\x06 \x01(\fR\x05jobId\x12\x1a\n" +
+	"\x06job_id\x18\x06 \x01(\fR\x05jobId\x12(\n" +
+	"\x10creator_actor_id\x18\a \x01(\fR\x0ecreatorActorId\x12\x1a\n" +
 	"\bdetached\x18\n" +
-	" \x01(\bR\bdetached\x1a!\n" +
-	"\x06Bundle\x12\x17\n" +
-	"\anode_id\x18\x03 \x01(\fR\x06nodeId\"\xe3\x01\n" +
+	" \x01(\bR\bdetached\x12\x1c\n" +
+	"\tnamespace\x18\v \x01(\fR\tnamespace\x1aJ\n" +
+	"\x06Bundle\x12'\n" +
+	"\x05needs\x18\x02 \x03(\v2\x11.tidelog.ray.NeedR\x05needs\x12\x17\n" +
+	"\anode_id\x18\x03 \x01(\fR\x06nodeId\"\xc3\x03\n" +
 	"\fTasksRequest\x12\x14\n" +
 	"\x05limit\x18\x03 \x01(\x03R\x05limit\x128\n" +
 	"\x06filter\x18\x04 \x01(\v2 .tidelog.ray.TasksRequest.FilterR\x06filter\x1a\x1f\n" +
 	"\aStateIs\x12\x14\n" +
-	"\x05state\x18\x02 \x01(\tR\x05state\x1ab\n" +
-	"\x06Filter\x12\x1d\n" +
+	"\x05state\x18\x02 \x01(\tR\x05state\x1a8\n" +
+	"\x05JobIs\x12\x18\n" +
+	"\anegated\x18\x01 \x01(\bR\anegated\x12\x15\n" +
+	"\x06job_id\x18\x02 \x01(\fR\x05jobId\x1a6\n" +
+	"\x06NameIs\x12\x18\n" +
+	"\anegated\x18\x01 \x01(\bR\anegated\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\fR\x04name\x1a\xcf\x01\n" +
+	"\x06Filter\x123\n" +
+	"\x04jobs\x18\x01 \x03(\v2\x1f.tidelog.ray.TasksRequest.JobIsR\x04jobs\x126\n" +
+	"\x05names\x18\x04 \x03(\v2 .tidelog.ray.TasksRequest.NameIsR\x05names\x12\x1d\n" +
 	"\n" +
 	"no_drivers\x18\x05 \x01(\bR\tnoDrivers\x129\n" +
 	"\x06states\x18\x06 \x03(\v2!.tidelog.ray.TasksRequest.StateIsR\x06states\"e\n" +
 	"\n" +
 	"TasksReply\x12.\n" +
 	"\aoutcome\x18\x01 \x01(\v2\x14.tidelog.ray.OutcomeR\aoutcome\x12'\n" +
-	"\x05tasks\x18\x02 \x03(\v2\x11.tidelog.ray.TaskR\x05tasks\"\xde\x01\n" +
-	"\x04Task\x12*\n" +
+	"\x05tasks\x18\x02 \x03(\v2\x11.tidelog.ray.TaskR\x05tasks\"\x95\x03\n" +
+	"\x04Task\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\fR\x02id\x12*\n" +
 	"\x04info\x18\x03 \x01(\v2\x16.tidelog.ray.Task.InfoR\x04info\x126\n" +
 	"\bprogress\x18\x04 \x01(\v2\x1a.tidelog.ray.Task.ProgressR\bprogress\x12\x15\n" +
-	"\x06job_id\x18\x06 \x01(\fR\x05jobId\x1a6\n" +
+	"\x06job_id\x18\x06 \x01(\fR\x05jobId\x1a\xbf\x01\n" +
 	"\x04Info\x12\x12\n" +
-	"\x04kind\x18\x01 \x01(\x05R\x04kind\x12\x1a\n" +
-	"\bfunction\x18\x04 \x01(\fR\bfunction\x1a#\n" +
+	"\x04kind\x18\x01 \x01(\x05R\x04kind\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\fR\x04name\x12\x1a\n" +
+	"\bfunction\x18\x04 \x01(\fR\bfunction\x12\x1b\n" +
+	"\tparent_id\x18\b \x01(\fR\bparentId\x12'\n" +
+	"\x05needs\x18\r \x03(\v2\x11.tidelog.ray.NeedR\x05needs\x12-\n" +
+	"\bselector\x18\x1c \x03(\v2\x11.tidelog.ray.PairR\bselector\x1a@\n" +
 	"\bProgress\x12\x17\n" +
-	"\anode_id\x18\x01 \x01(\fR\x06nodeId\"=\n" +
+	"\anode_id\x18\x01 \x01(\fR\x06nodeId\x12\x1b\n" +
+	"\tworker_id\x18\b \x01(\fR\bworkerId\"=\n" +
 	"\x12RayletStatsRequest\x12'\n" +
 	"\x0fwith_references\x18\x01 \x01(\bR\x0ewithReferences\"\xf8\x04\n" +
 	"\vRayletStats\x129\n" +
@@ -4820,7 +5316,7 @@ func file_ray_proto_rawDescGZIP() []byte {
 }
 
 var file_ray_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_ray_proto_msgTypes = make([]protoimpl.MessageInfo, 81)
+var file_ray_proto_msgTypes = make([]protoimpl.MessageInfo, 87)
 var file_ray_proto_goTypes = []any{
 	(Node_Status)(0),                 // 0: tidelog.ray.Node.Status
 	(Term_Operator)(0),               // 1: tidelog.ray.Term.Operator
@@ -4856,57 +5352,63 @@ var file_ray_proto_goTypes = []any{
 	(*GetReply)(nil),                 // 31: tidelog.ray.GetReply
 	(*PutRequest)(nil),               // 32: tidelog.ray.PutRequest
 	(*PutReply)(nil),                 // 33: tidelog.ray.PutReply
-	(*KeysRequest)(nil),              // 34: tidelog.ray.KeysRequest
-	(*KeysReply)(nil),                // 35: tidelog.ray.KeysReply
-	(*NodesRequest)(nil),             // 36: tidelog.ray.NodesRequest
-	(*NodesReply)(nil),               // 37: tidelog.ray.NodesReply
-	(*NodeInfo)(nil),                 // 38: tidelog.ray.NodeInfo
-	(*JobsRequest)(nil),              // 39: tidelog.ray.JobsRequest
-	(*JobsReply)(nil),                // 40: tidelog.ray.JobsReply
-	(*Job)(nil),                      // 41: tidelog.ray.Job
-	(*ActorsRequest)(nil),            // 42: tidelog.ray.ActorsRequest
-	(*ActorsReply)(nil),              // 43: tidelog.ray.ActorsReply
-	(*Actor)(nil),                    // 44: tidelog.ray.Actor
-	(*GroupsRequest)(nil),            // 45: tidelog.ray.GroupsRequest
-	(*GroupsReply)(nil),              // 46: tidelog.ray.GroupsReply
-	(*Group)(nil),                    // 47: tidelog.ray.Group
-	(*TasksRequest)(nil),             // 48: tidelog.ray.TasksRequest
-	(*TasksReply)(nil),               // 49: tidelog.ray.TasksReply
-	(*Task)(nil),                     // 50: tidelog.ray.Task
-	(*RayletStatsRequest)(nil),       // 51: tidelog.ray.RayletStatsRequest
-	(*RayletStats)(nil),              // 52: tidelog.ray.RayletStats
-	nil,                              // 53: tidelog.ray.Node.AvailableEntry
-	nil,                              // 54: tidelog.ray.Node.TotalEntry
-	nil,                              // 55: tidelog.ray.Node.LabelsEntry
-	nil,                              // 56: tidelog.ray.Shape.ResourcesEntry
-	(*Gang_Layout)(nil),              // 57: tidelog.ray.Gang.Layout
-	(*Report_Launch)(nil),            // 58: tidelog.ray.Report.Launch
-	(*Report_Starting)(nil),          // 59: tidelog.ray.Report.Starting
-	(*Report_Failure)(nil),           // 60: tidelog.ray.Report.Failure
-	(*Config_Group)(nil),             // 61: tidelog.ray.Config.Group
-	nil,                              // 62: tidelog.ray.Config.Group.ResourcesEntry
-	(*BundleRequest_Id)(nil),         // 63: tidelog.ray.BundleRequest.Id
-	(*BundleRequest_Bundle)(nil),     // 64: tidelog.ray.BundleRequest.Bundle
-	nil,                              // 65: tidelog.ray.BundleRequest.Bundle.ResourcesEntry
-	(*PublishRequest_Lines)(nil),     // 66: tidelog.ray.PublishRequest.Lines
-	(*PublishRequest_Item)(nil),      // 67: tidelog.ray.PublishRequest.Item
-	(*SubscribeRequest_Command)(nil), // 68: tidelog.ray.SubscribeRequest.Command
-	(*PollReply_Exit)(nil),           // 69: tidelog.ray.PollReply.Exit
-	(*PollReply_Item)(nil),           // 70: tidelog.ray.PollReply.Item
-	(*NodesRequest_Choice)(nil),      // 71: tidelog.ray.NodesRequest.Choice
-	(*NodeInfo_Death)(nil),           // 72: tidelog.ray.NodeInfo.Death
-	(*Job_Settings)(nil),             // 73: tidelog.ray.Job.Settings
-	(*Job_Driver)(nil),               // 74: tidelog.ray.Job.Driver
-	(*ActorsRequest_Filter)(nil),     // 75: tidelog.ray.ActorsRequest.Filter
-	(*Actor_Owner)(nil),              // 76: tidelog.ray.Actor.Owner
-	(*Group_Bundle)(nil),             // 77: tidelog.ray.Group.Bundle
-	(*TasksRequest_StateIs)(nil),     // 78: tidelog.ray.TasksRequest.StateIs
-	(*TasksRequest_Filter)(nil),      // 79: tidelog.ray.TasksRequest.Filter
-	(*Task_Info)(nil),                // 80: tidelog.ray.Task.Info
-	(*Task_Progress)(nil),            // 81: tidelog.ray.Task.Progress
-	(*RayletStats_Store)(nil),        // 82: tidelog.ray.RayletStats.Store
-	(*RayletStats_Reference)(nil),    // 83: tidelog.ray.RayletStats.Reference
-	(*RayletStats_Worker)(nil),       // 84: tidelog.ray.RayletStats.Worker
+	(*Pair)(nil),                     // 34: tidelog.ray.Pair
+	(*GetManyRequest)(nil),           // 35: tidelog.ray.GetManyRequest
+	(*GetManyReply)(nil),             // 36: tidelog.ray.GetManyReply
+	(*KeysRequest)(nil),              // 37: tidelog.ray.KeysRequest
+	(*KeysReply)(nil),                // 38: tidelog.ray.KeysReply
+	(*NodesRequest)(nil),             // 39: tidelog.ray.NodesRequest
+	(*NodesReply)(nil),               // 40: tidelog.ray.NodesReply
+	(*NodeInfo)(nil),                 // 41: tidelog.ray.NodeInfo
+	(*JobsRequest)(nil),              // 42: tidelog.ray.JobsRequest
+	(*JobsReply)(nil),                // 43: tidelog.ray.JobsReply
+	(*Job)(nil),                      // 44: tidelog.ray.Job
+	(*Need)(nil),                     // 45: tidelog.ray.Need
+	(*ActorsRequest)(nil),            // 46: tidelog.ray.ActorsRequest
+	(*ActorsReply)(nil),              // 47: tidelog.ray.ActorsReply
+	(*Actor)(nil),                    // 48: tidelog.ray.Actor
+	(*GroupsRequest)(nil),            // 49: tidelog.ray.GroupsRequest
+	(*GroupsReply)(nil),              // 50: tidelog.ray.GroupsReply
+	(*Group)(nil),                    // 51: tidelog.ray.Group
+	(*TasksRequest)(nil),             // 52: tidelog.ray.TasksRequest
+	(*TasksReply)(nil),               // 53: tidelog.ray.TasksReply
+	(*Task)(nil),                     // 54: tidelog.ray.Task
+	(*RayletStatsRequest)(nil),       // 55: tidelog.ray.RayletStatsRequest
+	(*RayletStats)(nil),              // 56: tidelog.ray.RayletStats
+	nil,                              // 57: tidelog.ray.Node.AvailableEntry
+	nil,                              // 58: tidelog.ray.Node.TotalEntry
+	nil,                              // 59: tidelog.ray.Node.LabelsEntry
+	nil,                              // 60: tidelog.ray.Shape.ResourcesEntry
+	(*Gang_Layout)(nil),              // 61: tidelog.ray.Gang.Layout
+	(*Report_Launch)(nil),            // 62: tidelog.ray.Report.Launch
+	(*Report_Starting)(nil),          // 63: tidelog.ray.Report.Starting
+	(*Report_Failure)(nil),           // 64: tidelog.ray.Report.Failure
+	(*Config_Group)(nil),             // 65: tidelog.ray.Config.Group
+	nil,                              // 66: tidelog.ray.Config.Group.ResourcesEntry
+	(*BundleRequest_Id)(nil),         // 67: tidelog.ray.BundleRequest.Id
+	(*BundleRequest_Bundle)(nil),     // 68: tidelog.ray.BundleRequest.Bundle
+	nil,                              // 69: tidelog.ray.BundleRequest.Bundle.ResourcesEntry
+	(*PublishRequest_Lines)(nil),     // 70: tidelog.ray.PublishRequest.Lines
+	(*PublishRequest_Item)(nil),      // 71: tidelog.ray.PublishRequest.Item
+	(*SubscribeRequest_Command)(nil), // 72: tidelog.ray.SubscribeRequest.Command
+	(*PollReply_Exit)(nil),           // 73: tidelog.ray.PollReply.Exit
+	(*PollReply_Item)(nil),           // 74: tidelog.ray.PollReply.Item
+	(*NodesRequest_Choice)(nil),      // 75: tidelog.ray.NodesRequest.Choice
+	(*NodeInfo_Death)(nil),           // 76: tidelog.ray.NodeInfo.Death
+	(*Job_Settings)(nil),             // 77: tidelog.ray.Job.Settings
+	(*Job_Driver)(nil),               // 78: tidelog.ray.Job.Driver
+	(*ActorsRequest_Filter)(nil),     // 79: tidelog.ray.ActorsRequest.Filter
+	(*Actor_Address)(nil),            // 80: tidelog.ray.Actor.Address
+	(*Group_Bundle)(nil),             // 81: tidelog.ray.Group.Bundle
+	(*TasksRequest_StateIs)(nil),     // 82: tidelog.ray.TasksRequest.StateIs
+	(*TasksRequest_JobIs)(nil),       // 83: tidelog.ray.TasksRequest.JobIs
+	(*TasksRequest_NameIs)(nil),      // 84: tidelog.ray.TasksRequest.NameIs
+	(*TasksRequest_Filter)(nil),      // 85: tidelog.ray.TasksRequest.Filter
+	(*Task_Info)(nil),                // 86: tidelog.ray.Task.Info
+	(*Task_Progress)(nil),            // 87: tidelog.ray.Task.Progress
+	(*RayletStats_Store)(nil),        // 88: tidelog.ray.RayletStats.Store
+	(*RayletStats_Reference)(nil),    // 89: tidelog.ray.RayletStats.Reference
+	(*RayletStats_Worker)(nil),       // 90: tidelog.ray.RayletStats.Worker
 }
 var file_ray_proto_depIdxs = []int32{
 	5,  // 0: tidelog.ray.Acknowledgement.outcome:type_name -> tidelog.ray.Outcome
@@ -4918,73 +5420,84 @@ var file_ray_proto_depIdxs = []int32{
 	15, // 6: tidelog.ray.State.waiting:type_name -> tidelog.ray.CountedShape
 	16, // 7: tidelog.ray.State.gangs:type_name -> tidelog.ray.Gang
 	17, // 8: tidelog.ray.State.floors:type_name -> tidelog.ray.Floor
-	53, // 9: tidelog.ray.Node.available:type_name -> tidelog.ray.Node.AvailableEntry
-	54, // 10: tidelog.ray.Node.total:type_name -> tidelog.ray.Node.TotalEntry
+	57, // 9: tidelog.ray.Node.available:type_name -> tidelog.ray.Node.AvailableEntry
+	58, // 10: tidelog.ray.Node.total:type_name -> tidelog.ray.Node.TotalEntry
 	0,  // 11: tidelog.ray.Node.status:type_name -> tidelog.ray.Node.Status
-	55, // 12: tidelog.ray.Node.labels:type_name -> tidelog.ray.Node.LabelsEntry
-	56, // 13: tidelog.ray.Shape.resources:type_name -> tidelog.ray.Shape.ResourcesEntry
+	59, // 12: tidelog.ray.Node.labels:type_name -> tidelog.ray.Node.LabelsEntry
+	60, // 13: tidelog.ray.Shape.resources:type_name -> tidelog.ray.Shape.ResourcesEntry
 	13, // 14: tidelog.ray.Shape.selectors:type_name -> tidelog.ray.Selector
 	14, // 15: tidelog.ray.Selector.terms:type_name -> tidelog.ray.Term
 	1,  // 16: tidelog.ray.Term.operator:type_name -> tidelog.ray.Term.Operator
 	12, // 17: tidelog.ray.CountedShape.shape:type_name -> tidelog.ray.Shape
 	12, // 18: tidelog.ray.Gang.bundles:type_name -> tidelog.ray.Shape
-	57, // 19: tidelog.ray.Gang.layouts:type_name -> tidelog.ray.Gang.Layout
+	61, // 19: tidelog.ray.Gang.layouts:type_name -> tidelog.ray.Gang.Layout
 	15, // 20: tidelog.ray.Floor.shapes:type_name -> tidelog.ray.CountedShape
 	19, // 21: tidelog.ray.ReportRequest.report:type_name -> tidelog.ray.Report
-	58, // 22: tidelog.ray.Report.launches:type_name -> tidelog.ray.Report.Launch
+	62, // 22: tidelog.ray.Report.launches:type_name -> tidelog.ray.Report.Launch
 	12, // 23: tidelog.ray.Report.infeasible_shapes:type_name -> tidelog.ray.Shape
 	16, // 24: tidelog.ray.Report.infeasible_gangs:type_name -> tidelog.ray.Gang
 	17, // 25: tidelog.ray.Report.infeasible_floors:type_name -> tidelog.ray.Floor
-	59, // 26: tidelog.ray.Report.starting:type_name -> tidelog.ray.Report.Starting
-	60, // 27: tidelog.ray.Report.failures:type_name -> tidelog.ray.Report.Failure
+	63, // 26: tidelog.ray.Report.starting:type_name -> tidelog.ray.Report.Starting
+	64, // 27: tidelog.ray.Report.failures:type_name -> tidelog.ray.Report.Failure
 	21, // 28: tidelog.ray.ConfigRequest.config:type_name -> tidelog.ray.Config
-	61, // 29: tidelog.ray.Config.groups:type_name -> tidelog.ray.Config.Group
+	65, // 29: tidelog.ray.Config.groups:type_name -> tidelog.ray.Config.Group
 	2,  // 30: tidelog.ray.DrainRequest.reason:type_name -> tidelog.ray.DrainRequest.Reason
-	64, // 31: tidelog.ray.BundleRequest.bundle:type_name -> tidelog.ray.BundleRequest.Bundle
-	67, // 32: tidelog.ray.PublishRequest.items:type_name -> tidelog.ray.PublishRequest.Item
-	68, // 33: tidelog.ray.SubscribeRequest.commands:type_name -> tidelog.ray.SubscribeRequest.Command
-	70, // 34: tidelog.ray.PollReply.items:type_name -> tidelog.ray.PollReply.Item
+	68, // 31: tidelog.ray.BundleRequest.bundle:type_name -> tidelog.ray.BundleRequest.Bundle
+	71, // 32: tidelog.ray.PublishRequest.items:type_name -> tidelog.ray.PublishRequest.Item
+	72, // 33: tidelog.ray.SubscribeRequest.commands:type_name -> tidelog.ray.SubscribeRequest.Command
+	74, // 34: tidelog.ray.PollReply.items:type_name -> tidelog.ray.PollReply.Item
 	5,  // 35: tidelog.ray.GetReply.outcome:type_name -> tidelog.ray.Outcome
 	5,  // 36: tidelog.ray.PutReply.outcome:type_name -> tidelog.ray.Outcome
-	5,  // 37: tidelog.ray.KeysReply.outcome:type_name -> tidelog.ray.Outcome
-	71, // 38: tidelog.ray.NodesRequest.choices:type_name -> tidelog.ray.NodesRequest.Choice
-	5,  // 39: tidelog.ray.NodesReply.outcome:type_name -> tidelog.ray.Outcome
-	38, // 40: tidelog.ray.NodesReply.nodes:type_name -> tidelog.ray.NodeInfo
-	72, // 41: tidelog.ray.NodeInfo.death:type_name -> tidelog.ray.NodeInfo.Death
-	5,  // 42: tidelog.ray.JobsReply.outcome:type_name -> tidelog.ray.Outcome
-	41, // 43: tidelog.ray.JobsReply.jobs:type_name -> tidelog.ray.Job
-	73, // 44: tidelog.ray.Job.settings:type_name -> tidelog.ray.Job.Settings
-	74, // 45: tidelog.ray.Job.driver:type_name -> tidelog.ray.Job.Driver
-	75, // 46: tidelog.ray.ActorsRequest.filter:type_name -> tidelog.ray.ActorsRequest.Filter
-	5,  // 47: tidelog.ray.ActorsReply.outcome:type_name -> tidelog.ray.Outcome
-	44, // 48: tidelog.ray.ActorsReply.actors:type_name -> tidelog.ray.Actor
-	76, // 49: tidelog.ray.Actor.owner:type_name -> tidelog.ray.Actor.Owner
-	5,  // 50: tidelog.ray.GroupsReply.outcome:type_name -> tidelog.ray.Outcome
-	47, // 51: tidelog.ray.GroupsReply.groups:type_name -> tidelog.ray.Group
-	77, // 52: tidelog.ray.Group.bundles:type_name -> tidelog.ray.Group.Bundle
-	79, // 53: tidelog.ray.TasksRequest.filter:type_name -> tidelog.ray.TasksRequest.Filter
-	5,  // 54: tidelog.ray.TasksReply.outcome:type_name -> tidelog.ray.Outcome
-	50, // 55: tidelog.ray.TasksReply.tasks:type_name -> tidelog.ray.Task
-	80, // 56: tidelog.ray.Task.info:type_name -> tidelog.ray.Task.Info
-	81, // 57: tidelog.ray.Task.progress:type_name -> tidelog.ray.Task.Progress
-	84, // 58: tidelog.ray.RayletStats.workers:type_name -> tidelog.ray.RayletStats.Worker
-	82, // 59: tidelog.ray.RayletStats.store:type_name -> tidelog.ray.RayletStats.Store
-	12, // 60: tidelog.ray.Gang.Layout.bundles:type_name -> tidelog.ray.Shape
-	62, // 61: tidelog.ray.Config.Group.resources:type_name -> tidelog.ray.Config.Group.ResourcesEntry
-	63, // 62: tidelog.ray.BundleRequest.Bundle.id:type_name -> tidelog.ray.BundleRequest.Id
-	65, // 63: tidelog.ray.BundleRequest.Bundle.resources:type_name -> tidelog.ray.BundleRequest.Bundle.ResourcesEntry
-	66, // 64: tidelog.ray.PublishRequest.Item.lines:type_name -> tidelog.ray.PublishRequest.Lines
-	4,  // 65: tidelog.ray.SubscribeRequest.Command.unsubscribe:type_name -> tidelog.ray.Empty
-	4,  // 66: tidelog.ray.SubscribeRequest.Command.subscribe:type_name -> tidelog.ray.Empty
-	69, // 67: tidelog.ray.PollReply.Item.exit:type_name -> tidelog.ray.PollReply.Exit
-	3,  // 68: tidelog.ray.NodeInfo.Death.reason:type_name -> tidelog.ray.NodeInfo.Death.Reason
-	78, // 69: tidelog.ray.TasksRequest.Filter.states:type_name -> tidelog.ray.TasksRequest.StateIs
-	83, // 70: tidelog.ray.RayletStats.Worker.references:type_name -> tidelog.ray.RayletStats.Reference
-	71, // [71:71] is the sub-list for method output_type
-	71, // [71:71] is the sub-list for method input_type
-	71, // [71:71] is the sub-list for extension type_name
-	71, // [71:71] is the sub-list for extension extendee
-	0,  // [0:71] is the sub-list for field type_name
+	5,  // 37: tidelog.ray.GetManyReply.outcome:type_name -> tidelog.ray.Outcome
+	34, // 38: tidelog.ray.GetManyReply.found:type_name -> tidelog.ray.Pair
+	5,  // 39: tidelog.ray.KeysReply.outcome:type_name -> tidelog.ray.Outcome
+	75, // 40: tidelog.ray.NodesRequest.choices:type_name -> tidelog.ray.NodesRequest.Choice
+	5,  // 41: tidelog.ray.NodesReply.outcome:type_name -> tidelog.ray.Outcome
+	41, // 42: tidelog.ray.NodesReply.nodes:type_name -> tidelog.ray.NodeInfo
+	76, // 43: tidelog.ray.NodeInfo.death:type_name -> tidelog.ray.NodeInfo.Death
+	5,  // 44: tidelog.ray.JobsReply.outcome:type_name -> tidelog.ray.Outcome
+	44, // 45: tidelog.ray.JobsReply.jobs:type_name -> tidelog.ray.Job
+	77, // 46: tidelog.ray.Job.settings:type_name -> tidelog.ray.Job.Settings
+	78, // 47: tidelog.ray.Job.driver:type_name -> tidelog.ray.Job.Driver
+	79, // 48: tidelog.ray.ActorsRequest.filter:type_name -> tidelog.ray.ActorsRequest.Filter
+	5,  // 49: tidelog.ray.ActorsReply.outcome:type_name -> tidelog.ray.Outcome
+	48, // 50: tidelog.ray.ActorsReply.actors:type_name -> tidelog.ray.Actor
+	80, // 51: tidelog.ray.Actor.process:type_name -> tidelog.ray.Actor.Address
+	80, // 52: tidelog.ray.Actor.owner:type_name -> tidelog.ray.Actor.Address
+	45, // 53: tidelog.ray.Actor.needs:type_name -> tidelog.ray.Need
+	34, // 54: tidelog.ray.Actor.selector:type_name -> tidelog.ray.Pair
+	5,  // 55: tidelog.ray.GroupsReply.outcome:type_name -> tidelog.ray.Outcome
+	51, // 56: tidelog.ray.GroupsReply.groups:type_name -> tidelog.ray.Group
+	81, // 57: tidelog.ray.Group.bundles:type_name -> tidelog.ray.Group.Bundle
+	85, // 58: tidelog.ray.TasksRequest.filter:type_name -> tidelog.ray.TasksRequest.Filter
+	5,  // 59: tidelog.ray.TasksReply.outcome:type_name -> tidelog.ray.Outcome
+	54, // 60: tidelog.ray.TasksReply.tasks:type_name -> tidelog.ray.Task
+	86, // 61: tidelog.ray.Task.info:type_name -> tidelog.ray.Task.Info
+	87, // 62: tidelog.ray.Task.progress:type_name -> tidelog.ray.Task.Progress
+	90, // 63: tidelog.ray.RayletStats.workers:type_name -> tidelog.ray.RayletStats.Worker
+	88, // 64: tidelog.ray.RayletStats.store:type_name -> tidelog.ray.RayletStats.Store
+	12, // 65: tidelog.ray.Gang.Layout.bundles:type_name -> tidelog.ray.Shape
+	66, // 66: tidelog.ray.Config.Group.resources:type_name -> tidelog.ray.Config.Group.ResourcesEntry
+	67, // 67: tidelog.ray.BundleRequest.Bundle.id:type_name -> tidelog.ray.BundleRequest.Id
+	69, // 68: tidelog.ray.BundleRequest.Bundle.resources:type_name -> tidelog.ray.BundleRequest.Bundle.ResourcesEntry
+	70, // 69: tidelog.ray.PublishRequest.Item.lines:type_name -> tidelog.ray.PublishRequest.Lines
+	4,  // 70: tidelog.ray.SubscribeRequest.Command.unsubscribe:type_name -> tidelog.ray.Empty
+	4,  // 71: tidelog.ray.SubscribeRequest.Command.subscribe:type_name -> tidelog.ray.Empty
+	73, // 72: tidelog.ray.PollReply.Item.exit:type_name -> tidelog.ray.PollReply.Exit
+	3,  // 73: tidelog.ray.NodeInfo.Death.reason:type_name -> tidelog.ray.NodeInfo.Death.Reason
+	34, // 74: tidelog.ray.Job.Settings.metadata:type_name -> tidelog.ray.Pair
+	45, // 75: tidelog.ray.Group.Bundle.needs:type_name -> tidelog.ray.Need
+	83, // 76: tidelog.ray.TasksRequest.Filter.jobs:type_name -> tidelog.ray.TasksRequest.JobIs
+	84, // 77: tidelog.ray.TasksRequest.Filter.names:type_name -> tidelog.ray.TasksRequest.NameIs
+	82, // 78: tidelog.ray.TasksRequest.Filter.states:type_name -> tidelog.ray.TasksRequest.StateIs
+	45, // 79: tidelog.ray.Task.Info.needs:type_name -> tidelog.ray.Need
+	34, // 80: tidelog.ray.Task.Info.selector:type_name -> tidelog.ray.Pair
+	89, // 81: tidelog.ray.RayletStats.Worker.references:type_name -> tidelog.ray.RayletStats.Reference
+	82, // [82:82] is the sub-list for method output_type
+	82, // [82:82] is the sub-list for method input_type
+	82, // [82:82] is the sub-list for extension type_name
+	82, // [82:82] is the sub-list for extension extendee
+	0,  // [0:82] is the sub-list for field type_name
 }
 
 func init() { file_ray_proto_init() }
@@ -4992,14 +5505,14 @@ func file_ray_proto_init() {
 	if File_ray_proto != nil {
 		return
 	}
-	file_ray_proto_msgTypes[71].OneofWrappers = []any{}
+	file_ray_proto_msgTypes[75].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ray_proto_rawDesc), len(file_ray_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   81,
+			NumMessages:   87,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -96,6 +96,8 @@ func TestMistakesAreNamed(t *testing.T) {
 		`"1e-999999999" is no quantity`:                        manifest("", "", simpleGroup("g", `"resources": {"A": "1e-999999999"},`)),
 		"is not quoted JSON":                                   manifest("", "", simpleGroup("g", `"rayStartParams": {"resources": "A=1"},`)),
 		`upscalingMode: "Fast"`:                                manifest("", `"autoscalerOptions": {"upscalingMode": "Fast"},`, g),
+		`line 1: job_metadata_keys must be a list`:             manifest("job_metadata_keys: team", "", g),
+		`line 1: job_metadata_keys names "a" twice`:            manifest("job_metadata_keys: [a, a]", "", g),
 		`tidelog/settings, line 2: unknown setting "idle"`:     manifest("max_workers: 2\nidle: 1", "", g),
 		`"backoff_max_s" takes a single value`:                 manifest("backoff_min_s: &a 1\nbackoff_max_s: *a", "", g),
 		"would have 1 to 9 workers, but the operator keeps 1 ": manifest("node_types: {g: {max_workers: 9}}", "", g),
@@ -137,4 +139,15 @@ func FuzzPolicy(f *testing.F) {
 func policyOf(manifest []byte) (events.Policy, []string, error) {
 	config, err := Parse(manifest)
 	return config.Policy, config.Warnings, err
+}
+
+func TestJobMetadataKeys(t *testing.T) {
+	for setting, want := range map[string]string{
+		"": "team user owner project", "job_metadata_keys: []": "", "job_metadata_keys:\n- squad": "squad",
+	} {
+		config, err := Parse(manifest(setting, ""))
+		if got := strings.Join(config.Policy.JobMetadataKeys, " "); err != nil || got != want {
+			t.Errorf("%q gives the keys %q (%v)", setting, got, err)
+		}
+	}
 }

@@ -39,6 +39,10 @@ func (d *derivation) applySettings(prefix string, mapping *yaml.Node, depth int)
 		place := fmt.Sprintf("%s, line %d", settingsPlace, mapping.Content[i].Line)
 		d.warnIfRepeated(key, mapping.Content[i].Line, value)
 		switch {
+		case key == clusteryaml.JobMetadataKey:
+			if err := d.jobMetadataKeys(value); err != nil {
+				return fmt.Errorf("%s: %s %w", place, key, err)
+			}
 		case value.Kind == yaml.MappingNode && depth < settingsDepth:
 			if err := d.applySettings(key+".", value, depth+1); err != nil {
 				return err
@@ -59,6 +63,20 @@ func (d *derivation) applySettings(prefix string, mapping *yaml.Node, depth int)
 		}
 	}
 	return nil
+}
+
+func (d *derivation) jobMetadataKeys(list *yaml.Node) error {
+	if list.Kind != yaml.SequenceNode {
+		return errors.New(clusteryaml.JobMetadataForm)
+	}
+	var keys []string
+	for _, item := range list.Content {
+		if item.Kind != yaml.ScalarNode {
+			return errors.New(clusteryaml.JobMetadataForm)
+		}
+		keys = append(keys, item.Value)
+	}
+	return d.policy.SetJobMetadataKeys(keys)
 }
 
 // warnIfRepeated does not refuse, as a cluster file may repeat a key too.

@@ -15,7 +15,8 @@ type Tables struct {
 	Jobs   []*raypb.Job
 	Actors []*raypb.Actor
 	Groups []*raypb.Group
-	Tasks  []*raypb.Task
+	// Tasks run, and Queued wait for a node.
+	Tasks, Queued []*raypb.Task
 	// Store and Workers are the answer of every raylet that has none of its own.
 	Workers []*raypb.RayletStats_Worker
 	Store   *raypb.RayletStats_Store
@@ -77,7 +78,7 @@ func (s *Server) answer(method string, data []byte) proto.Message {
 	case raypb.GetGroups:
 		return &raypb.GroupsReply{Groups: first(s.tables.Groups, decode(s, data, &raypb.GroupsRequest{}).Limit)}
 	case raypb.GetTasks:
-		return &raypb.TasksReply{Tasks: first(s.tables.Tasks, decode(s, data, &raypb.TasksRequest{}).Limit)}
+		return s.tasks(decode(s, data, &raypb.TasksRequest{}))
 	case raypb.GetRayletStats:
 		return &raypb.RayletStats{Store: s.tables.Store, Workers: s.tables.Workers}
 	case raypb.ReportState:
@@ -104,6 +105,14 @@ func (s *Server) answerKV(method string, data []byte) proto.Message {
 			return &raypb.GetReply{Value: value}
 		}
 		return &raypb.GetReply{Outcome: &raypb.Outcome{Code: raypb.CodeNotFound}}
+	case raypb.KVGetMany:
+		request, reply := decode(s, data, &raypb.GetManyRequest{}), &raypb.GetManyReply{}
+		for _, key := range request.Keys {
+			if value, found := s.kv[kvKey{string(request.Namespace), string(key)}]; found {
+				reply.Found = append(reply.Found, &raypb.Pair{Key: key, Value: value})
+			}
+		}
+		return reply
 	case raypb.KVPut:
 		request := decode(s, data, &raypb.PutRequest{})
 		key := kvKey{string(request.Namespace), string(request.Key)}
@@ -133,6 +142,21 @@ func (s *Server) actors(request *raypb.ActorsRequest) *raypb.ActorsReply {
 		return request.Filter != nil && request.Filter.State != nil && actor.State != *request.Filter.State
 	})
 	return &raypb.ActorsReply{Actors: first(rows, request.Limit)}
+}
+
+func (s *Server) tasks(request *raypb.TasksRequest) *raypb.TasksReply {
+	rows, filter := s.tables.Tasks, request.Filter
+	if filter.States[0].State != "RUNNING" {
+		rows = s.tables.Queued
+	}
+	rows = slices.DeleteFunc(slices.Clone(rows), func(task *raypb.Task) bool {
+		return slices.ContainsFunc(filter.Jobs, func(is *raypb.TasksRequest_JobIs) bool {
+			return slices.Equal(is.JobId, task.JobId) == is.Negated
+		}) || slices.ContainsFunc(filter.Names, func(is *raypb.TasksRequest_NameIs) bool {
+			return slices.Equal(is.Name, task.GetInfo().GetName()) == is.Negated
+		})
+	})
+	return &raypb.TasksReply{Tasks: first(rows, request.Limit)}
 }
 
 func (s *Server) nodeInfo(request *raypb.NodesRequest) *raypb.NodesReply {

@@ -18,6 +18,8 @@ type HeadOptions struct {
 	CPUs int
 	// Monitor leaves Ray's own autoscaler on.
 	Monitor bool
+	// JobServer starts the dashboard, which [Head.Submit] needs.
+	JobServer bool
 	// Args are added to `ray start`. Env is added to the environment of the head and of its drivers.
 	Args, Env []string
 }
@@ -45,7 +47,7 @@ func StartHead(t testing.TB, options HeadOptions) *Head {
 	}
 	args := []string{
 		"--head", "--node-ip-address=" + ip, "--port=" + port,
-		"--num-cpus=" + strconv.Itoa(options.CPUs), "--include-dashboard=false",
+		"--num-cpus=" + strconv.Itoa(options.CPUs), "--include-dashboard=" + strconv.FormatBool(options.JobServer),
 	}
 	if !options.Monitor {
 		args = append(args, "--no-monitor")
