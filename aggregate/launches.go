@@ -67,6 +67,7 @@ func (s *State) launch(command *events.Launch) {
 		launch.LaunchHash = node.LaunchHash
 		if len(purposes) > 0 {
 			node.Purpose = purposes[0].Shares
+			node.Instead = s.insteadOf(node)
 			used++
 			if used >= purposes[0].Nodes {
 				purposes, used = purposes[1:], 0

@@ -4,87 +4,92 @@ import (
 	"encoding/csv"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/tidelog/tidelog/projections/internal/money"
 	"github.com/tidelog/tidelog/projections/internal/words"
 )
 
-func (s Spend) cells() []string {
+func cells(s Spend) []string {
 	if s.Cost == nil {
 		return []string{fmt.Sprintf("%.2f", s.Hours), "-"}
 	}
 	return []string{fmt.Sprintf("%.2f", s.Hours), words.Money(*s.Cost)}
 }
 
-func (s Spend) inWords() string {
-	if s.Cost == nil {
-		return fmt.Sprintf("%.2f node-hours", s.Hours)
+// An auditRow is a usage or a group.
+type auditRow struct {
+	names []string
+	spend Spend
+}
+
+// rows returns those that add up to the total, and the headings of their names.
+func (a Audit) rows() (headings []string, rows []auditRow) {
+	if a.By != "" {
+		for _, group := range a.Groups {
+			rows = append(rows, auditRow{[]string{group.Key}, group.Spend})
+		}
+		return []string{"key"}, rows
 	}
-	return fmt.Sprintf("%.2f node-hours, %s", s.Hours, words.Money(*s.Cost))
+	for _, usage := range a.Usage {
+		rows = append(rows, auditRow{[]string{usage.Reason, usage.Type}, usage.Spend})
+	}
+	return []string{"reason", "type"}, rows
 }
 
 func (a Audit) String() string {
-	const mostWaste, mostNodes = 10, 3
 	var page words.Page
-	page.Line("%s from %s to %s", a.Total.inWords(), words.Clock(a.Since), words.Clock(a.Until))
+	a.Unknown.write(&page)
+	page.Line("%s from %s to %s", money.Words(a.Total), words.Clock(a.Since), words.Clock(a.Until))
 	if a.Trimmed {
 		page.Line("History before that was trimmed or not exported, and is not counted.")
 	}
-	if len(a.Waste) > 0 {
-		page.Line("")
-		page.Line("Worst waste first:")
+	headings := []string{"REASON", "TYPE"}
+	_, rows := a.rows()
+	if a.By == "" {
+		writeFindings(&page, a.Findings)
+	} else {
+		headings = []string{strings.ToUpper(a.By)}
 	}
-	for i, waste := range a.Waste[:min(len(a.Waste), mostWaste)] {
-		count := words.Count(len(waste.Nodes), "node")
-		page.Line("%d. %s: %s on %s of type %s", i+1, waste.Kind, waste.inWords(), count, waste.Type)
-		nodes := strings.Join(waste.Nodes[:min(len(waste.Nodes), mostNodes)], ", ")
-		if more := len(waste.Nodes) - mostNodes; more > 0 {
-			nodes += fmt.Sprintf(" and %d more", more)
-		}
-		page.Field("cause", waste.Cause)
-		page.Field("nodes", nodes)
-		page.Field("cure", waste.Cure)
+	total := auditRow{make([]string, len(headings)), a.Total}
+	total.names[0] = "total"
+	table := [][]string{append(headings, "HOURS", "COST")}
+	for _, row := range append(rows, total) {
+		table = append(table, slices.Concat(row.names, cells(row.spend), []string{money.LeftOut(row.spend)}))
 	}
-	if more := len(a.Waste) - mostWaste; more > 0 {
-		page.Line("and %d more; --json and --csv list them all", more)
-	}
-	rows := [][]string{{"REASON", "TYPE", "HOURS", "COST"}}
-	for _, usage := range a.Usage {
-		rows = append(rows, append([]string{usage.Reason, usage.Type}, usage.cells()...))
-	}
-	rows = append(rows, append([]string{"total", ""}, a.Total.cells()...))
 	if a.Total.Cost == nil {
-		for i := range rows {
-			rows[i] = rows[i][:3]
+		for i := range table {
+			table[i] = table[i][:len(headings)+1]
 		}
 	}
 	page.Line("")
-	page.Table("", rows)
+	page.Table("", table)
 	return page.String()
 }
 
-// WriteCSV writes one row for each usage, the total, and each waste. A spreadsheet takes no cell for a formula.
+// WriteCSV writes one row for each usage or group, and no other, so that each column of figures adds up to the
+// total. A spreadsheet takes no cell for a formula.
 func (a Audit) WriteCSV(w io.Writer) error {
-	rows := [][]string{{"section", "reason", "type", "hours", "cost", "cause", "nodes"}}
-	add := func(section, reason, nodeType string, spend Spend, cause string, nodes []string) {
-		cost := ""
-		if spend.Cost != nil {
-			cost = strconv.FormatFloat(*spend.Cost, 'f', 6, 64)
+	figure := func(value float64) string { return strconv.FormatFloat(value, 'f', 6, 64) }
+	headings, rows := a.rows()
+	table := [][]string{append(headings, "hours", "cost", "unpriced_hours", "uncertain_hours")}
+	for _, row := range rows {
+		line := slices.Clone(row.names)
+		if a.By != "day" {
+			for i := range line {
+				line[i] = asText(line[i])
+			}
 		}
-		hours := strconv.FormatFloat(spend.Hours, 'f', 6, 64)
-		rows = append(rows, []string{
-			section, reason, asText(nodeType), hours, cost, asText(cause), asText(strings.Join(nodes, " ")),
-		})
+		cost, spend := "", row.spend
+		if spend.Cost != nil {
+			cost = figure(*spend.Cost)
+		}
+		line = append(line, figure(spend.Hours), cost, figure(spend.UnpricedHours), figure(spend.UncertainHours))
+		table = append(table, line)
 	}
-	for _, usage := range a.Usage {
-		add("usage", usage.Reason, usage.Type, usage.Spend, "", nil)
-	}
-	add("total", "", "", a.Total, "", nil)
-	for _, waste := range a.Waste {
-		add("waste", waste.Kind, waste.Type, waste.Spend, waste.Cause, waste.Nodes)
-	}
-	return csv.NewWriter(w).WriteAll(rows)
+	return csv.NewWriter(w).WriteAll(table)
 }
 
 // asText marks a cell that a spreadsheet would run as a formula, or turn into a number or a date.

@@ -3,18 +3,63 @@ package projections
 import (
 	"context"
 	"errors"
+	"slices"
+	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/events"
 	"github.com/tidelog/tidelog/projections/internal/cache"
+	"github.com/tidelog/tidelog/projections/internal/findings"
+	"github.com/tidelog/tidelog/projections/internal/money"
 	"github.com/tidelog/tidelog/replay"
 )
 
 // The cache's shelves. Their names change whenever what is kept on them does.
 const (
 	endedShelf  = "ended.1"
-	ledgerShelf = "ledger.1"
+	pricesShelf = "prices.1"
+	bookShelf   = "book.1"
 )
+
+// A book is all that the audit and the findings need to know of a stretch of history.
+type book struct {
+	_      struct{} `cbor:",toarray"`
+	Ledger money.Ledger
+	Notes  findings.Notes
+}
+
+func newBook() book { return book{Ledger: money.NewLedger(), Notes: findings.NewNotes()} }
+
+// A reader sums commits up as they are folded.
+type reader struct {
+	meter    *money.Meter
+	recorder *findings.Recorder
+	ended    []tenure
+	state    *aggregate.State
+	touched  []*aggregate.Node
+}
+
+func (r *reader) after(state *aggregate.State, commit events.Commit) {
+	r.state, r.touched = state, r.touched[:0]
+	for _, event := range commit.Events {
+		if node := state.Node(NodeOf(event)); node != nil && node.Phase != aggregate.Terminated {
+			r.touched = append(r.touched, node)
+		}
+	}
+	for _, node := range slices.Backward(state.Ended()) {
+		if node.Ended.Seq != state.Now().Seq {
+			break
+		}
+		r.touched = append(r.touched, node)
+		if node.MergedInto == 0 {
+			r.ended = append(r.ended, tenureOf(node))
+		}
+	}
+	r.meter.After(state, commit, r.touched)
+	r.recorder.After(state, commit, r.touched)
+}
+
+func (r *reader) book() book { return book{Ledger: r.meter.Ledger, Notes: r.recorder.Notes} }
 
 // A chapter sums up the commits From to To, and the time between them. Chapters run from one
 // checkpoint to the next, so a closed one never changes and can be cached.
@@ -33,60 +78,115 @@ func (h *History) endedBy(ctx context.Context, to events.Seq) ([]tenure, error) 
 		return nil, err
 	}
 	var ended []tenure
-	err = summarise(ctx, h, span.First.Seq, max(to, span.First.Seq), endedShelf,
-		func(m *meter) []tenure { return m.ended }, func(more []tenure) { ended = append(ended, more...) })
+	_, err = summarise(ctx, h, span.First.Seq, max(to, span.First.Seq), endedShelf,
+		func(r *reader) []tenure { return r.ended }, func(more []tenure) { ended = append(ended, more...) })
 	return ended, err
 }
 
-func (h *History) ledgerOf(ctx context.Context, from, to events.Seq) (ledger, error) {
-	total := newMeter().ledger
-	err := summarise(ctx, h, from, to, ledgerShelf, func(m *meter) ledger { return m.ledger }, total.append)
-	return total, err
+func (h *History) pricesOf(ctx context.Context, from, to events.Seq) (prices money.Prices, err error) {
+	_, err = summarise(ctx, h, from, to, pricesShelf, func(r *reader) money.Prices { return r.meter.Ledger.Prices },
+		func(later money.Prices) { prices = prices.Then(later) })
+	return prices, err
+}
+
+// bookOf returns the book of some commits, and the state after the last.
+func (h *History) bookOf(ctx context.Context, from, to events.Seq) (book, *aggregate.State, error) {
+	total := newBook()
+	end, err := summarise(ctx, h, from, to, bookShelf, (*reader).book, func(next book) {
+		total.Ledger.Append(next.Ledger)
+		total.Notes.Append(next.Notes)
+	})
+	return total, end, err
+}
+
+// A review is the book of a range that a user asked about.
+type review struct {
+	book
+	since time.Time
+	end   view
+	// trimmed says that it begins with a log that has lost its beginning.
+	trimmed bool
+}
+
+func (h *History) review(ctx context.Context, r Range) (review, error) {
+	span, r, err := h.fixRange(ctx, r)
+	if err != nil {
+		return review{}, err
+	}
+	from, to, err := h.Resolve(ctx, r)
+	if err != nil {
+		return review{}, err
+	}
+	first, err := replay.HeaderAt(ctx, h.options.Source, from)
+	if err != nil {
+		return review{}, err
+	}
+	result := review{since: first.Wall(), trimmed: from == span.First.Seq && span.First.Base > 1}
+	end, err := h.locate(ctx, span, r.Until)
+	if err != nil {
+		return review{}, err
+	}
+	if result.book, result.end.State, err = h.bookOf(ctx, from, to); err != nil {
+		return review{}, err
+	}
+	result.end.at, result.end.late = end.wall, h.isLate(result.end.State, r.Until, span, end)
+	if start := r.Since.wallIn(span); start.Sub(result.since) > money.Silence {
+		result.since = start
+		result.Ledger.StartAt(start)
+	}
+	types := map[string]bool{}
+	for _, account := range result.Ledger.Nodes {
+		types[account.Type] = true
+	}
+	result.Ledger.Prices, err = h.withLaterPrices(ctx, result.Ledger.Prices, types, to)
+	return result, err
 }
 
 // summarise hands add the summaries of from..to in order: from the cache where it has them, else by folding.
+// It returns the state at the end.
 func summarise[T any](
-	ctx context.Context, h *History, from, to events.Seq, shelf string, of func(*meter) T, add func(T),
-) error {
+	ctx context.Context, h *History, from, to events.Seq, shelf string, of func(*reader) T, add func(T),
+) (*aggregate.State, error) {
 	first, err := replay.HeaderAt(ctx, h.options.Source, from)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	store := cache.Open(h.options.CacheDir, first.Log.String())
 	defer store.Close()
 	for at := from; ; {
 		chapters, err := cachedChapters[T](ctx, h.options.Source, store, shelf, at, to)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		for _, each := range chapters {
 			add(each.Summary)
 			at = each.To
 		}
-		m, end, closed, err := h.readChapter(ctx, at, to, func(seq events.Seq) {
+		read, end, closed, err := h.readChapter(ctx, at, to, func(seq events.Seq) {
 			if h.options.Progress != nil {
 				h.options.Progress(uint64(seq-from), uint64(to-from))
 			}
 		})
 		if err != nil {
-			return err
+			return nil, err
 		}
 		if closed {
 			fromHash, fromErr := hashAt(ctx, h.options.Source, at)
 			toHash, toErr := hashAt(ctx, h.options.Source, end)
 			if err := errors.Join(fromErr, toErr); err != nil {
-				return err
+				return nil, err
 			}
-			store.Put(endedShelf, uint64(at), chapter[[]tenure]{
-				From: at, To: end, FromHash: fromHash, ToHash: toHash, Summary: m.ended,
-			})
-			store.Put(ledgerShelf, uint64(at), chapter[ledger]{
-				From: at, To: end, FromHash: fromHash, ToHash: toHash, Summary: m.ledger,
-			})
+			for name, summary := range map[string]any{
+				endedShelf: read.ended, pricesShelf: read.meter.Ledger.Prices, bookShelf: read.book(),
+			} {
+				store.Put(name, uint64(at), chapter[any]{
+					From: at, To: end, FromHash: fromHash, ToHash: toHash, Summary: summary,
+				})
+			}
 		}
-		add(of(m))
+		add(of(read))
 		if end == to {
-			return nil
+			return read.state, nil
 		}
 		at = end
 	}
@@ -127,8 +227,8 @@ var errChapterEnds = errors.New("a checkpoint closes the chapter")
 // It is closed if it ran from a checkpoint, or the log's start, to a checkpoint.
 func (h *History) readChapter(
 	ctx context.Context, from, to events.Seq, progress func(events.Seq),
-) (m *meter, end events.Seq, closed bool, err error) {
-	m = newMeter()
+) (m *reader, end events.Seq, closed bool, err error) {
+	m = &reader{meter: money.NewMeter(findings.TagOf), recorder: findings.NewRecorder()}
 	var base events.Seq
 	fromBase := false
 	visit := func(state *aggregate.State, commit events.Commit) error {
@@ -145,7 +245,7 @@ func (h *History) readChapter(
 		return nil
 	}
 	_, err = replay.Scan(ctx, h.options.Source, replay.ScanOptions{From: from, To: to, Visit: visit})
-	m.close()
+	m.meter.Close()
 	if errors.Is(err, errChapterEnds) {
 		return m, end, fromBase, nil
 	}

@@ -28,7 +28,7 @@ type Entry struct {
 }
 
 func (e Entry) String() string {
-	text := joinParts("  ", e.Node, e.Text)
+	text := words.Join("  ", e.Node, e.Text)
 	return words.Safe(fmt.Sprintf("%s  %-7s %s", words.Clock(e.Time), fmt.Sprintf("@%d", e.Seq), text))
 }
 
@@ -114,7 +114,7 @@ func (h *History) tellOfSilentEnd(ctx context.Context, span replay.Span, l *list
 		end = reach.now
 	}
 	silence := Silence{Since: l.last.Wall()}
-	if l.Silent == nil || l.last.Seq == 0 || !silence.isLong(end) || (l.node != nil && !l.node.Ended.IsZero()) {
+	if l.Silent == nil || l.last.Seq == 0 || !silence.IsLong(end) || (l.node != nil && !l.node.Ended.IsZero()) {
 		return nil
 	}
 	if l.last.Seq < span.Last.Seq {
@@ -144,7 +144,7 @@ func (l *lister) visit(state *aggregate.State, commit events.Commit) error {
 		return errNodeEnded
 	}
 	silence := Silence{Since: l.last.Wall(), Until: commit.Wall()}
-	if l.Silent != nil && l.last.Seq > 0 && silence.isLong(silence.Until) && silence.Until.After(l.notBefore) {
+	if l.Silent != nil && l.last.Seq > 0 && silence.IsLong(silence.Until) && silence.Until.After(l.notBefore) {
 		l.Silent(silence)
 	}
 	l.last = commit.Header

@@ -13,8 +13,10 @@ import (
 
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/money"
 	"github.com/tidelog/tidelog/projections/internal/words"
 	"github.com/tidelog/tidelog/replay"
+	"github.com/tidelog/tidelog/replay/sim"
 )
 
 // Options say what to ask.
@@ -23,6 +25,8 @@ type Options struct {
 
 	// The rest is optional. Live says that a daemon is writing the log, so that its end is the present.
 	Live bool
+	// Abandoned says that the present is asked about by default, although no daemon writes the log any more.
+	Abandoned bool
 	// CacheDir keeps summaries of the log that make later queries faster. Deleting it loses nothing.
 	CacheDir string
 	// Progress is told how far a long read has come, in records.
@@ -87,6 +91,8 @@ type view struct {
 	at     time.Time
 	// late says that a time was asked for which the log does not reach.
 	late bool
+	// prices, if set, reach back to the start of the nodes that are asked about.
+	prices money.Prices
 }
 
 func (h *History) viewAt(ctx context.Context, when When) (view, error) {
@@ -106,8 +112,16 @@ func (h *History) viewAt(ctx context.Context, when When) (view, error) {
 		return view{}, err
 	}
 	state, err := replay.StateAt(ctx, h.options.Source, at.seq)
-	late := !h.options.Live && when.wallIn(span).After(at.wall)
-	return view{State: state, at: at.wall, late: late, damage: damage}, err
+	if err != nil {
+		return view{}, err
+	}
+	return view{State: state, at: at.wall, late: h.isLate(state, when, span, at), damage: damage}, nil
+}
+
+// isLate reports whether a time lies beyond the log. A simulation's end is its present.
+func (h *History) isLate(state *aggregate.State, when When, span replay.Span, at point) bool {
+	abandoned := h.options.Abandoned && when == When{} && state.Policy().Provider != sim.Provider
+	return !h.options.Live && (abandoned || when.wallIn(span).After(at.wall))
 }
 
 func (h *History) spanOfEnd(ctx context.Context) (replay.Span, error) {

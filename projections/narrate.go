@@ -5,10 +5,13 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/advice"
 	"github.com/tidelog/tidelog/projections/internal/words"
+	"github.com/tidelog/tidelog/projections/internal/work"
 )
 
 // Narrate puts an event into words, given the state just before it. Routine events are those that a story leaves out.
@@ -35,6 +38,10 @@ func (v view) narrate(event events.Event) (text string, routine bool) {
 		return fmt.Sprintf("%s failed (%s): %s", v.nameLaunch(e.Launch), e.Problem.Class, e.Problem.Error()), false
 	case *events.DemandChanged:
 		return v.narrateDemand(e)
+	case *events.JobsChanged:
+		return v.narrateJobs(e)
+	case *events.WaitersChanged:
+		return v.narrateWaiters(e), true
 	case *events.DemandOmitted:
 		return fmt.Sprintf("%s too large or too many to log", words.Count(e.Count, "waiting shape")), false
 	case *events.DemandVerdict:
@@ -70,9 +77,9 @@ func (v view) narrate(event events.Event) (text string, routine bool) {
 		if e.Removals {
 			paused = append(paused, "removals")
 		}
-		return describeAuthor(strings.Join(paused, " and ")+" paused", e.By), false
+		return advice.By(strings.Join(paused, " and ")+" paused", e.By), false
 	case *events.Resumed:
-		return describeAuthor("resumed", e.By), false
+		return advice.By("resumed", e.By), false
 	}
 	return v.narrateDaemon(event)
 }
@@ -81,9 +88,9 @@ func (v view) narrateDaemon(event events.Event) (text string, routine bool) {
 	switch e := event.(type) {
 	case *events.DaemonStarted:
 		if e.Crash != "" {
-			return joinParts(" ", "tidelog", e.Version, "started again after a crash ("+e.Crash+")"), false
+			return words.Join(" ", "tidelog", e.Version, "started again after a crash ("+e.Crash+")"), false
 		}
-		return joinParts(" ", "tidelog", e.Version, "started"), false
+		return words.Join(" ", "tidelog", e.Version, "started"), false
 	case *events.DaemonStopped:
 		return "tidelog stopped, leaving the nodes", false
 	case *events.Gap:
@@ -113,12 +120,12 @@ func (v view) narrateDaemon(event events.Event) (text string, routine bool) {
 		if e.Rival == "" {
 			return "the other autoscaler is gone", false
 		}
-		return "another autoscaler is live: " + e.Rival, false
+		return "another autoscaler is live: " + advice.RivalIn(v.Policy(), e.Rival), false
 	case *events.Repaired:
 		if e.To == 0 {
-			return describeAuthor("the log was repaired", e.By), false
+			return advice.By("the log was repaired", e.By), false
 		}
-		return describeAuthor(fmt.Sprintf("@%d to @%d are lost; the log was repaired", e.From, e.To), e.By), false
+		return advice.By(fmt.Sprintf("@%d to @%d are lost; the log was repaired", e.From, e.To), e.By), false
 	case *events.CheckpointPart:
 		return fmt.Sprintf("checkpoint, part %d of %d", e.Index+1, e.Count), true
 	}
@@ -137,14 +144,14 @@ func (v view) narrateNode(node *aggregate.Node, event events.Event) (text string
 	case *events.HoldersChanged:
 		var parts []string
 		for _, holder := range e.Holders {
-			parts = append(parts, describeHolder(holder, v.at))
+			parts = append(parts, work.Describe(v.State, holder, v.at))
 		}
 		return "held by " + cmp.Or(strings.Join(parts, "; "), "nothing"), len(parts) == 0
 	case *events.RayJoined:
 		total := e.Life.Total.With(events.Memory, 0).With(events.ObjectStoreMemory, 0)
 		return fmt.Sprintf("joined Ray with %s", total), node.Alive && node.Life.RayID == e.Life.RayID
 	case *events.RayLost:
-		text = joinParts(": ", "lost by Ray", string(e.Death))
+		text = words.Join(": ", "lost by Ray", string(e.Death))
 		if v.Policy().ReadOnly && node.Verdict.Wanted == "" {
 			text += "; tidelog would have kept it: " + node.Verdict.Reasons.String()
 		}
@@ -191,7 +198,7 @@ func (v view) narrateNode(node *aggregate.Node, event events.Event) (text string
 		if e.Accepted {
 			return "Ray accepted the drain", true
 		}
-		return describeRefusal(e.Message, e.Unchecked), false
+		return advice.Refusal(e.Message, e.Unchecked), false
 	case *events.Terminate:
 		return "terminating: " + string(e.Reason), node.Phase.Leaving()
 	case *events.Terminated:
@@ -199,13 +206,13 @@ func (v view) narrateNode(node *aggregate.Node, event events.Event) (text string
 	case *events.TerminateFailed:
 		return "the terminate call failed: " + e.Problem.Error(), false
 	case *events.Pinned:
-		return describeAuthor("pinned", e.By), false
+		return advice.By("pinned", e.By), false
 	case *events.Unpinned:
-		return describeAuthor("unpinned", e.By), false
+		return advice.By("unpinned", e.By), false
 	case *events.RemovalRequested:
-		return describeAuthor("removal asked for", e.By), false
+		return advice.By("removal asked for", e.By), false
 	case *events.RemovalCancelled:
-		return describeAuthor("removal cancelled", e.By), false
+		return advice.By("removal cancelled", e.By), false
 	}
 	return "", true
 }
@@ -224,7 +231,7 @@ func narrateVerdict(node *aggregate.Node, verdict *events.NodeVerdict) (text str
 }
 
 func narrateInstance(node *aggregate.Node, instance events.Instance) (text string, routine bool) {
-	text = joinParts(": ", "instance "+string(instance.State), instance.Problem.Error())
+	text = words.Join(": ", "instance "+string(instance.State), instance.Problem.Error())
 	switch {
 	case instance.Preempted:
 		return "preempted; " + text, false
@@ -249,7 +256,7 @@ func narrateLaunch(launch *events.Launch) string {
 		}
 	}
 	return fmt.Sprintf("launching %s of type %s for %s",
-		words.Count(launch.Count, "node"), joinParts(" in ", launch.Type, launch.Subnet), describeShares(total))
+		words.Count(launch.Count, "node"), words.Join(" in ", launch.Type, launch.Subnet), describeShares(total))
 }
 
 func (v view) nameLaunch(id events.UUID) string {
@@ -291,6 +298,7 @@ func changes(before, after *events.Policy) []string {
 	}
 	note("max_workers", before.MaxWorkers, after.MaxWorkers)
 	note("idle timeout", before.IdleTimeout, after.IdleTimeout)
+	note("start timeout", before.StartTimeout, after.StartTimeout)
 	note("upscaling_speed", before.UpscalingSpeed, after.UpscalingSpeed)
 	note("suspended", before.Suspended, after.Suspended)
 	for _, t := range before.Types {
@@ -306,6 +314,10 @@ func changes(before, after *events.Policy) []string {
 		}
 		note(t.Name+" min_workers", old.MinWorkers, t.MinWorkers)
 		note(t.Name+" max_workers", old.MaxWorkers, t.MaxWorkers)
+		note(t.Name+" price_per_hour", describePrice(old), describePrice(&t))
+		note(t.Name+" priority", old.Priority, t.Priority)
+		note(t.Name+" idle timeout", describeTimeout(old.IdleTimeout), describeTimeout(t.IdleTimeout))
+		note(t.Name+" start timeout", describeTimeout(old.StartTimeout), describeTimeout(t.StartTimeout))
 		note(t.Name+" resources", old.Resources.String(), t.Resources.String())
 		if old.LaunchHash != t.LaunchHash {
 			parts = append(parts, t.Name+" node_config")
@@ -315,4 +327,41 @@ func changes(before, after *events.Policy) []string {
 		}
 	}
 	return parts
+}
+
+func describePrice(t *events.NodeType) string {
+	if !t.Priced() {
+		return "none"
+	}
+	return t.PricePerHour.String()
+}
+
+func describeTimeout(own *time.Duration) string {
+	if own == nil {
+		return "the cluster's"
+	}
+	return own.String()
+}
+
+func (v view) narrateJobs(changed *events.JobsChanged) (text string, routine bool) {
+	var parts []string
+	for _, job := range changed.Set {
+		what := " started"
+		if job.Ended {
+			what = " ended"
+		}
+		parts = append(parts, work.DescribeJob(job)+what)
+	}
+	if len(parts) == 0 {
+		return "nothing is left of " + words.Count(len(changed.Gone), "ended job"), true
+	}
+	return words.Some(slices.Compact(parts), 5), false
+}
+
+func (v view) narrateWaiters(changed *events.WaitersChanged) string {
+	var parts []string
+	for _, waiter := range changed.Waiters {
+		parts = append(parts, words.Join(" of ", work.Name(waiter), work.Owner(v.State, waiter)))
+	}
+	return fmt.Sprintf("%s stands for %s", changed.Demand, cmp.Or(words.Some(parts, 3), "nothing that Ray names"))
 }

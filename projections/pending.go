@@ -8,7 +8,9 @@ import (
 
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/advice"
 	"github.com/tidelog/tidelog/projections/internal/words"
+	"github.com/tidelog/tidelog/projections/internal/work"
 )
 
 // rayShapeCap is the most shapes that one raylet reports.
@@ -30,10 +32,14 @@ type Demand struct {
 	Since    time.Time    `json:"since"`
 	Types    []TypeChoice `json:"types"`
 	Evidence []events.Seq `json:"evidence"`
+	// Waiters say whose it is, and BlockedBy who has what it needs.
+	Waiters   []events.Holder `json:"waiters,omitempty"`
+	BlockedBy []Blocker       `json:"blocked_by"`
 	// Summary is the answer in words, and Next what will happen or which setting to change.
 	Summary string `json:"summary"`
 	Next    string `json:"next,omitempty"`
 
+	label  string
 	waited time.Duration
 }
 
@@ -48,8 +54,9 @@ type TypeChoice struct {
 
 // Pending explains all that waits at one moment.
 type Pending struct {
-	At      time.Time `json:"at"`
-	Demands []Demand  `json:"demands"`
+	At time.Time `json:"at"`
+	Unknown
+	Demands []Demand `json:"demands"`
 	// LowerBound says that so many shapes wait that Ray no longer reports them all.
 	LowerBound bool `json:"lower_bound"`
 }
@@ -67,9 +74,11 @@ func (h *History) Pending(ctx context.Context, when When) (Pending, error) {
 func PendingIn(state *aggregate.State) Pending { return viewOf(state).pending() }
 
 func (v view) pending() Pending {
-	pending, shapes := Pending{At: v.at, Demands: []Demand{}}, 0
-	for _, waiting := range v.Demands() {
-		pending.Demands = append(pending.Demands, v.explainDemand(waiting))
+	pending, shapes := Pending{At: v.at, Unknown: v.unknown(), Demands: []Demand{}}, 0
+	// Each look into a demand goes through all nodes, so a great many demands do not all get one.
+	const budget = 1_000_000
+	for i, waiting := range v.Demands() {
+		pending.Demands = append(pending.Demands, v.explainDemand(waiting, i*len(v.Nodes()) < budget))
 		if waiting.Demand.Kind == events.DemandTasks {
 			shapes++
 		}
@@ -78,16 +87,14 @@ func (v view) pending() Pending {
 	return pending
 }
 
-func (v view) explainDemand(waiting *aggregate.Waiting) Demand {
+func (v view) explainDemand(waiting *aggregate.Waiting, inDepth bool) Demand {
 	source := waiting.Demand
 	demand := Demand{
-		Demand: waiting.Key, Kind: source.Kind, Resources: source.Shape.Resources, Selectors: source.Shape.Selectors,
+		Demand: waiting.Key, Kind: source.Kind, Resources: work.Whole(source), Selectors: source.Shape.Selectors,
 		Strategy: source.Strategy, Bundles: len(source.Bundles), Count: source.Count, Reason: waiting.Verdict.Reason,
 		Since: waiting.Since.Wall(), waited: v.age(waiting.Since),
 		Types: []TypeChoice{}, Evidence: []events.Seq{waiting.Since.Seq},
-	}
-	for _, bundle := range source.Bundles {
-		demand.Resources = demand.Resources.Plus(bundle.Resources)
+		Waiters: waiting.Waiters, BlockedBy: []Blocker{}, label: work.Label(v.State, waiting),
 	}
 	if waiting.VerdictSeq > waiting.Since.Seq {
 		demand.Evidence = append(demand.Evidence, waiting.VerdictSeq)
@@ -103,17 +110,16 @@ func (v view) explainDemand(waiting *aggregate.Waiting) Demand {
 	if source.Kind == events.DemandRequest {
 		verb = "has stood for"
 	}
-	demand.Summary = fmt.Sprintf("%s %s %s: %s", demand.what(), verb, words.Span(demand.waited), demand.Reason)
+	demand.Summary = fmt.Sprintf("%s %s %s: %s", demand.label, verb, words.Span(demand.waited), demand.Reason)
 	demand.Next = v.describeWait(waiting)
-	return demand
-}
-
-func (d Demand) what() string {
-	if d.Kind == events.DemandGroup {
-		bundles := words.Count(d.Bundles, "bundle")
-		return fmt.Sprintf("%s (%s, %s, %s in all)", d.Demand, d.Strategy, bundles, d.Resources)
+	if inDepth {
+		blockers := work.Blockers(v.State, waiting)
+		demand.BlockedBy = v.describeBlockers(blockers)
+		if work.AtLimit(demand.Reason) {
+			demand.Next = v.wayThroughLimit(waiting, blockers)
+		}
 	}
-	return fmt.Sprintf("%d x %s", d.Count, d.Demand)
+	return demand
 }
 
 func (v view) describeChoice(verdict events.TypeVerdict) string {
@@ -148,14 +154,14 @@ func (v view) describeChoice(verdict events.TypeVerdict) string {
 // describeOutage gives the provider's own words on why a type is unavailable.
 func (v view) describeOutage(name string, retry time.Duration) string {
 	if retry != 0 {
-		return fmt.Sprintf("%s; next try %s", describeProblem(v.Type(name).Setback.Problem), v.in(retry))
+		return fmt.Sprintf("%s; next try %s", advice.Problem(v.Type(name).Setback.Problem), v.in(retry))
 	}
 	for _, node := range v.Nodes() {
 		if node.Type == name && node.Phase.Starting() && !node.Troubled.IsZero() {
-			return node.Name() + " cannot start: " + describeProblem(node.Instance.Problem)
+			return node.Name() + " cannot start: " + advice.Problem(node.Instance.Problem)
 		}
 	}
-	return describeProblem(v.Type(name).Setback.Problem)
+	return advice.Problem(v.Type(name).Setback.Problem)
 }
 
 func (v view) describeWait(waiting *aggregate.Waiting) string {
@@ -169,42 +175,39 @@ func (v view) describeWait(waiting *aggregate.Waiting) string {
 		return "Ray may just have placed it; if it still finds no room in a second or two, nodes are launched"
 	case events.WaitNodesOnTheWay:
 		return "it runs when they have joined; `tidelog status` shows how far they are"
-	case events.WaitNoTypeFits:
-		if waiting.Stuck() {
-			return "Ray does not place it on nodes that have all that it reports as needed; " +
-				"look at its scheduling strategy"
+	case events.WaitNoTypeFits, events.WaitPinnedToDeadNode:
+		cause, cure := advice.Impossible(waiting)
+		if waiting.Verdict.Reason == events.WaitNoTypeFits && !waiting.Stuck() {
+			// The types' own lines have the cause.
+			return cure
 		}
-		return "add a node type that has what it needs to available_node_types, or ask for less"
-	case events.WaitMaxWorkers:
-		return fmt.Sprintf("raise the top-level max_workers (now %d), or wait for room", v.Policy().MaxWorkers)
-	case events.WaitMaxWorkersPerType:
-		return "raise max_workers of a type that fits, or wait for room"
+		return cause + "; " + cure
+	case events.WaitMaxWorkers, events.WaitMaxWorkersPerType:
+		return advice.HigherLimits(v.Policy(), work.Size{})
 	case events.WaitUpscalingSpeed:
 		return fmt.Sprintf("more nodes follow as those that are starting join; "+
 			"raise upscaling_speed (now %s) to start more at once", v.Policy().UpscalingSpeed)
 	case events.WaitTypeUnavailable:
 		return "tidelog tries again by itself; mend the cause below, or add another node type that fits"
-	case events.WaitPinnedToDeadNode:
-		return "it names a node that is gone, so no new node can serve it; cancel it and submit it again"
 	case events.WaitPinnedToBusyNode:
 		return "it names one node, which has no room for it; no new node can serve it"
 	case events.WaitInsidePlacementGroup:
 		return "it waits for room in its placement group, which no new node adds to; enlarge the group, or wait"
 	case events.WaitStaleView:
-		return "nothing is launched until both views are back: " + v.describeDoubt()
+		return "nothing is launched until both views are back: " + advice.Doubt(v.State)
 	case events.WaitPaused:
 		detail, next := v.describePause("launches are paused", v.Cluster().LaunchesPaused)
 		return detail + "; " + next
 	case events.WaitReadOnly:
 		if v.Cluster().Foreign != "" {
-			return v.describeWatching() + "; " + foreignCure
+			return advice.Watching(v.State) + "; " + advice.ForeignCure
 		}
 		chosen := func(t events.TypeVerdict) bool { return t.Reason == events.TypeChosen }
 		if !slices.ContainsFunc(waiting.Verdict.Types, chosen) {
-			return v.describeWatching() + ", and has seen no node that fits; " +
+			return advice.Watching(v.State) + ", and has seen no node that fits; " +
 				"given the cluster's config, it can say more"
 		}
-		return v.describeWatching() + "; it would launch the chosen types now"
+		return advice.Watching(v.State) + "; it would launch the chosen types now"
 	}
 	return ""
 }
@@ -213,7 +216,10 @@ const lowerBoundNote = "Ray reports at most 100 shapes from each node, so more m
 
 func (p Pending) String() string {
 	var page words.Page
-	if len(p.Demands) == 0 {
+	p.Unknown.write(&page)
+	if len(p.Demands) == 0 && p.NotKnown != "" {
+		page.Line("No work waited then.")
+	} else if len(p.Demands) == 0 {
 		page.Line("Nothing is waiting at %s.", words.Clock(p.At))
 	}
 	if p.LowerBound {
@@ -221,6 +227,7 @@ func (p Pending) String() string {
 	}
 	for _, demand := range p.Demands {
 		page.Line("%s", demand.Summary)
+		writeBlockers(&page, demand.BlockedBy)
 		page.Field("next", demand.Next)
 		var rows [][]string
 		for _, choice := range demand.Types {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/tidelog/tidelog/commands"
 	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/advice"
+	"github.com/tidelog/tidelog/projections/internal/money"
 	"github.com/tidelog/tidelog/projections/internal/words"
 	"github.com/tidelog/tidelog/replay"
 )
@@ -159,13 +161,12 @@ func (v view) effectOf(fate commands.Fate, anyway bool) Effect {
 
 // previewAge says as of when the cluster is known, where that is not the moment asked about.
 func (v view) previewAge(current bool) (notes []string) {
-	const silence = time.Minute
 	cluster, last := v.Cluster(), words.Clock(v.Now().Wall())
 	switch {
 	case !cluster.Stopped.IsZero():
 		notes = append(notes, "the daemon stopped at "+last+
 			": the cluster is not known since, and an edit takes effect when a daemon next runs")
-	case !current || v.late || v.age(v.Now()) > silence:
+	case !current || v.late || v.age(v.Now()) > money.Silence:
 		notes = append(notes, "the log's last word is of "+last+": the cluster is not known since")
 	}
 	for _, each := range []struct {
@@ -188,7 +189,7 @@ func (v view) previewAge(current bool) (notes []string) {
 func (v view) previewHolds(policy *events.Policy) (notes []string) {
 	cluster := v.Cluster()
 	if policy.ReadOnly || cluster.Rival != "" || cluster.Foreign != "" {
-		notes = append(notes, v.describeWatching()+", so this is what it would do if it were in charge")
+		notes = append(notes, advice.Watching(v.State)+", so this is what it would do if it were in charge")
 	}
 	if policy.ReadOnly {
 		notes = append(notes, "a log of watching does not say how nodes were made or set up, "+

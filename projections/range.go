@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/money"
 	"github.com/tidelog/tidelog/projections/internal/words"
 	"github.com/tidelog/tidelog/replay"
 )
@@ -90,7 +91,7 @@ func (h *History) refuseGap(ctx context.Context, span replay.Span, r Range, seq 
 	}
 	after, err := replay.HeaderAt(ctx, h.options.Source, seq+1)
 	gap := Silence{Since: before.Wall(), Until: after.Wall()}
-	if err != nil || (after.Epoch == before.Epoch && !gap.isLong(after.Wall())) {
+	if err != nil || (after.Epoch == before.Epoch && !gap.IsLong(after.Wall())) {
 		return err
 	}
 	return noRecords(span, r, gap.String())
@@ -127,6 +128,5 @@ func (s Silence) String() string {
 	return text + ", as nothing was logged until " + words.Clock(s.Until)
 }
 
-// isLong reports whether by some time the silence has far outlasted the ten seconds within which a daemon that
-// sees Ray logs something.
-func (s Silence) isLong(by time.Time) bool { return by.Sub(s.Since) > time.Minute }
+// IsLong reports whether by some time the silence has outlasted any of a daemon at work.
+func (s Silence) IsLong(by time.Time) bool { return by.Sub(s.Since) > money.Silence }

@@ -1,7 +1,9 @@
 package projections
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -21,6 +23,9 @@ type Status struct {
 	Seq      events.Seq `json:"seq"`
 	Nodes    []Node     `json:"nodes"`
 	Demands  []Demand   `json:"demands"`
+	Unknown
+	// Findings are the open ones. Each is also among the Problems or, if it is advisory, the Notes.
+	Findings []Finding `json:"findings"`
 	// Problems need a person. Notes are worth knowing.
 	Problems []string `json:"problems"`
 	Notes    []string `json:"notes"`
@@ -32,16 +37,30 @@ func (h *History) Status(ctx context.Context, when When) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	return v.status(), nil
+	// The present is worth showing whatever has become of the history behind it.
+	open, err := h.openFindings(ctx, v)
+	if err == nil {
+		v.prices, err = h.pricesFor(ctx, v, v.Nodes())
+	}
+	if err == nil {
+		return v.status(open), nil
+	}
+	if errors.Is(err, events.ErrDamaged) {
+		v.damage = cmp.Or(v.damage, err)
+	}
+	return v.status(v.openFindings(newBook())), ctx.Err()
 }
 
-// StatusOf explains a state, such as one that [replay.Scan] visits.
-func StatusOf(state *aggregate.State) Status { return viewOf(state).status() }
+// StatusOf explains a state, such as one that [replay.Scan] visits. It lacks the findings that only history shows.
+func StatusOf(state *aggregate.State) Status {
+	v := viewOf(state)
+	return v.status(v.openFindings(newBook()))
+}
 
-func (v view) status() Status {
+func (v view) status(open []Finding) Status {
 	pending := v.pending()
 	status := Status{
-		Cluster: v.Policy().Cluster, Provider: v.Policy().Provider, At: v.at, Seq: v.Now().Seq,
+		Cluster: v.Policy().Cluster, Provider: v.Policy().Provider, At: v.at, Seq: v.Now().Seq, Unknown: v.unknown(),
 		Nodes: make([]Node, len(v.Nodes())), Demands: pending.Demands, Problems: []string{}, Notes: []string{},
 	}
 	for i, node := range v.Nodes() {
@@ -51,13 +70,10 @@ func (v view) status() Status {
 		status.problem("%v: restore the file, or run `tidelog stop` and `tidelog repair`", v.damage)
 	}
 	v.reviewCluster(&status)
+	status.addFindings(open)
 	v.reviewLaunches(&status)
 	v.reviewNodes(&status)
-	v.reviewDemands(&status)
 	v.reviewMinimums(&status)
-	if v.late {
-		status.note("the log ends here, before the time that was asked for")
-	}
 	if pending.LowerBound {
 		status.note("%s", lowerBoundNote)
 	}
@@ -67,6 +83,7 @@ func (v view) status() Status {
 func (s Status) String() string {
 	const mostProblems = 20
 	var page words.Page
+	s.Unknown.write(&page)
 	page.Line("%s (%s) at %s, @%d: %s", s.Cluster, s.Provider, words.Clock(s.At), s.Seq, s.tally())
 	page.Field("PROBLEM", s.Problems[:min(len(s.Problems), mostProblems)]...)
 	if more := len(s.Problems) - mostProblems; more > 0 {
@@ -85,7 +102,7 @@ func (s Status) String() string {
 	if len(s.Demands) > 0 {
 		rows := [][]string{{"DEMAND", "REASON", "FOR"}}
 		for _, demand := range s.Demands {
-			rows = append(rows, []string{demand.what(), string(demand.Reason), words.Span(demand.waited)})
+			rows = append(rows, []string{demand.label, string(demand.Reason), words.Span(demand.waited)})
 		}
 		page.Line("")
 		page.Table("", rows)

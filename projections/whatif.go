@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/money"
 	"github.com/tidelog/tidelog/projections/internal/words"
 	"github.com/tidelog/tidelog/replay"
 	"github.com/tidelog/tidelog/replay/sim"
@@ -82,8 +83,10 @@ func (h *History) WhatIf(ctx context.Context, settings []string) (WhatIf, error)
 	answer.Estimate.Hours = max(0, answer.Real.Hours+after.Hours-before.Hours)
 	answer.Estimate.WaitingHours = max(0, answer.Real.WaitingHours+after.WaitingHours-before.WaitingHours)
 	if answer.Real.Cost != nil || after.Cost != nil {
-		answer.Estimate.Cost = new(max(0, answer.Real.money()+after.money()-before.money()))
+		more := money.Dollars(after.Spend) - money.Dollars(before.Spend)
+		answer.Estimate.Cost = new(max(0, money.Dollars(answer.Real.Spend)+more))
 	}
+	answer.Estimate.UnpricedHours = max(0, answer.Real.UnpricedHours+after.UnpricedHours-before.UnpricedHours)
 	return answer, nil
 }
 
@@ -154,9 +157,12 @@ func (w WhatIf) String() string {
 			page.Field([]string{"real", "instead"}[i], lines...)
 		}
 	}
-	rows := [][]string{{"", "REAL", "ESTIMATE"}, {"node-hours", w.Real.cells()[0], w.Estimate.cells()[0]}}
+	rows := [][]string{{"", "REAL", "ESTIMATE"}, {"node-hours", cells(w.Real.Spend)[0], cells(w.Estimate.Spend)[0]}}
 	if w.Estimate.Cost != nil {
-		rows = append(rows, []string{"cost", w.Real.cells()[1], w.Estimate.cells()[1]})
+		rows = append(rows, []string{"cost", cells(w.Real.Spend)[1], cells(w.Estimate.Spend)[1]})
+		if before, after := w.Real.UnpricedHours, w.Estimate.UnpricedHours; before+after > 0 {
+			rows = append(rows, []string{"unpriced hours", fmt.Sprintf("%.2f", before), fmt.Sprintf("%.2f", after)})
+		}
 	}
 	page.Line("")
 	rows = append(rows, []string{

@@ -9,7 +9,10 @@ import (
 
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/money"
 	"github.com/tidelog/tidelog/projections/internal/words"
+	"github.com/tidelog/tidelog/projections/internal/work"
+	"github.com/tidelog/tidelog/replay"
 )
 
 // Node explains one node at one moment.
@@ -28,12 +31,16 @@ type Node struct {
 	// Removal is the reason of a removal that waits, is under way or is done.
 	Removal events.RemovalReason `json:"removal,omitempty"`
 	Holders []events.Holder      `json:"holders"`
-	InUse   events.Resources     `json:"in_use"`
+	// InUse is the part of Total that is reserved.
+	InUse events.Resources `json:"in_use"`
+	Total events.Resources `json:"total"`
+	// Held has, once it is gone, the jobs and applications that it ran.
+	Held []string `json:"held,omitempty"`
 	// LaunchedFor is the demand that it was planned to hold.
 	LaunchedFor []events.Share `json:"launched_for,omitempty"`
-	// Hours is how long it has been on the bill, and Cost what that comes to at its type's price, if one is set.
-	Hours float64  `json:"hours"`
-	Cost  *float64 `json:"cost,omitempty"`
+	// Spend is its time on the bill, each hour at the price that was in force.
+	Spend
+	Unknown
 	// Due is its next deadline.
 	Due time.Time `json:"due,omitzero"`
 	// Step is the updater's current or failed step, and Output the last lines that it printed.
@@ -42,9 +49,11 @@ type Node struct {
 	// Evidence lists the commits that prove all this.
 	Evidence []events.Seq `json:"evidence"`
 
-	// The explanation in words: the answer, what holds the node, the particulars, what releases it, and the evidence.
+	// The explanation in words: the answer, what holds the node and is in use, the particulars, what releases it,
+	// and the evidence.
 	Summary string   `json:"summary"`
 	HeldBy  []string `json:"held_by,omitempty"`
+	Use     string   `json:"use,omitempty"`
 	Details []string `json:"details,omitempty"`
 	Next    string   `json:"next,omitempty"`
 	Trail   []string `json:"trail"`
@@ -59,13 +68,40 @@ func (h *History) Why(ctx context.Context, name string, when When) (Node, error)
 	if err != nil {
 		return Node{}, err
 	}
-	report := v.explain(node)
+	// What the node is and does needs no more than its own state, whatever has become of the history behind it.
+	v.prices, _ = h.pricesFor(ctx, v, []*aggregate.Node{node})
+	spend, held := v.spendOn(node), []string(nil)
+	if node.Phase == aggregate.Terminated || !node.Missing.IsZero() {
+		spend, held, _ = h.settle(ctx, v, node)
+	}
+	h.recallStandIn(ctx, node)
+	if err := ctx.Err(); err != nil {
+		return Node{}, err
+	}
+	report := v.explainAt(node, spend)
+	if node.Phase == aggregate.Terminated {
+		report.Held = held
+	} else {
+		report.Unknown = v.unknown()
+	}
 	stuck := node.Update.Error != "" || (node.Update.Step != "" && node.Update.Exited.IsZero() && !node.Alive)
 	// Output is not in the log, so it can only be shown for the node's latest updater.
 	if stuck && h.options.Output != nil && (when == When{} || node.Phase == aggregate.Terminated) {
 		report.Output = lastLines(h.options.Output(node.ID))
 	}
 	return report, nil
+}
+
+// recallStandIn reads from its launch what a checkpoint of format 1 does not keep of a node.
+func (h *History) recallStandIn(ctx context.Context, node *aggregate.Node) {
+	header, err := replay.HeaderAt(ctx, h.options.Source, node.Created.Seq)
+	if err != nil || header.PolicyVersion != 1 || node.Instead != nil || len(node.Purpose) == 0 {
+		return
+	}
+	then, err := replay.StateAt(ctx, h.options.Source, node.Created.Seq)
+	if err == nil && then.Node(node.ID) != nil {
+		node.Instead = then.Node(node.ID).Instead
+	}
 }
 
 // Explain explains a node of a state, such as one that [replay.Scan] visits.
@@ -81,11 +117,13 @@ func Reason(node *aggregate.Node) string {
 	return node.Verdict.Reasons.String()
 }
 
-func (v view) explain(node *aggregate.Node) Node {
+func (v view) explain(node *aggregate.Node) Node { return v.explainAt(node, v.spendOn(node)) }
+
+func (v view) explainAt(node *aggregate.Node, spend Spend) Node {
 	report := Node{
 		Node: node.Name(), ID: node.ID, Type: node.Type, IP: node.IP(), RayID: node.Life.RayID,
 		State: node.Phase.String(), Reason: Reason(node), Also: []string{}, Removal: node.Verdict.Wanted,
-		Holders: []events.Holder{}, InUse: node.InUse, LaunchedFor: node.Purpose,
+		Holders: []events.Holder{}, InUse: node.InUse, Total: node.Life.Total, LaunchedFor: node.Purpose, Spend: spend,
 	}
 	since := node.ReasonSince
 	if node.Phase.Leaving() {
@@ -100,7 +138,7 @@ func (v view) explain(node *aggregate.Node) Node {
 		if node.Verdict.Due != 0 {
 			report.Due = v.wallOf(node.Verdict.Due)
 		}
-		report.Holders = append(report.Holders, holdersOf(node)...)
+		report.Holders = append(report.Holders, work.On(node)...)
 	}
 	if since.IsZero() {
 		since = node.Created
@@ -109,50 +147,16 @@ func (v view) explain(node *aggregate.Node) Node {
 	if node.Update.InFlight || node.Update.Error != "" || node.Update.Exited.IsZero() {
 		report.Step = node.Update.Step
 	}
-	v.addCost(&report, node)
 	v.addEvidence(&report, node)
 	for _, holder := range report.Holders {
-		report.HeldBy = append(report.HeldBy, describeHolder(holder, v.at))
+		report.HeldBy = append(report.HeldBy, work.Describe(v.State, holder, v.at))
+	}
+	if node.Alive {
+		report.Use = report.use()
 	}
 	report.Summary = v.summarise(report, node)
 	report.Details, report.Next = v.particulars(node)
 	return report
-}
-
-// holdersOf leaves out what the last look-up found on a node that has since gone idle or been lost.
-func holdersOf(node *aggregate.Node) []events.Holder {
-	return slices.DeleteFunc(slices.Clone(node.Holders), func(h events.Holder) bool {
-		return !node.Alive || (node.Activity == events.Idle && h.Kind != events.HolderDriver && !h.Owned)
-	})
-}
-
-// billedFrom returns when a node began to cost money, or the zero moment.
-func billedFrom(node *aggregate.Node) aggregate.Moment {
-	if node.Launch.IsZero() {
-		return node.Created
-	}
-	return node.Granted
-}
-
-func priceOf(state *aggregate.State, node *aggregate.Node) events.Amount {
-	if nodeType := state.Policy().Type(node.Type); nodeType != nil {
-		return nodeType.PricePerHour
-	}
-	return 0
-}
-
-func (v view) addCost(report *Node, node *aggregate.Node) {
-	from := billedFrom(node)
-	if from.IsZero() {
-		return
-	}
-	report.Hours = v.age(from).Hours()
-	if node.Phase == aggregate.Terminated {
-		report.Hours = node.Ended.Since(from).Hours()
-	}
-	if nodeType := v.typeOf(node); nodeType.Priced() {
-		report.Cost = new(report.Hours * nodeType.PricePerHour.Float())
-	}
 }
 
 func (v view) addEvidence(report *Node, node *aggregate.Node) {
@@ -163,7 +167,7 @@ func (v view) addEvidence(report *Node, node *aggregate.Node) {
 	origin := "adopted"
 	switch {
 	case !node.Launch.IsZero():
-		origin = "launched for " + describeShares(node.Purpose)
+		origin = "launched for " + v.describePurpose(node)
 		if node.Replaces != 0 {
 			origin += ", to replace " + alias(node.Replaces)
 		}
@@ -178,7 +182,7 @@ func (v view) addEvidence(report *Node, node *aggregate.Node) {
 	}
 	if len(report.Holders) > 0 {
 		what := "holders named"
-		if heldByEndedJobs(report.Holders) {
+		if work.OnlyLeftovers(report.Holders) {
 			what = "job ended"
 		}
 		exhibits = append(exhibits, exhibit{node.HoldersSeq, what})
@@ -201,28 +205,58 @@ func (v view) addEvidence(report *Node, node *aggregate.Node) {
 
 func (v view) summarise(report Node, node *aggregate.Node) string {
 	who := report.Node
-	if about := joinParts(", ", report.Type, report.IP); about != "" {
+	if about := words.Join(", ", report.Type, report.IP); about != "" {
 		who += " (" + about + ")"
 	}
 	billed := words.Span(time.Duration(report.Hours * float64(time.Hour)))
 	spent := "up " + billed
 	if report.Cost != nil {
-		spent = words.Money(*report.Cost) + " so far"
+		spent = words.Money(*report.Cost) + " so far" + leftOut(report.Spend)
 	}
 	switch {
-	case node.Phase == aggregate.Terminated && billedFrom(node).IsZero():
+	case node.Phase == aggregate.Terminated && money.BilledFrom(node).IsZero():
 		return fmt.Sprintf("%s was never granted: %s at %s", who, report.Reason, words.Clock(report.Since))
 	case node.Phase == aggregate.Terminated:
 		if report.Cost != nil {
 			billed += " and " + words.Money(*report.Cost)
 		}
+		billed += leftOut(report.Spend)
 		return fmt.Sprintf("%s was removed: %s at %s, after %s", who, report.Reason, words.Clock(report.Since), billed)
 	case node.Phase.Leaving() && node.Verdict.Reasons == 0:
 		return fmt.Sprintf("%s is being removed: %s, %s", who, report.Reason, spent)
-	case billedFrom(node).IsZero():
+	case money.BilledFrom(node).IsZero():
 		spent = "not granted yet"
 	}
 	return fmt.Sprintf("%s is kept: %s for %s, %s", who, report.Reason, words.Span(report.lasted), spent)
+}
+
+// leftOut names the hours that a node's cost lacks. A node with no price at all shows no cost.
+func leftOut(spend Spend) string {
+	if spend.Cost == nil {
+		spend.UnpricedHours = 0
+	}
+	if text := money.LeftOut(spend); text != "" {
+		return " (" + text + ")"
+	}
+	return ""
+}
+
+// use says what is in use of all that a node has.
+func (n Node) use() string {
+	var parts []string
+	for _, has := range n.Total {
+		used := n.InUse.Get(has.Name)
+		switch {
+		case has.Name == events.Memory || has.Name == events.ObjectStoreMemory:
+			if used > 0 {
+				parts = append(parts, fmt.Sprintf("%s of %s %s",
+					words.Bytes(int64(used.Float())), words.Bytes(int64(has.Amount.Float())), has.Name))
+			}
+		case !strings.HasPrefix(has.Name, "accelerator_type:"):
+			parts = append(parts, fmt.Sprintf("%s of %s %s", used, has.Amount, has.Name))
+		}
+	}
+	return strings.Join(parts, ", ")
 }
 
 func lastLines(output []byte) []string {
@@ -237,8 +271,11 @@ func lastLines(output []byte) []string {
 
 func (n Node) String() string {
 	var page words.Page
+	n.Unknown.write(&page)
 	page.Line("%s", n.Summary)
 	page.Field("held by", n.HeldBy...)
+	page.Field("in use", n.Use)
+	page.Field("it ran", words.Some(n.Held, 5))
 	page.Field("because", n.Details...)
 	page.Field("also", strings.Join(n.Also, ", "))
 	page.Field("output", n.Output...)

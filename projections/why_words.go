@@ -11,7 +11,9 @@ import (
 
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/advice"
 	"github.com/tidelog/tidelog/projections/internal/words"
+	"github.com/tidelog/tidelog/projections/internal/work"
 )
 
 // particulars words each of a node's logged reasons, and says what would release it. It concludes nothing itself.
@@ -29,6 +31,7 @@ func (v view) particulars(node *aggregate.Node) (details []string, next string) 
 		if v.Policy().ReadOnly && node.Verdict.Wanted == "" && node.Verdict.Reasons != 0 && !node.Life.Head {
 			add("tidelog would have kept it: " + node.Verdict.Reasons.String())
 		}
+		add(advice.PassedOver(node))
 		return details, ""
 	}
 	for left := node.Verdict.Reasons; left != 0; left &^= left.First() {
@@ -48,6 +51,7 @@ func (v view) particulars(node *aggregate.Node) (details []string, next string) 
 	if update := cmp.Or(node.Behind, &node.Update); update.Error != "" && node.Alive {
 		add(fmt.Sprintf("its last %s failed, and it runs as it was: %s", update.Mode, update.Error))
 	}
+	add(advice.PassedOver(node))
 	if node.Note != "" {
 		add("unexpected: " + node.Note)
 	}
@@ -57,6 +61,12 @@ func (v view) particulars(node *aggregate.Node) (details []string, next string) 
 func (v view) whyKept(node *aggregate.Node, reason events.KeepReasons) (detail, next string) {
 	name := shellescape.Quote(node.Name())
 	force := fmt.Sprintf("`tidelog remove %s --force` removes it now", name)
+	orForce := func(next string) string {
+		if v.Policy().ReadOnly {
+			return next
+		}
+		return next + "; " + force
+	}
 	switch reason {
 	case events.KeepHead:
 		return "it is the head", "tidelog never removes it"
@@ -67,22 +77,25 @@ func (v view) whyKept(node *aggregate.Node, reason events.KeepReasons) (detail, 
 		return v.describeHold("pinned", node.Pin), fmt.Sprintf("`tidelog unpin %s` releases it", name)
 	case events.KeepTerminationFailing:
 		calls := words.Count(node.Removal.Failures, "terminate call")
-		return fmt.Sprintf("%s failed: %s", calls, describeProblem(node.Removal.Problem)),
+		return fmt.Sprintf("%s failed: %s", calls, advice.Problem(node.Removal.Problem)),
 			v.dueOr(node, "tidelog tries again %s", "tidelog is trying again")
 	case events.KeepStarting:
 		return v.describeStart(node), v.dueOr(node, "unless it joins, it goes %s; ", "") + force
 	case events.KeepUpdating:
-		return joinParts("; ", "its mounts or commands changed", v.describeUpdater(node)),
+		return words.Join("; ", "its mounts or commands changed", v.describeUpdater(node)),
 			"it is judged afresh when the update ends"
 	case events.KeepRecovering:
 		return v.describeLoss(node), v.describeRecovery(node) + "; " + force
 	case events.KeepStaleView:
-		return v.describeDoubt(), "nothing is removed until both views are back; " + force
+		return advice.Doubt(v.State), "nothing is removed until both views are back; " + force
 	case events.KeepBusy:
-		return v.describeBusy(node),
-			fmt.Sprintf("it goes %s %s; %s", v.howSoon(node), whatMustEnd(holdersOf(node)), force)
+		if work.Serves(node.Holders) {
+			return v.describeBusy(node), fmt.Sprintf("it goes %s Serve has scaled down and its work has ended; "+
+				"change the application's replicas for that, as removing the node would fail requests", v.howSoon(node))
+		}
+		return v.describeBusy(node), orForce(fmt.Sprintf("it goes %s %s", v.howSoon(node), whatMustEnd(work.On(node))))
 	case events.KeepDriver:
-		return "", fmt.Sprintf("it goes %s the driver exits; %s", v.howSoon(node), force)
+		return "", orForce(fmt.Sprintf("it goes %s the driver exits", v.howSoon(node)))
 	case events.KeepOwner:
 		return "it runs nothing, but what it owns is in use elsewhere and would end with it",
 			"it can go once those actors have ended and those objects are no longer referred to; " + force
@@ -90,7 +103,7 @@ func (v view) whyKept(node *aggregate.Node, reason events.KeepReasons) (detail, 
 		return "other drains are under way, or Ray is read once more", "it goes in a moment"
 	case events.KeepDrainRefused:
 		refusal := cmp.Or(node.Refusal, &aggregate.Refusal{})
-		return describeRefusal(refusal.Message, refusal.Unchecked),
+		return advice.Refusal(refusal.Message, refusal.Unchecked),
 			v.dueOr(node, "if it is still idle, tidelog asks again %s; ", "") + force
 	case events.KeepMinWorkers:
 		return fmt.Sprintf("node type %s has min_workers %d", node.Type, v.typeOf(node).MinWorkers),
@@ -113,11 +126,11 @@ func (v view) whyKept(node *aggregate.Node, reason events.KeepReasons) (detail, 
 		return v.describePause("removals are paused", v.Cluster().RemovalsPaused)
 	case events.KeepReadOnly:
 		if v.Cluster().Foreign != "" {
-			return v.describeWatching(), foreignCure
+			return advice.Watching(v.State), advice.ForeignCure
 		}
-		return v.describeWatching(), "tidelog would remove it now"
+		return advice.Watching(v.State), "tidelog would remove it now"
 	case events.KeepReplicaInUse:
-		return "another host of replica " + node.Instance.Replica + " is kept", "the hosts of a replica go together"
+		return v.describeKeeper(node), "the hosts of a replica go together"
 	case events.KeepLivenessOff:
 		return v.describeLoss(node) + ", and worker_liveness_check is off", force
 	}
@@ -142,27 +155,27 @@ func (v view) whyRemoved(node *aggregate.Node, reason events.RemovalReason) stri
 		return "it was taken off worker_ips"
 	case events.RemovedReplaced:
 		cause := "it ran nothing, and its place under a limit was needed for waiting work or a minimum"
-		return joinParts("; ", cause, describeProblem(node.Instance.Problem))
+		return words.Join("; ", cause, advice.Problem(node.Instance.Problem))
 	case events.RemovedReplicaBroken:
 		return "its replica had lost another host, and the hosts of a replica go together"
 	case events.RemovedSetupFailed:
-		return cmp.Or(node.Update.Error, describeProblem(node.Instance.Problem))
+		return cmp.Or(node.Update.Error, advice.Problem(node.Instance.Problem))
 	case events.RemovedStartTimeout:
 		cause := "it had not joined by its start deadline"
-		return joinParts("; ", cause, v.describeUpdater(node), describeProblem(node.Instance.Problem))
+		return words.Join("; ", cause, v.describeUpdater(node), advice.Problem(node.Instance.Problem))
 	case events.RemovedNotNeeded:
 		cause := "nothing needed it any more while it was starting"
-		return joinParts("; ", cause, v.describeUpdater(node), describeProblem(node.Instance.Problem))
+		return words.Join("; ", cause, v.describeUpdater(node), advice.Problem(node.Instance.Problem))
 	case events.RemovedLostContact:
-		return joinParts("; ", v.describeLoss(node), node.Update.Error, describeProblem(node.Instance.Problem))
+		return words.Join("; ", v.describeLoss(node), node.Update.Error, advice.Problem(node.Instance.Problem))
 	case events.RemovedPreempted:
-		return joinParts(": ", "the provider took it back", describeProblem(node.Instance.Problem))
+		return words.Join(": ", "the provider took it back", advice.Problem(node.Instance.Problem))
 	case events.RemovedVanished:
-		return joinParts(": ", "it went without tidelog asking", describeProblem(node.Instance.Problem))
+		return words.Join(": ", "it went without tidelog asking", advice.Problem(node.Instance.Problem))
 	case events.RemovedOperator:
-		return describeAuthor("its removal was asked for", cmp.Or(node.Dismissal, &aggregate.Dismissal{}).By)
+		return advice.By("its removal was asked for", cmp.Or(node.Dismissal, &aggregate.Dismissal{}).By)
 	case events.RemovedLaunchFailed:
-		return describeProblem(node.Removal.Problem)
+		return advice.Problem(node.Removal.Problem)
 	}
 	return ""
 }
@@ -197,7 +210,7 @@ func (v view) describeStart(node *aggregate.Node) string {
 	case aggregate.Requested:
 		phase = "the provider has not granted it"
 		if launch := v.Launch(node.Launch); launch != nil && launch.Failures > 0 {
-			phase += fmt.Sprintf(" after %s: %s", words.Count(launch.Failures, "call"), describeProblem(launch.Problem))
+			phase += fmt.Sprintf(" after %s: %s", words.Count(launch.Failures, "call"), advice.Problem(launch.Problem))
 		}
 	case aggregate.Booting:
 		if phase = "its instance is " + string(node.Instance.State); !node.Queued.IsZero() {
@@ -211,7 +224,7 @@ func (v view) describeStart(node *aggregate.Node) string {
 	if !node.Missing.IsZero() {
 		phase += "; listings have missed it for " + words.Span(v.age(node.Missing))
 	}
-	return joinParts("; ", node.Phase.String()+": "+phase, describeProblem(node.Instance.Problem))
+	return words.Join("; ", node.Phase.String()+": "+phase, advice.Problem(node.Instance.Problem))
 }
 
 func (v view) describeUpdater(node *aggregate.Node) string {
@@ -248,9 +261,9 @@ func (v view) describeLoss(node *aggregate.Node) string {
 func (v view) describeRecovery(node *aggregate.Node) string {
 	switch {
 	case v.Cluster().Foreign != "":
-		return foreignCure
+		return advice.ForeignCure
 	case node.Update.InFlight:
-		return joinParts(": ", "Ray is being restarted on it", v.describeUpdater(node))
+		return words.Join(": ", "Ray is being restarted on it", v.describeUpdater(node))
 	case v.Policy().Updaters && node.Phase != aggregate.Recovering:
 		return v.dueOr(node, "unless it comes back, Ray is restarted on it %s", "Ray will be restarted on it")
 	}
@@ -262,7 +275,7 @@ func (v view) describeBusy(node *aggregate.Node) string {
 	switch {
 	case node.Activity == events.Draining:
 		return "Ray is draining it"
-	case len(holdersOf(node)) > 0:
+	case len(work.On(node)) > 0:
 		return ""
 	case len(node.InUse) > 0:
 		return fmt.Sprintf("Ray reports %s in use; its tables name no holder yet", node.InUse)
@@ -303,7 +316,7 @@ func (v view) describeHold(what string, hold *aggregate.Intervention) string {
 	if hold == nil {
 		return what
 	}
-	what = describeAuthor(what, hold.By)
+	what = advice.By(what, hold.By)
 	if hold.Until != 0 {
 		what += "; that ends " + v.in(hold.Until)
 	}
@@ -315,63 +328,6 @@ func (v view) describePause(what string, hold *aggregate.Intervention) (detail, 
 		return "the cluster is suspended", "end the suspension in its config"
 	}
 	return v.describeHold(what, hold), "`tidelog resume` ends the pause"
-}
-
-func (v view) describeWatching() string {
-	if rival := v.Cluster().Rival; rival != "" {
-		return "another autoscaler is in charge: " + rival
-	}
-	if doubt := v.Cluster().Foreign; doubt != "" {
-		return "tidelog only watches, as this Ray may not be the cluster's own: " + doubt
-	}
-	return "tidelog only watches this cluster"
-}
-
-const foreignCure = "run tidelog on the cluster's head, with --ray-address naming its Ray. " +
-	"If this is that Ray, start Ray on one worker by hand, or end the old workers with `tidelog remove NODE --force`"
-
-func describeRefusal(message string, unchecked bool) string {
-	if unchecked {
-		return "its drivers or what it owns elsewhere cannot be looked up: " + message
-	}
-	return "Ray did not give it up: " + message
-}
-
-// describeDoubt says which view is stale, and why.
-func (v view) describeDoubt() string {
-	var parts []string
-	for _, name := range []events.View{events.ViewRay, events.ViewProvider} {
-		state, who := v.Cluster().View(name), "Ray"
-		if name == events.ViewProvider {
-			who = "the provider"
-		}
-		switch {
-		case v.Now().Time < v.FreshUntil(name):
-		case !state.Failing.IsZero():
-			parts = append(parts, fmt.Sprintf("%s has not answered for %s: %s",
-				who, words.Span(v.age(state.Failing)), describeProblem(state.Problem)))
-		default:
-			parts = append(parts, who+" has not been read lately")
-		}
-	}
-	return strings.Join(parts, "; ")
-}
-
-func describeAuthor(what string, by events.Author) string {
-	if by.User != "" {
-		what += " by " + by.User
-	}
-	if by.Why != "" {
-		what += fmt.Sprintf(" (%q)", by.Why)
-	}
-	return what
-}
-
-func describeProblem(problem events.Problem) string {
-	if problem.Fix == "" {
-		return problem.Error()
-	}
-	return strings.TrimSuffix(problem.Error(), ".") + ". To fix: " + problem.Fix
 }
 
 func describeShares(shares []events.Share) string {
@@ -388,6 +344,48 @@ func describeShares(shares []events.Share) string {
 	return strings.Join(parts, ", ")
 }
 
-func joinParts(separator string, parts ...string) string {
-	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), separator)
+// describePurpose gives what a node was launched for. A replica's hosts came for what any of them is to hold.
+func (v view) describePurpose(node *aggregate.Node) string {
+	if len(node.Purpose) > 0 || node.Instance.Replica == "" {
+		return describeShares(node.Purpose)
+	}
+	for _, host := range slices.Concat(v.Nodes(), v.Ended()) {
+		if host.Instance.Replica == node.Instance.Replica && len(host.Purpose) > 0 {
+			return fmt.Sprintf("%s, with its replica's host %s", describeShares(host.Purpose), host.Name())
+		}
+	}
+	return describeShares(nil)
+}
+
+// describeKeeper names the host that keeps a node's replica.
+func (v view) describeKeeper(node *aggregate.Node) string {
+	for _, host := range v.Nodes() {
+		own := host.Verdict.Reasons &^ events.KeepReplicaInUse
+		if host == node || host.Instance.Replica != node.Instance.Replica || own == 0 ||
+			host.Verdict.Reasons.Has(events.KeepReplicaInUse) {
+			continue
+		}
+		text := fmt.Sprintf("host %s of replica %s is kept (%s)", host.Name(), node.Instance.Replica, own)
+		if holders := work.On(host); len(holders) > 0 {
+			text += " by " + work.Describe(v.State, holders[0], v.at)
+		}
+		return text
+	}
+	return "another host of replica " + node.Instance.Replica + " is kept"
+}
+
+// whatMustEnd completes "it goes 1m after ...".
+func whatMustEnd(holders []events.Holder) string {
+	if len(holders) != 1 || (holders[0].Count > 1 && holders[0].Kind == events.HolderActor) {
+		return "its work ends"
+	}
+	switch holders[0].Kind {
+	case events.HolderActor:
+		return "the actor does"
+	case events.HolderPlacementGroup:
+		return "the group is removed"
+	case events.HolderObjects:
+		return "the last reference to its objects does"
+	}
+	return "its work ends"
 }

@@ -55,9 +55,6 @@ func SimulationDir(scenario string) (string, error) {
 	return filepath.Join(top, simulations, folder(scenario)), err
 }
 
-// IsSimulation reports whether a directory is the default place of a scenario's log.
-func IsSimulation(dir string) bool { return filepath.Base(filepath.Dir(dir)) == simulations }
-
 // Dir returns the data directory of the named cluster or simulation. With no name it is the only
 // cluster's, or the only one's whose daemon runs or, if there is no cluster, the latest simulation's.
 func Dir(cluster string) (string, error) {

@@ -9,6 +9,7 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/events"
@@ -116,16 +117,7 @@ func (r *report) explain(ctx context.Context, source events.Source, from, to eve
 				r.Whys[node.ID] = append(whys, whyOf(projections.Explain(state, node), now))
 			}
 		}
-		last := len(r.Waitings) - 1
-		if last >= 0 && len(state.Demands())+len(r.Waitings[last].Demands) == 0 {
-			return
-		}
-		// Each interval keeps only its last state.
-		if last < 0 || next > r.Picture.End || next/(step+1) != now/(step+1) {
-			pending := waitingOf(projections.PendingIn(state))
-			pending.At = now
-			r.Waitings = append(r.Waitings, pending)
-		}
+		r.noteWaiting(state, now, next, step)
 	}
 	visit := func(state *aggregate.State, commit events.Commit) error {
 		if now != 0 && commit.WallMS > now {
@@ -140,4 +132,24 @@ func (r *report) explain(ctx context.Context, source events.Source, from, to eve
 		answer(end.State, now+1)
 	}
 	return err
+}
+
+// noteWaiting keeps what waits between two commits, if that is the last state of its interval.
+func (r *report) noteWaiting(state *aggregate.State, now, next, step int64) {
+	silence := projections.Silence{Since: time.UnixMilli(now), Until: time.UnixMilli(next)}
+	unseen := next <= r.Picture.End && silence.IsLong(silence.Until)
+	if last := len(r.Waitings) - 1; last >= 0 && !unseen {
+		before := r.Waitings[last]
+		sameView := (before.NotKnown == "") == state.Cluster().Ray.Seen
+		quiet := len(state.Demands())+len(before.Demands) == 0
+		if sameView && (quiet || (next <= r.Picture.End && next/(step+1) == now/(step+1))) {
+			return
+		}
+	}
+	pending := waitingOf(projections.PendingIn(state))
+	pending.At = now
+	if unseen {
+		pending.NotKnown = "After this, " + silence.String()
+	}
+	r.Waitings = append(r.Waitings, pending)
 }

@@ -15,23 +15,26 @@ func newAuditCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "audit",
 		Short: "Show where the node-hours and the money went",
-		Long: `Account for every node-hour by reason and type, and rank the waste. Money is shown for the node
-types that have a price_per_hour under provider.tidelog.`,
+		Long: `Account for every node-hour by reason and type, or with --by for each job, team, Serve application
+or day. Each hour has the price_per_hour that was in force under provider.tidelog.`,
 		Example: `  tidelog audit --since 7d
-  tidelog audit --csv > audit.csv`,
+  tidelog audit --by team --csv > audit.csv`,
 		Args: arguments(),
 	}
 	var period projections.Range
 	source := addSourceFlags(command)
 	addRangeFlags(command, &period)
-	asCSV := command.Flags().Bool("csv", false, "print CSV")
+	asCSV := command.Flags().Bool("csv", false, "print CSV, whose rows add up to the total")
+	by := command.Flags().String("by", "", "group by job, app, type, day or a `key` of the jobs' metadata, such as team")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if *asCSV && wantsJSON(command) {
 			return usageError{errors.New("give either --csv or --json")}
 		}
 		return source.ask(command, func(history *projections.History, _ *locate.Log) error {
-			audit, err := history.Audit(command.Context(), period)
+			audit, err := history.AuditBy(command.Context(), period, *by)
 			switch {
+			case errors.Is(err, projections.ErrBadGrouping):
+				return usageError{err}
 			case err != nil:
 				return err
 			case *asCSV:

@@ -92,7 +92,8 @@ func (f *sourceFlags) ask(command *cobra.Command, query func(*projections.Histor
 	progress, finish := terminal.Progress(command.ErrOrStderr(), "reading the log")
 	defer finish()
 	err = query(projections.New(projections.Options{
-		Source: log, Live: log.Live, CacheDir: locate.CacheDir(), Output: log.Output,
+		Abandoned: log.DataDir != "" && log.Daemon == nil,
+		Source:    log, Live: log.Live, CacheDir: locate.CacheDir(), Output: log.Output,
 		Progress: func(done, total uint64) {
 			progress(done, total)
 			if done == total {

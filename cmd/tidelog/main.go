@@ -47,6 +47,7 @@ func newRoot() *cobra.Command {
 so every kept, stuck or missing node has an explanation, now or weeks later.`,
 		Example: `  tidelog simulate stuck-nodes    try it, with no Ray
   tidelog run cluster.yaml        autoscale the Ray head on this machine
+  tidelog why                     what is or went wrong?
   tidelog why i-0a1f              why is this node still here?`,
 		Version: version(), SilenceErrors: true, SilenceUsage: true,
 	}

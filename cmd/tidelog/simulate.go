@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -76,7 +77,7 @@ docs/simulation.md lists all that a scenario can say.`,
 			return err
 		}
 		result, err := sim.Run(command.Context(), scenario, sim.Options{
-			Explain: explainAll, Problems: problemsIn,
+			Ask:    asker(command.Context()),
 			Output: func(node events.NodeID) io.WriteCloser { return outputs.Create(dir, node, strings.Clone) },
 		})
 		if err == nil {
@@ -147,17 +148,25 @@ func prepareDir(dir, scenario string) (string, func() string, error) {
 	}, os.RemoveAll(dir)
 }
 
-func explainAll(state *aggregate.State) string {
-	text := projections.StatusOf(state).String() + projections.PendingIn(state).String()
-	for _, nodes := range [][]*aggregate.Node{state.Nodes(), state.Ended()} {
-		for _, node := range nodes {
-			text += projections.Explain(state, node).String()
+// asker answers a scenario's expectations as the commands would.
+func asker(ctx context.Context) func(*sim.Log, *aggregate.State) (sim.Answers, error) {
+	return func(log *sim.Log, state *aggregate.State) (sim.Answers, error) {
+		history := projections.New(projections.Options{Source: log})
+		status, statusErr := history.Status(ctx, projections.When{})
+		diagnosis, err := history.Diagnose(ctx, projections.Range{})
+		answers := sim.Answers{
+			Text:     status.String() + diagnosis.String() + projections.PendingIn(state).String(),
+			Problems: len(status.Problems),
 		}
+		for _, node := range slices.Concat(state.Nodes(), state.Ended()) {
+			answers.Text += projections.Explain(state, node).String()
+		}
+		if len(diagnosis.Findings) > 0 {
+			answers.Finding = diagnosis.Findings[0].Code
+		}
+		return answers, errors.Join(statusErr, err)
 	}
-	return text
 }
-
-func problemsIn(state *aggregate.State) []string { return projections.StatusOf(state).Problems }
 
 func saveLog(ctx context.Context, dir, cluster string, log *sim.Log) error {
 	saved, err := logstore.Open(ctx, logstore.Options{DataDir: dir, Cluster: cluster})
@@ -191,7 +200,7 @@ func showSimulation(command *cobra.Command, name, dir, hint string, result sim.R
 			lines = append(lines, "  ok "+check)
 		}
 		lines = append(lines,
-			fmt.Sprintf("Now try `tidelog timeline%[1]s`, `tidelog audit%[1]s` or `tidelog ui%[1]s`.", hint))
+			fmt.Sprintf("Now try `tidelog why%[1]s`, `tidelog timeline%[1]s` or `tidelog ui%[1]s`.", hint))
 		for i := range lines {
 			lines[i] = projections.Safe(lines[i])
 		}

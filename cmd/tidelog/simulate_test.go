@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/replay"
 	"github.com/tidelog/tidelog/replay/sim"
 )
@@ -28,7 +29,7 @@ func TestScenarios(t *testing.T) {
 			if err != nil {
 				t.Fatal(err)
 			}
-			result, err := sim.Run(t.Context(), scenario, sim.Options{Explain: explainAll, Problems: problemsIn})
+			result, err := sim.Run(t.Context(), scenario, sim.Options{Ask: asker(t.Context())})
 			if err != nil {
 				t.Fatal(err)
 			}
@@ -37,6 +38,11 @@ func TestScenarios(t *testing.T) {
 			}
 			if result.Killed > 0 && !expectsKilledWork(name) {
 				t.Errorf("%d tasks were killed, and the scenario does not say so", result.Killed)
+			}
+			if answers, err := asker(t.Context())(result.Log, aggregate.New()); err != nil {
+				t.Error(err)
+			} else if found := answers.Finding; found != "" && !strings.Contains(strings.Join(result.Checks, "\n"), "first finding "+found) {
+				t.Errorf("the first finding is %s, and the scenario does not say so", found)
 			}
 			compareTrace(t, scenarioName(name), result.Trace)
 			if _, err := replay.Verify(t.Context(), result.Log); err != nil {

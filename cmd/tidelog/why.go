@@ -1,65 +1,86 @@
 package main
 
 import (
+	"cmp"
+	"context"
 	"errors"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/tidelog/tidelog/adapters/locate"
 	"github.com/tidelog/tidelog/projections"
-	"github.com/tidelog/tidelog/replay"
-	"github.com/tidelog/tidelog/replay/timetext"
 )
 
 func init() { register(groupAsk, newWhyCommand) }
 
 func newWhyCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:   "why {NODE | --pending}",
-		Short: "Say why a node is kept or was removed, or why demand waits",
-		Long: `Say why a node is kept, or why it was launched and removed: the reason, what holds it, what it has
-cost, what would release it, and the places in the log that prove it.
+		Use:   "why [NODE | JOB | --pending]",
+		Short: "Say what is or went wrong, or explain a node, a job or what waits",
+		Long: `Alone, list what is or went wrong: open findings first, each with its cause, cure and cost.
 
-NODE is an instance id, an IP or a Ray node id, or the start of one. It may be long gone.`,
-		Example: `  tidelog why i-0a1f
+With NODE, say why it is kept, or why it was launched and removed. NODE is an instance id, an IP or a
+Ray node id, or the start of one. It may be long gone.
+
+With JOB, a submission id or Ray's job id, say when it waited and why, where it ran, what it cost and
+what it left behind.`,
+		Example: `  tidelog why
+  tidelog why --since yesterday
   tidelog why 172.31.30.7 --at 2h
+  tidelog why raysubmit_7dKq
   tidelog why --pending`,
-		Args: arguments("[NODE]"),
+		Args: arguments("[NODE | JOB]"),
 	}
+	var period projections.Range
 	source, at := addSourceFlags(command), addAtFlag(command)
-	pending := command.Flags().Bool("pending", false, "say why each waiting demand has no node, type by type")
+	addRangeFlags(command, &period)
+	command.MarkFlagsMutuallyExclusive("at", "until")
+	pending := command.Flags().Bool("pending", false, "say why each waiting demand has no node, and who has what it needs")
+	isJob := command.Flags().Bool("job", false, "take the name for a job's, even if a node's name begins with it")
 	command.RunE = func(command *cobra.Command, args []string) error {
-		if *pending == (len(args) == 1) {
-			return usageError{errors.New("give either a NODE, as `tidelog status` lists them, or --pending")}
+		switch named := len(args) == 1; {
+		case named && *pending:
+			return usageError{errors.New("give either a NODE or JOB, or --pending")}
+		case *isJob && !named:
+			return usageError{errors.New("--job needs the job's submission id or Ray's job id")}
+		case (named || *pending) && period != projections.Range{}:
+			return usageError{errors.New("--since and --until are for `tidelog why` alone: use --at")}
 		}
-		return source.ask(command, func(history *projections.History, log *locate.Log) error {
-			if *at == (projections.When{}) {
-				warnIfUnattended(command, log)
+		return source.ask(command, func(history *projections.History, _ *locate.Log) error {
+			var answer fmt.Stringer
+			var err error
+			switch ctx := command.Context(); {
+			case *pending:
+				answer, err = history.Pending(ctx, *at)
+			case *isJob:
+				answer, err = history.WhyJob(ctx, args[0], *at)
+			case len(args) == 1:
+				answer, err = whyNamed(ctx, history, args[0], *at)
+			default:
+				period.Until = cmp.Or(period.Until, *at)
+				answer, err = history.Diagnose(ctx, period)
 			}
-			if *pending {
-				demands, err := history.Pending(command.Context(), *at)
-				if err != nil {
-					return err
-				}
-				return show(command, demands, demands.String)
-			}
-			node, err := history.Why(command.Context(), args[0], *at)
 			if err != nil {
 				return err
 			}
-			return show(command, node, node.String)
+			return show(command, answer, answer.String)
 		})
 	}
 	return command
 }
 
-// warnIfUnattended keeps an answer about a stopped daemon's last moment from passing for the present.
-func warnIfUnattended(command *cobra.Command, log *locate.Log) {
-	if log.DataDir == "" || log.Daemon != nil {
-		return
+func whyNamed(ctx context.Context, history *projections.History, name string, at projections.When) (fmt.Stringer, error) {
+	node, nodeErr := history.Why(ctx, name, at)
+	if nodeErr == nil {
+		return node, nil
 	}
-	if span, err := replay.SpanOf(command.Context(), log); err == nil && !locate.IsSimulation(log.DataDir) {
-		command.PrintErrf("No daemon is running, so nothing is launched or removed. This is as of %s.\n",
-			timetext.Format(span.Last.Wall()))
+	job, err := history.WhyJob(ctx, name, at)
+	switch {
+	case err == nil:
+		return job, nil
+	case errors.Is(nodeErr, projections.ErrNoSuchNode) && errors.Is(err, projections.ErrNoSuchJob):
+		return nil, errors.Join(nodeErr, err)
 	}
+	return nil, nodeErr
 }

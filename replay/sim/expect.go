@@ -25,7 +25,9 @@ type expectation struct {
 	Kept    map[string]bound `json:"kept"`
 	Removed map[string]bound `json:"removed"`
 	Waiting map[string]bound `json:"waiting"`
-	// Mentions are texts that `status` must give, or `why` for some node or demand.
+	// Finding is the code of the first finding of `why`, or "none".
+	Finding string `json:"finding"`
+	// Mentions are texts that `status` must give, or `why` alone or for some node or demand.
 	Mentions []string `json:"mentions"`
 }
 
@@ -93,14 +95,20 @@ func (w *world) expect(e expectation) {
 	checkEach("launched", e.LaunchedOf, w.cloud.launched)
 	check("finished", e.Finished, w.ray.finished)
 	check("killed", e.Killed, w.ray.killed)
-	if e.Problems != nil && w.options.Problems != nil {
-		check("problems", e.Problems, len(w.options.Problems(state)))
+	answers := w.ask(e)
+	check("problems", e.Problems, answers.Problems)
+	switch first := cmp.Or(answers.Finding, "none"); e.Finding {
+	case "":
+	case first:
+		met = append(met, "first finding "+first)
+	default:
+		w.fail("expected first finding %s, found %s", e.Finding, first)
 	}
 	checkEach("kept as", e.Kept, kept)
 	checkEach("removed as", e.Removed, w.watch.removed)
 	checkEach("waiting as", e.Waiting, waiting)
 	for _, text := range e.Mentions {
-		if w.options.Explain != nil && strings.Contains(w.options.Explain(state), text) {
+		if strings.Contains(answers.Text, text) {
 			met = append(met, fmt.Sprintf("why says %q", text))
 		} else {
 			w.fail("expected why to say %q", text)
@@ -109,4 +117,16 @@ func (w *world) expect(e expectation) {
 	if len(met) > 0 {
 		w.result.Checks = append(w.result.Checks, w.stamp("%s", strings.Join(met, ", ")))
 	}
+}
+
+// ask reads the log only for an expectation that is about its answers.
+func (w *world) ask(e expectation) Answers {
+	if w.options.Ask == nil || (e.Problems == nil && e.Finding == "" && len(e.Mentions) == 0) {
+		return Answers{}
+	}
+	answers, err := w.options.Ask(w.result.Log, w.watch.state)
+	if err != nil {
+		w.fail("the log cannot be asked: %v", err)
+	}
+	return answers
 }

@@ -20,12 +20,19 @@ import (
 
 // Options are what a run may use besides its scenario. All are optional.
 type Options struct {
-	// Explain returns all that `why` would say of a state, for expectations that mention a text.
-	Explain func(*aggregate.State) string
-	// Problems returns what needs a person in a state, for expectations that count that.
-	Problems func(*aggregate.State) []string
+	// Ask returns what the queries say of the log so far, which ends in a state. Some expectations need it.
+	Ask func(*Log, *aggregate.State) (Answers, error)
 	// Output opens the place for what an updater prints.
 	Output func(events.NodeID) io.WriteCloser
+}
+
+// Answers are what the queries say of a log.
+type Answers struct {
+	// Text is all that `status` and `why` print. Problems counts what needs a person.
+	Text     string
+	Problems int
+	// Finding is the code of the first finding, or "".
+	Finding string
 }
 
 // Result is how a run went.

@@ -54,4 +54,8 @@ function amount(resource, value) {
   return number(value / size) + name;
 }
 
-const spend = ({ hours, cost }) => `${number(hours)} node-hours${cost === undefined ? "" : ", $" + cost.toFixed(2)}`;
+function spend({ hours, cost, unpriced_hours: unpriced, uncertain_hours: uncertain }) {
+  if (cost === undefined) return `${number(hours)} node-hours`;
+  const without = [unpriced && `${number(unpriced)} unpriced`, uncertain && `${number(uncertain)} unobserved`].filter(Boolean).join(" and ");
+  return `${number(hours)} node-hours, $${cost.toFixed(2)}${without && ` (without ${without} hours)`}`;
+}

@@ -52,9 +52,10 @@ const showWhy = panel("why", async (id, at) => {
   const lead = element("p", "lead", why.summary);
   lead.style.setProperty("--tone", `var(--${lookAt(lane, why.at)?.tone ?? "leaving"})`);
   return [
+    why.not_known ? note(why.not_known + ".") : "",
     lead,
     why.elsewhere ? note("The node stood otherwise at the cursor. This is the nearest explanation that the report holds.") : "",
-    fields(["held by", why.held_by], ["because", why.details], ["also", why.also?.join(", ")], ["next", why.next], ["log", why.trail?.join(" · ")]),
+    fields(["held by", why.held_by], ["in use", why.use], ["because", why.details], ["also", why.also?.join(", ")], ["next", why.next], ["log", why.trail?.join(" · ")]),
   ];
 });
 
@@ -63,8 +64,9 @@ const showWaiting = panel("waiting", async (at) => {
   byId("waiting-at").textContent = when(waiting.at, at);
   const choice = ({ type, reason, detail }) => `${type}: ${reason}${detail ? ` (${detail})` : ""}`;
   return [
-    ...waiting.demands.map((demand) => element("div", "item", element("p", "lead", demand.summary), fields(["next", demand.next], ["types", demand.types.map(choice)]))),
-    waiting.demands.length ? "" : note("Nothing is waiting."),
+    waiting.not_known ? note(waiting.not_known + ".") : "",
+    ...waiting.demands.map((demand) => element("div", "item", element("p", "lead", demand.summary), fields(["held by", demand.blocked_by.slice(0, 5).map((blocker) => blocker.text)], ["next", demand.next], ["types", demand.types.map(choice)]))),
+    waiting.demands.length || waiting.not_known ? "" : note("Nothing is waiting."),
     waiting.more ? note(`And ${number(waiting.more)} more; tidelog why --pending lists them all.`) : "",
     waiting.lower_bound ? note("These counts are a lower bound: Ray does not report so many shapes in full.") : "",
   ];
@@ -81,13 +83,13 @@ function nodeLink(name) {
 const showAudit = panel("audit", async () => {
   const audit = await source.audit();
   byId("audit-total").textContent = "of " + spend(audit.total);
-  const nodes = (waste) => element("span", "", ...waste.nodes.map(nodeLink), waste.count > waste.nodes.length ? `and ${number(waste.count - waste.nodes.length)} more` : "");
+  const nodes = ({ nodes: first, count }) => count > 0 && element("span", "", ...first.map(nodeLink), count > first.length ? `and ${number(count - first.length)} more` : "");
   return [
-    ...audit.waste.map((waste) => element("div", "item",
-      element("p", "lead", `${waste.kind}: ${spend(waste)}`),
-      fields(["cause", waste.cause], ["type", waste.type], ["nodes", nodes(waste)], ["cure", waste.cure]))),
-    audit.waste.length ? "" : note("The audit finds no waste."),
-    audit.more ? note(`And ${number(audit.more)} more; tidelog audit --json lists them all.`) : "",
+    ...audit.findings.map((found) => element("div", "item",
+      element("p", "lead", `${found.code} (${found.open ? "open" : "over"}): ${found.summary}`),
+      fields(["cause", found.cause], ["cure", found.cure], ["cost", found.hours > 0 && spend(found)], ["nodes", nodes(found)]))),
+    audit.findings.length ? "" : note("No findings."),
+    audit.more ? note(`And ${number(audit.more)} more; tidelog why --json lists them all.`) : "",
   ];
 });
 

@@ -10,5 +10,5 @@ story:
   - at: 4m30s
     expect:
       kept: {busy: 20}
-      mentions: ["raise the top-level max_workers (now 20)"]
+      mentions: ["the cluster's max_workers is 20"]
   - {at: 30m, expect: {finished: 80, killed: 0, launched: 19, workers: 0}}

@@ -20,4 +20,4 @@ story:
       kept: {busy: 1}
       mentions: ["actor Cache (detached) of job 01000000, which ended 41m ago"]
   - {at: 55m, operator: {action: remove, kept: busy, force: true, why: left over from the night's job}}
-  - {at: 56m, expect: {workers: 0, launched: 30, removed: {operator: 1}, killed: 1}}
+  - {at: 56m, expect: {workers: 0, launched: 30, removed: {operator: 1}, killed: 1, finding: type_fails}}

@@ -7,4 +7,4 @@ story:
   - {at: 0s, fault: {kind: unschedulable, type: blocked}}
   - {at: 0s, fault: {kind: preempted_after_joining, type: dying, by: 30s}}
   - {at: 1s, request: [{resources: {CPU: 3}, count: 6}]}
-  - {at: 2h, expect: {launched: at most 45, killed: 0}}
+  - {at: 2h, expect: {launched: at most 45, killed: 0, finding: type_fails}}

@@ -5,4 +5,4 @@ node_types:
 story:
   - {at: 10s, break_config: "cluster.yaml:7: the file is cut short"}
   - {at: 20s, submit: {resources: {CPU: 1}, count: 4}}
-  - {at: 2m, expect: {workers: 2, waiting: {max_workers: 2}, mentions: ["the cluster's max_workers is 2"]}}
+  - {at: 2m, expect: {workers: 2, waiting: {max_workers: 2}, mentions: ["the cluster's max_workers is 2"], finding: config_rejected}}

@@ -6,4 +6,4 @@ story:
   - {at: 0s, submit: {resources: {CPU: 1}, runs: 10m}}
   - {at: 1m, fault: {kind: delisted}}
   - {at: 9m, expect: {workers: 2, mentions: ["is due to go (delisted), and stays while it is in use"]}}
-  - {at: 10m5s, expect: {workers: 1, finished: 1, removed: {delisted: 1}}}
+  - {at: 10m5s, expect: {workers: 1, finished: 1, removed: {delisted: 1}, finding: over_limit}}

@@ -13,3 +13,4 @@ story:
       workers: at most 1
       killed: at least 8
       mentions: ["PROBLEM  node type gpu has failed", "died_young"]
+  - {at: 3h, expect: {finding: type_fails}}

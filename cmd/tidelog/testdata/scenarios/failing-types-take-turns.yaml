@@ -7,4 +7,4 @@ story:
   - {at: 0s, fault: {kind: slow_boot, type: spot_a, by: 100h}}
   - {at: 0s, fault: {kind: slow_boot, type: spot_b, by: 100h}}
   - {at: 1s, submit: {resources: {CPU: 8}, runs: 1m}}
-  - {at: 40m, expect: {finished: 1}}
+  - {at: 40m, expect: {finished: 1, finding: slow_boot}}

@@ -10,4 +10,4 @@ story:
       kept: {busy: 1, requested_resources: 10}
       mentions: ["1 object (5 MiB)", "4 of the 40 x {CPU: 1} that request_resources has asked for since 3h00m ago"]
   - {at: 3h, request: []}
-  - {at: 3h1m, expect: {workers: 1}}
+  - {at: 3h1m, expect: {workers: 1, finding: held_by_objects}}

@@ -7,4 +7,4 @@ story:
   - {at: 8m, expect: {launched: 2, workers: 0, waiting: {no_type_fits: 1}, mentions: [did_not_serve]}}
   - {at: 6h, expect: {launched: at most 7}}
   - {at: 6h, submit: {resources: {CPU: 1}, count: 10, runs: 1m}}
-  - {at: 6h10m, expect: {finished: 10}}
+  - {at: 6h10m, expect: {finished: 10, finding: work_cannot_run}}

@@ -8,4 +8,4 @@ story:
   - {at: 0s, submit: {resources: {a: 1}, runs: 10s, owns: {name: Counter, kind: actor, resources: {b: 1}, runs: 20m}}}
   - {at: 5m, edit_commands: a, set: {node_types.a.max_workers: 0}}
   - {at: 10m, expect: {kept: {owner: 1, busy: 1}, mentions: [its ownership of actor Counter]}}
-  - {at: 24m, expect: {workers: 0}}
+  - {at: 24m, expect: {workers: 0, finding: over_limit}}

@@ -5,4 +5,4 @@ story:
   - {at: 0s, fault: {kind: lost_reply, for: 5m}}
   - {at: 0s, fault: {kind: listing_lags, for: 5m, by: 20s}, submit: {resources: {CPU: 1}, runs: 10m}}
   - {at: 1s, set: {max_workers: 0}}
-  - {at: 12m, expect: {launched: 1, finished: 1, workers: 0}}
+  - {at: 12m, expect: {launched: 1, finished: 1, workers: 0, finding: over_limit}}

@@ -5,4 +5,4 @@ node_types:
 story:
   - {at: 0s, fault: {kind: slow_boot, type: broken, by: 100h}}
   - {at: 20m, submit: {resources: {CPU: 1}, runs: 1m}}
-  - {at: 22m, expect: {finished: 1}}
+  - {at: 22m, expect: {finished: 1, finding: slow_boot}}

@@ -6,4 +6,4 @@ node_types:
 story:
   - {at: 0s, fault: {kind: dies_after_joining, type: cheap, by: 11m}}
   - {at: 0s, submit: {resources: {CPU: 8}, count: 2, runs: 30m}}
-  - {at: 80m, expect: {finished: 2, killed: 8, launched_of: {cheap: 8, dear: 2}}}
+  - {at: 80m, expect: {finished: 2, killed: 8, launched_of: {cheap: 8, dear: 2}, finding: type_fails}}

@@ -11,3 +11,4 @@ story:
       problems: 1
       waiting: {no_type_fits: 1}
       mentions: ["memory: has 60, needs 62, going by what its nodes showed"]
+  - {at: 6h, expect: {finding: work_cannot_run}}

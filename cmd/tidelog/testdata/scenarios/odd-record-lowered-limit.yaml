@@ -18,3 +18,4 @@ story:
       workers: 2
       waiting: {max_workers: 4}
       mentions: ["is due to go (max_workers), and stays while it is in use"]
+  - {at: 3m, expect: {finding: over_limit}}

@@ -9,4 +9,4 @@ story:
   - {at: 2m, submit: {resources: {GPU: 1}, runs: 1h}}
   - {at: 3m, expect: {kept: {termination_failing: 1, busy: 1}}}
   - {at: 4m, fault: {kind: vanishes, type: small}}
-  - {at: 13m, expect: {workers: 1, removed: {idle: 1}, kept: {termination_failing: 0}}}
+  - {at: 13m, expect: {workers: 1, removed: {idle: 1}, kept: {termination_failing: 0}, finding: node_stuck}}

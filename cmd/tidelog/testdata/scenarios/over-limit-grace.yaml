@@ -6,5 +6,5 @@ story:
   - {at: 0s, submit: {resources: {CPU: 1}, count: 4}}
   - {at: 1m, set: {max_workers: 2}}
   - {at: 5m, fault: {kind: daemon_crashes}}
-  - {at: 10m55s, expect: {workers: 4, mentions: [It is evicted in]}}
-  - {at: 11m10s, expect: {workers: 2, killed: 2, removed: {max_workers: 2}}}
+  - {at: 10m55s, expect: {workers: 4, mentions: [or it is evicted at]}}
+  - {at: 11m10s, expect: {workers: 2, killed: 2, removed: {max_workers: 2}, finding: over_limit}}

@@ -5,4 +5,4 @@ node_types:
 story:
   - {at: 0s, fault: {kind: owners_unknown, for: 10m}}
   - {at: 9m, expect: {workers: 1, problems: 1, mentions: [what it owns elsewhere cannot be looked up]}}
-  - {at: 12m, expect: {workers: 0, problems: 0}}
+  - {at: 12m, expect: {workers: 0, problems: 0, finding: node_stuck}}

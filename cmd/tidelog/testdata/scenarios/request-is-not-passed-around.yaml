@@ -6,4 +6,4 @@ node_types:
   plain: {resources: {CPU: 16}}
 story:
   - {at: 0s, request: [{resources: {CPU: 1}, count: 16}]}
-  - {at: 2h, expect: {launched: 1, workers: 1}}
+  - {at: 2h, expect: {launched: 1, workers: 1, finding: held_by_request_resources}}

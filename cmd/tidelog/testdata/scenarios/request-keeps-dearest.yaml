@@ -6,4 +6,4 @@ node_types:
 story:
   - {at: 0s, request: [{resources: {CPU: 1}, count: 8}]}
   - {at: 3m, submit: {resources: {CPU: 90}, runs: 10m}}
-  - {at: 2h, expect: {workers: 1, kept: {requested_resources: 1}, mentions: ["(small,"]}}
+  - {at: 2h, expect: {workers: 1, kept: {requested_resources: 1}, mentions: ["(small,"], finding: held_by_request_resources}}

@@ -8,4 +8,4 @@ story:
   - {at: 0s, submit: {resources: {TPU: 1}}}
   - {at: 4m, expect: {launched: 0}}
   - {at: 6m20s, expect: {launched_of: {cpu: 1}, kept: {requested_resources: 1, starting: 1}}}
-  - {at: 1h, expect: {launched: 1, workers: 1, removed: {idle: 1}, mentions: ["(cpu, 10.0.0.4) is kept: requested_resources"]}}
+  - {at: 1h, expect: {launched: 1, workers: 1, removed: {idle: 1}, mentions: ["(cpu, 10.0.0.4) is kept: requested_resources"], finding: work_cannot_run}}

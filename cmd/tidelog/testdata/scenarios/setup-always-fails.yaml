@@ -7,4 +7,4 @@ story:
   - at: 8h
     expect: {launched: at most 46, workers: at most 1, mentions: ["worker_setup_commands[0] failed with exit status 127"]}
   - {at: 8h0m1s, edit_commands: worker}
-  - {at: 8h2m, expect: {kept: {busy: at least 1}}}
+  - {at: 8h2m, expect: {kept: {busy: at least 1}, finding: type_fails}}

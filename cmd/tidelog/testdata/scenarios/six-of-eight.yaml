@@ -5,4 +5,4 @@ node_types:
 story:
   - {at: 0s, submit: {kind: placement_group, resources: {GPU: 1}, count: 8}}
   - {at: 15m, expect: {launched: at most 12}}
-  - {at: 6h, expect: {launched: at most 36, waiting: {type_unavailable: 1}, mentions: [were bought for this group and given up]}}
+  - {at: 6h, expect: {launched: at most 36, waiting: {type_unavailable: 1}, mentions: [were bought for this group and given up], finding: type_fails}}

@@ -11,4 +11,4 @@ story:
   - {at: 40m, submit: {resources: {CPU: 1}, count: 3}}
   - {at: 45m, expect: {launched_of: {spot: 2, steady: 4}, problems: 0}}
   - {at: 55m, submit: {resources: {CPU: 1}, count: 3}}
-  - {at: 57m, expect: {launched_of: {spot: 5, steady: 4}}}
+  - {at: 57m, expect: {launched_of: {spot: 5, steady: 4}, finding: type_fails}}

@@ -6,4 +6,4 @@ node_types:
 story:
   - {at: 1m, edit_commands: worker, fault: {kind: setup_fails}}
   - {at: 19m, expect: {workers: 1}}
-  - {at: 21m, expect: {workers: 0, removed: {idle: 1}}}
+  - {at: 21m, expect: {workers: 0, removed: {idle: 1}, finding: node_stuck}}

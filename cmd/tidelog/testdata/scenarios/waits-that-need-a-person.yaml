@@ -4,8 +4,7 @@ node_types:
   scarce: {resources: {CPU: 8}, stock: 6, ignores_whole: true}
 story:
   - {at: 0s, submit: {name: huge, kind: placement_group, strategy: STRICT_SPREAD, resources: {CPU: 8}, count: 11}}
-  - {at: 30s, expect: {problems: 0}}
-  - {at: 2m, expect: {problems: 1, mentions: [whose end would make room]}}
+  - {at: 30s, expect: {problems: 1, finding: work_cannot_run, mentions: [it needs 11 nodes]}}
   - {at: 2m, finish: huge}
   - {at: 3m, submit: {kind: placement_group, strategy: STRICT_SPREAD, resources: {CPU: 8}, count: 8}}
-  - {at: 2h, expect: {problems: at least 1, mentions: [for nodes that cannot be had]}}
+  - {at: 2h, expect: {problems: at least 1, mentions: [for nodes that cannot be had], finding: type_fails}}

@@ -4,4 +4,4 @@ node_types:
   worker: {resources: {CPU: 1}, running: 2}
 story:
   - {at: 0s, submit: {resources: {CPU: 1}, count: 2}, fault: {kind: wrong_ray}}
-  - {at: 1h, expect: {workers: 2, launched: 0, problems: 1}}
+  - {at: 1h, expect: {workers: 2, launched: 0, problems: 1, finding: cannot_act}}

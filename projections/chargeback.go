@@ -1,0 +1,146 @@
+package projections
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/money"
+	"github.com/tidelog/tidelog/projections/internal/words"
+	"github.com/tidelog/tidelog/projections/internal/work"
+)
+
+// Group is the spend of one job, application, type, day or value of a metadata key.
+// A key in brackets, such as "(idle)", is for time that belongs to none.
+type Group struct {
+	Key string `json:"key"`
+	Spend
+}
+
+// ErrBadGrouping is wrapped when an audit is to be grouped by something that the log does not have.
+var ErrBadGrouping = errors.New("--by")
+
+func groupsOf(ledger money.Ledger, by string, policy *events.Policy) ([]Group, error) {
+	if err := checkGrouping(ledger, by, policy); err != nil {
+		return nil, err
+	}
+	sums, names := money.Sums[string]{}, jobNames(ledger)
+	for _, account := range ledger.Nodes {
+		switch by {
+		case "day":
+			ledger.ByDay(account, sums)
+		case "type":
+			for _, charge := range ledger.Charges(account) {
+				sums.Add(cmp.Or(account.Type, "(no type)"), charge)
+			}
+		default:
+			for user, charge := range ledger.ByUser(account) {
+				var job events.Job
+				if record := ledger.Jobs[user.Job]; record != nil {
+					job = record.Job
+				}
+				sums.Add(groupOf(user, by, cmp.Or(names[user.Job], user.Job.ID), job.Metadata), charge)
+			}
+		}
+	}
+	groups := []Group{}
+	for key, sum := range sums {
+		if spend := sum.Spend(); spend.Hours > 0 {
+			groups = append(groups, Group{Key: key, Spend: spend})
+		}
+	}
+	slices.SortFunc(groups, func(a, b Group) int {
+		if by == "day" {
+			return strings.Compare(a.Key, b.Key)
+		}
+		return cmp.Or(money.Dearest(a.Spend, b.Spend), strings.Compare(a.Key, b.Key))
+	})
+	return groups, nil
+}
+
+func checkGrouping(ledger money.Ledger, by string, policy *events.Policy) error {
+	known := slices.Concat([]string{"job", "app", "type", "day"}, policy.JobMetadataKeys)
+	if slices.Contains(known, by) {
+		return nil
+	}
+	for _, record := range ledger.Jobs {
+		if _, logged := record.Job.Metadata[by]; logged {
+			return nil
+		}
+	}
+	return fmt.Errorf("%w %q: this log does not have that key of the jobs' metadata: use %s, "+
+		"or add it to job_metadata_keys for the jobs to come", ErrBadGrouping, by, strings.Join(known, ", "))
+}
+
+func groupOf(user money.User, by, job string, metadata events.Labels) string {
+	switch {
+	case user.Nobody != "":
+		return user.Nobody
+	case user.App == events.ServeItself || (user.App != "" && by == "app"):
+		return user.App
+	case user.App != "":
+		return "(serve app " + user.App + ")"
+	case by == "job":
+		return job
+	case by == "app":
+		return "(no app)"
+	}
+	return cmp.Or(metadata[by], "(no "+by+")")
+}
+
+// jobNames gives each job its usual name, with its date where several heads of Ray have used that.
+func jobNames(ledger money.Ledger) map[money.JobRef]string {
+	firstSeen := map[string]map[string]aggregate.Moment{}
+	for ref, record := range ledger.Jobs {
+		name := work.JobName(record.Job)
+		if firstSeen[name] == nil {
+			firstSeen[name] = map[string]aggregate.Moment{}
+		}
+		if earlier, seen := firstSeen[name][ref.Head]; !seen || record.Seen.Seq < earlier.Seq {
+			firstSeen[name][ref.Head] = record.Seen
+		}
+	}
+	names := map[money.JobRef]string{}
+	for ref, record := range ledger.Jobs {
+		name := work.JobName(record.Job)
+		names[ref] = name
+		if len(firstSeen[name]) > 1 {
+			names[ref] += " of " + words.Clock(firstSeen[name][ref.Head].Wall())
+		}
+	}
+	return names
+}
+
+// Rates are what a cluster costs an hour at one moment.
+type Rates struct {
+	// ByGroup has the same keys as an audit by the metadata key that was asked for.
+	ByType, ByGroup map[string]float64
+	// Unpriced counts, by type, the nodes that are on the bill and have no price.
+	Unpriced map[string]int
+}
+
+// RatesOf returns the rates of a state, with its jobs grouped by a key of their metadata.
+func RatesOf(state *aggregate.State, key string) Rates {
+	rates := Rates{ByType: map[string]float64{}, ByGroup: map[string]float64{}, Unpriced: map[string]int{}}
+	prices := money.PricesOf(state)
+	for _, node := range state.Nodes() {
+		if money.BilledFrom(node).IsZero() {
+			continue
+		}
+		charge := prices.Charge(node.Type, state.Now().Seq, 0)
+		if !charge.Priced {
+			rates.Unpriced[node.Type]++
+			continue
+		}
+		rates.ByType[node.Type] += charge.Price.Float()
+		for _, stake := range money.Stakes(state, node) {
+			job := state.Job(stake.User.Job.ID)
+			rates.ByGroup[groupOf(stake.User, key, work.JobName(job), job.Metadata)] += stake.Part * charge.Price.Float()
+		}
+	}
+	return rates
+}

@@ -1,0 +1,109 @@
+// Package advice words causes and cures, for explanations and findings alike. Its commands can be pasted.
+package advice
+
+import (
+	"fmt"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/words"
+)
+
+// ForeignCure is what to do about a Ray that may not be the cluster's own.
+const ForeignCure = "run tidelog on the cluster's head, with --ray-address naming its Ray. " +
+	"If this is that Ray, start Ray on one worker by hand, or end the old workers with `tidelog remove NODE --force`"
+
+// Command quotes a tidelog command about a node.
+func Command(verb string, node *aggregate.Node, flags ...string) string {
+	return "`" + words.Join(" ", "tidelog", verb, shellescape.Quote(node.Name()), strings.Join(flags, " ")) + "`"
+}
+
+// Problem gives an outside system's error, and its fix.
+func Problem(problem events.Problem) string {
+	if problem.Fix == "" {
+		return problem.Error()
+	}
+	return strings.TrimSuffix(problem.Error(), ".") + ". To fix: " + problem.Fix
+}
+
+// By adds who did something, and why.
+func By(what string, by events.Author) string {
+	if by.User != "" {
+		what += " by " + by.User
+	}
+	if by.Why != "" {
+		what += fmt.Sprintf(" (%q)", by.Why)
+	}
+	return what
+}
+
+// Refusal says why an idle node was not drained.
+func Refusal(message string, unchecked bool) string {
+	if unchecked {
+		return "its drivers or what it owns elsewhere cannot be looked up: " + message
+	}
+	return "Ray did not give it up: " + message
+}
+
+// Watching says why tidelog does not act.
+func Watching(state *aggregate.State) string {
+	if rival := state.Cluster().Rival; rival != "" {
+		return "another autoscaler is in charge: " + Rival(state)
+	}
+	if doubt := state.Cluster().Foreign; doubt != "" {
+		return "tidelog only watches, as this Ray may not be the cluster's own: " + doubt
+	}
+	return "tidelog only watches this cluster"
+}
+
+// Rival names the other autoscaler. A log of format 1 advises to switch it off even where it is meant to be in charge.
+func Rival(state *aggregate.State) string { return RivalIn(state.Policy(), state.Cluster().Rival) }
+
+// RivalIn is [Rival] for a name that is not in the state yet.
+func RivalIn(policy *events.Policy, rival string) string {
+	if policy.ReadOnly {
+		return strings.TrimSuffix(rival, " (start the head with --no-monitor)")
+	}
+	return rival
+}
+
+// Doubt says which view is stale, and why.
+func Doubt(state *aggregate.State) string {
+	var parts []string
+	for _, name := range []events.View{events.ViewRay, events.ViewProvider} {
+		view, who := state.Cluster().View(name), "Ray"
+		if name == events.ViewProvider {
+			who = "the provider"
+		}
+		switch {
+		case state.Now().Time < state.FreshUntil(name):
+		case !view.Failing.IsZero():
+			parts = append(parts, fmt.Sprintf("%s has not answered for %s: %s",
+				who, words.Span(state.Now().Since(view.Failing)), Problem(view.Problem)))
+		default:
+			parts = append(parts, who+" has not been read lately")
+		}
+	}
+	return strings.Join(parts, "; ")
+}
+
+// PassedOver says which refused type a node stands in for, or gives "".
+func PassedOver(node *aggregate.Node) string {
+	if node.Instead == nil {
+		return ""
+	}
+	why := "failing"
+	switch class := node.Instead.Class; class {
+	case events.ProblemCapacity, events.ProblemQuota:
+		why = "refused for " + string(class)
+	case events.ProblemDenied:
+		why = "refused for want of a permission"
+	}
+	if node.Instead.Code != "" {
+		why += " (" + node.Instead.Code + ")"
+	}
+	return fmt.Sprintf("it was launched because type %s was %s", node.Instead.Type, why)
+}

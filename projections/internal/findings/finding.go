@@ -1,0 +1,87 @@
+// Package findings finds the patterns in a log that cost money or keep work waiting, each with its cause and cure.
+//
+// What a state shows is a sign. Signs are read once a minute of the log, and one that lasts becomes a finding. What
+// only a series of nodes shows, such as a loop, is found from their fates. The ledger says what each has cost.
+package findings
+
+import (
+	"time"
+
+	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/advice"
+	"github.com/tidelog/tidelog/projections/internal/money"
+)
+
+// The codes.
+const (
+	cannotAct          = "cannot_act"
+	autoscalerDied     = "autoscaler_died"
+	configRejected     = "config_rejected"
+	heldByEndedJob     = "held_by_ended_job"
+	heldByRequest      = "held_by_request_resources"
+	heldByObjects      = "held_by_objects"
+	typeFails          = "type_fails"
+	typePreempted      = "type_preempted"
+	slowBoot           = "slow_boot"
+	launchLoop         = "launch_loop"
+	workCannotRun      = "work_cannot_run"
+	workWaits          = "work_waits"
+	paused             = "paused"
+	pinned             = "pinned"
+	overLimit          = "over_limit"
+	nodeStuck          = "node_stuck"
+	idleClockResets    = "idle_clock_resets"
+	idleTooLong        = "idle_too_long"
+	dearStandIn        = "dear_stand_in"
+	acceleratorsUnused = "accelerators_unused"
+	mostlyUnused       = "mostly_unused"
+)
+
+// Codes lists every code. Of two findings that are otherwise as bad, the earlier code comes first.
+func Codes() []string {
+	return []string{
+		cannotAct, autoscalerDied, configRejected, heldByEndedJob, heldByRequest, heldByObjects, typeFails,
+		typePreempted, slowBoot, launchLoop, workCannotRun, workWaits, paused, pinned, overLimit, nodeStuck,
+		idleClockResets, idleTooLong, dearStandIn, acceleratorsUnused, mostlyUnused,
+	}
+}
+
+// LookBack is how much history it takes to tell which findings are open.
+const LookBack = 6 * time.Hour
+
+// Finding is one cause, with all its symptoms.
+type Finding struct {
+	Code    string `json:"code"`
+	Summary string `json:"summary"`
+	Cause   string `json:"cause"`
+	// Cure ends an open finding. That of a closed one keeps it from coming back.
+	Cure   string `json:"cure"`
+	Remedy Remedy `json:"remedy,omitzero"`
+	// Open says that it still goes on. An Advisory finding does not fail `status --check`.
+	Open     bool      `json:"open"`
+	Advisory bool      `json:"advisory,omitempty"`
+	From     time.Time `json:"from"`
+	To       time.Time `json:"to"`
+	Nodes    []string  `json:"nodes"`
+	// Jobs are those that cause it and those that it holds up.
+	Jobs     []string     `json:"jobs"`
+	Evidence []events.Seq `json:"evidence"`
+	// Spend is that of the nodes while it lasted.
+	money.Spend
+	// WaitedS is the longest that it has held up some work, in seconds.
+	WaitedS float64 `json:"waited_s,omitempty"`
+
+	// blocks words the work that it holds up.
+	blocks string
+	like   string
+	ids    []events.NodeID
+	spent  *money.Sum
+}
+
+// Remedy is the part of a cure that a program can carry out.
+type Remedy struct {
+	// Settings are named as `replay --set` takes them.
+	Settings advice.Settings `json:"settings,omitempty"`
+	// Commands are for a shell on the head.
+	Commands []string `json:"commands,omitempty"`
+}

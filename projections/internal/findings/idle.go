@@ -1,0 +1,140 @@
+package findings
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/advice"
+	"github.com/tidelog/tidelog/projections/internal/money"
+	"github.com/tidelog/tidelog/projections/internal/words"
+)
+
+func (r *reading) readRequest(t money.Tag, nodes []*aggregate.Node) {
+	s := r.add(t, sign{
+		Summary: fmt.Sprintf("request_resources keeps %s idle", some(nodes)),
+		Cure:    "if nothing needs it, run " + quoted(advice.ClearRequest),
+		Lesson:  "have the job call request_resources(bundles=[]) before it exits",
+		Remedy:  Remedy{Commands: []string{advice.ClearRequest}},
+		Lasted:  r.kept(nodes), Patience: 30 * time.Minute,
+	}, nodes...)
+	if slices.ContainsFunc(nodes, func(n *aggregate.Node) bool { return n.Life.Total.Accelerators() > 0 }) {
+		s.Summary += ", with accelerators"
+		s.Patience = 10 * time.Minute
+	}
+	var asked []string
+	var made aggregate.Moment
+	for _, waiting := range r.Demands() {
+		if waiting.Demand.Kind == events.DemandRequest {
+			asked = append(asked, fmt.Sprintf("%d x %s", waiting.Demand.Count, waiting.Demand.Shape))
+			made = cmp.Or(made, waiting.Since)
+		}
+	}
+	s.Cause = fmt.Sprintf("request_resources for %s, made at %s, lasts until it is cleared, even after its job",
+		words.Some(asked, 3), words.Clock(made.Wall()))
+	s.cite(made)
+}
+
+func (r *reading) readObjects(t money.Tag, nodes []*aggregate.Node) {
+	holders := holdersOn(nodes)
+	r.add(t, sign{
+		Summary: fmt.Sprintf("objects alone keep %s", some(nodes)), Cause: r.describe(holders),
+		Cure: "drop the references, or copy the values to the head with ray.put(ray.get(ref)) in the driver",
+		Jobs: r.jobsOf(holders), Patience: 30 * time.Minute,
+	}, nodes...)
+}
+
+const resetsCure = "stop the periodic task or health check that touches every node, or keep it on the head with " +
+	`resources={"node:__internal_head__": 0.001}`
+
+func (r *reading) readResets(t money.Tag, nodes []*aggregate.Node) {
+	node := slices.MaxFunc(nodes, func(a, b *aggregate.Node) int { return cmp.Compare(a.IdleResets, b.IdleResets) })
+	timeout := r.Policy().IdleTimeoutOf(r.Policy().Type(node.Type))
+	r.add(t, sign{
+		Summary: fmt.Sprintf("Ray's idle clock keeps restarting on %s, where no work is seen", some(nodes)),
+		Cause: fmt.Sprintf("something too short to be seen runs there more often than the idle timeout of %s",
+			words.Span(timeout)),
+		Cure: resetsCure, Like: idleClockResets, Lasted: r.kept(nodes), Patience: max(10*time.Minute, 2*timeout),
+	}, nodes...).Evidence = []events.Seq{node.HeartbeatSeq}
+}
+
+func (r *reading) readLongTimeout(t money.Tag, nodes []*aggregate.Node) {
+	timeout := r.Policy().IdleTimeoutOf(r.Policy().Type(t.Subject))
+	s := sign{
+		Summary: fmt.Sprintf("%s of type %s sat idle for over %s", some(nodes), t.Subject, words.Span(longIdle)),
+		Cause:   "its idle timeout is " + words.Span(timeout), Lasted: r.kept(nodes), Patience: longIdle,
+	}
+	s.Cure, s.Remedy = r.edit(advice.Settings{advice.OfType(t.Subject, "idle_timeout_s"): 600})
+	r.add(t, s, nodes...)
+}
+
+func (r *reading) readUnremoved(t money.Tag, nodes []*aggregate.Node) {
+	if r.signs[tag(autoscalerDied, "")] != nil {
+		return
+	}
+	r.add(t, sign{
+		Code: idleTooLong, Summary: fmt.Sprintf("tidelog would have removed %s", some(nodes)),
+		Cause:  "the cluster's own autoscaler keeps what nothing uses or needs",
+		Cure:   "compare its idle_timeout_minutes and min_workers with the config that tidelog has, or read its log",
+		Lasted: r.kept(nodes), Patience: 15 * time.Minute,
+	}, nodes...)
+}
+
+func (r *reading) readPin(t money.Tag, nodes []*aggregate.Node) {
+	node := nodes[0]
+	if node.Pin == nil {
+		return
+	}
+	command := advice.Command("unpin", node)
+	s := r.add(t, sign{
+		Summary: fmt.Sprintf("only its pin keeps %s, which runs nothing", node.Name()),
+		Cause:   advice.By("it was pinned at "+words.Clock(node.Pin.Since.Wall()), node.Pin.By),
+		Cure:    command, Remedy: Remedy{Commands: []string{strings.Trim(command, "`")}},
+		Lesson: "give a pin an end, as in `tidelog pin NODE --for 2h`", Like: fmt.Sprint(node.Pin.By),
+		Lasted: min(r.age(node.Pin.Since), r.Now().Time-node.LastUsed()), Patience: time.Hour,
+	}, node)
+	if !node.Alive {
+		s.Lasted = min(r.age(node.Pin.Since), r.age(node.Lost))
+	}
+	s.cite(node.Pin.Since)
+}
+
+// touched finds the nodes that short work keeps: each time it ends, the idle timeout begins again.
+func (f *finder) touched() {
+	const fewestTimes, idlerBy = 10, 20
+	found := f.blank(idleClockResets)
+	var period time.Duration
+	for _, id := range f.ledger.IDs() {
+		account := f.ledger.Nodes[id]
+		var idle money.Spell
+		var other time.Duration
+		for _, spell := range account.Spells {
+			switch {
+			case spell.Standing.Reason == events.KeepBusy.String():
+				other += spell.Length
+			case spell.Standing.Reason == events.KeepIdleTimeoutNotReached.String() && spell.Standing.Tag.Code == "":
+				idle.Length, idle.Times, idle.Last = idle.Length+spell.Length, idle.Times+spell.Times, spell.Last
+			}
+		}
+		if idle.Length < longIdle || idle.Times < fewestTimes || idle.Length < idlerBy*other || other == 0 {
+			continue
+		}
+		period = idle.Length / time.Duration(idle.Times)
+		node := f.state.Node(id)
+		found.Open = found.Open || (node != nil && account.Ended.IsZero() && f.age(node.ReasonSince) < longIdle)
+		f.charge(found, id)
+		found.stretch(account.Began.Wall(), cmp.Or(account.Ended, f.state.Now()).Wall())
+		found.Evidence = []events.Seq{idle.Last}
+	}
+	if len(found.ids) == 0 {
+		return
+	}
+	found.Summary = fmt.Sprintf("brief work keeps %s idle nearly all the time", words.Count(len(found.ids), "node"))
+	found.Cause = fmt.Sprintf("something runs there about every %s, and restarts the idle clock", words.Span(period))
+	found.Cure, found.like = resetsCure, idleClockResets
+	f.found = append(f.found, found)
+}

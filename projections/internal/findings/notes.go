@@ -1,0 +1,125 @@
+package findings
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/money"
+)
+
+// Signs are read every readEvery. One that is missing for less than blink has gone on all the time.
+const readEvery, blink = time.Minute, 3 * time.Minute
+
+// Notes are what a stretch of history showed. The notes of adjoining stretches add up.
+type Notes struct {
+	_        struct{} `cbor:",toarray"`
+	Episodes map[money.Tag]*episode
+	Fates    map[events.NodeID]fate
+	// Watched says that tidelog only observed for some of the time. Advised is how long it would have launched nodes.
+	Watched bool
+	Advised time.Duration
+}
+
+// NewNotes returns empty notes.
+func NewNotes() Notes {
+	return Notes{Episodes: map[money.Tag]*episode{}, Fates: map[events.NodeID]fate{}}
+}
+
+// An episode is all the times that one sign showed.
+type episode struct {
+	_    struct{} `cbor:",toarray"`
+	Runs []run
+}
+
+// A run is one unbroken time. Its sign is the latest, with the lists and the worst figures of the earlier ones.
+type run struct {
+	_           struct{} `cbor:",toarray"`
+	Sign        sign
+	First, Last aggregate.Moment
+	// Before is how long it had held at First.
+	Before time.Duration
+}
+
+func (r run) length() time.Duration { return r.Before + r.Last.Since(r.First) }
+
+func (r run) memorable() bool { return r.length() >= max(r.Sign.Patience, r.Sign.Memorable) }
+
+func (e *episode) add(next run) {
+	last := len(e.Runs) - 1
+	if last < 0 || next.First.Since(e.Runs[last].Last)-next.Before > blink {
+		e.Runs = append(e.Runs, next)
+		return
+	}
+	earlier, s := e.Runs[last], &next.Sign
+	next.Before = max(earlier.Before, next.Before-next.First.Since(earlier.First))
+	next.First = earlier.First
+	s.Nodes, s.Jobs = union(earlier.Sign.Nodes, s.Nodes...), union(earlier.Sign.Jobs, s.Jobs...)
+	s.Covers = union(earlier.Sign.Covers, s.Covers...)
+	s.Patience, s.Memorable = min(s.Patience, earlier.Sign.Patience), min(s.Memorable, earlier.Sign.Memorable)
+	if earlier.Sign.Blocked > s.Blocked {
+		s.Blocks, s.Blocked = earlier.Sign.Blocks, earlier.Sign.Blocked
+	}
+	e.Runs[last] = next
+}
+
+func (n *Notes) episode(t money.Tag) *episode {
+	if n.Episodes[t] == nil {
+		n.Episodes[t] = &episode{}
+	}
+	return n.Episodes[t]
+}
+
+// Append adds the notes of the stretch that follows, which it takes over.
+func (n *Notes) Append(next Notes) {
+	n.Watched, n.Advised = n.Watched || next.Watched, n.Advised+next.Advised
+	for id, each := range next.Fates {
+		n.Fates[id] = each
+	}
+	for t, later := range next.Episodes {
+		for _, each := range later.Runs {
+			n.episode(t).add(each)
+		}
+	}
+}
+
+func (n *Notes) read(state *aggregate.State) map[money.Tag]*sign {
+	signs := readSigns(state)
+	for t, s := range signs {
+		n.episode(t).add(run{Sign: *s, First: state.Now(), Last: state.Now(), Before: s.Lasted})
+	}
+	return signs
+}
+
+// A Recorder takes notes while commits are folded.
+type Recorder struct {
+	Notes Notes
+
+	read, now aggregate.Moment
+	advising  bool
+}
+
+// NewRecorder returns one that has seen no commit.
+func NewRecorder() *Recorder { return &Recorder{Notes: NewNotes()} }
+
+// After takes in a commit that has just been folded, and the nodes that it named or ended.
+func (r *Recorder) After(state *aggregate.State, commit events.Commit, touched []*aggregate.Node) {
+	for _, node := range touched {
+		worker := state.RoleOf(node) == events.RoleWorker && node.MergedInto == 0
+		if node.Phase == aggregate.Terminated && worker && !money.BilledFrom(node).IsZero() {
+			r.Notes.Fates[node.ID] = fateOf(node)
+		}
+	}
+	now, watches := state.Now(), state.Policy().ReadOnly
+	if passed := now.Since(r.now); r.advising && passed <= money.Silence {
+		r.Notes.Advised += passed
+	}
+	r.now, r.Notes.Watched = now, r.Notes.Watched || watches
+	r.advising = watches && slices.ContainsFunc(state.Types(), func(t *aggregate.TypeState) bool { return t.Advice > 0 })
+	// The verdicts of a step may still be to come.
+	if !commit.More && (r.read.IsZero() || now.Since(r.read) >= readEvery) {
+		r.Notes.read(state)
+		r.read = now
+	}
+}

@@ -1,0 +1,180 @@
+package findings
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/advice"
+	"github.com/tidelog/tidelog/projections/internal/money"
+	"github.com/tidelog/tidelog/projections/internal/words"
+	"github.com/tidelog/tidelog/projections/internal/work"
+)
+
+// trifle is the least that a finding must have lasted to be worth telling once it is over.
+const trifle = 5 * time.Minute
+
+// mostNames bounds the lists of a sign that nothing else bounds.
+const mostNames = 100
+
+// A sign is a pattern as one state shows it.
+type sign struct {
+	_                          struct{} `cbor:",toarray"`
+	Code, Summary, Cause, Cure string
+	// Lesson replaces a cure that names things, which may be other things by the time that the finding is closed.
+	Lesson string
+	Remedy Remedy
+	// Signs of one code and Like have one cause.
+	Like     string
+	Advisory bool
+	// Lasted is how long the state knows it to have held. It is a finding once that reaches Patience, and is
+	// remembered if it reaches Memorable too.
+	Lasted, Patience, Memorable time.Duration
+	// Blocks is the work that it has held up longest, for Blocked.
+	Blocks  string
+	Blocked time.Duration
+
+	Nodes    []events.NodeID
+	Jobs     []string
+	Evidence []events.Seq
+	// Covers are the tags of time that it accounts for besides its own.
+	Covers []money.Tag
+}
+
+// A reading collects the signs of one state.
+type reading struct {
+	*aggregate.State
+	signs  map[money.Tag]*sign
+	tagged map[money.Tag][]*aggregate.Node
+}
+
+func readSigns(state *aggregate.State) map[money.Tag]*sign {
+	r := &reading{State: state, signs: map[money.Tag]*sign{}, tagged: map[money.Tag][]*aggregate.Node{}}
+	var tags []money.Tag
+	for _, node := range state.Nodes() {
+		if t := TagOf(state, node); t.Code != "" {
+			if r.tagged[t] == nil {
+				tags = append(tags, t)
+			}
+			r.tagged[t] = append(r.tagged[t], node)
+		}
+	}
+	r.readCluster()
+	r.readTypes()
+	r.readTroubledNodes()
+	for _, t := range tags {
+		if read := readers[t.Code]; read != nil {
+			read(r, t, r.tagged[t])
+		}
+	}
+	r.readWaits()
+	r.wordLeftovers()
+	return r.signs
+}
+
+// readers make the sign of the nodes that share a tag, if there is one.
+var readers = map[string]func(*reading, money.Tag, []*aggregate.Node){
+	heldByEndedJob:     (*reading).readLeftovers,
+	heldByRequest:      (*reading).readRequest,
+	heldByObjects:      (*reading).readObjects,
+	idleClockResets:    (*reading).readResets,
+	idleTooLong:        (*reading).readLongTimeout,
+	wouldRemove:        (*reading).readUnremoved,
+	pinned:             (*reading).readPin,
+	overLimit:          (*reading).readOverLimit,
+	nodeStuck:          (*reading).readStuck,
+	dearStandIn:        (*reading).readStandIn,
+	acceleratorsUnused: (*reading).readIdleAccelerators,
+	reserved:           (*reading).readReserved,
+	warmPool:           (*reading).readWarmPool,
+	mostlyUnused:       (*reading).readMostlyUnused,
+}
+
+func (r *reading) age(moment aggregate.Moment) time.Duration {
+	if moment.IsZero() {
+		return 0
+	}
+	return r.Now().Since(moment)
+}
+
+// add enters a sign about some nodes.
+func (r *reading) add(t money.Tag, s sign, nodes ...*aggregate.Node) *sign {
+	s.Code, s.Memorable = cmp.Or(s.Code, t.Code), cmp.Or(s.Memorable, trifle)
+	for _, node := range nodes[:min(len(nodes), mostNames)] {
+		s.Nodes = append(s.Nodes, node.ID)
+	}
+	if len(nodes) > 0 {
+		s.Evidence = append(s.Evidence, nodes[0].VerdictSeq)
+	}
+	r.signs[t] = &s
+	return &s
+}
+
+// kept returns the longest that any of some nodes has had its reason.
+func (r *reading) kept(nodes []*aggregate.Node) (longest time.Duration) {
+	for _, node := range nodes {
+		longest = max(longest, r.age(node.ReasonSince))
+	}
+	return longest
+}
+
+// jobsOf names the jobs of some holders.
+func (r *reading) jobsOf(holders []events.Holder) (jobs []string) {
+	for _, holder := range holders {
+		if holder.Job != "" && work.App(holder) == "" {
+			jobs = union(jobs, work.JobName(r.Job(holder.Job)))
+		}
+	}
+	return jobs
+}
+
+func holdersOn(nodes []*aggregate.Node) (holders []events.Holder) {
+	for _, node := range nodes[:min(len(nodes), mostNames)] {
+		holders = append(holders, work.On(node)...)
+	}
+	return holders
+}
+
+// describe words the first few of some holders.
+func (r *reading) describe(holders []events.Holder) string {
+	var texts []string
+	for _, holder := range holders {
+		texts = union(texts, work.Describe(r.State, holder, time.Time{}))
+	}
+	return words.Join("; ", append(texts[:min(len(texts), 2):min(len(texts), 2)], more(len(texts)-2))...)
+}
+
+func more(count int) string {
+	if count <= 0 {
+		return ""
+	}
+	return fmt.Sprintf("and %d more", count)
+}
+
+// edit returns the cure and the remedy of some settings.
+func (r *reading) edit(settings advice.Settings) (string, Remedy) {
+	return settings.In(r.Policy()), Remedy{Settings: settings}
+}
+
+// union adds what a list lacks, up to mostNames.
+func union[T comparable](list []T, others ...T) []T {
+	for _, other := range others {
+		if len(list) < mostNames && !slices.Contains(list, other) {
+			list = append(list, other)
+		}
+	}
+	return list
+}
+
+// some gives "node i-1" or "3 nodes".
+func some(nodes []*aggregate.Node) string {
+	if len(nodes) == 1 {
+		return nodes[0].Name()
+	}
+	return words.Count(len(nodes), "node")
+}
+
+func quoted(command string) string { return "`" + command + "`" }

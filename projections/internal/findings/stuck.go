@@ -1,0 +1,85 @@
+package findings
+
+import (
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/advice"
+	"github.com/tidelog/tidelog/projections/internal/money"
+	"github.com/tidelog/tidelog/projections/internal/words"
+)
+
+func (r *reading) readOverLimit(t money.Tag, nodes []*aggregate.Node) {
+	node, holders := nodes[0], holdersOn(nodes)
+	s := sign{
+		Summary: fmt.Sprintf("%s is due to go (%s), and stays while it is in use", node.Name(), node.Verdict.Wanted),
+		Cause:   words.Join(": ", "a limit ends no work", r.describe(holders)),
+		Jobs:    r.jobsOf(holders), Lasted: r.age(node.WantedSince),
+		Cure: "end that work, or raise the limit again; over_limit_grace_s would set a deadline, and kill what is left",
+	}
+	if len(nodes) > 1 {
+		s.Summary += fmt.Sprintf(", with %d more", len(nodes)-1)
+	}
+	if due := node.Verdict.Due; due != 0 && r.Policy().OverLimitGrace != nil {
+		s.Cure = "raise the limit again, or it is evicted at " + words.Clock(r.Now().Wall().Add(due-r.Now().Time))
+	}
+	r.add(t, s, nodes...).cite(node.WantedSince)
+}
+
+func (r *reading) readStuck(t money.Tag, nodes []*aggregate.Node) {
+	node := nodes[0]
+	s := sign{Lasted: r.kept(nodes), Lesson: "it is over; `tidelog timeline` of the node tells how it ended"}
+	force := advice.Command("remove", node, "--force")
+	switch {
+	case t.Subject == events.KeepTerminationFailing.String():
+		s.Summary, s.Cause = some(nodes)+" cannot be terminated", advice.Problem(node.Removal.Problem)
+		s.Cure = "mend that, and tidelog's next try succeeds; or end the instance at the provider"
+	case t.Subject == events.KeepLivenessOff.String():
+		s.Summary, s.Cause = "Ray has lost "+some(nodes)+", still on the bill", "worker_liveness_check is off"
+		s.Cure, s.Patience = "start Ray on it again, or run "+force, 30*time.Minute
+		for _, each := range nodes[:min(len(nodes), mostNames)] {
+			s.Remedy.Commands = append(s.Remedy.Commands, strings.Trim(advice.Command("remove", each, "--force"), "`"))
+		}
+	case t.Subject == string(events.RemovedReplicaBroken):
+		s.Summary, s.Cause = some(nodes)+" stays while it is in use", "its replica has lost another host"
+		s.Cure = "end its work, and the replica is replaced; " + force + " kills the work"
+	case node.Refusal != nil:
+		s.Summary = some(nodes) + " is idle but stays"
+		s.Cause = advice.Refusal(node.Refusal.Message, node.Refusal.Unchecked)
+		s.Cure = "if nothing depends on it, run " + force
+		if node.Refusal.Unchecked {
+			s.Cure = "let the head reach the node's raylet, or, " + s.Cure
+		} else {
+			s.Patience = 15 * time.Minute
+		}
+	default:
+		return
+	}
+	r.add(t, s, nodes...)
+}
+
+// readTroubledNodes finds the nodes that cannot start or be updated.
+func (r *reading) readTroubledNodes() {
+	var behind []*aggregate.Node
+	for _, node := range r.Nodes() {
+		blocked := node.Phase.Starting() && !node.Troubled.IsZero() && r.age(node.Troubled) >= r.Policy().BlockedTimeout
+		switch t := tag(typeFails, node.Type); {
+		case node.Behind != nil && !node.Phase.Leaving():
+			behind = append(behind, node)
+		case blocked && r.signs[t] == nil:
+			s := failure(r.Policy(), node.Type, node.Instance.Problem, 0)
+			s.Summary, s.Lasted = node.Name()+" cannot start", r.age(node.Troubled)
+			r.add(t, s, node)
+		}
+	}
+	if len(behind) > 0 {
+		r.add(tag(nodeStuck, "update"), sign{
+			Summary: some(behind) + " could not be updated", Cause: behind[0].Behind.Error,
+			Cure:   "mend that step; " + advice.Command("why", behind[0]) + " shows its output",
+			Lasted: r.age(behind[0].Behind.Exited),
+		}, behind...)
+	}
+}

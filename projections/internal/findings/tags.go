@@ -1,0 +1,140 @@
+package findings
+
+import (
+	"math"
+	"time"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/money"
+	"github.com/tidelog/tidelog/projections/internal/work"
+)
+
+// The tags that are no code: their time is a symptom, which a finding of some code covers.
+const (
+	keptForDemand = "kept_for_demand"
+	wouldRemove   = "would_remove"
+	reserved      = "reserved"
+	warmPool      = "warm_pool"
+)
+
+const (
+	longIdle         = time.Hour
+	suspiciousResets = 2
+)
+
+func tag(code, subject string) money.Tag { return money.Tag{Code: code, Subject: subject} }
+
+// TagOf says what pattern a node's time may be part of from now on.
+func TagOf(state *aggregate.State, node *aggregate.Node) money.Tag {
+	switch reasons := node.Verdict.Reasons; {
+	case reasons.Has(events.KeepTerminationFailing | events.KeepLivenessOff):
+		return tag(nodeStuck, (reasons & (events.KeepTerminationFailing | events.KeepLivenessOff)).String())
+	case state.RoleOf(node) != events.RoleWorker || node.Phase != aggregate.Running || reasons == 0:
+		return money.Tag{}
+	case reasons.Has(events.KeepWork):
+		return tagOfBusy(state, node)
+	}
+	return tagOfIdle(state, node)
+}
+
+func leakTag(state *aggregate.State, job string) money.Tag {
+	return tag(heldByEndedJob, state.Cluster().RayID+" "+job)
+}
+
+func tagOfBusy(state *aggregate.State, node *aggregate.Node) money.Tag {
+	holders, accelerators := node.Holders, node.InUse.Accelerators()
+	switch {
+	case work.OnlyLeftovers(holders):
+		return leakTag(state, holders[0].Job)
+	case node.Verdict.Wanted.OverLimit() && !state.Policy().ReadOnly:
+		return tag(overLimit, "")
+	case node.Verdict.Wanted == events.RemovedReplicaBroken:
+		return tag(nodeStuck, string(events.RemovedReplicaBroken))
+	case work.Serves(holders):
+		return money.Tag{}
+	case work.Only(events.HolderObjects, holders):
+		return tag(heldByObjects, "")
+	case node.Activity != events.Busy:
+		return money.Tag{}
+	case isDearStandIn(state, node):
+		return tag(dearStandIn, node.Type)
+	case accelerators > 0 && work.Only(events.HolderPlacementGroup, holders):
+		return tag(reserved, holders[0].Job)
+	case node.Instance.Replica != "" && accelerators == 0:
+		return money.Tag{}
+	case accelerators == 0 && node.Life.Total.Accelerators() > 0:
+		return tag(acceleratorsUnused, node.Type)
+	case work.Fullness(node.InUse, node.Life.Total) < 0.5 && node.Instance.Replica == "":
+		return tag(mostlyUnused, node.Type)
+	}
+	return money.Tag{}
+}
+
+func tagOfIdle(state *aggregate.State, node *aggregate.Node) money.Tag {
+	reasons, policy := node.Verdict.Reasons, state.Policy()
+	switch {
+	case reasons.Has(events.KeepPinned) && !reasons.Has(events.KeepPlanned):
+		return tag(pinned, node.Name())
+	case !node.Alive:
+		return money.Tag{}
+	case reasons.Has(events.KeepMinWorkers) && node.Life.Total.Accelerators() > 0:
+		return tag(warmPool, node.Type)
+	case reasons.Has(events.KeepMinWorkers):
+		return money.Tag{}
+	case reasons.Has(events.KeepRequestedResources):
+		return tag(heldByRequest, "")
+	case reasons.Has(events.KeepPendingPlacementGroup) && len(node.Verdict.Shares) > 0:
+		return tag(keptForDemand, string(node.Verdict.Shares[0].Demand))
+	case reasons.Has(events.KeepDrainRefused):
+		return tag(nodeStuck, events.KeepDrainRefused.String())
+	case reasons.Has(events.KeepIdleTimeoutNotReached) && node.IdleResets >= suspiciousResets:
+		return tag(idleClockResets, "")
+	case reasons.Has(events.KeepIdleTimeoutNotReached) && policy.IdleTimeoutOf(policy.Type(node.Type)) > longIdle:
+		return tag(idleTooLong, node.Type)
+	case reasons.Has(events.KeepIdleTimeoutNotReached | events.KeepPlanned | events.KeepReplicaInUse):
+		return money.Tag{}
+	case reasons.Has(events.KeepPaused):
+		return tag(paused, "")
+	case reasons.Has(events.KeepReadOnly) && policy.ReadOnly:
+		return tag(wouldRemove, "")
+	case reasons.Has(events.KeepReadOnly | events.KeepStaleView):
+		return tag(cannotAct, "")
+	}
+	return money.Tag{}
+}
+
+// nodesToHold returns how many nodes with some totals it takes to hold an amount, or +Inf.
+func nodesToHold(used, total events.Resources) float64 {
+	nodes := 1.0
+	for _, part := range used {
+		if part.Name != events.ObjectStoreMemory && (part.Name != events.Memory || total.Get(part.Name) > 0) {
+			nodes = max(nodes, math.Ceil(part.Amount.Float()/total.Get(part.Name).Float()))
+		}
+	}
+	return nodes
+}
+
+// isDearStandIn reports whether the type that a node was launched in place of would hold its work for much less.
+func isDearStandIn(state *aggregate.State, node *aggregate.Node) bool {
+	if node.Instead == nil {
+		return false
+	}
+	own, other := state.Policy().Type(node.Type), state.Policy().Type(node.Instead.Type)
+	return own != nil && other != nil && muchCheaper(state, other, own, node)
+}
+
+// muchCheaper judges by prices or, without them, by size.
+func muchCheaper(state *aggregate.State, other, own *events.NodeType, node *aggregate.Node) bool {
+	room, _ := work.Capacity(state, other)
+	nodes := nodesToHold(node.InUse, room)
+	switch {
+	case math.IsInf(nodes, 1):
+		return false
+	case own.Priced() && other.Priced():
+		return 1.5*nodes*other.PricePerHour.Float() < own.PricePerHour.Float()
+	case room.Accelerators() != node.Life.Total.Accelerators():
+		return 2*nodes*room.Accelerators().Float() <= node.Life.Total.Accelerators().Float()
+	}
+	return 4*nodes*room.Get(events.CPU).Float() <= node.Life.Total.Get(events.CPU).Float() && room.Get(events.CPU) > 0
+}

@@ -1,0 +1,122 @@
+package findings
+
+import (
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/advice"
+	"github.com/tidelog/tidelog/projections/internal/money"
+	"github.com/tidelog/tidelog/projections/internal/words"
+	"github.com/tidelog/tidelog/projections/internal/work"
+)
+
+// restartCure is for work that runs on more than it needs. Ray cannot move it, and tidelog ends no work.
+func (r *reading) restartCure(node *aggregate.Node, gain string) string {
+	cure := fmt.Sprintf("when it suits, stop the work on %s, and start it again once the node has gone: %s",
+		node.Name(), gain)
+	if r.Policy().ReadOnly {
+		return cure
+	}
+	return cure + ". " + advice.Command("remove", node) + " lets it go as soon as it is idle"
+}
+
+func (r *reading) readStandIn(t money.Tag, nodes []*aggregate.Node) {
+	node, holders := nodes[0], holdersOn(nodes)
+	cheap := node.Instead.Type
+	gain := fmt.Sprintf("type %s is tried first again", cheap)
+	if r.Type(cheap).Setback.AfterGrant {
+		gain = fmt.Sprintf("it moves once nodes of type %s work again", cheap)
+	}
+	r.add(t, sign{
+		Summary: fmt.Sprintf("%s of type %s does the work of the much cheaper %s", some(nodes), t.Subject, cheap),
+		Cause:   fmt.Sprintf("%s, and has %s in use of %s", advice.PassedOver(node), node.InUse, Main(node.Life.Total)),
+		Cure:    r.restartCure(node, gain),
+		Lesson:  fmt.Sprintf("add a second node type of about the size of %s to fall back on", cheap),
+		Jobs:    r.jobsOf(holders), Advisory: true, Lasted: r.kept(nodes), Patience: 30 * time.Minute,
+	}, nodes...).cite(node.Created)
+}
+
+// Main leaves out the resources that every node has and little work asks for.
+func Main(total events.Resources) events.Resources {
+	return total.With(events.ObjectStoreMemory, 0).With(events.Memory, 0)
+}
+
+func (r *reading) readIdleAccelerators(t money.Tag, nodes []*aggregate.Node) {
+	holders := holdersOn(nodes)
+	r.add(t, sign{
+		Summary: fmt.Sprintf("no accelerator is in use on %s of type %s", some(nodes), t.Subject),
+		Cause:   words.Join(": ", "work that asks for none keeps it", r.describe(holders)),
+		Cure: r.restartCure(nodes[0], fmt.Sprintf(
+			`label_selector={"ray.io/node-group": %q} keeps it off this type`, "!"+t.Subject)),
+		Lesson: fmt.Sprintf(`keep plain work off this type with label_selector={"ray.io/node-group": %q}`, "!"+t.Subject),
+		Jobs:   r.jobsOf(holders), Advisory: true, Patience: 30 * time.Minute,
+	}, nodes...)
+}
+
+func (r *reading) readReserved(t money.Tag, nodes []*aggregate.Node) {
+	holders := holdersOn(nodes)
+	r.add(t, sign{
+		Code:    acceleratorsUnused,
+		Summary: fmt.Sprintf("accelerators on %s are reserved, and nothing runs on them", some(nodes)),
+		Cause:   r.describe(holders),
+		Cure:    "have the job call ray.util.remove_placement_group while it has nothing to run in the group",
+		Jobs:    r.jobsOf(holders), Advisory: true, Patience: time.Hour,
+	}, nodes...)
+}
+
+func (r *reading) readWarmPool(t money.Tag, nodes []*aggregate.Node) {
+	nodeType := r.Policy().Type(t.Subject)
+	if nodeType == nil {
+		return
+	}
+	s := sign{
+		Code:    acceleratorsUnused,
+		Summary: fmt.Sprintf("accelerators on %s of type %s are paid for, and idle", some(nodes), t.Subject),
+		Cause:   fmt.Sprintf("its min_workers is %d", nodeType.MinWorkers),
+		Lasted:  r.kept(nodes), Patience: 2 * time.Hour, Advisory: true,
+	}
+	enough := max(0, nodeType.MinWorkers-len(nodes))
+	s.Cure, s.Remedy = r.edit(advice.Settings{advice.OfType(t.Subject, "min_workers"): enough})
+	s.Cure = "unless they are meant to stand by, " + s.Cure
+	r.add(t, s, nodes...)
+}
+
+// readMostlyUnused has a sign only where fewer nodes, or a much cheaper type, would do.
+func (r *reading) readMostlyUnused(t money.Tag, nodes []*aggregate.Node) {
+	own := r.Policy().Type(t.Subject)
+	var used events.Resources
+	emptiest := nodes[0]
+	for _, node := range nodes {
+		used = used.Plus(node.InUse)
+		if work.Fullness(node.InUse, node.Life.Total) < work.Fullness(emptiest.InUse, emptiest.Life.Total) {
+			emptiest = node
+		}
+	}
+	if own == nil || len(nodes) <= own.MinWorkers {
+		return
+	}
+	var gain string
+	if enough := nodesToHold(used, emptiest.Life.Total); !math.IsInf(enough, 1) && int(enough) < len(nodes) {
+		gain = words.Count(int(enough), "node") + " would hold it all"
+	}
+	for i := range r.Policy().Types {
+		other := &r.Policy().Types[i]
+		if gain == "" && other.MaxWorkers > 0 && len(emptiest.InUse) > 0 && muchCheaper(r.State, other, own, emptiest) {
+			gain = "a node of type " + other.Name + " would hold it"
+		}
+	}
+	if gain == "" {
+		return
+	}
+	holders := holdersOn(nodes)
+	r.add(t, sign{
+		Summary: fmt.Sprintf("%s of type %s stayed mostly unused, with %s in use: %s", some(nodes), t.Subject, used, gain),
+		Cause:   words.Join(": ", "a little work keeps a whole node, and Ray does not move it", r.describe(holders)),
+		Cure:    r.restartCure(emptiest, gain),
+		Lesson:  "start long-lived actors before or after a burst, so that they share a node",
+		Jobs:    r.jobsOf(holders), Advisory: true, Patience: time.Hour,
+	}, nodes...)
+}

@@ -1,0 +1,231 @@
+package money
+
+import (
+	"iter"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/events"
+)
+
+// The reasons for node time that are no reason to keep a node.
+const (
+	Removing   = "removing"
+	Unobserved = "unobserved"
+)
+
+// A Ledger is how nodes and jobs spent a stretch of history. The ledgers of adjoining stretches add up exactly.
+type Ledger struct {
+	_      struct{} `cbor:",toarray"`
+	Nodes  map[events.NodeID]*Account
+	Prices Prices
+	Jobs   map[JobRef]*JobRecord
+	// Waited is the time that tasks and placement groups spent waiting, in milliseconds, all added up.
+	Waited float64
+}
+
+// NewLedger returns an empty ledger.
+func NewLedger() Ledger {
+	return Ledger{Nodes: map[events.NodeID]*Account{}, Jobs: map[JobRef]*JobRecord{}}
+}
+
+// An Account is one node's part of a ledger, with how the node stood at the end.
+type Account struct {
+	_                struct{} `cbor:",toarray"`
+	Name, Type       string
+	Began, Ended     aggregate.Moment
+	Launched, Worked bool
+	Worker           bool
+	Removal          events.RemovalReason
+	// Gone is when it was found to have ended by itself, and EndedMS when the provider says that it did.
+	Gone    aggregate.Moment
+	EndedMS int64
+
+	// Spells, Shares and the seen Stretches each add up to all of its observed time.
+	Spells    []Spell
+	Shares    map[Share]time.Duration
+	Stretches []Stretch
+}
+
+// A Tag marks time as part of a pattern. The ledger only keeps it.
+type Tag struct {
+	_             struct{} `cbor:",toarray"`
+	Code, Subject string
+}
+
+// A Standing is what the audit tells time apart by. Under is a commit at which its price was in force.
+type Standing struct {
+	_      struct{} `cbor:",toarray"`
+	Reason string
+	Tag    Tag
+	Under  events.Seq
+}
+
+// A Spell is all the time that a node spent in one standing, which lay between two commits.
+type Spell struct {
+	_           struct{} `cbor:",toarray"`
+	Standing    Standing
+	Length      time.Duration
+	First, Last events.Seq
+	// Times counts its parts.
+	Times int
+}
+
+// A Share is the part of a node's time that one user is charged for.
+type Share struct {
+	_     struct{} `cbor:",toarray"`
+	User  User
+	Under events.Seq
+}
+
+// A Stretch is unbroken time at one price.
+type Stretch struct {
+	_       struct{} `cbor:",toarray"`
+	StartMS int64
+	Length  time.Duration
+	Under   events.Seq
+	// Unseen says that no daemon watched. Fresh is then the clock of fresh views at its end.
+	Unseen bool
+	Fresh  time.Duration
+}
+
+func (a *Account) addSpell(s Spell) {
+	at := slices.IndexFunc(a.Spells, func(other Spell) bool { return other.Standing == s.Standing })
+	switch {
+	case s.Length <= 0:
+	case at < 0:
+		a.Spells = append(a.Spells, s)
+	default:
+		a.Spells[at].Length += s.Length
+		a.Spells[at].Times += s.Times
+		a.Spells[at].Last = s.Last
+	}
+}
+
+func (a *Account) addStretch(s Stretch) {
+	// drift allows for the wall clock running a little faster or slower than log time.
+	const drift = time.Second
+	if last := len(a.Stretches) - 1; last >= 0 && !s.Unseen {
+		before := &a.Stretches[last]
+		apart := time.Duration(s.StartMS-before.StartMS)*time.Millisecond - before.Length
+		if !before.Unseen && before.Under == s.Under && apart.Abs() <= drift {
+			before.Length += s.Length
+			return
+		}
+	}
+	if s.Length > 0 {
+		a.Stretches = append(a.Stretches, s)
+	}
+}
+
+// Append adds the ledger of the stretch that follows, which it takes over.
+func (l *Ledger) Append(next Ledger) {
+	l.Waited += next.Waited
+	l.Prices = l.Prices.Then(next.Prices)
+	for id, later := range next.Nodes {
+		if earlier := l.Nodes[id]; earlier != nil {
+			for _, spell := range later.Spells {
+				earlier.addSpell(spell)
+			}
+			for _, stretch := range later.Stretches {
+				earlier.addStretch(stretch)
+			}
+			for share, length := range later.Shares {
+				earlier.Shares[share] += length
+			}
+			later.Spells, later.Stretches, later.Shares = earlier.Spells, earlier.Stretches, earlier.Shares
+		}
+		l.Nodes[id] = later
+	}
+	for ref, later := range next.Jobs {
+		l.job(ref).append(later)
+	}
+}
+
+// StartAt drops the unobserved time before a wall time, as a range may begin in the middle of it.
+func (l *Ledger) StartAt(start time.Time) {
+	for _, account := range l.Nodes {
+		for i := range account.Stretches {
+			s := &account.Stretches[i]
+			if early := start.Sub(time.UnixMilli(s.StartMS)); s.Unseen && early > 0 {
+				s.StartMS, s.Length = start.UnixMilli(), max(0, s.Length-early)
+			}
+		}
+	}
+}
+
+// IDs returns those of the nodes, in order.
+func (l Ledger) IDs() []events.NodeID { return slices.Sorted(maps.Keys(l.Nodes)) }
+
+// Charges yields all of an account's time by spell. Unobserved time comes as spells of that reason.
+func (l Ledger) Charges(a *Account) iter.Seq2[Spell, Charge] {
+	return func(yield func(Spell, Charge) bool) {
+		for _, spell := range a.Spells {
+			if !yield(spell, l.Prices.Charge(a.Type, spell.Standing.Under, spell.Length)) {
+				return
+			}
+		}
+		for _, stretch := range a.Stretches {
+			if stretch.Unseen && !yield(Spell{Standing: Standing{Reason: Unobserved}}, l.charge(a, stretch)) {
+				return
+			}
+		}
+	}
+}
+
+// Total adds all of an account's time to a sum.
+func (l Ledger) Total(a *Account, sum *Sum) {
+	for _, charge := range l.Charges(a) {
+		sum.Add(charge)
+	}
+}
+
+// charge prices a stretch. A node that was still there after unseen time was billed all through it.
+func (l Ledger) charge(a *Account, s Stretch) Charge {
+	// firstLook is how long after the views are back a node's absence still dates from before.
+	const firstLook = 5 * time.Second
+	charge := l.Prices.Charge(a.Type, s.Under, s.Length)
+	switch {
+	case !s.Unseen:
+	case a.EndedMS != 0:
+		charge.Length = max(0, min(s.Length, time.UnixMilli(a.EndedMS).Sub(time.UnixMilli(s.StartMS))))
+	case !a.Gone.IsZero() && a.Gone.Fresh-s.Fresh <= firstLook:
+		charge.Uncertain = true
+	}
+	return charge
+}
+
+// ByDay adds an account's time to the local days on which it passed.
+func (l Ledger) ByDay(a *Account, days Sums[string]) {
+	for _, stretch := range a.Stretches {
+		charge, start := l.charge(a, stretch), time.UnixMilli(stretch.StartMS)
+		for end := start.Add(charge.Length); start.Before(end); start = start.Add(charge.Length) {
+			year, month, day := start.Date()
+			midnight := time.Date(year, month, day+1, 0, 0, 0, 0, time.Local)
+			if !midnight.After(start) {
+				// The clocks skip midnight, and the day begins an hour later.
+				midnight = midnight.Add(time.Hour)
+			}
+			charge.Length = min(end.Sub(start), midnight.Sub(start))
+			days.Add(start.Format(time.DateOnly), charge)
+		}
+	}
+}
+
+// ByUser yields all of an account's time by whom it is charged to.
+func (l Ledger) ByUser(a *Account) iter.Seq2[User, Charge] {
+	return func(yield func(User, Charge) bool) {
+		for share, length := range a.Shares {
+			if !yield(share.User, l.Prices.Charge(a.Type, share.Under, length)) {
+				return
+			}
+		}
+		for _, stretch := range a.Stretches {
+			if stretch.Unseen && !yield(User{Nobody: NotObserved}, l.charge(a, stretch)) {
+				return
+			}
+		}
+	}
+}
