@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections"
 )
 
 func readDoc(t *testing.T, name string) string {
@@ -52,6 +53,7 @@ func TestTheManualNamesEveryReasonAndKind(t *testing.T) {
 	for _, kind := range events.Kinds() {
 		names["docs/log-format.md"] = append(names["docs/log-format.md"], kind.Name)
 	}
+	names["docs/findings.md"] = projections.FindingCodes()
 	for page, wanted := range names {
 		text := readDoc(t, page)
 		for _, name := range wanted {
