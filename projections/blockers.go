@@ -65,9 +65,9 @@ func (v view) wayThroughLimit(waiting *aggregate.Waiting, blockers []work.Blocke
 		}
 		return "what an ended job left behind is in its way; " + cure
 	case slices.ContainsFunc(blockers, ends):
-		return "it runs when enough of that work has ended. To run beside it, " + raise
+		return "it runs when enough of that work has ended. Or else " + raise
 	case len(blockers) > 0:
-		return "none of that ends by itself. To run beside it, " + raise
+		return "none of that ends by itself; " + raise
 	}
 	return words.Join("; ", v.idlePlaces(waiting), raise)
 }

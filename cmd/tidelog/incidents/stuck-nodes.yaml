@@ -7,7 +7,7 @@ node_types:
   cpu_worker: {resources: {CPU: 8}, max_workers: 30, price_per_hour: 0.38, boot: 45s, setup: 40s}
 story:
   - {at: 0s, fault: {kind: setup_hangs, times: 13}}
-  - {at: 0s, submit: {name: Cache, kind: actor, resources: {CPU: 1}, job_ends: 12m}}
+  - {at: 0s, submit: {name: Cache, namespace: etl, kind: actor, resources: {CPU: 1}, job_ends: 12m}}
   - {at: 0s, submit: {name: embed, resources: {CPU: 1}, count: 480, runs: 150s}}
   - at: 6m
     expect:

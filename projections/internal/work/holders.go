@@ -127,7 +127,7 @@ func Name(holder events.Holder) string {
 		return noun
 	}
 	name := ""
-	if holder.Name != "" {
+	if holder.Name != "" && holder.Name != holder.Class {
 		name = `"` + holder.Name + `"`
 	}
 	switch holder.Kind {
