@@ -72,3 +72,63 @@ groups:
         annotations:
           summary: "Work has waited for 15 minutes: {{ $labels.reason }}"
           description: "`tidelog why --pending` explains it type by type."
+
+      - alert: TidelogWorkWaitsLong
+        expr: tidelog_oldest_wait_seconds > 30 * 60
+        labels: {severity: warning}
+        annotations:
+          summary: "Some work has made no progress in Ray's queue for {{ $value | humanizeDuration }}"
+          description: "`tidelog why --pending` says what it waits for, and who holds that."
+
+      - alert: TidelogFindingOpen
+        # The codes that are left out are advice on cost, for the dashboard.
+        expr: tidelog_open_findings{code!~"dear_stand_in|accelerators_unused|mostly_unused"} > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} open finding(s): {{ $labels.code }}"
+          description: "`tidelog why` gives the cause and the cure."
+
+      - alert: TidelogFindingsUnknown
+        expr: tidelog_findings_failing == 1 or tidelog_findings_age_seconds > 2 * 3600
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The search for findings fails or lags, so TidelogFindingOpen may miss some"
+          description: "The daemon's output has the error, and `tidelog why` runs the same search."
+
+  # These need price_per_hour. Set the amounts to your own budgets.
+  - name: tidelog-spend
+    rules:
+      - alert: TidelogSpendHigh
+        expr: sum without (NodeType) (tidelog_spend_per_hour) > 100
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: 'The cluster costs ${{ printf "%.2f" $value }} an hour'
+          description: "`tidelog audit --since 1h --by type` says on what."
+
+      - alert: TidelogTeamSpendHigh
+        expr: tidelog_team_spend_per_hour{team!="(idle)"} > 50
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: '{{ $labels.team }} spends ${{ printf "%.2f" $value }} an hour'
+          description: "`tidelog audit --since 1h --by job` names the jobs."
+
+      - alert: TidelogIdleSpendHigh
+        expr: tidelog_team_spend_per_hour{team="(idle)"} > 10
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: 'Idle nodes cost ${{ printf "%.2f" $value }} an hour'
+          description: "`tidelog status` says what keeps each of them."
+
+      - alert: TidelogSpendIncomplete
+        # A cluster with no prices at all has no spend to be wrong about.
+        expr: tidelog_unpriced_nodes > 0 and on (job, instance) tidelog_spend_per_hour
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "The spend leaves out {{ $value }} node(s) of type {{ $labels.NodeType }}"
+          description: "Set price_per_hour for the type under provider.tidelog.node_types; 0 is a price."

@@ -24,6 +24,7 @@ type Preview struct {
 	Provider string     `json:"provider"`
 	At       time.Time  `json:"at"`
 	Seq      events.Seq `json:"seq"`
+	Unknown
 	// Changes are the settings in which the edit differs from the config in force.
 	Changes []Change `json:"changes"`
 	commands.Plan
@@ -104,6 +105,7 @@ func (h *History) Preview(ctx context.Context, when When, edit Edit) (Preview, e
 func (v view) compare(before, after commands.Preview) Preview {
 	preview := Preview{
 		Cluster: v.Policy().Cluster, Provider: v.Policy().Provider, At: v.at, Seq: v.Now().Seq, Plan: after.Plan,
+		Unknown:      v.unknown(),
 		LaunchAnyway: map[string]int{}, Replacements: after.Replacements, replacedAnyway: before.Replacements,
 		Terminate: []Effect{}, TerminateLater: []Effect{}, Update: []Effect{}, Spared: []Effect{},
 	}

@@ -115,6 +115,7 @@ if [[ $purpose == test ]]; then
 		go_install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$golangci_version" || lacks golangci-lint
 	provide moto "python=3.11 moto=5.1.22 flask flask-cors" "moto[server]==5.1.22" moto_server || lacks "moto, the AWS emulator"
 	if [[ $(uname) == Linux ]]; then
+		provide prometheus "prometheus=2.34" "" prometheus || lacks "Prometheus"
 		provide kubernetes "kubernetes-server=1.34 etcd" "" kube-apiserver kube-scheduler etcd ||
 			lacks "kube-apiserver, kube-scheduler and etcd; micromamba or conda can install them"
 		if have kube-apiserver; then

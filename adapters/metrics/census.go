@@ -1,7 +1,9 @@
 package metrics
 
 import (
+	"cmp"
 	"slices"
+	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/events"
@@ -12,6 +14,7 @@ var countedResources = [...]string{events.CPU, events.GPU, "TPU", events.Memory}
 
 // A census is the cluster in counts. Its size follows the number of types and reasons, not of nodes.
 type census struct {
+	at                time.Time
 	cluster, provider string
 	types             map[string]*typeCount
 	byReason          map[events.KeepReasons]int
@@ -20,6 +23,10 @@ type census struct {
 
 	updating, recovering, workers int
 	waiting                       map[demandClass]int
+	// oldestWait is nil if no work waits.
+	oldestWait *time.Duration
+	// teams has the spend per hour of each.
+	teams map[string]float64
 }
 
 type typeCount struct {
@@ -27,6 +34,11 @@ type typeCount struct {
 	// startFailures is the type's current run of failed rounds.
 	startFailures int
 	resources     events.Resources
+
+	// spend is per hour, and means something only if the type is priced. unpriced counts the nodes that it leaves out.
+	spend    float64
+	priced   bool
+	unpriced int
 }
 
 type demandClass struct {
@@ -36,15 +48,15 @@ type demandClass struct {
 
 var failures = []events.RemovalReason{events.RemovedSetupFailed, events.RemovedStartTimeout, events.RemovedLostContact}
 
-func takeCensus(state *aggregate.State) *census {
+func takeCensus(state *aggregate.State, now time.Time, teams roster) *census {
 	policy := state.Policy()
 	c := &census{
-		cluster: policy.Cluster, provider: policy.Provider,
+		at: now, cluster: policy.Cluster, provider: policy.Provider,
 		types: map[string]*typeCount{}, byReason: map[events.KeepReasons]int{}, waiting: map[demandClass]int{},
 	}
 	for _, nodeType := range policy.Types {
 		known := state.Type(nodeType.Name)
-		count := &typeCount{resources: nodeType.Resources, startFailures: known.Setback.Failures}
+		count := &typeCount{resources: nodeType.Resources, startFailures: known.Setback.Failures, priced: nodeType.Priced()}
 		if len(count.resources) == 0 {
 			count.resources = known.Learnt
 		}
@@ -62,9 +74,19 @@ func takeCensus(state *aggregate.State) *census {
 		addResources(&c.pending, count.resources, count.pending)
 	}
 	for _, waiting := range state.Demands() {
-		c.waiting[demandClass{waiting.Demand.Kind, waiting.Verdict.Reason}] += waiting.Demand.Count
+		c.addDemand(waiting, state.Now())
 	}
+	c.addSpend(state, teams)
 	return c
+}
+
+func (c *census) addDemand(waiting *aggregate.Waiting, now aggregate.Moment) {
+	c.waiting[demandClass{waiting.Demand.Kind, waiting.Verdict.Reason}] += waiting.Demand.Count
+	// A request stands for as long as its caller likes, and a queue that moves is no older than its last move.
+	wait := now.Since(cmp.Or(waiting.Moved, waiting.Since))
+	if waiting.Demand.Kind != events.DemandRequest && (c.oldestWait == nil || wait > *c.oldestWait) {
+		c.oldestWait = &wait
+	}
 }
 
 // otherType stands for every type that the config lacks. Nodes name their own, so there can be any number.

@@ -30,7 +30,7 @@ func TestRaysDiscoveryLeadsToTheMetricsOfARealCluster(t *testing.T) {
 	const address = "127.0.0.1:44217"
 	config := filepath.Join(t.TempDir(), "cluster.yaml")
 	configure := func(limits string) {
-		text := "provider: {type: process}\nidle_timeout_minutes: 0\navailable_node_types:\n  worker: {resources: {CPU: 3}, " + limits + "}\n"
+		text := "provider: {type: process, tidelog: {node_types: {worker: {price_per_hour: 2}}}}\nidle_timeout_minutes: 0\navailable_node_types:\n  worker: {resources: {CPU: 3}, " + limits + "}\n"
 		if err := os.WriteFile(config, []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
@@ -59,6 +59,8 @@ func TestRaysDiscoveryLeadsToTheMetricsOfARealCluster(t *testing.T) {
 	await("/readyz", "ok")
 	configure("min_workers: 1")
 	await("/metrics", `tidelog_kept_nodes{reason="min_workers"} 1`)
+	await("/metrics", `tidelog_spend_per_hour{NodeType="worker"} 2`, `tidelog_team_spend_per_hour{team="(idle)"} 2`,
+		"tidelog_oldest_wait_seconds 0", openLine(0), "tidelog_findings_failing 0")
 	found := head.Run(t, discover)
 	session := regexp.MustCompile(`session (\S+)`).FindStringSubmatch(found)
 	if session == nil || !strings.Contains(found, `"`+address+`"`) {
@@ -70,7 +72,7 @@ func TestRaysDiscoveryLeadsToTheMetricsOfARealCluster(t *testing.T) {
 		`autoscaler_cluster_resources{`+label+`,resource="CPU"} 3`)
 
 	configure("min_wrokers: 0")
-	await("/metrics", "tidelog_config_valid 0", `tidelog_kept_nodes{reason="min_workers"} 1`)
+	await("/metrics", "tidelog_config_valid 0", `tidelog_open_findings{code="config_rejected"} 1`, `tidelog_kept_nodes{reason="min_workers"} 1`)
 	configure("min_workers: 0")
-	await("/metrics", "tidelog_config_valid 1", `tidelog_removed_nodes_total{reason="idle"} 1`, `autoscaler_active_nodes{NodeType="worker",`+label+`} 0`)
+	await("/metrics", "tidelog_config_valid 1", `tidelog_open_findings{code="config_rejected"} 0`, `tidelog_removed_nodes_total{reason="idle"} 1`, `autoscaler_active_nodes{NodeType="worker",`+label+`} 0`)
 }

@@ -1,6 +1,8 @@
 package metrics
 
 import (
+	"time"
+
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/tidelog/tidelog/aggregate"
@@ -70,6 +72,8 @@ func (m *Metrics) collectOwn(channel chan<- prometheus.Metric) {
 	info := out.named("tidelog_info", "Names the daemon and its cluster.", "cluster", "provider", "version")
 	info(1, c.cluster, c.provider, m.options.Version)
 	m.collectHealth(out, latest)
+	m.finder.collect(out)
+	c.collectSpend(out)
 
 	kept := out.named("tidelog_kept_nodes", "Nodes, by the first reason for which they are kept.", "reason")
 	for reason := events.KeepHead; reason.String() != ""; reason <<= 1 {
@@ -84,6 +88,11 @@ func (m *Metrics) collectOwn(channel chan<- prometheus.Metric) {
 	for class, count := range c.waiting {
 		waiting(float64(count), string(class.kind), string(class.reason))
 	}
+	var wait time.Duration
+	if c.oldestWait != nil {
+		wait = *c.oldestWait + m.options.Now().Sub(c.at)
+	}
+	out.named("tidelog_oldest_wait_seconds", "The longest that waiting work has made no progress.")(wait.Seconds())
 	failing := out.named("tidelog_type_start_failures",
 		"Rounds in a row in which a node type failed to start.", "NodeType")
 	for name, count := range c.types {

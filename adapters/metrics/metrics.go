@@ -5,6 +5,7 @@
 package metrics
 
 import (
+	"context"
 	"strings"
 	"sync"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/collectors"
 
 	"github.com/tidelog/tidelog/commands/dispatch"
+	"github.com/tidelog/tidelog/projections"
 )
 
 // Options describe the daemon to its metrics.
@@ -20,6 +22,10 @@ type Options struct {
 	Version string
 	// Hung, if set, returns an error while the loop or its disk hangs.
 	Hung func() error
+	// Findings, if set, searches the log for those that are open. It is called only for scrapes, one call at a time.
+	// FindingsFailed must then be set too, and is told the first error of each run of them.
+	Findings       func(context.Context) ([]projections.Finding, error)
+	FindingsFailed func(error)
 	// Now is the clock. Nil means time.Now.
 	Now func() time.Time
 }
@@ -29,10 +35,12 @@ type Metrics struct {
 	options  Options
 	counters *counters
 	own      *prometheus.Registry
+	finder   *finder
 
-	// census and its age belong to the goroutine that calls Observe.
+	// census, its age and the teams belong to the goroutine that calls Observe.
 	census    *census
 	countedAt time.Time
+	teams     roster
 
 	mutex  sync.Mutex
 	latest reading
@@ -64,7 +72,10 @@ func New(options Options) *Metrics {
 	if options.Now == nil {
 		options.Now = time.Now
 	}
-	m := &Metrics{options: options, counters: newCounters(), own: prometheus.NewRegistry()}
+	m := &Metrics{
+		options: options, counters: newCounters(), own: prometheus.NewRegistry(),
+		finder: &finder{options: options}, teams: roster{},
+	}
 	m.own.MustRegister(collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	m.own.MustRegister(append(m.counters.own, collector(m.collectOwn))...)
 	m.ray = m.rayRegistry("")
@@ -83,7 +94,7 @@ func (m *Metrics) Observe(step dispatch.Step) {
 	now, state := m.options.Now(), step.State
 	m.counters.count(step)
 	if now.Sub(m.countedAt) >= censusPause || len(state.Nodes())+len(state.Ended()) <= smallCluster {
-		m.census, m.countedAt = takeCensus(state), now
+		m.census, m.countedAt = takeCensus(state, now, m.teams), now
 	}
 	next := reading{at: now, session: state.Cluster().Session, census: m.census, health: healthOf(state)}
 
@@ -109,6 +120,7 @@ func (m *Metrics) Stalled(err error) {
 // The counters go on. Only the goroutine that calls Observe may call it.
 func (m *Metrics) LoopEnded() {
 	m.countedAt = time.Time{}
+	m.finder.forget()
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	m.latest = reading{session: m.latest.session}

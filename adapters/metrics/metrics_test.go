@@ -10,6 +10,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"regexp"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -17,6 +18,7 @@ import (
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/commands/dispatch"
 	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections"
 )
 
 // A daemon folds events into a real state and tells the metrics, on a clock of the test's.
@@ -168,11 +170,16 @@ func TestRecoveriesAreCountedApartFromUpdates(t *testing.T) {
 // troubled returns a daemon on which every metric has a value.
 func troubled(t testing.TB) *daemon {
 	d := running(t)
+	d.price(200)
 	demand := events.Demand{Kind: events.DemandTasks, Shape: events.Shape{Resources: workerResources}, Count: 96}
 	d.step(time.Second, &events.DemandChanged{Set: []events.Demand{demand}}, &events.Launch{ID: launchID, Type: "gpu", First: 2, Count: 1})
 	d.step(time.Second, &events.LaunchFailed{Launch: launchID, Problem: events.Problem{Class: events.ProblemQuota, Message: "hunter2"}},
 		&events.DemandVerdict{Demand: demand.Key(), Reason: events.WaitTypeUnavailable},
 		&events.ConfigRejected{Error: "hunter2"}, &events.Paused{Removals: true}, &events.DrainAnswered{Node: 9, Unanswered: true})
+	d.searchWith(func(context.Context) ([]projections.Finding, error) { return findingsOf(1), nil })
+	for d.finder.ask().counts == nil {
+		runtime.Gosched()
+	}
 	return d
 }
 
@@ -253,10 +260,16 @@ func TestADeposedLeaderStandsBy(t *testing.T) {
 
 func large(t testing.TB, workers int) *daemon {
 	d := running(t)
-	happened := []events.Event{&events.Launch{ID: launchID, Type: "gpu", First: 2, Count: workers}}
+	d.price(1)
+	happened := []events.Event{
+		&events.Launch{ID: launchID, Type: "gpu", First: 2, Count: workers},
+		&events.JobsChanged{Set: []events.Job{{ID: "01000000", Metadata: events.Labels{"team": "vision"}}}},
+	}
+	holders := []events.Holder{{Kind: events.HolderActor, Job: "01000000", Count: 1, Resources: workerResources}}
 	for i := range workers {
 		node := events.NodeID(2 + i)
-		happened = append(happened, granted(node, events.InstanceRunning), joined(node), &events.NodeVerdict{Node: node, Reasons: events.KeepBusy})
+		happened = append(happened, granted(node, events.InstanceRunning), joined(node), &events.NodeVerdict{Node: node, Reasons: events.KeepBusy},
+			&events.Heartbeat{Node: node, InUse: workerResources}, &events.HoldersChanged{Node: node, Holders: holders})
 	}
 	d.step(time.Second, happened...)
 	return d
@@ -275,19 +288,22 @@ func TestALargeClusterHasNoMoreSeriesAndIsCountedOnceASecond(t *testing.T) {
 	d.shows(`tidelog_kept_nodes{reason="busy"} 999`)
 }
 
-func TestTheDocsAndTheAlertsNameTheMetricsThatExist(t *testing.T) {
-	_, scrape := troubled(t).get("/metrics")
-	read := func(path string) string {
-		text, err := os.ReadFile(path)
-		if err != nil {
-			t.Fatal(err)
-		}
-		return string(text)
+func readFile(t *testing.T, path string) string {
+	t.Helper()
+	text, err := os.ReadFile(path)
+	if err != nil {
+		t.Fatal(err)
 	}
-	docs := read("../../docs/metrics.md")
+	return string(text)
+}
+
+func TestTheDocsTheAlertsAndTheDashboardNameTheMetricsThatExist(t *testing.T) {
+	_, scrape := troubled(t).get("/metrics")
+	docs := readFile(t, "../../docs/metrics.md")
+	examples := readFile(t, "../../examples/alerts.yml") + readFile(t, "../../examples/grafana.json")
 	names := regexp.MustCompile(`\b(tidelog|autoscaler)_[a-z_]+`)
-	for _, name := range names.FindAllString(docs+read("../../examples/alerts.yml"), -1) {
-		if !strings.Contains(scrape, "# TYPE "+name+" ") {
+	for _, name := range names.FindAllString(docs+examples, -1) {
+		if !strings.Contains(scrape, "# TYPE "+strings.TrimSuffix(name, "_bucket")+" ") {
 			t.Errorf("%s is named, and not served", name)
 		}
 	}

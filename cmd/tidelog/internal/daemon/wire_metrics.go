@@ -12,7 +12,9 @@ import (
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
 	"github.com/tidelog/tidelog/adapters/control"
+	"github.com/tidelog/tidelog/adapters/locate"
 	"github.com/tidelog/tidelog/adapters/metrics"
+	"github.com/tidelog/tidelog/projections"
 )
 
 // meters are the daemon's metrics, and the address to publish for them, or "".
@@ -24,7 +26,13 @@ type meters struct {
 // serveMetrics fails only for an address that was asked for. Ray's port may be held by Ray's own
 // autoscaler or by another cluster's daemon, and that is no reason not to scale.
 func serveMetrics(ctx context.Context, d *Daemon) (meters, error) {
-	m, logger := metrics.New(metrics.Options{Version: d.options.Version, Hung: d.hung}), d.options.Logger
+	logger := d.options.Logger
+	m := metrics.New(metrics.Options{
+		Version: d.options.Version, Hung: d.hung, Findings: d.openFindings,
+		FindingsFailed: func(err error) {
+			logger.Warn().Msg("the findings in the metrics are not up to date: " + d.cluster.Redact(err.Error()))
+		},
+	})
 	result := meters{Metrics: m}
 	address, err := metricsAddress(d.options, d.cluster.Settings().OneMachine, os.Getenv)
 	if address == "" {
@@ -53,6 +61,15 @@ func serveMetrics(ctx context.Context, d *Daemon) (meters, error) {
 		}
 	}()
 	return result, nil
+}
+
+func (d *Daemon) openFindings(ctx context.Context) ([]projections.Finding, error) {
+	source, err := controlled{d}.Source()
+	if err != nil {
+		return nil, err
+	}
+	history := projections.New(projections.Options{Source: source, Live: true, CacheDir: locate.CacheDir()})
+	return history.OpenFindings(ctx, projections.When{})
 }
 
 // checkMetricsAddress accepts one that is free, or held by the daemon that this one is to replace.
