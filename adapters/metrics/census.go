@@ -56,7 +56,9 @@ func takeCensus(state *aggregate.State, now time.Time, teams roster) *census {
 	}
 	for _, nodeType := range policy.Types {
 		known := state.Type(nodeType.Name)
-		count := &typeCount{resources: nodeType.Resources, startFailures: known.Setback.Failures, priced: nodeType.Priced()}
+		count := &typeCount{
+			resources: nodeType.Resources, startFailures: known.Setback.Failures, priced: nodeType.Priced(),
+		}
 		if len(count.resources) == 0 {
 			count.resources = known.Learnt
 		}

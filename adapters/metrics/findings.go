@@ -18,7 +18,8 @@ const (
 	longestSearch = 10 * time.Minute
 )
 
-// A finder looks for open findings beside the loop, when a scrape asks and its rest is over. Scrapes get its last answer.
+// A finder looks for open findings beside the loop, when a scrape asks and its rest is over.
+// Scrapes get its last answer.
 type finder struct {
 	options Options
 
