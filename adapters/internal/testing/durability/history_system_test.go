@@ -91,7 +91,7 @@ func secondDaemonOnS3(s *site) {
 		slices.Reverse(daemons)
 	}
 	s, second, first := sites[0], sites[1], daemons[0]
-	if said := daemons[1].Output(); !strings.Contains(said, fmt.Sprint("pid ", first.PID())) || strings.Contains(said, "ready") {
+	if said := daemons[1].Output(); !strings.Contains(said, fmt.Sprint("pid ", first.PID())) || strings.Contains(said, `"message":"ready"`) {
 		s.Fatalf("the other said: %s", said)
 	}
 	s.awaitHealth()
