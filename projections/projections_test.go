@@ -3,6 +3,7 @@ package projections_test
 import (
 	"bytes"
 	"encoding/csv"
+	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
@@ -164,7 +165,8 @@ func TestNamesFromRayStayText(t *testing.T) {
 	}
 	texts := []string{
 		must(history.Status(t.Context(), projections.When{})).String(), must(history.Why(t.Context(), "node-2", projections.When{})).String(),
-		must(history.Pending(t.Context(), projections.When{})).String(), audit.String(), table.String(), "",
+		must(history.Pending(t.Context(), projections.When{})).String(), audit.String(), table.String(),
+		must(history.Diagnose(t.Context(), projections.Range{})).String(), must(history.WhyJob(t.Context(), "01000000", projections.When{})).String(), "",
 	}
 	_ = history.Entries(t.Context(), projections.Filter{}, func(entry projections.Entry) error {
 		texts[len(texts)-1] += entry.String() + "\n"
@@ -214,7 +216,14 @@ func TestAnyLogCanBeExplained(t *testing.T) {
 		}
 		history := projections.New(projections.Options{Source: log})
 		must(history.Status(t.Context(), projections.When{}))
-		must(history.Audit(t.Context(), projections.Range{}))
+		for _, found := range must(history.AuditBy(t.Context(), projections.Range{}, "day")).Findings {
+			if found.Summary == "" || found.Cure == "" || len(found.Evidence) == 0 {
+				t.Errorf("seed %d: %+v", seed, found)
+			}
+		}
+		if _, err := history.WhyJob(t.Context(), "a", projections.When{}); err != nil && !errors.Is(err, projections.ErrNoSuchJob) {
+			t.Error(err)
+		}
 		if err := history.Entries(t.Context(), projections.Filter{}, func(projections.Entry) error { return nil }); err != nil {
 			t.Error(err)
 		}
