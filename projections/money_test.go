@@ -58,7 +58,8 @@ func TestUnobservedTimeCostsWhatIsKnownOfIt(t *testing.T) {
 		s := newScript()
 		s.step(&events.DaemonStarted{}, pricedPolicy(false), &events.InstanceSeen{Node: 1, Instance: instance}, &events.NodeVerdict{Node: 1, Reasons: events.KeepBusy})
 		s.pass(time.Hour)
-		s.step(&events.Gap{Length: 48 * time.Hour}, &events.DaemonStarted{})
+		s.away = 48 * time.Hour
+		s.step(&events.Gap{Length: s.away}, &events.DaemonStarted{})
 		s.step(&events.InstanceSeen{Node: 1, Instance: c.found})
 		audit := must(s.history().Audit(t.Context(), projections.Range{}))
 		for _, got := range []projections.Spend{audit.Total, must(s.history().Why(t.Context(), "i-1", projections.When{})).Spend} {

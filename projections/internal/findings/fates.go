@@ -97,12 +97,12 @@ func series(fates []fate, pause time.Duration) (all [][]fate) {
 	return all
 }
 
-// rounds counts nodes that were there at the same time as one.
+// rounds counts nodes that were there at the same time as one. A successor may come a little before the end.
 func rounds(fates []fate) (count int) {
-	var ended events.Seq
+	var first fate
 	for _, each := range fates {
-		if each.Began.Seq >= ended {
-			count, ended = count+1, each.Ended.Seq
+		if count == 0 || 2*each.Began.Since(first.Began) > first.Ended.Since(first.Began) {
+			count, first = count+1, each
 		}
 	}
 	return count

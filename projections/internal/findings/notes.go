@@ -47,8 +47,16 @@ func (r run) length() time.Duration { return r.Before + r.Last.Since(r.First) }
 func (r run) memorable() bool { return r.length() >= max(r.Sign.Patience, r.Sign.Memorable) }
 
 func (e *episode) add(next run) {
-	last := len(e.Runs) - 1
-	if last < 0 || next.First.Since(e.Runs[last].Last)-next.Before > blink {
+	last, allowed := len(e.Runs)-1, blink
+	if next.Sign.Code == workWaits {
+		// The state dates a wait exactly, and a queue that moves now and then is healthy.
+		allowed = 0
+	}
+	if last < 0 || next.First.Since(e.Runs[last].Last)-next.Before > allowed {
+		// The first run may continue one of the stretch before.
+		if last > 0 && !e.Runs[last].memorable() {
+			e.Runs = e.Runs[:last]
+		}
 		e.Runs = append(e.Runs, next)
 		return
 	}
