@@ -54,7 +54,9 @@ type likeness struct {
 }
 
 func (a alike) add(h events.Holder, count int) {
-	key := likeness{h.Kind, h.Name, h.Class, h.Job, h.Namespace, h.ID, h.App, h.Resources.String(), h.Detached, h.JobEnded}
+	key := likeness{
+		h.Kind, h.Name, h.Class, h.Job, h.Namespace, h.ID, h.App, h.Resources.String(), h.Detached, h.JobEnded,
+	}
 	h.Count = a[key].Count + count
 	a[key] = h
 }

@@ -134,7 +134,8 @@ func (r *row) demandKeys() []events.DemandKey {
 	keys := []events.DemandKey{events.Demand{Shape: r.shape}.Key()}
 	if r.Kind == events.HolderActor && r.shape.Resources.Get(events.CPU) == 0 {
 		// An actor that names no CPUs needs a free one to start, and then keeps none.
-		starting := events.Shape{Resources: r.shape.Resources.With(events.CPU, events.One), Selectors: r.shape.Selectors}
+		starting := r.shape
+		starting.Resources = starting.Resources.With(events.CPU, events.One)
 		keys = append(keys, events.Demand{Shape: starting}.Key())
 	}
 	return keys

@@ -39,12 +39,12 @@ func busyNode(gcs *fakegcs.Server) string {
 func TestTheShortlistKeepsWhatReservesMost(t *testing.T) {
 	gcs := fakegcs.Start(t)
 	id := busyNode(gcs)
-	tables := fakegcs.Tables{Jobs: []*raypb.Job{endedJob(1, ""), driverOn(2, "")}}
+	tables := fakegcs.Tables{Jobs: []*raypb.Job{endedJob(1, ""), driverOn(2, ""), endedJob(3, "")}}
 	for i := range 20 {
 		tables.Actors = append(tables.Actors, needing(actorOn(id, 1, fmt.Sprint("a", i)), "CPU", 2))
 	}
 	tables.Actors = append(tables.Actors,
-		needing(actorOn(id, 1, "z-gpu"), "GPU", 0.25), needing(actorOn(id, 1, "z-licence"), "licence", 1), actorOn(id, 2, "z-alive"))
+		needing(actorOn(id, 1, "z-gpu"), "GPU", 0.25), needing(actorOn(id, 3, "z-licence"), "licence", 1), actorOn(id, 2, "z-alive"))
 	gcs.SetTables(tables)
 	r := newRig(t, gcs.Address, Options{})
 	names := func() (names []string) {

@@ -43,6 +43,8 @@ func TestMistakesInTheWorldAreRefused(t *testing.T) {
 		{withType(`"shows": {"CPU": 2}`), `shows: unknown key "CPU"`},
 		{withType(`"shows": {"resources": {"CPU": 0}}`), "give it resources"},
 		{withEntry(`"submit": {"resources": {"GPU": 1.5}}`), "a fraction of one GPU"},
+		{withEntry(`"submit": {"name": "a", "namespace": "ns"}`), "only an actor or a placement_group"},
+		{withEntry(`"submit": {"runs": "1s", "owns": {"kind": "actor", "job": "j"}}`), "belongs to its owner's job"},
 		{withEntry(`"submit": {"hide_selector": true}`), "no label_selector to hide"},
 		{withEntry(`"submit": {"owns": {"kind": "actor"}}`), "only a task with runs"},
 		{withEntry(`"submit": {"runs": "1s", "owns": {}}`), "write actor or objects"},
