@@ -82,7 +82,8 @@ func usageOf(ledger money.Ledger) (Spend, []Usage) {
 		}
 	}
 	slices.SortFunc(rows, func(a, b Usage) int {
-		return cmp.Or(money.Dearest(a.Spend, b.Spend), strings.Compare(a.Reason, b.Reason), strings.Compare(a.Type, b.Type))
+		return cmp.Or(money.Dearest(a.Spend, b.Spend),
+			strings.Compare(a.Reason, b.Reason), strings.Compare(a.Type, b.Type))
 	})
 	return total.Spend(), rows
 }

@@ -41,7 +41,7 @@ func (a Audit) rows() (headings []string, rows []auditRow) {
 
 func (a Audit) String() string {
 	var page words.Page
-	a.Unknown.write(&page)
+	a.writeUnknown(&page)
 	page.Line("%s from %s to %s", money.Words(a.Total), words.Clock(a.Since), words.Clock(a.Until))
 	if a.Trimmed {
 		page.Line("History before that was trimmed or not exported, and is not counted.")

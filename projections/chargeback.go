@@ -139,7 +139,8 @@ func RatesOf(state *aggregate.State, key string) Rates {
 		rates.ByType[node.Type] += charge.Price.Float()
 		for _, stake := range money.Stakes(state, node) {
 			job := state.Job(stake.User.Job.ID)
-			rates.ByGroup[groupOf(stake.User, key, work.JobName(job), job.Metadata)] += stake.Part * charge.Price.Float()
+			group := groupOf(stake.User, key, work.JobName(job), job.Metadata)
+			rates.ByGroup[group] += stake.Part * charge.Price.Float()
 		}
 	}
 	return rates

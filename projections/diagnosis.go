@@ -78,7 +78,7 @@ func (d Diagnosis) String() string {
 	var page words.Page
 	open := len(slices.DeleteFunc(slices.Clone(d.Findings), func(f Finding) bool { return !f.Open }))
 	period := fmt.Sprintf("from %s to %s", words.Clock(d.Since), words.Clock(d.Until))
-	d.Unknown.write(&page)
+	d.writeUnknown(&page)
 	if len(d.Findings) == 0 {
 		page.Line("No findings %s.", period)
 	} else {
@@ -90,8 +90,7 @@ func (d Diagnosis) String() string {
 		page.Line("tidelog only watched. Had it been in charge:")
 		page.Field("sooner", fmt.Sprintf("it would have removed %s earlier, saving %s",
 			words.Count(o.RemovedSooner.Count, "node"), money.Words(o.RemovedSooner.Spend)))
-		page.Field("", fmt.Sprintf("it would have had nodes on the way for %.2f hours in which work waited and none joined",
-			o.LaunchAdvisedHours))
+		page.Field("", fmt.Sprintf("it would have had nodes on the way for %.2f hours", o.LaunchAdvisedHours))
 		page.Field("unused", fmt.Sprintf("%s came and went without work, for a further %s",
 			words.Count(o.NeverUsed.Count, "node"), money.Words(o.NeverUsed.Spend)))
 		page.Field("kept", fmt.Sprintf("it had a use for %s that went as idle", words.Count(o.Kept, "node")))

@@ -169,7 +169,8 @@ func (h *History) explainWaits(ctx context.Context, waits []money.Wait) ([]JobWa
 	for i, wait := range waits {
 		all[i] = JobWait{
 			Demand: wait.Demand, Reason: wait.Reason, From: wait.From.Wall(), To: wait.To.Wall(),
-			WaitedS: wait.Length.Seconds(), Evidence: []events.Seq{wait.From.Seq, wait.To.Seq}, label: string(wait.Demand),
+			WaitedS: wait.Length.Seconds(), Evidence: []events.Seq{wait.From.Seq, wait.To.Seq},
+			label: string(wait.Demand),
 		}
 		if i >= explained {
 			continue
@@ -193,7 +194,7 @@ func (h *History) explainWaits(ctx context.Context, waits []money.Wait) ([]JobWa
 func (j Job) String() string {
 	const mostWaits, mostNames = 8, 5
 	var page words.Page
-	j.Unknown.write(&page)
+	j.writeUnknown(&page)
 	who := work.DescribeJob(events.Job{ID: j.Job, Submission: j.Submission, Metadata: j.Metadata})
 	ran := "was first seen at " + words.Clock(j.Started)
 	if j.Running {
@@ -209,8 +210,8 @@ func (j Job) String() string {
 		if wait.WaitedS < 1 && j.Waits[0].WaitedS >= 1 {
 			break
 		}
-		page.Field("waited", fmt.Sprintf("%s from %s as %s: %s",
-			words.Span(time.Duration(wait.WaitedS*float64(time.Second))), words.Clock(wait.From), wait.Reason, wait.label))
+		length := words.Span(time.Duration(wait.WaitedS * float64(time.Second)))
+		page.Field("waited", fmt.Sprintf("%s from %s as %s: %s", length, words.Clock(wait.From), wait.Reason, wait.label))
 		writeBlockers(&page, wait.BlockedBy)
 		if len(wait.BlockedBy) == 0 && wait.Reason != events.WaitNodesOnTheWay && wait.Reason != events.WaitSettling {
 			page.Field("advice", wait.Next)
@@ -224,7 +225,7 @@ func (j Job) String() string {
 	page.Field("cost", money.Words(j.Spend))
 	page.Field("left", j.LeftBehind...)
 	for _, started := range j.Namesakes {
-		page.Field("note", "another job had this name at "+words.Clock(started)+"; --at a time before this one asks about it")
+		page.Field("note", "another job had this name at "+words.Clock(started)+"; an earlier --at finds it")
 	}
 	writeFindings(&page, j.Findings)
 	return page.String()

@@ -216,7 +216,7 @@ const lowerBoundNote = "Ray reports at most 100 shapes from each node, so more m
 
 func (p Pending) String() string {
 	var page words.Page
-	p.Unknown.write(&page)
+	p.writeUnknown(&page)
 	if len(p.Demands) == 0 && p.NotKnown != "" {
 		page.Line("No work waited then.")
 	} else if len(p.Demands) == 0 {

@@ -62,7 +62,8 @@ func (v view) reviewLaunches(status *Status) {
 			status.note("tidelog would launch %s of type %s now", words.Count(known.Advice, "node"), known.Name)
 		}
 		for _, setback := range []aggregate.Setback{known.Setback, known.HostSetback} {
-			if setback.Failures == 0 || v.Policy().Type(known.Name) == nil || findings.Alarming(v.State, known.Name, setback) {
+			current := setback.Failures > 0 && v.Policy().Type(known.Name) != nil
+			if !current || findings.Alarming(v.State, known.Name, setback) {
 				continue
 			}
 			status.note("node type %s has failed %s, last %s ago: %s",

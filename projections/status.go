@@ -83,7 +83,7 @@ func (v view) status(open []Finding) Status {
 func (s Status) String() string {
 	const mostProblems = 20
 	var page words.Page
-	s.Unknown.write(&page)
+	s.writeUnknown(&page)
 	page.Line("%s (%s) at %s, @%d: %s", s.Cluster, s.Provider, words.Clock(s.At), s.Seq, s.tally())
 	page.Field("PROBLEM", s.Problems[:min(len(s.Problems), mostProblems)]...)
 	if more := len(s.Problems) - mostProblems; more > 0 {

@@ -44,7 +44,7 @@ func (v view) unknown() Unknown {
 	return Unknown{NotKnownSince: since, NotKnown: text}
 }
 
-func (u Unknown) write(page *words.Page) {
+func (u Unknown) writeUnknown(page *words.Page) {
 	if u.NotKnown != "" {
 		page.Line("%s. What follows is the last that was seen.", u.NotKnown)
 	}

@@ -271,7 +271,7 @@ func lastLines(output []byte) []string {
 
 func (n Node) String() string {
 	var page words.Page
-	n.Unknown.write(&page)
+	n.writeUnknown(&page)
 	page.Line("%s", n.Summary)
 	page.Field("held by", n.HeldBy...)
 	page.Field("in use", n.Use)

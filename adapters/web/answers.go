@@ -23,8 +23,8 @@ type why struct {
 
 func whyOf(node projections.Node, at int64) why {
 	return why{
-		At: at, NotKnown: node.NotKnown, Summary: node.Summary, Use: node.Use, HeldBy: node.HeldBy, Details: node.Details,
-		Also: node.Also, Next: node.Next, Trail: node.Trail,
+		At: at, NotKnown: node.NotKnown, Summary: node.Summary, Use: node.Use, HeldBy: node.HeldBy,
+		Details: node.Details, Also: node.Also, Next: node.Next, Trail: node.Trail,
 	}
 }
 

@@ -25,7 +25,7 @@ or day. Each hour has the price_per_hour that was in force under provider.tidelo
 	source := addSourceFlags(command)
 	addRangeFlags(command, &period)
 	asCSV := command.Flags().Bool("csv", false, "print CSV, whose rows add up to the total")
-	by := command.Flags().String("by", "", "group by job, app, type, day or a `key` of the jobs' metadata, such as team")
+	by := command.Flags().String("by", "", "group by job, app, type, day or a `key` of the jobs' metadata")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		if *asCSV && wantsJSON(command) {
 			return usageError{errors.New("give either --csv or --json")}

@@ -21,7 +21,7 @@ func newWhyCommand() *cobra.Command {
 		Long: `Alone, list what is or went wrong: open findings first, each with its cause, cure and cost.
 
 With NODE, say why it is kept, or why it was launched and removed. NODE is an instance id, an IP or a
-Ray node id, or the start of one. It may be long gone.
+Ray node id, or the start of one; or node:IP, IP:port, ip-10-0-0-16 or pod/NAME. It may be long gone.
 
 With JOB, a submission id or Ray's job id, say when it waited and why, where it ran, what it cost and
 what it left behind.`,
@@ -36,7 +36,7 @@ what it left behind.`,
 	source, at := addSourceFlags(command), addAtFlag(command)
 	addRangeFlags(command, &period)
 	command.MarkFlagsMutuallyExclusive("at", "until")
-	pending := command.Flags().Bool("pending", false, "say why each waiting demand has no node, and who has what it needs")
+	pending := command.Flags().Bool("pending", false, "say why each demand waits, and who has what it needs")
 	isJob := command.Flags().Bool("job", false, "take the name for a job's, even if a node's name begins with it")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		switch named := len(args) == 1; {
@@ -70,7 +70,9 @@ what it left behind.`,
 	return command
 }
 
-func whyNamed(ctx context.Context, history *projections.History, name string, at projections.When) (fmt.Stringer, error) {
+func whyNamed(
+	ctx context.Context, history *projections.History, name string, at projections.When,
+) (fmt.Stringer, error) {
 	node, nodeErr := history.Why(ctx, name, at)
 	if nodeErr == nil {
 		return node, nil
