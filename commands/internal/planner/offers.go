@@ -68,11 +68,29 @@ func (p *planner) addOffer(offer packing.Offer, source Cohort) {
 	offer.Displaces = offer.Displaces && !source.Later
 	for w := range p.problem.Works {
 		bar := p.Types[offer.Type].BarFor(p.Fleet, p.Queue.Works[w].Of.Waiting)
-		if bar.Misfit != nil || (bar.Until > 0 && !source.Later) {
+		betterOff := p.Types[offer.Type].Failing() && p.hasHealthyType(w)
+		if bar.Misfit != nil || (bar.Until > 0 && !source.Later) || betterOff {
 			p.bar(w, len(p.problem.Offers))
 		}
 	}
 	p.problem.Offers, p.sources = append(p.problem.Offers, offer), append(p.sources, source)
+}
+
+// hasHealthyType reports whether a task can have a node of a healthy type now. It must then not ride along on a
+// failing type's node that other work needs, although that would cost nothing.
+func (p *planner) hasHealthyType(w int) bool {
+	work := &p.Queue.Works[w]
+	for i := 0; i < len(p.Types) && work.Of.Demand.Kind == events.DemandTasks; i++ {
+		t := &p.Types[i]
+		// The last place in the cluster may go to the failing type.
+		room := p.Room.Soon.ByType[i] >= t.Size() && p.Room.Soon.Slots > t.Size()
+		wasteful := Spared(p.Fleet, t) && work.Resources.Accelerators() == 0
+		sound := t.Access == health.Open && !t.Behind && !t.Doubtful
+		if sound && !wasteful && room && t.Fits(work.Need) && t.BarFor(p.Fleet, work.Of.Waiting).Until == 0 {
+			return true
+		}
+	}
+	return false
 }
 
 func (p *planner) bar(work, offer int) {
