@@ -223,3 +223,13 @@ func TestAMomentThatWasNotSeenIsNotKnown(t *testing.T) {
 		}
 	}
 }
+
+func TestTheTaskThatAwaitsAGroupIsNoDemandOfItsOwn(t *testing.T) {
+	s := newScript()
+	ready := events.Demand{Kind: events.DemandTasks, Count: 1, Shape: events.Shape{Resources: events.Resources{}.With("bundle_group_0a", 10)}}
+	s.step(&events.DaemonStarted{}, &events.DemandChanged{Set: []events.Demand{ready, {Kind: events.DemandGroup, Count: 1, Group: "0a"}}},
+		&events.DemandVerdict{Demand: ready.Key(), Reason: events.WaitInsidePlacementGroup})
+	if pending := must(s.history().Pending(t.Context(), projections.When{})); len(pending.Demands) != 1 || pending.Demands[0].Kind != events.DemandGroup {
+		t.Errorf("got:\n%s", pending)
+	}
+}

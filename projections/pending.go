@@ -78,6 +78,9 @@ func (v view) pending() Pending {
 	// Each look into a demand goes through all nodes, so a great many demands do not all get one.
 	const budget = 1_000_000
 	for i, waiting := range v.Demands() {
+		if work.AwaitsGroup(waiting.Demand) {
+			continue
+		}
 		pending.Demands = append(pending.Demands, v.explainDemand(waiting, i*len(v.Nodes()) < budget))
 		if waiting.Demand.Kind == events.DemandTasks {
 			shapes++

@@ -222,3 +222,9 @@ func Whole(demand events.Demand) events.Resources {
 	}
 	return all
 }
+
+// AwaitsGroup reports whether a demand is only the task behind pg.ready(), which a log of format 1 has.
+func AwaitsGroup(demand events.Demand) bool {
+	other := func(need events.Resource) bool { return !strings.HasPrefix(need.Name, "bundle_group_") }
+	return len(demand.Shape.Resources) > 0 && !slices.ContainsFunc(demand.Shape.Resources, other)
+}
