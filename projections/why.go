@@ -109,6 +109,9 @@ func Explain(state *aggregate.State, node *aggregate.Node) Node {
 	return viewOf(state).explain(node)
 }
 
+// OnlyLeftovers reports whether all that holds a node was left behind by ended jobs. Serve's actors never are.
+func OnlyLeftovers(node *aggregate.Node) bool { return work.OnlyLeftovers(node.Holders) }
+
 // Reason returns the one code that says why a node is there, or why it goes.
 func Reason(node *aggregate.Node) string {
 	if node.Phase == aggregate.Terminated || (node.Phase.Leaving() && node.Verdict.Reasons == 0) {

@@ -20,7 +20,6 @@ type look struct {
 func lookOf(node *aggregate.Node) look {
 	const trouble = events.KeepTerminationFailing | events.KeepRecovering | events.KeepStaleView |
 		events.KeepDrainRefused | events.KeepLivenessOff
-	ofLiveJob := func(h events.Holder) bool { return !h.JobEnded }
 	tone := "held"
 	switch first := node.Verdict.Reasons.First(); {
 	case first.Has(trouble):
@@ -31,7 +30,7 @@ func lookOf(node *aggregate.Node) look {
 		tone = "fixed"
 	case first.Has(events.KeepStarting|events.KeepUpdating) || node.Phase.Starting():
 		tone = "starting"
-	case first == events.KeepBusy && len(node.Holders) > 0 && !slices.ContainsFunc(node.Holders, ofLiveJob):
+	case first == events.KeepBusy && projections.OnlyLeftovers(node):
 		tone = "leftover"
 	case first.Has(events.KeepWork):
 		tone = "busy"
