@@ -115,6 +115,7 @@ func writeFindings(page *words.Page, all []Finding) {
 		page.Field("when", when)
 		page.Field("nodes", words.Some(f.Nodes, mostNames))
 		page.Field("jobs", words.Some(f.Jobs, mostNames))
+		page.Field("apps", words.Some(f.Apps, mostNames))
 		var evidence []string
 		for _, seq := range f.Evidence {
 			evidence = append(evidence, fmt.Sprintf("@%d", seq))

@@ -73,10 +73,7 @@ func (w *world) longestClearing() time.Duration {
 
 // patience is how long the daemon may take to get a node of a healthy type that is wanted.
 func (w *world) patience() time.Duration {
-	var stuck time.Duration
-	for _, t := range w.policy.Types {
-		stuck = max(stuck, w.startTimeout(t.Name))
-	}
+	stuck := w.longestStartTimeout()
 	// A passing fault may have left a node that never joins, and its type then backs off.
 	backoff := max(w.policy.BackoffMax, shortestDistrust, w.scenario.length()+stuck)
 	total := margin + w.longestClearing() + stuck + backoff + w.longestStart()

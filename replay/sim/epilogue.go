@@ -19,6 +19,9 @@ const (
 	whenJudged
 	// afterHours also watches the steady world for hours.
 	afterHours
+	// whenCured has an operator apply the cure of each finding, and whenWithdrawn has all causes end by themselves.
+	whenCured
+	whenWithdrawn
 )
 
 const (
@@ -93,7 +96,7 @@ func (w *world) stir() { w.stirred = w.clock.now }
 
 // dawdle makes a read take longer while nothing happens in an epilogue.
 func (w *world) dawdle(ctx context.Context, length time.Duration) error {
-	if w.epilogue == nil || w.clock.now-w.stirred < quietAfter {
+	if (w.epilogue == nil && w.care == nil) || w.clock.now-w.stirred < quietAfter {
 		return nil
 	}
 	return w.clock.sleep(ctx, length)

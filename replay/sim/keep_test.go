@@ -3,7 +3,6 @@ package sim_test
 import (
 	"bytes"
 	"flag"
-	"fmt"
 	"os"
 	"path/filepath"
 	"testing"
@@ -15,9 +14,9 @@ import (
 var failures = flag.String("failures", filepath.Join("..", "..", "soak-failures"), "the folder for the logs of failed seeds")
 
 // keep writes a failed run's log where every query can read it.
-func keep(t *testing.T, seed uint64, log *sim.Log) string {
+func keep(t *testing.T, name string, log *sim.Log) string {
 	t.Helper()
-	path, _ := filepath.Abs(filepath.Join(*failures, fmt.Sprintf("seed-%d.tlog", seed)))
+	path, _ := filepath.Abs(filepath.Join(*failures, name+".tlog"))
 	var file bytes.Buffer
 	if err := archive.Write(t.Context(), &file, archive.WriteOptions{Source: log}); err != nil {
 		t.Error(err)

@@ -103,6 +103,7 @@ func (w *world) graceOver(m *machine, d *decision) bool {
 // checkWorkMayEnd is called just before a call ends the raylet of its machine.
 func (w *world) checkWorkMayEnd(c call) {
 	m := c.machine
+	w.checkCureIsSafe(m)
 	if !m.alive() || !m.life.hasWork() || (m.Replica != "" && m.life.onlyReserved() && !m.life.owns()) {
 		return
 	}

@@ -13,18 +13,20 @@ import (
 // A Promise is something that the daemon must keep to. Its text begins each failure that breaks it.
 type Promise string
 
-// The promises. The first and the last hold in every run, and the others in random ones.
+// The promises. workIsSafe and callsAreFresh hold in every run, and the others in random ones.
 const (
 	workIsSafe       Promise = "unsafe action"
 	workRuns         Promise = "starved work"
 	clusterRests     Promise = "no fixed point"
 	replicasAreWhole Promise = "partial replica"
 	callsAreFresh    Promise = "old decision"
+	troubleIsFound   Promise = "wrong findings"
+	curesWork        Promise = "failed cure"
 )
 
 // Promises returns all promises, in order.
 func Promises() []Promise {
-	return []Promise{workIsSafe, workRuns, clusterRests, replicasAreWhole, callsAreFresh}
+	return []Promise{workIsSafe, workRuns, clusterRests, replicasAreWhole, callsAreFresh, troubleIsFound, curesWork}
 }
 
 // watch is what the world remembers in order to hold the daemon to its promises, in every run.

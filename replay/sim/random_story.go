@@ -134,6 +134,9 @@ func (g generator) work() *work {
 	return w
 }
 
+// inGroup is a resource of a placement group that does not exist.
+var inGroup = "CPU_group_" + strings.Repeat("ab", 18)
+
 // makeOdd turns work into some that Ray shows wrongly, or that no launch can help.
 func (g generator) makeOdd(w *work) {
 	switch g.IntN(3) {
@@ -143,7 +146,6 @@ func (g generator) makeOdd(w *work) {
 		address := fmt.Sprintf("node:10.0.0.%d", 3+g.IntN(3))
 		w.Name, w.Resources = "pinned", amounts(2, 0).With(address, events.One/1000)
 	default:
-		inGroup := "CPU_group_" + strings.Repeat("ab", 18)
 		w.Name, w.Resources = "inside", events.Resources{}.With(inGroup, events.One)
 	}
 }

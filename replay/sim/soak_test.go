@@ -12,6 +12,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/tidelog/tidelog/projections"
 	"github.com/tidelog/tidelog/replay"
 	"github.com/tidelog/tidelog/replay/sim"
 )
@@ -19,6 +20,7 @@ import (
 var (
 	firstSeed = flag.Uint64("first-seed", 1, "the first seed to simulate")
 	seeds     = flag.Uint64("seeds", 100, "how many seeds to simulate")
+	neglected = flag.Uint64("neglected-seeds", 40, "how many seeds of neglected clusters to simulate")
 	keepGoing = flag.Bool("keep-going", false, "go on after a seed fails, and print a tally for each promise")
 	showSeed  = flag.Int64("show-seed", -1, "print this seed's cluster, story, calls and failures, and run no other")
 )
@@ -28,7 +30,12 @@ const seedsForEveryCode = 5000
 
 func play(t *testing.T, seed uint64) sim.Result {
 	t.Helper()
-	result, err := sim.Run(context.Background(), sim.Random(seed), sim.Options{})
+	return playScenario(t, sim.Random(seed))
+}
+
+func playScenario(t *testing.T, scenario *sim.Scenario) sim.Result {
+	t.Helper()
+	result, err := sim.Run(context.Background(), scenario, sim.Options{Findings: openFindings})
 	if err == nil {
 		_, err = replay.Verify(context.Background(), result.Log)
 	}
@@ -38,43 +45,79 @@ func play(t *testing.T, seed uint64) sim.Result {
 	return result
 }
 
-func TestRandomRunsKeepEveryPromise(t *testing.T) {
-	if *showSeed >= 0 {
-		show(t, uint64(*showSeed))
-		return
-	}
-	// Runs make much garbage and keep little, so collecting less often saves a fifth of the time.
-	defer debug.SetGCPercent(debug.SetGCPercent(800))
-	all := tally{failed: map[sim.Promise][]uint64{}, codes: map[string]bool{}}
-	lanes := uint64(runtime.GOMAXPROCS(0))
-	var running sync.WaitGroup
-	for lane := range lanes {
-		running.Go(func() {
-			for seed := *firstSeed + lane; seed < *firstSeed+*seeds && (*keepGoing || !t.Failed()); seed += lanes {
-				result := play(t, seed)
-				if isFirst := all.add(seed, result); isFirst {
-					t.Errorf("seed %d, log in %s:\n%s", seed, keep(t, seed, result.Log), strings.Join(result.Failures, "\n"))
-				} else if len(result.Failures) > 0 {
-					t.Errorf("seed %d:\n%s", seed, strings.Join(result.Failures, "\n"))
-				}
-			}
+func openFindings(log *sim.Log) (open []sim.Finding, err error) {
+	found, err := projections.New(projections.Options{Source: log}).OpenFindings(context.Background(), projections.When{})
+	for _, f := range found {
+		open = append(open, sim.Finding{
+			Code: f.Code, Summary: f.Summary, Cause: f.Cause, Cure: f.Cure, Advisory: f.Advisory,
+			Nodes: f.Nodes, Jobs: f.Jobs, Apps: f.Apps, Settings: f.Remedy.Settings, Commands: f.Remedy.Commands,
 		})
 	}
-	running.Wait()
+	return open, err
+}
+
+func TestRandomRunsKeepEveryPromise(t *testing.T) {
+	all := soak(t, sim.Random, *seeds)
 	missing := slices.DeleteFunc(sim.ReasonCodes(), func(code string) bool { return all.codes[code] })
 	if *keepGoing {
-		fmt.Printf("%sreason codes that never occurred: %s\n", all.String(), missing)
+		fmt.Printf("%sreason codes that never occurred: %s\n", all, missing)
 	}
 	if all.runs >= seedsForEveryCode && len(missing) > 0 {
 		t.Errorf("these reason codes never occurred in %d seeds: %s", all.runs, missing)
 	}
 }
 
-func show(t *testing.T, seed uint64) {
-	result := play(t, seed)
-	fmt.Printf("%s\n%s\n", sim.Random(seed).Describe(), strings.Join(result.Trace, "\n"))
+func TestNeglectIsFoundAndCured(t *testing.T) {
+	const seedsForEveryCure = 1000
+	all := soak(t, sim.Neglected, *neglected)
+	if *keepGoing {
+		fmt.Printf("%scures applied: %v\n", all, all.cures)
+	}
+	for _, code := range []string{
+		"cannot_act", "config_rejected", "held_by_ended_job", "held_by_request_resources", "held_by_objects", "type_fails",
+		"type_preempted", "slow_boot", "work_cannot_run", "work_waits", "paused", "pinned", "over_limit", "node_stuck",
+		"idle_too_long",
+	} {
+		if all.runs >= seedsForEveryCure && all.cures[code] == 0 {
+			t.Errorf("no cure of %s was applied in %d seeds", code, all.runs)
+		}
+	}
+}
+
+// soak plays a number of seeds of one family, or only the one that is to be shown.
+func soak(t *testing.T, family func(uint64) *sim.Scenario, count uint64) *tally {
+	all := &tally{failed: map[sim.Promise][]uint64{}, codes: map[string]bool{}, cures: map[string]int{}}
+	if *showSeed >= 0 {
+		show(t, family(uint64(*showSeed)))
+		return all
+	}
+	// Runs make much garbage and keep little, so collecting less often saves a fifth of the time.
+	defer debug.SetGCPercent(debug.SetGCPercent(800))
+	lanes := uint64(runtime.GOMAXPROCS(0))
+	var running sync.WaitGroup
+	for lane := range lanes {
+		running.Go(func() {
+			for seed := *firstSeed + lane; seed < *firstSeed+count && (*keepGoing || !t.Failed()); seed += lanes {
+				scenario := family(seed)
+				result := playScenario(t, scenario)
+				failures := strings.Join(result.Failures, "\n")
+				if isFirst := all.add(seed, result); isFirst {
+					t.Errorf("seed %d, log in %s:\n%s", seed, keep(t, scenario.Name(), result.Log), failures)
+				} else if len(result.Failures) > 0 {
+					t.Errorf("seed %d:\n%s", seed, failures)
+				}
+			}
+		})
+	}
+	running.Wait()
+	return all
+}
+
+func show(t *testing.T, scenario *sim.Scenario) {
+	result := playScenario(t, scenario)
+	fmt.Printf("%s\n%s\n", scenario.Describe(), strings.Join(result.Trace, "\n"))
 	if len(result.Failures) > 0 {
-		t.Errorf("seed %d, log in %s:\n%s", seed, keep(t, seed, result.Log), strings.Join(result.Failures, "\n"))
+		t.Errorf("log in %s:\n%s", keep(t, scenario.Name(), result.Log), strings.Join(result.Failures, "\n"))
 	}
 }
 
@@ -87,6 +130,7 @@ type tally struct {
 	runs, passed int
 	failed       map[sim.Promise][]uint64
 	codes        map[string]bool
+	cures        map[string]int
 }
 
 // add counts a run, and reports whether it is among the first to break a promise. Only those keep their logs.
@@ -95,6 +139,9 @@ func (a *tally) add(seed uint64, result sim.Result) (isFirst bool) {
 	a.Lock()
 	defer a.Unlock()
 	maps.Copy(a.codes, result.Codes)
+	for _, code := range result.Cures {
+		a.cures[code]++
+	}
 	if a.runs++; len(result.Failures) == 0 {
 		a.passed++
 	}

@@ -22,6 +22,8 @@ import (
 type Options struct {
 	// Ask returns what the queries say of the log so far, which ends in a state. Some expectations need it.
 	Ask func(*Log, *aggregate.State) (Answers, error)
+	// Findings returns the open findings of the log so far. A run of [Neglected] needs it.
+	Findings func(*Log) ([]Finding, error)
 	// Output opens the place for what an updater prints.
 	Output func(events.NodeID) io.WriteCloser
 }
@@ -47,6 +49,8 @@ type Result struct {
 	Seconds float64 `json:"seconds"`
 	// Trace has a line for each call that launched, drained, terminated or updated, with its time in whole seconds.
 	Trace []string `json:"-"`
+	// Cures has the code of each finding whose cure was applied.
+	Cures []string `json:"-"`
 	// Codes has those of [ReasonCodes] that occurred.
 	Codes map[string]bool `json:"-"`
 }
@@ -75,6 +79,8 @@ type world struct {
 	stirred time.Duration
 	// epilogue is set once the story of a random run is over.
 	epilogue *epilogue
+	// care takes its place in a neglected run.
+	care *care
 }
 
 // Run plays a scenario to its end. Only a scenario that cannot be played at all is an error.
@@ -138,6 +144,8 @@ func (w *world) tell(story []chapter) {
 	switch {
 	case len(story) > 0:
 		w.clock.after(time.Duration(story[0].At)-w.clock.now, func() { w.tell(story) })
+	case w.scenario.ending == whenCured || w.scenario.ending == whenWithdrawn:
+		w.beginCare()
 	case w.scenario.ending != withStory:
 		w.beginEpilogue()
 	default:

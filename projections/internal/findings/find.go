@@ -113,6 +113,7 @@ func (f *finder) ofRuns(runs []run, open bool, now *sign) *Finding {
 	for _, each := range runs {
 		found.stretch(each.Last.Wall().Add(-each.length()), each.Last.Wall())
 		found.ids, found.Jobs = append(found.ids, each.Sign.Nodes...), union(found.Jobs, each.Sign.Jobs...)
+		found.Apps = union(found.Apps, each.Sign.Apps...)
 		found.WaitedS = max(found.WaitedS, each.Sign.Blocked.Seconds())
 	}
 	switch {
@@ -177,6 +178,7 @@ func (found *Finding) absorb(other *Finding) {
 	found.stretch(other.From, other.To)
 	found.ids, found.Jobs = append(found.ids, other.ids...), union(found.Jobs, other.Jobs...)
 	found.Evidence, found.WaitedS = append(found.Evidence, other.Evidence...), max(found.WaitedS, other.WaitedS)
+	found.Apps = union(found.Apps, other.Apps...)
 	found.spent.Join(other.spent)
 	found.Spend = found.spent.Spend()
 	if len(other.Remedy.Commands) == 0 {

@@ -64,7 +64,9 @@ type Finding struct {
 	To       time.Time `json:"to"`
 	Nodes    []string  `json:"nodes"`
 	// Jobs are those that cause it and those that it holds up.
-	Jobs     []string     `json:"jobs"`
+	Jobs []string `json:"jobs"`
+	// Apps are the Serve applications that it holds up.
+	Apps     []string     `json:"apps,omitempty"`
 	Evidence []events.Seq `json:"evidence"`
 	// Spend is that of the nodes while it lasted.
 	money.Spend

@@ -64,7 +64,7 @@ func (e *episode) add(next run) {
 	next.Before = max(earlier.Before, next.Before-next.First.Since(earlier.First))
 	next.First = earlier.First
 	s.Nodes, s.Jobs = union(earlier.Sign.Nodes, s.Nodes...), union(earlier.Sign.Jobs, s.Jobs...)
-	s.Covers = union(earlier.Sign.Covers, s.Covers...)
+	s.Apps, s.Covers = union(earlier.Sign.Apps, s.Apps...), union(earlier.Sign.Covers, s.Covers...)
 	s.Patience, s.Memorable = min(s.Patience, earlier.Sign.Patience), min(s.Memorable, earlier.Sign.Memorable)
 	if earlier.Sign.Blocked > s.Blocked {
 		s.Blocks, s.Blocked = earlier.Sign.Blocks, earlier.Sign.Blocked

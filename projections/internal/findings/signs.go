@@ -37,9 +37,9 @@ type sign struct {
 	Blocks  string
 	Blocked time.Duration
 
-	Nodes    []events.NodeID
-	Jobs     []string
-	Evidence []events.Seq
+	Nodes      []events.NodeID
+	Jobs, Apps []string
+	Evidence   []events.Seq
 	// Covers are the tags of time that it accounts for besides its own.
 	Covers []money.Tag
 }
@@ -129,6 +129,15 @@ func (r *reading) jobsOf(holders []events.Holder) (jobs []string) {
 		}
 	}
 	return jobs
+}
+
+func appsOf(holders []events.Holder) (apps []string) {
+	for _, holder := range holders {
+		if app := work.App(holder); app != "" {
+			apps = union(apps, app)
+		}
+	}
+	return apps
 }
 
 func holdersOn(nodes []*aggregate.Node) (holders []events.Holder) {

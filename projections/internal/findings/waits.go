@@ -43,7 +43,7 @@ func (r *reading) readWaits() {
 			if sure && stalled >= s.Blocked {
 				s.Blocks, s.Blocked = work.Label(r.State, waiting), stalled
 			}
-			s.Jobs = union(s.Jobs, r.jobsOf(waiting.Waiters)...)
+			s.Jobs, s.Apps = union(s.Jobs, r.jobsOf(waiting.Waiters)...), union(s.Apps, appsOf(waiting.Waiters)...)
 			s.Evidence = append(s.Evidence, waiting.VerdictSeq)
 			s.Covers = append(s.Covers, tag(keptForDemand, string(waiting.Key)), tag(launchLoop, string(waiting.Key)))
 		}

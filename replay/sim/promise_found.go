@@ -1,0 +1,250 @@
+package sim
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+)
+
+// Finding is what a run needs to know of an open finding.
+type Finding struct {
+	Code, Summary, Cause, Cure string
+	// Advisory says that it needs no person.
+	Advisory          bool
+	Nodes, Jobs, Apps []string
+	// Settings and Commands are its remedy.
+	Settings map[string]int
+	Commands []string
+}
+
+func (f Finding) namesMachine(m *machine) bool { return slices.Contains(f.Nodes, m.ID) }
+
+func (f Finding) namesJob(j *job) bool {
+	if j.App != "" {
+		return slices.Contains(f.Apps, j.App)
+	}
+	return slices.Contains(f.Jobs, j.run.name())
+}
+
+func (f Finding) hasRemedy() bool { return len(f.Settings)+len(f.Commands) > 0 }
+
+func (f Finding) String() string {
+	return fmt.Sprintf("%s (%s; cause: %s; cure: %s; nodes %v, jobs %v)",
+		f.Code, f.Summary, f.Cause, f.Cure, f.Nodes, slices.Concat(f.Jobs, f.Apps))
+}
+
+const (
+	// patrolEvery is the pause between two looks at the world, and askEvery that between two at the findings.
+	patrolEvery, askEvery = 15 * time.Second, 10 * time.Minute
+	// mostRounds is how often the operator may have to apply cures.
+	mostRounds = 10
+	// longestCare bounds a run in which troubles come and go, and none lasts.
+	longestCare = 24 * time.Hour
+)
+
+// care is the part of a neglected run that follows its story.
+type care struct {
+	lookout
+	// acted is when the operator last changed anything, and asked when the findings were last read.
+	acted, asked time.Duration
+	rounds       int
+	// applied has when each cure of a finding that is still open was applied.
+	applied map[string]time.Duration
+	// extended counts, by type, the cures that gave its nodes longer to start.
+	extended map[string]int
+	// endangered has the nodes and replicas that a cure may end, with its finding's code.
+	endangered map[string]string
+	withdrawn  bool
+}
+
+func (w *world) beginCare() {
+	if w.options.Findings == nil {
+		w.fail("a neglected run needs Options.Findings")
+		w.end()
+		return
+	}
+	w.faults = slices.DeleteFunc(w.faults, func(f *fault) bool { return !f.lasts })
+	// Cures change the stock, and the scenario may be played again.
+	own := *w.scenario
+	own.kinds, w.scenario = maps.Clone(own.kinds), &own
+	w.care = &care{
+		lookout: lookout{uses: map[*machine]*use{}, vain: map[string][]*machine{}},
+		acted:   w.clock.now, asked: w.clock.now, extended: map[string]int{}, endangered: map[string]string{},
+	}
+	w.patrol()
+}
+
+func (w *world) patrol() {
+	done := w.loop != nil && w.attend()
+	if w.clock.now > longestCare {
+		w.breach(troubleIsFound, "the cluster has not come to rest")
+	}
+	if done || w.watch.failed[troubleIsFound]+w.watch.failed[curesWork] > 0 {
+		w.end()
+		return
+	}
+	w.clock.after(patrolEvery, w.patrol)
+}
+
+// attend reads the findings when a trouble has lasted, or some time after an act. It reports whether the run is over.
+func (w *world) attend() (done bool) {
+	c, now := w.care, w.clock.now
+	troubles := w.troubles(&c.lookout)
+	// An act may bare another cause, whose finding then takes its own time.
+	lasting := slices.DeleteFunc(slices.Clone(troubles), func(t trouble) bool {
+		return now-max(t.since, c.acted) <= t.allowed+margin
+	})
+	expectsNews := len(lasting) > 0 || len(troubles) == 0 || len(c.applied) > 0
+	if !expectsNews || (now-c.asked < askEvery && (len(lasting) == 0 || now-c.asked < time.Minute)) {
+		return false
+	}
+	c.asked = now
+	open, err := w.options.Findings(w.result.Log)
+	if err != nil {
+		w.fail("the log cannot be asked: %v", err)
+		return true
+	}
+	w.checkNamed(lasting, open)
+	w.checkDistinct(open)
+	pressing := slices.DeleteFunc(open, func(f Finding) bool {
+		return f.Advisory && !slices.ContainsFunc(lasting, func(t trouble) bool { return t.isNamedBy(f) })
+	})
+	switch settled := len(troubles)+len(pressing) == 0; {
+	case c.withdrawn:
+		w.checkNoneStays(pressing)
+		return settled
+	case settled || w.scenario.ending == whenWithdrawn:
+		w.withdrawNeglect()
+	default:
+		w.applyCures(pressing)
+	}
+	return false
+}
+
+// checkNamed wants a finding for each lasting trouble. Which of a type's idle nodes min_workers keeps is left open.
+func (w *world) checkNamed(lasting []trouble, open []Finding) {
+	unnamed := map[string]int{}
+	for _, t := range lasting {
+		if slices.ContainsFunc(open, t.isNamedBy) {
+			continue
+		}
+		if t.spare > 0 {
+			unnamed[t.machines[0].Type]++
+			if unnamed[t.machines[0].Type] <= t.spare {
+				continue
+			}
+		}
+		w.breach(troubleIsFound, "%s %s, and no open finding names it: %v",
+			t.what, (w.clock.now - t.since).Truncate(time.Second), open)
+	}
+}
+
+// checkDistinct takes two findings with one remedy to have one cause.
+func (w *world) checkDistinct(open []Finding) {
+	for i, f := range open {
+		twin := slices.IndexFunc(open[:i], func(other Finding) bool {
+			return maps.Equal(f.Settings, other.Settings) && slices.Equal(f.Commands, other.Commands)
+		})
+		if f.hasRemedy() && twin >= 0 {
+			w.breach(troubleIsFound, "one cause has two findings: %s and %s", open[twin], f)
+		}
+	}
+}
+
+// closing is how long a finding may outlast its cause: a type is trusted again only once it has been tried, or has
+// not been for two of its waits.
+func (w *world) closing() time.Duration {
+	return 2*max(w.policy.BackoffMax, w.longestStartTimeout()) + w.longestClearing() + margin
+}
+
+func (w *world) checkNoneStays(pressing []Finding) {
+	for _, f := range pressing {
+		allowed := w.closing()
+		if f.Code == "type_preempted" || f.Code == "launch_loop" {
+			// These are told from a series of nodes, and only time shows that it has ended.
+			allowed += time.Hour
+		}
+		if passed := w.clock.now - w.care.acted; passed > allowed {
+			w.breach(troubleIsFound, "%s after all was withdrawn, this is still open: %s", passed, f)
+		}
+	}
+}
+
+// applyCures applies each cure once. Its finding must then close, or go on to another cure.
+func (w *world) applyCures(pressing []Finding) {
+	c, applied := w.care, map[string]time.Duration{}
+	var fresh []Finding
+	for _, f := range pressing {
+		key := fmt.Sprint(f.Code, f.Cure, f.Settings, f.Commands)
+		if !f.hasRemedy() {
+			key += fmt.Sprint(w.typesIn(f), f.Jobs, f.Apps)
+		}
+		at, known := c.applied[key]
+		if !known {
+			at, fresh = w.clock.now, append(fresh, f)
+		}
+		applied[key] = at
+		if w.clock.now-at > w.closing() {
+			w.breach(curesWork, "%s after its cure, this is still open: %s", w.clock.now-at, f)
+		}
+	}
+	c.applied = applied
+	if len(fresh) == 0 {
+		return
+	}
+	c.acted, c.rounds = w.clock.now, c.rounds+1
+	clear(c.vain)
+	if c.rounds > mostRounds {
+		w.breach(curesWork, "after %d rounds of cures there is yet another: %s", mostRounds, fresh[0])
+	}
+	// The last word is that of the first finding, which is the one that an operator reads.
+	for _, f := range slices.Backward(fresh) {
+		w.result.Cures = append(w.result.Cures, f.Code)
+		w.result.Trace = append(w.result.Trace, fmt.Sprintf("%d cure %s", int(w.clock.now.Seconds()), f))
+		w.cure(f)
+	}
+}
+
+// typesIn returns the node types that a finding mentions, or has a node of.
+func (w *world) typesIn(f Finding) (names []string) {
+	for _, t := range w.policy.Types {
+		ofType := func(id string) bool { return w.cloud.byID[id] != nil && w.cloud.byID[id].Type == t.Name }
+		if strings.Contains(f.Summary, t.Name) || slices.ContainsFunc(f.Nodes, ofType) {
+			names = append(names, t.Name)
+		}
+	}
+	return names
+}
+
+// withdrawNeglect ends all work, requests, pins, pauses and faults.
+func (w *world) withdrawNeglect() {
+	w.faults = nil
+	for _, t := range w.policy.Types {
+		w.restock(t.Name)
+	}
+	for _, m := range w.cloud.living() {
+		if w.leftAlone(m) {
+			w.cloud.end(m)
+		}
+	}
+	w.edit(chapter{})
+	w.withdrawAll()
+	clear(w.care.vain)
+	w.care.withdrawn, w.care.acted, w.care.applied = true, w.clock.now, nil
+}
+
+// checkCureIsSafe is called just before a call ends the raylet of a machine.
+func (w *world) checkCureIsSafe(m *machine) {
+	if w.care == nil || w.care.endangered[m.unit()] == "" {
+		return
+	}
+	for _, j := range workOn(m) {
+		if !w.isLeftover(j) {
+			w.breach(curesWork, "the cure of %s ended %s, which had %s %q of job %s",
+				w.care.endangered[m.unit()], m.ID, j.Kind, j.Name, j.run.name())
+			return
+		}
+	}
+}
