@@ -31,7 +31,8 @@ judge:
 	@$(call with_tools,demo); scripts/judge.sh $(SEED)
 
 soak:
-	go test ./replay/sim -run TestRandomRunsKeepEveryPromise -count 1 -timeout 0 -first-seed $(SEED) -seeds $(SEEDS)
+	go test ./replay/sim -run 'TestRandomRunsKeepEveryPromise|TestNeglectIsFoundAndCured' -count 1 -timeout 0 \
+		-first-seed $(SEED) -seeds $(SEEDS) -neglected-seeds $(SEEDS)
 
 bench:
 	@$(call with_tools,demo); scripts/bench.sh "$(ONLY)"

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/events"
@@ -124,22 +125,23 @@ func (w *world) commandNode(f Finding, verb, name string, force bool) error {
 func (w *world) endNamed(namespace, statements string) error {
 	name, actor := captured(killByName, statements), captured(killByID, statements)
 	group := captured(removeGroup, statements)
-	at := slices.IndexFunc(w.ray.jobs, func(j *job) bool {
+	for j, seen := range w.care.seen {
 		h := j.holder(w)
+		named := (actor != "" && h.ID == actor) || (name != "" && h.Name == name && h.Namespace == namespace)
 		if j.isGroup() {
-			return h.ID == group
+			named = h.ID == group
 		}
-		return (actor != "" && h.ID == actor) || (name != "" && h.Name == name && h.Namespace == namespace)
-	})
-	if at < 0 {
-		return errors.New("there is no such actor or group")
+		// What has only just ended may still be listed.
+		if !named || w.clock.now-seen > time.Minute {
+			continue
+		}
+		if !w.isLeftover(j) {
+			return fmt.Errorf("it ends %s %q of job %s, which is in use", j.Kind, j.Name, j.run.name())
+		}
+		w.ray.finish(func(other *job) bool { return other == j })
+		return nil
 	}
-	victim := w.ray.jobs[at]
-	if !w.isLeftover(victim) {
-		return fmt.Errorf("it ends %s %q of job %s, which is in use", victim.Kind, victim.Name, victim.run.name())
-	}
-	w.ray.finish(func(j *job) bool { return j == victim })
-	return nil
+	return errors.New("there is no such actor or group")
 }
 
 // followWords is for a cure that no program can carry out. Each act reaches only what the finding names, and only
@@ -201,6 +203,12 @@ func (w *world) mendType(code, name string) {
 	default:
 		w.restock(name)
 		w.mend(name, noCapacity, unschedulable)
+		for _, m := range w.cloud.living() {
+			if m.Type == name && m.Problem.Class == events.ProblemCapacity {
+				m.Problem = events.Problem{}
+				w.cloud.boot(m)
+			}
+		}
 		if w.mend(name, setupHangs, setupFails, slowBoot, diesAfterJoining) {
 			w.edit(chapter{EditNodeConfig: name})
 		}

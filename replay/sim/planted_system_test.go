@@ -14,7 +14,7 @@ import (
 
 // Each bug is planted in a copy of one file, and the fixed seeds must then fail in the way named.
 func TestTheSimulationCatchesPlantedBugs(t *testing.T) {
-	for _, bug := range []struct{ name, file, right, wrong, caughtAs string }{
+	for _, bug := range []plantedBug{
 		{"observe: any Ray is taken for the cluster's own", "commands/internal/observe/identity.go",
 			"if !known {", "if false && !known {", "unsafe action"},
 		{"fleet: a node that Ray has lost is counted on for ever", "commands/internal/fleet/standing.go",
@@ -50,24 +50,47 @@ func TestTheSimulationCatchesPlantedBugs(t *testing.T) {
 		{"decide: it reads what is not in the log", "commands/decide.go",
 			"f := fleet.New(state)", "f := fleet.New(state)\nf.Now.Time += time.Duration(time.Now().UnixNano()%7) * time.Millisecond", "differs"},
 	} {
-		t.Run(bug.name, func(t *testing.T) {
-			original, _ := filepath.Abs(filepath.Join("..", "..", bug.file))
-			source, err := os.ReadFile(original)
-			if err != nil || strings.Count(string(source), bug.right) != 1 {
-				t.Fatalf("%s must have %q exactly once: %v", bug.file, bug.right, err)
-			}
-			dir := t.TempDir()
-			planted, overlay := filepath.Join(dir, "planted.go"), filepath.Join(dir, "overlay.json")
-			mapping, _ := json.Marshal(map[string]any{"Replace": map[string]string{original: planted}})
-			for path, data := range map[string][]byte{planted: []byte(strings.Replace(string(source), bug.right, bug.wrong, 1)), overlay: mapping} {
-				if err := os.WriteFile(path, data, 0o600); err != nil {
-					t.Fatal(err)
-				}
-			}
-			output, err := exec.Command("go", "test", "-overlay", overlay, "-vet=off", "-run", "TestRandomRunsKeepEveryPromise", ".", "-failures", dir, "-seeds", "500").CombinedOutput()
-			if logs, _ := filepath.Glob(filepath.Join(dir, "seed-*.tlog")); err == nil || len(logs) == 0 || !regexp.MustCompile(bug.caughtAs).Match(output) {
-				t.Errorf("wanted a failed seed with its log and %q, got:\n%s", bug.caughtAs, output)
-			}
-		})
+		bug.check(t, "TestRandomRunsKeepEveryPromise")
 	}
+}
+
+func TestTheSimulationCatchesBugsPlantedInFindings(t *testing.T) {
+	for _, bug := range []plantedBug{
+		{"a request that keeps nodes is not found", "projections/internal/findings/tags.go",
+			`return tag(heldByRequest, "")`, "return money.Tag{}", "no open finding names it"},
+		{"Serve is taken for a leftover", "projections/internal/work/holders.go",
+			`return holder.JobEnded && App(holder) == ""`, "return holder.Detached", "which is in use"},
+		{"a cure names the wrong namespace", "projections/internal/advice/leftovers.go",
+			"python(holder.Namespace, ", `python("", `, "no such actor"},
+		{"a cure leaves the cluster's limit as it is", "projections/internal/advice/waits.go",
+			`settings["max_workers"] = limit.Enough`, `settings["max_workers"] = limit.Now`, "failed cure"},
+		{"a type's failures never grow stale", "projections/internal/findings/failures.go",
+			"&& !stale &&", "&& (!stale || true) &&", "is still open"},
+	} {
+		bug.check(t, "TestNeglectIsFoundAndCured")
+	}
+}
+
+type plantedBug struct{ name, file, right, wrong, caughtAs string }
+
+func (bug plantedBug) check(t *testing.T, test string) {
+	t.Run(bug.name, func(t *testing.T) {
+		original, _ := filepath.Abs(filepath.Join("..", "..", bug.file))
+		source, err := os.ReadFile(original)
+		if err != nil || strings.Count(string(source), bug.right) != 1 {
+			t.Fatalf("%s must have %q exactly once: %v", bug.file, bug.right, err)
+		}
+		dir := t.TempDir()
+		planted, overlay := filepath.Join(dir, "planted.go"), filepath.Join(dir, "overlay.json")
+		mapping, _ := json.Marshal(map[string]any{"Replace": map[string]string{original: planted}})
+		for path, data := range map[string][]byte{planted: []byte(strings.Replace(string(source), bug.right, bug.wrong, 1)), overlay: mapping} {
+			if err := os.WriteFile(path, data, 0o600); err != nil {
+				t.Fatal(err)
+			}
+		}
+		output, err := exec.Command("go", "test", "-overlay", overlay, "-vet=off", "-run", test, ".", "-failures", dir, "-seeds", "500", "-neglected-seeds", "500").CombinedOutput()
+		if logs, _ := filepath.Glob(filepath.Join(dir, "*.tlog")); err == nil || len(logs) == 0 || !regexp.MustCompile(bug.caughtAs).Match(output) {
+			t.Errorf("wanted a failed seed with its log and %q, got:\n%s", bug.caughtAs, output)
+		}
+	})
 }

@@ -70,7 +70,7 @@ func (w *world) beginCare() {
 	own := *w.scenario
 	own.kinds, w.scenario = maps.Clone(own.kinds), &own
 	w.care = &care{
-		lookout: lookout{uses: map[*machine]*use{}, vain: map[string][]*machine{}},
+		lookout: lookout{seen: map[*job]time.Duration{}, uses: map[*machine]*use{}, vain: map[string][]*machine{}},
 		acted:   w.clock.now, asked: w.clock.now, extended: map[string]int{}, endangered: map[string]string{},
 	}
 	w.patrol()
@@ -155,18 +155,18 @@ func (w *world) checkDistinct(open []Finding) {
 
 // closing is how long a finding may outlast its cause: a type is trusted again only once it has been tried, or has
 // not been for two of its waits.
-func (w *world) closing() time.Duration {
-	return 2*max(w.policy.BackoffMax, w.longestStartTimeout()) + w.longestClearing() + margin
+func (w *world) closing(f Finding) time.Duration {
+	allowed := 2*max(w.policy.BackoffMax, w.longestStartTimeout()) + w.longestClearing() + margin
+	if f.Code == "type_preempted" || f.Code == "launch_loop" {
+		// These are told from a series of nodes, and only time shows that it has ended.
+		allowed += time.Hour
+	}
+	return allowed
 }
 
 func (w *world) checkNoneStays(pressing []Finding) {
 	for _, f := range pressing {
-		allowed := w.closing()
-		if f.Code == "type_preempted" || f.Code == "launch_loop" {
-			// These are told from a series of nodes, and only time shows that it has ended.
-			allowed += time.Hour
-		}
-		if passed := w.clock.now - w.care.acted; passed > allowed {
+		if passed := w.clock.now - w.care.acted; passed > w.closing(f) {
 			w.breach(troubleIsFound, "%s after all was withdrawn, this is still open: %s", passed, f)
 		}
 	}
@@ -181,12 +181,15 @@ func (w *world) applyCures(pressing []Finding) {
 		if !f.hasRemedy() {
 			key += fmt.Sprint(w.typesIn(f), f.Jobs, f.Apps)
 		}
+		if f.Code == "node_stuck" {
+			key += fmt.Sprint(f.Nodes)
+		}
 		at, known := c.applied[key]
 		if !known {
 			at, fresh = w.clock.now, append(fresh, f)
 		}
 		applied[key] = at
-		if w.clock.now-at > w.closing() {
+		if w.clock.now-at > w.closing(f) {
 			w.breach(curesWork, "%s after its cure, this is still open: %s", w.clock.now-at, f)
 		}
 	}

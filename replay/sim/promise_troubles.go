@@ -45,6 +45,8 @@ func (t trouble) isNamedBy(f Finding) bool {
 
 // A lookout remembers since when each job has waited, and each machine been of no use.
 type lookout struct {
+	// seen has when each job last ran or waited.
+	seen  map[*job]time.Duration
 	waits map[*job]wait
 	uses  map[*machine]*use
 	// vain has, by type, the latest run of machines that ended without having been of use.
@@ -96,6 +98,7 @@ func (w *world) troubles(l *lookout) []trouble {
 func (w *world) unservedWork(l *lookout) (all []trouble) {
 	waits := map[*job]wait{}
 	for _, j := range w.ray.jobs {
+		l.seen[j] = w.clock.now
 		if j.waiting == 0 || j.roams() {
 			continue
 		}

@@ -20,6 +20,16 @@ func OfType(nodeType, setting string) string { return "node_types." + nodeType +
 // Argument writes a setting for `replay --set`.
 func Argument(key string, value int) string { return shellescape.Quote(fmt.Sprint(key, "=", value)) }
 
+// Reach reports whether the settings have all of some others, and none at a lower value.
+func (s Settings) Reach(others Settings) bool {
+	for key, value := range others {
+		if own, has := s[key]; !has || own < value {
+			return false
+		}
+	}
+	return true
+}
+
 // In words the edit as a cluster's own config takes it.
 func (s Settings) In(policy *events.Policy) string {
 	var edits []string

@@ -155,8 +155,11 @@ func (f *finder) failingType(name string, fates []fate) {
 		f.wordFailures(found, name, failed, boot)
 	}
 	// Spot nodes work between preemptions, so their type has no run of failures to show that it goes on.
-	recent := f.age(last.Ended) < time.Hour && f.state.Cluster().Configured.Seq < last.Ended.Seq
-	found.Open = found.Open || (found.Code == typePreempted && recent && rounds(f.lately(failed)) >= again)
+	// Nor has a type whose nodes are recovered each time that Ray dies on them.
+	recent := found.Code == typePreempted && f.age(last.Ended) < time.Hour
+	recent = recent || (last.Relapsed && f.age(last.Ended) < aggregate.Youth)
+	unchanged := f.state.Cluster().Configured.Seq < last.Ended.Seq
+	found.Open = found.Open || (recent && unchanged && rounds(f.lately(failed)) >= again)
 }
 
 // isPattern tells failures that have a cause from the few that any large cluster has.

@@ -23,6 +23,8 @@ type fate struct {
 	Launched, Worked, Preempted bool
 	// Blamed says that its failure to start was counted against its type.
 	Blamed bool
+	// Relapsed says that Ray died on it soon after it joined, and that it went soon after its recovery.
+	Relapsed bool
 	// Planned says that tidelog had a use for it when it ended.
 	Planned bool
 	Removal events.RemovalReason
@@ -47,6 +49,10 @@ func fateOf(node *aggregate.Node) fate {
 	}
 	if !node.Joined.IsZero() {
 		f.Boot = max(time.Millisecond, node.Joined.Since(node.Created))
+		f.Relapsed = node.YoungDeaths > 0 && !node.Revived.IsZero() && node.Ended.Since(node.Revived) < aggregate.Youth
+		if f.Relapsed {
+			own("died_young", "Ray died on "+node.Name()+" soon after it joined, and was started again")
+		}
 		own("died_young", fmt.Sprintf("%s went as %s, %s after it joined",
 			node.Name(), f.Removal, words.Span(node.Ended.Since(node.Joined))))
 		return f
@@ -75,7 +81,7 @@ func (f fate) failed(boot time.Duration) bool {
 		return lived < 4*time.Hour
 	case !f.Launched:
 		return false
-	case f.Blamed:
+	case f.Blamed || f.Relapsed:
 		return true
 	case f.Removal == events.RemovedLostContact || f.Removal == events.RemovedVanished:
 		return f.Boot == 0 || lived-f.Boot < aggregate.Youth

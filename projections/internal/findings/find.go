@@ -133,7 +133,7 @@ func (f *finder) finish() []Finding {
 	}
 	slices.SortStableFunc(f.found, worse)
 	type cause struct{ code, like string }
-	first, others := map[cause]*Finding{}, map[*Finding]int{}
+	first, others := map[cause]*Finding{}, f.joinLimits()
 	f.found = slices.DeleteFunc(f.found, func(found *Finding) bool {
 		main := first[cause{found.Code, found.like}]
 		if main == nil || found.like == "" {
@@ -154,6 +154,28 @@ func (f *finder) finish() []Finding {
 		all[i] = *found
 	}
 	return all
+}
+
+// joinLimits lets work that is too large stand for all that waits at the same time, and that its cure lets run too.
+// It returns how many findings each has taken in.
+func (f *finder) joinLimits() map[*Finding]int {
+	others := map[*Finding]int{}
+	for _, main := range slices.Clone(f.found) {
+		if main.Code != workCannotRun || !slices.Contains(f.found, main) {
+			continue
+		}
+		f.found = slices.DeleteFunc(f.found, func(other *Finding) bool {
+			atLimit := (other.Code == workCannotRun || other.Code == workWaits) && len(other.Remedy.Settings) > 0
+			together := other.Open == main.Open && !other.From.After(main.To) && !other.To.Before(main.From)
+			if other == main || !atLimit || !together || !main.Remedy.Settings.Reach(other.Remedy.Settings) {
+				return false
+			}
+			main.absorb(other)
+			others[main] += 1 + others[other]
+			return true
+		})
+	}
+	return others
 }
 
 // joinStandIns goes on with a stand-in that a checkpoint of format 1 has made an ordinary, mostly unused node.

@@ -98,7 +98,7 @@ func (r *reading) readPin(t money.Tag, nodes []*aggregate.Node) {
 		Lasted: min(r.age(node.Pin.Since), r.Now().Time-node.LastUsed()), Patience: time.Hour,
 	}, node)
 	if !node.Alive {
-		s.Lasted = min(r.age(node.Pin.Since), r.age(node.Lost))
+		s.Lasted = min(r.age(node.Pin.Since), r.age(cmp.Or(node.Lost, node.Created)))
 	}
 	s.cite(node.Pin.Since)
 }

@@ -18,6 +18,9 @@ import (
 func (r *reading) readLeftovers(_ money.Tag, nodes []*aggregate.Node) {
 	for _, node := range nodes {
 		for _, holder := range node.Holders {
+			if !work.Leftover(holder) {
+				continue
+			}
 			s := r.leftover(holder, node)
 			timeout := r.Policy().IdleTimeoutOf(r.Policy().Type(node.Type))
 			s.Patience = min(s.Patience, max(time.Minute, timeout))
@@ -70,7 +73,7 @@ func (r *reading) wordLeftover(s *sign, holders []events.Holder) {
 	}
 	var kept []*aggregate.Node
 	for _, id := range s.Nodes {
-		if node := r.Node(id); r.RoleOf(node) == events.RoleWorker && work.OnlyLeftovers(node.Holders) {
+		if node := r.Node(id); r.RoleOf(node) == events.RoleWorker && keptByLeftovers(node.Holders) {
 			kept = append(kept, node)
 		}
 	}
@@ -89,16 +92,33 @@ func (r *reading) wordLeftover(s *sign, holders []events.Holder) {
 		slices.Sort(kinds)
 		s.Like = fmt.Sprint(kinds, job.Metadata)
 	}
-	if len(s.Remedy.Commands) == 0 && !r.Policy().ReadOnly {
-		for _, node := range kept {
-			s.Remedy.Commands = append(s.Remedy.Commands, strings.Trim(advice.Command("remove", node, "--force"), "`"))
-		}
+	if len(s.Remedy.Commands) > 0 {
+		s.Cure = runAll(s.Remedy.Commands)
+		return
+	}
+	r.cureUnnamed(s, holders, kept)
+}
+
+// cureUnnamed is for leftovers that no command can name. Removing their node ends them, but also whatever a running
+// job owns from there, which is looked up only on idle nodes. So that is the remedy only in a log of format 1, which
+// can name no leftover at all.
+func (r *reading) cureUnnamed(s *sign, holders []events.Holder, kept []*aggregate.Node) {
+	s.Cure = fmt.Sprintf("find it with `ray list actors --filter job_id=%s --filter state=ALIVE` or "+
+		"`ray list placement-groups`, and end it if nothing uses it", holders[0].Job)
+	kept = slices.DeleteFunc(kept, func(node *aggregate.Node) bool { return !work.OnlyLeftovers(node.Holders) })
+	if len(kept) == 0 || r.Policy().ReadOnly {
+		return
+	}
+	reserves := slices.ContainsFunc(holders, func(h events.Holder) bool { return len(h.Resources) > 0 })
+	if formatTwo := reserves || r.Job(holders[0].Job).StartedMS != 0; formatTwo {
+		s.Cure += fmt.Sprintf("; %s ends it with its node, and with all that other jobs own from there",
+			advice.Command("remove", kept[0], "--force"))
+		return
+	}
+	for _, node := range kept {
+		s.Remedy.Commands = append(s.Remedy.Commands, strings.Trim(advice.Command("remove", node, "--force"), "`"))
 	}
 	s.Cure = runAll(s.Remedy.Commands)
-	if len(s.Remedy.Commands) == 0 {
-		s.Cure = fmt.Sprintf("find it with `ray list actors --filter job_id=%s --filter state=ALIVE` or "+
-			"`ray list placement-groups`, and end it if nothing uses it", job.ID)
-	}
 }
 
 func runAll(commands []string) string {

@@ -44,7 +44,7 @@ func (r *reading) readStuck(t money.Tag, nodes []*aggregate.Node) {
 			s.Remedy.Commands = append(s.Remedy.Commands, strings.Trim(advice.Command("remove", each, "--force"), "`"))
 		}
 	case t.Subject == string(events.RemovedReplicaBroken):
-		s.Summary, s.Cause = some(nodes)+" stays while it is in use", "its replica has lost another host"
+		s.Summary, s.Cause = "work keeps "+some(nodes)+" that should go", "its replica has lost another host"
 		s.Cure = "end its work, and the replica is replaced; " + force + " kills the work"
 	case node.Refusal != nil:
 		s.Summary = some(nodes) + " is idle but stays"

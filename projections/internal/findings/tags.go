@@ -2,6 +2,7 @@ package findings
 
 import (
 	"math"
+	"slices"
 	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
@@ -30,12 +31,31 @@ func TagOf(state *aggregate.State, node *aggregate.Node) money.Tag {
 	switch reasons := node.Verdict.Reasons; {
 	case reasons.Has(events.KeepTerminationFailing | events.KeepLivenessOff):
 		return tag(nodeStuck, (reasons & (events.KeepTerminationFailing | events.KeepLivenessOff)).String())
-	case state.RoleOf(node) != events.RoleWorker || node.Phase != aggregate.Running || reasons == 0:
+	case state.RoleOf(node) != events.RoleWorker || node.Phase.Leaving() || reasons == 0:
 		return money.Tag{}
+	case node.Phase != aggregate.Running || !node.Alive:
+		return tagOfAbsent(node)
 	case reasons.Has(events.KeepWork):
 		return tagOfBusy(state, node)
 	}
 	return tagOfIdle(state, node)
+}
+
+// tagOfAbsent is for a node that has not joined Ray, or that Ray has lost. A hold keeps it past its deadline.
+func tagOfAbsent(node *aggregate.Node) money.Tag {
+	switch reasons := node.Verdict.Reasons; {
+	case reasons.Has(events.KeepPinned) && (node.Verdict.Wanted != "" || !node.Phase.Starting()):
+		return tag(pinned, node.Name())
+	case reasons.Has(events.KeepPaused):
+		return tag(paused, "")
+	}
+	return money.Tag{}
+}
+
+// keptByLeftovers reports whether nothing runs on a node but leftovers. Objects that it stores do not make it useful.
+func keptByLeftovers(holders []events.Holder) bool {
+	inUse := func(h events.Holder) bool { return !work.Leftover(h) && (h.Kind != events.HolderObjects || h.Owned) }
+	return slices.ContainsFunc(holders, work.Leftover) && !slices.ContainsFunc(holders, inUse)
 }
 
 func leakTag(state *aggregate.State, job string) money.Tag {
@@ -45,8 +65,8 @@ func leakTag(state *aggregate.State, job string) money.Tag {
 func tagOfBusy(state *aggregate.State, node *aggregate.Node) money.Tag {
 	holders, accelerators := node.Holders, node.InUse.Accelerators()
 	switch {
-	case work.OnlyLeftovers(holders):
-		return leakTag(state, holders[0].Job)
+	case keptByLeftovers(holders):
+		return leakTag(state, holders[slices.IndexFunc(holders, work.Leftover)].Job)
 	case node.Verdict.Wanted.OverLimit() && !state.Policy().ReadOnly:
 		return tag(overLimit, "")
 	case node.Verdict.Wanted == events.RemovedReplicaBroken:
@@ -76,8 +96,6 @@ func tagOfIdle(state *aggregate.State, node *aggregate.Node) money.Tag {
 	switch {
 	case reasons.Has(events.KeepPinned) && !reasons.Has(events.KeepPlanned):
 		return tag(pinned, node.Name())
-	case !node.Alive:
-		return money.Tag{}
 	case reasons.Has(events.KeepMinWorkers) && node.Life.Total.Accelerators() > 0:
 		return tag(warmPool, node.Type)
 	case reasons.Has(events.KeepMinWorkers):

@@ -137,12 +137,11 @@ func (r *reading) causesAtLimit(waiting *aggregate.Waiting) []*sign {
 	}
 	t := tag(workWaits, "limit")
 	if earlier := r.signs[t]; earlier != nil {
-		for key, value := range s.Remedy.Settings {
-			earlier.Remedy.Settings[key] = max(earlier.Remedy.Settings[key], value)
-		}
+		r.raiseFurther(earlier, s.Remedy.Settings)
 		return []*sign{earlier}
 	}
-	s.Summary, s.Lasted, s.Patience = "work waits at a limit", stalled, longWait
+	// The reason of a group changes each time that it is tried, so the wait counts from its start.
+	s.Summary, s.Lasted, s.Patience = "work waits at a limit", r.age(Stalled(waiting)), longWait
 	var holders []events.Holder
 	for _, blocker := range work.Blockers(r.State, waiting) {
 		if len(holders) < mostNames {
@@ -151,12 +150,29 @@ func (r *reading) causesAtLimit(waiting *aggregate.Waiting) []*sign {
 	}
 	if len(holders) > 0 {
 		s.Cause = fmt.Sprintf("what it needs is held by %s; %s", r.describe(holders), s.Cause)
-		s.Cure, s.Jobs = "ask their owners for room, or "+s.Cure, r.jobsOf(holders)
+		s.Cure, s.Jobs = askForRoom+s.Cure, r.jobsOf(holders)
 	}
 	if !slices.ContainsFunc(r.Nodes(), r.stirs) {
 		s.Cause, s.Patience = s.Cause+", and no worker runs anything whose end would make room", standstill
 	}
 	return []*sign{r.add(t, s)}
+}
+
+const askForRoom = "ask their owners for room, or "
+
+// raiseFurther makes the cure of a wait at a limit do for one more demand.
+func (r *reading) raiseFurther(s *sign, settings advice.Settings) {
+	if s.Remedy.Settings.Reach(settings) {
+		return
+	}
+	for key, value := range settings {
+		s.Remedy.Settings[key] = max(s.Remedy.Settings[key], value)
+	}
+	cure := s.Remedy.Settings.In(r.Policy())
+	if strings.HasPrefix(s.Cure, askForRoom) {
+		cure = askForRoom + cure
+	}
+	s.Cure = cure
 }
 
 func (r *reading) stirs(node *aggregate.Node) bool {
