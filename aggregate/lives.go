@@ -142,7 +142,7 @@ func (s *State) rayClusterChanged(changed *events.RayClusterChanged) {
 		return
 	}
 	cluster.Infeasible, s.is.Demands = nil, nil
-	cluster.LastJobEndMS, s.is.Jobs = 0, nil
+	cluster.LastJobEndMS, s.is.Jobs, s.is.JobsSince = 0, nil, nil
 	if changed.ClusterID == cluster.OwnRayID {
 		cluster.Foreign = ""
 	}

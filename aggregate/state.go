@@ -62,12 +62,13 @@ type stored struct {
 	Cluster Cluster       `cbor:"4,keyasint"`
 	LastID  events.NodeID `cbor:"5,keyasint"`
 	// Nodes are sorted by id, Ended by the time of ending, Types by name and Demands by key.
-	Nodes    []*Node      `cbor:"6,keyasint,omitempty"`
-	Ended    []*Node      `cbor:"7,keyasint,omitempty"`
-	Launches []*Launch    `cbor:"8,keyasint,omitempty"`
-	Types    []*TypeState `cbor:"9,keyasint,omitempty"`
-	Demands  []*Waiting   `cbor:"10,keyasint,omitempty"`
-	Jobs     []events.Job `cbor:"11,keyasint,omitempty"`
+	Nodes     []*Node               `cbor:"6,keyasint,omitempty"`
+	Ended     []*Node               `cbor:"7,keyasint,omitempty"`
+	Launches  []*Launch             `cbor:"8,keyasint,omitempty"`
+	Types     []*TypeState          `cbor:"9,keyasint,omitempty"`
+	Demands   []*Waiting            `cbor:"10,keyasint,omitempty"`
+	Jobs      []events.Job          `cbor:"11,keyasint,omitempty"`
+	JobsSince map[string]events.Seq `cbor:"12,keyasint,omitempty"`
 }
 
 // New returns the state before a log's first commit.

@@ -3,7 +3,7 @@ package events
 // Job is a Ray job, or a submission to Ray's job server. Its entrypoint and environment are never logged.
 type Job struct {
 	// ID is what its holders carry: Ray's job id in hex or, for the actor that supervises a submission, the
-	// submission's id. A new head uses the same ids again.
+	// submission's id, after "submission " if it looks like one of Ray's. A new head uses the same ids again.
 	ID string `cbor:"1,keyasint" json:"id"`
 	// Submission is shared by a submission and the Ray jobs that its entrypoint starts.
 	Submission string `cbor:"2,keyasint,omitempty" json:"submission_id,omitempty"`

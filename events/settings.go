@@ -104,12 +104,21 @@ func (p *Policy) SetJobMetadataKeys(keys []string) error {
 			return fmt.Errorf("has nothing as entry %d: remove it, or write [] to log no metadata", i+1)
 		case len(key) > longestKey:
 			return fmt.Errorf("has more than %d bytes in entry %d", longestKey, i+1)
+		case strings.ContainsAny(key, ",*") || key != strings.TrimSpace(key) || isSeveralKeys(key):
+			return fmt.Errorf("has %q as one key: write each in full, with commas between, as in [team, user]", key)
 		case slices.Contains(keys[:i], key):
 			return fmt.Errorf("names %q twice", key)
 		}
 	}
 	p.JobMetadataKeys = slices.Clone(keys)
 	return nil
+}
+
+// isSeveralKeys tells a forgotten comma from a key with a space.
+func isSeveralKeys(text string) bool {
+	unusual := func(word string) bool { return !slices.Contains(DefaultPolicy().JobMetadataKeys, word) }
+	words := strings.Fields(text)
+	return len(words) > 1 && !slices.ContainsFunc(words, unusual)
 }
 
 // ErrNoSuchType is wrapped by the error of [Policy.Set] for a node type that the policy lacks.

@@ -54,7 +54,7 @@ func (h *History) AuditBy(ctx context.Context, r Range, by string) (Audit, error
 		return Audit{}, err
 	}
 	audit := Audit{
-		Since: b.since, Until: b.end.Now().Wall(), Trimmed: b.trimmed, Unknown: b.end.unknown(), By: by,
+		Since: b.since, Until: b.until, Trimmed: b.trimmed, Unknown: b.end.unknown(), By: by,
 		WaitingHours: b.Ledger.Waited / float64(time.Hour.Milliseconds()),
 		Findings:     findings.Find(b.end.State, b.Ledger, b.Notes),
 	}

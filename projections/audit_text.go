@@ -4,6 +4,7 @@ import (
 	"encoding/csv"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -92,6 +93,11 @@ func (a Audit) WriteCSV(w io.Writer) error {
 	return csv.NewWriter(w).WriteAll(table)
 }
 
+const month = `(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)(uary|ruary|ch|il|e|y|ust|t|tember|ober|ember)?`
+
+var converted = regexp.MustCompile(
+	`(?i)^(true|false|\d+[ ./-]?` + month + `[\d ./-]*|` + month + `[ ./-]?\d[\d ,./-]*)$`)
+
 // asText marks a cell that a spreadsheet would run as a formula, or turn into a number or a date.
 func asText(cell string) string {
 	cell = words.Safe(cell)
@@ -101,7 +107,7 @@ func asText(cell string) string {
 	}
 	formula := strings.ContainsRune("=+-@", rune(trimmed[0]))
 	numeric := strings.Trim(trimmed, "0123456789.,:/-eE%") == ""
-	if formula || numeric {
+	if formula || numeric || converted.MatchString(trimmed) {
 		return "'" + cell
 	}
 	return cell

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/events"
@@ -97,49 +96,6 @@ func (h *History) bookOf(ctx context.Context, from, to events.Seq) (book, *aggre
 		total.Notes.Append(next.Notes)
 	})
 	return total, end, err
-}
-
-// A review is the book of a range that a user asked about.
-type review struct {
-	book
-	since time.Time
-	end   view
-	// trimmed says that it begins with a log that has lost its beginning.
-	trimmed bool
-}
-
-func (h *History) review(ctx context.Context, r Range) (review, error) {
-	span, r, err := h.fixRange(ctx, r)
-	if err != nil {
-		return review{}, err
-	}
-	from, to, err := h.Resolve(ctx, r)
-	if err != nil {
-		return review{}, err
-	}
-	first, err := replay.HeaderAt(ctx, h.options.Source, from)
-	if err != nil {
-		return review{}, err
-	}
-	result := review{since: first.Wall(), trimmed: from == span.First.Seq && span.First.Base > 1}
-	end, err := h.locate(ctx, span, r.Until)
-	if err != nil {
-		return review{}, err
-	}
-	if result.book, result.end.State, err = h.bookOf(ctx, from, to); err != nil {
-		return review{}, err
-	}
-	result.end.at, result.end.late = end.wall, h.isLate(result.end.State, r.Until, span, end)
-	if start := r.Since.wallIn(span); start.Sub(result.since) > money.Silence {
-		result.since = start
-		result.Ledger.StartAt(start)
-	}
-	types := map[string]bool{}
-	for _, account := range result.Ledger.Nodes {
-		types[account.Type] = true
-	}
-	result.Ledger.Prices, err = h.withLaterPrices(ctx, result.Ledger.Prices, types, to)
-	return result, err
 }
 
 // summarise hands add the summaries of from..to in order: from the cache where it has them, else by folding.

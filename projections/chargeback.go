@@ -24,6 +24,9 @@ type Group struct {
 // ErrBadGrouping is wrapped when an audit is to be grouped by something that the log does not have.
 var ErrBadGrouping = errors.New("--by")
 
+// ofMetadata may precede a key, and must for one such as "app".
+const ofMetadata = "metadata."
+
 func groupsOf(ledger money.Ledger, by string, policy *events.Policy) ([]Group, error) {
 	if err := checkGrouping(ledger, by, policy); err != nil {
 		return nil, err
@@ -64,11 +67,12 @@ func groupsOf(ledger money.Ledger, by string, policy *events.Policy) ([]Group, e
 
 func checkGrouping(ledger money.Ledger, by string, policy *events.Policy) error {
 	known := slices.Concat([]string{"job", "app", "type", "day"}, policy.JobMetadataKeys)
-	if slices.Contains(known, by) {
+	key := strings.TrimPrefix(by, ofMetadata)
+	if slices.Contains(known, by) || slices.Contains(policy.JobMetadataKeys, key) {
 		return nil
 	}
 	for _, record := range ledger.Jobs {
-		if _, logged := record.Job.Metadata[by]; logged {
+		if _, logged := record.Job.Metadata[key]; logged {
 			return nil
 		}
 	}
@@ -80,39 +84,44 @@ func groupOf(user money.User, by, job string, metadata events.Labels) string {
 	switch {
 	case user.Nobody != "":
 		return user.Nobody
-	case user.App == events.ServeItself || (user.App != "" && by == "app"):
+	case user.App == events.ServeItself:
 		return user.App
+	case user.App != "" && by == "app":
+		return ownName(user.App)
 	case user.App != "":
 		return "(serve app " + user.App + ")"
 	case by == "job":
-		return job
+		return ownName(job)
 	case by == "app":
 		return "(no app)"
 	}
-	return cmp.Or(metadata[by], "(no "+by+")")
+	key := strings.TrimPrefix(by, ofMetadata)
+	return cmp.Or(ownName(metadata[key]), "(no "+key+")")
 }
 
-// jobNames gives each job its usual name, with its date where several heads of Ray have used that.
+// jobNames gives each job its usual name, with its date where several have that.
 func jobNames(ledger money.Ledger) map[money.JobRef]string {
-	firstSeen := map[string]map[string]aggregate.Moment{}
-	for ref, record := range ledger.Jobs {
-		name := work.JobName(record.Job)
-		if firstSeen[name] == nil {
-			firstSeen[name] = map[string]aggregate.Moment{}
-		}
-		if earlier, seen := firstSeen[name][ref.Head]; !seen || record.Seen.Seq < earlier.Seq {
-			firstSeen[name][ref.Head] = record.Seen
-		}
+	wholes, counts, names := ledger.Wholes(), map[string]int{}, map[money.JobRef]string{}
+	for _, whole := range wholes {
+		counts[whole.Name]++
 	}
-	names := map[money.JobRef]string{}
-	for ref, record := range ledger.Jobs {
-		name := work.JobName(record.Job)
-		names[ref] = name
-		if len(firstSeen[name]) > 1 {
-			names[ref] += " of " + words.Clock(firstSeen[name][ref.Head].Wall())
+	for _, whole := range wholes {
+		for _, ref := range whole.Parts {
+			names[ref] = whole.Name
+			if counts[whole.Name] > 1 {
+				names[ref] += " of " + words.Clock(whole.Seen.Wall())
+			}
 		}
 	}
 	return names
+}
+
+// ownName keeps a user's name from passing for one of the rows in brackets.
+func ownName(name string) string {
+	if strings.HasPrefix(name, "(") {
+		return `"` + name + `"`
+	}
+	return name
 }
 
 // Rates are what a cluster costs an hour at one moment.

@@ -37,7 +37,7 @@ func (h *History) Diagnose(ctx context.Context, r Range) (Diagnosis, error) {
 		return Diagnosis{}, err
 	}
 	return Diagnosis{
-		Since: b.since, Until: b.end.Now().Wall(), Unknown: b.end.unknown(),
+		Since: b.since, Until: b.until, Unknown: b.end.unknown(),
 		Findings: findings.Find(b.end.State, b.Ledger, b.Notes), Observed: findings.Compare(b.Ledger, b.Notes),
 	}, nil
 }
@@ -85,7 +85,9 @@ func (d Diagnosis) String() string {
 		page.Line("%s, %d open, %s", words.Count(len(d.Findings), "finding"), open, period)
 	}
 	writeFindings(&page, d.Findings)
-	if o := d.Observed; o != nil {
+	if o := d.Observed; o != nil && o.RemovedSooner.Count+o.NeverUsed.Count+o.Kept == 0 && o.LaunchAdvisedHours == 0 {
+		page.Line("tidelog only watched, and would have done nothing sooner or otherwise.")
+	} else if o != nil {
 		page.Line("")
 		page.Line("tidelog only watched. Had it been in charge:")
 		page.Field("sooner", fmt.Sprintf("it would have removed %s earlier, saving %s",

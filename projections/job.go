@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"time"
 
@@ -38,7 +37,7 @@ type Job struct {
 	LeftBehind []string  `json:"left_behind"`
 	// Findings are those that it caused or suffered from.
 	Findings []Finding `json:"findings"`
-	// Namesakes has the starts of the jobs that had this name under an earlier head of Ray.
+	// Namesakes has the starts of the earlier jobs with this name.
 	Namesakes []time.Time `json:"namesakes,omitempty"`
 }
 
@@ -72,7 +71,8 @@ func (h *History) WhyJob(ctx context.Context, name string, when When) (Job, erro
 	}
 	refs, namesakes := findJob(b.Ledger, name)
 	if len(refs) == 0 {
-		return Job{}, fmt.Errorf("%w %q: give a submission id or Ray's job id, as `tidelog audit --by job` shows them",
+		return Job{}, fmt.Errorf("%w %q: give a submission id or Ray's job id, as `tidelog audit --by job` shows them; "+
+			"`tidelog audit --by app` has Serve's applications",
 			ErrNoSuchJob, name)
 	}
 	job := Job{Unknown: b.end.unknown(), Waits: []JobWait{}, LeftBehind: []string{}, Namesakes: namesakes}
@@ -90,33 +90,32 @@ func (h *History) WhyJob(ctx context.Context, name string, when When) (Job, erro
 	return job, err
 }
 
-// findJob returns the parts of the latest job of a name, in the order in which they were seen.
+// findJob returns the parts of the latest job of a name. A submission of that name comes before a Ray job of that id.
 func findJob(ledger money.Ledger, name string) (parts []money.JobRef, namesakes []time.Time) {
-	all := slices.SortedFunc(maps.Keys(ledger.Jobs), func(a, b money.JobRef) int {
-		return cmp.Or(cmp.Compare(ledger.Jobs[a].Seen.Seq, ledger.Jobs[b].Seen.Seq), cmp.Compare(a.ID, b.ID))
+	all := ledger.Wholes()
+	found := slices.DeleteFunc(slices.Clone(all), func(w *money.Whole) bool {
+		return name == "" || ledger.Jobs[w.Parts[0]].Job.Submission != name
 	})
-	var latest *money.JobRef
-	for _, ref := range all {
-		if name == "" || (ref.ID != name && ledger.Jobs[ref].Job.Submission != name) {
-			continue
-		}
-		if latest != nil && latest.Head != ref.Head {
-			namesakes = append(namesakes, ledger.Jobs[*latest].Seen.Wall())
-		}
-		latest = &ref
+	if len(found) == 0 {
+		found = slices.DeleteFunc(all, func(w *money.Whole) bool {
+			return !slices.ContainsFunc(w.Parts, func(ref money.JobRef) bool { return ref.ID == name })
+		})
 	}
-	if latest == nil {
+	if len(found) == 0 {
 		return nil, nil
 	}
-	whole := work.JobName(ledger.Jobs[*latest].Job)
-	return slices.DeleteFunc(all, func(ref money.JobRef) bool {
-		return ref.Head != latest.Head || work.JobName(ledger.Jobs[ref].Job) != whole
-	}), namesakes
+	for _, earlier := range found[:len(found)-1] {
+		namesakes = append(namesakes, earlier.Seen.Wall())
+	}
+	return found[len(found)-1].Parts, namesakes
 }
 
 func (j *Job) add(record *money.JobRecord, headLives bool) {
 	part, started := record.Job, record.Seen.Wall()
-	if j.Job == "" || j.Job == j.Submission {
+	switch {
+	case money.IsSubmission(part):
+		j.Job = cmp.Or(j.Job, part.Submission)
+	case j.Job == "" || j.Job == j.Submission:
 		j.Job = part.ID
 	}
 	j.Submission = part.Submission

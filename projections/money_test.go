@@ -73,8 +73,9 @@ func TestUnobservedTimeCostsWhatIsKnownOfIt(t *testing.T) {
 			}
 		}
 		day := projections.Range{Since: projections.AtTime(time.Date(2026, 3, 3, 1, 0, 0, 0, time.UTC))}
-		if got := must(s.history().Audit(t.Context(), day)).Total.Hours; got != max(0, c.hours-25) {
-			t.Errorf("%s: a range from the middle of the gap has %g hours", name, got)
+		later, earlier := must(s.history().Audit(t.Context(), day)).Total, must(s.history().Audit(t.Context(), projections.Range{Until: day.Since})).Total
+		if later.Hours != max(0, c.hours-25) || earlier.Hours+later.Hours != c.hours || dollars(earlier)+dollars(later) != c.cost {
+			t.Errorf("%s: the ranges before and after the middle of the gap have %+v and %+v", name, earlier, later)
 		}
 	}
 }
@@ -206,6 +207,35 @@ func TestAReplicasHostsNameTheOneThatKeepsThem(t *testing.T) {
 	for _, want := range []string{"host " + nodes[0].Node, "by actor Lead", "launched for 1 x {TPU: 4}"} {
 		if !strings.Contains(nodes[1].String(), want) {
 			t.Errorf("%q is missing:\n%s", want, nodes[1])
+		}
+	}
+}
+
+func TestASubmissionIDMayBeUsedAgain(t *testing.T) {
+	s := newScript()
+	s.step(&events.DaemonStarted{}, pricedPolicy(true), &events.RayJoined{Node: 1, Life: events.Life{RayID: "r", Type: "w"}}, &events.NodeVerdict{Node: 1, Reasons: events.KeepBusy})
+	for i, team := range []string{"alpha", "(idle)"} {
+		job := events.Job{ID: "nightly", Submission: "nightly", Metadata: events.Labels{"team": team}, StartedMS: 1}
+		s.step(&events.JobsChanged{Set: []events.Job{job}}, &events.HoldersChanged{Node: 1, Holders: []events.Holder{{Kind: events.HolderActor, Job: "nightly"}}})
+		s.pass(time.Duration(i+1) * 10 * time.Minute)
+		job.Ended = true
+		s.step(&events.HoldersChanged{Node: 1}, &events.JobsChanged{Set: []events.Job{job}, Gone: []string{"nightly"}})
+	}
+	groups := must(s.history().AuditBy(t.Context(), projections.Range{}, "metadata.team")).Groups
+	if len(groups) != 2 || groups[0].Key != `"(idle)"` || groups[1].Key != "alpha" || dollars(groups[1].Spend) != 1 {
+		t.Errorf("got %+v", groups)
+	}
+	if job := must(s.history().WhyJob(t.Context(), "nightly", projections.When{})); dollars(job.Spend) != 2 || len(job.Namesakes) != 1 || job.Running {
+		t.Errorf("got:\n%s", job)
+	}
+}
+
+func TestASpreadsheetConvertsNoName(t *testing.T) {
+	for name, marked := range map[string]bool{"TRUE": true, "Mar-1": true, "1-march": true, "1e5": true, "marketing": false, "mars-1": false, "may": false} {
+		var file bytes.Buffer
+		audit := projections.Audit{By: "team", Groups: []projections.Group{{Key: name}}}
+		if err := audit.WriteCSV(&file); err != nil || strings.Contains(file.String(), "'"+name) != marked {
+			t.Errorf("%v: %s", err, &file)
 		}
 	}
 }

@@ -191,7 +191,7 @@ func (v view) describeWait(waiting *aggregate.Waiting) string {
 		return fmt.Sprintf("more nodes follow as those that are starting join; "+
 			"raise upscaling_speed (now %s) to start more at once", v.Policy().UpscalingSpeed)
 	case events.WaitTypeUnavailable:
-		return "tidelog tries again by itself; mend the cause below, or add another node type that fits"
+		return "tidelog tries again by itself; mend what makes the type unavailable, or add another node type that fits"
 	case events.WaitPinnedToBusyNode:
 		return "it names one node, which has no room for it; no new node can serve it"
 	case events.WaitInsidePlacementGroup:

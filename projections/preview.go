@@ -12,6 +12,7 @@ import (
 	"github.com/tidelog/tidelog/projections/internal/advice"
 	"github.com/tidelog/tidelog/projections/internal/money"
 	"github.com/tidelog/tidelog/projections/internal/words"
+	"github.com/tidelog/tidelog/projections/internal/work"
 	"github.com/tidelog/tidelog/replay"
 )
 
@@ -44,6 +45,7 @@ type Preview struct {
 
 	// replacedAnyway is as Replacements for the config in force.
 	replacedAnyway map[string]int
+	groups         map[events.DemandKey]string
 	launchesPaused bool
 }
 
@@ -108,6 +110,12 @@ func (v view) compare(before, after commands.Preview) Preview {
 		Unknown:      v.unknown(),
 		LaunchAnyway: map[string]int{}, Replacements: after.Replacements, replacedAnyway: before.Replacements,
 		Terminate: []Effect{}, TerminateLater: []Effect{}, Update: []Effect{}, Spared: []Effect{},
+	}
+	preview.groups = map[events.DemandKey]string{}
+	for _, waiting := range v.Demands() {
+		if waiting.Demand.Kind == events.DemandGroup {
+			preview.groups[waiting.Key] = work.Label(v.State, waiting)
+		}
 	}
 	earlier := slices.Concat(before.Removals, before.Updates)
 	anyway := make(map[commands.Fate]bool, len(earlier))

@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -43,7 +44,7 @@ func (p Preview) String() string {
 		page.Line("")
 	}
 	for _, key := range slices.Sorted(maps.Keys(p.Waiting)) {
-		page.Line("%-10s %s: %s", "demand", key, p.Waiting[key])
+		page.Line("%-10s %s: %s", "demand", cmp.Or(p.groups[key], string(key)), p.Waiting[key])
 	}
 	return page.String()
 }

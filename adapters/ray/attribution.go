@@ -90,14 +90,24 @@ func (a *attribution) untraced(holder events.Holder) events.Holder {
 	return a.withEnd(holder)
 }
 
-// withEnd says whether and when a holder's job ended.
+// withEnd says whether and when a holder's job, and the submission that started it, ended.
 func (a *attribution) withEnd(holder events.Holder) events.Holder {
 	job := a.jobs.byID[holder.Job]
 	if job == nil {
 		submission := a.submissions[holder.Job]
 		holder.JobEnded, holder.JobEndedMS = submission.Ended, submission.EndedMS
-	} else if job.Ended {
-		holder.JobEnded, holder.JobEndedMS = true, max(0, int64(job.EndedMs))
+		return holder
+	}
+	if !job.Ended {
+		return holder
+	}
+	// One step of a submission may leave something for the next.
+	submission, known := a.submissions[jobIDOf(labelsOf(job.GetSettings().GetMetadata())[submissionKey])]
+	if later := submission.StartedMS > int64(job.EndedMs); !known || later {
+		submission = events.Job{Ended: true}
+	}
+	if submission.Ended {
+		holder.JobEnded, holder.JobEndedMS = true, max(0, int64(job.EndedMs), submission.EndedMS)
 	}
 	return holder
 }

@@ -175,12 +175,7 @@ func (t *holderTables) work(view *snapshot, jobs *jobs) dispatch.RayWork {
 		ClusterID: view.ClusterID, Holders: map[string][]events.Holder{}, Jobs: jobs.ofUsers(),
 		Waiters: waitersOf(view.Demands, t.rows, whose),
 	}
-	for id, submission := range t.submissions.byID {
-		// Users choose these ids, so one can look like Ray's.
-		if jobs.byID[id] == nil {
-			work.Jobs = append(work.Jobs, submission)
-		}
-	}
+	work.Jobs = slices.AppendSeq(work.Jobs, maps.Values(t.submissions.byID))
 	placed, owned := tally{}, view.idlers.owned()
 	for r := range t.rows {
 		// The task table lags, and a constructor must not count what its actor reserves once more.

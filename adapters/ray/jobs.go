@@ -10,6 +10,8 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
+const submissionKey = "job_submission_id"
+
 // jobs is never changed.
 type jobs struct {
 	byID map[string]*raypb.Job
@@ -63,7 +65,7 @@ func (j *jobs) ofUsers() []events.Job {
 		}
 		// The job server hands a submission's metadata on to its drivers, and adds its id.
 		job.Metadata = labelsOf(row.GetSettings().GetMetadata())
-		job.Submission = job.Metadata["job_submission_id"]
+		job.Submission = job.Metadata[submissionKey]
 		list = append(list, job)
 	}
 	return list

@@ -3,6 +3,7 @@ package ray
 import (
 	"bytes"
 	"context"
+	"encoding/hex"
 	"encoding/json"
 	"maps"
 	"slices"
@@ -27,7 +28,23 @@ type submissions struct {
 // supervisedBy gives the submission whose entrypoint an actor runs. One that never calls ray.init has no other trace.
 func supervisedBy(actor *raypb.Actor) (submission string, is bool) {
 	id, is := bytes.CutPrefix(actor.Name, []byte("_ray_internal_job_actor_"))
-	return text(id), is && string(actor.Namespace) == "SUPERVISOR_ACTOR_RAY_NAMESPACE"
+	return jobIDOf(text(id)), is && string(actor.Namespace) == "SUPERVISOR_ACTOR_RAY_NAMESPACE"
+}
+
+// likeRays marks a submission whose id, which users choose, could be one of Ray's own.
+const likeRays = "submission "
+
+// jobIDOf gives the id that a submission's supervisor carries as its job.
+func jobIDOf(submission string) string {
+	id, err := hex.DecodeString(submission)
+	if (err == nil && len(id) == 4) || strings.HasPrefix(submission, likeRays) {
+		return likeRays + submission
+	}
+	return submission
+}
+
+func submissionWith(id string) events.Job {
+	return events.Job{ID: id, Submission: strings.TrimPrefix(id, likeRays)}
 }
 
 func (c *Client) readSubmissions(ctx context.Context, h *head, jobs *jobs) {
@@ -53,7 +70,7 @@ func (c *Client) readSubmissions(ctx context.Context, h *head, jobs *jobs) {
 	s.failing = err != nil
 	for id := range supervised {
 		if _, known := s.byID[id]; !known {
-			s.byID[id] = events.Job{ID: id, Submission: id}
+			s.byID[id] = submissionWith(id)
 		}
 	}
 }
@@ -92,7 +109,9 @@ func (s *submissions) update(ctx context.Context, h *head, supervised map[string
 	return nil
 }
 
-func submissionID(key []byte) string { return strings.TrimPrefix(text(key), submissionPrefix) }
+func submissionID(key []byte) string {
+	return jobIDOf(strings.TrimPrefix(text(key), submissionPrefix))
+}
 
 func decodeSubmission(id string, data []byte, supervised bool) events.Job {
 	var entry struct {
@@ -103,7 +122,8 @@ func decodeSubmission(id string, data []byte, supervised bool) events.Job {
 	}
 	// A field of another type is skipped, and the rest still serves.
 	_ = json.Unmarshal(data, &entry)
-	job := events.Job{ID: id, Submission: id, Metadata: entry.Metadata, StartedMS: max(0, entry.StartedMS)}
+	job := submissionWith(id)
+	job.Metadata, job.StartedMS = entry.Metadata, max(0, entry.StartedMS)
 	// A supervisor outlives its entrypoint by a moment, in which it must not look left behind.
 	if !supervised && entry.Status != "PENDING" && entry.Status != "RUNNING" {
 		job.Ended, job.EndedMS = true, max(0, entry.EndedMS)

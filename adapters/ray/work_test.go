@@ -169,3 +169,22 @@ func TestWaitingForAGroupIsNoDemandOfItsOwn(t *testing.T) {
 	gcs.SetDemands(demandOf(events.DemandTasks, 1, amounts{"bundle" + group: 0.001}), inside)
 	expect(t, "demands", newRig(t, gcs.Address, Options{}).viewAfter(0).Demands, []events.Demand{inside})
 }
+
+func TestNothingIsLeftBehindWhileItsSubmissionRuns(t *testing.T) {
+	gcs := fakegcs.Start(t)
+	id := busyNode(gcs)
+	dashboard := &raypb.Job{Id: []byte{9, 0, 0, 0}, Settings: &raypb.Job_Settings{Namespace: []byte("_ray_internal_dashboard")}}
+	// The submission is named like the Ray job of its first step.
+	step := &raypb.Job{Id: []byte{1, 0, 0, 0}, Ended: true, EndedMs: 7, Settings: &raypb.Job_Settings{
+		Metadata: []*raypb.Pair{{Key: []byte(submissionKey), Value: []byte("01000000")}},
+	}}
+	gcs.SetTables(fakegcs.Tables{Jobs: []*raypb.Job{dashboard, step}, Actors: []*raypb.Actor{actorOn(id, 1, "stage")}})
+	gcs.Put(submissionsNamespace, submissionPrefix+"01000000", `{"status": "RUNNING", "start_time": 5}`)
+	r := newRig(t, gcs.Address, Options{})
+	r.viewAfter(0)
+	work := r.workNow()
+	expect(t, "whether it is left behind", work.Holders[id][0].JobEnded, false)
+	expect(t, "the submission", jobOf(work, "submission 01000000"), events.Job{ID: "submission 01000000", Submission: "01000000", StartedMS: 5})
+	gcs.Put(submissionsNamespace, submissionPrefix+"01000000", `{"status": "SUCCEEDED", "start_time": 5, "end_time": 9}`)
+	expect(t, "when it was left behind", r.workNow().Holders[id][0].JobEndedMS, 9)
+}

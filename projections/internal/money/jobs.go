@@ -2,7 +2,9 @@ package money
 
 import (
 	"cmp"
+	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
@@ -14,11 +16,12 @@ import (
 type JobRef struct {
 	_        struct{} `cbor:",toarray"`
 	Head, ID string
+	Since    events.Seq
 }
 
 // RefOf names a job of a state's head.
 func RefOf(state *aggregate.State, id string) JobRef {
-	return JobRef{Head: state.Cluster().RayID, ID: id}
+	return JobRef{Head: state.Cluster().RayID, ID: id, Since: state.JobSince(id)}
 }
 
 // A JobRecord is what a ledger knows of a job.
@@ -86,10 +89,21 @@ func (r *JobRecord) addLeftover(text string) {
 }
 
 func (m *Meter) noteJob(job events.Job) *JobRecord {
-	record := m.Ledger.job(RefOf(m.state, job.ID))
+	ref := RefOf(m.state, job.ID)
+	if before, known := m.refs[job.ID]; ref.Since == 0 && known && before.Head == ref.Head {
+		// The commit that tells of a job's end may also drop it from the state.
+		ref = before
+	}
+	m.refs[job.ID] = ref
+	record := m.Ledger.job(ref)
 	record.learn(job)
 	record.Seen = cmp.Or(record.Seen, m.now)
 	return record
+}
+
+// dropJob has the next job of an id begin a record of its own, even if it is too brief to be in any state.
+func (m *Meter) dropJob(id string) {
+	m.refs[id] = JobRef{Head: m.state.Cluster().RayID, ID: id, Since: m.now.Seq + 1}
 }
 
 func (m *Meter) noteHolders(node *aggregate.Node) {
@@ -151,4 +165,45 @@ func (m *Meter) bookQueue(until aggregate.Moment) {
 			counted[each.job] = true
 		}
 	}
+}
+
+// A Whole is a Ray job, or a submission with the Ray jobs that it started.
+type Whole struct {
+	Name  string
+	Seen  aggregate.Moment
+	Parts []JobRef
+}
+
+// IsSubmission tells the record of a submission from those of its Ray jobs.
+func IsSubmission(job events.Job) bool {
+	ofRay := len(job.ID) == 8 && strings.Trim(job.ID, "0123456789abcdef") == ""
+	return job.Submission != "" && !ofRay
+}
+
+// Wholes returns the jobs as people know them, oldest first. Several may have one name.
+func (l Ledger) Wholes() (wholes []*Whole) {
+	order := func(ref JobRef) int {
+		if IsSubmission(l.Jobs[ref].Job) {
+			return 0
+		}
+		return 1
+	}
+	refs := slices.SortedFunc(maps.Keys(l.Jobs), func(a, b JobRef) int {
+		return cmp.Or(cmp.Compare(l.Jobs[a].Seen.Seq, l.Jobs[b].Seen.Seq), order(a)-order(b), cmp.Compare(a.ID, b.ID))
+	})
+	type key struct {
+		head, name string
+		submitted  bool
+	}
+	latest, headed := map[key]*Whole{}, map[*Whole]bool{}
+	for _, ref := range refs {
+		record := l.Jobs[ref]
+		k, heads := key{ref.Head, work.JobName(record.Job), record.Job.Submission != ""}, IsSubmission(record.Job)
+		if latest[k] == nil || (heads && headed[latest[k]]) {
+			latest[k] = &Whole{Name: k.name, Seen: record.Seen}
+			wholes = append(wholes, latest[k])
+		}
+		latest[k].Parts, headed[latest[k]] = append(latest[k].Parts, ref), headed[latest[k]] || heads
+	}
+	return wholes
 }

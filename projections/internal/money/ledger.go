@@ -156,6 +156,20 @@ func (l *Ledger) StartAt(start time.Time) {
 	}
 }
 
+// EndAt adds the unobserved time up to a wall time. next is the ledger of what follows, and tells how that ended.
+func (l *Ledger) EndAt(end time.Time, next Ledger) {
+	for id, later := range next.Nodes {
+		account := l.Nodes[id]
+		if account == nil || len(later.Stretches) == 0 || !later.Stretches[0].Unseen {
+			continue
+		}
+		s := later.Stretches[0]
+		s.Length = min(s.Length, end.Sub(time.UnixMilli(s.StartMS)))
+		account.addStretch(s)
+		account.Gone, account.EndedMS = later.Gone, later.EndedMS
+	}
+}
+
 // IDs returns those of the nodes, in order.
 func (l Ledger) IDs() []events.NodeID { return slices.Sorted(maps.Keys(l.Nodes)) }
 

@@ -18,6 +18,7 @@ type Meter struct {
 	tag   func(*aggregate.State, *aggregate.Node) Tag
 	state *aggregate.State
 	open  map[events.NodeID]*opening
+	refs  map[string]JobRef
 	// now is the moment of the latest commit. waiting counts all that waited after it, and queue has that of jobs.
 	now     aggregate.Moment
 	waiting int
@@ -34,7 +35,7 @@ type opening struct {
 
 // NewMeter returns a meter that marks each node's time with what tag says of it.
 func NewMeter(tag func(*aggregate.State, *aggregate.Node) Tag) *Meter {
-	return &Meter{Ledger: NewLedger(), tag: tag, open: map[events.NodeID]*opening{}}
+	return &Meter{Ledger: NewLedger(), tag: tag, open: map[events.NodeID]*opening{}, refs: map[string]JobRef{}}
 }
 
 // After takes in a commit that has just been folded, and the nodes that it named or ended.
@@ -56,6 +57,9 @@ func (m *Meter) After(state *aggregate.State, commit events.Commit, touched []*a
 		case *events.JobsChanged:
 			for _, job := range e.Set {
 				m.noteJob(job)
+			}
+			for _, id := range e.Gone {
+				m.dropJob(id)
 			}
 		}
 	}
