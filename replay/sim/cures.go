@@ -44,7 +44,7 @@ func (w *world) applySettings(f Finding) {
 		return
 	}
 	for _, t := range edited.Types {
-		if t.MinWorkers > t.MaxWorkers {
+		if before := w.policy.Type(t.Name); t.MinWorkers > t.MaxWorkers && before.MinWorkers <= before.MaxWorkers {
 			w.breach(curesWork, "min_workers of %s is above its max_workers after the cure of %s", t.Name, f)
 		}
 	}
@@ -228,8 +228,7 @@ func (w *world) freeStuck(f Finding) {
 		switch {
 		case !f.namesMachine(m):
 		case strings.HasPrefix(f.Cure, "end its work"):
-			jobs := workOn(m)
-			w.ray.finish(func(j *job) bool { return slices.Contains(jobs, j) })
+			w.vacate(m)
 		case strings.HasPrefix(f.Cure, "mend that step"):
 			w.mend(m.Type, setupHangs, setupFails)
 			w.edit(chapter{EditCommands: m.Type})
@@ -237,15 +236,26 @@ func (w *world) freeStuck(f Finding) {
 	}
 }
 
-// raiseLimits makes room for the nodes that there are.
+// vacate ends the work on a machine, and the waiting work that then takes its place.
+func (w *world) vacate(m *machine) {
+	for jobs := workOn(m); len(jobs) > 0; jobs = workOn(m) {
+		w.ray.finish(func(j *job) bool { return slices.Contains(jobs, j) })
+	}
+}
+
+// raiseLimits makes room for the nodes that there are. A type whose limit is 0 is meant to go, so its work ends.
 func (w *world) raiseLimits(f Finding) {
 	settings := map[string]scalar{"max_workers": scalar(strconv.Itoa(max(w.policy.MaxWorkers, w.cloud.billed(""))))}
 	for _, name := range w.typesIn(f) {
-		limit := max(limitOf(&w.policy, name), w.cloud.billed(name))
-		settings["node_types."+name+".max_workers"] = scalar(strconv.Itoa(limit))
+		if limit := limitOf(&w.policy, name); limit > 0 {
+			settings["node_types."+name+".max_workers"] = scalar(strconv.Itoa(max(limit, w.cloud.billed(name))))
+		}
 	}
 	for _, m := range w.cloud.living() {
 		m.Delisted = m.Delisted && !f.namesMachine(m)
+		if f.namesMachine(m) && limitOf(&w.policy, m.Type) == 0 {
+			w.vacate(m)
+		}
 	}
 	w.edit(chapter{Set: settings})
 }

@@ -59,7 +59,7 @@ func TestTheSimulationCatchesBugsPlantedInFindings(t *testing.T) {
 		{"a request that keeps nodes is not found", "projections/internal/findings/tags.go",
 			`return tag(heldByRequest, "")`, "return money.Tag{}", "no open finding names it"},
 		{"Serve is taken for a leftover", "projections/internal/work/holders.go",
-			`return holder.JobEnded && App(holder) == ""`, "return holder.Detached", "which is in use"},
+			`return holder.JobEnded && App(holder) == ""`, "return holder.Detached", "failed cure.*(ServeReplica|which is in use)"},
 		{"a cure names the wrong namespace", "projections/internal/advice/leftovers.go",
 			"python(holder.Namespace, ", `python("", `, "no such actor"},
 		{"a cure leaves the cluster's limit as it is", "projections/internal/advice/waits.go",

@@ -115,8 +115,16 @@ func preemption(state *aggregate.State, name string) sign {
 		return cmp.Or(cmp.Compare(a.Resources.Accelerators(), b.Resources.Accelerators()),
 			cmp.Compare(a.PricePerHour, b.PricePerHour))
 	})
-	s.Remedy.Settings = advice.Settings{advice.OfType(best.Name, "priority"): own.Priority + 1}
-	if best.Priority > own.Priority {
+	others := slices.DeleteFunc(slices.Clone(state.Nodes()), func(n *aggregate.Node) bool { return n.Type != best.Name })
+	switch {
+	case best.Priority <= own.Priority:
+		s.Remedy.Settings = advice.Settings{advice.OfType(best.Name, "priority"): own.Priority + 1}
+	case len(others) >= best.MaxWorkers:
+		s.Remedy.Settings = advice.Settings{advice.OfType(best.Name, "max_workers"): best.MaxWorkers + own.MaxWorkers}
+	case policy.OverLimitGrace != nil:
+		// A lower limit would end the work on the nodes that are left.
+		return s
+	default:
 		s.Remedy.Settings = advice.Settings{advice.OfType(name, "max_workers"): 0}
 	}
 	if own.MinWorkers > 0 {

@@ -98,6 +98,10 @@ func (r *reading) impossible(waiting *aggregate.Waiting) *sign {
 	}
 	s.Cause, s.Cure = advice.Impossible(waiting)
 	s.Like = s.Cause
+	if waiting.Demand.Kind == events.DemandRequest {
+		s.Cure += "; to withdraw the request, run " + quoted(advice.ClearRequest)
+		s.Like, s.Remedy.Commands = string(events.DemandRequest), []string{advice.ClearRequest}
+	}
 	return r.add(tag(workCannotRun, string(waiting.Key)), s)
 }
 

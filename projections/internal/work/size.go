@@ -125,6 +125,9 @@ func SizeOf(state *aggregate.State, waiting *aggregate.Waiting) Size {
 		nodes := needed[t.Name]
 		size.Nodes += nodes
 		size.Never = size.Never || nodes > t.MaxWorkers
+		// A minimum has its places even while it lacks the nodes.
+		hosts := max(1, t.Hosts)
+		workers += max(0, min(roundUp(t.MinWorkers, hosts)*hosts, t.MaxWorkers)-have[t.Name]-nodes)
 		if nodes > 0 && have[t.Name]+nodes > t.MaxWorkers {
 			size.Limits = append(size.Limits, Limit{Type: t.Name, Now: t.MaxWorkers, Enough: have[t.Name] + nodes})
 		}
@@ -132,12 +135,39 @@ func SizeOf(state *aggregate.State, waiting *aggregate.Waiting) Size {
 	if size.Nodes > 0 && workers+size.Nodes > policy.MaxWorkers {
 		size.Limits = append(size.Limits, Limit{Now: policy.MaxWorkers, Enough: workers + size.Nodes})
 	}
+	if len(size.Limits) == 0 {
+		size.Limits = limitsNamed(policy, waiting, needed, size.Nodes)
+	}
 	size.Never = size.Never || size.Nodes > policy.MaxWorkers
 	if waiting.Demand.Kind == events.DemandTasks {
 		// Tasks take turns, so one node will do in the end.
 		size.Never = size.Nodes > 0 && (policy.MaxWorkers == 0 || !slices.ContainsFunc(fitting(state, waiting), allowed))
 	}
 	return size
+}
+
+// limitsNamed is for a demand that seems to fit, and whose places the plan gives to other work. It adds all the nodes
+// that the demand needs to the limits that the verdict names.
+func limitsNamed(policy *events.Policy, waiting *aggregate.Waiting, needed map[string]int, nodes int) (limits []Limit) {
+	for _, verdict := range waiting.Verdict.Types {
+		if more := needed[verdict.Type]; more > 0 && verdict.Reason == events.TypeMaxWorkersPerType {
+			now := policy.Type(verdict.Type).MaxWorkers
+			limits = append(limits, Limit{Type: verdict.Type, Now: now, Enough: now + more})
+		}
+	}
+	if nodes > 0 && waiting.Verdict.Reason == events.WaitMaxWorkers {
+		limits = append(limits, Limit{Now: policy.MaxWorkers, Enough: policy.MaxWorkers + nodes})
+	}
+	return limits
+}
+
+// planned is what a launch of a type is counted on for: no more than the config says, even if its nodes have more.
+func planned(state *aggregate.State, t *events.NodeType) (events.Resources, events.Labels) {
+	room, labels := Capacity(state, t)
+	for _, stated := range t.Resources {
+		room = room.With(stated.Name, min(stated.Amount, room.Get(stated.Name)))
+	}
+	return room, labels
 }
 
 func allowed(t *events.NodeType) bool { return t.MaxWorkers > 0 }
@@ -176,7 +206,7 @@ func nodesFor(state *aggregate.State, waiting *aggregate.Waiting, parts []part) 
 		if left == 0 || t == nil {
 			continue
 		}
-		room, labels := Capacity(state, t)
+		room, labels := planned(state, t)
 		hosts := max(1, t.Hosts)
 		nodes := roundUp(roundUp(left, p.into(room, labels)), hosts) * hosts
 		needed[t.Name] += nodes
@@ -213,11 +243,11 @@ func fill(open []bins, p part, left int) (after []bins, unplaced int) {
 func bestType(
 	state *aggregate.State, types []*events.NodeType, p part, copies int, taken map[string]int,
 ) *events.NodeType {
-	types = slices.DeleteFunc(types, func(t *events.NodeType) bool { return p.into(Capacity(state, t)) == 0 })
+	types = slices.DeleteFunc(types, func(t *events.NodeType) bool { return p.into(planned(state, t)) == 0 })
 	if len(types) == 0 {
 		return nil
 	}
-	nodes := func(t *events.NodeType) int { return roundUp(copies, p.into(Capacity(state, t))) }
+	nodes := func(t *events.NodeType) int { return roundUp(copies, p.into(planned(state, t))) }
 	within := func(t *events.NodeType) bool {
 		return taken[t.Name]+nodes(t) <= min(t.MaxWorkers, state.Policy().MaxWorkers)
 	}
