@@ -61,7 +61,7 @@ func (v view) wayThroughLimit(waiting *aggregate.Waiting, blockers []work.Blocke
 	case len(blockers) > 0 && blockers[0].Decisive:
 		cure := "`tidelog why` says how to end it"
 		if command := advice.End(blockers[0].Holder); command != "" {
-			cure = "if nothing uses it, run `" + command + "`"
+			cure = advice.Unless(v.State, blockers[0].Job) + "run `" + command + "`"
 		}
 		return "what an ended job left behind is in its way; " + cure
 	case slices.ContainsFunc(blockers, ends):

@@ -122,6 +122,12 @@ func (v view) explainDemand(waiting *aggregate.Waiting, inDepth bool) Demand {
 			demand.Next = v.wayThroughLimit(waiting, blockers)
 		}
 	}
+	if work.OnlyLeftovers(waiting.Waiters) {
+		demand.Next = "its job has ended; `tidelog why` says how to withdraw it"
+		if first := waiting.Waiters[0]; advice.End(first) != "" {
+			demand.Next = "its job has ended; " + advice.Unless(v.State, first.Job) + "run `" + advice.End(first) + "`"
+		}
+	}
 	return demand
 }
 

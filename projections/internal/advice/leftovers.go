@@ -7,7 +7,9 @@ import (
 
 	"al.essio.dev/pkg/shellescape"
 
+	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/work"
 )
 
 // ClearRequest is the command that withdraws a request_resources.
@@ -24,6 +26,14 @@ func python(namespace, statements string) string {
 // literal writes a Python string without a quote or backtick that a shell or the text around it would notice.
 func literal(text string) string {
 	return strings.NewReplacer("'", `\x27`, "`", `\x60`).Replace(strconv.QuoteToASCII(text))
+}
+
+// Unless begins the advice to end what a job left behind.
+func Unless(state *aggregate.State, job string) string {
+	if app := work.Deployed(state, job); app != "" {
+		return fmt.Sprintf("that job also deployed Serve app %s, whose requests may need it. Only if they do not, ", app)
+	}
+	return "if nothing uses it, "
 }
 
 // End returns the command that ends a detached actor or group, or "" if the log cannot name it beyond doubt.

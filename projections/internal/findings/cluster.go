@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/events"
 	"github.com/tidelog/tidelog/projections/internal/advice"
 	"github.com/tidelog/tidelog/projections/internal/money"
 	"github.com/tidelog/tidelog/projections/internal/words"
@@ -98,4 +99,29 @@ func (r *reading) readPause() {
 		s.Summary += fmt.Sprintf(", which keeps %s idle", some(nodes))
 	}
 	r.add(tag(paused, ""), s, nodes...).cite(pause.Since)
+}
+
+// absences finds the long times in which workers were certainly paid for, and no daemon could remove them.
+func (f *finder) absences() {
+	found, longest := f.blank(daemonDown), time.Duration(0)
+	for _, id := range f.ledger.IDs() {
+		account := f.ledger.Nodes[id]
+		for _, stretch := range account.Stretches {
+			charge, start := f.ledger.Charge(account, stretch), time.UnixMilli(stretch.StartMS)
+			if !account.Worker || !stretch.Unseen || charge.Uncertain || charge.Length < 30*time.Minute {
+				continue
+			}
+			found.spent.Add(charge)
+			found.stretch(start, start.Add(stretch.Length))
+			found.ids, longest = append(found.ids, id), max(longest, stretch.Length)
+		}
+	}
+	if len(found.ids) == 0 || f.notes.Watched {
+		return
+	}
+	found.Summary = fmt.Sprintf("no daemon was at work for %s, while workers were on the bill", words.Span(longest))
+	found.Cause = "it was down, or could not write its log; what the workers did meanwhile is not known"
+	found.Cure = "run it with --detach or under systemd, which restart it; alert on TidelogDown and TidelogCannotAppend"
+	found.Evidence = []events.Seq{f.state.Cluster().Started.Seq}
+	f.found = append(f.found, found)
 }

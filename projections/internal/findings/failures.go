@@ -103,7 +103,9 @@ func preemption(state *aggregate.State, name string) sign {
 	for i := range policy.Types {
 		other := &policy.Types[i]
 		room, _ := work.Capacity(state, other)
-		sound := state.Type(other.Name).Setback.Failures == 0
+		// Accelerators are too dear to stand in for a plain type.
+		sound := state.Type(other.Name).Setback.Failures == 0 &&
+			(room.Accelerators() == 0 || own.Resources.Accelerators() > 0)
 		if other != own && other.MaxWorkers > 0 && sound && room.Covers(Main(own.Resources)) {
 			better = append(better, other)
 		}
@@ -131,6 +133,10 @@ func preemption(state *aggregate.State, name string) sign {
 		s.Remedy.Settings[advice.OfType(name, "min_workers")] = 0
 	}
 	s.Cure = fmt.Sprintf("prefer type %s: %s", best.Name, s.Remedy.Settings.In(policy))
+	if best.Priced() && own.Priced() {
+		s.Cure += fmt.Sprintf(". It costs %s an hour, against %s",
+			words.Money(best.PricePerHour.Float()), words.Money(own.PricePerHour.Float()))
+	}
 	return s
 }
 
@@ -159,6 +165,13 @@ func (f *finder) failingType(name string, fates []fate) {
 		f.found = append(f.found, found)
 	}
 	f.blame(found, failed)
+	if wait := f.byTag[tag(workWaits, string(events.WaitNodesOnTheWay))]; wait != nil && !wait.Open {
+		// The nodes that the work waited for turned out to be these.
+		if wait.overlaps(failed) && slices.Contains(f.found, wait) {
+			found.absorb(wait)
+			f.found = slices.DeleteFunc(f.found, func(other *Finding) bool { return other == wait })
+		}
+	}
 	if !found.Open || f.state.Type(name).Setback.AfterGrant {
 		f.wordFailures(found, name, failed, boot)
 	}
@@ -173,7 +186,8 @@ func (f *finder) failingType(name string, fates []fate) {
 // isPattern tells failures that have a cause from the few that any large cluster has.
 func (f *finder) isPattern(run []fate) bool {
 	first, last, beside := run[0], run[len(run)-1], 0
-	if len(run) < again || (last.Preempted && rounds(run) < again) {
+	hung := last.Boot == 0 && last.Ended.Since(last.Began) >= aggregate.Youth
+	if (len(run) < again && !hung) || (last.Preempted && rounds(run) < again) {
 		return false
 	}
 	for _, account := range f.ledger.Nodes {
@@ -191,6 +205,7 @@ func (f *finder) isPattern(run []fate) bool {
 func (f *finder) wordFailures(found *Finding, name string, failed []fate, boot time.Duration) {
 	last, nodes := failed[len(failed)-1], words.Count(len(failed), "node")
 	s := failure(f.state.Policy(), name, last.Problem, boot)
+	deadline := f.state.Policy().StartTimeoutOf(f.state.Policy().Type(name))
 	summary := fmt.Sprintf("%s of type %s never joined", nodes, name)
 	switch {
 	case last.Preempted:
@@ -200,6 +215,9 @@ func (f *finder) wordFailures(found *Finding, name string, failed []fate, boot t
 		}
 		s, summary = preemption(f.state, name), fmt.Sprintf("%s of type %s got preempted", nodes, name)
 		s.Cause = "the provider takes them back after about " + words.Span(lived)
+	case last.Removal == events.RemovedStartTimeout && deadline > 2*last.Ended.Since(last.Began):
+		s = sign{Code: slowBoot, Cause: "its start_timeout_s was too short: " + last.Problem.Message}
+		s.Cure = "keep start_timeout_s at " + words.Span(deadline) + ", to which it has since been raised"
 	case last.Boot > 0:
 		summary = fmt.Sprintf("%s of type %s got lost soon after joining", nodes, name)
 	case last.Step != "":

@@ -42,6 +42,7 @@ func Find(state *aggregate.State, ledger money.Ledger, notes Notes) []Finding {
 		f.loops(name, byType[name])
 	}
 	f.touched()
+	f.absences()
 	return f.finish()
 }
 
@@ -207,7 +208,8 @@ func (found *Finding) absorb(other *Finding) {
 		return
 	}
 	found.Remedy.Commands = union(found.Remedy.Commands, other.Remedy.Commands...)
-	found.Cure = runAll(found.Remedy.Commands)
+	lead, _, _ := strings.Cut(found.Cure, "run `")
+	found.Cure = lead + runAll(found.Remedy.Commands)
 }
 
 func (f *finder) complete(found *Finding) {

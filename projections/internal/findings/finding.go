@@ -15,6 +15,7 @@ import (
 // The codes.
 const (
 	cannotAct          = "cannot_act"
+	daemonDown         = "daemon_down"
 	autoscalerDied     = "autoscaler_died"
 	configRejected     = "config_rejected"
 	heldByEndedJob     = "held_by_ended_job"
@@ -40,9 +41,9 @@ const (
 // Codes lists every code. Of two findings that are otherwise as bad, the earlier code comes first.
 func Codes() []string {
 	return []string{
-		cannotAct, autoscalerDied, configRejected, heldByEndedJob, heldByRequest, heldByObjects, typeFails,
-		typePreempted, slowBoot, launchLoop, workCannotRun, workWaits, paused, pinned, overLimit, nodeStuck,
-		idleClockResets, idleTooLong, dearStandIn, acceleratorsUnused, mostlyUnused,
+		cannotAct, daemonDown, autoscalerDied, configRejected, heldByEndedJob, heldByRequest, heldByObjects,
+		typeFails, typePreempted, slowBoot, launchLoop, workCannotRun, workWaits, paused, pinned, overLimit,
+		nodeStuck, idleClockResets, idleTooLong, dearStandIn, acceleratorsUnused, mostlyUnused,
 	}
 }
 

@@ -48,6 +48,9 @@ func (r *reading) readObjects(t money.Tag, nodes []*aggregate.Node) {
 	}, nodes...)
 }
 
+// shortTimeout is the idle timeout to advise in place of a long one.
+const shortTimeout = 10 * time.Minute
+
 const resetsCure = "stop the periodic task or health check that touches every node, or keep it on the head with " +
 	`resources={"node:__internal_head__": 0.001}`
 
@@ -68,7 +71,7 @@ func (r *reading) readLongTimeout(t money.Tag, nodes []*aggregate.Node) {
 		Summary: fmt.Sprintf("%s of type %s sat idle for over %s", some(nodes), t.Subject, words.Span(longIdle)),
 		Cause:   "its idle timeout is " + words.Span(timeout), Lasted: r.kept(nodes), Patience: longIdle,
 	}
-	s.Cure, s.Remedy = r.edit(advice.Settings{advice.OfType(t.Subject, "idle_timeout_s"): 600})
+	s.Cure, s.Remedy = r.edit(advice.Settings{advice.OfType(t.Subject, "idle_timeout_s"): int(shortTimeout.Seconds())})
 	r.add(t, s, nodes...)
 }
 
@@ -93,7 +96,7 @@ func (r *reading) readPin(t money.Tag, nodes []*aggregate.Node) {
 	s := r.add(t, sign{
 		Summary: fmt.Sprintf("only its pin keeps %s, which runs nothing", node.Name()),
 		Cause:   advice.By("it was pinned at "+words.Clock(node.Pin.Since.Wall()), node.Pin.By),
-		Cure:    command, Remedy: Remedy{Commands: []string{strings.Trim(command, "`")}},
+		Cure:    "run " + command, Remedy: Remedy{Commands: []string{strings.Trim(command, "`")}},
 		Lesson: "give a pin an end, as in `tidelog pin NODE --for 2h`", Like: fmt.Sprint(node.Pin.By),
 		Lasted: min(r.age(node.Pin.Since), r.Now().Time-node.LastUsed()), Patience: time.Hour,
 	}, node)
@@ -105,9 +108,10 @@ func (r *reading) readPin(t money.Tag, nodes []*aggregate.Node) {
 
 // touched finds the nodes that short work keeps: each time it ends, the idle timeout begins again.
 func (f *finder) touched() {
-	const fewestTimes, idlerBy = 10, 20
+	const timeouts, idlerBy = 3, 20
 	found := f.blank(idleClockResets)
 	var period time.Duration
+	settings := advice.Settings{}
 	for _, id := range f.ledger.IDs() {
 		account := f.ledger.Nodes[id]
 		var idle money.Spell
@@ -120,10 +124,14 @@ func (f *finder) touched() {
 				idle.Length, idle.Times, idle.Last = idle.Length+spell.Length, idle.Times+spell.Times, spell.Last
 			}
 		}
-		if idle.Length < longIdle || idle.Times < fewestTimes || idle.Length < idlerBy*other || other == 0 {
+		timeout := f.state.Policy().IdleTimeoutOf(f.state.Policy().Type(account.Type))
+		if idle.Length < max(longIdle, timeouts*timeout) || idle.Times < timeouts || idle.Length < idlerBy*other || other == 0 {
 			continue
 		}
 		period = idle.Length / time.Duration(idle.Times)
+		if period > 2*shortTimeout {
+			settings[advice.OfType(account.Type, "idle_timeout_s")] = int(shortTimeout.Seconds())
+		}
 		node := f.state.Node(id)
 		found.Open = found.Open || (node != nil && account.Ended.IsZero() && f.age(node.ReasonSince) < longIdle)
 		f.charge(found, id)
@@ -136,5 +144,8 @@ func (f *finder) touched() {
 	found.Summary = fmt.Sprintf("brief work keeps %s idle nearly all the time", words.Count(len(found.ids), "node"))
 	found.Cause = fmt.Sprintf("something runs there about every %s, and restarts the idle clock", words.Span(period))
 	found.Cure, found.like = resetsCure, idleClockResets
+	if len(settings) > 0 {
+		found.Cure, found.Remedy.Settings = settings.In(f.state.Policy()), settings
+	}
 	f.found = append(f.found, found)
 }

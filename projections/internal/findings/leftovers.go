@@ -14,72 +14,129 @@ import (
 	"github.com/tidelog/tidelog/projections/internal/work"
 )
 
-// readLeftovers gives each ended job a sign for the nodes that only leftovers keep.
+// readLeftovers gives each ended job a sign for the nodes that leftovers keep, or take up most of.
 func (r *reading) readLeftovers(_ money.Tag, nodes []*aggregate.Node) {
 	for _, node := range nodes {
+		patience := 30 * time.Minute
+		if r.leftoversKeep(node) {
+			patience = min(trifle, max(time.Minute, r.Policy().IdleTimeoutOf(r.Policy().Type(node.Type))))
+		} else if !mostlyLeftovers(node) {
+			continue
+		}
 		for _, holder := range node.Holders {
-			if !work.Leftover(holder) {
-				continue
+			if work.Leftover(holder) {
+				r.leftover(holder, patience, node.Created, node.HoldersSeq).addNode(node)
 			}
-			s := r.leftover(holder, node)
-			timeout := r.Policy().IdleTimeoutOf(r.Policy().Type(node.Type))
-			s.Patience = min(s.Patience, max(time.Minute, timeout))
 		}
 	}
 }
 
-// leftover returns the sign of a holder's job, which wordLeftovers completes.
-func (r *reading) leftover(holder events.Holder, node *aggregate.Node) *sign {
+func (r *reading) leftoversKeep(node *aggregate.Node) bool {
+	return r.RoleOf(node) == events.RoleWorker && keptByLeftovers(node.Holders) && !r.minimumKeeps(node.Type)
+}
+
+func (s *sign) addNode(node *aggregate.Node) { s.Nodes = union(s.Nodes, node.ID) }
+
+// leftover returns the sign of a holder's job, which wordLeftovers completes. The holder dates from a moment at most.
+func (r *reading) leftover(holder events.Holder, patience time.Duration, from aggregate.Moment, at events.Seq) *sign {
 	t := leakTag(r.State, holder.Job)
 	s := r.signs[t]
 	if s == nil {
-		s = r.add(t, sign{Patience: trifle, Jobs: r.jobsOf([]events.Holder{holder})})
-		s.Evidence = append(s.Evidence, node.HoldersSeq)
+		s = r.add(t, sign{Patience: patience, Jobs: r.jobsOf([]events.Holder{holder}), Evidence: []events.Seq{at}})
 	}
-	s.Nodes = union(s.Nodes, node.ID)
+	s.Patience = min(s.Patience, patience)
 	if holder.JobEndedMS != 0 {
-		s.Lasted = max(s.Lasted, min(r.age(node.Created), r.Now().Wall().Sub(time.UnixMilli(holder.JobEndedMS))))
+		s.Lasted = max(s.Lasted, min(r.age(from), r.Now().Wall().Sub(time.UnixMilli(holder.JobEndedMS))))
 	}
 	return s
 }
 
+// orphans returns the signs of the ended jobs whose leftovers a demand stands for.
+func (r *reading) orphans(waiting *aggregate.Waiting) (signs []*sign) {
+	for _, waiter := range waiting.Waiters {
+		signs = union(signs, r.leftover(waiter, standstill, waiting.Since, waiting.Since.Seq))
+	}
+	return signs
+}
+
 // wordLeftovers names all that each job left, also where it does no harm by itself: it may own the rest.
 func (r *reading) wordLeftovers() {
-	left := map[*sign][]events.Holder{}
-	for _, node := range r.Nodes() {
-		for _, holder := range node.Holders {
-			if !work.Leftover(holder) || !node.Alive {
+	left := map[money.Tag][]events.Holder{}
+	collect := func(holders []events.Holder) {
+		for _, holder := range holders {
+			if !work.Leftover(holder) {
 				continue
 			}
-			s := r.signs[leakTag(r.State, holder.Job)]
-			if s != nil && len(left[s]) < mostNames {
-				left[s] = append(left[s], holder)
+			if t := leakTag(r.State, holder.Job); r.signs[t] != nil {
+				left[t] = append(left[t], holder)
 			}
 		}
 	}
-	for s, holders := range left {
-		r.wordLeftover(s, holders)
+	for _, node := range r.Nodes() {
+		if node.Alive {
+			collect(node.Holders)
+		}
 	}
+	for _, waiting := range r.Demands() {
+		collect(waiting.Waiters)
+	}
+	for t, holders := range left {
+		app := work.Deployed(r.State, holders[0].Job)
+		if app != "" && !slices.ContainsFunc(holders, func(h events.Holder) bool { return h.Detached }) {
+			// A log of format 1 does not say that Serve's replicas own these.
+			delete(r.signs, t)
+			continue
+		}
+		s := r.signs[t]
+		r.wordLeftover(s, holders)
+		if app != "" {
+			s.Advisory, s.Like, s.Remedy = s.Blocks == "", "", Remedy{}
+		}
+	}
+}
+
+// namesOf words holders, with the alike ones of all nodes as one.
+func namesOf(holders []events.Holder) (names []string) {
+	var kinds []events.Holder
+	for _, holder := range holders {
+		at := slices.IndexFunc(kinds, func(k events.Holder) bool {
+			return k.Kind == holder.Kind && k.Class == holder.Class && k.Name == holder.Name
+		})
+		if at >= 0 {
+			kinds[at].Count = max(1, kinds[at].Count) + max(1, holder.Count)
+			kinds[at].Bytes += holder.Bytes
+		} else if len(kinds) < mostNames {
+			kinds = append(kinds, holder)
+		}
+	}
+	for _, kind := range kinds {
+		names = append(names, work.Name(kind))
+	}
+	return names
 }
 
 func (r *reading) wordLeftover(s *sign, holders []events.Holder) {
 	job := r.Job(holders[0].Job)
-	var names, kinds []string
+	var kinds []string
 	for _, holder := range holders {
-		names, kinds = union(names, work.Name(holder)), union(kinds, string(holder.Kind)+holder.Class)
+		kinds = union(kinds, string(holder.Kind)+holder.Class)
 		if command := advice.End(holder); command != "" {
 			s.Remedy.Commands = union(s.Remedy.Commands, command)
 		}
 	}
-	var kept []*aggregate.Node
+	var kept, shared []*aggregate.Node
 	for _, id := range s.Nodes {
-		if node := r.Node(id); r.RoleOf(node) == events.RoleWorker && keptByLeftovers(node.Holders) {
+		if node := r.Node(id); r.leftoversKeep(node) {
 			kept = append(kept, node)
+		} else if mostlyLeftovers(node) {
+			shared = append(shared, node)
 		}
 	}
-	s.Summary = fmt.Sprintf("%s has ended, and left %s behind", work.DescribeJob(job), words.Some(names, 2))
+	s.Summary = fmt.Sprintf("%s has ended, and left %s behind", work.DescribeJob(job), words.Some(namesOf(holders), 2))
 	if len(kept) > 0 {
 		s.Summary += ", which keeps " + some(kept)
+	} else if len(shared) > 0 {
+		s.Summary += ", which takes up much of " + some(shared)
 	}
 	s.Cause = "a detached actor or placement group outlives its job, with all that it owns"
 	if slices.ContainsFunc(holders, func(h events.Holder) bool { return h.Detached }) {
@@ -93,7 +150,7 @@ func (r *reading) wordLeftover(s *sign, holders []events.Holder) {
 		s.Like = fmt.Sprint(kinds, job.Metadata)
 	}
 	if len(s.Remedy.Commands) > 0 {
-		s.Cure = runAll(s.Remedy.Commands)
+		s.Cure = advice.Unless(r.State, job.ID) + runAll(s.Remedy.Commands)
 		return
 	}
 	r.cureUnnamed(s, holders, kept)
@@ -115,10 +172,8 @@ func (r *reading) cureUnnamed(s *sign, holders []events.Holder, kept []*aggregat
 			advice.Command("remove", kept[0], "--force"))
 		return
 	}
-	for _, node := range kept {
-		s.Remedy.Commands = append(s.Remedy.Commands, strings.Trim(advice.Command("remove", node, "--force"), "`"))
-	}
-	s.Cure = runAll(s.Remedy.Commands)
+	s.Remedy.Commands = forceAll(kept)
+	s.Cure = advice.Unless(r.State, holders[0].Job) + runAll(s.Remedy.Commands)
 }
 
 func runAll(commands []string) string {
@@ -127,7 +182,7 @@ func runAll(commands []string) string {
 	for _, command := range commands[:min(len(commands), shown)] {
 		texts = append(texts, quoted(command))
 	}
-	cure := "if nothing uses it, run " + strings.Join(texts, " and ")
+	cure := "run " + strings.Join(texts, " and ")
 	if len(commands) > shown {
 		cure += fmt.Sprintf(" and the %d more that `tidelog why --json` lists", len(commands)-shown)
 	}

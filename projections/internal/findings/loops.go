@@ -103,6 +103,9 @@ func (f *finder) loop(name string, d drive, runs [][]fate) {
 	found.Summary = fmt.Sprintf("%s of type %s were launched and removed, in %s",
 		nodes, name, words.Count(rounds(all), "round"))
 	switch {
+	case d.edits && f.state.Cluster().Configured.Seq < first.Began.Seq:
+		found.Cause = fmt.Sprintf("they go as %s to make room for a minimum, and their work brings them back", last.Removal)
+		found.Cure = "raise the cluster's max_workers, so that the minimums and the work both fit"
 	case d.edits:
 		found.Cause = fmt.Sprintf("the config changes about every %s, and they go as %s", words.Span(period), last.Removal)
 		found.Cure = "stop whatever rewrites the config; `tidelog timeline --kind config_changed` lists its edits"

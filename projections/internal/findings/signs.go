@@ -49,6 +49,8 @@ type reading struct {
 	*aggregate.State
 	signs  map[money.Tag]*sign
 	tagged map[money.Tag][]*aggregate.Node
+	// workers counts them by type, once that is needed.
+	workers map[string]int
 }
 
 func readSigns(state *aggregate.State) map[money.Tag]*sign {
@@ -78,6 +80,7 @@ func readSigns(state *aggregate.State) map[money.Tag]*sign {
 // readers make the sign of the nodes that share a tag, if there is one.
 var readers = map[string]func(*reading, money.Tag, []*aggregate.Node){
 	heldByEndedJob:     (*reading).readLeftovers,
+	typeFails:          (*reading).readRelapses,
 	heldByRequest:      (*reading).readRequest,
 	heldByObjects:      (*reading).readObjects,
 	idleClockResets:    (*reading).readResets,
@@ -91,6 +94,20 @@ var readers = map[string]func(*reading, money.Tag, []*aggregate.Node){
 	reserved:           (*reading).readReserved,
 	warmPool:           (*reading).readWarmPool,
 	mostlyUnused:       (*reading).readMostlyUnused,
+}
+
+// minimumKeeps reports whether a type has no more workers than its min_workers.
+func (r *reading) minimumKeeps(name string) bool {
+	if r.workers == nil {
+		r.workers = map[string]int{}
+		for _, node := range r.Nodes() {
+			if r.RoleOf(node) == events.RoleWorker && !node.Phase.Leaving() {
+				r.workers[node.Type]++
+			}
+		}
+	}
+	t := r.Policy().Type(name)
+	return t != nil && r.workers[name] <= t.MinWorkers
 }
 
 func (r *reading) age(moment aggregate.Moment) time.Duration {

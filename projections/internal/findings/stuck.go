@@ -10,6 +10,7 @@ import (
 	"github.com/tidelog/tidelog/projections/internal/advice"
 	"github.com/tidelog/tidelog/projections/internal/money"
 	"github.com/tidelog/tidelog/projections/internal/words"
+	"github.com/tidelog/tidelog/projections/internal/work"
 )
 
 func (r *reading) readOverLimit(t money.Tag, nodes []*aggregate.Node) {
@@ -19,6 +20,9 @@ func (r *reading) readOverLimit(t money.Tag, nodes []*aggregate.Node) {
 		Cause:   words.Join(": ", "a limit ends no work", r.describe(holders)),
 		Jobs:    r.jobsOf(holders), Lasted: r.age(node.WantedSince),
 		Cure: "end that work, or raise the limit again; over_limit_grace_s would set a deadline, and kill what is left",
+	}
+	if work.Serves(holders) {
+		s.Cure = "raise the limit again, or give the Serve application fewer replicas"
 	}
 	if len(nodes) > 1 {
 		s.Summary += fmt.Sprintf(", with %d more", len(nodes)-1)
@@ -40,12 +44,22 @@ func (r *reading) readStuck(t money.Tag, nodes []*aggregate.Node) {
 	case t.Subject == events.KeepLivenessOff.String():
 		s.Summary, s.Cause = "Ray has lost "+some(nodes)+", still on the bill", "worker_liveness_check is off"
 		s.Cure, s.Patience = "start Ray on it again, or run "+force, 30*time.Minute
-		for _, each := range nodes[:min(len(nodes), mostNames)] {
-			s.Remedy.Commands = append(s.Remedy.Commands, strings.Trim(advice.Command("remove", each, "--force"), "`"))
-		}
+		s.Remedy.Commands = forceAll(nodes)
 	case t.Subject == string(events.RemovedReplicaBroken):
 		s.Summary, s.Cause = "work keeps "+some(nodes)+" that should go", "its replica has lost another host"
 		s.Cure = "end its work, and the replica is replaced; " + force + " kills the work"
+		if work.Serves(holdersOn(nodes)) {
+			s.Cure = "have Serve start that replica anew, as by deploying it again; its hosts are then replaced"
+		}
+	case t.Subject == events.KeepRecovering.String():
+		// Beside the wrong Ray, a node only seems lost.
+		if r.Cluster().Foreign != "" {
+			return
+		}
+		s.Summary = "Ray has lost " + some(nodes) + ", still on the bill"
+		s.Cause = "heartbeat_timeout_s is " + words.Span(r.Policy().HeartbeatTimeout) + ", or its recovery does not end"
+		s.Cure, s.Patience = "start Ray on it again, or run "+force, 30*time.Minute
+		s.Remedy.Commands = forceAll(nodes)
 	case node.Refusal != nil:
 		s.Summary = some(nodes) + " is idle but stays"
 		s.Cause = advice.Refusal(node.Refusal.Message, node.Refusal.Unchecked)
@@ -59,6 +73,24 @@ func (r *reading) readStuck(t money.Tag, nodes []*aggregate.Node) {
 		return
 	}
 	r.add(t, s, nodes...)
+}
+
+func forceAll(nodes []*aggregate.Node) (commands []string) {
+	for _, node := range nodes[:min(len(nodes), mostNames)] {
+		commands = append(commands, strings.Trim(advice.Command("remove", node, "--force"), "`"))
+	}
+	return commands
+}
+
+func (r *reading) readRelapses(t money.Tag, nodes []*aggregate.Node) {
+	if r.signs[t] != nil {
+		return
+	}
+	problem := events.Problem{Code: "died_young", Message: "Ray is started again each time, and dies within minutes"}
+	s := failure(r.Policy(), t.Subject, problem, 0)
+	s.Summary = fmt.Sprintf("Ray keeps dying on %s of type %s", some(nodes), t.Subject)
+	s.Patience = 2 * aggregate.Youth
+	r.add(t, s, nodes...).cite(nodes[0].Revived)
 }
 
 // readTroubledNodes finds the nodes that cannot start or be updated.

@@ -33,6 +33,8 @@ func TagOf(state *aggregate.State, node *aggregate.Node) money.Tag {
 		return tag(nodeStuck, (reasons & (events.KeepTerminationFailing | events.KeepLivenessOff)).String())
 	case state.RoleOf(node) != events.RoleWorker || node.Phase.Leaving() || reasons == 0:
 		return money.Tag{}
+	case keepsRelapsing(state, node):
+		return tag(typeFails, node.Type)
 	case node.Phase != aggregate.Running || !node.Alive:
 		return tagOfAbsent(node)
 	case reasons.Has(events.KeepWork):
@@ -48,6 +50,8 @@ func tagOfAbsent(node *aggregate.Node) money.Tag {
 		return tag(pinned, node.Name())
 	case reasons.Has(events.KeepPaused):
 		return tag(paused, "")
+	case reasons.Has(events.KeepRecovering) && !reasons.Has(events.KeepStaleView):
+		return tag(nodeStuck, events.KeepRecovering.String())
 	}
 	return money.Tag{}
 }
@@ -58,6 +62,24 @@ func keptByLeftovers(holders []events.Holder) bool {
 	return slices.ContainsFunc(holders, work.Leftover) && !slices.ContainsFunc(holders, inUse)
 }
 
+// mostlyLeftovers reports whether leftovers have half of a node, or all of its accelerators that are in use.
+func mostlyLeftovers(node *aggregate.Node) bool {
+	var left events.Resources
+	for _, holder := range node.Holders {
+		if work.Leftover(holder) {
+			left = left.Plus(work.Reserved(holder))
+		}
+	}
+	devices := left.Accelerators()
+	return work.Fullness(left, node.Life.Total) >= 0.5 || (devices > 0 && devices >= node.InUse.Accelerators())
+}
+
+// keepsRelapsing reports whether Ray has just been recovered on a node once more. Policy version 1 did so for ever.
+func keepsRelapsing(state *aggregate.State, node *aggregate.Node) bool {
+	recovered := len(node.FormerLives) >= again && node.Update.Mode == events.UpdateRecover && node.Behind == nil
+	return recovered && state.Now().Since(node.Revived) < aggregate.Youth
+}
+
 func leakTag(state *aggregate.State, job string) money.Tag {
 	return tag(heldByEndedJob, state.Cluster().RayID+" "+job)
 }
@@ -65,7 +87,7 @@ func leakTag(state *aggregate.State, job string) money.Tag {
 func tagOfBusy(state *aggregate.State, node *aggregate.Node) money.Tag {
 	holders, accelerators := node.Holders, node.InUse.Accelerators()
 	switch {
-	case keptByLeftovers(holders):
+	case keptByLeftovers(holders) || mostlyLeftovers(node):
 		return leakTag(state, holders[slices.IndexFunc(holders, work.Leftover)].Job)
 	case node.Verdict.Wanted.OverLimit() && !state.Policy().ReadOnly:
 		return tag(overLimit, "")

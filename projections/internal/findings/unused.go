@@ -3,6 +3,7 @@ package findings
 import (
 	"fmt"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
@@ -45,15 +46,25 @@ func Main(total events.Resources) events.Resources {
 }
 
 func (r *reading) readIdleAccelerators(t money.Tag, nodes []*aggregate.Node) {
+	if r.minimumKeeps(t.Subject) {
+		return
+	}
 	holders := holdersOn(nodes)
-	r.add(t, sign{
+	selector := fmt.Sprintf(`label_selector={"ray.io/node-group": %q}`, "!"+t.Subject)
+	s := r.add(t, sign{
 		Summary: fmt.Sprintf("no accelerator is in use on %s of type %s", some(nodes), t.Subject),
 		Cause:   words.Join(": ", "work that asks for none keeps it", r.describe(holders)),
-		Cure: r.restartCure(nodes[0], fmt.Sprintf(
-			`label_selector={"ray.io/node-group": %q} keeps it off this type`, "!"+t.Subject)),
-		Lesson: fmt.Sprintf(`keep plain work off this type with label_selector={"ray.io/node-group": %q}`, "!"+t.Subject),
-		Jobs:   r.jobsOf(holders), Advisory: true, Patience: 30 * time.Minute,
+		Cure:    r.restartCure(nodes[0], selector+" keeps it off this type"),
+		Lesson:  "keep plain work off this type with " + selector,
+		Jobs:    r.jobsOf(holders), Advisory: true, Patience: 30 * time.Minute,
 	}, nodes...)
+	plain := func(other events.NodeType) bool {
+		room, _ := work.Capacity(r.State, &other)
+		return other.MaxWorkers > 0 && room.Accelerators() == 0 && !math.IsInf(nodesToHold(nodes[0].InUse, room), 1)
+	}
+	if !slices.ContainsFunc(r.Policy().Types, plain) {
+		s.Cure, s.Lesson = "add a node type without accelerators that holds this work; it goes there from its next start", ""
+	}
 }
 
 func (r *reading) readReserved(t money.Tag, nodes []*aggregate.Node) {

@@ -15,7 +15,7 @@ import (
 )
 
 // Work waits long after longWait, or after standstill if nothing runs whose end would make room.
-const longWait, standstill = 15 * time.Minute, time.Minute
+const longWait, standstill = work.LongWait, time.Minute
 
 // Stalled returns since when none of a demand has got anywhere.
 func Stalled(waiting *aggregate.Waiting) aggregate.Moment {
@@ -55,6 +55,10 @@ func (r *reading) causesOf(waiting *aggregate.Waiting) []*sign {
 	reason, stalled := waiting.Verdict.Reason, r.age(Stalled(waiting))
 	var cause *sign
 	switch {
+	case work.OnlyLeftovers(waiting.Waiters):
+		return r.orphans(waiting)
+	case work.AwaitsGroup(waiting.Demand):
+		return nil
 	case reason == events.WaitNoTypeFits || reason == events.WaitPinnedToDeadNode:
 		return []*sign{r.impossible(waiting)}
 	case waiting.Demand.Kind == events.DemandRequest:
@@ -72,6 +76,9 @@ func (r *reading) causesOf(waiting *aggregate.Waiting) []*sign {
 			if verdict.Reason == events.TypeUnavailable || verdict.Reason == events.TypeChosen {
 				cause = cmp.Or(cause, r.signs[tag(typeFails, verdict.Type)])
 			}
+		}
+		if reason == events.WaitNodesOnTheWay && stalled >= longWait {
+			cause = cmp.Or(cause, r.signs[tag(nodeStuck, events.KeepRecovering.String())])
 		}
 	}
 	if cause == nil && stalled >= standstill {
@@ -110,11 +117,13 @@ func (r *reading) leaksInTheWay(waiting *aggregate.Waiting) (leaks []*sign) {
 		if !blocker.Decisive {
 			break
 		}
-		s := r.leftover(blocker.Holder, blocker.Node)
 		// What is not detached ends by itself, moments after its job.
-		if s.Patience = min(s.Patience, standstill); blocker.Detached {
-			s.Patience = 0
+		patience := standstill
+		if blocker.Detached {
+			patience = 0
 		}
+		s := r.leftover(blocker.Holder, patience, blocker.Node.Created, blocker.Node.HoldersSeq)
+		s.addNode(blocker.Node)
 		s.Memorable, leaks = standstill, union(leaks, s)
 	}
 	return leaks

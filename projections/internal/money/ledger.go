@@ -182,7 +182,7 @@ func (l Ledger) Charges(a *Account) iter.Seq2[Spell, Charge] {
 			}
 		}
 		for _, stretch := range a.Stretches {
-			if stretch.Unseen && !yield(Spell{Standing: Standing{Reason: Unobserved}}, l.charge(a, stretch)) {
+			if stretch.Unseen && !yield(Spell{Standing: Standing{Reason: Unobserved}}, l.Charge(a, stretch)) {
 				return
 			}
 		}
@@ -196,8 +196,8 @@ func (l Ledger) Total(a *Account, sum *Sum) {
 	}
 }
 
-// charge prices a stretch. A node that was still there after unseen time was billed all through it.
-func (l Ledger) charge(a *Account, s Stretch) Charge {
+// Charge prices a stretch. A node that was still there after unseen time was billed all through it.
+func (l Ledger) Charge(a *Account, s Stretch) Charge {
 	// firstLook is how long after the views are back a node's absence still dates from before.
 	const firstLook = 5 * time.Second
 	charge := l.Prices.Charge(a.Type, s.Under, s.Length)
@@ -214,7 +214,7 @@ func (l Ledger) charge(a *Account, s Stretch) Charge {
 // ByDay adds an account's time to the local days on which it passed.
 func (l Ledger) ByDay(a *Account, days Sums[string]) {
 	for _, stretch := range a.Stretches {
-		charge, start := l.charge(a, stretch), time.UnixMilli(stretch.StartMS)
+		charge, start := l.Charge(a, stretch), time.UnixMilli(stretch.StartMS)
 		for end := start.Add(charge.Length); start.Before(end); start = start.Add(charge.Length) {
 			year, month, day := start.Date()
 			midnight := time.Date(year, month, day+1, 0, 0, 0, 0, time.Local)
@@ -237,7 +237,7 @@ func (l Ledger) ByUser(a *Account) iter.Seq2[User, Charge] {
 			}
 		}
 		for _, stretch := range a.Stretches {
-			if stretch.Unseen && !yield(User{Nobody: NotObserved}, l.charge(a, stretch)) {
+			if stretch.Unseen && !yield(User{Nobody: NotObserved}, l.Charge(a, stretch)) {
 				return
 			}
 		}

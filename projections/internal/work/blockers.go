@@ -3,6 +3,7 @@ package work
 import (
 	"cmp"
 	"slices"
+	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/events"
@@ -42,10 +43,29 @@ func Blockers(state *aggregate.State, waiting *aggregate.Waiting) []Blocker {
 		}
 	}
 	blockers = append(blockers, places...)
+	if takesTurns(state, waiting, blockers) {
+		for i := range blockers {
+			blockers[i].Decisive = false
+		}
+	}
 	slices.SortStableFunc(blockers, func(a, b Blocker) int {
 		return cmp.Or(trueFirst(a.Decisive, b.Decisive), trueFirst(App(a.Holder) == "", App(b.Holder) == ""))
 	})
 	return blockers
+}
+
+// LongWait is how long work may get nowhere before that needs a person.
+const LongWait = 15 * time.Minute
+
+// takesTurns reports whether tasks are getting through in spite of any leftovers.
+func takesTurns(state *aggregate.State, waiting *aggregate.Waiting, blockers []Blocker) bool {
+	ownTask := func(b Blocker) bool {
+		same := func(w events.Holder) bool { return w.Kind == b.Kind && w.Job == b.Job && w.Name == b.Name }
+		return b.Kind == events.HolderTask && slices.ContainsFunc(waiting.Waiters, same)
+	}
+	recent := state.Now().Since(cmp.Or(waiting.Moved, waiting.Since)) < LongWait
+	moved := !waiting.Moved.IsZero() && len(waiting.Waiters) == 0
+	return recent && waiting.Demand.Kind == events.DemandTasks && (moved || slices.ContainsFunc(blockers, ownTask))
 }
 
 // AtLimit reports whether the reason is a max_workers.

@@ -228,3 +228,15 @@ func AwaitsGroup(demand events.Demand) bool {
 	other := func(need events.Resource) bool { return !strings.HasPrefix(need.Name, "bundle_group_") }
 	return len(demand.Shape.Resources) > 0 && !slices.ContainsFunc(demand.Shape.Resources, other)
 }
+
+// Deployed returns a Serve application that runs under a job's id, or "". It may use what the job left behind.
+func Deployed(state *aggregate.State, job string) string {
+	for _, node := range state.Nodes() {
+		for _, holder := range node.Holders {
+			if app := App(holder); holder.Job == job && app != "" && app != events.ServeItself && node.Alive {
+				return app
+			}
+		}
+	}
+	return ""
+}
