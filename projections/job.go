@@ -71,8 +71,8 @@ func (h *History) WhyJob(ctx context.Context, name string, when When) (Job, erro
 	}
 	refs, namesakes := findJob(b.Ledger, name)
 	if len(refs) == 0 {
-		return Job{}, fmt.Errorf("%w %q: give a submission id or Ray's job id, as `tidelog audit --by job` shows them; "+
-			"`tidelog audit --by app` has Serve's applications",
+		return Job{}, fmt.Errorf("%w %q: give a submission id or Ray's job id, "+
+			"as `tidelog audit --by job` shows them; `--by app` has Serve's applications",
 			ErrNoSuchJob, name)
 	}
 	job := Job{Unknown: b.end.unknown(), Waits: []JobWait{}, LeftBehind: []string{}, Namesakes: namesakes}
@@ -210,7 +210,8 @@ func (j Job) String() string {
 			break
 		}
 		length := words.Span(time.Duration(wait.WaitedS * float64(time.Second)))
-		page.Field("waited", fmt.Sprintf("%s from %s as %s: %s", length, words.Clock(wait.From), wait.Reason, wait.label))
+		page.Field("waited", fmt.Sprintf("%s from %s as %s: %s",
+			length, words.Clock(wait.From), wait.Reason, wait.label))
 		writeBlockers(&page, wait.BlockedBy)
 		if len(wait.BlockedBy) == 0 && wait.Reason != events.WaitNodesOnTheWay && wait.Reason != events.WaitSettling {
 			page.Field("advice", wait.Next)

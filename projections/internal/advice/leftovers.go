@@ -31,7 +31,7 @@ func literal(text string) string {
 // Unless begins the advice to end what a job left behind.
 func Unless(state *aggregate.State, job string) string {
 	if app := work.Deployed(state, job); app != "" {
-		return fmt.Sprintf("that job also deployed Serve app %s, whose requests may need it. Only if they do not, ", app)
+		return "that job also deployed Serve app " + app + ", whose requests may need it. Only if they do not, "
 	}
 	return "if nothing uses it, "
 }
@@ -52,7 +52,8 @@ func End(holder events.Holder) string {
 		return python("", "from ray._private.gcs_utils import create_gcs_channel as channel; "+
 			"from ray.core.generated import gcs_service_pb2 as m, gcs_service_pb2_grpc as s; "+
 			"s.ActorInfoGcsServiceStub(channel(ray.get_runtime_context().gcs_address)).KillActorViaGcs("+
-			"m.KillActorViaGcsRequest(actor_id=bytes.fromhex("+literal(holder.ID)+"), force_kill=True, no_restart=True))")
+			"m.KillActorViaGcsRequest(actor_id=bytes.fromhex("+literal(holder.ID)+
+			"), force_kill=True, no_restart=True))")
 	}
 	return ""
 }

@@ -72,7 +72,8 @@ func failure(policy *events.Policy, name string, problem events.Problem, boot ti
 			words.Span(deadline), problem.Message)
 		s.Cure = settings.In(policy) + ". If they do not join then either, their start hangs at that point"
 	case problem.Code == "died_young":
-		s.Cause, s.Cure = problem.Message, "look at the raylet's log and the memory of its next node, or use another type"
+		s.Cause = problem.Message
+		s.Cure = "look at the raylet's log and the memory of its next node, or use another type"
 	case problem.Code == string(events.RemovedSetupFailed) || problem.Code == string(events.RemovedStartTimeout):
 		s.Cause, s.Cure = problem.Message, "mend that step of its set-up"
 	case problem.Class == events.ProblemCapacity:
@@ -106,7 +107,7 @@ func preemption(state *aggregate.State, name string) sign {
 		// Accelerators are too dear to stand in for a plain type.
 		sound := state.Type(other.Name).Setback.Failures == 0 &&
 			(room.Accelerators() == 0 || own.Resources.Accelerators() > 0)
-		if other != own && other.MaxWorkers > 0 && sound && room.Covers(Main(own.Resources)) {
+		if other != own && other.MaxWorkers > 0 && sound && room.Covers(withoutMemory(own.Resources)) {
 			better = append(better, other)
 		}
 	}
@@ -117,7 +118,9 @@ func preemption(state *aggregate.State, name string) sign {
 		return cmp.Or(cmp.Compare(a.Resources.Accelerators(), b.Resources.Accelerators()),
 			cmp.Compare(a.PricePerHour, b.PricePerHour))
 	})
-	others := slices.DeleteFunc(slices.Clone(state.Nodes()), func(n *aggregate.Node) bool { return n.Type != best.Name })
+	others := slices.DeleteFunc(slices.Clone(state.Nodes()), func(n *aggregate.Node) bool {
+		return n.Type != best.Name
+	})
 	switch {
 	case best.Priority <= own.Priority:
 		s.Remedy.Settings = advice.Settings{advice.OfType(best.Name, "priority"): own.Priority + 1}

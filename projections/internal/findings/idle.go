@@ -125,7 +125,8 @@ func (f *finder) touched() {
 			}
 		}
 		timeout := f.state.Policy().IdleTimeoutOf(f.state.Policy().Type(account.Type))
-		if idle.Length < max(longIdle, timeouts*timeout) || idle.Times < timeouts || idle.Length < idlerBy*other || other == 0 {
+		lasting := idle.Length >= max(longIdle, timeouts*timeout) && idle.Times >= timeouts
+		if !lasting || idle.Length < idlerBy*other || other == 0 {
 			continue
 		}
 		period = idle.Length / time.Duration(idle.Times)

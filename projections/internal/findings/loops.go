@@ -104,10 +104,12 @@ func (f *finder) loop(name string, d drive, runs [][]fate) {
 		nodes, name, words.Count(rounds(all), "round"))
 	switch {
 	case d.edits && f.state.Cluster().Configured.Seq < first.Began.Seq:
-		found.Cause = fmt.Sprintf("they go as %s to make room for a minimum, and their work brings them back", last.Removal)
+		found.Cause = fmt.Sprintf("they go as %s to make room for a minimum, and their work brings them back",
+			last.Removal)
 		found.Cure = "raise the cluster's max_workers, so that the minimums and the work both fit"
 	case d.edits:
-		found.Cause = fmt.Sprintf("the config changes about every %s, and they go as %s", words.Span(period), last.Removal)
+		found.Cause = fmt.Sprintf("the config changes about every %s, and they go as %s",
+			words.Span(period), last.Removal)
 		found.Cure = "stop whatever rewrites the config; `tidelog timeline --kind config_changed` lists its edits"
 	case d.used:
 		found.Advisory = true
@@ -141,7 +143,7 @@ func (f *finder) wordInVain(found *Finding, name, whose string, run []fate, peri
 		found.Cause += "; that happens about every " + words.Span(period)
 	}
 	if last.Removal == events.RemovedReplaced {
-		found.Cause = fmt.Sprintf("they are launched for %s, and give up their place under a limit to other work", whose)
+		found.Cause = "they are launched for " + whose + ", and give up their place under a limit to other work"
 		found.Cure = "raise the cluster's max_workers, so that both fit"
 		return
 	}

@@ -124,7 +124,8 @@ func (r *Recorder) After(state *aggregate.State, commit events.Commit, touched [
 		r.Notes.Advised += passed
 	}
 	r.now, r.Notes.Watched = now, r.Notes.Watched || watches
-	r.advising = watches && slices.ContainsFunc(state.Types(), func(t *aggregate.TypeState) bool { return t.Advice > 0 })
+	advised := func(t *aggregate.TypeState) bool { return t.Advice > 0 }
+	r.advising = watches && slices.ContainsFunc(state.Types(), advised)
 	// The verdicts of a step may still be to come.
 	if !commit.More && (r.read.IsZero() || now.Since(r.read) >= readEvery) {
 		r.Notes.read(state)

@@ -33,15 +33,15 @@ func (r *reading) readStandIn(t money.Tag, nodes []*aggregate.Node) {
 	}
 	r.add(t, sign{
 		Summary: fmt.Sprintf("%s of type %s does the work of the much cheaper %s", some(nodes), t.Subject, cheap),
-		Cause:   fmt.Sprintf("%s, and has %s in use of %s", advice.PassedOver(node), node.InUse, Main(node.Life.Total)),
+		Cause:   fmt.Sprintf("%s, and has %s in use of %s", advice.PassedOver(node), node.InUse, withoutMemory(node.Life.Total)),
 		Cure:    r.restartCure(node, gain),
 		Lesson:  fmt.Sprintf("add a second node type of about the size of %s to fall back on", cheap),
 		Jobs:    r.jobsOf(holders), Advisory: true, Lasted: r.kept(nodes), Patience: 30 * time.Minute,
 	}, nodes...).cite(node.Created)
 }
 
-// Main leaves out the resources that every node has and little work asks for.
-func Main(total events.Resources) events.Resources {
+// withoutMemory leaves out the resources that every node has and little work asks for.
+func withoutMemory(total events.Resources) events.Resources {
 	return total.With(events.ObjectStoreMemory, 0).With(events.Memory, 0)
 }
 
@@ -63,7 +63,8 @@ func (r *reading) readIdleAccelerators(t money.Tag, nodes []*aggregate.Node) {
 		return other.MaxWorkers > 0 && room.Accelerators() == 0 && !math.IsInf(nodesToHold(nodes[0].InUse, room), 1)
 	}
 	if !slices.ContainsFunc(r.Policy().Types, plain) {
-		s.Cure, s.Lesson = "add a node type without accelerators that holds this work; it goes there from its next start", ""
+		s.Cure = "add a node type without accelerators that holds this work; it goes there from its next start"
+		s.Lesson = s.Cure
 	}
 }
 
@@ -124,10 +125,11 @@ func (r *reading) readMostlyUnused(t money.Tag, nodes []*aggregate.Node) {
 	}
 	holders := holdersOn(nodes)
 	r.add(t, sign{
-		Summary: fmt.Sprintf("%s of type %s stayed mostly unused, with %s in use: %s", some(nodes), t.Subject, used, gain),
-		Cause:   words.Join(": ", "a little work keeps a whole node, and Ray does not move it", r.describe(holders)),
-		Cure:    r.restartCure(emptiest, gain),
-		Lesson:  "start long-lived actors before or after a burst, so that they share a node",
-		Jobs:    r.jobsOf(holders), Advisory: true, Patience: time.Hour,
+		Summary: fmt.Sprintf("%s of type %s stayed mostly unused, with %s in use: %s",
+			some(nodes), t.Subject, used, gain),
+		Cause:  words.Join(": ", "a little work keeps a whole node, and Ray does not move it", r.describe(holders)),
+		Cure:   r.restartCure(emptiest, gain),
+		Lesson: "start long-lived actors before or after a burst, so that they share a node",
+		Jobs:   r.jobsOf(holders), Advisory: true, Patience: time.Hour,
 	}, nodes...)
 }

@@ -17,8 +17,8 @@ import (
 // Work waits long after longWait, or after standstill if nothing runs whose end would make room.
 const longWait, standstill = work.LongWait, time.Minute
 
-// Stalled returns since when none of a demand has got anywhere.
-func Stalled(waiting *aggregate.Waiting) aggregate.Moment {
+// stalledSince returns since when none of a demand has got anywhere.
+func stalledSince(waiting *aggregate.Waiting) aggregate.Moment {
 	return cmp.Or(waiting.Moved, waiting.Since)
 }
 
@@ -27,7 +27,7 @@ func (r *reading) readWaits() {
 	const mostOfReason = 20
 	demands := slices.Clone(r.Demands())
 	slices.SortStableFunc(demands, func(a, b *aggregate.Waiting) int {
-		return cmp.Compare(Stalled(a).Seq, Stalled(b).Seq)
+		return cmp.Compare(stalledSince(a).Seq, stalledSince(b).Seq)
 	})
 	seen := map[events.WaitReason]int{}
 	for _, waiting := range demands {
@@ -37,7 +37,7 @@ func (r *reading) readWaits() {
 			continue
 		}
 		for _, s := range r.causesOf(waiting) {
-			stalled := r.age(Stalled(waiting))
+			stalled := r.age(stalledSince(waiting))
 			// A short wait beside a failure may have nothing to do with it.
 			sure := stalled >= standstill || s.Code == heldByEndedJob || s.Code == workCannotRun
 			if sure && stalled >= s.Blocked {
@@ -52,7 +52,7 @@ func (r *reading) readWaits() {
 
 // causesOf returns the signs that a demand's wait is a symptom of, or makes one.
 func (r *reading) causesOf(waiting *aggregate.Waiting) []*sign {
-	reason, stalled := waiting.Verdict.Reason, r.age(Stalled(waiting))
+	reason, stalled := waiting.Verdict.Reason, r.age(stalledSince(waiting))
 	var cause *sign
 	switch {
 	case work.OnlyLeftovers(waiting.Waiters):
@@ -101,7 +101,8 @@ func (r *reading) causesOf(waiting *aggregate.Waiting) []*sign {
 
 func (r *reading) impossible(waiting *aggregate.Waiting) *sign {
 	s := sign{
-		Summary: fmt.Sprintf("work can never be served (%s)", waiting.Verdict.Reason), Lasted: r.age(waiting.ReasonSince),
+		Summary: fmt.Sprintf("work can never be served (%s)", waiting.Verdict.Reason),
+		Lasted:  r.age(waiting.ReasonSince),
 	}
 	s.Cause, s.Cure = advice.Impossible(waiting)
 	s.Like = s.Cause
@@ -140,7 +141,7 @@ func (r *reading) causesAtLimit(waiting *aggregate.Waiting) []*sign {
 	if leaks := r.leaksInTheWay(waiting); len(leaks) > 0 {
 		return leaks
 	}
-	stalled := min(r.age(Stalled(waiting)), r.age(waiting.ReasonSince))
+	stalled := min(r.age(stalledSince(waiting)), r.age(waiting.ReasonSince))
 	if stalled < standstill {
 		return nil
 	}
@@ -154,7 +155,7 @@ func (r *reading) causesAtLimit(waiting *aggregate.Waiting) []*sign {
 		return []*sign{earlier}
 	}
 	// The reason of a group changes each time that it is tried, so the wait counts from its start.
-	s.Summary, s.Lasted, s.Patience = "work waits at a limit", r.age(Stalled(waiting)), longWait
+	s.Summary, s.Lasted, s.Patience = "work waits at a limit", r.age(stalledSince(waiting)), longWait
 	var holders []events.Holder
 	for _, blocker := range work.Blockers(r.State, waiting) {
 		if len(holders) < mostNames {
@@ -219,7 +220,7 @@ func (r *reading) plainWait(waiting *aggregate.Waiting) *sign {
 	}
 	s := sign{
 		Summary: fmt.Sprintf("work waits long (%s)", reason),
-		Lasted:  min(r.age(Stalled(waiting)), r.age(waiting.ReasonSince)), Patience: longWait,
+		Lasted:  min(r.age(stalledSince(waiting)), r.age(waiting.ReasonSince)), Patience: longWait,
 	}
 	switch reason {
 	case events.WaitReadOnly:
@@ -257,6 +258,6 @@ func (r *reading) shortage(waiting *aggregate.Waiting) *sign {
 	s := failure(r.Policy(), verdict.Type, cmp.Or(problem, events.Problem{Class: events.ProblemCapacity}), 0)
 	s.Summary = "work waits for nodes that cannot be had, of type " + verdict.Type
 	s.Cause = words.Join(": ", verdict.Detail, s.Cause)
-	s.Lasted, s.Patience = r.age(Stalled(waiting)), longWait
+	s.Lasted, s.Patience = r.age(stalledSince(waiting)), longWait
 	return r.add(tag(typeFails, verdict.Type), s)
 }

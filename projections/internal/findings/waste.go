@@ -32,7 +32,7 @@ var wasteWords = map[string]struct{ cause, cure string }{
 	heldByRequest:   {"request_resources", "clear it with ray.autoscaler.sdk.request_resources(bundles=[])"},
 	idleClockResets: {"Ray's idle clock kept restarting with nothing running", resetsCure},
 	neverUsed:       {"never ran anything", "none is needed while this is rare"},
-	thrash:          {"booted again within 10m of a node of the type being removed as unneeded", "raise the idle timeout"},
+	thrash:          {"booted within 10m of a needless removal of its type", "raise the idle timeout"},
 }
 
 // Wastes sorts a ledger's wasted time by kind, type and cause, the largest first.

@@ -141,7 +141,8 @@ func SizeOf(state *aggregate.State, waiting *aggregate.Waiting) Size {
 	size.Never = size.Never || size.Nodes > policy.MaxWorkers
 	if waiting.Demand.Kind == events.DemandTasks {
 		// Tasks take turns, so one node will do in the end.
-		size.Never = size.Nodes > 0 && (policy.MaxWorkers == 0 || !slices.ContainsFunc(fitting(state, waiting), allowed))
+		possible := policy.MaxWorkers > 0 && slices.ContainsFunc(fitting(state, waiting), allowed)
+		size.Never = size.Nodes > 0 && !possible
 	}
 	return size
 }
