@@ -33,10 +33,11 @@ func (r *reading) readStandIn(t money.Tag, nodes []*aggregate.Node) {
 	}
 	r.add(t, sign{
 		Summary: fmt.Sprintf("%s of type %s does the work of the much cheaper %s", some(nodes), t.Subject, cheap),
-		Cause:   fmt.Sprintf("%s, and has %s in use of %s", advice.PassedOver(node), node.InUse, withoutMemory(node.Life.Total)),
-		Cure:    r.restartCure(node, gain),
-		Lesson:  fmt.Sprintf("add a second node type of about the size of %s to fall back on", cheap),
-		Jobs:    r.jobsOf(holders), Advisory: true, Lasted: r.kept(nodes), Patience: 30 * time.Minute,
+		Cause: fmt.Sprintf("%s, and has %s in use of %s",
+			advice.PassedOver(node), node.InUse, withoutMemory(node.Life.Total)),
+		Cure:   r.restartCure(node, gain),
+		Lesson: fmt.Sprintf("add a second node type of about the size of %s to fall back on", cheap),
+		Jobs:   r.jobsOf(holders), Advisory: true, Lasted: r.kept(nodes), Patience: 30 * time.Minute,
 	}, nodes...).cite(node.Created)
 }
 
