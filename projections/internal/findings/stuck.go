@@ -1,6 +1,7 @@
 package findings
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -113,5 +114,23 @@ func (r *reading) readTroubledNodes() {
 			Cure:   "mend that step; " + advice.Command("why", behind[0]) + " shows its output",
 			Lasted: r.age(behind[0].Behind.Exited),
 		}, behind...)
+	}
+}
+
+// readUpdaterQueue adds the nodes that have long waited for an updater to the sign of a failing type that has one.
+func (r *reading) readUpdaterQueue() {
+	var cause *sign
+	var queued []events.NodeID
+	for _, node := range r.Nodes() {
+		switch {
+		case !node.Phase.Starting():
+		case r.age(node.Queued) >= longWait:
+			queued = append(queued, node.ID)
+		case node.Update.Step != "" && node.Update.Exited.IsZero():
+			cause = cmp.Or(cause, r.signs[tag(typeFails, node.Type)])
+		}
+	}
+	if cause != nil {
+		cause.Nodes = union(cause.Nodes, queued...)
 	}
 }
