@@ -227,7 +227,7 @@ func (w *world) freeStuck(f Finding) {
 	for _, m := range w.cloud.living() {
 		switch {
 		case !f.namesMachine(m):
-		case strings.HasPrefix(f.Cure, "end its work"):
+		case strings.Contains(f.Cause, "replica has lost"):
 			w.vacate(m)
 		case strings.HasPrefix(f.Cure, "mend that step"):
 			w.mend(m.Type, setupHangs, setupFails)
