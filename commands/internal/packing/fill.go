@@ -259,6 +259,8 @@ func (a *attempt) priceOfNext(b *bin) float64 {
 func (a *attempt) outranks(x, y *bin) bool {
 	ox, oy := &a.offers[x.kind], &a.offers[y.kind]
 	switch {
+	case a.style.overRank && (ox == a.style.favourite || oy == a.style.favourite):
+		return ox == a.style.favourite
 	case ox.spared != oy.spared && !a.style.acceleratorsLast:
 		return ox.spared
 	case ox.Rank != oy.Rank:

@@ -56,6 +56,10 @@ func (a *attempt) obviousStyles() (styles []style) {
 	if a.Quick || slices.ContainsFunc(a.offers, func(o offer) bool { return o.hosts > 1 }) {
 		for kind := range a.offers {
 			styles = append(styles, style{favourite: &a.offers[kind]})
+			if a.offers[kind].hosts > 1 && a.crowded() {
+				// One node of a preferred type may take the place that a whole replica needs.
+				styles = append(styles, style{favourite: &a.offers[kind], overRank: true})
+			}
 		}
 	}
 	return styles

@@ -10,8 +10,9 @@ type style struct {
 	bigFirst bool
 	// acceleratorsLast lets their work compete on merit, and plain does the same for scarce needs on a node.
 	acceleratorsLast, plain bool
-	// favourite wins over other offers of its rank.
+	// favourite wins over other offers of its rank or, with overRank, of any.
 	favourite *offer
+	overRank  bool
 	// displaceEarly lets units yield from the start, and not only for what is left at the end. With requestLast,
 	// those that hold a request are still empty then. mostDisplaced bounds how many do, unless it is zero.
 	displaceEarly, requestLast bool
