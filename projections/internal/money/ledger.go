@@ -45,7 +45,7 @@ type Account struct {
 
 	// Spells, Shares and the seen Stretches each add up to all of its observed time.
 	Spells    []Spell
-	Shares    map[Share]time.Duration
+	Shares    []Share
 	Stretches []Stretch
 }
 
@@ -73,11 +73,12 @@ type Spell struct {
 	Times int
 }
 
-// A Share is the part of a node's time that one user is charged for.
+// A Share is some of a node's time that one user is charged for.
 type Share struct {
-	_     struct{} `cbor:",toarray"`
-	User  User
-	Under events.Seq
+	_      struct{} `cbor:",toarray"`
+	User   User
+	Under  events.Seq
+	Length time.Duration
 }
 
 // A Stretch is unbroken time at one price.
@@ -102,6 +103,18 @@ func (a *Account) addSpell(s Spell) {
 		a.Spells[at].Times += s.Times
 		a.Spells[at].Last = s.Last
 	}
+}
+
+// addShare looks only among the latest shares, as an old node has had many users. A user may so have several.
+func (a *Account) addShare(s Share) {
+	const latest = 32
+	for i := len(a.Shares) - 1; i >= max(0, len(a.Shares)-latest); i-- {
+		if earlier := &a.Shares[i]; earlier.User == s.User && earlier.Under == s.Under {
+			earlier.Length += s.Length
+			return
+		}
+	}
+	a.Shares = append(a.Shares, s)
 }
 
 func (a *Account) addStretch(s Stretch) {
@@ -132,8 +145,8 @@ func (l *Ledger) Append(next Ledger) {
 			for _, stretch := range later.Stretches {
 				earlier.addStretch(stretch)
 			}
-			for share, length := range later.Shares {
-				earlier.Shares[share] += length
+			for _, share := range later.Shares {
+				earlier.addShare(share)
 			}
 			later.Spells, later.Stretches, later.Shares = earlier.Spells, earlier.Stretches, earlier.Shares
 		}
@@ -231,8 +244,8 @@ func (l Ledger) ByDay(a *Account, days Sums[string]) {
 // ByUser yields all of an account's time by whom it is charged to.
 func (l Ledger) ByUser(a *Account) iter.Seq2[User, Charge] {
 	return func(yield func(User, Charge) bool) {
-		for share, length := range a.Shares {
-			if !yield(share.User, l.Prices.Charge(a.Type, share.Under, length)) {
+		for _, share := range a.Shares {
+			if !yield(share.User, l.Prices.Charge(a.Type, share.Under, share.Length)) {
 				return
 			}
 		}

@@ -125,7 +125,7 @@ func (m *Meter) review(node *aggregate.Node) {
 func (m *Meter) book(open *opening) *Account {
 	account := m.Ledger.Nodes[open.node.ID]
 	if account == nil {
-		account = &Account{Shares: map[Share]time.Duration{}}
+		account = &Account{}
 		m.Ledger.Nodes[open.node.ID] = account
 	}
 	length, under := wholeMS(m.now)-wholeMS(open.since), open.standing.Under
@@ -140,7 +140,7 @@ func (m *Meter) book(open *opening) *Account {
 			upTo = length
 		}
 		if length > 0 {
-			account.Shares[Share{User: stake.User, Under: under}] += upTo - shared
+			account.addShare(Share{User: stake.User, Under: under, Length: upTo - shared})
 		}
 		shared = upTo
 	}
