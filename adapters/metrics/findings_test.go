@@ -81,7 +81,7 @@ func TestAFailedSearchShowsAndKeepsTheLastAnswer(t *testing.T) {
 				outcomes <- succeeds
 				d.get("/metrics")
 				time.Sleep(time.Second)
-				for synctest.Wait(); d.finder.cancel != nil; synctest.Wait() {
+				for synctest.Wait(); d.searches(); synctest.Wait() {
 					time.Sleep(longestSearch - time.Second)
 				}
 			}
@@ -109,8 +109,14 @@ func TestADeposedLeaderEndsItsSearch(t *testing.T) {
 		d.pass(1)
 		d.LoopEnded()
 		d.pass(60)
-		if len(failures) > 0 || d.finder.cancel != nil {
+		if len(failures) > 0 || d.searches() {
 			t.Error("it still searches, or takes the end for a failure")
 		}
 	})
+}
+
+func (d *daemon) searches() bool {
+	d.finder.mutex.Lock()
+	defer d.finder.mutex.Unlock()
+	return d.finder.cancel != nil
 }
