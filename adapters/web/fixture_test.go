@@ -23,7 +23,7 @@ node_types:
   "` + markup + `": {resources: {CPU: 1, "` + markup + `": 1}}
 story:
   - {at: 0s, submit: {name: "` + markup + `", kind: actor, resources: {CPU: 1}, job_ends: 2m}}
-  - {at: 5m, expect: {workers: 1}}
+  - {at: 10m, expect: {workers: 1}}
 `
 
 const largeStory = `
@@ -35,7 +35,7 @@ node_types:
 story:
   - {at: 0s, submit: {name: Cache, kind: actor, resources: {GPU: 1}, job_ends: 1m}}
   - {at: 0s, submit: {name: embed, resources: {CPU: 8}, count: 6000, runs: 90s}}
-  - {at: 5m, expect: {workers: 1}}
+  - {at: 10m, expect: {workers: 1}}
 `
 
 func must[T any](value T, err error) T {

@@ -31,7 +31,7 @@ func TestAClickExplainsTheStuckNodeAndTheAddressKeepsIt(t *testing.T) {
 
 		b.clickLane(2, 4)
 		b.reads("why", "has been in step worker_setup_commands[0]")
-		b.reads("waiting", "x {CPU: 1} has waited")
+		b.reads("waiting", "x {CPU: 1} of job 02000000 has waited")
 		b.do(chromedp.KeyEvent("t++"))
 		b.await(`location.hash.includes("from=") && document.documentElement.dataset.theme === "dark"`)
 		b.shoot("dark-" + form)
