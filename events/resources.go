@@ -123,6 +123,14 @@ func (r Resources) Plus(other Resources) Resources {
 	return r
 }
 
+// Times returns what some copies take together.
+func (r Resources) Times(copies int) Resources {
+	for _, each := range r {
+		r = r.With(each.Name, AmountOf(each.Amount.Float()*float64(copies)))
+	}
+	return r
+}
+
 // Minus returns what is left of r once other is taken from it.
 func (r Resources) Minus(other Resources) Resources {
 	var result Resources

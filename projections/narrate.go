@@ -120,7 +120,7 @@ func (v view) narrateDaemon(event events.Event) (text string, routine bool) {
 		if e.Rival == "" {
 			return "the other autoscaler is gone", false
 		}
-		return "another autoscaler is live: " + advice.RivalIn(v.Policy(), e.Rival), false
+		return "another autoscaler is live: " + advice.Rival(v.Policy(), e.Rival), false
 	case *events.Repaired:
 		if e.To == 0 {
 			return advice.By("the log was repaired", e.By), false

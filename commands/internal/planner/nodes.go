@@ -121,7 +121,7 @@ func (p *planner) bin(unit *fleet.Unit, host fleet.Host) packing.Node {
 	hopedFor := map[int]bool{}
 	for _, share := range host.Purpose {
 		if w := p.Queue.Find(share); w >= 0 && !t.Fits(p.Queue.Works[w].Need) {
-			hoped, hopedFor[w] = hoped.Plus(times(p.Queue.Works[w].Resources, p.Queue.Works[w].Count)), true
+			hoped, hopedFor[w] = hoped.Plus(p.Queue.Works[w].Resources.Times(p.Queue.Works[w].Count)), true
 		}
 	}
 	for w := range p.Queue.Works {

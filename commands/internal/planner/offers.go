@@ -104,7 +104,7 @@ func (p *planner) addProbes(unserved []int) (added bool) {
 	nodes := 1
 	for w, left := range unserved {
 		if work := &p.Queue.Works[w]; left > 0 {
-			needs, all = append(needs, work.Need), all.Plus(times(work.Resources, left))
+			needs, all = append(needs, work.Need), all.Plus(work.Resources.Times(left))
 			if work.Spread {
 				nodes = max(nodes, len(work.Of.Demand.Bundles))
 			}
@@ -134,11 +134,4 @@ func (p *planner) hasAll(typeIndex int) bool {
 	pool := len(p.Types[typeIndex].Pool)
 	others := func(unit fleet.Unit) bool { return unit.TypeIndex != typeIndex }
 	return pool > 0 && len(slices.DeleteFunc(slices.Clone(p.Fleet.Units), others)) >= pool
-}
-
-func times(resources events.Resources, copies int) events.Resources {
-	for _, each := range resources {
-		resources = resources.With(each.Name, events.AmountOf(each.Amount.Float()*float64(copies)))
-	}
-	return resources
 }

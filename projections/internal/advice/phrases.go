@@ -51,7 +51,7 @@ func Refusal(message string, unchecked bool) string {
 // Watching says why tidelog does not act.
 func Watching(state *aggregate.State) string {
 	if rival := state.Cluster().Rival; rival != "" {
-		return "another autoscaler is in charge: " + Rival(state)
+		return "another autoscaler is in charge: " + Rival(state.Policy(), rival)
 	}
 	if doubt := state.Cluster().Foreign; doubt != "" {
 		return "tidelog only watches, as this Ray may not be the cluster's own: " + doubt
@@ -60,10 +60,7 @@ func Watching(state *aggregate.State) string {
 }
 
 // Rival names the other autoscaler. A log of format 1 advises to switch it off even where it is meant to be in charge.
-func Rival(state *aggregate.State) string { return RivalIn(state.Policy(), state.Cluster().Rival) }
-
-// RivalIn is [Rival] for a name that is not in the state yet.
-func RivalIn(policy *events.Policy, rival string) string {
+func Rival(policy *events.Policy, rival string) string {
 	if policy.ReadOnly {
 		return strings.TrimSuffix(rival, " (start the head with --no-monitor)")
 	}

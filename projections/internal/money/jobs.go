@@ -19,8 +19,8 @@ type JobRef struct {
 	Since    events.Seq
 }
 
-// RefOf names a job of a state's head.
-func RefOf(state *aggregate.State, id string) JobRef {
+// refOf names a job of a state's head.
+func refOf(state *aggregate.State, id string) JobRef {
 	return JobRef{Head: state.Cluster().RayID, ID: id, Since: state.JobSince(id)}
 }
 
@@ -89,7 +89,7 @@ func (r *JobRecord) addLeftover(text string) {
 }
 
 func (m *Meter) noteJob(job events.Job) *JobRecord {
-	ref := RefOf(m.state, job.ID)
+	ref := refOf(m.state, job.ID)
 	if before, known := m.refs[job.ID]; ref.Since == 0 && known && before.Head == ref.Head {
 		// The commit that tells of a job's end may also drop it from the state.
 		ref = before

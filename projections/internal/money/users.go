@@ -36,7 +36,7 @@ func userOf(state *aggregate.State, holder events.Holder) User {
 	case holder.Job == "":
 		return User{Nobody: Unattributed}
 	}
-	return User{Job: RefOf(state, holder.Job)}
+	return User{Job: refOf(state, holder.Job)}
 }
 
 // Stakes divides a worker among those who keep it, by what they reserve. The head is there anyway, so its

@@ -82,15 +82,7 @@ func Reserved(holder events.Holder) events.Resources {
 	if holder.Kind == events.HolderPlacementGroup || holder.Count <= 1 {
 		return holder.Resources
 	}
-	return times(holder.Resources, holder.Count)
-}
-
-func times(each events.Resources, copies int) events.Resources {
-	var all events.Resources
-	for _, part := range each {
-		all = all.With(part.Name, events.AmountOf(part.Amount.Float()*float64(copies)))
-	}
-	return all
+	return holder.Resources.Times(holder.Count)
 }
 
 // Fullness returns the largest share of any of a node's resources that an amount takes. Stored objects do not count.

@@ -230,7 +230,7 @@ func fill(open []bins, p part, left int) (after []bins, unplaced int) {
 			used := min(b.count, left/each)
 			b.count, left = b.count-used, left-used*each
 			if !p.apart {
-				after = append(after, bins{used, b.room.Minus(times(p.Resources, each)), b.labels})
+				after = append(after, bins{used, b.room.Minus(p.Resources.Times(each)), b.labels})
 			}
 		}
 		if b.count > 0 {
