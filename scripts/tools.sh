@@ -2,17 +2,18 @@
 # Finds the programs that the demo or the tests need, installs those that are missing into .tools/,
 # and prints the PATH to use. All else goes to standard error.
 #
-#   PATH=$(scripts/tools.sh demo)   Ray
-#   PATH=$(scripts/tools.sh test)   also the linters, and the servers that the system tests run against
+#   PATH=$(scripts/tools.sh demo)        Ray
+#   PATH=$(scripts/tools.sh test)        also Ray's libraries, the linters, and the servers of the system tests
+#   PATH=$(scripts/tools.sh test 2.39)   the same with another version of Ray
 set -euo pipefail
 
-ray_version=2.54
+ray_version=${2:-2.54}
 golangci_version=2.12.2
 kuberay=github.com/ray-project/kuberay/ray-operator@v1.5.0
 
 purpose=${1:-}
-if [[ $# != 1 || ($purpose != demo && $purpose != test) ]]; then
-	echo "usage: $0 demo|test" >&2
+if [[ $# -gt 2 || ($purpose != demo && $purpose != test) ]]; then
+	echo "usage: $0 demo|test [RAY_VERSION]" >&2
 	exit 2
 fi
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
@@ -95,18 +96,19 @@ ray_on_path_serves() {
 		return 1
 	fi
 	# `ray up` on AWS imports boto3.
-	[[ $purpose == demo ]] || python3 -c 'import boto3, ray.serve' 2>/dev/null
+	[[ $purpose == demo ]] || python3 -c 'import boto3, ray.data, ray.serve, ray.tune' 2>/dev/null
 }
 
-if [[ -f $tools/ray/.stamp ]] || ! ray_on_path_serves; then
-	# Serve is part of Ray's package, and needs only these beyond the default ones.
-	extras="boto3 fastapi uvicorn watchfiles"
-	if ! install ray "python=3.11 ray-default=$ray_version $extras" "ray[default]==$ray_version.* $extras"; then
+ray=ray-$ray_version
+if [[ -f $tools/$ray/.stamp ]] || ! ray_on_path_serves; then
+	# Serve, Tune and Data are part of Ray's package, and need only these beyond the default ones.
+	extras="boto3 fastapi uvicorn watchfiles pandas<3 pyarrow fsspec"
+	if ! install "$ray" "python=3.11 ray-default=$ray_version $extras" "ray[default]==$ray_version.* $extras"; then
 		echo "Ray $ray_version is not on PATH and could not be installed."
 		echo "Install one of micromamba, conda, uv, or Python 3.10 to 3.13 with pip and venv, and try again."
 		exit 1
 	fi
-	PATH=$tools/ray/bin:$PATH
+	PATH=$tools/$ray/bin:$PATH
 fi
 
 if [[ $purpose == test ]]; then
