@@ -46,6 +46,10 @@ type Cluster struct {
 	Repriced Moment `cbor:"19,keyasint,omitzero"`
 	// RivalLeft is when the other autoscaler went, while there has been none since.
 	RivalLeft Moment `cbor:"20,keyasint,omitzero"`
+	// RayVersion is the current head's. FailingCalls are the calls to it that keep failing, as of CallsChanged.
+	RayVersion   events.RayVersion    `cbor:"31,keyasint,omitempty"`
+	FailingCalls []events.FailingCall `cbor:"32,keyasint,omitempty"`
+	CallsChanged Moment               `cbor:"33,keyasint,omitzero"`
 }
 
 // ViewState is how recently Ray or the provider was read.
@@ -111,6 +115,10 @@ func (s *State) applyToCluster(event events.Event) {
 		cluster.ConfigError = e.Error
 	case *events.DemandOmitted:
 		cluster.OmittedDemands = e.Count
+	case *events.RayVersionSeen:
+		cluster.RayVersion = e.Version
+	case *events.RayCallsFailing:
+		cluster.FailingCalls, cluster.CallsChanged = e.Calls, s.is.Now
 	case *events.RivalChanged:
 		s.mark(&cluster.RivalLeft, e.Rival == "")
 		cluster.Rival = e.Rival

@@ -19,6 +19,24 @@ type RayIdentified struct {
 	Address string `cbor:"2,keyasint,omitempty" json:"address"`
 }
 
+// RayVersionSeen names the current head's version of Ray.
+type RayVersionSeen struct {
+	Version RayVersion `cbor:"1,keyasint,omitempty" json:"version"`
+}
+
+// RayCallsFailing replaces the list of calls to the current head's Ray that keep failing while it can be viewed.
+type RayCallsFailing struct {
+	Calls []FailingCall `cbor:"1,keyasint,omitempty" json:"calls"`
+}
+
+// FailingCall is one of Ray's methods, with the first error of its run of failures.
+type FailingCall struct {
+	Call  string `cbor:"1,keyasint,omitempty" json:"call"`
+	Error string `cbor:"2,keyasint,omitempty" json:"error"`
+	// Unknown says that this Ray has no such call, or none that tidelog understands.
+	Unknown bool `cbor:"3,keyasint,omitempty" json:"unknown,omitempty"`
+}
+
 // RivalChanged names another autoscaler that is live in the cluster, or says with "" that there is none.
 type RivalChanged struct {
 	Rival string `cbor:"1,keyasint,omitempty" json:"rival"`

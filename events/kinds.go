@@ -57,6 +57,8 @@ var kinds = []Kind{
 	kind[DemandOmitted](20, "demand_omitted", ClassFact),
 	kind[JobsChanged](21, "jobs_changed", ClassFact),
 	kind[WaitersChanged](22, "waiters_changed", ClassFact),
+	kind[RayVersionSeen](23, "ray_version_seen", ClassFact),
+	kind[RayCallsFailing](24, "ray_calls_failing", ClassFact),
 
 	kind[InstanceSeen](30, "instance_seen", ClassFact),
 	kind[InstanceMissing](31, "instance_missing", ClassFact),

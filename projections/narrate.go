@@ -111,6 +111,13 @@ func (v view) narrateDaemon(event events.Event) (text string, routine bool) {
 			return "connected to Ray", false
 		}
 		return "Ray's head was replaced", false
+	case *events.RayVersionSeen:
+		return advice.RayVersion(e.Version), false
+	case *events.RayCallsFailing:
+		if len(e.Calls) == 0 {
+			return "no call to Ray keeps failing", false
+		}
+		return "calls to Ray keep failing: " + advice.FailingCalls(e.Calls), false
 	case *events.RayIdentified:
 		if e.Doubt != "" {
 			return "this Ray may not be the cluster's own: " + e.Doubt, false

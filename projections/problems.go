@@ -45,6 +45,9 @@ func (v view) reviewCluster(status *Status) {
 	if cluster.Rival != "" && v.Policy().ReadOnly {
 		status.note("%s", advice.Watching(v.State))
 	}
+	if cluster.RayVersion.Untested() {
+		status.note("%s", advice.RayVersion(cluster.RayVersion))
+	}
 	if v.Policy().Suspended {
 		status.note("the cluster is suspended")
 	}

@@ -17,12 +17,14 @@ import (
 
 // Status is the whole cluster at one moment.
 type Status struct {
-	Cluster  string     `json:"cluster"`
-	Provider string     `json:"provider"`
-	At       time.Time  `json:"at"`
-	Seq      events.Seq `json:"seq"`
-	Nodes    []Node     `json:"nodes"`
-	Demands  []Demand   `json:"demands"`
+	Cluster  string `json:"cluster"`
+	Provider string `json:"provider"`
+	// RayVersion is the head's, if it is known.
+	RayVersion events.RayVersion `json:"ray_version,omitempty"`
+	At         time.Time         `json:"at"`
+	Seq        events.Seq        `json:"seq"`
+	Nodes      []Node            `json:"nodes"`
+	Demands    []Demand          `json:"demands"`
 	Unknown
 	// Findings are the open ones. Each is also among the Problems or, if it is advisory, the Notes.
 	Findings []Finding `json:"findings"`
@@ -61,7 +63,8 @@ func (v view) status(open []Finding) Status {
 	pending := v.pending()
 	status := Status{
 		Cluster: v.Policy().Cluster, Provider: v.Policy().Provider, At: v.at, Seq: v.Now().Seq, Unknown: v.unknown(),
-		Nodes: make([]Node, len(v.Nodes())), Demands: pending.Demands, Problems: []string{}, Notes: []string{},
+		RayVersion: v.Cluster().RayVersion,
+		Nodes:      make([]Node, len(v.Nodes())), Demands: pending.Demands, Problems: []string{}, Notes: []string{},
 	}
 	for i, node := range v.Nodes() {
 		status.Nodes[i] = v.explain(node)

@@ -37,7 +37,9 @@ type Settings struct {
 // Site is where a daemon runs.
 type Site struct {
 	DataDir, RayAddress string
-	Logger              zerolog.Logger
+	// RayUsesToken, if set, reports whether the head wants a token.
+	RayUsesToken func() bool
+	Logger       zerolog.Logger
 }
 
 // Ports lead to a cluster's machines. Either may be nil, as dispatch.Options says.

@@ -73,7 +73,7 @@ func (d *drivers) Pods() error {
 
 func (d *drivers) Processes() error {
 	provider, err := process.New(process.Options{
-		Config: d.config, DataDir: d.site.DataDir, RayAddress: d.site.RayAddress,
+		Config: d.config, DataDir: d.site.DataDir, RayAddress: d.site.RayAddress, RayUsesToken: d.site.RayUsesToken,
 	})
 	d.ports = Ports{Provider: provider}
 	return err

@@ -53,6 +53,7 @@ type Client struct {
 	reports   reporter
 	holders   holderTables
 	watchOnly atomic.Bool
+	usesToken atomic.Bool
 
 	jobs        *sharedRead[*jobs]
 	ownedActors *sharedRead[tally]

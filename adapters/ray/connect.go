@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -19,6 +18,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
 
 	"github.com/tidelog/tidelog/adapters/internal/raypb"
 )
@@ -58,10 +58,10 @@ func dialOptions(getenv func(string) string) ([]grpc.DialOption, error) {
 	}, nil
 }
 
-func usesTLS(getenv func(string) string) bool {
-	setting := strings.ToLower(getenv("RAY_USE_TLS"))
-	return setting == "1" || setting == "true"
-}
+// isOn reads one of Ray's switches.
+func isOn(setting string) bool { return setting == "1" || strings.EqualFold(setting, "true") }
+
+func usesTLS(getenv func(string) string) bool { return isOn(getenv("RAY_USE_TLS")) }
 
 func transportSecurity(getenv func(string) string) (credentials.TransportCredentials, error) {
 	if !usesTLS(getenv) {
@@ -95,53 +95,46 @@ func transportSecurity(getenv func(string) string) (credentials.TransportCredent
 	return credentials.NewTLS(config), nil
 }
 
-// readToken looks where Ray does, in the same order. It gives "" when tokens are not in use.
-func readToken(getenv func(string) string) (string, error) {
-	if !strings.EqualFold(getenv("RAY_AUTH_MODE"), "token") {
-		return "", nil
+// meet learns which cluster is at the address now, and how it speaks. The token is read anew, as a new head may
+// have made another. Unless RAY_AUTH_MODE asks for one, it is sent only to a head that refuses a call without.
+func (c *Client) meet(ctx context.Context) (h *head, err error) {
+	getenv := c.options.Getenv
+	h = &head{
+		conn: c.conn, address: c.options.Address, secure: usesTLS(getenv), observed: c.options.Observe,
+		failures: &failures{now: c.now, byMethod: map[string]streak{}},
 	}
-	token := strings.TrimSpace(getenv("RAY_AUTH_TOKEN"))
-	if token == "" {
-		path := getenv("RAY_AUTH_TOKEN_PATH")
-		if path == "" {
-			path = filepath.Join(getenv("HOME"), ".ray", "auth_token")
-		}
-		text, err := os.ReadFile(path)
-		if err != nil {
-			return "", fmt.Errorf("RAY_AUTH_MODE is token, but there is none; "+
-				"set RAY_AUTH_TOKEN or RAY_AUTH_TOKEN_PATH: %w", err)
-		}
-		token, _, _ = strings.Cut(strings.TrimSpace(string(text)), "\n")
-		token = strings.TrimSpace(token)
-		if token == "" {
-			return "", fmt.Errorf("RAY_AUTH_MODE is token, but %s is empty", path)
+	mode := strings.ToLower(getenv("RAY_AUTH_MODE"))
+	if mode != "token" {
+		err = h.identify(ctx)
+	}
+	if mode == "token" || (errors.Is(err, errToken) && mode != "disabled") {
+		h.token, err = readToken(getenv)
+		if err == nil {
+			err = h.identify(ctx)
 		}
 	}
-	if strings.ContainsFunc(token, func(c rune) bool { return c < ' ' || c > '~' }) {
-		return "", errors.New("the Ray token holds characters other than printable ASCII")
-	}
-	return token, nil
-}
-
-// meet learns which cluster is at the address now. The token is read anew, as a new head may have made another.
-func (c *Client) meet(ctx context.Context) (*head, error) {
-	token, err := readToken(c.options.Getenv)
 	if err != nil {
 		return nil, err
 	}
-	h := &head{conn: c.conn, address: c.options.Address, token: token, secure: usesTLS(c.options.Getenv)}
-	h.observed = c.options.Observe
+	h.dialect, err = raypb.Learn(h.introduce(ctx), h.conn)
+	if err != nil {
+		return nil, h.explain(ctx, "ServerReflectionInfo", status.Convert(err))
+	}
+	return h, nil
+}
+
+func (h *head) identify(ctx context.Context) error {
 	var reply raypb.ClusterIDReply
 	var answerer peer.Peer
 	if err := h.call(ctx, raypb.GetClusterID, &raypb.Empty{}, &reply, grpc.Peer(&answerer)); err != nil {
-		return nil, err
+		return err
 	}
 	if address, is := answerer.Addr.(*net.TCPAddr); is {
 		h.reached = address.AddrPort().Addr().Unmap().WithZone("")
 	}
 	if len(reply.ClusterId) == 0 {
-		return nil, fmt.Errorf("the head at %s has no cluster id yet", h.address)
+		return fmt.Errorf("the head at %s has no cluster id yet", h.address)
 	}
 	h.id = fmt.Sprintf("%x", reply.ClusterId)
-	return h, nil
+	return nil
 }

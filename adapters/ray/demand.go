@@ -48,10 +48,10 @@ func appendFloor(demands []events.Demand, data []byte) []events.Demand {
 	return demands
 }
 
-func appendGang(demands []events.Demand, data []byte) []events.Demand {
+func (s *state) addGang(data []byte) {
 	var gang raypb.Gang
 	if lenient.Unmarshal(data, &gang) != nil {
-		return demands
+		return
 	}
 	bundles := gang.Bundles
 	if len(gang.Layouts) > 0 && len(gang.Layouts[0].Bundles) > 0 {
@@ -60,7 +60,7 @@ func appendGang(demands []events.Demand, data []byte) []events.Demand {
 	}
 	// Ray leaves an empty entry for a group that is no longer pending.
 	if len(bundles) == 0 {
-		return demands
+		return
 	}
 	id, rest, _ := strings.Cut(gang.Details, ":")
 	strategy, _, _ := strings.Cut(rest, "|")
@@ -75,7 +75,10 @@ func appendGang(demands []events.Demand, data []byte) []events.Demand {
 	for i, bundle := range bundles {
 		demand.Bundles[i] = shapeOf(bundle)
 	}
-	return append(demands, demand)
+	if len(gang.Layouts) > 0 && gang.Layouts[0].Locality != nil {
+		s.boundGroup = id
+	}
+	s.demands = append(s.demands, demand)
 }
 
 func shapeOf(wire *raypb.Shape) events.Shape {

@@ -74,7 +74,7 @@ func (f *exitFeed) command(
 ) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	command.Channel = raypb.ExitChannel
+	command.Channel = raypb.Channel_GCS_WORKER_DELTA_CHANNEL
 	request := &raypb.SubscribeRequest{SubscriberId: subscriber, Commands: []*raypb.SubscribeRequest_Command{command}}
 	return f.head.Load().call(ctx, raypb.Subscribe, request, &raypb.Empty{})
 }

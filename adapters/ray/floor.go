@@ -101,7 +101,7 @@ var (
 	infinite    = regexp.MustCompile(`": Infinity([,}])`)
 )
 
-// parseOlderFloor reads a list with one entry for each bundle, skipping what is not a map of numbers.
+// parseOlderFloor reads a list with one entry for each bundle, skipping what is no bundle.
 func parseOlderFloor(value []byte) []events.Demand {
 	if !json.Valid(value) {
 		value = infinite.ReplaceAll(notPositive.ReplaceAll(value, []byte(`": 0$2`)), []byte(`": 1e300$1`))
@@ -117,12 +117,25 @@ func parseOlderFloor(value []byte) []events.Demand {
 			demands[at].Count++
 			continue
 		}
-		var amounts map[string]float64
-		if json.Unmarshal(bundle, &amounts) == nil && amounts != nil {
+		if shape, is := parseBundle(bundle); is {
 			places[string(bundle)] = len(demands)
-			shape := events.Shape{Resources: events.ResourcesOf(amounts)}
 			demands = append(demands, events.Demand{Kind: events.DemandRequest, Shape: shape, Count: 1})
 		}
 	}
 	return demands
+}
+
+// parseBundle reads a map of numbers, or such a map beside a selector, as Ray 2.52 and 2.53 write it.
+func parseBundle(text []byte) (shape events.Shape, is bool) {
+	var bundle struct {
+		Resources map[string]float64 `json:"resources"`
+		Selector  events.Labels      `json:"label_selector"`
+	}
+	var plain map[string]float64
+	if json.Unmarshal(text, &plain) == nil {
+		bundle.Resources = plain
+	} else if json.Unmarshal(text, &bundle) != nil {
+		return shape, false
+	}
+	return selecting(events.ResourcesOf(bundle.Resources), bundle.Selector), bundle.Resources != nil
 }

@@ -1,6 +1,7 @@
 package ray
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,14 +13,16 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/metadata"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/tidelog/tidelog/adapters/internal/raypb"
 )
 
 var (
-	errReplaced = errors.New("the Ray head has been replaced")
-	errToken    = errors.New("the token was refused; give tidelog RAY_AUTH_MODE=token and the head's RAY_AUTH_TOKEN")
-	errNotFound = errors.New("not found")
+	errReplaced    = errors.New("the Ray head has been replaced")
+	errToken       = errors.New("the token was refused; give tidelog RAY_AUTH_MODE=token and the head's RAY_AUTH_TOKEN")
+	errUnknownCall = errors.New("cannot be used on this Ray")
+	errNotFound    = errors.New("not found")
 )
 
 // head calls one cluster's GCS. Each call names the cluster, so none lands on a later head at the same address.
@@ -32,17 +35,40 @@ type head struct {
 	// observed says that the cluster is meant to keep its own autoscaler.
 	observed bool
 	// reached is the IP address that answered, whatever name the address has.
-	reached netip.Addr
+	reached  netip.Addr
+	dialect  raypb.Dialect
+	failures *failures
 }
 
-func (h *head) call(ctx context.Context, method string, request, reply any, options ...grpc.CallOption) error {
+func (h *head) call(
+	ctx context.Context, method string, request proto.Message, reply any, options ...grpc.CallOption,
+) error {
+	err := h.invoke(ctx, method, request, reply, options)
+	// One raylet's trouble is its node's, and a poll that finds nothing ends by running out of time.
+	routine := h.raylet || method == raypb.Poll || errors.Is(ctx.Err(), context.Canceled)
+	switch {
+	case err == nil || errors.Is(err, errNotFound):
+		h.failures.succeeded(method)
+	case !routine || errors.Is(err, errUnknownCall):
+		h.failures.failed(method, err)
+	}
+	return err
+}
+
+func (h *head) introduce(ctx context.Context) context.Context {
 	if h.token != "" {
 		ctx = metadata.AppendToOutgoingContext(ctx, "authorization", "Bearer "+h.token)
 	}
 	if h.id != "" {
 		ctx = metadata.AppendToOutgoingContext(ctx, "ray_cluster_id", h.id)
 	}
-	if err := h.conn.Invoke(ctx, method, request, reply, options...); err != nil {
+	return ctx
+}
+
+func (h *head) invoke(
+	ctx context.Context, method string, request proto.Message, reply any, options []grpc.CallOption,
+) error {
+	if err := h.dialect.Invoke(h.introduce(ctx), h.conn, method, request, reply, options...); err != nil {
 		return h.explain(ctx, method, status.Convert(err))
 	}
 	if reply, has := reply.(interface{ GetOutcome() *raypb.Outcome }); has {
@@ -63,6 +89,10 @@ func (h *head) explain(ctx context.Context, method string, failure *status.Statu
 	switch code := failure.Code(); {
 	case ctx.Err() != nil:
 		return fmt.Errorf("no answer from Ray at %s: %w", h.address, ctx.Err())
+	case code == codes.Unimplemented && method == raypb.GetClusterID:
+		return fmt.Errorf("%s is not the GCS of a Ray that tidelog knows; check --ray-address", h.address)
+	case code == codes.Unimplemented:
+		return fmt.Errorf("%s %w: %s", path.Base(method), errUnknownCall, cmp.Or(message, "it has no such call"))
 	case h.raylet:
 		return fmt.Errorf("the raylet at %s: %s: %s", h.address, code, message)
 	// A replaced head and a wrong token have the same status code, and differ only in the message.
@@ -77,8 +107,6 @@ func (h *head) explain(ctx context.Context, method string, failure *status.Statu
 	case code == codes.Unavailable && !h.secure && strings.Contains(message, "server preface"):
 		return fmt.Errorf("%s hung up; if Ray uses TLS, give tidelog the same RAY_USE_TLS and RAY_TLS_* settings",
 			h.address)
-	case code == codes.Unimplemented:
-		return fmt.Errorf("%s does not know %s; is it the GCS of Ray 2.54?", h.address, path.Base(method))
 	default:
 		return fmt.Errorf("%s at %s: %s: %s", path.Base(method), h.address, code, message)
 	}

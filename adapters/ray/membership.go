@@ -49,13 +49,14 @@ func (c *nodeCache) describe(ctx context.Context, h *head, nodes []dispatch.RayN
 	for r := range c.undescribed {
 		info := table[r.life.RayID]
 		r.life.StartedMS = max(0, int64(info.GetStartedMs()))
+		r.takeLabels(info.GetLabels())
 		if death := deathOf[info.GetDeath().GetReason()]; r.dead && death != "" {
 			deaths[r.life.RayID] = death
 		}
 	}
 	for i := range nodes {
 		if info := table[nodes[i].RayID]; info != nil {
-			nodes[i].StartedMS = max(0, int64(info.StartedMs))
+			nodes[i].Life = c.records[[raypb.NodeIDSize]byte(info.Id)].life
 		}
 	}
 	c.deaths = deaths
@@ -63,11 +64,22 @@ func (c *nodeCache) describe(ctx context.Context, h *head, nodes []dispatch.RayN
 	return nil
 }
 
+// takeLabels serves an older Ray, which has a node's labels only in its table.
+func (r *record) takeLabels(labels map[string]string) {
+	delete(labels, nodeIDLabel)
+	if r.life.Labels == nil && len(labels) > 0 {
+		r.life.Labels = labels
+	}
+}
+
 // nodeTable reads the given nodes, or with no ids all of them, and returns them by id in hex.
 func (h *head) nodeTable(ctx context.Context, ids ...[]byte) (map[string]*raypb.NodeInfo, error) {
 	request, reply := &raypb.NodesRequest{}, &raypb.NodesReply{}
 	for _, id := range ids {
 		request.Choices = append(request.Choices, &raypb.NodesRequest_Choice{Id: id})
+	}
+	if len(ids) == 1 {
+		request.Only = request.Choices[0]
 	}
 	if err := h.call(ctx, raypb.GetNodes, request, reply); err != nil {
 		return nil, err

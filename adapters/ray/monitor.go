@@ -5,6 +5,8 @@ import (
 	"context"
 	"strconv"
 	"time"
+
+	"github.com/tidelog/tidelog/adapters/internal/raypb"
 )
 
 const (
@@ -45,7 +47,7 @@ func monitorSilence(getenv func(string) string) time.Duration {
 func harmlessKey(value []byte) key { return key{ownNamespace, "harmless/" + fingerprint(value)} }
 
 func (m *monitor) watch(
-	ctx context.Context, h *head, stored storedReport, now time.Time, silence time.Duration,
+	ctx context.Context, h *head, stored *raypb.Report, now time.Time, silence time.Duration,
 ) (rival string, err error) {
 	var values [len(m.traces)][]byte
 	for i, k := range []key{metricsKey, statusKey} {
@@ -54,8 +56,8 @@ func (m *monitor) watch(
 			return "", err
 		}
 	}
-	if stored.stateSeen != 0 {
-		values[2] = strconv.AppendInt(nil, stored.stateSeen, 10)
+	if stored.GetStateSeen() != 0 {
+		values[2] = strconv.AppendInt(nil, stored.GetStateSeen(), 10)
 	}
 	for i := range m.traces {
 		if err := m.update(ctx, h, &m.traces[i], values[i], now, silence); err != nil {

@@ -202,6 +202,9 @@ func decodeLife(data []byte, earlier events.Life) events.Life {
 			}
 		}
 	}
+	if life.Labels == nil {
+		life.Labels = earlier.Labels
+	}
 	life.Total = withoutZeros(life.Total)
 	return life
 }

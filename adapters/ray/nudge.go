@@ -37,7 +37,8 @@ func (c *Client) Nudge(ctx context.Context, rayID string, nudge events.Nudge) (h
 	}
 	asked, reply := 0, &raypb.BundleReply{Prepared: true}
 	for ; asked < nudge.Pieces && reply.Prepared && err == nil; asked++ {
-		err = raylet.call(ctx, raypb.PrepareBundle, piece(nudge, asked), reply)
+		request := &raypb.BundleRequest{Bundles: []*raypb.BundleRequest_Bundle{piece(nudge, asked)}}
+		err = raylet.call(ctx, raypb.PrepareBundle, request, reply)
 	}
 	if err == nil {
 		// The bundles are given back below, whether or not the pause was cut short.
@@ -79,7 +80,11 @@ func (c *Client) rayletToNudge(ctx context.Context, rayID string) (*head, error)
 // giveBack cancels the first pieces. A raylet ignores the cancellation of one that it does not hold.
 func giveBack(ctx context.Context, raylet *head, nudge events.Nudge, pieces int) error {
 	for i := range pieces {
-		if err := raylet.call(ctx, raypb.CancelBundle, piece(nudge, i), &raypb.BundleReply{}); err != nil {
+		bundle := piece(nudge, i)
+		request := &raypb.CancelRequest{
+			Bundle: bundle, Group: bundle.Id.Group, Bundles: []*raypb.BundleRequest_Bundle{bundle},
+		}
+		if err := raylet.call(ctx, raypb.CancelBundle, request, &raypb.Empty{}); err != nil {
 			return err
 		}
 	}
@@ -88,12 +93,12 @@ func giveBack(ctx context.Context, raylet *head, nudge events.Nudge, pieces int)
 
 // piece is the only bundle of a group of its own. Its id follows from its size, as a raylet must be given back
 // exactly what it holds under an id.
-func piece(nudge events.Nudge, position int) *raypb.BundleRequest {
+func piece(nudge events.Nudge, position int) *raypb.BundleRequest_Bundle {
 	id := sha256.Sum256(fmt.Appendf(nil, "tidelog nudge %s %d %d", nudge.Resource, nudge.Piece, position))
 	// Ray rounds an amount down, and the nearest float may lie just below it.
 	amount := (float64(nudge.Piece) + 0.5) / float64(events.One)
-	return &raypb.BundleRequest{Bundle: &raypb.BundleRequest_Bundle{
+	return &raypb.BundleRequest_Bundle{
 		Id:        &raypb.BundleRequest_Id{Group: id[:raypb.GroupIDSize]},
 		Resources: map[string]float64{nudge.Resource: amount},
-	}}
+	}
 }

@@ -72,5 +72,9 @@ func (c *Client) askRaylet(
 func (c *Client) openRaylet(h *head, node *raypb.NodeInfo) (*head, error) {
 	address := net.JoinHostPort(node.Ip, strconv.Itoa(int(node.Port)))
 	conn, err := c.connect(address)
-	return &head{conn: conn, address: address, token: h.token, secure: h.secure, raylet: true}, err
+	// Every node of a cluster has the head's version of Ray.
+	return &head{
+		conn: conn, address: address, token: h.token, secure: h.secure, raylet: true,
+		dialect: h.dialect, failures: h.failures,
+	}, err
 }

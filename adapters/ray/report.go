@@ -35,6 +35,8 @@ type reporter struct {
 	sent    time.Time
 	config  *raypb.Config
 	problem string
+	// state is nil unless the latest one is known to have arrived.
+	state *raypb.Report
 }
 
 // Report replaces what `ray status` shows, and tells drivers the news. It writes nothing while there is
@@ -51,12 +53,33 @@ func (c *Client) Report(ctx context.Context, report dispatch.Report) error {
 	if err != nil || view.watching || view.Rival != "" {
 		return err
 	}
-	request := &raypb.ReportRequest{Report: wireReport(report, view.version)}
 	return errors.Join(
 		c.sendSettings(ctx, view, report),
-		view.head.call(ctx, raypb.ReportState, request, &raypb.Empty{}),
+		c.sendState(ctx, view, wireReport(report, view.stored.GetVersion())),
 		publish(ctx, view, report.News),
 	)
+}
+
+// sendState leaves out a report that the head has already, because Ray 2.52 prints a warning to every driver
+// for each one that it gets.
+func (c *Client) sendState(ctx context.Context, view *snapshot, state *raypb.Report) error {
+	if proto.Equal(state, c.reports.state) && proto.Equal(state, view.stored) {
+		return nil
+	}
+	c.reports.state = nil
+	err := view.head.call(ctx, raypb.ReportState, &raypb.ReportRequest{Report: state}, &raypb.Empty{})
+	if err == nil {
+		c.reports.state = state
+	}
+	return err
+}
+
+// sendConfig passes over an older Ray, which has neither the call nor a library that would read the config.
+func sendConfig(ctx context.Context, view *snapshot, config *raypb.Config) error {
+	if !view.head.dialect.Has(raypb.ReportConfig) && view.Version.Before("2.52") {
+		return nil
+	}
+	return view.head.call(ctx, raypb.ReportConfig, &raypb.ConfigRequest{Config: config}, &raypb.Empty{})
 }
 
 func (c *Client) sendSettings(ctx context.Context, view *snapshot, report dispatch.Report) error {
@@ -69,7 +92,7 @@ func (c *Client) sendSettings(ctx context.Context, view *snapshot, report dispat
 	err := errors.Join(
 		h.put(ctx, reportsFlagKey, []byte("1")),
 		sendError(ctx, h, report.Error),
-		h.call(ctx, raypb.ReportConfig, &raypb.ConfigRequest{Config: config}, &raypb.Empty{}),
+		sendConfig(ctx, view, config),
 		sendMetricsAddress(ctx, view, c.options.MetricsAddress),
 	)
 	if err == nil {
@@ -217,7 +240,8 @@ func publish(ctx context.Context, view *snapshot, news []dispatch.News) error {
 		}
 		batch.Lines = append(batch.Lines, strings.TrimSuffix(line.String(), "\n"))
 	}
-	request := &raypb.PublishRequest{Items: []*raypb.PublishRequest_Item{{Channel: raypb.LogChannel, Lines: batch}}}
+	item := &raypb.PublishRequest_Item{Channel: raypb.Channel_RAY_LOG_CHANNEL, Lines: batch}
+	request := &raypb.PublishRequest{Items: []*raypb.PublishRequest_Item{item}}
 	return view.head.call(ctx, raypb.Publish, request, &raypb.Acknowledgement{})
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 
+	"github.com/tidelog/tidelog/adapters/internal/raypb"
 	"github.com/tidelog/tidelog/commands/dispatch"
 	"github.com/tidelog/tidelog/events"
 )
@@ -14,12 +15,12 @@ type state struct {
 	nodes   []dispatch.RayNode
 	demands []events.Demand
 	// floor is nil until request_resources has been called in its newer form, and empty once that is cleared.
-	floor  []events.Demand
-	report storedReport
+	floor []events.Demand
+	// report is the latest that any autoscaler sent, if the reply has one.
+	report *raypb.Report
+	// boundGroup is the id of some waiting group that is bound to a locality domain.
+	boundGroup string
 }
-
-// storedReport is the header of the latest report that any autoscaler sent.
-type storedReport struct{ stateSeen, version int64 }
 
 // decodeState reads a raypb.StateReply.
 func (c *nodeCache) decodeState(reply []byte) (state, error) { return c.decode(reply, 1) }
@@ -38,7 +39,8 @@ func (c *nodeCache) decode(reply []byte, stateField uint64) (state, error) {
 		case stateField<<3 | delimited:
 			found, err = true, c.decodeInto(&result, f.bytes)
 		case 1<<3 | delimited:
-			err = result.report.decode(f.bytes)
+			result.report = &raypb.Report{}
+			err = lenient.Unmarshal(f.bytes, result.report)
 		}
 		if err != nil {
 			return state{}, err
@@ -64,24 +66,11 @@ func (c *nodeCache) decodeInto(result *state, data []byte) error {
 		case 4<<3 | delimited:
 			result.demands = appendWaiting(result.demands, events.DemandTasks, f.bytes)
 		case 5<<3 | delimited:
-			result.demands = appendGang(result.demands, f.bytes)
+			result.addGang(f.bytes)
 		case 6<<3 | delimited:
 			result.floor = appendFloor(result.floor, f.bytes)
 		case 7<<3 | delimited:
 			result.session = text(f.bytes)
-		}
-	}
-	return f.err
-}
-
-func (r *storedReport) decode(data []byte) error {
-	f := fields{rest: data}
-	for f.next() {
-		switch f.tag {
-		case 1<<3 | varint:
-			r.stateSeen = int64(f.number)
-		case 2<<3 | varint:
-			r.version = int64(f.number)
 		}
 	}
 	return f.err

@@ -181,7 +181,8 @@ func (*Client) readTasks(ctx context.Context, view *snapshot) (rows []row, count
 }
 
 func tasksIn(state string) *raypb.TasksRequest_Filter {
-	return &raypb.TasksRequest_Filter{NoDrivers: true, States: []*raypb.TasksRequest_StateIs{{State: state}}}
+	states := []*raypb.TasksRequest_StateIs{{State: state}}
+	return &raypb.TasksRequest_Filter{NoDrivers: true, States: states, State: state}
 }
 
 func taskRow(task *raypb.Task) row {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidelog/tidelog/adapters/internal/raypb"
 	"github.com/tidelog/tidelog/commands/dispatch"
+	"github.com/tidelog/tidelog/events"
 )
 
 const (
@@ -34,15 +35,19 @@ type cluster struct {
 	surveyed time.Time
 	warned   time.Time
 	rival    string
-	// version is that of the stored report. Ray silently drops a report with a lower one.
-	version int64
+	// stored is the latest report of any autoscaler.
+	stored *raypb.Report
+
+	rayVersion                  events.RayVersion
+	versionRead, localityWarned bool
 }
 
 // snapshot is what the other calls need of the latest view. It is never changed.
 type snapshot struct {
 	dispatch.RayView
-	head     *head
-	version  int64
+	head *head
+	// stored is the report that the head had when it was last asked.
+	stored   *raypb.Report
 	at       time.Time
 	idlers   *idlers
 	exits    *exitFeed
@@ -83,6 +88,11 @@ func (c *Client) look(ctx context.Context) (*snapshot, error) {
 			view, err = c.read(ctx)
 		}
 	}
+	if err == nil {
+		c.usesToken.Store(view.head.token != "")
+	} else if c.cluster != nil {
+		c.cluster.head.failures.outage()
+	}
 	c.latest.Store(view)
 	return view, err
 }
@@ -97,7 +107,7 @@ func (c *Client) meetAgain(ctx context.Context, replaced bool) error {
 		c.cluster.exits.stop()
 		c.cluster = c.newCluster(h)
 	}
-	c.cluster.head = h
+	h.failures, c.cluster.head = c.cluster.head.failures, h
 	return nil
 }
 
@@ -149,6 +159,11 @@ func (c *Client) read(ctx context.Context) (*snapshot, error) {
 		return nil, fmt.Errorf("the head at %s is still starting", k.head.address)
 	}
 
+	if err := c.readVersion(ctx); err != nil {
+		return nil, err
+	}
+	c.warnOfLocality(state.boundGroup)
+
 	k.idlers.observe(state.nodes, now, answered)
 	if err := k.nodes.describe(ctx, k.head, state.nodes, due); err != nil && now.Sub(k.warned) > time.Minute {
 		k.warned = now
@@ -169,16 +184,17 @@ func (c *Client) read(ctx context.Context) (*snapshot, error) {
 		ClusterID: k.head.id, Session: k.session, Rival: k.rival, Nodes: state.nodes, Deaths: k.nodes.deaths,
 		Port: portOf(k.head.address), HeadAddresses: k.machine.ifHeads(k.head, state.nodes, now),
 		Demands: append(state.demands, k.floor.demands()...),
+		Version: k.rayVersion, Failing: k.head.failures.persistent(),
 	}
 	return &snapshot{
-		RayView: view, head: k.head, version: k.version, at: k.surveyed,
+		RayView: view, head: k.head, stored: k.stored, at: k.surveyed,
 		idlers: k.idlers, exits: k.exits, watching: watching,
 	}, nil
 }
 
-func (c *Client) survey(ctx context.Context, stored storedReport, now time.Time) (err error) {
+func (c *Client) survey(ctx context.Context, stored *raypb.Report, now time.Time) (err error) {
 	k := c.cluster
-	k.version = stored.version
+	k.stored = stored
 	var daemon string
 	if !c.options.Observe {
 		daemon, err = k.claim.renew(ctx, k.head, now, c.now)

@@ -115,7 +115,12 @@ func flooding(counts map[string]int) []string {
 }
 
 func shapeFor(needs []*raypb.Need, pairs []*raypb.Pair) events.Shape {
-	shape, labels := events.Shape{Resources: resourcesOf(needs)}, labelsOf(pairs)
+	return selecting(resourcesOf(needs), labelsOf(pairs))
+}
+
+// selecting makes a shape with a selector as users write it.
+func selecting(resources events.Resources, labels map[string]string) events.Shape {
+	shape := events.Shape{Resources: resources}
 	var selector events.Selector
 	for _, key := range slices.Sorted(maps.Keys(labels)) {
 		selector = append(selector, events.ParseTerm(key, labels[key]))

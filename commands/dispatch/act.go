@@ -82,7 +82,7 @@ func (l *Loop) reviseCalls() {
 func (l *Loop) launch(command events.Launch, repeat bool, p permit) {
 	request := LaunchRequest{
 		ID: command.ID, Type: command.Type, Count: command.Count, Subnet: command.Subnet, Repeat: repeat,
-		Whole: command.Whole, Hosts: command.Hosts,
+		Whole: command.Whole, Hosts: command.Hosts, RayVersion: l.state.Cluster().RayVersion,
 	}
 	notRun := []events.NotRun{{Command: "launch", Launch: command.ID}}
 	l.startChecked(p, providerTimeout, notRun, func(ctx context.Context) func() {
@@ -198,6 +198,7 @@ func (l *Loop) update(command *events.Update, p permit) {
 	node, policy, running := l.state.Node(command.Node), l.state.Policy(), &updater{}
 	request := UpdateRequest{
 		Node: node.ID, Instance: node.Instance, Mode: command.Mode, Output: io.Discard, InUse: running.askInUse,
+		RayVersion: l.state.Cluster().RayVersion,
 		// A node that has been drained for the update needs its Ray started, whatever the config says by now.
 		NoRestart: command.Mode == events.UpdateInPlace && node.Alive,
 		Step: func(name string) {

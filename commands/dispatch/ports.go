@@ -64,6 +64,8 @@ type LaunchRequest struct {
 	Whole bool
 	// Hosts, if there are any, are the only instances of the type's pool that may be granted.
 	Hosts []string
+	// RayVersion is the head's. The tags that Ray's own autoscaler would accept depend on it.
+	RayVersion events.RayVersion
 }
 
 // Updater installs and starts Ray on a node.
@@ -81,6 +83,8 @@ type UpdateRequest struct {
 	Mode     events.UpdateMode
 	// NoRestart leaves out the start commands of an update in place.
 	NoRestart bool
+	// RayVersion is the head's, as in a [LaunchRequest].
+	RayVersion events.RayVersion
 	// InUse, if set, reports whether Ray has work on the node now. It is asked just before any step that
 	// would end Ray's processes there, and that step and the start commands are then left out.
 	InUse func() bool

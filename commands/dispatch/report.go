@@ -47,7 +47,7 @@ func (l *Loop) report() {
 	r.next = began + longestReportPause
 	l.start(rayTimeout, func(ctx context.Context) func() {
 		if l.checkLease() == nil {
-			// A report that fails is made good by the next, and the view of Ray tells of the cause.
+			// A report that fails is made good by the next, and a call that keeps failing shows in the view.
 			_ = l.options.Ray.Report(ctx, report)
 		}
 		ended := l.now()

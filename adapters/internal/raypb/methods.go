@@ -4,9 +4,11 @@ package raypb
 //go:generate go build -o ../../../bin/ google.golang.org/protobuf/cmd/protoc-gen-go
 //go:generate protoc --plugin=../../../bin/protoc-gen-go --go_out=paths=source_relative:. ray.proto
 
+import "google.golang.org/protobuf/proto"
+
 const autoscaler = "/ray.rpc.autoscaler.AutoscalerStateService/"
 
-// The methods of the GCS.
+// The methods of the GCS, by their paths in Ray 2.54.
 const (
 	GetState     = autoscaler + "GetClusterResourceState"
 	GetStatus    = autoscaler + "GetClusterStatus"
@@ -36,14 +38,47 @@ const (
 	CancelBundle   = "/ray.rpc.NodeManagerService/CancelResourceReserve"
 )
 
+// A signature has the messages of a method.
+type signature struct{ request, reply proto.Message }
+
+var signatures = map[string]signature{
+	GetState:       {&Empty{}, &StateReply{}},
+	GetStatus:      {&Empty{}, &StatusReply{}},
+	ReportState:    {&ReportRequest{}, &Empty{}},
+	ReportConfig:   {&ConfigRequest{}, &Empty{}},
+	Drain:          {&DrainRequest{}, &DrainReply{}},
+	GetNodes:       {&NodesRequest{}, &NodesReply{}},
+	GetJobs:        {&JobsRequest{}, &JobsReply{}},
+	GetActors:      {&ActorsRequest{}, &ActorsReply{}},
+	GetGroups:      {&GroupsRequest{}, &GroupsReply{}},
+	GetTasks:       {&TasksRequest{}, &TasksReply{}},
+	KVGet:          {&GetRequest{}, &GetReply{}},
+	KVGetMany:      {&GetManyRequest{}, &GetManyReply{}},
+	KVPut:          {&PutRequest{}, &PutReply{}},
+	KVDelete:       {&GetRequest{}, &Acknowledgement{}},
+	KVKeys:         {&KeysRequest{}, &KeysReply{}},
+	Publish:        {&PublishRequest{}, &Acknowledgement{}},
+	Subscribe:      {&SubscribeRequest{}, &Empty{}},
+	Poll:           {&PollRequest{}, &PollReply{}},
+	GetRayletStats: {&RayletStatsRequest{}, &RayletStats{}},
+	PrepareBundle:  {&BundleRequest{}, &BundleReply{}},
+	CancelBundle:   {&CancelRequest{}, &Empty{}},
+}
+
+// laterPaths are where releases after 2.54 have moved a method.
+var laterPaths = map[string]string{
+	Publish:      "/ray.rpc.ObservabilityPubSubService/GcsPublish",
+	Subscribe:    "/ray.rpc.ControlPlanePubSubGcsService/GcsSubscriberCommandBatch",
+	Poll:         "/ray.rpc.ControlPlanePubSubGcsService/GcsSubscriberPoll",
+	CancelBundle: "/ray.rpc.NodeManagerService/RemovePlacementGroupBundles",
+}
+
 // Values of fields that ray.proto leaves as plain numbers.
 const (
 	NodeIDSize      = 28
 	ActorIDSize     = 16
 	GroupIDSize     = 18
 	CodeNotFound    = 17
-	LogChannel      = 8
-	ExitChannel     = 6
 	DriverKind      = 1
 	ActorUnready    = 0
 	ActorPending    = 1

@@ -58,8 +58,7 @@ func rayStart(config *clusteryaml.Config, typeName, id, address string) (*exec.C
 		fmt.Sprint("--object-store-memory=", objectStore),
 		// Workers on one machine cannot share fixed ports.
 		"--min-worker-port=0", "--max-worker-port=0", "--dashboard-agent-listen-port=0",
-		// They do share the head's log folder, which its monitor already sends to drivers.
-		"--include-log-monitor=false", "--disable-usage-stats")
+		"--disable-usage-stats")
 	if command.Err != nil {
 		return nil, &events.Problem{
 			Class: events.ProblemConfig, Code: "NoRay", Message: "there is no ray command on PATH",

@@ -31,13 +31,16 @@ type Options struct {
 	DataDir string
 	// RayAddress is the host and port of the GCS that workers join.
 	RayAddress string
+	// RayUsesToken, if set, reports whether that GCS wants a token.
+	RayUsesToken func() bool
 }
 
 // Provider starts and ends local workers.
 type Provider struct {
-	config  func() *clusteryaml.Config
-	dir     string
-	address string
+	config    func() *clusteryaml.Config
+	dir       string
+	address   string
+	usesToken func() bool
 	// grace is how long a worker has between SIGTERM and SIGKILL.
 	grace time.Duration
 	// mu keeps a worker from being started twice, or started and ended at once.
@@ -61,6 +64,7 @@ func New(options Options) (*Provider, error) {
 	}
 	return &Provider{
 		config: options.Config, dir: dir, address: net.JoinHostPort(joinHost(host), port), grace: 10 * time.Second,
+		usesToken: options.RayUsesToken,
 	}, nil
 }
 
@@ -129,6 +133,10 @@ func (p *Provider) launchOne(request dispatch.LaunchRequest, w worker) (events.I
 	command, err := rayStart(p.config(), request.Type, w.id, p.address)
 	if err != nil {
 		return events.Instance{}, err
+	}
+	if os.Getenv("RAY_AUTH_MODE") == "" && p.usesToken != nil && p.usesToken() {
+		// A head can turn tokens on by itself, and a worker's mode must be the head's.
+		command.Env = append(command.Env, "RAY_AUTH_MODE=token")
 	}
 	earlier, err := p.living()
 	if err != nil {

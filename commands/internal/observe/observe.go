@@ -32,6 +32,9 @@ type View struct {
 	// ClusterID is new for each fresh head.
 	ClusterID string
 	Session   string
+	Version   events.RayVersion
+	// Failing lists the calls that keep failing, in a fixed order.
+	Failing []events.FailingCall
 	// Port is the one at which the head was reached, or 0. HeadAddresses are all IP addresses of the
 	// head's machine, if that is the machine on which tidelog runs.
 	Port          int

@@ -18,6 +18,7 @@ func (o *Observer) Ray(view View, began, ended time.Duration) {
 	if view.ClusterID != cluster.RayID {
 		o.note(&events.RayClusterChanged{ClusterID: view.ClusterID, Session: Clip(view.Session)})
 	}
+	o.noteDialect(view)
 	if rival := Clip(view.Rival); rival != cluster.Rival {
 		o.note(&events.RivalChanged{Rival: rival})
 	}
@@ -56,6 +57,21 @@ func (o *Observer) Ray(view View, began, ended time.Duration) {
 		}
 	}
 	o.demand(view.Demands)
+}
+
+func (o *Observer) noteDialect(view View) {
+	const mostCalls = 32
+	cluster := o.state.Cluster()
+	if version := events.RayVersion(Clip(string(view.Version))); version != cluster.RayVersion {
+		o.note(&events.RayVersionSeen{Version: version})
+	}
+	var calls []events.FailingCall
+	for _, each := range view.Failing[:min(len(view.Failing), mostCalls)] {
+		calls = append(calls, events.FailingCall{Call: Clip(each.Call), Error: Clip(each.Error), Unknown: each.Unknown})
+	}
+	if !slices.Equal(calls, cluster.FailingCalls) {
+		o.note(&events.RayCallsFailing{Calls: calls})
+	}
 }
 
 func totalChanged(node *aggregate.Node, seen *Node) bool {

@@ -3,6 +3,7 @@ package findings
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
@@ -16,6 +17,7 @@ func (r *reading) readCluster() {
 	cluster := r.Cluster()
 	r.readInability()
 	r.readPause()
+	r.readFailingCalls()
 	if cluster.ConfigError != "" {
 		r.add(tag(configRejected, ""), sign{
 			Summary: "an edit to the config was refused, and the last good one stays in force",
@@ -68,6 +70,25 @@ func (r *reading) readInability() {
 		return
 	}
 	r.add(tag(cannotAct, ""), s, r.tagged[tag(cannotAct, "")]...).cite(cmp.Or(failing, r.Now()))
+}
+
+// readFailingCalls is silent while Ray cannot be viewed at all, which is a finding of its own.
+func (r *reading) readFailingCalls() {
+	cluster := r.Cluster()
+	if len(cluster.FailingCalls) == 0 || !cluster.Ray.Failing.IsZero() {
+		return
+	}
+	s := sign{
+		Summary: "Ray keeps failing " + words.Count(len(cluster.FailingCalls), "call") +
+			", so its tools or tidelog's answers may lack something",
+		Cause: advice.FailingCalls(cluster.FailingCalls),
+		Cure:  "read /tmp/ray/session_latest/logs/gcs_server.out on the head; the call is tried again by itself",
+	}
+	if slices.ContainsFunc(cluster.FailingCalls, func(call events.FailingCall) bool { return call.Unknown }) {
+		s.Cure = fmt.Sprintf("use a tidelog that knows this Ray, or a Ray from %s to %s",
+			events.OldestTestedRay, events.NewestTestedRay)
+	}
+	r.add(tag(rayCallFails, ""), s).cite(cluster.CallsChanged)
 }
 
 func (r *reading) readPause() {

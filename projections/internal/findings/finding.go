@@ -18,6 +18,7 @@ const (
 	daemonDown         = "daemon_down"
 	autoscalerDied     = "autoscaler_died"
 	configRejected     = "config_rejected"
+	rayCallFails       = "ray_call_fails"
 	heldByEndedJob     = "held_by_ended_job"
 	heldByRequest      = "held_by_request_resources"
 	heldByObjects      = "held_by_objects"
@@ -41,7 +42,8 @@ const (
 // Codes lists every code. Of two findings that are otherwise as bad, the earlier code comes first.
 func Codes() []string {
 	return []string{
-		cannotAct, daemonDown, autoscalerDied, configRejected, heldByEndedJob, heldByRequest, heldByObjects,
+		cannotAct, daemonDown, autoscalerDied, configRejected, rayCallFails,
+		heldByEndedJob, heldByRequest, heldByObjects,
 		typeFails, typePreempted, slowBoot, launchLoop, workCannotRun, workWaits, paused, pinned, overLimit,
 		nodeStuck, idleClockResets, idleTooLong, dearStandIn, acceleratorsUnused, mostlyUnused,
 	}

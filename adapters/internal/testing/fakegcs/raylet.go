@@ -45,7 +45,11 @@ func (s *Server) answerAsRaylet(r *raylet, method string, request *raypb.BundleR
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.calls[method]++
-	switch group := string(request.GetBundle().GetId().GetGroup()); {
+	var group string
+	if len(request.Bundles) > 0 {
+		group = string(request.Bundles[0].GetId().GetGroup())
+	}
+	switch {
 	case s.faults[method] != nil:
 		return nil, s.faults[method]
 	case method == raypb.GetRayletStats:
@@ -66,6 +70,7 @@ func (s *Server) serveRaylet(r *raylet) (port int32) {
 	}
 	server := grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
 		method, _ := grpc.MethodFromServerStream(stream)
+		// A cancellation has its bundle in the same field.
 		var request raypb.BundleRequest
 		if err := stream.RecvMsg(&request); err != nil {
 			return err

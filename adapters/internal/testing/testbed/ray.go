@@ -8,7 +8,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
+
+	"github.com/tidelog/tidelog/events"
 )
 
 // HeadOptions describe a Ray head. The zero value is a head with no CPUs at 127.0.0.1:6379.
@@ -30,6 +33,23 @@ type Head struct {
 	// Address is the GCS's host and port.
 	Address string
 	env     []string
+}
+
+var rayVersion = sync.OnceValues(func() ([]byte, error) { return exec.Command("ray", "--version").Output() })
+
+// RayVersion is that of the ray on PATH.
+func RayVersion(t testing.TB) events.RayVersion {
+	t.Helper()
+	line, err := rayVersion()
+	must(t, err)
+	_, version, _ := strings.Cut(strings.TrimSpace(string(line)), "version ")
+	return events.RayVersion(version)
+}
+
+// RayAtLeast reports whether the ray on PATH is this release or a later one.
+func RayAtLeast(t testing.TB, release events.RayVersion) bool {
+	t.Helper()
+	return !RayVersion(t).Before(release)
 }
 
 // StartHead starts a small, unmodified Ray head and waits until it is ready. The test must be isolated.
@@ -64,7 +84,10 @@ func (h *Head) StartWorker(t testing.TB, args ...string) *Process {
 		Address: strings.Replace(h.Address, "127.0.0.1:", "LOCALHOST:", 1),
 		env:     slices.Concat(h.env, []string{"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER=1"}),
 	}
-	return joiner.startNode(t, append([]string{"--address=" + joiner.Address, "--include-log-monitor=false"}, args...))
+	if RayAtLeast(t, "2.52") {
+		args = append([]string{"--include-log-monitor=false"}, args...)
+	}
+	return joiner.startNode(t, append([]string{"--address=" + joiner.Address}, args...))
 }
 
 // startNode tries three times, because on a loaded machine a raylet gives up on its agents.

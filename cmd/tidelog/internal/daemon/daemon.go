@@ -201,7 +201,9 @@ func (d *Daemon) lead(ctx context.Context, log *logstore.Store, options dispatch
 		return err
 	}
 	defer client.Close()
-	site := providers.Site{DataDir: d.DataDir(), RayAddress: d.options.RayAddress, Logger: logger}
+	site := providers.Site{
+		DataDir: d.DataDir(), RayAddress: d.options.RayAddress, RayUsesToken: client.UsesToken, Logger: logger,
+	}
 	ports, err := d.cluster.Connect(ctx, site)
 	if err != nil {
 		return err

@@ -66,6 +66,16 @@ func (n *narrator) judge(event events.Event) (zerolog.Level, string) {
 		return zerolog.InfoLevel, "config in force"
 	case *events.RayClusterChanged:
 		return zerolog.InfoLevel, "connected to Ray session " + e.Session
+	case *events.RayVersionSeen:
+		if e.Version.Untested() {
+			return zerolog.WarnLevel, ""
+		}
+		return zerolog.InfoLevel, ""
+	case *events.RayCallsFailing:
+		if len(e.Calls) > 0 {
+			return zerolog.WarnLevel, ""
+		}
+		return zerolog.InfoLevel, ""
 	case *events.UpdaterExited:
 		if e.Error != "" {
 			return zerolog.WarnLevel, ""
