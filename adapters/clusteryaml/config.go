@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml/internal/rayhash"
 	"github.com/tidelog/tidelog/adapters/clusteryaml/internal/secrets"
+	"github.com/tidelog/tidelog/adapters/internal/raytags"
 	"github.com/tidelog/tidelog/adapters/providers/table"
 	"github.com/tidelog/tidelog/events"
 )
@@ -56,10 +57,10 @@ type Recipe struct {
 
 	// RuntimeHash is Ray's ray-runtime-config tag. RuntimeHashV2 is the form that Ray's second autoscaler
 	// writes, which counts setup_commands twice. Both mean that a node is set up. They are empty offline.
-	RuntimeHash   string `json:"-"`
-	RuntimeHashV2 string `json:"-"`
+	RuntimeHash   raytags.Hash `json:"-"`
+	RuntimeHashV2 raytags.Hash `json:"-"`
 	// ContentsHash is Ray's ray-file-mounts-contents tag. It is empty offline.
-	ContentsHash string `json:"-"`
+	ContentsHash raytags.Hash `json:"-"`
 
 	// NodeStartWait is how long a new node may take to answer, and SSHInterval the pause between tries.
 	NodeStartWait time.Duration `json:"-"`
@@ -119,7 +120,7 @@ type NodeRecipe struct {
 	// Docker is nil when Ray runs on the host.
 	Docker *Docker `json:"docker,omitempty"`
 	// LaunchHash is Ray's ray-launch-config tag. Offline, the paths of key files stand in for their contents.
-	LaunchHash string `json:"-"`
+	LaunchHash raytags.Hash `json:"-"`
 }
 
 // Docker is the container in which a worker runs Ray.

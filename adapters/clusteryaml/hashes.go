@@ -20,12 +20,12 @@ func (l *loader) computeHashes() {
 	for i := range c.Types {
 		recipe, nodeType := &c.Types[i], &c.Policy.Types[i]
 		recipe.LaunchHash = rayhash.Launch(l.types[i].nodeConfig, auth)
-		nodeType.LaunchHash = recipe.LaunchHash
+		nodeType.LaunchHash = recipe.LaunchHash.SHA256
 		if l.dialect.Processes {
 			// A process has no machine but its resources and labels, and no updater to change them.
-			nodeType.LaunchHash = rayhash.Sum(marshal(recipe.LaunchHash, nodeType.Resources, nodeType.Labels))
+			nodeType.LaunchHash = rayhash.Sum(marshal(nodeType.LaunchHash, nodeType.Resources, nodeType.Labels))
 		} else if hash := rayhash.Launch(l.types[i].nodeConfig, keyless); hash != recipe.LaunchHash {
-			nodeType.KeylessHash = hash
+			nodeType.KeylessHash = hash.SHA256
 		}
 		if !l.dialect.Standalone {
 			setup := marshal(files,
@@ -125,6 +125,6 @@ func (l *loader) hashFiles() {
 		c.RuntimeHashV2 = rayhash.Runtime(mounts, setupTwice, l.worker.StartCommands, mounted)
 	}
 	if c.SyncContinuously && c.Policy.Updaters {
-		c.Policy.FilesHash, c.origin.files = all, files
+		c.Policy.FilesHash, c.origin.files = all.SHA256, files
 	}
 }

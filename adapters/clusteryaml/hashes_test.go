@@ -31,11 +31,11 @@ func TestTheHeadsFileGivesRaysHashes(t *testing.T) {
 	for _, text := range []string{bootstrap, unmerged} {
 		c := parseWith(t, text, at(home))
 		expect(t, "setup commands", c.Types[0].SetupCommands, []string{"echo a"})
-		expect(t, "launch", c.Types[0].LaunchHash, "68ctuv0d1opt7s9vaiifgqt2smsp4bdc82gtfnb77rvmfpq46bgg")
-		expect(t, "launch in the policy", c.Policy.Types[0].LaunchHash, c.Types[0].LaunchHash)
-		expect(t, "runtime", c.RuntimeHash, "nbgftkoh39ch4ruj4vvhn7ouot8069afvf1g51tm2nj4v0iqmbr0")
-		expect(t, "runtime, merged twice", c.RuntimeHashV2, "b4g06bktrb7gdj3jcedishrl8n08n816b8q0gdonnrgeesqhlnog")
-		expect(t, "contents", c.ContentsHash, "seoc8gkovge196nruj49irtp4gjqsgf4cidp6j54imchmu2in1ag")
+		expect(t, "launch", c.Types[0].LaunchHash.SHA256, "68ctuv0d1opt7s9vaiifgqt2smsp4bdc82gtfnb77rvmfpq46bgg")
+		expect(t, "launch in the policy", c.Policy.Types[0].LaunchHash, c.Types[0].LaunchHash.SHA256)
+		expect(t, "runtime", c.RuntimeHash.SHA256, "nbgftkoh39ch4ruj4vvhn7ouot8069afvf1g51tm2nj4v0iqmbr0")
+		expect(t, "runtime, merged twice", c.RuntimeHashV2.SHA256, "b4g06bktrb7gdj3jcedishrl8n08n816b8q0gdonnrgeesqhlnog")
+		expect(t, "contents", c.ContentsHash.SHA256, "seoc8gkovge196nruj49irtp4gjqsgf4cidp6j54imchmu2in1ag")
 	}
 }
 

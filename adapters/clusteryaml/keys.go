@@ -32,7 +32,7 @@ var (
 	}
 	typeKeys = []string{
 		"node_config", "resources", "min_workers", "max_workers", "idle_timeout_s", "labels",
-		"initialization_commands", "worker_setup_commands", "docker",
+		"initialization_commands", "worker_setup_commands", "docker", "priority",
 	}
 	typeDockerKeys = []string{"pull_before_run", "worker_image", "worker_run_options"}
 )

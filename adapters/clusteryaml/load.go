@@ -129,7 +129,7 @@ func (l *loader) readDocument(documents []tree.Document) {
 	}
 	l.warnOfRepeats(documents[0])
 	l.top = section{loader: l, node: root}
-	l.top.allow(topKeys)
+	l.top.allowLater(topKeys)
 }
 
 func (l *loader) warnOfRepeats(document tree.Document) {

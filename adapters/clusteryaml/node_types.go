@@ -120,7 +120,7 @@ func (l *loader) declareTypes(types section) {
 		if entry.node == nil {
 			l.failAt(entry.start, "node type %q is empty: give it resources or a node_config, indented below it", name)
 		}
-		entry.allow(typeKeys)
+		entry.allowLater(typeKeys)
 		nodeConfig := tree.Overlay(base, entry.section("node_config").node)
 		l.types = append(l.types, declaredType{name: name, entry: entry, limits: entry, nodeConfig: nodeConfig})
 	})
@@ -219,6 +219,7 @@ func (l *loader) readNodeType(declared declaredType) {
 	nodeType.Resources = l.fillResources(declared, recipe.Resources)
 	l.readTypeLimits(declared, &nodeType)
 	s.setOnType(&nodeType, "idle_timeout_s")
+	s.setOnType(&nodeType, "priority")
 	l.readPlacement(declared, &nodeType)
 
 	l.config.Policy.Types = append(l.config.Policy.Types, nodeType)

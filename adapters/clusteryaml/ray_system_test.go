@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/tidelog/tidelog/adapters/internal/testing/testbed"
+	"github.com/tidelog/tidelog/events"
 )
 
 const sharedWithRay = `
@@ -67,15 +68,18 @@ available_node_types:
 		}
 		lines := bytes.Split(bytes.TrimSpace(output), []byte("\n"))
 		expect(t, "error", json.Unmarshal(lines[len(lines)-1], &want), nil)
-		expect(t, name+", as saved", viewOf(parseWith(t, text, at(home))), want.rayView)
-		expect(t, name+", on the head", viewOf(parseWith(t, want.Bootstrap, at(home))), want.rayView)
+		expect(t, name+", as saved", viewOf(testbed.RayVersion(t), parseWith(t, text, at(home))), want.rayView)
+		expect(t, name+", on the head", viewOf(testbed.RayVersion(t), parseWith(t, want.Bootstrap, at(home))), want.rayView)
 	}
 }
 
-func viewOf(c *Config) rayView {
-	view := rayView{Runtime: c.RuntimeHash, RuntimeV2: c.RuntimeHashV2, Contents: c.ContentsHash, Types: map[string]rayType{}}
-	for _, each := range c.Policy.Types {
-		view.Types[each.Name] = rayType{each.LaunchHash, each.MinWorkers, each.MaxWorkers}
+func viewOf(version events.RayVersion, c *Config) rayView {
+	view := rayView{
+		Runtime: c.RuntimeHash.For(version), RuntimeV2: c.RuntimeHashV2.For(version), Contents: c.ContentsHash.For(version),
+		Types: map[string]rayType{},
+	}
+	for i, each := range c.Policy.Types {
+		view.Types[each.Name] = rayType{c.Types[i].LaunchHash.For(version), each.MinWorkers, each.MaxWorkers}
 	}
 	return view
 }

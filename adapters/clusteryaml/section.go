@@ -1,11 +1,9 @@
 package clusteryaml
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -52,53 +50,6 @@ func keyText(key string) string {
 		return quoted
 	}
 	return key
-}
-
-// allow refuses any other key, with the likeliest cure.
-func (s section) allow(keys []string) {
-	for _, field := range s.node.Entries() {
-		if !slices.Contains(keys, field.Key) {
-			place := ""
-			if s.prefix != "" {
-				place = strings.TrimRight(s.prefix, ".: ") + ": "
-			}
-			advice := cmp.Or(cure(field.Key, keys), choices(keys))
-			s.failAt(field.Line, "%sunknown key %s: %s", place, tree.QuoteKey(field.Key), advice)
-			return
-		}
-	}
-}
-
-// cure says where an unknown key belongs or what it resembles, if either is known.
-func cure(key string, allowed []string) string {
-	clusterSettings, typeSettings := events.SettingNames()
-	for _, home := range []struct {
-		keys  []string
-		place string
-	}{
-		{topKeys, "at the top level"},
-		{typeKeys, "in a node type under available_node_types"},
-		{providerKeys, "under provider"},
-		{authKeys, "under auth"},
-		{dockerKeys, "under the top-level docker"},
-		{append(clusterSettings, ArchiveKey, EphemeralKey, JobMetadataKey), "under provider.tidelog"},
-		{typeSettings, "under provider.tidelog.node_types.TYPE"},
-	} {
-		if slices.Contains(home.keys, key) {
-			return "it belongs " + home.place
-		}
-	}
-	if guess := Suggest(key, allowed); guess != "" {
-		return fmt.Sprintf("did you mean %q?", guess)
-	}
-	return ""
-}
-
-func choices(allowed []string) string {
-	if len(allowed) > mostListed {
-		return "remove it, or check its indentation"
-	}
-	return "use one of " + strings.Join(allowed, ", ")
 }
 
 // value returns nil for a key that is missing or has no value.

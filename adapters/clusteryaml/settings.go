@@ -28,6 +28,11 @@ func (l *loader) readJobMetadataKeys(s section) {
 	}
 }
 
+// everyRayKnows leaves out priority, which `ray up` refuses in a node type up to 2.54.
+func everyRayKnows(typeKey string) bool {
+	return slices.Contains(typeKeys, typeKey) && typeKey != "priority"
+}
+
 func (l *loader) readSettings() {
 	const perTypeKey = "node_types"
 	policy, s := &l.config.Policy, l.provider.section(settingsKey)
@@ -37,7 +42,7 @@ func (l *loader) readSettings() {
 	// A setting that Ray has too stays where Ray reads it, so that one file means the same to both.
 	clusterSettings, typeSettings := events.SettingNames()
 	clusterSettings = slices.DeleteFunc(clusterSettings, func(key string) bool { return slices.Contains(topKeys, key) })
-	typeSettings = slices.DeleteFunc(typeSettings, func(key string) bool { return slices.Contains(typeKeys, key) })
+	typeSettings = slices.DeleteFunc(typeSettings, everyRayKnows)
 
 	s.allow(append(clusterSettings, perTypeKey, ArchiveKey, EphemeralKey, JobMetadataKey))
 	l.readLogSettings(s)
@@ -59,7 +64,7 @@ func (l *loader) readSettings() {
 		}
 		own := types.section(name)
 		own.each(func(entry section, key string) {
-			if slices.Contains(typeKeys, key) {
+			if everyRayKnows(key) {
 				entry.refuse(key, "belongs in the node type under %s", typesKey)
 			}
 			entry.allow(typeSettings)

@@ -13,7 +13,7 @@ import (
 func (l *loader) readWorkerSetup() {
 	s, c := l.top, l.config
 	auth := s.section("auth")
-	auth.allow(authKeys)
+	auth.allowLater(authKeys)
 	c.Auth = Auth{
 		SSHUser:         auth.text("ssh_user"),
 		SSHPrivateKey:   l.expandHome(auth.text("ssh_private_key")),
@@ -78,7 +78,7 @@ func places(list string, count int) []string {
 
 func (l *loader) readDocker() {
 	s := l.top.section("docker")
-	s.allow(dockerKeys)
+	s.allowLater(dockerKeys)
 	docker := &Docker{
 		ContainerName:                    s.text("container_name"),
 		Image:                            cmp.Or(s.text("worker_image"), s.text("image")),
@@ -115,7 +115,7 @@ func (l *loader) recipeOf(name string, s section) NodeRecipe {
 		}
 	}
 	own := s.section("docker")
-	own.allow(typeDockerKeys)
+	own.allowLater(typeDockerKeys)
 	if recipe.Docker == nil {
 		if len(own.node.Entries()) > 0 {
 			s.warn("docker", "has no effect without a container_name and an image in the top-level docker")

@@ -153,7 +153,7 @@ func (w *watcher) checkSyncedFiles() bool {
 		return false
 	}
 	next := *w.Current
-	next.ContentsHash, next.Policy.FilesHash = contents, contents
+	next.ContentsHash, next.Policy.FilesHash = contents, contents.SHA256
 	w.announce(&next)
 	return true
 }

@@ -104,7 +104,7 @@ func TestSyncedFilesChangeOnlyTheFilesHash(t *testing.T) {
 	w.after(slowLooks, "max 10")
 	expect(t, "hashes", changes(before, w.Current), "files")
 	expect(t, "runtime hash", w.Current.RuntimeHash, before.RuntimeHash)
-	expect(t, "contents hash", w.Current.ContentsHash, w.Current.Policy.FilesHash)
+	expect(t, "contents hash", w.Current.ContentsHash.SHA256, w.Current.Policy.FilesHash)
 
 	w.write("provider: [")
 	w.after(manyLooks, ":1: not valid YAML")

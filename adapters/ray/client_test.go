@@ -171,7 +171,9 @@ func TestTokens(t *testing.T) {
 	gcs.RequireToken("s3cret")
 	file := filepath.Join(home, ".ray", "auth_token")
 
-	for _, settings := range [][]string{nil, {"RAY_AUTH_MODE=token", "RAY_AUTH_TOKEN=wr0ng"}} {
+	for _, settings := range [][]string{
+		{"RAY_AUTH_MODE=disabled", "RAY_AUTH_TOKEN=s3cret"}, {"RAY_AUTH_TOKEN=wr0ng"}, {"RAY_AUTH_MODE=token", "RAY_AUTH_TOKEN=wr0ng"},
+	} {
 		_, err := newRig(t, gcs.Address, Options{Getenv: environment(settings...)}).View(t.Context())
 		if expectError(t, err, "the token was refused"); strings.Contains(err.Error(), "wr0ng") {
 			t.Errorf("the error shows the token: %v", err)
@@ -189,4 +191,26 @@ func TestTokens(t *testing.T) {
 	must(t, os.WriteFile(file, []byte("rotated"), 0o600))
 	r.viewAfter(0)
 	newRig(t, gcs.Address, Options{Getenv: environment("RAY_AUTH_MODE=token", "RAY_AUTH_TOKEN_PATH="+file)}).viewAfter(0)
+}
+
+func TestATokenIsUsedOnlyForAHeadThatWantsOne(t *testing.T) {
+	gcs := startHead(t)
+	r := newRig(t, gcs.Address, Options{Getenv: environment("RAY_AUTH_TOKEN=s3cret")})
+	r.viewAfter(0)
+	expect(t, "a token for an open head", r.UsesToken(), false)
+
+	gcs.RequireToken("s3cret")
+	r.viewAfter(0)
+	expect(t, "a token for a head that turned them on", r.UsesToken(), true)
+}
+
+func TestATokenIsLookedForWhereRayDoes(t *testing.T) {
+	for want, settings := range map[string][]string{
+		"/h/.ray/auth_token": {"HOME=/h", "RAY_ENABLE_K8S_TOKEN_AUTH=false"},
+		"/mine":              {"RAY_AUTH_TOKEN_PATH=/mine", "RAY_ENABLE_K8S_TOKEN_AUTH=true"},
+		"/var/run/secrets/ray.io/serviceaccount/token":        {"RAY_AUTH_MODE=token", "RAY_ENABLE_K8S_TOKEN_AUTH=true"},
+		"/var/run/secrets/kubernetes.io/serviceaccount/token": {"RAY_AUTH_MODE=k8s"},
+	} {
+		expect(t, "the path", tokenPath(environment(settings...)), want)
+	}
 }

@@ -3,6 +3,7 @@
 package ray
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -52,6 +53,20 @@ func expectText(t *testing.T, text string, parts ...string) {
 	}
 }
 
+const plainWork = `
+request_resources(bundles=[{"TPU": 1}])
+group = ray.util.placement_group([{"GPU": 1}] * 2, "STRICT_SPREAD")`
+
+const pickyWork = `
+print("at most:", ray._private.state.state.get_max_resources_from_cluster_config())
+request_resources(bundles=[{"TPU": 1}], bundle_label_selectors=[{"zone": "!a"}])
+picky = task.options(label_selector={"zone": "in(y,x)"}).remote()
+group = ray.util.placement_group([{"GPU": 1}] * 2, "STRICT_SPREAD", bundle_label_selector=[{"zone": "b"}] * 2)
+try:
+    ray.get(task.options(num_gpus=8).remote())
+except ray.exceptions.TaskUnschedulableError:
+    print("unschedulable")`
+
 // The head has tokens and TLS on, so that every kind of call is shown to work with both.
 func TestAgainstRealRay(t *testing.T) {
 	testbed.Need(t, "ray")
@@ -65,13 +80,18 @@ func TestAgainstRealRay(t *testing.T) {
 	headOptions := testbed.HeadOptions{Env: append(security, "RAY_enable_infeasible_task_early_exit=true")}
 	head := testbed.StartHead(t, headOptions)
 	first := r.viewWhen("the head", hasNodes(1))
+	expect(t, "the version", first.Version, testbed.RayVersion(t))
+	// Tokens, label selectors, the cluster's config and early failures are unknown to 2.39.
+	modern := testbed.RayAtLeast(t, "2.52")
 	if node := first.Nodes[0]; !node.Head || node.StartedMS == 0 || first.Rival != "" || !strings.HasPrefix(first.Session, "session_") {
 		t.Fatalf("the first view is %+v", first)
 	}
 
 	t.Log("clients without the token or without TLS are told so")
-	_, err = newRig(t, "", Options{Getenv: environment(security[:len(security)-2]...)}).View(t.Context())
-	expectError(t, err, "the token was refused")
+	if modern {
+		_, err = newRig(t, "", Options{Getenv: environment(security[:len(security)-2]...)}).View(t.Context())
+		expectError(t, err, "the head wants a token")
+	}
 	plain := newRig(t, "", Options{})
 	_, err = plain.View(t.Context())
 	expectError(t, err, "RAY_USE_TLS")
@@ -89,23 +109,23 @@ time.sleep(900)`)
 	must(t, r.Report(t.Context(), report))
 	expectText(t, head.Status(t), "cpu, 2 launching", "i-7: cpu, setting up", "sold out", "the disk is full")
 
-	newer := head.StartDriver(t, `
+	script := `
 import time
 from ray.autoscaler.sdk import request_resources
-print("at most:", ray._private.state.state.get_max_resources_from_cluster_config())
-request_resources(bundles=[{"TPU": 1}], bundle_label_selectors=[{"zone": "!a"}])
 task = ray.remote(lambda: 1)
 plain = [task.remote() for _ in range(5)]
-picky = task.options(label_selector={"zone": "in(y,x)"}).remote()
-group = ray.util.placement_group([{"GPU": 1}] * 2, "STRICT_SPREAD", bundle_label_selector=[{"zone": "b"}] * 2)
-try:
-    ray.get(task.options(num_gpus=8).remote())
-except ray.exceptions.TaskUnschedulableError:
-    print("unschedulable")
+%s
 print("sum", sum(ray.get(plain)))
-time.sleep(900)`)
-	r.waitForDemand("STRICT_SPREAD {GPU: 1} zone=b", "requested 1 x {TPU: 1} zone!=a", "tasks 1 x {CPU: 1, GPU: 8}", "tasks 1 x {CPU: 1} zone=in(x,y)", "tasks 5 x {CPU: 1}")
-	expectText(t, newer.Output(), "'CPU': 20")
+time.sleep(900)`
+	work, demands := plainWork, []string{"STRICT_SPREAD {GPU: 1}", "requested 1 x {TPU: 1}", "tasks 5 x {CPU: 1}"}
+	if modern {
+		work, demands = pickyWork, []string{
+			"STRICT_SPREAD {GPU: 1} zone=b", "requested 1 x {TPU: 1} zone!=a", "tasks 1 x {CPU: 1, GPU: 8}",
+			"tasks 1 x {CPU: 1} zone=in(x,y)", "tasks 5 x {CPU: 1}",
+		}
+	}
+	newer := head.StartDriver(t, fmt.Sprintf(script, work))
+	r.waitForDemand(demands...)
 	// A driver misses what is published before it has subscribed, and its threads can split a line.
 	report.News = []dispatch.News{{Text: "Adding 3 node(s) of type cpu."}, {Text: "No type fits.", Warning: true}}
 	for _, driver := range []*testbed.Process{older, newer} {
@@ -118,13 +138,18 @@ time.sleep(900)`)
 	}
 	report.Infeasible = slices.DeleteFunc(r.viewAfter(0).Demands, func(demand events.Demand) bool { return demand.Shape.String() == "{CPU: 1}" })
 	must(t, r.Report(t.Context(), report))
-	newer.WaitFor(t, "unschedulable")
-	worker := head.StartWorker(t, "--num-cpus=2", `--resources={"w": 1}`, "--labels=zone=c", "--node-ip-address=127.0.0.2")
+	if modern {
+		expectText(t, newer.Output(), "'CPU': 20")
+		newer.WaitFor(t, "unschedulable")
+	}
+	worker := head.StartWorker(t, "--num-cpus=2", `--resources={"w": 1}`, `--labels={"zone": "c"}`, "--node-ip-address=127.0.0.2")
 	newer.WaitFor(t, "sum 5")
 	older.KillGroup()
 	newer.KillGroup()
 
 	checkHoldersAndDrains(t, r, head)
+
+	expect(t, "failing calls", r.viewAfter(0).Failing, nil)
 
 	t.Log("a new head is a new cluster")
 	worker.KillGroup()

@@ -166,7 +166,7 @@ func TestAnObserverOnlyReads(t *testing.T) {
 	r.holdersNow()
 	must(t, r.Close())
 	for method := range gcs.Calls() {
-		if !strings.Contains(method, "/Get") && method != raypb.KVGet {
+		if !strings.Contains(method, "/Get") && !strings.HasPrefix(method, "/grpc.reflection.") && method != raypb.KVGet {
 			t.Errorf("an observer called %s", method)
 		}
 	}

@@ -60,8 +60,8 @@ func (u *update) finish(ctx context.Context, tags map[string]string) {
 // hashes returns the tags of a machine that is set up for this config.
 func (u *update) hashes() map[string]string {
 	return map[string]string{
-		raytags.RuntimeHash:  u.config.RuntimeHash,
-		raytags.ContentsHash: u.config.ContentsHash,
+		raytags.RuntimeHash:  u.config.RuntimeHash.For(u.request.RayVersion),
+		raytags.ContentsHash: u.config.ContentsHash.For(u.request.RayVersion),
 		raytags.SetupHash:    digest(u.recipe.InitializationCommands, u.recipe.SetupCommands, u.recipe.Docker),
 	}
 }
@@ -69,14 +69,14 @@ func (u *update) hashes() map[string]string {
 // isInstalled reports whether tidelog, or either of Ray's autoscalers, has set the machine up for this config.
 func (u *update) isInstalled(tags map[string]string) bool {
 	runtime, ours := tags[raytags.RuntimeHash], tags[raytags.SetupHash]
-	return runtime != "" && (runtime == u.config.RuntimeHash || runtime == u.config.RuntimeHashV2) &&
+	return runtime != "" && (u.config.RuntimeHash.Is(runtime) || u.config.RuntimeHashV2.Is(runtime)) &&
 		(ours == "" || ours == u.hashes()[raytags.SetupHash])
 }
 
 // hasStaleFiles allows for Ray's first autoscaler, which leaves the tag out when the runtime hash covers all files.
 func (u *update) hasStaleFiles(tags map[string]string) bool {
 	if contents := tags[raytags.ContentsHash]; contents != "" {
-		return contents != u.config.ContentsHash
+		return !u.config.ContentsHash.Is(contents)
 	}
 	return u.config.SyncContinuously || len(u.config.SyncedFiles) > 0
 }

@@ -204,7 +204,7 @@ func (u *update) resync(ctx context.Context) error {
 	if err := u.syncAll(ctx); err != nil {
 		return err
 	}
-	u.finish(ctx, map[string]string{raytags.ContentsHash: u.config.ContentsHash})
+	u.finish(ctx, map[string]string{raytags.ContentsHash: u.config.ContentsHash.For(u.request.RayVersion)})
 	return nil
 }
 

@@ -156,7 +156,7 @@ func TestEachModeRunsItsPart(t *testing.T) {
 	if got := strings.Join(b.steps, " "); got != want {
 		t.Errorf("steps = %s", got)
 	}
-	if b.tags[raytags.RuntimeHash] != b.config.RuntimeHash || b.tags[raytags.ContentsHash] != b.config.ContentsHash {
+	if b.tags[raytags.RuntimeHash] != b.config.RuntimeHash.SHA256 || b.tags[raytags.ContentsHash] != b.config.ContentsHash.SHA256 {
 		t.Errorf("tags = %v", b.tags)
 	}
 	b.expect(t, dispatch.UpdateRequest{Mode: events.UpdateInPlace}, whole)
@@ -165,7 +165,7 @@ func TestEachModeRunsItsPart(t *testing.T) {
 	b.tags[raytags.RuntimeHash], b.tags[raytags.ContentsHash] = "old", "old"
 	b.expect(t, dispatch.UpdateRequest{Mode: events.UpdateRecover, NoRestart: true}, startOnly)
 	b.expect(t, dispatch.UpdateRequest{Mode: events.UpdateSync}, "/home/u/data")
-	if b.tags[raytags.RuntimeHash] != "old" || b.tags[raytags.ContentsHash] != b.config.ContentsHash {
+	if b.tags[raytags.RuntimeHash] != "old" || b.tags[raytags.ContentsHash] != b.config.ContentsHash.SHA256 {
 		t.Errorf("a recovery or a sync claimed a set-up: %v", b.tags)
 	}
 }
@@ -177,13 +177,13 @@ func TestATypesOwnCommandsReplaceTheGlobalOnes(t *testing.T) {
 
 func TestAReusedInstanceKeepsAMatchingSetUp(t *testing.T) {
 	b := newBench(t)
-	v1, v2 := b.config.RuntimeHash, b.config.RuntimeHashV2
+	v1, v2 := b.config.RuntimeHash.SHA256, b.config.RuntimeHashV2.SHA256
 	for name, test := range map[string]struct {
 		tags  map[string]string
 		story string
 	}{
 		"Ray v1":               {map[string]string{raytags.RuntimeHash: v1}, startOnly},
-		"Ray v2":               {map[string]string{raytags.RuntimeHash: v2, raytags.ContentsHash: b.config.ContentsHash}, startOnly},
+		"Ray v2":               {map[string]string{raytags.RuntimeHash: v2, raytags.ContentsHash: b.config.ContentsHash.SHA256}, startOnly},
 		"other files":          {map[string]string{raytags.RuntimeHash: v1, raytags.ContentsHash: "old"}, "[waiting-for-ssh] /home/u/data start [up-to-date]"},
 		"other commands":       {map[string]string{raytags.RuntimeHash: "old"}, whole},
 		"other initialization": {map[string]string{raytags.RuntimeHash: v1, raytags.SetupHash: "old"}, whole},
@@ -256,7 +256,7 @@ func TestWaitsForASlowBoot(t *testing.T) {
 func TestTagsThatHangCostNoMachine(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		b := newBench(t)
-		b.tags[raytags.RuntimeHash] = b.config.RuntimeHash
+		b.tags[raytags.RuntimeHash] = b.config.RuntimeHash.SHA256
 		b.failOn("tags", hang)
 		b.expect(t, fresh, "/home/u/data init shared setup start")
 	})

@@ -222,7 +222,7 @@ func reuse(t *testing.T, a *account) {
 }
 
 func reuseOnlyMatching(_ *testing.T, a *account) {
-	hash := a.config.Load().Type("worker").LaunchHash
+	hash := a.config.Load().Type("worker").LaunchHash.SHA256
 	stopped := []string{
 		a.plant("ray-node-type", "head", "ray-user-node-type", "worker", "ray-launch-config", hash),
 		a.plant("ray-node-type", "worker", "ray-user-node-type", "other", "ray-launch-config", hash),

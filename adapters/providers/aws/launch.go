@@ -120,7 +120,10 @@ func (p *Provider) run(
 	if request.Subnet != "" && len(input.NetworkInterfaces) == 0 {
 		input.SubnetId = &request.Subnet
 	}
-	worker := raytags.Worker{Cluster: p.cluster, Type: request.Type, LaunchHash: recipe.LaunchHash, Launch: request.ID}
+	worker := raytags.Worker{
+		Cluster: p.cluster, Type: request.Type, Launch: request.ID,
+		LaunchHash: recipe.LaunchHash.For(request.RayVersion),
+	}
 	input.TagSpecifications = withTags(input.TagSpecifications, worker.Tags())
 	output, err := call(ctx, p.ec2, p.ec2.launches, p.ec2.api.RunInstances, input)
 	if err != nil {

@@ -73,7 +73,7 @@ func TestUsersMayNameWorkersButNotDisownThem(t *testing.T) {
 	made := a.instance(a.launch(launch)[0])
 	want := map[string]string{
 		"Name": "mine", "team": "ml", "ray-cluster-name": a.cluster, "ray-node-type": "worker", "ray-user-node-type": "worker",
-		"ray-node-status": "uninitialized", "ray-launch-config": a.config.Load().Type("worker").LaunchHash, "tidelog-launch-id": launch.ID.String(),
+		"ray-node-status": "uninitialized", "ray-launch-config": a.config.Load().Type("worker").LaunchHash.SHA256, "tidelog-launch-id": launch.ID.String(),
 	}
 	for key, value := range want {
 		if made.Tag(key) != value || len(made.Tags) != len(want) {

@@ -55,7 +55,8 @@ func (p *Provider) chooseStopped(
 ) ([]types.Instance, error) {
 	wait := time.Until(p.caughtUp)
 	stopped := filter("instance-state-name", string(types.InstanceStateNameStopped))
-	pool, err := p.find(ctx, p.ec2.lookups, stopped, filter("tag:"+raytags.LaunchHash, recipe.LaunchHash))
+	current := filter("tag:"+raytags.LaunchHash, recipe.LaunchHash.SHA256, recipe.LaunchHash.SHA1)
+	pool, err := p.find(ctx, p.ec2.lookups, stopped, current)
 	if err != nil {
 		return nil, err
 	}

@@ -54,7 +54,8 @@ func (p *Provider) Launch(ctx context.Context, request dispatch.LaunchRequest) (
 	chosen := p.search(ctx, p.instances(ctx, hosts, candidates), request.Count)
 	usable := 0
 	tags := raytags.Worker{
-		Cluster: config.Policy.Cluster, Type: request.Type, LaunchHash: recipe.LaunchHash, Launch: request.ID,
+		Cluster: config.Policy.Cluster, Type: request.Type, Launch: request.ID,
+		LaunchHash: recipe.LaunchHash.For(request.RayVersion),
 	}.Tags()
 	tags[startedTag] = strconv.FormatInt(time.Now().UnixMilli(), 10)
 	err = p.store.change(ctx, func(current state) error {

@@ -49,7 +49,7 @@ func TestTheStateFileChangesHandsBothWays(t *testing.T) {
 	asRay(t, `
 assert provider.non_terminated_nodes(worker) == ["a", "b"], provider.state.get()
 assert provider.non_terminated_nodes({"ray-node-type": "head"}) == ["head"]
-assert provider.node_tags("b")["ray-launch-config"] == "`+r.config.Load().Types[0].LaunchHash+`"
+assert provider.node_tags("b")["ray-launch-config"] == "`+r.config.Load().Types[0].LaunchHash.SHA256+`"
 provider.create_node({}, worker, 1)
 provider.terminate_node("b")
 `)

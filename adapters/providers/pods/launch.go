@@ -53,7 +53,10 @@ func (p *Provider) complete(ctx context.Context, request dispatch.LaunchRequest,
 	if err != nil {
 		return made, err
 	}
-	worker := raytags.Worker{Cluster: p.cluster, Type: request.Type, LaunchHash: recipe.LaunchHash, Launch: request.ID}
+	worker := raytags.Worker{
+		Cluster: p.cluster, Type: request.Type, Launch: request.ID,
+		LaunchHash: recipe.LaunchHash.For(request.RayVersion),
+	}
 	next := 0
 	for _, pod := range made {
 		next = max(next, indexOf(pod.Name)+1)

@@ -40,9 +40,15 @@ func startCluster(t *testing.T, config string, env ...string) *cluster {
 	t.Helper()
 	c := &cluster{t: t, orders: t.TempDir()}
 	// The daemon comes first, as it may in a head's start commands.
-	c.daemon = testbed.StartDaemon(t, testbed.DaemonOptions{Args: []string{writeFile(t, filepath.Join(t.TempDir(), "cluster.yaml"), config)}, Env: env})
+	c.daemon = startDaemon(t, config, env...)
 	c.head = testbed.StartHead(t, testbed.HeadOptions{Env: env})
 	return c
+}
+
+func startDaemon(t *testing.T, config string, env ...string) *testbed.Daemon {
+	t.Helper()
+	path := writeFile(t, filepath.Join(t.TempDir(), "cluster.yaml"), config)
+	return testbed.StartDaemon(t, testbed.DaemonOptions{Args: []string{path}, Env: env})
 }
 
 func writeFile(t *testing.T, path, text string) string {

@@ -23,13 +23,16 @@ available_node_types:
   broken: {node_config: {}, resources: {broken: 1, object_store_memory: 1}, max_workers: 1}
 `
 
-// Tokens and TLS are on throughout, so the workers must inherit both from the daemon.
+// TLS is on throughout, and so are tokens where Ray has them. The daemon is not told the mode, as with a head that
+// turns tokens on by itself, so it must find that out for itself and for its workers.
 func TestScalingARealCluster(t *testing.T) {
 	testbed.Need(t, "ray")
 	if !testbed.Isolate(t) {
 		return
 	}
-	c := startCluster(t, scalingConfig, append(testbed.TLS(t), "RAY_AUTH_MODE=token", "RAY_AUTH_TOKEN=s3cret-t0ken")...)
+	security := append(testbed.TLS(t), "RAY_AUTH_TOKEN=s3cret-t0ken")
+	c := &cluster{t: t, orders: t.TempDir(), daemon: startDaemon(t, scalingConfig, security...)}
+	c.head = testbed.StartHead(t, testbed.HeadOptions{Env: append(security, "RAY_AUTH_MODE=token")})
 
 	t.Log("tasks get nodes, and a task that nothing can hold gets a reason")
 	c.do(`
@@ -58,11 +61,12 @@ impossible = hold.options(resources={"TPU": 1}).remote()`)
 
 	t.Log("a placement group takes the nodes over, and an actor gets a node by its label, though the daemon dies meanwhile")
 	c.do(`
+by_label = {"label_selector": {"zone": "b"}} if tuple(map(int, ray.__version__.split(".")[:2])) >= (2, 52) else {}
 group = placement_group([{"CPU": 2}] * 2, "STRICT_SPREAD")
 for task in [*tasks, impossible]:
     ray.cancel(task, force=True)
 ray.get(group.ready())
-@ray.remote(num_gpus=1, label_selector={"zone": "b"})
+@ray.remote(num_gpus=1, **by_label)
 class Model:
     def ping(self): return 1
 actor = Model.remote()`)
@@ -100,6 +104,14 @@ remove_placement_group(group)`)
 	testbed.Wait(t, "only the head's raylet to be left", func() bool {
 		return len(processes("tidelog-worker")) == 0 && len(processes("--raylet_socket_name")) == 1
 	})
+
+	var told struct {
+		Version string `json:"ray_version"`
+	}
+	c.daemon.Query(t, &told, "status")
+	if log := testbed.Tidelog(t, "log", "--json", "--from", c.daemon.Options.DataDir); told.Version != string(testbed.RayVersion(t)) || strings.Contains(log, "ray_calls_failing") {
+		t.Errorf("the version is %q, or some call kept failing:\n%s", told.Version, c.daemon.Output())
+	}
 
 	if status := c.daemon.Stop(t); status != 0 {
 		t.Errorf("the daemon exited with status %d", status)

@@ -1,7 +1,6 @@
 package rayhash
 
 import (
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"io"
@@ -9,6 +8,8 @@ import (
 	"os"
 	"slices"
 	"strings"
+
+	"github.com/tidelog/tidelog/adapters/internal/raytags"
 )
 
 // Files are the local paths that are copied to workers. Each list is sorted as written, and ~ expanded after that.
@@ -30,7 +31,7 @@ type MountError struct {
 func (e *MountError) Error() string { return e.Cause.Error() }
 
 // Contents returns the hash of the mounts alone, and the ray-file-mounts-contents tag.
-func (f Files) Contents() (mounts, all string, err error) {
+func (f Files) Contents() (mounts, all raytags.Hash, err error) {
 	return f.hash(func(out io.Writer, path string, _ fs.FileInfo) error {
 		file, err := os.Open(path)
 		if err != nil {
@@ -48,28 +49,28 @@ func (f Files) Stamp() (string, error) {
 		_, err := fmt.Fprintln(out, info.Size(), info.ModTime().UnixNano())
 		return err
 	})
-	return stamp, err
+	return stamp.SHA256, err
 }
 
 // A reader writes what stands for one regular file.
 type reader func(out io.Writer, path string, info fs.FileInfo) error
 
-func (f Files) hash(read reader) (mounts, all string, err error) {
-	hash := sha256.New()
-	mounts = encode(hash.Sum(nil))
+func (f Files) hash(read reader) (mounts, all raytags.Hash, err error) {
+	hash := newHasher()
+	mounts = hash.sum()
 	for i, path := range slices.Concat(f.Mounts, f.Synced) {
 		required := i < len(f.Mounts)
 		if err := f.addPath(hash, f.root+path, read); err != nil && (required || !errors.Is(err, fs.ErrNotExist)) {
 			if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
 				err = pathErr.Err
 			}
-			return "", "", &MountError{Index: i, Cause: err}
+			return raytags.Hash{}, raytags.Hash{}, &MountError{Index: i, Cause: err}
 		}
 		if required {
-			mounts = encode(hash.Sum(nil))
+			mounts = hash.sum()
 		}
 	}
-	return mounts, encode(hash.Sum(nil)), nil
+	return mounts, hash.sum(), nil
 }
 
 func (f Files) addPath(out io.Writer, path string, read reader) error {

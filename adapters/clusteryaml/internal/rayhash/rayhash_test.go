@@ -9,11 +9,15 @@ import (
 	"testing"
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml/internal/tree"
+	"github.com/tidelog/tidelog/adapters/internal/raytags"
+	"github.com/tidelog/tidelog/events"
 )
 
-// Every hash in this file was computed by Ray 2.54.
+// Every hash in this file was computed by Ray: SHA-256 by 2.54, and SHA-1 by 2.39.
 
-const noContents = "seoc8gkovge196nruj49irtp4gjqsgf4cidp6j54imchmu2in1ag"
+var noContents = raytags.Hash{
+	SHA256: "seoc8gkovge196nruj49irtp4gjqsgf4cidp6j54imchmu2in1ag", SHA1: "da39a3ee5e6b4b0d3255bfef95601890afd80709",
+}
 
 func read(t *testing.T, text string) *tree.Node {
 	t.Helper()
@@ -45,7 +49,7 @@ func TestLaunchMatchesRay(t *testing.T) {
 		},
 		{`{"a": [], "Z": 1, "B": {}, "UserData": "\u00e9\ud83d\ude00<&>/\t\u007f\"\\"}`, `{}`, "e8rks26npppdsd7miokl5c37ngs553govvjc6lnvulb0fffnp3o0"},
 	} {
-		if got := Launch(read(t, c.nodeConfig), read(t, c.auth)); got != c.want {
+		if got := Launch(read(t, c.nodeConfig), read(t, c.auth)).SHA256; got != c.want {
 			t.Errorf("Launch(%s, %s) = %s, want %s", c.nodeConfig, c.auth, got, c.want)
 		}
 	}
@@ -65,7 +69,7 @@ func TestRuntimeWithoutMountsMatchesRay(t *testing.T) {
 		{[]string{"echo a"}, start, "nbgftkoh39ch4ruj4vvhn7ouot8069afvf1g51tm2nj4v0iqmbr0"},
 		{[]string{"echo a", "echo a"}, start, "b4g06bktrb7gdj3jcedishrl8n08n816b8q0gdonnrgeesqhlnog"},
 	} {
-		if got := Runtime(read(t, "{}"), c.setup, c.start, noContents); got != c.want {
+		if got := Runtime(read(t, "{}"), c.setup, c.start, noContents).SHA256; got != c.want {
 			t.Errorf("Runtime(%q, %q) = %s, want %s", c.setup, c.start, got, c.want)
 		}
 	}
@@ -83,13 +87,13 @@ func TestDirectoriesMatchRay(t *testing.T) {
 
 	mounts, all, err := Files{root: root, Mounts: []string{mount}, Synced: []string{"/absent", "/x"}}.Contents()
 	must(t, err)
-	if want := "8f41f3g78rhmqin99uaifpdvsue2eh7rq5160ds93ah83rfbjvbg"; mounts != want {
+	if want := "8f41f3g78rhmqin99uaifpdvsue2eh7rq5160ds93ah83rfbjvbg"; mounts.SHA256 != want {
 		t.Errorf("the mounts hash to %s, want %s", mounts, want)
 	}
-	if want := "bu6omrsh9s0vv7npif5fukh5bp3nadnnc2k2ma3fo5gca4ang7ug"; all != want {
+	if want := "bu6omrsh9s0vv7npif5fukh5bp3nadnnc2k2ma3fo5gca4ang7ug"; all.SHA256 != want {
 		t.Errorf("with a synced file they hash to %s, want %s", all, want)
 	}
-	if got, want := Runtime(read(t, mount+": "+mount), nil, nil, mounts), "85jenln5lksr8s1vu79nj02g0avh70vrs69et121n3fh61qrru30"; got != want {
+	if got, want := Runtime(read(t, mount+": "+mount), nil, nil, mounts).SHA256, "85jenln5lksr8s1vu79nj02g0avh70vrs69et121n3fh61qrru30"; got != want {
 		t.Errorf("the runtime hash is %s, want %s", got, want)
 	}
 }
@@ -112,5 +116,20 @@ func TestAMissingMountIsNamedByItsPosition(t *testing.T) {
 	_, _, err := Files{Mounts: []string{dir, dir + "/absent"}}.Contents()
 	if fault, ok := errors.AsType[*MountError](err); !ok || fault.Index != 1 || !errors.Is(fault.Cause, fs.ErrNotExist) {
 		t.Errorf("got %#v", err)
+	}
+}
+
+func TestEachRayGetsItsOwnForm(t *testing.T) {
+	launch := Launch(read(t, "InstanceType: m5.large"), read(t, "ssh_user: ubuntu"))
+	runtime := Runtime(read(t, "{}"), []string{"echo a"}, []string{"ray start"}, noContents)
+	for _, version := range []events.RayVersion{"2.9.3", "2.39.0", "2.53.0"} {
+		if launch.For(version) != "f12b7868f2ee718de19ac5468cb8c1e75e4d6791" || runtime.For(version) != "37c7824e2d24c6de2ae274526f5fec6372ca82d4" {
+			t.Errorf("Ray %s gets %s and %s", version, launch.For(version), runtime.For(version))
+		}
+	}
+	for _, version := range []events.RayVersion{"2.54.0", "2.100.1", "3.0.0.dev0", ""} {
+		if launch.For(version) != launch.SHA256 {
+			t.Errorf("Ray %q gets %s", version, launch.For(version))
+		}
 	}
 }

@@ -1,0 +1,96 @@
+package clusteryaml
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidelog/tidelog/adapters/clusteryaml/internal/tree"
+	"github.com/tidelog/tidelog/events"
+)
+
+// allow refuses any other key, with the likeliest cure.
+func (s section) allow(keys []string) {
+	for _, field := range s.node.Entries() {
+		if !slices.Contains(keys, field.Key) {
+			s.failAt(field.Line, "%s: %s", s.unknown(field.Key), cmp.Or(cure(field.Key, keys), choices(keys)))
+			return
+		}
+	}
+}
+
+// allowLater is allow for Ray's own sections, to which a later Ray may add keys. It refuses only what looks like a
+// slip, and nothing in a file that `ray up` has checked.
+func (s section) allowLater(keys []string) {
+	fields := slices.DeleteFunc(slices.Clone(s.node.Entries()), func(field tree.Field) bool {
+		return slices.Contains(keys, field.Key)
+	})
+	for i, field := range fields {
+		advice := cure(field.Key, keys)
+		switch {
+		case s.checkedByRay():
+		case advice != "" && !s.has(Suggest(field.Key, keys)), looksMisplaced(field), i >= maxWarnings:
+			s.failAt(field.Line, "%s: %s", s.unknown(field.Key), cmp.Or(advice, choices(keys)))
+			return
+		}
+		if i < maxWarnings {
+			s.warnAt(field.Line, "%s has no effect: %s", s.unknown(field.Key),
+				cmp.Or(advice, "remove it, unless it is for a later Ray"))
+		}
+	}
+}
+
+func (s section) unknown(key string) string {
+	place := ""
+	if s.prefix != "" {
+		place = strings.TrimRight(s.prefix, ".: ") + ": "
+	}
+	return place + "unknown key " + tree.QuoteKey(key)
+}
+
+// checkedByRay recognises the copy that `ray up` leaves on the head: one line of JSON, to which it adds no_restart.
+func (l *loader) checkedByRay() bool {
+	return l.top.has("no_restart") && l.top.line("no_restart") == l.top.line("provider")
+}
+
+var rayKeyForm = regexp.MustCompile(`^[a-z][a-z0-9_]*$`)
+
+// looksMisplaced recognises a key of the cloud's, a resource, a lost space after a colon and a whole node type.
+func looksMisplaced(field tree.Field) bool {
+	return !rayKeyForm.MatchString(field.Key) || field.Key == events.Memory || field.Key == events.ObjectStoreMemory ||
+		field.Value.Get("node_config") != nil || field.Value.Get("resources") != nil
+}
+
+// cure says where an unknown key belongs or what it resembles, if either is known.
+func cure(key string, allowed []string) string {
+	clusterSettings, typeSettings := events.SettingNames()
+	for _, home := range []struct {
+		keys  []string
+		place string
+	}{
+		{topKeys, "at the top level"},
+		{typeKeys, "in a node type under available_node_types"},
+		{providerKeys, "under provider"},
+		{authKeys, "under auth"},
+		{dockerKeys, "under the top-level docker"},
+		{append(clusterSettings, ArchiveKey, EphemeralKey, JobMetadataKey), "under provider.tidelog"},
+		{typeSettings, "under provider.tidelog.node_types.TYPE"},
+	} {
+		if slices.Contains(home.keys, key) {
+			return "it belongs " + home.place
+		}
+	}
+	if guess := Suggest(key, allowed); guess != "" {
+		return fmt.Sprintf("did you mean %q?", guess)
+	}
+	return ""
+}
+
+func choices(allowed []string) string {
+	if len(allowed) > mostListed {
+		return "remove it, or check its indentation"
+	}
+	return "use one of " + strings.Join(allowed, ", ")
+}
