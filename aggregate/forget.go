@@ -118,6 +118,13 @@ func (s *State) forgetOfType(known *TypeState, horizon Horizon, isOver func(name
 		}
 	}
 	life := max(setbackLife, s.is.Policy.BackoffMax)
+	for i := range known.Subnets {
+		trouble := &known.Subnets[i]
+		dropped := s.is.Policy.Type(known.Name) == nil && trouble.At.Seq <= horizon.Seq
+		if dropped || horizon.Time-trouble.At.Time > life {
+			trouble.Problem.Message, trouble.Problem.Fix = forgotten, ""
+		}
+	}
 	for _, setback := range []*Setback{&known.Setback, &known.HostSetback} {
 		// A verdict may quote the HostSetback of a type that comes back into the config.
 		dropped := setback == &known.Setback && s.is.Policy.Type(known.Name) == nil && setback.At.Seq <= horizon.Seq

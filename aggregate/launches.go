@@ -63,6 +63,9 @@ func (s *State) launch(command *events.Launch) {
 	for i := range launch.Command.Count {
 		node := s.addNode(command.First + events.NodeID(i))
 		node.Type, node.Launch, node.Replaces = command.Type, command.ID, replaces
+		if !s.firstPolicy {
+			node.Subnet = command.Subnet
+		}
 		s.takeBaseline(node)
 		launch.LaunchHash = node.LaunchHash
 		if len(purposes) > 0 {

@@ -61,6 +61,7 @@ func (s *State) beginLife(node *Node, rayID string) {
 		reprieve(node)
 	case node.Phase.Starting():
 		node.Phase = Running
+		s.joinedInSubnet(node)
 		if s.firstPolicy {
 			s.clearOnJoin(node)
 		}

@@ -79,6 +79,8 @@ type Node struct {
 	Purpose  []events.Share  `cbor:"15,keyasint,omitempty"`
 	Instance events.Instance `cbor:"16,keyasint,omitzero"`
 	Life     events.Life     `cbor:"17,keyasint,omitzero"`
+	// Subnet is the one that its launch named.
+	Subnet string `cbor:"63,keyasint,omitempty"`
 	// FormerLives are the Ray ids of its last few earlier lives.
 	FormerLives []string `cbor:"18,keyasint,omitempty"`
 	// The hashes of the config that the node was last brought in line with.

@@ -30,7 +30,7 @@ type Setback struct {
 	Problem  events.Problem `cbor:"3,keyasint,omitzero"`
 	// Launch is the one that failed last.
 	Launch events.UUID `cbor:"4,keyasint,omitzero"`
-	// Subnets counts those that had no capacity in this round.
+	// Subnets counts those that had no capacity in this round, under policy version 1.
 	Subnets int `cbor:"6,keyasint,omitempty"`
 	// OnlyWhole says that only launches of all or nothing were refused, so a smaller one may be granted.
 	OnlyWhole bool `cbor:"8,keyasint,omitempty"`
@@ -62,20 +62,17 @@ func (s *State) refused(launch *Launch) {
 		state.HostSetback.add(s.is.Now, launch.Began, command.ID, launch.Problem)
 		return
 	}
-	class := launch.Problem.Class
-	if t := s.is.Policy.Type(state.Name); t != nil && len(t.Subnets) > 1 && class == events.ProblemCapacity {
-		if command.Subnet != t.Subnets[uint(state.SubnetTurn)%uint(len(t.Subnets))] {
-			return
-		}
-		state.SubnetTurn++
-		state.Setback.Subnets++
-		if state.Setback.Subnets < len(t.Subnets) {
-			return
-		}
+	// Capacity differs by subnet, so the others are asked for the full size first.
+	if launch.Problem.Class != events.ProblemCapacity && s.narrow(state, command, launch.Problem) {
+		return
+	}
+	problem, complete := s.refusedInSubnet(state, launch)
+	if !complete || s.narrow(state, command, problem) {
+		return
 	}
 	setback := &state.Setback
-	setback.OnlyWhole = command.Whole && isShortage(class) && (setback.Failures == 0 || setback.OnlyWhole)
-	setback.add(s.is.Now, launch.Began, command.ID, launch.Problem)
+	setback.OnlyWhole = command.Whole && isShortage(problem.Class) && (setback.Failures == 0 || setback.OnlyWhole)
+	setback.add(s.is.Now, launch.Began, command.ID, problem)
 }
 
 func isShortage(class events.ProblemClass) bool {
@@ -109,7 +106,9 @@ func (s *State) failedToStart(node *Node, reason events.RemovalReason) {
 		}
 		problem = events.Problem{Class: events.ProblemUnknown, Code: string(reason), Message: message}
 	}
-	s.wasted(node, node.Created, problem)
+	if !s.failedInSubnet(node, problem) {
+		s.wasted(node, node.Created, problem)
+	}
 }
 
 // died notes the end of a life that tidelog did not ask for. The age of an adopted node's first life is not known.
@@ -175,6 +174,8 @@ func (s *State) granted(launch *Launch) {
 	if len(launch.Command.Hosts) > 0 {
 		state.HostSetback = Setback{}
 	}
+	state.grantedInSubnet(launch)
+	state.widen(launch)
 	setback := &state.Setback
 	refusedGroup := func(w *Waiting) bool {
 		return w.Demand.Kind == events.DemandGroup && w.Since.Seq <= setback.At.Seq

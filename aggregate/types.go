@@ -14,7 +14,7 @@ type TypeState struct {
 	// Learnt is what the latest node of the type told Ray that it has.
 	Learnt  events.Resources `cbor:"2,keyasint,omitempty"`
 	Setback Setback          `cbor:"3,keyasint,omitzero"`
-	// SubnetTurn counts the moves to the next subnet.
+	// SubnetTurn counts the moves to the next subnet under policy version 1.
 	SubnetTurn int `cbor:"4,keyasint,omitempty"`
 	// Advice is how many nodes tidelog would launch, were it allowed to.
 	Advice int `cbor:"5,keyasint,omitempty"`
@@ -25,6 +25,9 @@ type TypeState struct {
 	// HostSetback is the run of refusals of launches that asked for particular hosts.
 	HostSetback Setback    `cbor:"8,keyasint,omitzero"`
 	ShortLives  ShortLives `cbor:"9,keyasint,omitzero"`
+	// Subnets has those in which something has gone wrong, if the type has a choice.
+	Subnets   []SubnetTrouble `cbor:"10,keyasint,omitempty"`
+	Narrowing Narrowing       `cbor:"11,keyasint,omitzero"`
 }
 
 // Types returns the types that something is known about, sorted by name.
@@ -63,6 +66,7 @@ func (s *State) typeEdited(earlier *events.Policy, before, after *events.NodeTyp
 	if known && (recipe || (!s.firstPolicy && (promise || circumstances))) {
 		state := s.is.Types[at]
 		state.Setback, state.HostSetback, state.ShortLives = Setback{}, Setback{}, ShortLives{}
+		state.Subnets, state.Narrowing = nil, Narrowing{}
 		s.forgive(after.Name, Lacked, Ignored, Dropped)
 	}
 	if now.MaxWorkers > earlier.MaxWorkers || after.MaxWorkers > before.MaxWorkers {

@@ -3,13 +3,13 @@ package events
 // ProblemClass sorts a provider's errors by the response that they call for.
 type ProblemClass string
 
-// The classes of problem.
+// The classes of problem. After the last four a launch moves on to the next subnet, and backs off after the last.
 const (
 	// ProblemUnknown leaves the outcome open: the call may have taken effect. A launch is repeated as it was.
 	ProblemUnknown ProblemClass = "unknown"
 	// ProblemThrottled means that the call had no effect and should be repeated later.
 	ProblemThrottled ProblemClass = "throttled"
-	// ProblemCapacity means that this place has no such machine now. The next subnet, then another type, is tried.
+	// ProblemCapacity means that this place has no such machine now. Another type is tried.
 	ProblemCapacity ProblemClass = "capacity"
 	// ProblemQuota means that the account may have no more. The type backs off.
 	ProblemQuota ProblemClass = "quota"
@@ -27,6 +27,8 @@ type Problem struct {
 	Message string `cbor:"3,keyasint,omitempty" json:"message,omitempty"`
 	// Fix tells an operator what to change.
 	Fix string `cbor:"4,keyasint,omitempty" json:"fix,omitempty"`
+	// TooMany says that a launch was refused whole, where a smaller one may be granted. Half as many are then asked for.
+	TooMany bool `cbor:"5,keyasint,omitempty" json:"too_many,omitempty"`
 }
 
 // Error gives the code and the message.

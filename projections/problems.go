@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/events"
@@ -64,6 +65,7 @@ func (v view) reviewLaunches(status *Status) {
 		if known.Advice > 0 {
 			status.note("tidelog would launch %s of type %s now", words.Count(known.Advice, "node"), known.Name)
 		}
+		v.reviewSubnets(status, known)
 		for _, setback := range []aggregate.Setback{known.Setback, known.HostSetback} {
 			current := setback.Failures > 0 && v.Policy().Type(known.Name) != nil
 			if !current || findings.Alarming(v.State, known.Name, setback) {
@@ -72,6 +74,19 @@ func (v view) reviewLaunches(status *Status) {
 			status.note("node type %s has failed %s, last %s ago: %s",
 				known.Name, words.Count(setback.Failures, "time"), words.Span(v.age(setback.At)),
 				advice.Problem(setback.Problem))
+		}
+	}
+}
+
+// reviewSubnets tells of the faults that another subnet has made up for.
+func (v view) reviewSubnets(status *Status, known *aggregate.TypeState) {
+	for _, trouble := range known.Subnets {
+		class := trouble.Problem.Class
+		faulty := (class == events.ProblemConfig || class == events.ProblemDenied) && v.age(trouble.At) < 24*time.Hour
+		toldOfType := known.Setback.Failures > 0 && known.Setback.Problem.Code == trouble.Problem.Code
+		if (faulty || trouble.Shunned(v.Now())) && !toldOfType && v.Policy().Type(known.Name) != nil {
+			status.note("node type %s failed in %s %s ago, and uses its other subnets: %s",
+				known.Name, trouble.Subnet, words.Span(v.age(trouble.At)), advice.Problem(trouble.Problem))
 		}
 	}
 }

@@ -18,10 +18,10 @@ const (
 	droppedGroupWaits = (10 + 20) * time.Minute
 )
 
-// lastingFault returns the fault that strikes a type for good, or nil.
+// lastingFault returns the fault that strikes a type for good, or nil. One bad subnet excuses nothing.
 func (w *world) lastingFault(nodeType string) *fault {
 	for _, f := range w.faults {
-		if f.lasts && f.Type == nodeType {
+		if f.lasts && f.Type == nodeType && f.Subnet == "" {
 			return f
 		}
 	}

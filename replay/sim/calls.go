@@ -26,6 +26,9 @@ func (w *world) trace(line string) {
 // beginLaunch checks a launch call, and returns the decision that first asked for it.
 func (w *world) beginLaunch(request dispatch.LaunchRequest) *decision {
 	what := fmt.Sprintf("launch %d x %s", request.Count, request.Type)
+	if request.Subnet != "" {
+		what += " in " + request.Subnet
+	}
 	w.trace(what)
 	launch := w.watch.launches[request.ID]
 	if launch == nil || launch.command.Count != request.Count || launch.command.Type != request.Type {

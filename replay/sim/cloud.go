@@ -32,7 +32,9 @@ type cloud struct {
 	byLaunch map[events.UUID][]*machine
 	// launched counts, by type, the instances that launches have made.
 	launched map[string]int
-	made     int
+	// launchedIn counts them by subnet.
+	launchedIn map[string]int
+	made       int
 	// units counts the single nodes and the replicas that launches have made.
 	units int
 }
@@ -42,6 +44,7 @@ type machine struct {
 	born, died time.Duration
 	// delisted is when the config stopped listing it.
 	delisted time.Duration
+	subnet   string
 	// unlisted says that it went without a trace.
 	unlisted bool
 	life     *life
@@ -105,7 +108,7 @@ func (c *cloud) create(nodeType string, launch events.UUID) *machine {
 
 func (c *cloud) boot(m *machine) {
 	delay := c.scenario.kinds[m.Type].boot
-	if f := c.strikes(slowBoot, m.Type); f != nil {
+	if f := c.strikesIn(slowBoot, m.Type, m.subnet); f != nil {
 		delay += time.Duration(f.By)
 	}
 	if c.strikes(addressReused, m.Type) != nil {
@@ -118,6 +121,16 @@ func (c *cloud) boot(m *machine) {
 		m.Problem = events.Problem{
 			Class: events.ProblemCapacity, Code: "Unschedulable", Message: "0/3 nodes are available",
 		}
+		return
+	}
+	if c.strikesIn(takenBack, m.Type, m.subnet) != nil {
+		c.clock.after(delay/4, func() {
+			if m.State == events.InstancePending {
+				c.end(m)
+				// EC2 need not date such an end.
+				m.Problem, m.EndedMS = *soldOut("Server.", m.Type), 0
+			}
+		})
 		return
 	}
 	c.clock.after(delay, func() {
@@ -206,14 +219,10 @@ func (c *cloud) Launch(ctx context.Context, request dispatch.LaunchRequest) ([]e
 		return nil, err
 	}
 	if _, repeated := c.byLaunch[request.ID]; !repeated {
-		count := c.available(request)
-		if c.strikes(noCapacity, request.Type) != nil || count == 0 {
-			return nil, &events.Problem{
-				Class: events.ProblemCapacity, Code: "InsufficientInstanceCapacity",
-				Message: "There is no capacity for " + request.Type + ".",
-			}
+		if problem := c.refusal(request); problem != nil {
+			return nil, problem
 		}
-		c.grant(request, count, decided)
+		c.grant(request, c.available(request), decided)
 	}
 	var granted []events.Instance
 	for _, m := range c.byLaunch[request.ID] {
@@ -223,6 +232,35 @@ func (c *cloud) Launch(ctx context.Context, request dispatch.LaunchRequest) ([]e
 		return nil, errors.New("connection reset by peer")
 	}
 	return granted, c.clock.sleep(ctx, callTime)
+}
+
+func (c *cloud) refusal(request dispatch.LaunchRequest) *events.Problem {
+	kind, count := c.scenario.kinds[request.Type], c.available(request)
+	switch {
+	case c.strikesIn(refused, request.Type, request.Subnet) != nil:
+		return &events.Problem{
+			Class: events.ProblemConfig, Code: "InvalidParameterValue", Message: "The request is not valid here.",
+		}
+	case kind.largestCall > 0 && request.Count > kind.largestCall:
+		return &events.Problem{
+			Class: events.ProblemConfig, Code: "ResourceCountExceeded", Message: "One call cannot have so many.",
+			TooMany: true,
+		}
+	case kind.isQuota && count < request.Count:
+		return &events.Problem{
+			Class: events.ProblemQuota, Code: "VcpuLimitExceeded", Message: "The quota is too low.", TooMany: true,
+		}
+	case c.strikesIn(noCapacity, request.Type, request.Subnet) != nil || count == 0:
+		return soldOut("", request.Type)
+	}
+	return nil
+}
+
+func soldOut(prefix, nodeType string) *events.Problem {
+	return &events.Problem{
+		Class: events.ProblemCapacity, Code: prefix + "InsufficientInstanceCapacity",
+		Message: "There is no capacity for " + nodeType + ".",
+	}
 }
 
 // available returns how many instances of a request the stock allows, in whole replicas.
@@ -246,9 +284,10 @@ func (c *cloud) grant(request dispatch.LaunchRequest, count int, decided *decisi
 	}
 	for i := range count {
 		m := c.createAt(i, request.Type, request.ID)
-		m.ordered = decided.at
+		m.ordered, m.subnet = decided.at, request.Subnet
 		c.byLaunch[request.ID] = append(c.byLaunch[request.ID], m)
 		c.launched[request.Type]++
+		c.launchedIn[request.Subnet]++
 		c.boot(m)
 	}
 	c.units += count / hosts

@@ -16,6 +16,7 @@ type expectation struct {
 	Workers    *bound           `json:"workers"`
 	Launched   *bound           `json:"launched"`
 	LaunchedOf map[string]bound `json:"launched_of"`
+	LaunchedIn map[string]bound `json:"launched_in"`
 	// Finished and Killed count the tasks that ran to their end, and those that lost their node.
 	Finished *bound `json:"finished"`
 	Killed   *bound `json:"killed"`
@@ -40,11 +41,12 @@ var (
 )
 
 // check refuses misspelt names, of which none would be counted, so that "0" and "at most" would always hold.
-func (e *expectation) check(types []string) error {
+func (e *expectation) check(types, subnets []string) error {
 	if e == nil {
 		return nil
 	}
-	return cmp.Or(checkNames("launched_of", e.LaunchedOf, types), checkNames("kept", e.Kept, keepCodes),
+	return cmp.Or(checkNames("launched_of", e.LaunchedOf, types), checkNames("launched_in", e.LaunchedIn, subnets),
+		checkNames("kept", e.Kept, keepCodes),
 		checkNames("removed", e.Removed, removalCodes), checkNames("waiting", e.Waiting, waitCodes))
 }
 
@@ -93,6 +95,7 @@ func (w *world) expect(e expectation) {
 	check("workers", e.Workers, len(w.cloud.living()))
 	check("launched", e.Launched, launched)
 	checkEach("launched", e.LaunchedOf, w.cloud.launched)
+	checkEach("launched in", e.LaunchedIn, w.cloud.launchedIn)
 	check("finished", e.Finished, w.ray.finished)
 	check("killed", e.Killed, w.ray.killed)
 	answers := w.ask(e)

@@ -12,6 +12,8 @@ type fault struct {
 	Kind string `json:"kind,omitzero"`
 	// Type limits it to one node type.
 	Type string `json:"type,omitzero"`
+	// Subnet limits it to one subnet.
+	Subnet string `json:"subnet,omitzero"`
 	// Times is how many nodes or calls it strikes, and For how long it lasts. With neither, it lasts for good.
 	Times int  `json:"times,omitzero"`
 	For   span `json:"for,omitzero"`
@@ -58,6 +60,12 @@ var waitingFaults = []string{
 	crashesOnAppend, ownersUnknown, wrongRay, rival, diesAfterJoining, preemptedAfterJoining,
 }
 
+// More faults that lie in wait, which random stories get only for one subnet.
+const refused, takenBack = "refused", "taken_back"
+
+// subnetFaults can be limited to a subnet.
+var subnetFaults = []string{refused, takenBack, noCapacity, slowBoot}
+
 // The faults that strike at once.
 const (
 	rayletDies    = "raylet_dies"
@@ -75,12 +83,14 @@ var suddenFaults = []string{
 }
 
 func (f *fault) check() error {
-	switch all := slices.Concat(waitingFaults, suddenFaults); {
+	switch all := slices.Concat(waitingFaults, []string{refused, takenBack}, suddenFaults); {
 	case f == nil:
 	case !slices.Contains(all, f.Kind):
 		return fmt.Errorf("fault: %q is no kind of fault: use %s", f.Kind, strings.Join(all, ", "))
 	case (f.Kind == diesAfterJoining || f.Kind == preemptedAfterJoining) && f.By <= 0:
 		return fmt.Errorf("fault: %s needs by, the time from each join to the end, such as 2m", f.Kind)
+	case f.Subnet != "" && !slices.Contains(subnetFaults, f.Kind):
+		return fmt.Errorf("fault: only %s can be limited to a subnet", strings.Join(subnetFaults, ", "))
 	case (f.Kind == wrongRay || f.Kind == rival) && (f.Times != 0 || f.Type != ""):
 		return fmt.Errorf("fault: %s strikes the whole cluster: limit it with for, not with times or type", f.Kind)
 	}
@@ -143,9 +153,12 @@ func (w *world) doom(l *life) {
 }
 
 // strikes returns the fault of a kind that strikes on this occasion, or nil.
-func (w *world) strikes(kind, nodeType string) *fault {
+func (w *world) strikes(kind, nodeType string) *fault { return w.strikesIn(kind, nodeType, "") }
+
+func (w *world) strikesIn(kind, nodeType, subnet string) *fault {
 	for i, f := range w.faults {
-		if f.Kind != kind || (f.Type != "" && f.Type != nodeType) || (f.For > 0 && w.clock.now >= f.until) {
+		elsewhere := (f.Type != "" && f.Type != nodeType) || (f.Subnet != "" && f.Subnet != subnet)
+		if f.Kind != kind || elsewhere || (f.For > 0 && w.clock.now >= f.until) {
 			continue
 		}
 		f.Times--

@@ -49,7 +49,8 @@ func (s *Scenario) parseType(name string, data []byte) error {
 		"resources": &nodeType.Resources, "labels": &nodeType.Labels, "shows": &shows,
 		"boot": (*span)(&kind.boot), "setup": (*span)(&kind.setup), "running": &kind.running,
 		"hosts": &nodeType.Hosts, "subnets": &nodeType.Subnets,
-		"stock": &kind.stock, "ignores_whole": &kind.ignoresWhole,
+		"stock": &kind.stock, "ignores_whole": &kind.ignoresWhole, "is_quota": &kind.isQuota,
+		"largest_call": &kind.largestCall,
 	}
 	settings := map[string]scalar{}
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
@@ -80,6 +81,10 @@ func (k machineKind) check(hosts int) error {
 		return placed(fmt.Errorf("stock: write %d or more, as the running nodes count too", k.running), "stock")
 	case k.stock == nil && k.ignoresWhole:
 		return placed(errors.New("ignores_whole says how a stock runs out, so it needs a stock"), "ignores_whole")
+	case k.stock == nil && k.isQuota:
+		return placed(errors.New("is_quota says how a stock runs out, so it needs a stock"), "is_quota")
+	case k.largestCall < 0:
+		return placed(errors.New("largest_call cannot be negative"), "largest_call")
 	}
 	return nil
 }

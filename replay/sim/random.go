@@ -38,6 +38,7 @@ func Random(seed uint64) *Scenario {
 		g.story = append(g.story, next)
 	}
 	g.addHardCases()
+	g.addCloudQuirks()
 	if g.with.hours {
 		// An actor that never ends keeps the daemon launching during the hours that are watched.
 		g.ending = afterHours

@@ -122,3 +122,20 @@ func (g generator) addLastingFaults() {
 		g.story = append(g.story, chapter{At: pick(g, 0, g.upTo(storyLength)), Fault: f})
 	}
 }
+
+// addCloudQuirks adds what must stop no type: one bad subnet, and calls that are refused for their size.
+func (g generator) addCloudQuirks() {
+	for _, t := range g.policy.Types {
+		kind := g.kinds[t.Name]
+		kind.isQuota = kind.stock != nil && g.oneIn(2)
+		if g.oneIn(6) {
+			kind.largestCall = pick(g, 1, 3) * max(1, t.Hosts)
+		}
+		g.kinds[t.Name] = kind
+		if len(t.Subnets) > 1 && g.oneIn(3) {
+			f := &fault{Kind: pick(g, refused, takenBack, noCapacity), Type: t.Name, Subnet: pick(g, t.Subnets...)}
+			f.lasts = true
+			g.story = append(g.story, chapter{At: pick(g, 0, g.upTo(storyLength)), Fault: f})
+		}
+	}
+}

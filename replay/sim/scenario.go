@@ -57,6 +57,9 @@ type machineKind struct {
 	// stock, if set, is how many can exist at once. ignoresWhole grants what is left of it to any request.
 	stock        *int
 	ignoresWhole bool
+	// isQuota refuses any request for more than is left of the stock, and largestCall any for more than that many.
+	isQuota     bool
+	largestCall int
 }
 
 // scenarioFile is a scenario as it is written.
@@ -232,7 +235,10 @@ func (s *Scenario) check(next chapter) error {
 	policy, types := s.policy, slices.Sorted(maps.Keys(s.kinds))
 	problems := []error{
 		apply(&policy, next.Set),
-		next.Submit.check(), next.Fault.check(), next.Operator.check(), next.Expect.check(types),
+		next.Submit.check(), next.Fault.check(), next.Operator.check(), next.Expect.check(types, s.subnets()),
+	}
+	if subnet := cmp.Or(next.Fault, &fault{}).Subnet; subnet != "" && !slices.Contains(s.subnets(), subnet) {
+		problems = append(problems, fmt.Errorf("fault: no type has the subnet %q", subnet))
 	}
 	for _, each := range *cmp.Or(next.Request, &[]work{}) {
 		problems = append(problems, each.check())
@@ -247,6 +253,13 @@ func (s *Scenario) check(next chapter) error {
 		problems = append(problems, fmt.Errorf("finish: no work named %q was submitted before", next.Finish))
 	}
 	return cmp.Or(problems...)
+}
+
+func (s *Scenario) subnets() (all []string) {
+	for _, t := range s.policy.Types {
+		all = append(all, t.Subnets...)
+	}
+	return slices.Compact(slices.Sorted(slices.Values(all)))
 }
 
 // bound is an expected number: exactly it, or at most or at least it.

@@ -114,6 +114,7 @@ func newWorld(scenario *Scenario, options Options) *world {
 	w.clock = &clock{epoch: w.start, stops: map[int]func(){}}
 	w.cloud = &cloud{
 		world: w, byID: map[string]*machine{}, byLaunch: map[events.UUID][]*machine{}, launched: map[string]int{},
+		launchedIn: map[string]int{},
 	}
 	w.ray = &ray{world: w, deaths: map[string]events.Death{}}
 	w.populate()

@@ -48,6 +48,8 @@ func checkBehaviour(t *testing.T, backend func() http.Handler) {
 		{"only matching stopped instances are reused", reuseOnlyMatching},
 		{"a refused start falls back to a fresh launch", refusedStart},
 		{"restarted instances are a short grant when fresh ones are refused", refusedRest},
+		{"stopped instances that a quota refuses serve the smaller launch", startAboveQuota},
+		{"a market that is not spot reuses its instances", reuseInOtherMarkets},
 		{"a claim holds for its launch, but not for ever", abandonedClaim},
 		{"an instance that fails twice is not kept", failsTwice},
 		{"an instance is not reused while its stop is in doubt", stopInDoubt},
@@ -260,6 +262,25 @@ func refusedRest(t *testing.T, a *account) {
 		t.Errorf("got %v, want %v", granted, parked)
 	}
 	a.failToLaunch(request(2), events.ProblemCapacity)
+}
+
+func startAboveQuota(t *testing.T, a *account) {
+	parked := a.park(4)
+	quota := ec2test.Fault{Quota: a.Running() + 2}
+	a.Inject(func(ec2test.Call) ec2test.Fault { return quota })
+	if got := a.failToLaunch(request(4), events.ProblemQuota); !got.TooMany {
+		t.Errorf("got %+v", got)
+	}
+	a.launch(request(2))
+	a.expect("running", parked[:2]...)
+	a.expect("stopped", parked[2:]...)
+}
+
+func reuseInOtherMarkets(_ *testing.T, a *account) {
+	a.configure("", "{InstanceType: m5.large, ImageId: "+image+", InstanceMarketOptions: {MarketType: capacity-block}}")
+	parked := a.park(1)
+	a.launch(request(1))
+	a.expect("running", parked...)
 }
 
 func abandonedClaim(_ *testing.T, a *account) {

@@ -25,13 +25,15 @@ func TestDaemonUnderFaults(t *testing.T) {
 	}
 	_, moto := ec2test.StartMoto(t, "127.0.0.1")
 	for name, check := range map[string]func(*testing.T, *account){
-		"refused credentials":  refusedCredentials,
-		"a missing permission": refusedLaunch(ec2test.Fault{Status: 403, Code: "UnauthorizedOperation", Message: "You are not authorized to perform this operation."}, "allow ec2:RunInstances"),
-		"a bad AMI":            refusedLaunch(ec2test.Fault{Code: "InvalidAMIID.NotFound", Message: "The image id '[" + image + "]' does not exist"}, "set ImageId"),
-		"a sold-out subnet":    soldOutSubnet,
-		"a crash in a launch":  crashInLaunch,
-		"a previewed edit":     previewedEdit,
-		"a preempted worker":   preemptedWorker,
+		"refused credentials":      refusedCredentials,
+		"a missing permission":     refusedLaunch(ec2test.Fault{Status: 403, Code: "UnauthorizedOperation", Message: "You are not authorized to perform this operation."}, "allow ec2:RunInstances"),
+		"a bad AMI":                refusedLaunch(ec2test.Fault{Code: "InvalidAMIID.NotFound", Message: "The image id '[" + image + "]' does not exist"}, "set ImageId"),
+		"a sold-out subnet":        soldOutSubnet,
+		"a quota and a bad subnet": quotaAndBadSubnet,
+		"a grant taken back":       grantTakenBack,
+		"a crash in a launch":      crashInLaunch,
+		"a previewed edit":         previewedEdit,
+		"a preempted worker":       preemptedWorker,
 	} {
 		t.Run(name, func(t *testing.T) { check(t, newAccount(t, moto)) })
 	}
@@ -48,7 +50,7 @@ func (a *account) startDaemonWithBackoff(seconds int, worker string) (*testbed.D
 	config := filepath.Join(a.t.TempDir(), "cluster.yaml")
 	write(a.t, config, fmt.Sprintf(`
 cluster_name: %s
-max_workers: 4
+max_workers: 20
 provider: {type: aws, region: %s, disable_node_updaters: true, tidelog: {list_interval_s: 0.2, backoff_min_s: %d}}
 head_node_type: head
 available_node_types: {head: {resources: {}, node_config: %s}, worker: {resources: {}, %s}}
@@ -136,9 +138,46 @@ func soldOutSubnet(t *testing.T, a *account) {
 		}
 		return ec2test.Fault{}
 	})
-	a.startDaemon(fmt.Sprintf("min_workers: 1, node_config: {InstanceType: m5.large, ImageId: %s, SubnetIds: [%s, %s]}", image, subnets[0], subnets[1]))
+	a.startDaemon(inSubnets(1, subnets[:2]))
 	if got := a.instance(a.waitForRunning(1)[0]); got.Subnet != subnets[1] || len(a.Calls("RunInstances")) != 2 {
 		t.Errorf("the worker is in %s after %d calls, want the second of %v", got.Subnet, len(a.Calls("RunInstances")), subnets)
+	}
+}
+
+func inSubnets(workers int, subnets []string) string {
+	return fmt.Sprintf("min_workers: %d, node_config: {InstanceType: m5.large, ImageId: %s, SubnetIds: [%s]}", workers, image, strings.Join(subnets, ", "))
+}
+
+// The reply to the first call that the quota has room for is lost.
+func quotaAndBadSubnet(t *testing.T, a *account) {
+	subnets, quota, lost := a.subnets(), a.Running()+6, false
+	a.Inject(func(call ec2test.Call) ec2test.Fault {
+		switch {
+		case call.Form.Get("SubnetId") == subnets[0]:
+			return ec2test.Fault{Code: "InvalidSubnetID.NotFound", Message: "The subnet ID does not exist"}
+		case call.Form.Get("MaxCount") == "5" && !lost:
+			lost = true
+			return lostCall
+		}
+		return ec2test.Fault{Quota: quota}
+	})
+	daemon, _ := a.startDaemon(inSubnets(20, subnets[:2]))
+	a.waitForStatus(daemon, "VcpuLimitExceeded", "Service Quotas", "6 of the 20", "failed in "+subnets[0])
+	a.waitForRunning(6)
+	if calls := len(a.Calls("RunInstances")); calls > 16 {
+		t.Errorf("it took %d calls", calls)
+	}
+}
+
+func grantTakenBack(t *testing.T, a *account) {
+	subnets := a.subnets()
+	a.Inject(func(ec2test.Call) ec2test.Fault {
+		return ec2test.Fault{Rewrite: strings.NewReplacer("Client.UserInitiatedShutdown", "Server.InsufficientInstanceCapacity")}
+	})
+	a.startDaemon(inSubnets(1, subnets[:2]))
+	a.Do("TerminateInstances", url.Values{"InstanceId.1": a.waitForRunning(1)}, nil)
+	if got := a.instance(a.waitForRunning(1)[0]); got.Subnet != subnets[1] {
+		t.Errorf("the next worker is in %s, want the second of %v", got.Subnet, subnets)
 	}
 }
 

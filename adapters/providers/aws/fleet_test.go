@@ -195,3 +195,14 @@ func TestCompleteOutlastsAnOutageAndATypo(t *testing.T) {
 		t.Errorf("the shared config was changed to %s", got)
 	}
 }
+
+func TestASliceOfAGPUIsOneGPU(t *testing.T) {
+	a := newAccount(t, &ec2test.Fake{})
+	a.configure("", "{InstanceType: g6f.large}")
+	a.Fail("DescribeInstanceTypes", -1, ec2test.Fault{Body: `<R><instanceTypeSet><item><instanceType>g6f.large</instanceType>
+		<gpuInfo><gpus><item><name>L4</name><count>0</count><logicalGpuCount>1</logicalGpuCount></item></gpus></gpuInfo></item></instanceTypeSet></R>`})
+	policy, _ := a.provider.Complete(t.Context(), a.config.Load())
+	if got := policy.Type("worker").Resources.String(); got != "{GPU: 1, accelerator_type:L4: 1}" {
+		t.Errorf("got %s", got)
+	}
+}

@@ -90,7 +90,8 @@ func (p *Provider) launchRest(
 		return nil, err
 	}
 	nothingYet := len(claimed) == 0 && missing == request.Count
-	if nothingYet && config.Provider.CacheStoppedNodes && input.InstanceMarketOptions == nil {
+	spot := input.InstanceMarketOptions != nil && input.InstanceMarketOptions.MarketType == types.MarketTypeSpot
+	if nothingYet && config.Provider.CacheStoppedNodes && !spot {
 		if claimed, err = p.chooseStopped(ctx, recipe, missing); err != nil {
 			return nil, err
 		}

@@ -14,6 +14,10 @@ import (
 
 const (
 	codeNotVisible = "InvalidInstanceID.NotFound"
+	// codesOfSize refuse a call that asks for too much at once, whatever the account's quotas.
+	codesOfSize = "ResourceCountExceeded RequestResourceCountExceeded"
+	// codesOfRoom may refuse a call whole that a subnet has room for in part.
+	codesOfRoom = "InsufficientFreeAddressesInSubnet ReservationCapacityExceeded"
 
 	fixCredentials = "give the head an instance profile, " +
 		"or renew the keys in provider.aws_credentials, ~/.aws/credentials or the daemon's AWS_* variables"
@@ -33,6 +37,7 @@ var responses = []struct {
 	{events.ProblemCapacity, "InsufficientInstanceCapacity InsufficientHostCapacity " +
 		"InsufficientReservedInstanceCapacity InsufficientCapacity " +
 		"InsufficientCapacityOnHost InsufficientCapacityOnOutpost InsufficientVolumeCapacity " +
+		"InsufficientAddressCapacity BandwidthLimitExceeded " +
 		"UnfulfillableCapacity ReservationCapacityExceeded IdempotentInstanceTerminated", ""},
 	{events.ProblemCapacity, "Unsupported", "if it lasts, list subnets in zones that offer this InstanceType"},
 	{events.ProblemCapacity, "InsufficientFreeAddressesInSubnet",
@@ -44,8 +49,7 @@ var responses = []struct {
 
 	{events.ProblemQuota, "VcpuLimitExceeded InstanceLimitExceeded MaxSpotInstanceCountExceeded " +
 		"VolumeLimitExceeded MaxIOPSLimitExceeded " +
-		"NetworkInterfaceLimitExceeded ResourceLimitExceeded ResourceCountExceeded " +
-		"RequestResourceCountExceeded",
+		"NetworkInterfaceLimitExceeded ResourceLimitExceeded",
 		"ask for a higher quota in this region under Service Quotas, or lower the type's max_workers"},
 
 	{events.ProblemDenied, "AuthFailure InvalidClientTokenId SignatureDoesNotMatch IncompleteSignature " +
@@ -59,6 +63,9 @@ var responses = []struct {
 	{events.ProblemDenied, "Blocked PendingVerification", "the account itself is held: ask AWS Support"},
 	{events.ProblemDenied, "OperationNotPermitted", "turn off the instance's stop or termination protection"},
 
+	{events.ProblemConfig, codesOfSize, "ask for fewer volumes or network interfaces in the type's node_config"},
+	{events.ProblemConfig, "VolumeTypeNotAvailableInZone ZonesMismatched UnavailableHostRequirements",
+		"list in SubnetIds only zones that have the type's volumes, hosts and reservations"},
 	{events.ProblemConfig, "InvalidAMIID",
 		"set ImageId in the type's node_config to an AMI of this region that the account may launch"},
 	{events.ProblemConfig, "InvalidSubnetID InvalidSubnet",
@@ -97,6 +104,8 @@ func classify(err error) *events.Problem {
 	message, _, _ := strings.Cut(refusal.ErrorMessage(), " Encoded authorization failure message")
 	problem := &events.Problem{Code: refusal.ErrorCode(), Message: message}
 	problem.Class, problem.Fix = respond(action, status, problem.Code, message)
+	tooMany := problem.Class == events.ProblemQuota || among(codesOfSize+" "+codesOfRoom, problem.Code)
+	problem.TooMany = tooMany && (action == "RunInstances" || action == "StartInstances")
 	return problem
 }
 
@@ -132,13 +141,15 @@ func responseTo(code string) (class events.ProblemClass, fix string, ok bool) {
 	family, _, _ := strings.Cut(code, ".")
 	for _, name := range []string{code, family} {
 		for _, each := range responses {
-			if strings.Contains(" "+each.codes+" ", " "+name+" ") {
+			if among(each.codes, name) {
 				return each.class, each.fix, true
 			}
 		}
 	}
 	return "", "", false
 }
+
+func among(codes, code string) bool { return strings.Contains(" "+codes+" ", " "+code+" ") }
 
 func unanswered(err error) *events.Problem {
 	problem := &events.Problem{Class: events.ProblemUnknown}
@@ -171,7 +182,7 @@ func problemOf(err error) events.Problem {
 // unsettled keeps err's words but leaves the launch open, because an earlier call may have taken effect.
 func unsettled(err error) error {
 	problem := problemOf(err)
-	problem.Class = events.ProblemUnknown
+	problem.Class, problem.TooMany = events.ProblemUnknown, false
 	return &problem
 }
 

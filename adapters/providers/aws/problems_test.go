@@ -18,6 +18,11 @@ func TestErrorClasses(t *testing.T) {
 		fix           string
 	}{
 		{500, "InsufficientInstanceCapacity", "None left.", events.ProblemCapacity, ""},
+		{500, "InsufficientAddressCapacity", "None left.", events.ProblemCapacity, ""},
+		{500, "BandwidthLimitExceeded", "None left.", events.ProblemCapacity, ""},
+		{400, "InsufficientFreeAddressesInSubnet", "Too many.", events.ProblemCapacity, "SubnetIds"},
+		{400, "ResourceCountExceeded", "Too many.", events.ProblemConfig, "fewer"},
+		{400, "VolumeTypeNotAvailableInZone", "Not here.", events.ProblemConfig, "SubnetIds"},
 		{400, "SpotMaxPriceTooLow", "Too low.", events.ProblemCapacity, "MaxPrice"},
 		{400, "VcpuLimitExceeded", "Too many.", events.ProblemQuota, "Service Quotas"},
 		{503, "RequestLimitExceeded", "Request limit exceeded.", events.ProblemThrottled, ""},
@@ -33,7 +38,7 @@ func TestErrorClasses(t *testing.T) {
 		a := newAccount(t, &ec2test.Fake{})
 		a.Fail("RunInstances", 1, ec2test.Fault{Status: each.status, Code: each.code, Message: each.message + " Encoded authorization failure message: x9"})
 		got := a.failToLaunch(request(1), each.class)
-		if got.Code != each.code || got.Message != each.message || !strings.Contains(got.Fix, each.fix) {
+		if got.Code != each.code || got.Message != each.message || !strings.Contains(got.Fix, each.fix) || got.TooMany != (each.message == "Too many.") {
 			t.Errorf("%s gave %#v", each.code, got)
 		}
 	}

@@ -77,8 +77,8 @@ func (p *Provider) chooseStopped(
 	return slices.DeleteFunc(pool, func(each types.Instance) bool { return !slices.Contains(taken, idOf(each)) }), nil
 }
 
-// restart claims and starts stopped instances. If EC2 refuses, it returns none and no error, and
-// they stay held for a while, so that the next launches do not try them again.
+// restart claims and starts stopped instances. If EC2 refuses for any reason but their number, it returns none
+// and no error, and they stay held for a while, so that the next launches do not try them again.
 func (p *Provider) restart(
 	ctx context.Context, request dispatch.LaunchRequest, stopped []types.Instance,
 ) ([]events.Instance, error) {
@@ -97,7 +97,7 @@ func (p *Provider) restart(
 	}
 	start := &ec2.StartInstancesInput{InstanceIds: ids}
 	if _, err = call(ctx, p.ec2, p.ec2.launches, p.ec2.api.StartInstances, start); err != nil {
-		if len(ids) > 1 && problemOf(err).Class == events.ProblemCapacity {
+		if problem := problemOf(err); len(ids) > 1 && (problem.Class == events.ProblemCapacity || problem.TooMany) {
 			// EC2 does not promise that a refused start started none. A stop undoes any that it did, or fails on them.
 			if err := p.ec2.stop(ctx, ids); err != nil && problemOf(err).Class != events.ProblemDenied {
 				return nil, unsettled(err)
@@ -129,6 +129,11 @@ func (p *Provider) release(ctx context.Context, ids []string, cause error) error
 	err := p.ec2.tag(ctx, ids, map[string]string{raytags.LaunchID: "", restartedTag: ""})
 	if err != nil && transient(err) && problemOf(err).Code != codeNotVisible {
 		return unsettled(err)
+	}
+	if problem.TooMany && problem.Class != events.ProblemCapacity {
+		// Fresh instances would meet the same limit, and the smaller launch that follows can use these.
+		p.held.remove(ids...)
+		return cause
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package launch
 import (
 	"slices"
 
+	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/commands/internal/health"
 	"github.com/tidelog/tidelog/commands/internal/planner"
 	"github.com/tidelog/tidelog/events"
@@ -15,7 +16,7 @@ func (l *launcher) call(t *health.Type, cohorts []planner.Cohort, count int) {
 	for count > 0 {
 		command := &events.Launch{
 			ID:   events.CommandID(l.Fleet.State.Epoch(), l.Fleet.Now.Seq, l.Position+len(l.Commands)),
-			Type: t.Name, First: l.next, Count: min(count, largest), Subnet: subnet(t),
+			Type: t.Name, First: l.next, Count: min(count, largest), Subnet: l.subnet(t),
 		}
 		if len(cohorts) > 0 {
 			command.Hosts, command.Replaces = cohorts[0].Hosts, cohorts[0].Replaces
@@ -83,9 +84,41 @@ func (l *launcher) purposes(cohorts []planner.Cohort, count int) ([]events.Purpo
 	return purposes, cohorts
 }
 
-func subnet(t *health.Type) string {
-	if len(t.Subnets) == 0 {
-		return ""
+// subnet returns the first that has not refused in this round. Those in which nodes have failed come last, and
+// take turns.
+func (l *launcher) subnet(t *health.Type) string {
+	now, best := l.Fleet.Now, aggregate.SubnetTrouble{}
+	inRound := t.Known.InRound(now)
+	for _, subnet := range t.Subnets {
+		switch trouble := t.Known.Trouble(subnet); {
+		case inRound && trouble.Refused:
+		case !trouble.Shunned(now):
+			return subnet
+		case best.Subnet == "" || trouble.Wasted.Seq < best.Wasted.Seq:
+			best = trouble
+		}
 	}
-	return t.Subnets[uint(t.Known.SubnetTurn)%uint(len(t.Subnets))]
+	if best.Subnet == "" && len(t.Subnets) > 0 {
+		// Those that had yet to be tried have left the config.
+		return t.Subnets[0]
+	}
+	return best.Subnet
+}
+
+// narrowed returns how many hosts a type may ask for while its calls are being halved. It makes one call at a time,
+// as each answer tells the size of the next.
+func (l *launcher) narrowed(t *health.Type, cohorts []planner.Cohort) int {
+	ofType := func(launch *aggregate.Launch) bool { return launch.Command.Type == t.Name }
+	if slices.ContainsFunc(l.Fleet.State.Launches(), ofType) {
+		return 0
+	}
+	narrowing := t.Known.Narrowing
+	switch alike, whole := l.alike(t, cohorts); {
+	case whole && !narrowing.PerCall:
+		// A part of the group would only use up the quota.
+		return alike
+	case alike > 0:
+		return min(alike, narrowing.Most)
+	}
+	return max(narrowing.Most, t.Size())
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/tidelog/tidelog/commands/internal/health"
 	"github.com/tidelog/tidelog/commands/internal/packing"
 	"github.com/tidelog/tidelog/commands/internal/planner"
+	"github.com/tidelog/tidelog/events"
 )
 
 // wholeTries is how often a group is asked for whole before it is taken in parts, where parts could add up.
@@ -52,5 +53,7 @@ func (l *launcher) asksWhole(t *health.Type, group *demand.Demand) bool {
 		fits := func(w demand.Work) bool { return other.Fits(w.Need) }
 		return other.Name != t.Name && other.MaxWorkers > 0 && slices.ContainsFunc(group.Works, fits)
 	}
-	return t.Known.Setback.Failures < wholeTries || (len(t.Subnets) <= 1 && !slices.ContainsFunc(l.Types, helps))
+	// All subnets draw on one quota.
+	subnetsAddUp := len(t.Subnets) > 1 && t.Known.Setback.Problem.Class != events.ProblemQuota
+	return t.Known.Setback.Failures < wholeTries || (!subnetsAddUp && !slices.ContainsFunc(l.Types, helps))
 }

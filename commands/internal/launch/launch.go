@@ -133,6 +133,9 @@ func (l *launcher) pace(typeIndex int, uncertain map[*demand.Demand]bool) {
 	} else {
 		limitTo(0, events.WaitUpscalingSpeed)
 	}
+	if t.Known.Narrowing.Most > 0 {
+		limitTo(l.narrowed(t, ready), events.WaitUpscalingSpeed)
+	}
 	switch t.Access {
 	case health.OnTrial:
 		limitTo(t.Size()-t.Unproven, events.WaitTypeUnavailable)

@@ -64,7 +64,9 @@ func (o *Observer) lags(instance events.Instance, node *aggregate.Node, began ti
 	}
 	neverRan := node.Joined.IsZero() && node.Instance.State == events.InstancePending
 	endedSince := node.Instance.StartedMS != 0 && instance.EndedMS >= node.Instance.StartedMS
-	stillStopped := instance.State == events.InstanceGone && !instance.Preempted && neverRan && !endedSince
+	// A provider that takes a grant back says why, and may give no time.
+	takenBack := instance.Preempted || cmp.Or(instance.Problem.Class, events.ProblemUnknown) != events.ProblemUnknown
+	stillStopped := instance.State == events.InstanceGone && !takenBack && neverRan && !endedSince
 	return began < node.Granted.Time || instance.Launch != node.Launch || stillStopped
 }
 

@@ -34,6 +34,8 @@ type Fault struct {
 	TakesEffect bool
 	// Grant limits the instances of a RunInstances. One whose MinCount is higher is refused.
 	Grant int
+	// Quota is how many instances may run in the account. A call that would pass it is refused whole.
+	Quota int
 	// Body is a reply to give in the backend's place.
 	Body string
 	// Rewrite edits the backend's reply.
@@ -158,7 +160,7 @@ func (l *Layer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	answer := httptest.NewRecorder()
 	if fault.TakesEffect || fault.Code == "" && fault.Body == "" && !fault.Drop {
-		answer = l.answer(call, authorization, fault.Grant)
+		answer = l.answer(call, authorization, fault)
 	}
 	switch {
 	case fault.Drop:
@@ -171,16 +173,20 @@ func (l *Layer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-func (l *Layer) answer(call Call, authorization string, grant int) *httptest.ResponseRecorder {
-	answer := httptest.NewRecorder()
+func (l *Layer) answer(call Call, authorization string, fault Fault) *httptest.ResponseRecorder {
+	answer, grant := httptest.NewRecorder(), fault.Grant
 	if call.Action == "DescribeInstances" && l.frozen != nil {
 		describe(answer, call.Form, *l.frozen)
+		return answer
+	}
+	token := call.Form.Get("ClientToken")
+	if l.tokens[token].reply == nil && fault.Quota > 0 && l.exceeds(call, fault.Quota) {
+		refuse(answer, http.StatusBadRequest, "VcpuLimitExceeded", "That is more than the account's vCPU limit allows.")
 		return answer
 	}
 	if call.Action != "RunInstances" {
 		return l.forward(call.Form, authorization)
 	}
-	token := call.Form.Get("ClientToken")
 	if first, seen := l.tokens[token]; seen {
 		if first.form == call.Form.Encode() {
 			return first.reply
@@ -201,6 +207,19 @@ func (l *Layer) answer(call Call, authorization string, grant int) *httptest.Res
 		l.tokens[token] = firstCall{call.Form.Encode(), answer}
 	}
 	return answer
+}
+
+func (l *Layer) exceeds(call Call, quota int) bool {
+	asked, _ := strconv.Atoi(call.Form.Get("MaxCount"))
+	if call.Action == "StartInstances" {
+		asked = len(List(call.Form, "InstanceId"))
+	}
+	return asked > 0 && l.Running()+asked > quota
+}
+
+// Running counts the instances of the whole account that run.
+func (l *Layer) Running() int {
+	return len(slices.DeleteFunc(l.Instances(), func(each Instance) bool { return each.State != "running" }))
 }
 
 func (l *Layer) forward(form url.Values, authorization string) *httptest.ResponseRecorder {
