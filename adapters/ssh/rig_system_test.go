@@ -42,9 +42,12 @@ type rig struct {
 	output   bytes.Buffer
 }
 
-func newRig(t *testing.T) *rig {
+func newRig(t *testing.T) *rig { return newRigOn(t, sshhosts.Options{}) }
+
+func newRigOn(t *testing.T, host sshhosts.Options) *rig {
+	host.IP, host.Name = hostIP, "worker-1"
 	r := &rig{t: t, network: sshhosts.NewNetwork(t), node: 1, tags: map[string]string{}}
-	r.host = r.network.Start(t, sshhosts.Options{IP: hostIP, Name: "worker-1"})
+	r.host = r.network.Start(t, host)
 	r.instance = events.Instance{ID: "i-1", Type: "worker", Role: events.RoleWorker, State: events.InstanceRunning, IP: hostIP}
 	r.dataDir = filepath.Join(t.TempDir(), hostile+"${HOME}", strings.Repeat("long", 30))
 	r.restart()

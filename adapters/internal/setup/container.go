@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -20,12 +21,20 @@ const (
 	commandNotFound     = 127
 )
 
+// Podman refuses a second network beside the host's, and a size for shared memory that is not the container's own.
+var (
+	setsNetwork      = regexp.MustCompile(`(^|\s)['"]?--net(work)?[=\s]`)
+	setsSharedMemory = regexp.MustCompile(`--shm-size|--ipc[=\s]+['"]?(host|none|container:|ns:)`)
+)
+
 // inspection is the part of `docker inspect` that matters here, for a container or an image.
 type inspection struct {
-	ID     string
-	State  struct{ Running bool }
-	Mounts []struct{ Source string }
-	Config struct {
+	ID string
+	// ImageName is set by podman alone, and starts with the registry in which it found the image.
+	ImageName string
+	State     struct{ Running bool }
+	Mounts    []struct{ Source string }
+	Config    struct {
 		Image  string
 		Env    []string
 		Labels map[string]string
@@ -91,7 +100,7 @@ func (m *machine) isCurrent(found inspection) bool {
 		if settings != m.containerSettings() {
 			return false
 		}
-	} else if shortImageName(found.Config.Image) != shortImageName(m.recipe.Docker.Image) {
+	} else if !found.hasImage(m.recipe.Docker.Image) {
 		return false
 	}
 	for _, wanted := range m.config.Mounts {
@@ -105,7 +114,14 @@ func (m *machine) isCurrent(found inspection) bool {
 	return true
 }
 
-// shortImageName removes what podman adds to the name that it was given.
+// hasImage allows for podman, which completes a short name with any of the host's registries.
+func (i inspection) hasImage(wanted string) bool {
+	_, inRegistry, _ := strings.Cut(i.ImageName, "/")
+	wanted = shortImageName(wanted)
+	return shortImageName(i.Config.Image) == wanted || shortImageName(inRegistry) == wanted
+}
+
+// shortImageName removes the parts of a name that are the defaults.
 func shortImageName(image string) string {
 	for _, prefix := range []string{"docker.io/", "library/", "localhost/"} {
 		image = strings.TrimPrefix(image, prefix)
@@ -140,7 +156,8 @@ func (m *machine) ensureContainer(ctx context.Context, keep func() bool) (starte
 }
 
 func (m *machine) pull(ctx context.Context) error {
-	script := m.docker("pull", m.recipe.Docker.Image)
+	// With a terminal for input, podman may ask which registry a short name means.
+	script := m.docker("pull", m.recipe.Docker.Image) + " </dev/null"
 	if !m.recipe.Docker.PullBeforeRun {
 		script = m.docker("image", "inspect", m.recipe.Docker.Image) + " >/dev/null 2>&1 || " + script
 	}
@@ -155,7 +172,9 @@ func (m *machine) pull(ctx context.Context) error {
 func (m *machine) removeContainer(ctx context.Context) error {
 	name := m.recipe.Docker.ContainerName
 	m.containerHome = ""
-	return m.runOnHost(ctx, "for try in 1 2 3 4 5 6 7 8 9 10; do "+m.docker("rm", "-f", name)+"; "+
+	// Podman's rm would first wait 10 s for the container's shell, which ignores SIGTERM.
+	kill := m.docker("kill", name) + " >/dev/null 2>&1; "
+	return m.runOnHost(ctx, kill+"for try in 1 2 3 4 5 6 7 8 9 10; do "+m.docker("rm", "-f", name)+"; "+
 		m.docker("container", "inspect", name)+" >/dev/null 2>&1 || exit 0; sleep 1; done; exit 1")
 }
 
@@ -176,7 +195,7 @@ func (m *machine) startContainer(ctx context.Context) error {
 		return err
 	}
 	// Run options are shell text by definition: one entry may hold several words, or $(id -u).
-	last := words("--net=host", settings.Image, "bash")
+	last := words(settings.Image, "bash")
 	line := slices.Concat([]string{m.docker(args...)}, settings.RunOptions, detected, []string{last})
 	for i := range line {
 		line[i] = strings.TrimSpace(line[i])
@@ -193,12 +212,16 @@ func bindMount(source, target string) []string {
 	return []string{"--mount", "type=bind," + field("source="+source) + "," + field("target="+target)}
 }
 
-// detectRunOptions sizes shared memory and picks NVIDIA's runtime, unless the config has a say in them.
+// detectRunOptions picks the host's network, the size of shared memory and NVIDIA's runtime, unless the config
+// has a say in them.
 func (m *machine) detectRunOptions(ctx context.Context) ([]string, error) {
 	settings := m.recipe.Docker
 	given := strings.Join(settings.RunOptions, " ")
 	var options []string
-	if !settings.DisableShmSizeDetection && !strings.Contains(given, "--shm-size") {
+	if !setsNetwork.MatchString(given) {
+		options = append(options, "--net=host")
+	}
+	if !settings.DisableShmSizeDetection && !setsSharedMemory.MatchString(given) {
 		answer, err := m.ask(ctx, "grep MemAvailable: /proc/meminfo || true")
 		if err != nil {
 			return nil, fmt.Errorf("reading the free memory: %w", err)

@@ -14,6 +14,17 @@ import (
 // stagingRoot is where Ray keeps a container's mounts on its host. Sharing it lets a container change hands.
 const stagingRoot = "/tmp/ray_tmp_mount"
 
+// passOn has the engine $0 copy the entry $4 of the host's folder $2 into the folder $3 of the container $1.
+// The container's user unpacks it, and so owns it. Where the image has no tar, or only root may write, the engine
+// unpacks it. Docker then keeps the owner that the archive names, so that must not be the host's user.
+const passOn = `set -o pipefail
+cd "$2" && hash tar || exit
+tar --no-unquote -cf - "$4" |
+	"$0" exec -i "$1" sh -c 'mkdir -p "$0" && cd "$0" && tar -xpof -' "$3" && exit
+echo "tidelog: the container's user could not unpack the files, so $0 does"
+user=$("$0" exec "$1" id -u) && group=$("$0" exec "$1" id -g) && "$0" exec -u 0 "$1" mkdir -p "$3" &&
+	tar --no-unquote --numeric-owner --owner=":$user" --group=":$group" -cf - "$4" | "$0" cp - "$1:$3"`
+
 // item is one entry of file_mounts or cluster_synced_files.
 type item struct {
 	place  string
@@ -141,11 +152,11 @@ func (m *machine) copyIntoContainer(ctx context.Context) error {
 				return err
 			}
 			source, target := m.onHost(each.remote), resolve(each.remote, m.containerHome)
-			if directory {
-				source += "/."
+			from, to, entry := source, target, "."
+			if !directory {
+				from, to, entry = path.Dir(source), path.Dir(target), "./"+path.Base(source)
 			}
-			makeParent := m.docker("exec", name, "mkdir", "-p", path.Dir(target))
-			return m.runOnHost(ctx, makeParent+" && "+m.docker("cp", source, name+":"+target))
+			return m.runOnHost(ctx, words("bash", "-c", passOn, m.engine(), name, from, to, entry))
 		})
 		if err != nil {
 			return err

@@ -25,6 +25,8 @@ type Options struct {
 	Env []string
 	// Share lists the test's paths that the host must see. All outside /tmp and /run are seen anyway.
 	Share []string
+	// Podman lets it run containers, with no images but those that the test makes.
+	Podman bool
 }
 
 // Host is a running machine. Its interactive shells have the test's PATH.
@@ -34,12 +36,12 @@ type Host struct {
 	network *Network
 	dir     string
 	share   []string
+	podman  bool
 	link    string
 	init    *testbed.Process
 }
 
 // bootScript takes the host's folder, its name, sshd, and the entries of /tmp to keep in sight.
-// The shell stays as process 1, where it reaps Ray's orphans.
 const bootScript = `set -e
 dir=$1 name=$2 sshd=$3; shift 3
 mount -t tmpfs tmpfs /run
@@ -53,7 +55,10 @@ mount -t tmpfs tmpfs /var/log
 for entry; do ln -sfn "/run/outside/$entry" "/tmp/$entry"; done
 echo "$name" > /proc/sys/kernel/hostname
 ip link set lo up
-cd /
+`
+
+// serveScript ends the boot. The shell stays as process 1, where it reaps Ray's orphans.
+const serveScript = `cd /
 "$sshd" -D -e -f /dev/null -h /run/host/host_key -o AuthorizedKeysFile=/run/host/authorized_keys -o StrictModes=no \
 	-o UsePAM=no -o PidFile=none -o PasswordAuthentication=no -o MaxStartups=100 -o PrintMotd=no -o PrintLastLog=no &
 wait`
@@ -61,7 +66,7 @@ wait`
 // Start boots a host and returns once it takes connections.
 func (n *Network) Start(t testing.TB, options Options) *Host {
 	t.Helper()
-	h := &Host{IP: options.IP, network: n, dir: t.TempDir()}
+	h := &Host{IP: options.IP, network: n, dir: t.TempDir(), podman: options.Podman}
 	h.Name = cmp.Or(options.Name, "ip-"+strings.ReplaceAll(h.IP, ".", "-"))
 	n.Name(t, h.Name, h.IP)
 	for _, path := range append(filepath.SplitList(os.Getenv("PATH")), options.Share...) {
@@ -77,6 +82,9 @@ func (n *Network) Start(t testing.TB, options Options) *Host {
 	write(t, h.HomeFile(".bashrc"), bashrc(options.Env), 0o644)
 	// Without this file Ray asks the clouds' metadata addresses where it runs.
 	write(t, h.HomeFile("ray_bootstrap_config.yaml"), "{}\n", 0o600)
+	if h.podman {
+		h.configurePodman(t)
+	}
 	h.NewHostKey(t)
 	h.Boot(t)
 	return h
@@ -97,9 +105,13 @@ func (h *Host) Boot(t testing.TB) {
 	t.Helper()
 	sshd, err := exec.LookPath("sshd")
 	must(t, err)
+	script := bootScript
+	if h.podman {
+		script += podmanBoot
+	}
 	args := []string{
 		"--net", "--pid", "--uts", "--mount", "--fork", "--mount-proc", "--kill-child",
-		"sh", "-c", bootScript, "sh", h.dir, h.Name, sshd,
+		"sh", "-c", script + serveScript, "sh", h.dir, h.Name, sshd,
 	}
 	h.init = testbed.Start(t, exec.Command("unshare", append(args, h.share...)...))
 	h.init.WaitFor(t, "Server listening")
