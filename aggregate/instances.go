@@ -15,6 +15,7 @@ func (s *State) instanceSeen(seen *events.InstanceSeen) {
 		return
 	}
 	first := node.Instance.ID == ""
+	s.noteQueue(node, &seen.Instance)
 	node.Instance, node.Missing = seen.Instance, Moment{}
 	s.mark(&node.Troubled, seen.Instance.Problem != events.Problem{})
 	if first {

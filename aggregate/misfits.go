@@ -71,7 +71,7 @@ func (s *State) dropped(node *Node) {
 	default:
 		return
 	}
-	if node.Instance.ID == "" || !node.Troubled.IsZero() {
+	if node.Instance.ID == "" || !node.Troubled.IsZero() || s.Slow(node) {
 		return
 	}
 	for _, share := range node.Purpose {

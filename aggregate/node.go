@@ -131,6 +131,11 @@ type Node struct {
 	// Queued is since when its set-up has waited for an updater, and QueueTime how long it did so before.
 	Queued    Moment        `cbor:"48,keyasint,omitzero"`
 	QueueTime time.Duration `cbor:"49,keyasint,omitempty"`
+	// Gated is since when its instance has waited to be admitted, and GateTime how long it did so before.
+	Gated    Moment        `cbor:"70,keyasint,omitzero"`
+	GateTime time.Duration `cbor:"71,keyasint,omitempty"`
+	// Placed is when its instance last stopped waiting for capacity.
+	Placed Moment `cbor:"72,keyasint,omitzero"`
 	// Revived is when its latest life began, if that is not its first.
 	Revived Moment `cbor:"50,keyasint,omitzero"`
 	// YoungDeaths counts its lives in a row that ended within [Youth].

@@ -92,11 +92,11 @@ func (s *State) failsToStart(n *Node, reason events.RemovalReason) bool {
 	case events.RemovedPreempted:
 		return n.Phase.Starting() && !s.firstPolicy
 	case events.RemovedReplaced:
-		return n.Phase.Starting() && !n.Troubled.IsZero()
+		return (n.Phase.Starting() && !n.Troubled.IsZero()) || s.Slow(n)
 	case events.RemovedNotNeeded:
 		// No plan counts on a blocked node, so it is unneeded even while its work still waits.
 		blocked := !n.Troubled.IsZero() && s.is.Now.Fresh-n.Troubled.Fresh >= s.Policy().BlockedTimeout
-		return n.Phase.Starting() && blocked && !s.firstPolicy
+		return (n.Phase.Starting() && blocked && !s.firstPolicy) || s.Slow(n)
 	}
 	return false
 }

@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -95,6 +96,9 @@ func (s *State) failedToStart(node *Node, reason events.RemovalReason) {
 	problem := node.Instance.Problem
 	if launch := s.Launch(node.Launch); launch != nil && node.Instance.ID == "" {
 		problem = launch.Problem
+	}
+	if obstacle, found := s.Obstacle(node); found && reason != events.RemovedStartTimeout {
+		problem = cmp.Or(problem, obstacle)
 	}
 	switch {
 	case node.Update.Error != "":

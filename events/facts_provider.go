@@ -83,6 +83,8 @@ type Instance struct {
 	Delisted bool `cbor:"12,keyasint,omitempty" json:"delisted,omitempty"`
 	// EndedMS is when a failed or gone instance ended by the provider's account, in the same form as StartedMS.
 	EndedMS int64 `cbor:"13,keyasint,omitempty" json:"ended_ms,omitempty"`
+	// Gated means that a queue has yet to admit it, so that its start has not begun.
+	Gated bool `cbor:"20,keyasint,omitempty" json:"gated,omitempty"`
 }
 
 // InstanceSeen gives a node its instance, or reports a change in it.

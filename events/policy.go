@@ -65,6 +65,8 @@ type Policy struct {
 	RayPort int `cbor:"32,keyasint,omitempty" json:"ray_port,omitempty"`
 	// JobMetadataKeys are the keys of a job's metadata that are logged.
 	JobMetadataKeys []string `cbor:"33,keyasint,omitempty" json:"job_metadata_keys,omitempty"`
+	// SlowStart is how long a starting node that reports no problem is counted on; nil means until its deadline.
+	SlowStart *time.Duration `cbor:"40,keyasint,omitempty" json:"slow_start_ns,omitempty"`
 }
 
 // NodeType is one entry of available_node_types.

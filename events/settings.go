@@ -24,6 +24,7 @@ func (p *Policy) setters() map[string]setter {
 		"idle_timeout_minutes":    span(&p.IdleTimeout, time.Minute, 0),
 		"heartbeat_timeout_s":     span(&p.HeartbeatTimeout, time.Second, 0),
 		"start_timeout_s":         span(&p.StartTimeout, time.Second, time.Second),
+		"slow_start_s":            optionalSeconds(&p.SlowStart, time.Second),
 		"outdated_grace_s":        optionalSeconds(&p.OutdatedGrace, 0),
 		"over_limit_grace_s":      optionalSeconds(&p.OverLimitGrace, 0),
 		"settle_window_s":         span(&p.SettleWindow, time.Second, 0),

@@ -166,8 +166,8 @@ func (v view) describeOutage(name string, retry time.Duration) string {
 		return fmt.Sprintf("%s; next try %s", advice.Problem(v.Type(name).Setback.Problem), v.in(retry))
 	}
 	for _, node := range v.Nodes() {
-		if node.Type == name && node.Phase.Starting() && !node.Troubled.IsZero() {
-			return node.Name() + " cannot start: " + advice.Problem(node.Instance.Problem)
+		if obstacle, found := v.Obstacle(node); found && node.Type == name {
+			return node.Name() + " cannot start: " + advice.Problem(obstacle)
 		}
 	}
 	return advice.Problem(v.Type(name).Setback.Problem)

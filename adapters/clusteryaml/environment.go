@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidelog/tidelog/adapters/providers/table"
 	"github.com/tidelog/tidelog/events"
 )
 
@@ -68,7 +69,13 @@ var retiredVariables = []struct{ name, instead string }{
 
 // ReadEnvironment reads Ray's variables, for a cluster that has no cluster file.
 func ReadEnvironment(getenv func(name string) string) (Environment, error) {
-	result := Environment{Policy: events.DefaultPolicy(), MetricsPort: defaultMetricsPort}
+	return ReadEnvironmentFor("", getenv)
+}
+
+// ReadEnvironmentFor applies the variables to the defaults of a provider.
+func ReadEnvironmentFor(provider string, getenv func(name string) string) (Environment, error) {
+	dialect, _ := table.Find(provider)
+	result := Environment{Policy: dialect.DefaultPolicy(), MetricsPort: defaultMetricsPort}
 	for _, variable := range policyVariables {
 		if value := getenv(variable.name); value != "" {
 			if err := result.Policy.Set(variable.setting, value); err != nil {
@@ -108,7 +115,7 @@ func seconds(getenv func(string) string, name string, otherwise time.Duration) (
 }
 
 func (l *loader) readEnvironment() {
-	environment, err := ReadEnvironment(l.options.Getenv)
+	environment, err := ReadEnvironmentFor(l.top.node.Get("provider", "type").Scalar(), l.options.Getenv)
 	l.fail(err)
 	c := l.config
 	c.Policy, c.MetricsPort = *cmp.Or(l.options.Defaults, &environment.Policy), environment.MetricsPort

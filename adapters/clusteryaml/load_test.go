@@ -150,6 +150,16 @@ func TestAnObserverIsNotWarnedOfRaysAutoscaler(t *testing.T) {
 	}
 }
 
+func TestPodsMayTakeAnHourToStart(t *testing.T) {
+	const pods = "provider: {type: kubernetes, namespace: a}\nworker_nodes: {spec: {containers: [{resources: {limits: {cpu: 1}}}]}}\n"
+	for _, c := range []struct{ text, variable, want string }{
+		{pods, "", "1h0m0s 15m0s"}, {pods, "900", "15m0s 15m0s"}, {cloud, "", "15m0s <nil>"},
+	} {
+		policy := parseWith(t, c.text, Options{Offline: true, Getenv: environment(startTimeoutVariable, c.variable)}).Policy
+		expect(t, c.text+c.variable, fmt.Sprint(policy.StartTimeout, policy.SlowStart), c.want)
+	}
+}
+
 func TestABadVariableIsNamed(t *testing.T) {
 	for _, name := range []string{"AUTOSCALER_MAX_LAUNCH_BATCH", "AUTOSCALER_NODE_SSH_INTERVAL_S", "AUTOSCALER_METRIC_PORT"} {
 		if _, err := ReadEnvironment(environment(name, "-1")); err == nil || !strings.Contains(err.Error(), name) {

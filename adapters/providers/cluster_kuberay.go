@@ -13,6 +13,7 @@ import (
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
 	"github.com/tidelog/tidelog/adapters/internal/retry"
 	"github.com/tidelog/tidelog/adapters/providers/kuberay"
+	"github.com/tidelog/tidelog/adapters/providers/table"
 	"github.com/tidelog/tidelog/events"
 )
 
@@ -24,7 +25,7 @@ type kubeRayCluster struct {
 }
 
 func openKubeRay(ctx context.Context, options Options) (*kubeRayCluster, error) {
-	environment, err := clusteryaml.ReadEnvironment(os.Getenv)
+	environment, err := clusteryaml.ReadEnvironmentFor(table.KubeRay, os.Getenv)
 	if err != nil {
 		return nil, err
 	}

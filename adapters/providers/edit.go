@@ -100,7 +100,7 @@ func (e *edit) readLastGood(dataDir string) {
 
 // read makes the policy with the environment that the daemon has, which need not be this command's.
 func (e *edit) read() error {
-	here, err := clusteryaml.ReadEnvironment(os.Getenv)
+	here, err := clusteryaml.ReadEnvironmentFor(e.policy.Provider, os.Getenv)
 	if err != nil {
 		return err
 	}

@@ -89,7 +89,7 @@ func (h head) run(text, dataDir string) events.Policy {
 		return map[string]string{"HOME": h.home, "AUTOSCALER_HEARTBEAT_TIMEOUT_S": "300"}[name]
 	}
 	if clusteryaml.IsManifest([]byte(text)) {
-		environment, _ := clusteryaml.ReadEnvironment(getenv)
+		environment, _ := clusteryaml.ReadEnvironmentFor("kuberay", getenv)
 		config, err := kuberay.Derive([]byte(strings.Replace(text, `"name": "c"`, `"name": "c", "namespace": "ml"`, 1)), environment.Policy)
 		check(h.T, err)
 		return config.Policy

@@ -17,6 +17,7 @@ func TestEverySettingIsShownByCheckAndDocumented(t *testing.T) {
 		t.Fatal(err)
 	}
 	policy := events.DefaultPolicy()
+	policy.SlowStart = new(time.Second)
 	policy.Types = []events.NodeType{{Name: "a", IdleTimeout: new(time.Second), StartTimeout: new(time.Second), Priority: 1, PricePerHour: 1}}
 	text := checkResult{Policy: policy, Log: clusteryaml.LogSettings{Archive: "/a", Ephemeral: true}}.text()
 	ofCluster, ofType := events.SettingNames()

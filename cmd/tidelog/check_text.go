@@ -137,6 +137,7 @@ func describeOwnSettings(page settingsPage, policy events.Policy) {
 	} {
 		page.row(each.key, spanText(each.span, time.Second))
 	}
+	page.rowIf(policy.SlowStart != nil, "slow_start_s", spanText(policy.SlowStart, time.Second))
 	page.row("removal_budget_percent", policy.RemovalBudgetPercent)
 	page.row("max_launch_batch", limitText(policy.MaxLaunchBatch))
 	page.row("max_concurrent_launches", limitText(policy.MaxConcurrentLaunches))

@@ -117,12 +117,29 @@ func (c *cloud) boot(m *machine) {
 			m.IP, c.machines[at].IP = c.machines[at].IP, ""
 		}
 	}
-	if c.strikes(unschedulable, m.Type) != nil {
-		m.Problem = events.Problem{
-			Class: events.ProblemCapacity, Code: "Unschedulable", Message: "0/3 nodes are available",
-		}
-		return
+	switch gate, full := c.strikes(gated, m.Type), c.strikes(unschedulable, m.Type); {
+	case gate != nil:
+		m.Gated = true
+		c.queue(m, "SchedulingGated", "the pod has a scheduling gate", gate.By, delay)
+	case full != nil:
+		c.queue(m, "Unschedulable", "0/3 nodes are available", full.By, delay)
+	default:
+		c.run(m, delay)
 	}
+}
+
+// queue keeps an instance from booting for a time or, without one, for good.
+func (c *cloud) queue(m *machine, code, message string, wait span, boot time.Duration) {
+	m.Problem = events.Problem{Class: events.ProblemCapacity, Code: code, Message: message}
+	if wait > 0 {
+		c.clock.after(time.Duration(wait), func() {
+			m.Problem, m.Gated = events.Problem{}, false
+			c.run(m, boot)
+		})
+	}
+}
+
+func (c *cloud) run(m *machine, delay time.Duration) {
 	if c.strikesIn(takenBack, m.Type, m.subnet) != nil {
 		c.clock.after(delay/4, func() {
 			if m.State == events.InstancePending {

@@ -37,6 +37,7 @@ const (
 	terminateFails  = "terminate_fails"
 	addressReused   = "address_reused"
 	unschedulable   = "unschedulable"
+	gated           = "gated"
 	slowBoot        = "slow_boot"
 	setupHangs      = "setup_hangs"
 	setupFails      = "setup_fails"
@@ -57,7 +58,7 @@ const (
 var waitingFaults = []string{
 	listingFails, listingLags, throttled, noCapacity, shortGrant, lostReply, terminateFails, addressReused,
 	unschedulable, slowBoot, setupHangs, setupFails, rayDown, staleDemand, taskRacesDrain, restartsInDrain, diskFull,
-	crashesOnAppend, ownersUnknown, wrongRay, rival, diesAfterJoining, preemptedAfterJoining,
+	crashesOnAppend, ownersUnknown, wrongRay, rival, diesAfterJoining, preemptedAfterJoining, gated,
 }
 
 // More faults that lie in wait, which random stories get only for one subnet.

@@ -153,7 +153,7 @@ func (g generator) makeOdd(w *work) {
 func (g generator) fault(nodeType string) *fault {
 	kinds := slices.Concat(waitingFaults, suddenFaults, []string{daemonCrashes, crashesOnAppend, lostReply, diskFull})
 	kinds = slices.DeleteFunc(kinds, func(kind string) bool {
-		return kind == wrongRay || kind == rival || kind == strangerJoins
+		return kind == wrongRay || kind == rival || kind == strangerJoins || kind == gated
 	})
 	f := &fault{Kind: pick(g, kinds...)}
 	switch f.Kind {

@@ -152,7 +152,11 @@ func (p *podJSON) failure(ray containerStatus) events.Problem {
 func (p *podJSON) obstacle() events.Problem {
 	if unplaced, found := p.condition("PodScheduled", "False"); found {
 		code := cmp.Or(unplaced.Reason, "Unschedulable")
-		return events.Problem{Class: events.ProblemCapacity, Code: code, Message: clip(unplaced.Message)}
+		return queued(code, clip(unplaced.Message))
+	}
+	// Only Kubernetes' own scheduler is sure to say why it has passed a pod over.
+	if scheduler := p.Spec.Scheduler; p.Spec.NodeName == "" && scheduler != "" && scheduler != "default-scheduler" {
+		return queued("NotScheduled", fmt.Sprintf("scheduler %q has not placed the pod", scheduler))
 	}
 	for _, status := range slices.Concat(p.Status.Init, p.Status.Containers) {
 		if problem := status.obstacle(); problem.Code != "" {
@@ -160,6 +164,13 @@ func (p *podJSON) obstacle() events.Problem {
 		}
 	}
 	return events.Problem{}
+}
+
+func queued(code, message string) events.Problem {
+	return events.Problem{
+		Class: events.ProblemCapacity, Code: code, Message: message,
+		Fix: "give its node pool or its queue more room, or add another node type that fits",
+	}
 }
 
 func (s containerStatus) obstacle() events.Problem {

@@ -25,6 +25,12 @@ func TestAPodGivesItsOwnCause(t *testing.T) {
 			status: `"phase": "Pending", "conditions": [{"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": "0/3 nodes are available"}]`,
 			want:   "pending false Unschedulable: 0/3 nodes are available",
 		},
+		{spec: `"schedulerName": "default-scheduler",`, status: `"phase": "Pending"`, want: "pending false "},
+		{spec: `"schedulerName": "volcano", "nodeName": "a",`, status: `"phase": "Pending"`, want: "pending false "},
+		{
+			spec: `"schedulerName": "volcano",`, status: `"phase": "Pending"`,
+			want: `pending false NotScheduled: scheduler "volcano" has not placed the pod`,
+		},
 		{status: ray(`{"waiting": {"reason": "ErrImagePull", "message": "not found"}}`), want: "pending false ErrImagePull: not found"},
 		{
 			status: ray(`{"waiting": {"reason": "ImagePullBackOff", "message": "Back-off pulling image \"ray\": ErrImagePull: not found"}}`),
@@ -79,6 +85,17 @@ func TestAPodEndsWhenItsContainerDoes(t *testing.T) {
 		pod, err := DecodePod(fmt.Appendf(nil, `{"spec": {"containers": [{"name": "ray"}]}, "status": {%s}}`, status))
 		if got := pod.Describe(events.Instance{}).EndedMS; err != nil || got != want {
 			t.Errorf("%s ended at %d (%v), want %d", status, got, err, want)
+		}
+	}
+}
+
+func TestOnlyALivingPodIsGated(t *testing.T) {
+	const gates = `"spec": {"schedulingGates": [{"name": "kueue.x-k8s.io/admission"}]}`
+	for text, want := range map[string]bool{
+		gates: true, `"spec": {}`: false, gates + `, "metadata": {"deletionTimestamp": "2026-01-01T00:00:00Z"}`: false,
+	} {
+		if pod, err := DecodePod([]byte("{" + text + "}")); err != nil || pod.Describe(events.Instance{}).Gated != want {
+			t.Errorf("%s gives %+v and %v", text, pod, err)
 		}
 	}
 }

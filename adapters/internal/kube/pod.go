@@ -29,6 +29,8 @@ type Pod struct {
 	State     events.InstanceState
 	Problem   events.Problem
 	Preempted bool
+	// Gated means that it has scheduling gates, by which a queue such as Kueue holds it.
+	Gated bool
 	// EndedMS is as an instance has it.
 	EndedMS int64
 }
@@ -42,7 +44,7 @@ func (p Pod) Alive() bool {
 func (p Pod) Describe(instance events.Instance) events.Instance {
 	instance.ID, instance.IP, instance.StartedMS = p.Name, p.IP, p.Created.UnixMilli()
 	instance.State, instance.Problem, instance.Preempted = p.State, p.Problem, p.Preempted
-	instance.EndedMS = p.EndedMS
+	instance.EndedMS, instance.Gated = p.EndedMS, p.Gated
 	return instance
 }
 
@@ -55,7 +57,10 @@ type podJSON struct {
 		DeletionTimestamp string            `json:"deletionTimestamp"`
 	} `json:"metadata"`
 	Spec struct {
-		RestartPolicy string `json:"restartPolicy"`
+		RestartPolicy string     `json:"restartPolicy"`
+		NodeName      string     `json:"nodeName"`
+		Scheduler     string     `json:"schedulerName"`
+		Gates         []struct{} `json:"schedulingGates"`
 		Containers    []struct {
 			Name string `json:"name"`
 		} `json:"containers"`
@@ -69,6 +74,7 @@ func (p *podJSON) lean() Pod {
 		Created: p.Metadata.CreationTimestamp, Deleting: p.Metadata.DeletionTimestamp != "",
 	}
 	pod.State, pod.Problem, pod.Preempted = p.diagnose()
+	pod.Gated = pod.Alive() && len(p.Spec.Gates) > 0
 	if !pod.Alive() {
 		pod.EndedMS = p.endedMS()
 	}

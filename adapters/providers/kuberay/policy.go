@@ -32,7 +32,12 @@ type Config struct {
 
 // Parse reads a RayCluster in JSON, as a manifest has it or as the API server returns it.
 // Errors and warnings name the field.
-func Parse(manifest []byte) (Config, error) { return Derive(manifest, events.DefaultPolicy()) }
+func Parse(manifest []byte) (Config, error) { return Derive(manifest, defaultPolicy()) }
+
+func defaultPolicy() events.Policy {
+	provider, _ := table.Find(table.KubeRay)
+	return provider.DefaultPolicy()
+}
 
 // Derive is Parse with other values for the settings that the RayCluster leaves open.
 func Derive(manifest []byte, defaults events.Policy) (Config, error) {

@@ -28,7 +28,7 @@ type Options struct {
 	Namespace, Name string
 	// Kubeconfig is a file of credentials. Without it they are found as kubectl finds them.
 	Kubeconfig string
-	// Defaults has the settings that the RayCluster leaves open. Nil means events.DefaultPolicy.
+	// Defaults has the settings that the RayCluster leaves open. Nil means those of Kubernetes.
 	Defaults *events.Policy
 	// OperatorWait is how long a launch waits for the operator's next pod. It defaults to 30 seconds.
 	OperatorWait time.Duration
@@ -64,7 +64,7 @@ func New(options Options) (*Provider, error) {
 		client: client, name: options.Name,
 		wait: cmp.Or(options.OperatorWait, 30*time.Second), writing: make(chan struct{}, 1),
 	}
-	p.defaults = *cmp.Or(options.Defaults, new(events.DefaultPolicy()))
+	p.defaults = *cmp.Or(options.Defaults, new(defaultPolicy()))
 	p.roster, p.ledger = kube.NewRoster(client, p.selector()), newLedger(p.wait)
 	return p, nil
 }

@@ -3,6 +3,7 @@ package table
 
 import (
 	"slices"
+	"time"
 
 	"github.com/tidelog/tidelog/events"
 )
@@ -121,6 +122,17 @@ func Find(name string) (_ Provider, known bool) {
 		return Provider{Name: name, MaxWorkers: DefaultMaxWorkers}, false
 	}
 	return providers[at], true
+}
+
+// DefaultPolicy has the settings of a cluster that sets none.
+func (p Provider) DefaultPolicy() events.Policy {
+	policy := events.DefaultPolicy()
+	if p.Pods || p.Name == KubeRay {
+		// A pod that is deleted loses its place in a queue, so it stays for as long as Ray would let it. Its work
+		// waits no longer than on any other provider.
+		policy.SlowStart, policy.StartTimeout = new(policy.StartTimeout), time.Hour
+	}
+	return policy
 }
 
 // Names lists the providers that meet a condition.

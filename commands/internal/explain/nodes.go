@@ -138,21 +138,48 @@ func (s *Stages) useOf(shares []events.Share) (found use) {
 	return found
 }
 
-// awaited returns the starting nodes that report a problem, but could hold work that nothing else serves.
+// awaited returns the starting nodes that are not counted on, but could hold work that no running node has room for.
+// They keep their place in their queue until other nodes have joined, as those may get no further.
 func (s *Stages) awaited() (nodes []events.NodeID) {
+	var homeless []bool
 	for _, unit := range s.Fleet.Attention {
 		if unit.Standing != fleet.Stalled || !unit.Reasons.Has(events.KeepStarting) || unit.Type == nil {
 			continue
 		}
+		if homeless == nil {
+			homeless = s.homeless()
+		}
 		t, wanted := &s.Types[unit.TypeIndex], false
-		for w, left := range s.Plan.Unserved {
-			wanted = wanted || (left > 0 && (len(t.Resources) == 0 || t.Fits(s.Queue.Works[w].Need)))
+		for w := range homeless {
+			wanted = wanted || (homeless[w] && (len(t.Resources) == 0 || t.Fits(s.Queue.Works[w].Need)))
 		}
 		for i := 0; wanted && i < len(unit.Hosts); i++ {
 			nodes = append(nodes, unit.Hosts[i].ID)
 		}
 	}
 	return nodes
+}
+
+// homeless says, by work, whether some of it goes nowhere, or to nodes that have yet to join.
+func (s *Stages) homeless() []bool {
+	homeless := make([]bool, len(s.Plan.Unserved))
+	for w, left := range s.Plan.Unserved {
+		homeless[w] = left > 0
+	}
+	note := func(loads []packing.Load) {
+		for _, load := range loads {
+			homeless[load.Work] = true
+		}
+	}
+	for _, cohort := range s.Plan.New {
+		note(cohort.Loads)
+	}
+	for i, loads := range s.Plan.Loads {
+		if s.Plan.Hosts[i].Phase.Starting() {
+			note(loads)
+		}
+	}
+	return homeless
 }
 
 // forMinimums says, by unit, which ones stay for their type's min_workers: all but as many of the most expendable

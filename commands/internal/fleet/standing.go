@@ -14,6 +14,9 @@ const (
 	lostPatience = 2 * time.Minute
 	// yieldWindows is how many settle windows a node must be idle before it is taken to be not just between tasks.
 	yieldWindows = 8
+	// longestGate is how long an instance may wait to be admitted. One that its queue has forgotten would otherwise
+	// keep its type shut for ever.
+	longestGate = 24 * time.Hour
 )
 
 // assess gives a worker its standing. The type may be nil.
@@ -82,15 +85,25 @@ func (f *Fleet) assessStarting(h *Host, t *events.NodeType) {
 	h.Standing, h.Reasons, h.yields = Coming, h.Reasons|events.KeepStarting, true
 	// Waiting for one of tidelog's own updaters says nothing about the node.
 	queued := !h.Queued.IsZero() && f.Policy.Updaters && t != nil
+	began, timeout := h.Created, f.Policy.StartTimeoutOf(t)+h.QueueTime+h.GateTime
+	if !h.Gated.IsZero() {
+		began, timeout = h.Gated, max(longestGate, f.Policy.StartTimeoutOf(t))
+	}
 	switch {
 	case h.Update.Error != "":
 		h.breaks(events.RemovedSetupFailed)
-	case !queued && f.overdue(h, h.Created, f.Policy.StartTimeoutOf(t)+h.QueueTime):
+	case !queued && f.overdue(h, began, timeout):
 		h.breaks(events.RemovedStartTimeout)
-	case !h.Troubled.IsZero() && f.Overdue(h.Troubled, f.Policy.BlockedTimeout):
+	case !h.Troubled.IsZero() && f.Overdue(h.Troubled, f.Policy.BlockedTimeout), f.slow(h):
 		// A pod that cannot be scheduled may yet start, so it stays while other types are tried.
 		h.Standing, h.Fault = Stalled, events.RemovedReplaced
 	}
+}
+
+// slow asks the clock as well as the state, so that a decision is made when the time comes.
+func (f *Fleet) slow(h *Host) bool {
+	limit := f.Policy.SlowStart
+	return limit != nil && f.Overdue(h.StartBegan(), *limit+h.QueueTime) && f.State.Slow(h.Node)
 }
 
 // assessAlive takes Ray's word on whether a node is idle. Free resources alone prove nothing.

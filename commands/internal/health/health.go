@@ -4,6 +4,7 @@ package health
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
@@ -96,8 +97,11 @@ func Assess(f *fleet.Fleet) Report {
 	if len(r.Outcomes) > 0 {
 		f.WakeSoon()
 	}
+	queued := slices.ContainsFunc(found, func(each evidence) bool { return each.blocked })
 	for i := range r.Types {
-		r.Types[i].judge(f, found[i])
+		t := &r.Types[i]
+		t.judge(f, found[i])
+		t.Displaces = t.Displaces && (!queued || !t.lostItsPlace(f))
 	}
 	return r
 }
@@ -169,6 +173,14 @@ func (t *Type) judge(f *fleet.Fleet, found evidence) {
 	// Each try costs another node, so it comes later than the last, however short the back-off.
 	gap := min(max(leastDisplacementGap, setback.At.Time-setback.Since.Time), longestPenalty)
 	t.Displaces = t.Access != Shut && (mended || f.Reached(setback.At.Time+gap))
+}
+
+// lostItsPlace reports whether the type's last nodes were given up in a queue, less than a start timeout ago. If it
+// took the places of other queued nodes now, the two types would take turns at the back of their queues.
+func (t *Type) lostItsPlace(f *fleet.Fleet) bool {
+	setback := &t.Known.Setback
+	queued := setback.AfterGrant && setback.Lasted == 0 && setback.Problem.Class == events.ProblemCapacity
+	return queued && !f.Reached(setback.WastedAt.Time+f.Policy.StartTimeoutOf(t.NodeType))
 }
 
 // retryAfter returns the log time at which a back-off ends, or zero if it has.

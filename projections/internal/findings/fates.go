@@ -66,6 +66,8 @@ func fateOf(node *aggregate.Node) fate {
 			node.Name(), f.Step, words.Span(node.Removal.Began.Since(node.Update.StepBegan))))
 	case f.Removal == events.RemovedVanished:
 		own(string(f.Removal), node.Name()+" ended before it joined, and tidelog had not asked for that")
+	case f.Blamed && (f.Removal == events.RemovedNotNeeded || f.Removal == events.RemovedReplaced):
+		f.Problem = cmp.Or(f.Problem, aggregate.SlowStart(node))
 	default:
 		own(string(events.RemovedStartTimeout), fmt.Sprintf("%s had not joined after %s",
 			node.Name(), words.Span(node.Ended.Since(node.Created))))

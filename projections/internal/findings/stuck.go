@@ -102,9 +102,10 @@ func (r *reading) readTroubledNodes() {
 		switch t := tag(typeFails, node.Type); {
 		case node.Behind != nil && !node.Phase.Leaving():
 			behind = append(behind, node)
-		case blocked && r.signs[t] == nil:
-			s := failure(r.Policy(), node.Type, node.Instance.Problem, 0)
-			s.Summary, s.Lasted = node.Name()+" cannot start", r.age(node.Troubled)
+		case (blocked || r.Slow(node)) && r.signs[t] == nil:
+			obstacle, _ := r.Obstacle(node)
+			s := failure(r.Policy(), node.Type, obstacle, 0)
+			s.Summary, s.Lasted = node.Name()+" cannot start", r.age(cmp.Or(node.Troubled, node.StartBegan()))
 			r.add(t, s, node)
 		}
 	}

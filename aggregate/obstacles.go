@@ -1,0 +1,47 @@
+package aggregate
+
+import (
+	"cmp"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+// noteQueue times an instance's waits. The node still has the instance as it was.
+func (s *State) noteQueue(node *Node, seen *events.Instance) {
+	if !seen.Gated && !node.Gated.IsZero() {
+		node.GateTime += s.is.Now.Fresh - node.Gated.Fresh
+	}
+	s.mark(&node.Gated, seen.Gated)
+	if node.Instance.Problem.Class == events.ProblemCapacity && seen.Problem.Class != events.ProblemCapacity {
+		node.Placed = s.is.Now
+	}
+}
+
+// StartBegan is when the node was asked for or, if it had to wait for capacity, when it got some.
+func (n *Node) StartBegan() Moment { return cmp.Or(n.Placed, n.Created) }
+
+// Slow reports whether a node has been starting for longer than it is counted on.
+func (s *State) Slow(n *Node) bool {
+	limit := s.Policy().SlowStart
+	return limit != nil && n.Phase.Starting() && n.Queued.IsZero() &&
+		s.is.Now.Fresh-n.StartBegan().Fresh >= *limit+n.QueueTime
+}
+
+// Obstacle returns what keeps a starting node from joining, if anything is known to.
+func (s *State) Obstacle(n *Node) (_ events.Problem, found bool) {
+	switch {
+	case n.Phase.Starting() && !n.Troubled.IsZero():
+		return n.Instance.Problem, true
+	case s.Slow(n):
+		return SlowStart(n), true
+	}
+	return events.Problem{}, false
+}
+
+// SlowStart is the problem of a node that is or was [State.Slow].
+func SlowStart(n *Node) events.Problem {
+	return events.Problem{
+		Class: events.ProblemUnknown, Code: "slow_start", Message: n.Name() + " had not joined within slow_start_s",
+		Fix: "look at the events and the output of such a node, and raise slow_start_s if a start does take that long",
+	}
+}
