@@ -1,7 +1,6 @@
 package clusteryaml
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -75,7 +74,10 @@ func LineOf(data []byte, path ...string) (line int) {
 	if len(documents) == 0 {
 		return 0
 	}
-	node := documents[0].Root
+	return follow(documents[0].Root, path)
+}
+
+func follow(node *tree.Node, path []string) (line int) {
 	for _, step := range path {
 		field := node.Field(step)
 		if index, err := strconv.Atoi(step); err == nil && index >= 0 && index < len(node.Items) {
@@ -87,28 +89,6 @@ func LineOf(data []byte, path ...string) (line int) {
 		node, line = field.Value, field.Line
 	}
 	return line
-}
-
-// IsManifest reports whether a file holds a RayCluster, alone, among other documents or in a List.
-// It parses only files in which that word occurs.
-func IsManifest(data []byte) bool {
-	const kind = "RayCluster"
-	if text, err := tree.Decode(data); err != nil || !bytes.Contains(text, []byte(kind)) {
-		return false
-	}
-	documents, _ := tree.Read(data) // Parse reports the fault of a file that cannot be read
-	for _, document := range documents {
-		objects := []*tree.Node{document.Root}
-		if items := document.Root.Get("items"); items != nil {
-			objects = append(objects, items.Items...)
-		}
-		for _, object := range objects {
-			if object.Get("kind").Scalar() == kind {
-				return true
-			}
-		}
-	}
-	return false
 }
 
 // locate puts the file and the line in front of an error.

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/tidelog/tidelog/adapters/clusteryaml/internal/tree"
 	"github.com/tidelog/tidelog/adapters/providers/table"
 	"github.com/tidelog/tidelog/events"
@@ -118,8 +120,8 @@ func (l *loader) readDocument(documents []tree.Document) {
 	case root.Get("kind").Scalar() == "List" && root.Get("items") == nil:
 		l.failAt(root.Line, "this List has no items: write the key `items`, in exactly that case")
 	case root.Get("apiVersion") != nil:
-		l.failAt(root.Line, `this is a Kubernetes manifest of kind %s: tidelog reads only the kind "RayCluster"`,
-			tree.QuoteKey(root.Get("kind").Scalar()))
+		l.failAt(root.Line, "this is a Kubernetes manifest of kind %s: tidelog reads only the kinds %s",
+			tree.QuoteKey(root.Get("kind").Scalar()), english.WordSeries(rayKinds, "and"))
 	case len(documents) > 1:
 		l.failAt(documents[1].Root.Line,
 			"a second document begins here: a cluster file has one, so remove the --- above")

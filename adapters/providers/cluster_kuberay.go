@@ -46,7 +46,7 @@ func openKubeRay(ctx context.Context, options Options) (*kubeRayCluster, error) 
 func (c *kubeRayCluster) accept(config kuberay.Config) {
 	c.current.Store(&config)
 	for _, warning := range config.Warnings {
-		c.logger.Warn().Msg(warning)
+		c.logger.Warn().Msg(warning.Message)
 	}
 }
 

@@ -17,10 +17,17 @@ import (
 // PolicyAfter returns the policy that a cluster's daemon would make of the file, and notes on what that assumes.
 // It makes no call. What the daemon has from elsewhere than the file is taken from its policy in force.
 // dataDir is "" unless the log is that of a data directory, so that this is the daemon's machine.
-func (o Offline) PolicyAfter(inForce events.Policy, dataDir string) (events.Policy, []string, error) {
-	e := &edit{file: o, inForce: inForce, local: dataDir != "", policy: o.Policy}
-	if err := e.checkCluster(); err != nil {
+func (c Configs) PolicyAfter(inForce events.Policy, dataDir string) (events.Policy, []string, error) {
+	o, err := c.pick(&inForce)
+	if err != nil {
 		return events.Policy{}, nil, err
+	}
+	e := &edit{file: o, inForce: inForce, local: dataDir != "", policy: o.Policy}
+	if unconfiguredObserver(&inForce) {
+		e.note("the log's daemon had no config, so whether the file is this cluster's cannot be checked")
+	}
+	if note := o.resource.EditNote(); note != "" {
+		e.note("%s", note)
 	}
 	if e.local && o.File != nil {
 		e.readLastGood(dataDir)
@@ -28,12 +35,11 @@ func (o Offline) PolicyAfter(inForce events.Policy, dataDir string) (events.Poli
 	if err := e.read(); err != nil {
 		return events.Policy{}, nil, err
 	}
+	// The operator names the clusters that it makes, and an observer with no config has no name for its own.
+	e.policy.Cluster, e.policy.Scope = inForce.Cluster, inForce.Scope
 	if inForce.Provider == table.ReadOnly {
-		// An observer with no config has no name for its cluster.
-		e.policy.Cluster, e.policy.Scope = inForce.Cluster, inForce.Scope
 		return watchOnly(e.policy), e.notes, nil
 	}
-	e.policy.Scope = inForce.Scope
 	if o.File == nil {
 		return e.policy, e.notes, nil
 	}
@@ -64,19 +70,34 @@ func (e *edit) note(format string, args ...any) {
 	e.notes = append(e.notes, fmt.Sprintf(format, args...))
 }
 
-func (e *edit) checkCluster() error {
-	was, now := &e.inForce, &e.policy
-	observed := was.Provider == table.ReadOnly
-	// A manifest is often given its namespace only when it is applied.
-	sameScope := was.Scope == now.Scope || e.file.anyNamespace
-	switch {
-	case observed && len(was.Types) == 0:
-		e.note("the log's daemon had no config, so whether the file is this cluster's cannot be checked")
-	case was.Cluster != now.Cluster || !sameScope || (was.Provider != now.Provider && !observed):
-		return fmt.Errorf("%s describes %s, and the log is that of %s: pick another with --cluster or --from",
-			e.file.path, describeCluster(now), describeCluster(was))
+func unconfiguredObserver(policy *events.Policy) bool {
+	return policy.Provider == table.ReadOnly && len(policy.Types) == 0
+}
+
+// pick returns the config of a log's cluster.
+func (c Configs) pick(inForce *events.Policy) (Offline, error) {
+	fitting := slices.DeleteFunc(slices.Clone(c), func(o Offline) bool { return !o.describes(inForce) })
+	switch len(fitting) {
+	case 0:
+		return Offline{}, fmt.Errorf("%s describes %s, and the log is that of %s: pick another with --cluster or --from",
+			c[0].path, c.describe(), describeCluster(inForce))
+	case 1:
+		return fitting[0], nil
 	}
-	return nil
+	return Offline{}, fmt.Errorf("%s describes %s, and the log could be that of any: give each a file of its own",
+		c[0].path, fitting.describe())
+}
+
+func (o Offline) describes(inForce *events.Policy) bool {
+	switch {
+	case unconfiguredObserver(inForce):
+		return true
+	case inForce.Provider != o.Policy.Provider && inForce.Provider != table.ReadOnly:
+		return false
+	case o.File == nil:
+		return o.resource.Describes(inForce)
+	}
+	return inForce.Cluster == o.Policy.Cluster && inForce.Scope == o.Policy.Scope
 }
 
 func describeCluster(policy *events.Policy) string {

@@ -3,33 +3,39 @@ package providers
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 
-	utiljson "k8s.io/apimachinery/pkg/util/json"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
 	"github.com/tidelog/tidelog/adapters/providers/kuberay"
 	"github.com/tidelog/tidelog/events"
 )
 
-// Offline is a cluster file or a RayCluster manifest, read without looking at anything else.
+// Offline is a cluster file or one of KubeRay's resources, read without looking at anything else.
 type Offline struct {
 	Policy   events.Policy
 	Log      clusteryaml.LogSettings
 	Warnings []clusteryaml.Warning
-	// File is nil for a manifest, whose pods the operator makes.
+	// File is nil for a resource, whose pods the operator makes.
 	File *clusteryaml.Config
+	// Kind and Line are a resource's.
+	Kind string
+	Line int
 
 	path     string
 	manifest json.RawMessage
-	// anyNamespace says that a manifest names none.
-	anyNamespace bool
+	resource kuberay.Config
 }
 
+// Configs are the clusters that one file describes. There is at least one, and only a manifest can have more.
+type Configs []Offline
+
 // ReadOffline reads either kind of file.
-func ReadOffline(path string) (Offline, error) {
+func ReadOffline(path string) (Configs, error) {
 	data, err := clusteryaml.ReadFile(path)
 	if err != nil {
-		return Offline{}, err
+		return nil, err
 	}
 	if clusteryaml.IsManifest(data) {
 		return readManifest(path, data)
@@ -37,47 +43,30 @@ func ReadOffline(path string) (Offline, error) {
 	options := clusteryaml.Options{Offline: true, Strict: true}
 	config, err := clusteryaml.Parse(path, data, options)
 	if err != nil {
-		return Offline{}, err
+		return nil, err
 	}
-	return Offline{Policy: config.Policy, Log: config.Log, Warnings: config.Warnings, File: config, path: path}, nil
+	return Configs{{Policy: config.Policy, Log: config.Log, Warnings: config.Warnings, File: config, path: path}}, nil
 }
 
-func readManifest(path string, data []byte) (Offline, error) {
-	documents, err := clusteryaml.ReadDocuments(path, data)
-	if err != nil {
-		return Offline{}, err
+// Named returns the one cluster of that name or, with no name, the only one.
+func (c Configs) Named(name string) (Offline, error) {
+	named := slices.DeleteFunc(slices.Clone(c), func(o Offline) bool { return name != "" && o.Policy.Cluster != name })
+	switch {
+	case len(named) == 1:
+		return named[0], nil
+	case len(named) > 1 && name != "":
+		return Offline{}, fmt.Errorf("%s describes %s: give each a file of its own", c[0].path, named.describe())
 	}
-	clusters := rayClusters(documents)
-	if len(clusters) != 1 {
-		return Offline{}, fmt.Errorf("%s: the file holds %d RayClusters: give each a file of its own",
-			path, len(clusters))
-	}
-	derived, err := kuberay.Parse(clusters[0])
-	if err != nil {
-		return Offline{}, fmt.Errorf("%s: %w", path, err)
-	}
-	config := Offline{Policy: derived.Policy, Log: derived.Log, Warnings: clusteryaml.RepeatedKeys(path, data)}
-	config.path, config.manifest, config.anyNamespace = path, clusters[0], derived.AnyNamespace
-	for _, warning := range derived.Warnings {
-		config.Warnings = append(config.Warnings, clusteryaml.Warning{File: path, Message: warning})
-	}
-	return config, nil
+	return Offline{}, fmt.Errorf("%s describes %s: name one with --cluster", c[0].path, c.describe())
 }
 
-// rayClusters looks into Lists too, as `kubectl get -o yaml` writes them.
-func rayClusters(documents []json.RawMessage) (found []json.RawMessage) {
-	for _, document := range documents {
-		var object struct {
-			Kind  string            `json:"kind"`
-			Items []json.RawMessage `json:"items"`
+func (c Configs) describe() string {
+	var names []string
+	for _, each := range c {
+		if each.File != nil {
+			return describeCluster(&each.Policy)
 		}
-		if utiljson.Unmarshal(document, &object) != nil {
-			continue
-		}
-		if object.Kind == "RayCluster" {
-			found = append(found, document)
-		}
-		found = append(found, rayClusters(object.Items)...)
+		names = append(names, fmt.Sprintf("%s %q (%s)", each.Kind, each.Policy.Cluster, each.Policy.Scope))
 	}
-	return found
+	return english.WordSeries(names, "and")
 }

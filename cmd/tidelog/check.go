@@ -14,8 +14,9 @@ func newCheckCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "check CONFIG",
 		Short: "Validate a config, and show the values in force",
-		Long: `Read CONFIG, which is Ray's cluster YAML or a RayCluster manifest, print its values after defaults
-and Ray's AUTOSCALER_* variables, and warn of likely mistakes.
+		Long: `Read CONFIG, which is Ray's cluster YAML or a KubeRay manifest, print its values after defaults
+and Ray's AUTOSCALER_* variables, and warn of likely mistakes. Each RayCluster, RayJob, RayService and
+RayCronJob of a manifest is read. Where there are several, --json gives a list.
 
 Nothing else is read or called, so key files and mounts need not exist. Commands, credentials and
 node_config are never printed. The exit status is 1 if the file cannot be used; warnings leave it at 0.`,
@@ -23,25 +24,42 @@ node_config are never printed. The exit status is 1 if the file cannot be used; 
   kubectl get raycluster train -o yaml | tidelog check /dev/stdin`,
 		Args: arguments("CONFIG"),
 		RunE: func(command *cobra.Command, args []string) error {
-			config, err := providers.ReadOffline(args[0])
+			configs, err := providers.ReadOffline(args[0])
 			if err != nil {
 				return err
 			}
-			result := checkResult{
-				File: args[0], Policy: config.Policy, Log: config.Log, Drivable: true,
-				Warnings: append([]clusteryaml.Warning{}, config.Warnings...),
+			var results checkResults
+			for _, config := range configs {
+				results = append(results, resultOf(args[0], config))
 			}
-			if config.File != nil {
-				result.Drivable, result.Recipe = config.File.Drivable() == nil, outline(config.File)
-				result.onEC2 = config.File.Dialect.EC2
+			if len(results) == 1 {
+				return show(command, results[0], results.text)
 			}
-			return show(command, result, result.text)
+			return show(command, results, results.text)
 		},
 	}
 }
 
+func resultOf(path string, config providers.Offline) checkResult {
+	result := checkResult{
+		File: path, Kind: config.Kind, Line: config.Line, Policy: config.Policy, Log: config.Log, Drivable: true,
+		Warnings: append([]clusteryaml.Warning{}, config.Warnings...),
+	}
+	if config.File != nil {
+		result.Drivable, result.Recipe = config.File.Drivable() == nil, outline(config.File)
+		result.onEC2 = config.File.Dialect.EC2
+	}
+	return result
+}
+
+// checkResults are those of one file.
+type checkResults []checkResult
+
 type checkResult struct {
-	File   string                  `json:"file"`
+	File string `json:"file"`
+	// Kind and Line are those of a resource in a manifest.
+	Kind   string                  `json:"kind,omitempty"`
+	Line   int                     `json:"line,omitempty"`
 	Policy events.Policy           `json:"policy"`
 	Log    clusteryaml.LogSettings `json:"log"`
 	// Recipe is nil for a manifest.

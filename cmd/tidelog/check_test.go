@@ -19,7 +19,7 @@ func TestEverySettingIsShownByCheckAndDocumented(t *testing.T) {
 	policy := events.DefaultPolicy()
 	policy.SlowStart = new(time.Second)
 	policy.Types = []events.NodeType{{Name: "a", IdleTimeout: new(time.Second), StartTimeout: new(time.Second), Priority: 1, PricePerHour: 1}}
-	text := checkResult{Policy: policy, Log: clusteryaml.LogSettings{Archive: "/a", Ephemeral: true}}.text()
+	text := checkResults{{Policy: policy, Log: clusteryaml.LogSettings{Archive: "/a", Ephemeral: true}}}.text()
 	ofCluster, ofType := events.SettingNames()
 	for _, name := range slices.Concat(ofCluster, ofType, []string{clusteryaml.ArchiveKey, clusteryaml.EphemeralKey}) {
 		// A type's limits are shown together, as "workers".

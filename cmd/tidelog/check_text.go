@@ -33,9 +33,33 @@ func (p settingsPage) rowIf(set bool, key string, value any) {
 }
 
 // text ends with the warnings and the verdict, which must not scroll away.
-func (r checkResult) text() string {
+func (results checkResults) text() string {
 	var text strings.Builder
+	var warnings []clusteryaml.Warning
 	page := settingsPage{tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)}
+	for _, r := range results {
+		r.describe(page)
+		warnings = append(warnings, r.Warnings...)
+	}
+	_ = page.Flush()
+
+	text.WriteString("\n")
+	for _, warning := range warnings {
+		text.WriteString("warning: " + projections.Safe(warning.String()) + "\n")
+	}
+	verdict := " is valid"
+	if count := len(warnings); count == 1 {
+		verdict += ", with 1 warning"
+	} else if count > 1 {
+		verdict += fmt.Sprintf(", with %d warnings", count)
+	}
+	if !results[0].Drivable {
+		verdict += "; `tidelog run` cannot drive its provider"
+	}
+	return strings.TrimPrefix(text.String(), "\n") + projections.Safe(results[0].File) + verdict
+}
+
+func (r checkResult) describe(page settingsPage) {
 	r.describeCluster(page)
 	for _, nodeType := range r.Policy.Types {
 		r.describeType(page, nodeType)
@@ -43,27 +67,12 @@ func (r checkResult) text() string {
 	describeOwnSettings(page, r.Policy)
 	page.rowIf(r.Log.Archive != "", clusteryaml.ArchiveKey, r.Log.Archive)
 	page.rowIf(r.Log.Ephemeral, clusteryaml.EphemeralKey, true)
-	_ = page.Flush()
-
-	text.WriteString("\n")
-	for _, warning := range r.Warnings {
-		text.WriteString("warning: " + projections.Safe(warning.String()) + "\n")
-	}
-	verdict := " is valid"
-	if count := len(r.Warnings); count == 1 {
-		verdict += ", with 1 warning"
-	} else if count > 1 {
-		verdict += fmt.Sprintf(", with %d warnings", count)
-	}
-	if !r.Drivable {
-		verdict += "; `tidelog run` cannot drive its provider"
-	}
-	return strings.TrimPrefix(text.String(), "\n") + projections.Safe(r.File) + verdict
 }
 
 func (r checkResult) describeCluster(page settingsPage) {
 	policy := r.Policy
 	page.heading("cluster %s", policy.Cluster)
+	page.rowIf(r.Kind != "", "kind", fmt.Sprintf("%s, at line %d", r.Kind, r.Line))
 	if policy.Scope == "" {
 		page.row("provider", policy.Provider)
 	} else {

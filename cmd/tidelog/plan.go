@@ -24,7 +24,9 @@ func newPlanCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "plan CONFIG [SNAPSHOT]",
 		Short: "Preview what a config would do, and do nothing",
-		Long: `Run the daemon's rules once, and do nothing. CONFIG is Ray's cluster YAML or a RayCluster manifest.
+		Long: `Run the daemon's rules once, and do nothing. CONFIG is Ray's cluster YAML or a KubeRay manifest.
+Of several resources in it, the one that made the log's cluster is used, or with SNAPSHOT the one
+that --cluster names.
 
 Without SNAPSHOT, preview CONFIG as an edit to the cluster as its log has it: which nodes would be
 launched, updated or removed, when, and who is on them. Edit a copy, as the daemon follows its own file.
@@ -53,19 +55,23 @@ SNAPSHOT is UTF-8, or UTF-16 with a byte order mark, and repeats no key. It may 
 	}
 	source, at := addSourceFlags(command), addAtFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
-		if len(args) == 2 && slices.ContainsFunc([]string{"from", "cluster", "at"}, command.Flags().Changed) {
-			return usageError{errors.New("a SNAPSHOT takes the place of the log: leave out --from, --cluster and --at")}
+		if len(args) == 2 && slices.ContainsFunc([]string{"from", "at"}, command.Flags().Changed) {
+			return usageError{errors.New("a SNAPSHOT takes the place of the log: leave out --from and --at")}
 		}
-		config, err := providers.ReadOffline(args[0])
+		configs, err := providers.ReadOffline(args[0])
 		if err != nil {
 			return err
 		}
 		if len(args) == 2 {
+			config, err := configs.Named(source.Cluster)
+			if err != nil {
+				return err
+			}
 			return planSnapshot(command, config.Policy, args[1])
 		}
 		return source.ask(command, func(history *projections.History, log *locate.Log) error {
 			edit := func(inForce events.Policy) (events.Policy, []string, error) {
-				return config.PolicyAfter(inForce, log.DataDir)
+				return configs.PolicyAfter(inForce, log.DataDir)
 			}
 			preview, err := history.Preview(command.Context(), *at, edit)
 			if err != nil {

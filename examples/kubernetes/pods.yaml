@@ -70,6 +70,8 @@ spec:
     - name: ray
       image: rayproject/ray:2.54.0
       command: [ray, start, --head, --no-monitor, --num-cpus=0, --block]
+      # Without it the dashboard shows no cluster status if it asks before tidelog's first report.
+      env: [{name: RAY_enable_autoscaler_v2, value: "1"}]
       resources:
         limits: {cpu: 1, memory: 4Gi}
       volumeMounts:

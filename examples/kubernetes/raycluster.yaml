@@ -1,4 +1,5 @@
 # A RayCluster that tidelog scales, with its log on a volume that outlives the head pod.
+# Only one head can mount this claim, so see rayservice.yaml for a RayService, and rayjob.yaml for jobs.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:

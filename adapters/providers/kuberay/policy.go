@@ -2,7 +2,6 @@ package kuberay
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,18 +19,24 @@ const (
 	unboundedSpeed = 1000 * events.One
 )
 
-// Config is what a RayCluster comes to.
+// Config is what a RayCluster comes to, or the template of one in a RayJob, a RayService or a RayCronJob.
 type Config struct {
+	Kind   string
 	Policy events.Policy
 	Log    clusteryaml.LogSettings
 	// Warnings are about likely mistakes.
-	Warnings []string
-	// AnyNamespace says that it names none, so that the policy has "default".
-	AnyNamespace bool
+	Warnings []*Remark
+	// Borrowed is set for a job that runs on another resource's cluster, and says so. It then has no policy.
+	Borrowed *Remark
+
+	// namespace is "" if it names none, and the policy then has "default".
+	namespace, clusterNames string
+	// sharedClaims are those that the autoscalers of several heads may mount at once.
+	sharedClaims map[string]place
 }
 
-// Parse reads a RayCluster in JSON, as a manifest has it or as the API server returns it.
-// Errors and warnings name the field.
+// Parse reads one of KubeRay's resources in JSON, as a manifest has it or as the API server returns it.
+// An error about a field is a *Remark.
 func Parse(manifest []byte) (Config, error) { return Derive(manifest, defaultPolicy()) }
 
 func defaultPolicy() events.Policy {
@@ -39,130 +44,167 @@ func defaultPolicy() events.Policy {
 	return provider.DefaultPolicy()
 }
 
-// Derive is Parse with other values for the settings that the RayCluster leaves open.
+// Derive is Parse with other values for the settings that the resource leaves open.
 func Derive(manifest []byte, defaults events.Policy) (Config, error) {
-	cluster, err := decodeCluster(manifest)
+	read, err := readSource(manifest)
 	if err != nil {
 		return Config{}, err
 	}
-	slips := proofread(manifest)
-	d := derivation{cluster: cluster, policy: defaults, settingLines: map[string]int{}}
-	for _, step := range []func() error{d.identity, d.options, d.groups, d.settings, d.limits} {
-		if err := step(); err != nil && len(slips) > 0 {
-			// What seems to be missing is often there, under a misspelt key.
-			return Config{}, fmt.Errorf("%w (note that %s)", err, slips[0])
-		} else if err != nil {
-			return Config{}, err
+	if borrowed := read.borrowed(); borrowed != nil {
+		config := Config{Kind: read.kind, Borrowed: borrowed}
+		if _, set := read.metadata.Annotations[settingsAnnotation]; set {
+			config.Warnings = append(config.Warnings, ownSettings.says("is ignored beside a clusterSelector"))
+		}
+		return config, nil
+	}
+	d := derivation{source: read, policy: defaults, sharedClaims: map[string]place{}}
+	steps := []func() *Remark{d.identity, d.options, d.unsupported, d.groups, d.settings, d.limits, d.history}
+	for _, step := range steps {
+		if fault := step(); fault != nil {
+			if len(d.slips) > 0 {
+				// What seems to be missing is often there, under a misspelt key.
+				fault.Message += " (note that " + d.slips[0].Message + ")"
+			}
+			return Config{}, fault
 		}
 	}
 	return Config{
-		Policy: d.policy, Log: d.log, Warnings: append(d.warnings, slips...),
-		AnyNamespace: cluster.Metadata.Namespace == "",
+		Kind: d.kind, Policy: d.policy, Log: d.log, Warnings: append(d.warnings, d.slips...),
+		namespace: d.metadata.Namespace, clusterNames: d.clusterNames(), sharedClaims: d.sharedClaims,
 	}, nil
 }
 
 // A derivation is a policy in the making.
 type derivation struct {
-	cluster  *rayCluster
-	policy   events.Policy
-	log      clusteryaml.LogSettings
-	warnings []string
-	// settingLines has the line of the annotation on which each key was last seen.
+	source
+	policy       events.Policy
+	log          clusteryaml.LogSettings
+	warnings     []*Remark
+	sharedClaims map[string]place
+	// settingsAt is the annotation that is being read, or was read last.
+	settingsAt place
+	// settingLines has the line of that annotation on which each key was last seen.
 	settingLines map[string]int
 }
 
-func (d *derivation) warn(format string, args ...any) {
-	d.warnings = append(d.warnings, fmt.Sprintf(format, args...))
-}
+func (d *derivation) warn(warning *Remark) { d.warnings = append(d.warnings, warning) }
 
-func (d *derivation) identity() error {
-	if d.cluster.Metadata.Name == "" {
-		return errors.New("metadata.name is missing")
+func (d *derivation) identity() *Remark {
+	switch {
+	case d.name() == "":
+		return place{}.key("metadata", "name").says("is missing")
+	case d.Cluster == nil:
+		return d.at.says("is missing")
 	}
-	d.policy.Cluster = d.cluster.Metadata.Name
+	d.policy.Cluster = d.name()
 	d.policy.Provider = table.KubeRay
-	d.policy.Scope = cmp.Or(d.cluster.Metadata.Namespace, "default")
+	d.policy.Scope = cmp.Or(d.metadata.Namespace, "default")
 	d.policy.HeadType = headGroup
-	d.policy.Suspended = d.cluster.suspended()
+	d.policy.Suspended = (&rayCluster{Metadata: d.metadata, Spec: *d.Cluster}).suspended()
 	// The operator leaves running pods alone when their template changes, and so does tidelog.
 	d.policy.CheckOutdated = false
 	return nil
 }
 
-func (d *derivation) options() error {
-	if !d.cluster.Spec.Autoscaling {
-		d.warn("spec.enableInTreeAutoscaling is not true: " +
-			"the operator starts no autoscaler container, and picks pods to delete by itself")
+func (d *derivation) options() *Remark {
+	if !d.Cluster.Autoscaling {
+		d.warn(d.at.key("enableInTreeAutoscaling").says(
+			"is not true: the operator starts no autoscaler container, and picks pods to delete by itself"))
 	}
-	options := d.cluster.Spec.AutoscalerOptions
+	options, at := d.Cluster.AutoscalerOptions, d.at.key("autoscalerOptions")
 	d.policy.IdleTimeout = time.Minute
 	if seconds := options.IdleTimeoutSeconds; seconds != nil {
 		if *seconds < 0 {
-			return fmt.Errorf("spec.autoscalerOptions.idleTimeoutSeconds: %d is negative", *seconds)
+			return at.key("idleTimeoutSeconds").remark("%d is negative", *seconds)
 		}
 		d.policy.IdleTimeout = time.Duration(*seconds) * time.Second
 	}
+	d.policy.UpscalingSpeed = unboundedSpeed
 	switch options.UpscalingMode {
 	case "Conservative":
 		d.policy.UpscalingSpeed = events.One
 	case "", "Default", "Aggressive":
-		d.policy.UpscalingSpeed = unboundedSpeed
 	default:
-		return fmt.Errorf("spec.autoscalerOptions.upscalingMode: %q is none of Default, Aggressive and Conservative",
-			options.UpscalingMode)
+		// The API server has checked it against a CRD that may be newer than this list.
+		d.warn(at.key("upscalingMode").remark("%q is none of Default, Aggressive and Conservative, "+
+			"and counts as Default", options.UpscalingMode))
 	}
 	return nil
 }
 
-func (d *derivation) groups() error {
-	head, err := d.shape("spec.headGroupSpec", &d.cluster.Spec.Head)
-	if err != nil {
-		return fmt.Errorf("spec.headGroupSpec: %w", err)
+// unsupported names the features of Ray's own autoscaler that a cluster loses.
+func (d *derivation) unsupported() *Remark {
+	const resizing, neverEnds = "ray.io/ippr", "is ignored: tidelog removes idle workers, but never ends a cluster"
+	if d.metadata.Annotations[resizing] != "" {
+		d.warn(annotation(place{}, resizing).says("is ignored: tidelog adds pods, and resizes none"))
+	}
+	options := d.Cluster.AutoscalerOptions
+	if options.NoDriverTimeout != nil {
+		d.warn(d.at.key("autoscalerOptions", "noDriverTimeoutSeconds").says(neverEnds))
+	}
+	if options.IdleTermination != nil {
+		d.warn(d.at.key("autoscalerOptions", "idleTerminationOptions").says(neverEnds))
+	}
+	if d.Cluster.IdleTermination != nil {
+		d.warn(d.at.key("idleTerminationOptions").says(neverEnds))
+	}
+	return nil
+}
+
+func (d *derivation) groups() *Remark {
+	head, fault := d.shape(d.at.key("headGroupSpec"), &d.Cluster.Head)
+	if fault != nil {
+		return fault
 	}
 	head.Name = headGroup
 	d.policy.Types = []events.NodeType{head}
 	d.policy.MaxWorkers = 0
-	for i := range d.cluster.Spec.Workers {
-		group := &d.cluster.Spec.Workers[i]
-		place := fmt.Sprintf("spec.workerGroupSpecs[%d] (%q)", i, group.Name)
-		worker, err := d.worker(place, group)
-		if err != nil {
-			return fmt.Errorf("%s: %w", place, err)
+	for i := range d.Cluster.Workers {
+		group, at := &d.Cluster.Workers[i], d.at.key("workerGroupSpecs").index(i)
+		at.name += fmt.Sprintf(" (%q)", group.Name)
+		worker, fault := d.worker(at, group)
+		if fault != nil {
+			return fault
 		}
 		d.policy.Types = append(d.policy.Types, worker)
 		d.policy.MaxWorkers = min(events.Unlimited, d.policy.MaxWorkers+worker.MaxWorkers)
 	}
-	if len(d.cluster.Spec.Workers) == 0 {
-		d.warn("spec.workerGroupSpecs is empty: there is nothing to scale")
+	if len(d.Cluster.Workers) == 0 {
+		d.warn(d.at.key("workerGroupSpecs").says("is empty: there is nothing to scale"))
 	}
 	slices.SortFunc(d.policy.Types, func(a, b events.NodeType) int { return strings.Compare(a.Name, b.Name) })
 	return nil
 }
 
-func (d *derivation) worker(place string, g *group) (events.NodeType, error) {
-	var err error
+func (d *derivation) checkWorker(at place, g *group) *Remark {
 	switch {
 	case g.Name == "":
-		err = errors.New("groupName is missing")
+		return at.remark("groupName is missing")
 	case d.policy.Type(g.Name) != nil:
-		err = errors.New("another group has this groupName: rename one")
-	case g.MinReplicas < 0 || g.maxReplicas() < 0:
-		err = errors.New("minReplicas and maxReplicas cannot be negative")
+		return at.within("groupName").remark("another group has this groupName: rename one")
+	case g.MinReplicas < 0:
+		return at.within("minReplicas").remark("minReplicas cannot be negative")
+	case g.maxReplicas() < 0:
+		return at.within("maxReplicas").remark("maxReplicas cannot be negative")
 	case g.MaxReplicas != nil && g.MinReplicas > *g.MaxReplicas:
-		err = fmt.Errorf("minReplicas %d is above maxReplicas %d", g.MinReplicas, *g.MaxReplicas)
+		return at.within("minReplicas").remark("minReplicas %d is above maxReplicas %d", g.MinReplicas, *g.MaxReplicas)
 	case g.NumOfHosts != nil && *g.NumOfHosts < 1:
-		err = fmt.Errorf("numOfHosts is %d: use 1 or more", *g.NumOfHosts)
+		return at.within("numOfHosts").remark("numOfHosts is %d: use 1 or more", *g.NumOfHosts)
 	case g.IdleTimeoutSeconds != nil && *g.IdleTimeoutSeconds < 0:
-		err = fmt.Errorf("idleTimeoutSeconds %d is negative", *g.IdleTimeoutSeconds)
+		return at.within("idleTimeoutSeconds").remark("idleTimeoutSeconds %d is negative", *g.IdleTimeoutSeconds)
 	}
-	if err != nil {
-		return events.NodeType{}, err
+	return nil
+}
+
+func (d *derivation) worker(at place, g *group) (events.NodeType, *Remark) {
+	if fault := d.checkWorker(at, g); fault != nil {
+		return events.NodeType{}, fault
 	}
-	worker, err := d.shape(place, g)
-	if err != nil {
-		return events.NodeType{}, err
+	worker, fault := d.shape(at, g)
+	if fault != nil {
+		return events.NodeType{}, fault
 	}
-	worker.Name = g.Name
+	worker.Name, worker.Priority = g.Name, int(g.Priority)
 	worker.MinWorkers, worker.MaxWorkers = g.podLimits()
 	if g.hosts() > 1 {
 		worker.Hosts = g.hosts()
@@ -171,8 +213,11 @@ func (d *derivation) worker(place string, g *group) (events.NodeType, error) {
 		worker.IdleTimeout = new(time.Duration(*g.IdleTimeoutSeconds) * time.Second)
 	}
 	if g.Suspend {
-		d.warn("%s is suspended and gets no workers; "+
-			"KubeRay 1.5 stops reconciling an autoscaled cluster that has a suspended group", place)
+		d.warn(at.within("suspend").says("is suspended and gets no workers; " +
+			"KubeRay 1.5 stops reconciling an autoscaled cluster that has a suspended group"))
+	}
+	if _, set := g.Template.Metadata.Annotations[settingsAnnotation]; set {
+		d.warn(annotation(at.within("template"), settingsAnnotation).says("is ignored in a worker's template"))
 	}
 	return worker, nil
 }
@@ -184,40 +229,41 @@ func (g *group) podLimits() (least, most int) {
 }
 
 // shape gives what one pod of the group offers to Ray.
-func (d *derivation) shape(place string, g *group) (events.NodeType, error) {
+func (d *derivation) shape(at place, g *group) (events.NodeType, *Remark) {
 	if len(g.Template.Spec.Containers) == 0 {
-		return events.NodeType{}, errors.New("template.spec.containers is empty")
+		return events.NodeType{}, at.within("template", "spec", "containers").remark("template.spec.containers is empty")
 	}
-	resources, err := g.rayResources(func(text string) { d.warn("%s: %s", place, text) })
-	if err != nil {
-		return events.NodeType{}, err
+	resources, fault := g.rayResources(at, d.warn)
+	if fault != nil {
+		return events.NodeType{}, fault
 	}
 	if g.RayStartParams["labels"] != "" {
-		d.warn("%s: rayStartParams.labels is not read: move it to the group's labels", place)
+		d.warn(at.within("rayStartParams", "labels").remark(
+			"rayStartParams.labels is not read: move it to the group's labels"))
 	}
 	return events.NodeType{Resources: events.ResourcesOf(resources), Labels: g.Labels}, nil
 }
 
 // limits refuses settings that the operator would undo.
-func (d *derivation) limits() error {
+func (d *derivation) limits() *Remark {
 	if head := d.policy.Type(headGroup); head.MinWorkers > 0 || head.MaxWorkers > 0 {
-		return fmt.Errorf("%s: the head group can have no workers", settingsPlace)
+		return d.settingsAt.remark("the head group can have no workers")
 	}
 	minimum := 0
-	for i := range d.cluster.Spec.Workers {
-		g := &d.cluster.Spec.Workers[i]
+	for i := range d.Cluster.Workers {
+		g := &d.Cluster.Workers[i]
 		least, most := g.podLimits()
 		worker := d.policy.Type(g.Name)
 		if worker.MinWorkers < least || worker.MaxWorkers > most || worker.MinWorkers > worker.MaxWorkers {
-			return fmt.Errorf("%s: group %q would have %d to %d workers, but the operator keeps %d to %d: "+
+			return d.settingsAt.remark("group %q would have %d to %d workers, but the operator keeps %d to %d: "+
 				"change minReplicas and maxReplicas instead",
-				settingsPlace, g.Name, worker.MinWorkers, worker.MaxWorkers, least, most)
+				g.Name, worker.MinWorkers, worker.MaxWorkers, least, most)
 		}
 		minimum = min(events.Unlimited, minimum+worker.MinWorkers)
 	}
 	if minimum > d.policy.MaxWorkers {
-		return fmt.Errorf("%s: max_workers %d is below the %d workers that the groups' minimums add up to",
-			settingsPlace, d.policy.MaxWorkers, minimum)
+		return d.settingsAt.remark("max_workers %d is below the %d workers that the groups' minimums add up to",
+			d.policy.MaxWorkers, minimum)
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package kuberay
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"testing"
@@ -46,12 +47,30 @@ slice.v4 {CPU: 1} 4 12 4 0s 2 0.5 0
 	}
 }
 
+func TestAGroupsPriorityYieldsToTheSettings(t *testing.T) {
+	policy, warnings, err := policyOf(manifest("node_types: {b: {priority: 0}}", "",
+		simpleGroup("a", `"priority": 7,`), simpleGroup("b", `"priority": 9,`)))
+	if err != nil || len(warnings) > 0 || policy.Type("a").Priority != 7 || policy.Type("b").Priority != 0 {
+		t.Errorf("%+v %v %v", policy.Types, warnings, err)
+	}
+}
+
+func TestFieldsOfANewerOperatorArePassedOver(t *testing.T) {
+	newer := manifest("", `"authOptions": {"mode": "token"}, "upgradeStrategy": {"type": "Recreate"}, "unheardOf": [1],
+		"autoscalerOptions": {"version": "v3", "command": ["tidelog-entry"], "env": [{"name": "A", "valueFrom": {}}]},`,
+		simpleGroup("g", `"unheardOf": {"a": null}, "scaleStrategy": {"unheardOf": 1},`))
+	if _, warnings, err := policyOf(newer); err != nil || len(warnings) > 0 {
+		t.Error(warnings, err)
+	}
+}
+
 func TestPolicyDefaultsDoNotOverflow(t *testing.T) {
 	policy, _, err := policyOf(manifest("", "", simpleGroup("a", `"numOfHosts": 4,`), simpleGroup("b", "")))
 	if err != nil {
 		t.Fatal(err)
 	}
 	if policy.MaxWorkers != events.Unlimited || policy.Type("a").MaxWorkers != events.Unlimited-3 ||
+		policy.StartTimeout != time.Hour ||
 		policy.IdleTimeout != time.Minute || policy.UpscalingSpeed != 1000*events.One || policy.Updaters || policy.CheckOutdated {
 		t.Errorf("%+v", policy)
 	}
@@ -71,6 +90,15 @@ func TestResourcesComeFromTheFirstPlaceThatHasThem(t *testing.T) {
 			pod:       `"nodeSelector": {"cloud.google.com/gke-tpu-accelerator": "tpu-v4-podslice", "cloud.google.com/gke-tpu-topology": "2x2x2"},`,
 			container: `"limits": {"cpu": 1, "google.com/tpu": 4}`, want: "{CPU: 1, TPU: 4, TPU-v4-16-head: 1}",
 		},
+		{
+			pod:       `"nodeSelector": {"cloud.google.com/gke-tpu-accelerator": "tpu-v5-lite-podslice", "cloud.google.com/gke-tpu-topology": "4x4"},`,
+			container: `"limits": {"cpu": 1, "google.com/tpu": 4}`, want: "{CPU: 1, TPU: 4, TPU-v5litepod-16-head: 1}",
+		},
+		{
+			pod:       `"nodeSelector": {"cloud.google.com/gke-tpu-accelerator": "tpu7x", "cloud.google.com/gke-tpu-topology": "2x2x2"},`,
+			container: `"limits": {"cpu": 1, "google.com/tpu": 4}`, want: "{CPU: 1, TPU: 4, TPU-v7x-16-head: 1}",
+		},
+		{pod: `"resources": {"limits": {"cpu": 4, "memory": "2G"}},`, container: `"limits": {"memory": "1G"}`, want: "{CPU: 4, memory: 1000000000}"},
 	} {
 		policy, warnings, err := policyOf(manifest("", "", fmt.Sprintf(
 			`{"groupName": "g", %s "template": {"spec": {%s "containers": [{"resources": {%s}}]}}}`, c.fields, c.pod, c.container)))
@@ -95,7 +123,6 @@ func TestMistakesAreNamed(t *testing.T) {
 		"the number of CPUs is unknown":                        manifest("", "", `{"groupName": "g", "template": {"spec": {"containers": [{}]}}}`),
 		`"1e-999999999" is no quantity`:                        manifest("", "", simpleGroup("g", `"resources": {"A": "1e-999999999"},`)),
 		"is not quoted JSON":                                   manifest("", "", simpleGroup("g", `"rayStartParams": {"resources": "A=1"},`)),
-		`upscalingMode: "Fast"`:                                manifest("", `"autoscalerOptions": {"upscalingMode": "Fast"},`, g),
 		`line 1: job_metadata_keys must be a list`:             manifest("job_metadata_keys: team", "", g),
 		`line 1: job_metadata_keys names "a" twice`:            manifest("job_metadata_keys: [a, a]", "", g),
 		`tidelog/settings, line 2: unknown setting "idle"`:     manifest("max_workers: 2\nidle: 1", "", g),
@@ -111,12 +138,16 @@ func TestMistakesAreNamed(t *testing.T) {
 
 func TestLikelyMistakesAreWarnedOf(t *testing.T) {
 	for want, input := range map[string][]byte{
-		"nothing to scale":              manifest("", ""),
-		`there is no node type "gone"`:  manifest("node_types: {gone: {priority: 1}}", "", simpleGroup("g", "")),
-		"is suspended":                  manifest("", "", simpleGroup("g", `"suspend": true, "minReplicas": 1,`)),
-		"rayStartParams.labels is not":  manifest("", "", simpleGroup("g", `"rayStartParams": {"labels": "a=b"},`)),
-		"beside the group's resources":  manifest("", "", simpleGroup("g", `"resources": {"A": "1"}, "rayStartParams": {"num-cpus": "1"},`)),
-		"no known gke-tpu-accelerator ": manifest("", "", simpleGroup("g", `"resources": {"TPU": "4"},`)),
+		`upscalingMode: "Fast"`:                  manifest("", `"autoscalerOptions": {"upscalingMode": "Fast"},`, simpleGroup("g", "")),
+		"noDriverTimeoutSeconds is ignored":      manifest("", `"autoscalerOptions": {"noDriverTimeoutSeconds": 60},`, simpleGroup("g", "")),
+		"spec.idleTerminationOptions is ignored": manifest("", `"idleTerminationOptions": {"timeoutSeconds": 60},`, simpleGroup("g", "")),
+		"ray.io/ippr is ignored":                 bytes.Replace(manifest("{}", "", simpleGroup("g", "")), []byte(settingsAnnotation), []byte("ray.io/ippr"), 1),
+		"nothing to scale":                       manifest("", ""),
+		`there is no node type "gone"`:           manifest("node_types: {gone: {priority: 1}}", "", simpleGroup("g", "")),
+		"is suspended":                           manifest("", "", simpleGroup("g", `"suspend": true, "minReplicas": 1,`)),
+		"rayStartParams.labels is not":           manifest("", "", simpleGroup("g", `"rayStartParams": {"labels": "a=b"},`)),
+		"beside the group's resources":           manifest("", "", simpleGroup("g", `"resources": {"A": "1"}, "rayStartParams": {"num-cpus": "1"},`)),
+		"no known gke-tpu-accelerator ":          manifest("", "", simpleGroup("g", `"resources": {"TPU": "4"},`)),
 	} {
 		if _, warnings, err := policyOf(input); err != nil || len(warnings) != 1 || !strings.Contains(warnings[0], want) {
 			t.Errorf("got %q and %v, want %q", warnings, err, want)
@@ -138,7 +169,11 @@ func FuzzPolicy(f *testing.F) {
 
 func policyOf(manifest []byte) (events.Policy, []string, error) {
 	config, err := Parse(manifest)
-	return config.Policy, config.Warnings, err
+	var warnings []string
+	for _, each := range config.Warnings {
+		warnings = append(warnings, each.Message)
+	}
+	return config.Policy, warnings, err
 }
 
 func TestJobMetadataKeys(t *testing.T) {

@@ -5,7 +5,6 @@ package kuberay
 import (
 	"encoding/json"
 	"errors"
-	"fmt"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
@@ -14,27 +13,10 @@ import (
 
 // rayCluster is the part of a ray.io/v1 RayCluster that tidelog reads.
 type rayCluster struct {
-	Kind     string `json:"kind"`
-	Metadata struct {
-		Name              string            `json:"name"`
-		Namespace         string            `json:"namespace"`
-		UID               string            `json:"uid"`
-		ResourceVersion   string            `json:"resourceVersion"`
-		Generation        int64             `json:"generation"`
-		DeletionTimestamp string            `json:"deletionTimestamp"`
-		Annotations       map[string]string `json:"annotations"`
-	} `json:"metadata"`
-	Spec struct {
-		Suspend           bool `json:"suspend"`
-		Autoscaling       bool `json:"enableInTreeAutoscaling"`
-		AutoscalerOptions struct {
-			IdleTimeoutSeconds *int32 `json:"idleTimeoutSeconds"`
-			UpscalingMode      string `json:"upscalingMode"`
-		} `json:"autoscalerOptions"`
-		Head    group   `json:"headGroupSpec"`
-		Workers []group `json:"workerGroupSpecs"`
-	} `json:"spec"`
-	Status struct {
+	Kind     string      `json:"kind"`
+	Metadata metadata    `json:"metadata"`
+	Spec     clusterSpec `json:"spec"`
+	Status   struct {
 		ObservedGeneration int64 `json:"observedGeneration"`
 		Conditions         []struct {
 			Type    string `json:"type"`
@@ -43,6 +25,39 @@ type rayCluster struct {
 			Message string `json:"message"`
 		} `json:"conditions"`
 	} `json:"status"`
+}
+
+type metadata struct {
+	Name              string            `json:"name"`
+	GenerateName      string            `json:"generateName"`
+	Namespace         string            `json:"namespace"`
+	UID               string            `json:"uid"`
+	ResourceVersion   string            `json:"resourceVersion"`
+	Generation        int64             `json:"generation"`
+	DeletionTimestamp string            `json:"deletionTimestamp"`
+	Annotations       map[string]string `json:"annotations"`
+}
+
+type clusterSpec struct {
+	Suspend           bool `json:"suspend"`
+	Autoscaling       bool `json:"enableInTreeAutoscaling"`
+	AutoscalerOptions struct {
+		IdleTimeoutSeconds *int32 `json:"idleTimeoutSeconds"`
+		UpscalingMode      string `json:"upscalingMode"`
+		Env                []struct {
+			Name  string `json:"name"`
+			Value scalar `json:"value"`
+		} `json:"env"`
+		Mounts []struct {
+			Name string `json:"name"`
+		} `json:"volumeMounts"`
+		// The form of idle termination is still changing, and only its presence matters.
+		NoDriverTimeout any `json:"noDriverTimeoutSeconds"`
+		IdleTermination any `json:"idleTerminationOptions"`
+	} `json:"autoscalerOptions"`
+	IdleTermination any     `json:"idleTerminationOptions"`
+	Head            group   `json:"headGroupSpec"`
+	Workers         []group `json:"workerGroupSpecs"`
 }
 
 // group is a worker group, or the head group with the fields that it shares.
@@ -54,6 +69,7 @@ type group struct {
 	MaxReplicas        *int32            `json:"maxReplicas"`
 	NumOfHosts         *int32            `json:"numOfHosts"`
 	IdleTimeoutSeconds *int32            `json:"idleTimeoutSeconds"`
+	Priority           int32             `json:"priority"`
 	Resources          map[string]scalar `json:"resources"`
 	Labels             map[string]string `json:"labels"`
 	RayStartParams     map[string]scalar `json:"rayStartParams"`
@@ -61,16 +77,28 @@ type group struct {
 		WorkersToDelete []string `json:"workersToDelete"`
 	} `json:"scaleStrategy"`
 	Template struct {
+		Metadata struct {
+			Annotations map[string]scalar `json:"annotations"`
+		} `json:"metadata"`
 		Spec struct {
 			NodeSelector map[string]string `json:"nodeSelector"`
+			Resources    requirements      `json:"resources"`
 			Containers   []struct {
-				Resources struct {
-					Limits   map[string]scalar `json:"limits"`
-					Requests map[string]scalar `json:"requests"`
-				} `json:"resources"`
+				Resources requirements `json:"resources"`
 			} `json:"containers"`
+			Volumes []struct {
+				Name  string `json:"name"`
+				Claim struct {
+					Name string `json:"claimName"`
+				} `json:"persistentVolumeClaim"`
+			} `json:"volumes"`
 		} `json:"spec"`
 	} `json:"template"`
+}
+
+type requirements struct {
+	Limits   map[string]scalar `json:"limits"`
+	Requests map[string]scalar `json:"requests"`
 }
 
 // scalar is a string that a manifest may also write as a bare number.
@@ -86,16 +114,26 @@ func (s *scalar) UnmarshalJSON(data []byte) error {
 
 func decodeCluster(data []byte) (*rayCluster, error) {
 	cluster := new(rayCluster)
-	// Kubernetes matches keys in their exact case, and encoding/json does not.
-	err := utiljson.Unmarshal(data, cluster)
-	if wrong, ok := errors.AsType[*json.UnmarshalTypeError](err); ok && wrong.Field != "" {
-		return nil, fmt.Errorf("%s: found %s where the RayCluster schema has %s",
-			wrong.Field, wrong.Value, wrong.Type.Kind())
+	if err := decode(data, cluster); err != nil {
+		return nil, err
 	}
-	if err != nil || cluster.Kind != "RayCluster" {
-		return nil, errors.New("this is no RayCluster: it needs apiVersion ray.io/v1 and kind RayCluster")
+	if cluster.Kind != "RayCluster" {
+		return nil, errNoRayCluster
 	}
 	return cluster, nil
+}
+
+var errNoRayCluster = errors.New("this is no RayCluster: it needs apiVersion ray.io/v1 and kind RayCluster")
+
+// decode matches keys in their exact case, as Kubernetes does and encoding/json does not.
+func decode[T any](data []byte, into *T) error {
+	if utiljson.Unmarshal(data, into) == nil {
+		return nil
+	}
+	if wrong := proofread[T](data).wrong; wrong != nil {
+		return wrong
+	}
+	return errNoRayCluster
 }
 
 // group returns the worker group of that name, or nil.

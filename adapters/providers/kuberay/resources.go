@@ -32,30 +32,35 @@ var (
 		name         string
 		coresPerChip int
 	}{
-		"tpu-v4-podslice": {"v4", 2}, "tpu-v5p-slice": {"v5p", 2},
-		"tpu-v5-lite-device": {"v5e", 1}, "tpu-v5-lite-podslice": {"v5e", 1}, "tpu-v6e-slice": {"v6e", 1},
+		"tpu-v4-podslice": {"v4", 2}, "tpu-v5p-slice": {"v5p", 2}, "tpu7x": {"v7x", 2}, "tpu-v6e-slice": {"v6e", 1},
+		"tpu-v5-lite-device": {"v5litepod", 1}, "tpu-v5-lite-podslice": {"v5litepod", 1},
 	}
 )
 
 // rayResources takes each resource from the first place that has it: the group's resources,
-// rayStartParams, the first container's limits, its requests. An explicit zero counts.
-func (g *group) rayResources(warn func(string)) (map[string]float64, error) {
-	container := g.Template.Spec.Containers[0].Resources
+// rayStartParams, the first container's limits, its requests, and the same of the pod. An explicit zero counts.
+func (g *group) rayResources(at place, warn func(*Remark)) (map[string]float64, *Remark) {
+	container, pod := g.Template.Spec.Containers[0].Resources, g.Template.Spec.Resources
+	inContainer := at.within("template", "spec", "containers", "0", "resources")
+	inPod, inParams := at.within("template", "spec", "resources"), at.within("rayStartParams")
 	custom, err := g.customResources()
 	if err != nil {
-		return nil, err
+		return nil, inParams.within("resources").remark("%v", err)
 	}
 	found := map[string]float64{}
 	for _, source := range []struct {
 		place  string
+		at     place
 		values map[string]scalar
 		name   func(key string) string
 	}{
-		{"resources", g.Resources, groupResource},
-		{"rayStartParams", g.RayStartParams, func(key string) string { return startParamResources[key] }},
-		{"rayStartParams.resources", custom, func(key string) string { return key }},
-		{"the first container's limits", container.Limits, containerResource},
-		{"the first container's requests", container.Requests, containerResource},
+		{"resources", at.within("resources"), g.Resources, groupResource},
+		{"rayStartParams", inParams, g.RayStartParams, func(key string) string { return startParamResources[key] }},
+		{"rayStartParams.resources", inParams.within("resources"), custom, func(key string) string { return key }},
+		{"the first container's limits", inContainer.within("limits"), container.Limits, containerResource},
+		{"the first container's requests", inContainer.within("requests"), container.Requests, containerResource},
+		{"the pod's limits", inPod.within("limits"), pod.Limits, containerResource},
+		{"the pod's requests", inPod.within("requests"), pod.Requests, containerResource},
 	} {
 		for _, key := range slices.Sorted(maps.Keys(source.values)) {
 			name := source.name(key)
@@ -66,10 +71,10 @@ func (g *group) rayResources(warn func(string)) (map[string]float64, error) {
 			roundUp := name == events.CPU || name == events.GPU || name == events.Memory
 			amount, err := quantity(source.values[key], roundUp)
 			if err != nil {
-				return nil, fmt.Errorf("%s: %q: %w", source.place, key, err)
+				return nil, source.at.within(key).remark("%s: %q: %v", source.place, key, err)
 			}
 			if len(g.Resources) > 0 && strings.HasPrefix(source.place, "rayStartParams") {
-				warn(fmt.Sprintf("%s sets %q beside the group's resources, which the operator refuses: "+
+				warn(source.at.within(key).remark("%s sets %q beside the group's resources, which the operator refuses: "+
 					"keep one of the two", source.place, key))
 			}
 			// A limit such as amd.com/gpu: 0 must not hide nvidia.com/gpu: 1.
@@ -79,15 +84,16 @@ func (g *group) rayResources(warn func(string)) (map[string]float64, error) {
 		}
 	}
 	if _, known := found[events.CPU]; !known {
-		return nil, errors.New("the number of CPUs is unknown: " +
+		return nil, inContainer.remark("the number of CPUs is unknown: " +
 			"set rayStartParams.num-cpus, or a cpu limit on the first container")
 	}
 	if found[tpu] > 0 {
 		if head, known := tpuHead(g.Template.Spec.NodeSelector); known {
 			found[head] = 1
 		} else {
-			warn("the nodeSelector names no known gke-tpu-accelerator and gke-tpu-topology, " +
-				"so demand for a TPU-…-head resource launches nothing")
+			warn(at.within("template", "spec", "nodeSelector").remark(
+				"the nodeSelector names no known gke-tpu-accelerator and gke-tpu-topology, " +
+					"so demand for a TPU-…-head resource launches nothing"))
 		}
 	}
 	return found, nil

@@ -13,52 +13,86 @@ import (
 const (
 	// settingsAnnotation holds, as YAML, what a cluster file has under provider.tidelog.
 	settingsAnnotation = "tidelog/settings"
-	settingsPlace      = "annotation " + settingsAnnotation
 	// settingsDepth is that of node_types.GROUP.SETTING.
 	settingsDepth = 3
 )
 
-func (d *derivation) settings() error {
+// ownSettings is the place of the settings among a resource's own annotations.
+var ownSettings = annotation(place{}, settingsAnnotation)
+
+func annotation(of place, key string) place {
+	return place{"annotation " + key, of.within("metadata", "annotations", key).path}
+}
+
+// settings reads the annotation of the head's pod template, which is part of every cluster that is made from a
+// resource, and then the resource's own, which can be edited while a cluster runs.
+func (d *derivation) settings() *Remark {
+	inTemplate := annotation(d.at.key("headGroupSpec", "template"), settingsAnnotation)
+	inTemplate.name += " of the head's template"
+	text := string(d.Cluster.Head.Template.Metadata.Annotations[settingsAnnotation])
+	if fault := d.readSettings(inTemplate, text); fault != nil {
+		return fault
+	}
+	own := d.metadata.Annotations[settingsAnnotation]
+	if own != "" && d.kind == rayCronJob {
+		d.warn(ownSettings.says("is ignored, as a RayCronJob does not pass its annotations on: move it to %s",
+			d.at.key("headGroupSpec", "template", "metadata", "annotations").name))
+		return nil
+	}
+	return d.readSettings(ownSettings, own)
+}
+
+func (d *derivation) readSettings(at place, text string) *Remark {
 	var document yaml.Node
-	if err := yaml.Unmarshal([]byte(d.cluster.Metadata.Annotations[settingsAnnotation]), &document); err != nil {
-		return fmt.Errorf("%s: %w", settingsPlace, err)
+	if err := yaml.Unmarshal([]byte(text), &document); err != nil {
+		fault := at.remark("%v", err)
+		// The library has the line only in its message.
+		_, _ = fmt.Sscanf(err.Error(), "yaml: line %d:", &fault.Line)
+		return fault
 	}
 	if len(document.Content) == 0 {
 		return nil
 	}
 	if document.Content[0].Kind != yaml.MappingNode {
-		return fmt.Errorf("%s: write one `setting: value` a line", settingsPlace)
+		return at.remark("write one `setting: value` a line")
 	}
+	d.settingsAt, d.settingLines = at, map[string]int{}
 	return d.applySettings("", document.Content[0], 1)
 }
 
+// onLine makes a remark about a line of the settings.
+func (d *derivation) onLine(line int, format string, args ...any) *Remark {
+	remark := place{fmt.Sprintf("%s, line %d", d.settingsAt.name, line), d.settingsAt.path}.remark(format, args...)
+	remark.Line = line
+	return remark
+}
+
 // applySettings never follows an alias, so its work is bounded by the annotation's length.
-func (d *derivation) applySettings(prefix string, mapping *yaml.Node, depth int) error {
+func (d *derivation) applySettings(prefix string, mapping *yaml.Node, depth int) *Remark {
 	for i := 0; i+1 < len(mapping.Content); i += 2 {
-		key, value := prefix+mapping.Content[i].Value, mapping.Content[i+1]
-		place := fmt.Sprintf("%s, line %d", settingsPlace, mapping.Content[i].Line)
-		d.warnIfRepeated(key, mapping.Content[i].Line, value)
+		key, line, value := prefix+mapping.Content[i].Value, mapping.Content[i].Line, mapping.Content[i+1]
+		d.warnIfRepeated(key, line, value)
 		switch {
 		case key == clusteryaml.JobMetadataKey:
 			if err := d.jobMetadataKeys(value); err != nil {
-				return fmt.Errorf("%s: %s %w", place, key, err)
+				return d.onLine(line, "%s %v", key, err)
 			}
 		case value.Kind == yaml.MappingNode && depth < settingsDepth:
-			if err := d.applySettings(key+".", value, depth+1); err != nil {
-				return err
+			if fault := d.applySettings(key+".", value, depth+1); fault != nil {
+				return fault
 			}
 		case value.Kind != yaml.ScalarNode:
-			return fmt.Errorf("%s: %q takes a single value", place, key)
+			return d.onLine(line, "%q takes a single value", key)
 		case key == clusteryaml.ArchiveKey || key == clusteryaml.EphemeralKey:
 			if err := d.log.Set(key, value.Value); err != nil {
-				return fmt.Errorf("%s: %s %w", place, key, err)
+				return d.onLine(line, "%s %v", key, err)
 			}
 		default:
 			// Removing a group must not wait for its settings to be removed too.
 			if err := d.policy.Set(key, value.Value); errors.Is(err, events.ErrNoSuchType) {
-				d.warn("%s: %v", place, err)
+				d.warn(d.onLine(line, "%v", err))
 			} else if err != nil {
-				return fmt.Errorf("%s: %w", place, err)
+				return d.onLine(line, "%v", err)
 			}
 		}
 	}
@@ -86,7 +120,7 @@ func (d *derivation) warnIfRepeated(key string, line int, value *yaml.Node) {
 		outcome = "the two are merged"
 	}
 	if earlier, repeated := d.settingLines[key]; repeated {
-		d.warn("%s, line %d: %q is set again on line %d, and %s", settingsPlace, earlier, key, line, outcome)
+		d.warn(d.onLine(earlier, "%q is set again on line %d, and %s", key, line, outcome))
 	}
 	d.settingLines[key] = line
 }

@@ -46,7 +46,8 @@ func (p *Provider) Watch(ctx context.Context, options WatchOptions) {
 			continue
 		}
 		config, err := Derive(data, p.defaults)
-		changed := config.Log != current.Log || !reflect.DeepEqual(config.Policy, current.Policy)
+		changed := config.Log != current.Log || !reflect.DeepEqual(config.Policy, current.Policy) ||
+			!reflect.DeepEqual(config.Warnings, current.Warnings)
 		switch {
 		case err != nil && err.Error() != rejection:
 			rejection = err.Error()
