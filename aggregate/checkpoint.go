@@ -40,7 +40,7 @@ func Restore(checkpoint []byte) (*State, error) {
 		return nil, fmt.Errorf("%w: a checkpoint cannot be read: %w", events.ErrDamaged, err)
 	}
 	if slices.Contains(s.is.Nodes, nil) || slices.Contains(s.is.Ended, nil) || slices.Contains(s.is.Launches, nil) ||
-		slices.Contains(s.is.Types, nil) || slices.Contains(s.is.Demands, nil) {
+		slices.Contains(s.is.Types, nil) || slices.Contains(s.is.Demands, nil) || slices.Contains(s.is.Stopped, nil) {
 		return nil, fmt.Errorf("%w: a checkpoint has empty entries", events.ErrDamaged)
 	}
 	s.reindex()

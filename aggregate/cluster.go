@@ -46,6 +46,8 @@ type Cluster struct {
 	Repriced Moment `cbor:"19,keyasint,omitzero"`
 	// RivalLeft is when the other autoscaler went, while there has been none since.
 	RivalLeft Moment `cbor:"20,keyasint,omitzero"`
+	// Sweeping says that a sweep of stopped workers is under way.
+	Sweeping bool `cbor:"21,keyasint,omitempty"`
 	// RayVersion is the current head's. FailingCalls are the calls to it that keep failing, as of CallsChanged.
 	RayVersion   events.RayVersion    `cbor:"31,keyasint,omitempty"`
 	FailingCalls []events.FailingCall `cbor:"32,keyasint,omitempty"`
@@ -158,6 +160,7 @@ func (s *State) daemonStarted() {
 	cluster := &s.is.Cluster
 	cluster.Started, cluster.Stopped = s.is.Now, Moment{}
 	cluster.Ray, cluster.Provider = ViewState{}, ViewState{}
+	s.endSweep()
 	for _, launch := range slices.Clone(s.is.Launches) {
 		if launch.InFlight {
 			launch.InFlight, launch.Uncertain = false, true

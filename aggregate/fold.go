@@ -95,6 +95,13 @@ func (s *State) Apply(event events.Event) {
 	case *events.TerminateFailed:
 		s.onNode(e.Node, func(n *Node) { s.terminateFailed(n, e.Problem) })
 
+	case *events.StoppedChanged:
+		s.stoppedChanged(e)
+	case *events.Sweep:
+		s.sweep(e)
+	case *events.Swept:
+		s.swept(e)
+
 	case *events.Pinned:
 		s.onNode(e.Node, func(n *Node) { n.Pin, n.Dismissal = s.intervention(e.By, e.For), nil })
 	case *events.Unpinned:

@@ -8,6 +8,9 @@ func (s *State) notRun(fact *events.NotRun) {
 	if launch := s.Launch(fact.Launch); launch != nil && !fact.Launch.IsZero() {
 		s.launchNotRun(launch, fact.Why)
 	}
+	if fact.Command == "sweep" {
+		s.endSweep()
+	}
 	s.onNode(fact.Node, func(node *Node) {
 		switch {
 		case fact.Command == "drain" && node.DrainInFlight():

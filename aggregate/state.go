@@ -69,6 +69,7 @@ type stored struct {
 	Demands   []*Waiting            `cbor:"10,keyasint,omitempty"`
 	Jobs      []events.Job          `cbor:"11,keyasint,omitempty"`
 	JobsSince map[string]events.Seq `cbor:"12,keyasint,omitempty"`
+	Stopped   []*Stopped            `cbor:"13,keyasint,omitempty"`
 }
 
 // New returns the state before a log's first commit.

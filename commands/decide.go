@@ -65,7 +65,7 @@ func decide(state *aggregate.State) (Decision, *explain.Stages) {
 		Fleet: f, Types: fitness.Types, Queue: queue, Plan: plan, Gate: granted, Room: space, Launches: launches,
 	}
 	decided := slices.Concat(
-		granted.Commands, launches.Commands, queue.Nudges(), stages.Infeasible(),
+		granted.Commands, launches.Commands, gate.Sweep(f), queue.Nudges(), stages.Infeasible(),
 		fitness.Outcomes, queue.Shortfalls, queue.JudgeFits(plan.Hosts, plan.Loads),
 		stages.Nodes(), stages.Demands(), stages.Advice(),
 	)

@@ -58,7 +58,7 @@ type ViewFailed struct {
 // NotRun says that a command's call was not made, as its decision had grown old or the lease was in doubt.
 // The command is taken back, and decided again on a new view of Ray.
 type NotRun struct {
-	// Command is the name of its kind. It concerned the Launch, or else the Node.
+	// Command is the name of its kind. It concerned the Launch, the Node, or else the stopped workers.
 	Command string `cbor:"1,keyasint" json:"command"`
 	Launch  UUID   `cbor:"2,keyasint,omitzero" json:"launch,omitzero"`
 	Node    NodeID `cbor:"3,keyasint,omitempty" json:"node,omitempty"`

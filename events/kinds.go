@@ -69,6 +69,8 @@ var kinds = []Kind{
 	kind[TerminateFailed](36, "terminate_failed", ClassFact),
 	kind[UpdaterStep](37, "updater_step", ClassFact),
 	kind[UpdaterExited](38, "updater_exited", ClassFact),
+	kind[StoppedChanged](39, "stopped_changed", ClassFact),
+	kind[Swept](40, "swept", ClassFact),
 
 	kind[Pinned](50, "pinned", ClassFact),
 	kind[Unpinned](51, "unpinned", ClassFact),
@@ -87,6 +89,7 @@ var kinds = []Kind{
 	kind[Terminate](75, "terminate", ClassCommand),
 	kind[ReportInfeasible](76, "report_infeasible", ClassCommand),
 	kind[Nudge](77, "nudge", ClassCommand),
+	kind[Sweep](78, "sweep", ClassCommand),
 
 	kind[NodeVerdict](90, "node_verdict", ClassVerdict),
 	kind[DemandVerdict](91, "demand_verdict", ClassVerdict),

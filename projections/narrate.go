@@ -62,7 +62,16 @@ func (v view) narrate(event events.Event) (text string, routine bool) {
 		}
 		return fmt.Sprintf("Ray has not placed %s on the %s that seemed to have room; they no longer count",
 			e.Demand, where), false
+	case *events.StoppedChanged:
+		return v.narrateStopped(e)
+	case *events.Sweep:
+		return narrateSweep(e), false
+	case *events.Swept:
+		return narrateSwept(e), false
 	case *events.NotRun:
+		if e.Command == "sweep" {
+			return "the sweep was not run: " + e.Why, false
+		}
 		return fmt.Sprintf("%s was not run: %s", v.nameLaunch(e.Launch), e.Why), false
 	case *events.ReportInfeasible:
 		demands := words.Count(len(e.Demands), "demand")

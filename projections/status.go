@@ -25,6 +25,7 @@ type Status struct {
 	Seq        events.Seq        `json:"seq"`
 	Nodes      []Node            `json:"nodes"`
 	Demands    []Demand          `json:"demands"`
+	Stopped    Stopped           `json:"stopped,omitzero"`
 	Unknown
 	// Findings are the open ones. Each is also among the Problems or, if it is advisory, the Notes.
 	Findings []Finding `json:"findings"`
@@ -77,6 +78,7 @@ func (v view) status(open []Finding) Status {
 	v.reviewLaunches(&status)
 	v.reviewNodes(&status)
 	v.reviewMinimums(&status)
+	v.reviewStopped(&status)
 	if pending.LowerBound {
 		status.note("%s", lowerBoundNote)
 	}

@@ -125,6 +125,10 @@ func (c *counters) countFailure(event events.Event) {
 		c.providerErrors.WithLabelValues("launch", labelValue(string(e.Problem.Class))).Inc()
 	case *events.TerminateFailed:
 		c.providerErrors.WithLabelValues("terminate", labelValue(string(e.Problem.Class))).Inc()
+	case *events.Swept:
+		if e.Problem != (events.Problem{}) {
+			c.providerErrors.WithLabelValues("terminate", labelValue(string(e.Problem.Class))).Inc()
+		}
 	case *events.DrainAnswered:
 		if e.Unanswered {
 			c.drainErrors.Inc()

@@ -29,6 +29,8 @@ func markKind(state *aggregate.State, event events.Event) string {
 	case *events.LaunchFailed, *events.AbandonLaunch, *events.TerminateFailed, *events.ViewFailed,
 		*events.ConfigRejected, *events.Repaired, *events.NotRun, *events.FitExpired:
 		failed = true
+	case *events.Swept:
+		failed = e.Problem != events.Problem{}
 	case *events.Nudged:
 		failed = e.Error != ""
 	case *events.RayIdentified:

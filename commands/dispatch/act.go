@@ -39,6 +39,8 @@ func (l *Loop) act(decided []events.Event, p permit) {
 			l.drain(command, p)
 		case *events.Nudge:
 			l.nudge(*command, p)
+		case *events.Sweep:
+			l.sweep(command, p)
 		case *events.Terminate:
 			// One bad instance can fail a whole call, so after a failure each goes on its own.
 			switch node := l.state.Node(command.Node); {
@@ -127,6 +129,25 @@ func (l *Loop) terminate(nodes []*aggregate.Node, p permit) {
 			delete(l.terminating, each.Node)
 		}
 	}
+}
+
+func (l *Loop) sweep(command *events.Sweep, p permit) {
+	instanceIDs := make([]string, len(command.Workers))
+	for i, worker := range command.Workers {
+		instanceIDs[i] = worker.Instance
+	}
+	l.startChecked(p, providerTimeout, []events.NotRun{{Command: "sweep"}}, func(ctx context.Context) func() {
+		sweeper, able := l.options.Provider.(Sweeper)
+		if !able {
+			problem := events.Problem{Class: events.ProblemConfig, Message: "this provider cannot end a stopped worker"}
+			return l.noting(&events.Swept{Problem: problem})
+		}
+		terminated, err := sweeper.Sweep(ctx, instanceIDs)
+		if err != nil {
+			return l.noting(&events.Swept{Problem: l.problemOf(ctx, err)})
+		}
+		return l.noting(&events.Swept{Terminated: terminated})
+	})
 }
 
 // noting returns a result that notes facts.

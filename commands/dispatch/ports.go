@@ -50,6 +50,13 @@ type Provider interface {
 	Terminate(ctx context.Context, instanceIDs []string) error
 }
 
+// Sweeper is a Provider that keeps workers stopped, and lists each with its prospect.
+type Sweeper interface {
+	// Sweep terminates those of the instances that are still this cluster's stopped workers and cannot be reused.
+	// It returns them, or an error if any of them may be left.
+	Sweep(ctx context.Context, instanceIDs []string) (terminated []string, err error)
+}
+
 // LaunchRequest is one call to a provider.
 type LaunchRequest struct {
 	// ID is the idempotency token.

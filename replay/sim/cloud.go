@@ -28,6 +28,7 @@ type cloud struct {
 	machines []*machine
 	// departed have left the machines, and are still listed.
 	departed []*machine
+	stopped  []stoppedWorker
 	byID     map[string]*machine
 	byLaunch map[events.UUID][]*machine
 	// launched counts, by type, the instances that launches have made.
@@ -216,7 +217,7 @@ func (c *cloud) list(ctx context.Context) ([]events.Instance, error) {
 			listing = append(listing, instance)
 		}
 	}
-	return listing, c.clock.sleep(ctx, callTime)
+	return append(listing, c.listStopped()...), c.clock.sleep(ctx, callTime)
 }
 
 func (c *cloud) forgetEnded() {
@@ -321,6 +322,17 @@ func (c *cloud) Terminate(ctx context.Context, ids []string) error {
 			c.fail("%s was terminated, and is no worker", id)
 		}
 	}
+	if err := c.reachToTerminate(ctx); err != nil {
+		return err
+	}
+	for _, each := range calls {
+		c.checkWorkMayEnd(each)
+		c.end(each.machine)
+	}
+	return c.clock.sleep(ctx, callTime)
+}
+
+func (c *cloud) reachToTerminate(ctx context.Context) error {
 	if err := c.reach(ctx, ""); err != nil {
 		return err
 	}
@@ -329,9 +341,5 @@ func (c *cloud) Terminate(ctx context.Context, ids []string) error {
 			Class: events.ProblemUnknown, Code: "InternalError", Message: "An internal error has occurred.",
 		}
 	}
-	for _, each := range calls {
-		c.checkWorkMayEnd(each)
-		c.end(each.machine)
-	}
-	return c.clock.sleep(ctx, callTime)
+	return nil
 }

@@ -48,7 +48,7 @@ func describeType(t events.NodeType, kind machineKind) string {
 		t.Name, t.Resources, t.Labels, t.MinWorkers, t.MaxWorkers, max(1, t.Hosts), t.Priority, price, t.Subnets) +
 		fmt.Sprintf("  shows %s %v, running %d, boot %s, setup %s, stock %s, ignores_whole %t",
 			kind.resources, kind.labels, kind.running, kind.boot, kind.setup, orNone(kind.stock), kind.ignoresWhole) +
-		fmt.Sprintf(", is_quota %t, largest_call %d\n", kind.isQuota, kind.largestCall)
+		fmt.Sprintf(", is_quota %t, largest_call %d, stopped %d\n", kind.isQuota, kind.largestCall, kind.stopped)
 }
 
 func orNone[T any](value *T) string {

@@ -17,6 +17,8 @@ type expectation struct {
 	Launched   *bound           `json:"launched"`
 	LaunchedOf map[string]bound `json:"launched_of"`
 	LaunchedIn map[string]bound `json:"launched_in"`
+	// Stopped counts the stopped workers that are left.
+	Stopped *bound `json:"stopped"`
 	// Finished and Killed count the tasks that ran to their end, and those that lost their node.
 	Finished *bound `json:"finished"`
 	Killed   *bound `json:"killed"`
@@ -96,6 +98,7 @@ func (w *world) expect(e expectation) {
 	check("launched", e.Launched, launched)
 	checkEach("launched", e.LaunchedOf, w.cloud.launched)
 	checkEach("launched in", e.LaunchedIn, w.cloud.launchedIn)
+	check("stopped", e.Stopped, len(w.cloud.stopped))
 	check("finished", e.Finished, w.ray.finished)
 	check("killed", e.Killed, w.ray.killed)
 	answers := w.ask(e)

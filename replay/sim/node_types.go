@@ -50,7 +50,7 @@ func (s *Scenario) parseType(name string, data []byte) error {
 		"boot": (*span)(&kind.boot), "setup": (*span)(&kind.setup), "running": &kind.running,
 		"hosts": &nodeType.Hosts, "subnets": &nodeType.Subnets,
 		"stock": &kind.stock, "ignores_whole": &kind.ignoresWhole, "is_quota": &kind.isQuota,
-		"largest_call": &kind.largestCall,
+		"largest_call": &kind.largestCall, "stopped": &kind.stopped, "protected": &kind.protected,
 	}
 	settings := map[string]scalar{}
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
@@ -83,6 +83,10 @@ func (k machineKind) check(hosts int) error {
 		return placed(errors.New("ignores_whole says how a stock runs out, so it needs a stock"), "ignores_whole")
 	case k.stock == nil && k.isQuota:
 		return placed(errors.New("is_quota says how a stock runs out, so it needs a stock"), "is_quota")
+	case k.stopped < 0 || k.stopped > mostNodes:
+		return placed(fmt.Errorf("stopped: write 0 to %d", mostNodes), "stopped")
+	case k.protected < 0 || k.protected > k.stopped:
+		return placed(fmt.Errorf("protected counts among the stopped ones, so write 0 to %d", k.stopped), "protected")
 	case k.largestCall < 0:
 		return placed(errors.New("largest_call cannot be negative"), "largest_call")
 	}

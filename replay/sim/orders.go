@@ -53,6 +53,7 @@ type orders struct {
 	stored     *decision
 	launches   map[events.UUID]*launchOrder
 	latest     map[orderKey]order
+	sweep      sweepOrder
 	nodeOfLife map[string]events.NodeID
 	// leaving has the nodes whose removal has begun.
 	leaving map[events.NodeID]bool
@@ -116,6 +117,8 @@ func (w *world) noteStored() {
 			if launch := o.launches[e.Launch]; launch != nil {
 				launch.latest = o.stored
 			}
+		case *events.Sweep:
+			o.sweep = sweepOrder{decision: o.stored, held: w.watch.hand.holding(0, o.stored.at)}
 		case *events.Drain:
 			w.noteOrder(orderKey{drainCall, e.Node}, e.Reason)
 		case *events.Terminate:

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -98,7 +99,7 @@ func (w *world) unrest() string {
 			return fmt.Sprintf("type %s has %d instances, and its min_workers is %d", t.Name, billed, t.MinWorkers)
 		}
 	}
-	return w.unaccounted()
+	return cmp.Or(w.unaccounted(), w.unswept())
 }
 
 // restingRange returns how many instances a type may have once there is no work.

@@ -123,7 +123,8 @@ func (g generator) addLastingFaults() {
 	}
 }
 
-// addCloudQuirks adds what must stop no type: one bad subnet, and calls that are refused for their size.
+// addCloudQuirks adds what must stop no type: one bad subnet, calls that are refused for their size, and
+// stopped workers.
 func (g generator) addCloudQuirks() {
 	for _, t := range g.policy.Types {
 		kind := g.kinds[t.Name]
@@ -131,6 +132,7 @@ func (g generator) addCloudQuirks() {
 		if g.oneIn(6) {
 			kind.largestCall = pick(g, 1, 3) * max(1, t.Hosts)
 		}
+		kind.stopped = pick(g, 0, 0, 3)
 		g.kinds[t.Name] = kind
 		if len(t.Subnets) > 1 && g.oneIn(3) {
 			f := &fault{Kind: pick(g, refused, takenBack, noCapacity), Type: t.Name, Subnet: pick(g, t.Subnets...)}

@@ -54,6 +54,8 @@ type machineKind struct {
 	boot, setup time.Duration
 	// running is how many are up when the story begins.
 	running int
+	// stopped is how many are stopped then, of which the first are protected from termination.
+	stopped, protected int
 	// stock, if set, is how many can exist at once. ignoresWhole grants what is left of it to any request.
 	stock        *int
 	ignoresWhole bool

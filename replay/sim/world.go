@@ -127,6 +127,7 @@ func (w *world) trueTime() time.Time { return w.start.Add(w.clock.now) }
 func (w *world) populate() {
 	w.ray.restart()
 	for _, t := range w.policy.Types {
+		w.cloud.park(t)
 		for i := range w.scenario.kinds[t.Name].running {
 			m := w.cloud.createAt(i, t.Name, events.UUID{})
 			// It is old enough for a listing that lags to have it.

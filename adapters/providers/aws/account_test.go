@@ -29,9 +29,11 @@ const (
 // account is one cluster behind a fault layer. Its name is its own, so that tests can share a moto.
 type account struct {
 	*ec2test.Layer
-	t        *testing.T
-	cluster  string
-	readLag  time.Duration
+	t       *testing.T
+	cluster string
+	readLag time.Duration
+	// patience is the idle timeout of a daemon, and so how long it keeps a useless stopped worker.
+	patience time.Duration
 	config   atomic.Pointer[clusteryaml.Config]
 	provider *aws.Provider
 }
@@ -43,7 +45,7 @@ func newAccount(t *testing.T, backend http.Handler) *account {
 }
 
 func newCluster(t *testing.T, layer *ec2test.Layer) *account {
-	a := &account{Layer: layer, t: t, cluster: "c" + uuid.NewString()[:8], readLag: time.Millisecond}
+	a := &account{Layer: layer, t: t, cluster: "c" + uuid.NewString()[:8], readLag: time.Millisecond, patience: 5 * time.Minute}
 	a.configure("", onDemand)
 	a.restart()
 	return a

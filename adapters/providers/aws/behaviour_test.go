@@ -49,10 +49,12 @@ func checkBehaviour(t *testing.T, backend func() http.Handler) {
 		{"a refused start falls back to a fresh launch", refusedStart},
 		{"restarted instances are a short grant when fresh ones are refused", refusedRest},
 		{"stopped instances that a quota refuses serve the smaller launch", startAboveQuota},
-		{"a market that is not spot reuses its instances", reuseInOtherMarkets},
 		{"a claim holds for its launch, but not for ever", abandonedClaim},
 		{"an instance that fails twice is not kept", failsTwice},
 		{"an instance is not reused while its stop is in doubt", stopInDoubt},
+		{"a worker that cannot be reused is terminated", uselessIsTerminated},
+		{"only this cluster's useless stopped workers are swept", sweepOnlyUseless},
+		{"a sweep spares what has become useful", sweepSpares},
 		{"spot instances are terminated", spotIsTerminated},
 		{"only workers are touched", onlyWorkers},
 		{"nothing is launched once the head is gone", headGone},
@@ -276,7 +278,9 @@ func startAboveQuota(t *testing.T, a *account) {
 	a.expect("stopped", parked[2:]...)
 }
 
-func reuseInOtherMarkets(_ *testing.T, a *account) {
+// Moto takes every market for spot.
+func TestAMarketThatIsNotSpotReusesItsInstances(t *testing.T) {
+	a := newAccount(t, &ec2test.Fake{})
 	a.configure("", "{InstanceType: m5.large, ImageId: "+image+", InstanceMarketOptions: {MarketType: capacity-block}}")
 	parked := a.park(1)
 	a.launch(request(1))
@@ -311,9 +315,10 @@ func stopInDoubt(_ *testing.T, a *account) {
 }
 
 func spotIsTerminated(_ *testing.T, a *account) {
-	steady := a.launch(request(1))
 	a.configure("", spot)
 	cheap := a.launch(request(1))
+	a.configure("", onDemand)
+	steady := a.launch(request(1))
 	a.terminate(steady[0], cheap[0])
 	a.expect("stopped", steady...)
 	a.expect("terminated", cheap...)

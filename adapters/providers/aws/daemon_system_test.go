@@ -31,6 +31,7 @@ func TestDaemonUnderFaults(t *testing.T) {
 		"a sold-out subnet":        soldOutSubnet,
 		"a quota and a bad subnet": quotaAndBadSubnet,
 		"a grant taken back":       grantTakenBack,
+		"a new image":              newImage,
 		"a crash in a launch":      crashInLaunch,
 		"a previewed edit":         previewedEdit,
 		"a preempted worker":       preemptedWorker,
@@ -51,10 +52,11 @@ func (a *account) startDaemonWithBackoff(seconds int, worker string) (*testbed.D
 	write(a.t, config, fmt.Sprintf(`
 cluster_name: %s
 max_workers: 20
-provider: {type: aws, region: %s, disable_node_updaters: true, tidelog: {list_interval_s: 0.2, backoff_min_s: %d}}
+idle_timeout_minutes: %v
+provider: {type: aws, region: %s, disable_node_updaters: true, tidelog: {list_interval_s: 0.2, backoff_min_s: %d, vanish_timeout_s: %d}}
 head_node_type: head
 available_node_types: {head: {resources: {}, node_config: %s}, worker: {resources: {}, %s}}
-`, a.cluster, ec2test.Region, seconds, onDemand, worker))
+`, a.cluster, a.patience.Minutes(), ec2test.Region, seconds, int(min(a.patience, 30*time.Second).Seconds()), onDemand, worker))
 	return testbed.StartDaemon(a.t, testbed.DaemonOptions{Args: []string{config, "--ray-address", gcs.Address}}), gcs
 }
 
@@ -178,6 +180,41 @@ func grantTakenBack(t *testing.T, a *account) {
 	a.Do("TerminateInstances", url.Values{"InstanceId.1": a.waitForRunning(1)}, nil)
 	if got := a.instance(a.waitForRunning(1)[0]); got.Subnet != subnets[1] {
 		t.Errorf("the next worker is in %s, want the second of %v", got.Subnet, subnets)
+	}
+}
+
+// The old fleet is partly stopped and partly running.
+func newImage(t *testing.T, a *account) {
+	a.patience = 3 * time.Second
+	daemon, _ := a.startDaemon("min_workers: 3, node_config: " + onDemand)
+	old, config := a.waitForRunning(3), daemon.Options.Args[0]
+	edit := func(from, to string) {
+		text, _ := os.ReadFile(config)
+		write(t, config, strings.ReplaceAll(string(text), from, to))
+	}
+	head := a.plantStopped("head", "head", "old")
+	edit("min_workers: 3", "min_workers: 1")
+	a.waitForStatus(daemon, "2 stopped workers kept for reuse")
+	var status struct {
+		Stopped struct{ Reusable, Unusable int }
+	}
+	if daemon.Query(t, &status, "status"); status.Stopped.Reusable != 2 || status.Stopped.Unusable != 0 {
+		t.Errorf("status has %+v", status)
+	}
+
+	testbed.Tidelog(t, "pause", "--from", daemon.Options.DataDir)
+	edit(image, "ami-12c6146b")
+	a.waitForStatus(daemon, "2 stopped workers that cannot be reused: 2 of type worker (outdated)")
+	a.letDaemonRun()
+	a.letDaemonRun()
+	a.expect("terminated")
+	testbed.Tidelog(t, "resume", "--from", daemon.Options.DataDir)
+	testbed.Wait(t, "the old fleet to be terminated", func() bool { return len(a.inState("terminated")) == len(old) })
+	a.waitForRunning(1)
+	a.expect("terminated", old...)
+	a.expect("stopped", head)
+	if told := testbed.Tidelog(t, "timeline", "--from", daemon.Options.DataDir); !strings.Contains(told, "terminated 2 stopped workers") {
+		t.Errorf("the timeline is:\n%s", told)
 	}
 }
 

@@ -25,10 +25,14 @@ func (p *Provider) List(ctx context.Context) ([]events.Instance, error) {
 	var workers []string
 	for _, each := range found {
 		// Listing an instance that is being restarted as gone would end the node that was just launched on it.
-		if stateOf(each) == types.InstanceStateNameStopped && (p.held.has(idOf(each)) || awaitsSetup(each)) {
+		if stateOf(each) == types.InstanceStateNameStopped && p.isTaken(each) {
 			continue
 		}
-		listed = append(listed, instanceOf(each))
+		instance := instanceOf(each)
+		if p.isParked(each) {
+			instance.Stopped = p.prospectOf(each)
+		}
+		listed = append(listed, instance)
 		if p.isWorker(each) {
 			workers = append(workers, idOf(each))
 		}

@@ -36,14 +36,6 @@ func abandoned(instance types.Instance) bool {
 	return unstarted(instance) && err == nil && time.Since(claimed) > 2*longestLag
 }
 
-// reusable reports whether an instance can be stopped and is worth starting again. One that was
-// restarted and did not get set up is not: a broken disk would otherwise be picked for every launch.
-func (p *Provider) reusable(instance types.Instance) bool {
-	setUp := tagOf(instance, raytags.Status) == raytags.StatusUpToDate
-	failedAgain := p.config().Policy.Updaters && restarted(instance) && !setUp
-	return !failedAgain && !isSpot(instance) && instance.RootDeviceType != types.DeviceTypeInstanceStore
-}
-
 func isSpot(instance types.Instance) bool {
 	requested := sdk.ToString(instance.SpotInstanceRequestId) != ""
 	return requested || instance.InstanceLifecycle == types.InstanceLifecycleTypeSpot
@@ -55,16 +47,13 @@ func (p *Provider) chooseStopped(
 ) ([]types.Instance, error) {
 	wait := time.Until(p.caughtUp)
 	stopped := filter("instance-state-name", string(types.InstanceStateNameStopped))
-	current := filter("tag:"+raytags.LaunchHash, recipe.LaunchHash.SHA256, recipe.LaunchHash.SHA1)
-	pool, err := p.find(ctx, p.ec2.lookups, stopped, current)
+	pool, err := p.find(ctx, p.ec2.lookups, stopped)
 	if err != nil {
 		return nil, err
 	}
 	pool = slices.DeleteFunc(pool, func(each types.Instance) bool {
-		problem, _ := whyEnded(each)
 		ofType := p.isWorker(each) && tagOf(each, raytags.Type) == recipe.Name
-		worthStarting := p.reusable(each) || abandoned(each)
-		return !ofType || !worthStarting || problem.Class == events.ProblemConfig
+		return !ofType || p.prospectOf(each) != events.ProspectReusable
 	})
 	if len(pool) > 0 && wait > 0 {
 		// The process before this one may just have started them.

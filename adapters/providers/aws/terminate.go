@@ -1,13 +1,16 @@
 package aws
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"time"
 
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
+	"github.com/tidelog/tidelog/adapters/clusteryaml"
 	"github.com/tidelog/tidelog/adapters/internal/raytags"
 	"github.com/tidelog/tidelog/adapters/internal/retry"
 	"github.com/tidelog/tidelog/events"
@@ -30,24 +33,40 @@ func (p *Provider) Terminate(ctx context.Context, instanceIDs []string) error {
 		case !visible || terminated(instance) || tagOf(instance, raytags.Cluster) != p.cluster:
 		case !p.isWorker(instance):
 			leftOver = notWorker(id)
-		// EC2 cannot stop an instance that is still pending.
-		case p.config().Provider.CacheStoppedNodes && p.reusable(instance) &&
-			stateOf(instance) != types.InstanceStateNamePending:
+		case canStop(instance) && p.prospectOf(instance) == events.ProspectReusable:
 			stop = append(stop, instance)
 		default:
 			terminate = append(terminate, instance)
 		}
 	}
+	if err := p.stop(ctx, stop); err != nil {
+		return err
+	}
+	err = p.terminate(ctx, terminate)
+	unstoppable := func(each types.Instance) bool { return !canStop(each) }
+	if err != nil && problemOf(err).Class == events.ProblemDenied && p.config().Provider.CacheStoppedNodes &&
+		!slices.ContainsFunc(terminate, unstoppable) {
+		// An instance with termination protection at least stops costing by the hour, and the sweep reports it.
+		if p.stop(ctx, terminate) == nil {
+			return leftOver
+		}
+	}
+	return cmp.Or(err, leftOver)
+}
+
+func canStop(instance types.Instance) bool {
+	return !isSpot(instance) && instance.RootDeviceType != types.DeviceTypeInstanceStore &&
+		stateOf(instance) != types.InstanceStateNamePending
+}
+
+func (p *Provider) stop(ctx context.Context, instances []types.Instance) error {
 	// An unconfirmed stop is retried, so the instance must not be reused for another node meanwhile.
-	p.held.add(idsOf(stop)...)
-	if err := p.ec2.stop(ctx, idsOf(stop)); err != nil {
+	p.held.add(idsOf(instances)...)
+	if err := p.ec2.stop(ctx, idsOf(instances)); err != nil {
 		return err
 	}
-	p.held.remove(idsOf(stop)...)
-	if err := p.terminate(ctx, terminate); err != nil {
-		return err
-	}
-	return leftOver
+	p.held.remove(idsOf(instances)...)
+	return nil
 }
 
 // lookUpSettled does not take an id for unknown while an earlier process may just have launched it.
@@ -66,14 +85,17 @@ func (p *Provider) lookUpSettled(ctx context.Context, ids []string) (map[string]
 
 func (p *Provider) terminate(ctx context.Context, instances []types.Instance) error {
 	// A persistent spot request would answer the termination with a new instance that has no tags.
-	err := inChunks(p.persistentRequests(instances), func(chunk []string) error {
+	cancel := func(chunk []string) error {
 		input := &ec2.CancelSpotInstanceRequestsInput{SpotInstanceRequestIds: chunk}
 		_, err := call(ctx, p.ec2, p.ec2.endings, p.ec2.api.CancelSpotInstanceRequests, input)
 		return err
-	})
-	if err != nil {
+	}
+	persistent, perhaps := p.persistentRequests(instances)
+	if err := inChunks(persistent, cancel); err != nil {
 		return err
 	}
+	// Most requests are for one time, and whoever makes only those need not have the permission.
+	_ = inChunks(perhaps, cancel)
 	return inChunks(idsOf(instances), func(chunk []string) error {
 		input := &ec2.TerminateInstancesInput{InstanceIds: chunk}
 		_, err := call(ctx, p.ec2, p.ec2.endings, p.ec2.api.TerminateInstances, input)
@@ -81,22 +103,29 @@ func (p *Provider) terminate(ctx context.Context, instances []types.Instance) er
 	})
 }
 
-func (p *Provider) persistentRequests(instances []types.Instance) (requests []string) {
+// persistentRequests returns the spot requests that are persistent, and those of which the config no longer tells.
+func (p *Provider) persistentRequests(instances []types.Instance) (persistent, perhaps []string) {
 	for _, each := range instances {
-		recipe := p.config().Type(tagOf(each, raytags.Type))
-		if recipe == nil || each.SpotInstanceRequestId == nil {
-			continue
-		}
-		input, err := parseNodeConfig(recipe.NodeConfig)
-		if err != nil || input.InstanceMarketOptions == nil {
-			continue
-		}
-		spot := input.InstanceMarketOptions.SpotOptions
-		if spot != nil && spot.SpotInstanceType == types.SpotInstanceTypePersistent {
-			requests = append(requests, *each.SpotInstanceRequestId)
+		request, recipe := sdk.ToString(each.SpotInstanceRequestId), p.config().Type(tagOf(each, raytags.Type))
+		switch {
+		case request == "":
+		// Only a persistent request lets its instance stop.
+		case ended(each) || (recipe != nil && asksPersistently(recipe)):
+			persistent = append(persistent, request)
+		case recipe == nil || !isCurrent(each, recipe):
+			perhaps = append(perhaps, request)
 		}
 	}
-	return requests
+	return persistent, perhaps
+}
+
+func asksPersistently(recipe *clusteryaml.NodeRecipe) bool {
+	input, err := parseNodeConfig(recipe.NodeConfig)
+	if err != nil || input.InstanceMarketOptions == nil {
+		return false
+	}
+	spot := input.InstanceMarketOptions.SpotOptions
+	return spot != nil && spot.SpotInstanceType == types.SpotInstanceTypePersistent
 }
 
 func notWorker(id string) error {

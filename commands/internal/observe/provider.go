@@ -46,6 +46,7 @@ func (o *Observer) Listing(listing []events.Instance, began time.Duration) {
 			o.note(&events.InstanceMissing{Node: node.ID})
 		}
 	}
+	o.stopped(listing)
 }
 
 // startsTenure reports whether a known instance is now another node: a launch has taken it, or it is

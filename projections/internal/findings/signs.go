@@ -67,6 +67,7 @@ func readSigns(state *aggregate.State) map[money.Tag]*sign {
 	r.readCluster()
 	r.readTypes()
 	r.readTroubledNodes()
+	r.readStopped()
 	r.readUpdaterQueue()
 	for _, t := range tags {
 		if read := readers[t.Code]; read != nil {

@@ -135,3 +135,24 @@ func (r *reading) readUpdaterQueue() {
 		cause.Nodes = union(cause.Nodes, queued...)
 	}
 }
+
+// readStopped finds the stopped workers that cannot be terminated. A first failure may be another instance's.
+func (r *reading) readStopped() {
+	var first *aggregate.Stopped
+	var names []string
+	for _, each := range r.Stopped() {
+		if each.Sweeps > 1 && each.Problem != (events.Problem{}) {
+			first, names = cmp.Or(first, each), append(names, each.Worker.Instance)
+		}
+	}
+	if first == nil {
+		return
+	}
+	r.add(tag(nodeStuck, "stopped"), sign{
+		Summary: fmt.Sprintf("%s cannot be reused or terminated, and the disks are billed: %s",
+			words.Count(len(names), "stopped worker"), words.Some(names, again)),
+		Cause: advice.Problem(first.Problem), Lasted: r.age(first.Since),
+		Cure: "mend that, and tidelog's next try succeeds within an hour; or end them at the provider; " +
+			"or, to keep one, set its tag ray-node-type to unmanaged",
+	}).cite(first.Swept)
+}

@@ -26,6 +26,8 @@ type Instance struct {
 	RootDevice  string    `xml:"rootDeviceType,omitempty"`
 	Launched    time.Time `xml:"launchTime"`
 	Tags        []Tag     `xml:"tagSet>item"`
+	// Protected refuses a termination.
+	Protected bool `xml:"-"`
 }
 
 // Tag is one tag of an instance.
@@ -112,7 +114,7 @@ func (f *Fake) run(w http.ResponseWriter, form url.Values) {
 		n := len(f.instances) + 1
 		each := Instance{
 			ID: fmt.Sprintf("i-%017x", n), State: "running", IP: fmt.Sprintf("192.0.2.%d", n%255),
-			Subnet: form.Get("SubnetId"), Launched: time.Now(),
+			Subnet: form.Get("SubnetId"), Launched: time.Now(), Protected: form.Get("DisableApiTermination") == "true",
 		}
 		if form.Get("InstanceMarketOptions.MarketType") == "spot" {
 			each.SpotRequest = fmt.Sprint("sir-", n)
@@ -128,6 +130,10 @@ func (f *Fake) run(w http.ResponseWriter, form url.Values) {
 func (f *Fake) move(w http.ResponseWriter, form url.Values, to, reason string, from ...string) {
 	ids := List(form, "InstanceId")
 	for _, each := range f.instances {
+		if slices.Contains(ids, each.ID) && each.Protected && to == "terminated" {
+			refuse(w, http.StatusBadRequest, "OperationNotPermitted", "The instance '"+each.ID+"' is protected")
+			return
+		}
 		if slices.Contains(ids, each.ID) && each.State != to && !slices.Contains(from, each.State) {
 			refuse(w, http.StatusBadRequest, "IncorrectInstanceState", "The instance '"+each.ID+"' is "+each.State)
 			return

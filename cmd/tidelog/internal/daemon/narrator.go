@@ -1,6 +1,8 @@
 package daemon
 
 import (
+	"slices"
+
 	"github.com/rs/zerolog"
 
 	"github.com/tidelog/tidelog/commands/dispatch"
@@ -80,6 +82,16 @@ func (n *narrator) judge(event events.Event) (zerolog.Level, string) {
 		if e.Error != "" {
 			return zerolog.WarnLevel, ""
 		}
+	case *events.StoppedChanged:
+		doomed := func(worker events.StoppedWorker) bool { return worker.Prospect != events.ProspectReusable }
+		if slices.ContainsFunc(e.Set, doomed) {
+			return zerolog.WarnLevel, ""
+		}
+	case *events.Swept:
+		if e.Problem != (events.Problem{}) {
+			return zerolog.WarnLevel, ""
+		}
+		return zerolog.InfoLevel, ""
 	case *events.Nudged:
 		if e.Error != "" {
 			return zerolog.WarnLevel, ""
@@ -95,7 +107,7 @@ func (n *narrator) judge(event events.Event) (zerolog.Level, string) {
 	case *events.Launch, *events.RayJoined, *events.RayLost, *events.Update, *events.Drain,
 		*events.Terminated, *events.Advice,
 		*events.Pinned, *events.Unpinned, *events.RemovalRequested, *events.Paused, *events.Resumed, *events.Nudge,
-		*events.RemovalCancelled:
+		*events.RemovalCancelled, *events.Sweep:
 		return zerolog.InfoLevel, ""
 	}
 	return zerolog.Disabled, ""

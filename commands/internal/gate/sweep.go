@@ -1,0 +1,64 @@
+package gate
+
+import (
+	"time"
+
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/commands/internal/fleet"
+	"github.com/tidelog/tidelog/events"
+)
+
+const (
+	largestSweep = 100
+	// The waits before a worker that is still listed after a sweep is swept again.
+	firstSweepRetry, longestSweepRetry = time.Minute, time.Hour
+)
+
+// Sweep terminates the stopped workers that can never be reused.
+func Sweep(f *fleet.Fleet) []events.Event {
+	cluster := f.State.Cluster()
+	// An edit that does not load may be the one that would have made them reusable again.
+	held := f.Doubt != 0 || f.RemovalsPaused || cluster.ConfigError != ""
+	if held || cluster.Sweeping {
+		return nil
+	}
+	var untried, again []events.StoppedWorker
+	for _, each := range f.State.Stopped() {
+		switch {
+		case !sweepIsDue(f, each):
+		case each.Sweeps == 0:
+			untried = append(untried, each.Worker)
+		default:
+			again = append(again, each.Worker)
+		}
+	}
+	switch {
+	case len(untried)+len(again) == 0:
+		return nil
+	case !f.Overdue(cluster.Started, f.Policy.VanishTimeout):
+		// Reads may still lack what the daemon before this one has started.
+		return nil
+	case cluster.Provider.SeenAt <= cluster.Configured.Time:
+		// The prospects are those under the config before this one.
+		f.NeedsListing = true
+		return nil
+	case len(untried) > 0:
+		return []events.Event{&events.Sweep{Workers: untried[:min(len(untried), largestSweep)]}}
+	}
+	// One protected instance fails a whole call, so after a failure each goes on its own.
+	return []events.Event{&events.Sweep{Workers: again[:1]}}
+}
+
+func sweepIsDue(f *fleet.Fleet, stopped *aggregate.Stopped) bool {
+	node := f.State.NodeOfInstance(stopped.Worker.Instance)
+	if stopped.Worker.Prospect == events.ProspectReusable || (node != nil && node.Phase != aggregate.Terminated) {
+		return false
+	}
+	// Another autoscaler may have had a use for it, and may only be restarting.
+	since := stopped.Since
+	if left := f.State.Cluster().RivalLeft; left.Seq > since.Seq {
+		since = left
+	}
+	pause := fleet.Doubled(firstSweepRetry, stopped.Sweeps-1, longestSweepRetry)
+	return f.Overdue(since, f.Policy.SweepGrace()) && (stopped.Sweeps == 0 || f.Reached(stopped.Swept.Time+pause))
+}

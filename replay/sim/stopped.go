@@ -1,0 +1,100 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+// A stoppedWorker was stopped before the story began. No launch starts it again.
+type stoppedWorker struct {
+	id, nodeType, launchHash string
+	protected                bool
+}
+
+// A sweepOrder is a sweep in the log, and what should have held it back, or "".
+type sweepOrder struct {
+	*decision
+	held string
+}
+
+func (c *cloud) park(t events.NodeType) {
+	kind := c.scenario.kinds[t.Name]
+	for i := range kind.stopped {
+		c.stopped = append(c.stopped, stoppedWorker{
+			id: fmt.Sprintf("i-%s-stopped-%d", t.Name, i+1), nodeType: t.Name, launchHash: t.LaunchHash,
+			protected: i < kind.protected,
+		})
+	}
+}
+
+func (c *cloud) prospectOf(worker stoppedWorker) events.Prospect {
+	switch t := c.policy.Type(worker.nodeType); {
+	case t == nil:
+		return events.ProspectTypeGone
+	case t.LaunchHash != worker.launchHash:
+		return events.ProspectOutdated
+	}
+	return events.ProspectReusable
+}
+
+func (c *cloud) listStopped() (listing []events.Instance) {
+	for _, worker := range c.stopped {
+		listing = append(listing, events.Instance{
+			ID: worker.id, Type: worker.nodeType, Role: events.RoleWorker, State: events.InstanceGone,
+			Stopped: c.prospectOf(worker),
+		})
+	}
+	return listing
+}
+
+// Sweep fails for all if one is protected, as on EC2.
+func (c *cloud) Sweep(ctx context.Context, ids []string) ([]string, error) {
+	c.beginSweep(ids)
+	if err := c.reachToTerminate(ctx); err != nil {
+		return nil, err
+	}
+	named := func(worker stoppedWorker) bool { return slices.Contains(ids, worker.id) }
+	if slices.ContainsFunc(c.stopped, func(worker stoppedWorker) bool { return named(worker) && worker.protected }) {
+		return nil, &events.Problem{
+			Class: events.ProblemDenied, Code: "OperationNotPermitted", Message: "The instance is protected.",
+		}
+	}
+	c.stopped = slices.DeleteFunc(c.stopped, named)
+	return ids, c.clock.sleep(ctx, callTime)
+}
+
+func (w *world) beginSweep(ids []string) {
+	what, order := fmt.Sprintf("sweep %d stopped", len(ids)), w.watch.sweep
+	w.trace(what)
+	if order.decision == nil {
+		w.breach(callsAreFresh, "%q has no command in the log", what)
+		return
+	}
+	w.checkAge(what, order.decision)
+	w.checkViews(what, order.decision)
+	if order.held != "" {
+		w.breach(workIsSafe, "%q began while %s", what, order.held)
+	}
+	for _, worker := range w.cloud.stopped {
+		edits := w.watch.config.replaced[worker.nodeType]
+		graceOver := len(edits) > 0 && order.at-edits[0] >= order.policy.SweepGrace()-time.Millisecond
+		if slices.Contains(ids, worker.id) && !graceOver {
+			w.breach(workIsSafe, "%s was swept, though it was reusable less than a grace ago", worker.id)
+		}
+	}
+}
+
+// unswept names a stopped worker that should have gone by the time that the cluster rests, or gives "".
+func (w *world) unswept() string {
+	for _, worker := range w.cloud.stopped {
+		useless := w.cloud.prospectOf(worker) != events.ProspectReusable
+		if useless && !worker.protected && w.watch.state.Cluster().ConfigError == "" {
+			return worker.id + " is stopped, and can never be reused"
+		}
+	}
+	return ""
+}
