@@ -49,7 +49,8 @@ func (s *State) checkPurpose(node *Node) {
 	}
 	for _, share := range node.Purpose {
 		s.onDemand(share.Demand, func(w *Waiting) {
-			if w.Demand.Need(share.Bundle).FitsEmpty(node.Life.Total, node.Life.Labels) {
+			// Ray Data copies the memory that one node measured, and the next may well have less.
+			if w.Demand.Form != "" || w.Demand.Need(share.Bundle).FitsEmpty(node.Life.Total, node.Life.Labels) {
 				lacked := func(m Misfit) bool { return m.Type == node.Type && m.Cause == Lacked }
 				w.Misfits = slices.DeleteFunc(w.Misfits, lacked)
 				return

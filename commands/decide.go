@@ -47,7 +47,7 @@ func Decide(state *aggregate.State) Decision {
 func decide(state *aggregate.State) (Decision, *explain.Stages) {
 	f := fleet.New(state)
 	fitness := health.Assess(f)
-	queue := demand.Read(f)
+	queue := demand.Read(f, fitness.Types)
 	proposals := rules.Propose(f)
 
 	going := gate.Foresee(f, proposals)

@@ -185,6 +185,9 @@ func (s *snapshotBuilder) addCounted(kind events.DemandKind, index int, counted 
 		return err
 	}
 	demand := events.Demand{Kind: kind, Count: int(*count), Shape: events.Shape{Resources: resources}}
+	if kind == events.DemandRequest {
+		demand.Form = events.FormOf(counted.Resources)
+	}
 	var selector events.Selector
 	for _, key := range slices.Sorted(maps.Keys(counted.Selector)) {
 		term := events.ParseTerm(key, counted.Selector[key])

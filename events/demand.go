@@ -1,6 +1,7 @@
 package events
 
 import (
+	"maps"
 	"slices"
 	"strings"
 )
@@ -99,6 +100,31 @@ const (
 	DemandRequest DemandKind = "requested"       // one shape of request_resources, a floor on the cluster's size
 )
 
+// BundleForm says that a bundle of request_resources names its resources as Ray Data does. A Shape cannot tell, as it
+// leaves out amounts of zero.
+type BundleForm string
+
+// The forms. Any other bundle has none.
+const (
+	FormNode BundleForm = "node" // CPU, GPU and memory, even if zero, and nothing else
+	FormRest BundleForm = "rest" // every resource of one node, with its address
+)
+
+// FormOf returns the form of a bundle as it was written.
+func FormOf(bundle map[string]float64) BundleForm {
+	lacks := func(names ...string) bool {
+		return slices.ContainsFunc(names, func(name string) bool { _, named := bundle[name]; return !named })
+	}
+	if len(bundle) == 3 && !lacks(CPU, GPU, Memory) {
+		return FormNode
+	}
+	address := func(name string) bool { return strings.HasPrefix(name, "node:") }
+	if !lacks(Memory, ObjectStoreMemory) && slices.ContainsFunc(slices.Sorted(maps.Keys(bundle)), address) {
+		return FormRest
+	}
+	return ""
+}
+
 // Strategy is how a placement group's bundles are laid out.
 type Strategy string
 
@@ -121,6 +147,8 @@ type Demand struct {
 	Group    string   `cbor:"4,keyasint,omitempty" json:"group,omitempty"`
 	Strategy Strategy `cbor:"5,keyasint,omitempty" json:"strategy,omitempty"`
 	Bundles  []Shape  `cbor:"6,keyasint,omitempty" json:"bundles,omitempty"`
+	// Form is that of all copies of a requested shape.
+	Form BundleForm `cbor:"7,keyasint,omitempty" json:"form,omitempty"`
 }
 
 // Need is what one copy of some work asks of a single node.

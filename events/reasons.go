@@ -183,6 +183,7 @@ const (
 	WaitPaused               WaitReason = "paused"
 	WaitReadOnly             WaitReason = "read_only"
 	WaitPinnedToBusyNode     WaitReason = "pinned_to_busy_node" // it names one living node, which has no room
+	WaitRayDataEcho          WaitReason = "ray_data_echo"       // Ray Data asks for it only because such a node exists
 )
 
 // WaitReasons lists every reason for demand to wait.
@@ -190,7 +191,7 @@ func WaitReasons() []WaitReason {
 	return []WaitReason{
 		WaitFitsExisting, WaitSettling, WaitNodesOnTheWay, WaitNoTypeFits, WaitMaxWorkers, WaitMaxWorkersPerType,
 		WaitUpscalingSpeed, WaitTypeUnavailable, WaitPinnedToDeadNode, WaitInsidePlacementGroup, WaitStaleView,
-		WaitPaused, WaitReadOnly, WaitPinnedToBusyNode,
+		WaitPaused, WaitReadOnly, WaitPinnedToBusyNode, WaitRayDataEcho,
 	}
 }
 

@@ -23,7 +23,11 @@ func appendWaiting(demands []events.Demand, kind events.DemandKind, data []byte)
 	if kind == events.DemandTasks && onlyAwaitsGroup(shape) {
 		return demands
 	}
-	return append(demands, events.Demand{Kind: kind, Shape: shape, Count: int(min(waiting.Count, events.Unlimited))})
+	demand := events.Demand{Kind: kind, Shape: shape, Count: int(min(waiting.Count, events.Unlimited))}
+	if kind == events.DemandRequest {
+		demand.Form = events.FormOf(waiting.Shape.GetResources())
+	}
+	return append(demands, demand)
 }
 
 // onlyAwaitsGroup recognises the task behind pg.ready(). It needs nothing but that its group is placed, and a pending

@@ -117,16 +117,16 @@ func parseOlderFloor(value []byte) []events.Demand {
 			demands[at].Count++
 			continue
 		}
-		if shape, is := parseBundle(bundle); is {
+		if demand, is := parseBundle(bundle); is {
 			places[string(bundle)] = len(demands)
-			demands = append(demands, events.Demand{Kind: events.DemandRequest, Shape: shape, Count: 1})
+			demands = append(demands, demand)
 		}
 	}
 	return demands
 }
 
 // parseBundle reads a map of numbers, or such a map beside a selector, as Ray 2.52 and 2.53 write it.
-func parseBundle(text []byte) (shape events.Shape, is bool) {
+func parseBundle(text []byte) (demand events.Demand, is bool) {
 	var bundle struct {
 		Resources map[string]float64 `json:"resources"`
 		Selector  events.Labels      `json:"label_selector"`
@@ -135,7 +135,10 @@ func parseBundle(text []byte) (shape events.Shape, is bool) {
 	if json.Unmarshal(text, &plain) == nil {
 		bundle.Resources = plain
 	} else if json.Unmarshal(text, &bundle) != nil {
-		return shape, false
+		return demand, false
 	}
-	return selecting(events.ResourcesOf(bundle.Resources), bundle.Selector), bundle.Resources != nil
+	return events.Demand{
+		Kind: events.DemandRequest, Count: 1, Form: events.FormOf(bundle.Resources),
+		Shape: selecting(events.ResourcesOf(bundle.Resources), bundle.Selector),
+	}, bundle.Resources != nil
 }

@@ -83,7 +83,7 @@ func sendConfig(ctx context.Context, view *snapshot, config *raypb.Config) error
 }
 
 func (c *Client) sendSettings(ctx context.Context, view *snapshot, report dispatch.Report) error {
-	r, h, config := &c.reports, view.head, wireConfig(report.Policy)
+	r, h, config := &c.reports, view.head, wireConfig(report, view.Nodes)
 	unchanged := r.head == h && r.problem == report.Error && proto.Equal(r.config, config)
 	if unchanged && c.now().Sub(r.sent) < resendInterval {
 		return nil
@@ -186,9 +186,26 @@ func addInfeasible(wire *raypb.Report, demand events.Demand) {
 	}
 }
 
-// wireConfig tells Ray Data which nodes the cluster can grow by.
-func wireConfig(policy events.Policy) *raypb.Config {
-	config := &raypb.Config{}
+// wireConfig tells Ray Data which nodes the cluster can grow by. Ray Train refuses a run that needs more than all of
+// them together, so what the config leaves out is filled in: what nodes have shown, and a head that has no type.
+// If the config gives no resources at all, none are sent, and Train makes no check.
+func wireConfig(report dispatch.Report, nodes []dispatch.RayNode) *raypb.Config {
+	config, policy := &raypb.Config{}, report.Policy
+	if slices.ContainsFunc(policy.Types, func(t events.NodeType) bool { return len(t.Resources) > 0 }) {
+		policy.Types = slices.Clone(policy.Types)
+		for i, t := range policy.Types {
+			policy.Types[i].Resources = t.Resources.Max(report.Learnt[t.Name])
+		}
+		if at := slices.IndexFunc(nodes, func(node dispatch.RayNode) bool { return node.Head }); at >= 0 {
+			if policy.Type(policy.HeadType) == nil {
+				policy.HeadType = "(head)"
+				policy.Types = append(policy.Types, events.NodeType{Name: policy.HeadType})
+			}
+			if head := policy.Type(policy.HeadType); head.MaxWorkers == 0 {
+				head.Resources = head.Resources.Max(nodes[at].Total)
+			}
+		}
+	}
 	for _, nodeType := range policy.Types {
 		most := min(nodeType.MaxWorkers, policy.MaxWorkers)
 		group := &raypb.Config_Group{

@@ -61,6 +61,9 @@ func (c *chart) sample(state *aggregate.State, now int64, mostPoints int) {
 		s.now[demand], s.now[requested] = s.now[use], 0
 	}
 	for _, waiting := range state.Demands() {
+		if waiting.Verdict.Reason == events.WaitRayDataEcho {
+			continue
+		}
 		level := demand
 		if waiting.Demand.Kind == events.DemandRequest {
 			level = requested

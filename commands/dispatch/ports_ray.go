@@ -75,6 +75,8 @@ type DrainAnswer struct {
 // Report is the autoscaler's status, as Ray's own tools show it.
 type Report struct {
 	Policy events.Policy
+	// Learnt is, by type, what its latest node had.
+	Learnt map[string]events.Resources
 	// Pending has one entry for each node that is starting.
 	Pending  []PendingNode
 	Failures []Failure

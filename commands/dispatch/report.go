@@ -76,7 +76,7 @@ func (l *Loop) reportStall(err error) {
 
 func (l *Loop) buildReport() Report {
 	cluster := l.state.Cluster()
-	report := Report{Policy: *l.state.Policy()}
+	report := Report{Policy: *l.state.Policy(), Learnt: map[string]events.Resources{}}
 	for _, node := range l.state.Nodes() {
 		if node.Phase.Starting() && l.state.RoleOf(node) == events.RoleWorker {
 			phase := node.Phase.String()
@@ -91,6 +91,7 @@ func (l *Loop) buildReport() Report {
 		}
 	}
 	for _, known := range l.state.Types() {
+		report.Learnt[known.Name] = known.Learnt
 		if setback := known.Setback; setback.Failures > 0 {
 			failure := Failure{Type: known.Name, Reason: setback.Problem.Error(), At: setback.At.Wall()}
 			report.Failures = append(report.Failures, failure)

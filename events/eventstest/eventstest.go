@@ -34,6 +34,7 @@ var vocabulary = map[reflect.Type][]string{
 	reflect.TypeFor[events.UpdateMode]():    {"setup", "update", "sync", "recover"},
 	reflect.TypeFor[events.RemovalReason](): {"idle", "outdated", "lost_contact", "setup_failed", "operator"},
 	reflect.TypeFor[events.DemandKind]():    {"tasks", "placement_group", "requested"},
+	reflect.TypeFor[events.BundleForm]():    {"", "node", "rest"},
 	reflect.TypeFor[events.Strategy]():      {"PACK", "STRICT_PACK", "STRICT_SPREAD"},
 	reflect.TypeFor[events.HolderKind]():    {"actor", "driver", "objects"},
 }

@@ -108,6 +108,10 @@ func (j *job) holder(w *world) events.Holder {
 	switch {
 	case j.isGroup():
 		holder.ID = j.groupID()
+	case j.RayData && j.Kind == events.HolderTask:
+		holder.Name = "_map_task"
+	case j.RayData:
+		holder.Name, holder.Class = "", "MapWorker(MapBatches("+j.Name+"))"
 	case j.Kind != events.HolderActor:
 	case j.App != "":
 		holder.Name, holder.Class = "", "ServeReplica:"+j.App+":"+j.Name

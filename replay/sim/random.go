@@ -46,6 +46,7 @@ func Random(seed uint64) *Scenario {
 			Name: "service", Kind: events.HolderActor, Count: 1 + g.IntN(6), Resources: pick(g, g.needs...),
 		}})
 	}
+	g.addEcho()
 	slices.SortStableFunc(g.story, func(a, b chapter) int { return cmp.Compare(a.At, b.At) })
 	g.story = append(g.story, chapter{At: span(storyLength)})
 	return g.Scenario

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -66,12 +67,13 @@ func (r *ray) View(ctx context.Context) (dispatch.RayView, error) {
 
 func (r *ray) demands() (demands []events.Demand) {
 	for _, j := range r.jobs {
-		if count := j.waiting + j.ghosts; count > 0 && !j.roams() {
+		if count := j.shownWaiting(); count > 0 && !j.roams() {
 			demands = append(demands, j.demand(count))
 		}
 	}
 	for _, each := range r.requested {
 		request := events.Demand{Kind: events.DemandRequest, Shape: each.shape(), Count: max(1, each.Count)}
+		request.Form = cmp.Or(each.form, events.FormOf(each.Resources.Floats()))
 		demands = append(demands, request)
 	}
 	return demands
@@ -203,6 +205,9 @@ func (r *ray) Report(ctx context.Context, report dispatch.Report) error {
 		return nil
 	}
 	for _, demand := range report.Infeasible {
+		if demand.Form == events.FormRest {
+			r.fail("%s was reported as infeasible, but is what Ray Data has of a node", demand.Key())
+		}
 		if demand.Kind == events.DemandTasks && r.feasible(demand.Shape) {
 			r.fail("%s was reported as infeasible, but a node type holds it", demand.Key())
 		}

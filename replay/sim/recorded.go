@@ -166,13 +166,16 @@ func (r *recorder) readDemand(state *aggregate.State) {
 		if demand.Kind == events.DemandRequest {
 			requested = append(requested, work{
 				Resources: demand.Shape.Resources, selectors: demand.Shape.Selectors, Count: demand.Count,
+				form: demand.Form,
 			})
 		} else if r.queues[waiting.Key] == nil {
 			r.queues[waiting.Key] = &queue{demand: demand}
 			r.order = append(r.order, r.queues[waiting.Key])
 		}
 	}
-	same := func(a, b work) bool { return a.Count == b.Count && a.shape().String() == b.shape().String() }
+	same := func(a, b work) bool {
+		return a.Count == b.Count && a.form == b.form && a.shape().String() == b.shape().String()
+	}
 	if !slices.EqualFunc(requested, r.requested, same) {
 		r.requested, r.story = requested, append(r.story, chapter{At: span(r.now), Request: &requested})
 	}

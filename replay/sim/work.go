@@ -39,12 +39,16 @@ type work struct {
 	App string `json:"app,omitzero"`
 	// Namespace makes an actor a named one.
 	Namespace string `json:"namespace,omitzero"`
+	// RayData makes tasks or actors a stage of a Ray Data job.
+	RayData bool `json:"ray_data,omitzero"`
 
 	// selectors and patience are for work that comes from a log. After patience, copies that still wait are withdrawn.
 	selectors []events.Selector
 	patience  time.Duration
 	// place is the position among the living nodes at which the search for room begins.
 	place int
+	// form is that of a requested bundle that comes from a log or from Ray Data.
+	form events.BundleForm
 }
 
 func (w *work) check() error {
@@ -69,6 +73,8 @@ func (w *work) check() error {
 		return errors.New("namespace: only an actor or a placement_group has one")
 	case w.Namespace != "" && w.Name == "":
 		return errors.New("namespace: only work with a name has one")
+	case w.RayData && w.Kind != "" && w.Kind != events.HolderTask && w.Kind != events.HolderActor:
+		return errors.New("ray_data: only tasks and actors can be Ray Data's")
 	case w.Owns != nil:
 		return w.checkOwns()
 	}
@@ -145,8 +151,11 @@ func (j *job) demand(count int) events.Demand {
 }
 
 func (r *ray) submit(w work) {
-	r.enqueue(w, nil)
+	j := r.enqueue(w, nil)
 	r.schedule()
+	if j.RayData {
+		r.clock.after(echoInterval, func() { r.renewEcho(j) })
+	}
 }
 
 // enqueue adds work to a Ray job or, given none, to the one that it names or a new one.

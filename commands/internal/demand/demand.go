@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/commands/internal/fleet"
+	"github.com/tidelog/tidelog/commands/internal/health"
 	"github.com/tidelog/tidelog/commands/internal/packing"
 	"github.com/tidelog/tidelog/events"
 )
@@ -24,6 +25,8 @@ type Demand struct {
 	Works []Work
 	// Settling says that some of it finds no room, but has not done so for long enough to launch.
 	Settling bool
+	// Echo says that it is a bundle that Ray Data has copied from a node or a type.
+	Echo bool
 }
 
 // Work is a packing.Work and where it comes from.
@@ -51,22 +54,37 @@ type Queue struct {
 	Named []events.NodeID
 	// Shortfalls are those that have changed.
 	Shortfalls []events.Event
+	// Echoes are the works that stand for Ray Data's echo.
+	Echoes []int
 
 	f *fleet.Fleet
 	// distrusting lists the works that are not planned on every node on which they seem to fit.
 	distrusting []int
+	// spared says, by type, which ones an echo leaves alone. wantsGPUs is the one echo that does not, or nil.
+	spared    []bool
+	wantsGPUs *Demand
 }
 
 // Read reads a fleet's demand.
-func Read(f *fleet.Fleet) *Queue {
+func Read(f *fleet.Fleet, types []health.Type) *Queue {
 	q := &Queue{f: f}
-	var ends []int
 	for i, waiting := range f.State.Demands() {
-		each := &Demand{Waiting: waiting, Index: i, First: len(q.Works)}
-		q.Demands = append(q.Demands, each)
-		each.Reason = q.beyondLaunching(each)
-		if each.Reason == "" && waiting.Demand.Count > 0 {
-			q.addWorks(each)
+		q.Demands = append(q.Demands, &Demand{Waiting: waiting, Index: i})
+	}
+	echoes := q.readEchoes(types)
+	var ends []int
+	for _, each := range q.Demands {
+		each.First = len(q.Works)
+		switch work, served := echoes[each]; {
+		case served:
+			q.Echoes, q.Works = append(q.Echoes, len(q.Works)), append(q.Works, Work{Of: each, Work: work})
+		case each.Echo:
+			each.Reason = events.WaitRayDataEcho
+		default:
+			each.Reason = q.beyondLaunching(each)
+			if each.Reason == "" && each.Demand.Count > 0 {
+				q.addWorks(each)
+			}
 		}
 		ends = append(ends, len(q.Works))
 	}

@@ -90,6 +90,8 @@ func (s *Stages) waitReason(p prospect, types []events.TypeVerdict) events.WaitR
 	case p.unserved && policy.ReadOnly && len(policy.Types) == 0:
 		// With no config, there may be types that Ray has not shown yet.
 		return events.WaitReadOnly
+	case p.unserved && !some(events.TypeChosen) && p.Echo:
+		return events.WaitRayDataEcho
 	case p.unserved && !some(events.TypeChosen):
 		return events.WaitNoTypeFits
 	case p.awaited || p.unserved:
@@ -112,7 +114,7 @@ func (s *Stages) Infeasible() []events.Event {
 	}
 	var keys []events.DemandKey
 	for _, each := range s.Queue.Demands {
-		if s.Unserved(each) && slices.ContainsFunc(each.Works, impossible) {
+		if !each.Echo && s.Unserved(each) && slices.ContainsFunc(each.Works, impossible) {
 			keys = append(keys, each.Key)
 		}
 	}

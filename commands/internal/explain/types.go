@@ -9,7 +9,6 @@ import (
 	"github.com/tidelog/tidelog/commands/internal/demand"
 	"github.com/tidelog/tidelog/commands/internal/health"
 	"github.com/tidelog/tidelog/commands/internal/observe"
-	"github.com/tidelog/tidelog/commands/internal/planner"
 	"github.com/tidelog/tidelog/commands/internal/room"
 	"github.com/tidelog/tidelog/events"
 )
@@ -43,6 +42,8 @@ func (s *Stages) judgeType(p prospect, works []demand.Work, typeIndex int, left 
 		_, hostRetry = t.HostsToTry(s.Fleet, []events.Need{works[0].Need})
 	}
 	switch {
+	case s.Queue.Bars(p.Demand, typeIndex):
+		verdict.Reason = events.TypeGPUSpared
 	case !fits && (chosen || (unknown && p.unserved && t.Unproven > 0)):
 		verdict.Reason = events.TypeChosen
 	case !fits && len(t.Pool) > 0 && p.unserved && t.Unproven > 0:
@@ -125,7 +126,7 @@ func (s *Stages) passedOver(p prospect, t *health.Type) events.TypeReason {
 		}
 		return false
 	}
-	spared := func(other *health.Type) bool { return planner.Spared(s.Fleet, other) }
+	spared := func(other *health.Type) bool { return other.Spared(s.Fleet) }
 	switch {
 	case spared(t) && !lost(spared):
 		return events.TypeGPUSpared

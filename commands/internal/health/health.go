@@ -59,6 +59,11 @@ type Type struct {
 // Size returns the number of hosts in one unit.
 func (t *Type) Size() int { return max(1, t.Hosts) }
 
+// Spared reports whether the type has accelerators that other work should leave alone.
+func (t *Type) Spared(f *fleet.Fleet) bool {
+	return f.Policy.ConserveGPUs && t.Resources.Accelerators() > 0
+}
+
 // Failing reports whether the type's nodes have failed, and none has done better since.
 func (t *Type) Failing() bool { return t.Behind && t.Access != Open }
 

@@ -27,6 +27,8 @@ func (o *Observer) admit(reported []events.Demand) (
 		earlier, repeated := merged[key]
 		if !repeated {
 			keys = append(keys, key)
+		} else if demand.Form != earlier.Form {
+			demand.Form = ""
 		}
 		demand.Count = min(events.Unlimited, min(demand.Count, events.Unlimited)+earlier.Count)
 		merged[key] = demand
@@ -74,7 +76,7 @@ func (o *Observer) demand(reported []events.Demand) {
 	for _, key := range keys {
 		demand := merged[key]
 		logged := o.state.Demand(key)
-		if logged == nil || logged.Demand.Count != demand.Count || len(logged.Demand.Bundles) != len(demand.Bundles) {
+		if logged == nil || differ(logged.Demand, demand) {
 			change.Set = append(change.Set, demand)
 			grow(sizeOfDemand(demand))
 		}
@@ -82,4 +84,9 @@ func (o *Observer) demand(reported []events.Demand) {
 	if len(change.Set)+len(change.Gone) > 0 {
 		o.note(change)
 	}
+}
+
+// differ compares two demands of one key.
+func differ(a, b events.Demand) bool {
+	return a.Count != b.Count || len(a.Bundles) != len(b.Bundles) || a.Form != b.Form
 }

@@ -34,3 +34,20 @@ func TestDemandBeyondALimitIsCounted(t *testing.T) {
 		}
 	}
 }
+
+func TestARequestHasAFormOnlyWhileAllItsCopiesDo(t *testing.T) {
+	w, view := newWatcher(t, events.DefaultPolicy()), rayAt("a", "10.0.0.1", 6379)
+	persons := events.Demand{Kind: events.DemandRequest, Count: 1}
+	echo := persons
+	echo.Form = events.FormNode
+	for i, step := range []struct {
+		request []events.Demand
+		want    events.BundleForm
+	}{{[]events.Demand{echo, echo}, events.FormNode}, {[]events.Demand{persons, echo}, ""}, {[]events.Demand{echo, echo}, events.FormNode}} {
+		view.Demands = step.request
+		w.see(view)
+		if got := w.state.Demands()[0].Demand.Form; got != step.want {
+			t.Errorf("step %d: the form is %q", i, got)
+		}
+	}
+}

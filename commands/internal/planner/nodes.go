@@ -95,6 +95,7 @@ func (p *planner) succeeds(unit *fleet.Unit) bool {
 func (p *planner) addNode(bin packing.Node, host *fleet.Host, unit *fleet.Unit) {
 	if !bin.Closed {
 		bin.Earlier = p.earlierLoads(host)
+		bin.Refuses = append(bin.Refuses, p.Queue.EchoesRefusedBy(host, unit)...)
 	}
 	p.problem.Nodes, p.Hosts, p.Units = append(p.problem.Nodes, bin), append(p.Hosts, host), append(p.Units, unit)
 }

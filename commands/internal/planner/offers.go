@@ -69,7 +69,8 @@ func (p *planner) addOffer(offer packing.Offer, source Cohort) {
 	for w := range p.problem.Works {
 		bar := p.Types[offer.Type].BarFor(p.Fleet, p.Queue.Works[w].Of.Waiting)
 		betterOff := p.Types[offer.Type].Failing() && p.hasHealthyType(w)
-		if bar.Misfit != nil || (bar.Until > 0 && !source.Later) || betterOff {
+		spared := p.Queue.Bars(p.Queue.Works[w].Of, offer.Type)
+		if bar.Misfit != nil || (bar.Until > 0 && !source.Later) || betterOff || spared {
 			p.bar(w, len(p.problem.Offers))
 		}
 	}
@@ -84,7 +85,7 @@ func (p *planner) hasHealthyType(w int) bool {
 		t := &p.Types[i]
 		// The last place in the cluster may go to the failing type.
 		room := p.Room.Soon.ByType[i] >= t.Size() && p.Room.Soon.Slots > t.Size()
-		wasteful := Spared(p.Fleet, t) && work.Resources.Accelerators() == 0
+		wasteful := t.Spared(p.Fleet) && work.Resources.Accelerators() == 0
 		sound := t.Access == health.Open && !t.Behind && !t.Doubtful
 		if sound && !wasteful && room && t.Fits(work.Need) && t.BarFor(p.Fleet, work.Of.Waiting).Until == 0 {
 			return true

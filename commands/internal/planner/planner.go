@@ -78,20 +78,27 @@ func Make(in Input) Plan {
 	return p.Plan
 }
 
-func solve(in Input) *planner {
+// pack makes one plan, in which some copies of each work are left out, and so unserved.
+func pack(in Input, leftOut []int) *planner {
 	p := &planner{Input: in}
 	p.problem = packing.Problem{Slots: in.Room.Soon.Slots, Types: p.limits()}
 	for i := range in.Queue.Works {
 		p.problem.Works = append(p.problem.Works, in.Queue.Works[i].Work)
 	}
+	for w, copies := range leftOut {
+		p.problem.Works[w].Count -= copies
+	}
 	p.addOffers()
 	p.addNodes()
 	result := packing.Solve(p.problem)
-	if p.addProbes(result.Unserved) {
+	if p.addProbes(p.withoutEchoes(result.Unserved)) {
 		result = packing.Solve(p.problem)
 	}
 	p.Loads, p.Unserved, p.New = result.Loads, result.Unserved, p.cohorts(result.New)
 	p.fates = result.Fates
+	for w, copies := range leftOut {
+		p.Unserved[w] += copies
+	}
 	return p
 }
 
@@ -103,16 +110,11 @@ func (p *planner) limits() []packing.Type {
 	types := make([]packing.Type, len(p.Types))
 	for i, price := range packing.Prices(p.Fleet.Types, resources) {
 		types[i] = packing.Type{
-			Hosts: p.Types[i].Size(), Price: price, Spared: Spared(p.Fleet, &p.Types[i]),
+			Hosts: p.Types[i].Size(), Price: price, Spared: p.Types[i].Spared(p.Fleet),
 			Have: p.Room.Have[i], Min: p.Room.Min[i], Room: p.Room.Soon.ByType[i],
 		}
 	}
 	return types
-}
-
-// Spared reports whether a type has accelerators that other work should leave alone.
-func Spared(f *fleet.Fleet, t *health.Type) bool {
-	return f.Policy.ConserveGPUs && t.Resources.Accelerators() > 0
 }
 
 func (p *planner) cohorts(packed []packing.Cohort) (cohorts []Cohort) {

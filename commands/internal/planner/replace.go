@@ -54,7 +54,10 @@ func (p *planner) tenants(fates []packing.Fate) [][]tenant {
 		}
 	}
 	byType := make([][]tenant, len(p.Types))
-	other := func(l packing.Load) bool { return p.Queue.Works[l.Work].Kind != packing.Requested }
+	// Ray Data would only add the new node to its echo.
+	other := func(l packing.Load) bool {
+		return p.Queue.Works[l.Work].Kind != packing.Requested || p.Queue.Works[l.Work].Of.Echo
+	}
 	for i, unit := range p.Units {
 		if !proposed[unit] || p.Hosts[i] != &unit.Hosts[0] {
 			continue

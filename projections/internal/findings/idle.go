@@ -28,14 +28,22 @@ func (r *reading) readRequest(t money.Tag, nodes []*aggregate.Node) {
 	}
 	var asked []string
 	var made aggregate.Moment
+	echoed := false
 	for _, waiting := range r.Demands() {
-		if waiting.Demand.Kind == events.DemandRequest {
+		echoed = echoed || waiting.Verdict.Reason == events.WaitRayDataEcho
+		if waiting.Demand.Kind == events.DemandRequest && waiting.Verdict.Reason != events.WaitRayDataEcho {
 			asked = append(asked, fmt.Sprintf("%d x %s", waiting.Demand.Count, waiting.Demand.Shape))
 			made = cmp.Or(made, waiting.Since)
 		}
 	}
 	s.Cause = fmt.Sprintf("request_resources for %s, made at %s, lasts until it is cleared, even after its job",
 		words.Some(asked, 3), words.Clock(made.Wall()))
+	if echoed {
+		s.Cause = fmt.Sprintf("a Ray Data job renews its request for %s, made at %s, for as long as it runs",
+			words.Some(asked, 3), words.Clock(made.Wall()))
+		s.Lesson = "give the job resource_limits, in the execution_options of its DataContext"
+		s.Cure = s.Lesson + "; if it has ended, run " + quoted(advice.ClearRequest)
+	}
 	s.cite(made)
 }
 
