@@ -110,13 +110,18 @@ func summarise[T any](
 	store := cache.Open(h.options.CacheDir, first.Log.String())
 	defer store.Close()
 	for at := from; ; {
-		chapters, err := cachedChapters[T](ctx, h.options.Source, store, shelf, at, to)
+		cached, err := cachedUpTo(ctx, h.options.Source, store, shelf, at, to)
 		if err != nil {
 			return nil, err
 		}
-		for _, each := range chapters {
-			add(each.Summary)
-			at = each.To
+		// One at a time, as a week's chapters together outweigh the daemon's container.
+		for at < cached {
+			var next chapter[T]
+			if !store.Get(shelf, uint64(at), &next) {
+				break
+			}
+			add(next.Summary)
+			at = next.To
 		}
 		read, end, closed, err := h.readChapter(ctx, at, to, func(seq events.Seq) {
 			if h.options.Progress != nil {
@@ -148,28 +153,33 @@ func summarise[T any](
 	}
 }
 
-// cachedChapters returns the chapters that the cache has in a row from a commit on. Each is chained
+// unread takes the place of a summary that is not wanted.
+type unread struct{}
+
+func (*unread) UnmarshalCBOR([]byte) error { return nil }
+
+// cachedUpTo returns where the chapters end that the cache has in a row from a commit on. Each is chained
 // to the next, so checking the last against the source proves them all.
-func cachedChapters[T any](
+func cachedUpTo(
 	ctx context.Context, source events.Source, store *cache.Cache, shelf string, from, to events.Seq,
-) ([]chapter[T], error) {
-	var chapters []chapter[T]
+) (events.Seq, error) {
+	last := chapter[unread]{To: from}
 	for {
-		var next chapter[T]
-		if !store.Get(shelf, uint64(from), &next) || next.From != from || next.To <= from || next.To > to ||
-			(len(chapters) > 0 && next.FromHash != chapters[len(chapters)-1].ToHash) {
+		var next chapter[unread]
+		if !store.Get(shelf, uint64(last.To), &next) || next.From != last.To || next.To <= next.From || next.To > to ||
+			(last.To != from && next.FromHash != last.ToHash) {
 			break
 		}
-		chapters, from = append(chapters, next), next.To
+		last = next
 	}
-	if len(chapters) == 0 {
-		return nil, nil
+	if last.To == from {
+		return from, nil
 	}
-	hash, err := hashAt(ctx, source, from)
-	if err != nil || hash != chapters[len(chapters)-1].ToHash {
-		return nil, err
+	hash, err := hashAt(ctx, source, last.To)
+	if err != nil || hash != last.ToHash {
+		return from, err
 	}
-	return chapters, nil
+	return last.To, nil
 }
 
 func hashAt(ctx context.Context, source events.Source, seq events.Seq) (events.Hash, error) {
