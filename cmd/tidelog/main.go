@@ -78,7 +78,9 @@ func execute() int {
 	began := false
 	root := newRoot()
 	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
-		if _, patient := command.Annotations[endsInOwnTime]; !patient {
+		_, patient := command.Annotations[endsInOwnTime]
+		keepWithinContainer(command, patient)
+		if !patient {
 			endSoonAfterSignal(command)
 		}
 		err := errors.Join(command.ValidateRequiredFlags(), command.ValidateFlagGroups())
