@@ -37,7 +37,7 @@ func OpenFile(ctx context.Context, path string) (*File, error) {
 
 // Excerpt returns an export that is open for reading, and leaves no file behind.
 func Excerpt(ctx context.Context, options WriteOptions) (*File, error) {
-	file, err := os.CreateTemp("", "tidelog-excerpt-")
+	file, err := temporaryFile()
 	if err != nil {
 		return nil, err
 	}
@@ -48,6 +48,15 @@ func Excerpt(ctx context.Context, options WriteOptions) (*File, error) {
 		return nil, err
 	}
 	return openSized(ctx, file, size)
+}
+
+// temporaryFile names the cure for a container whose root is read-only.
+func temporaryFile() (*os.File, error) {
+	file, err := os.CreateTemp("", "tidelog-")
+	if err != nil {
+		return nil, fmt.Errorf("%w: set TMPDIR to a directory that can be written", err)
+	}
+	return file, nil
 }
 
 func openSized(ctx context.Context, file *os.File, size int64) (*File, error) {

@@ -133,7 +133,7 @@ func (f s3Folder) open(ctx context.Context, name string, offset, size int64) (io
 // put goes through a temporary file, because signing and retrying read the body again and a segment can
 // outweigh the daemon.
 func (f s3Folder) put(ctx context.Context, name string, write func(io.Writer) error) error {
-	body, err := os.CreateTemp("", "tidelog-segment-")
+	body, err := temporaryFile()
 	if err != nil {
 		return err
 	}

@@ -13,9 +13,10 @@ FROM debian:bookworm-slim
 COPY --from=build /etc/ssl/certs/ca-certificates.crt /etc/ssl/certs/
 COPY --from=build /tidelog /usr/local/bin/
 COPY scripts/tidelog-entry /usr/local/bin/
+# Any user may keep a log, as runAsUser and OpenShift choose another. The daemon closes its own directory.
 RUN ln -s tidelog-entry /usr/local/bin/ray \
     && useradd --uid 1000 --gid 100 --create-home tidelog \
-    && install -d -o 1000 -g 100 /var/lib/tidelog
+    && install -d -m 777 -o 1000 -g 100 /var/lib/tidelog
 # The log goes to /var/lib/tidelog/CLUSTER, where `tidelog status` finds it without a flag.
 ENV XDG_STATE_HOME=/var/lib
 # The user of Ray's images, who owns the session's logs in the shared /tmp/ray.

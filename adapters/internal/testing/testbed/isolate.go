@@ -98,13 +98,14 @@ func isolatedEnvironment(t *testing.T) []string {
 	}
 	// Go finds its caches through HOME.
 	for _, name := range []string{"GOCACHE", "GOMODCACHE", "GOPATH", "GOENV"} {
-		environment = append(environment, name+"="+goEnv(t, name))
+		environment = append(environment, name+"="+GoEnv(t, name))
 	}
 	return append(environment, isolatedVariable+"=1", "HOME="+home, "TMPDIR="+scratch, "RAY_TMPDIR="+scratch,
 		"RAY_USAGE_STATS_ENABLED=0", "AWS_EC2_METADATA_DISABLED=true")
 }
 
-func goEnv(t testing.TB, name string) string {
+// GoEnv returns a setting of the go command.
+func GoEnv(t testing.TB, name string) string {
 	t.Helper()
 	value, err := exec.Command("go", "env", name).Output()
 	must(t, err)

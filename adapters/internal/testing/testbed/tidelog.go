@@ -23,7 +23,7 @@ var built struct {
 // Root is the repository's top folder.
 func Root(t testing.TB) string {
 	t.Helper()
-	return filepath.Dir(goEnv(t, "GOMOD"))
+	return filepath.Dir(GoEnv(t, "GOMOD"))
 }
 
 // Binary returns the path of tidelog: TIDELOG_BIN, or else a build that all tests of this clone share.
