@@ -27,7 +27,7 @@ type Problem struct {
 	Message string `cbor:"3,keyasint,omitempty" json:"message,omitempty"`
 	// Fix tells an operator what to change.
 	Fix string `cbor:"4,keyasint,omitempty" json:"fix,omitempty"`
-	// TooMany says that a launch was refused whole, where a smaller one may be granted. Half as many are then asked for.
+	// TooMany says that a launch was refused whole, where a smaller one may be granted. Half are then asked for.
 	TooMany bool `cbor:"5,keyasint,omitempty" json:"too_many,omitempty"`
 }
 

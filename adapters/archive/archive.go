@@ -19,6 +19,8 @@ type Options struct {
 	Location string
 	// Cluster names the folder within Location that is this cluster's.
 	Cluster string
+	// Region is where to look for a bucket first, unless the AWS settings name a region.
+	Region string
 }
 
 // Archive is a folder of segments. It is an [events.Source], and can be read while a daemon writes it.
@@ -38,7 +40,7 @@ const maxReaders = 64
 // Open opens an archive for reading. Location may be a cluster's own folder, or the one above it;
 // there, Cluster may be left out if only one cluster has a folder.
 func Open(ctx context.Context, options Options) (*Archive, error) {
-	place, err := openFolder(ctx, options.Location)
+	place, err := openFolder(ctx, options)
 	if err != nil {
 		return nil, err
 	}

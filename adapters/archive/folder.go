@@ -29,10 +29,11 @@ type folder interface {
 // IsRemote reports whether a location is in S3.
 func IsRemote(location string) bool { return strings.HasPrefix(location, s3Scheme) }
 
-func openFolder(ctx context.Context, location string) (folder, error) {
+func openFolder(ctx context.Context, options Options) (folder, error) {
+	location := options.Location
 	switch {
 	case IsRemote(location):
-		return openS3(ctx, location)
+		return openS3(ctx, location, options.Region)
 	case location == "" || strings.Contains(location, "://"):
 		return nil, errors.New("an archive is a directory or s3://BUCKET/PREFIX")
 	}

@@ -1,6 +1,7 @@
 package archive
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -23,6 +24,8 @@ import (
 
 const (
 	s3Scheme = "s3://"
+	// usualRegion is the one that servers without regions accept.
+	usualRegion = "us-east-1"
 	// s3Patience ends a request that a server accepts and never answers.
 	s3Patience = 20 * time.Second
 )
@@ -34,7 +37,7 @@ type s3Folder struct {
 	region *atomic.Pointer[string]
 }
 
-func openS3(ctx context.Context, location string) (folder, error) {
+func openS3(ctx context.Context, location, region string) (folder, error) {
 	bucket, prefix, _ := strings.Cut(strings.TrimPrefix(location, s3Scheme), "/")
 	if bucket == "" || strings.ContainsAny(bucket, "@:?") {
 		return nil, errors.New("an archive in S3 is s3://BUCKET/PREFIX, with credentials from the usual AWS settings")
@@ -47,7 +50,7 @@ func openS3(ctx context.Context, location string) (folder, error) {
 		t.ResponseHeaderTimeout = s3Patience
 	})
 	settings, err := config.LoadDefaultConfig(ctx,
-		config.WithDefaultRegion("us-east-1"), config.WithHTTPClient(transport))
+		config.WithDefaultRegion(cmp.Or(region, usualRegion)), config.WithHTTPClient(transport))
 	if err != nil {
 		return nil, fmt.Errorf("loading the AWS settings for %s: %w", location, err)
 	}
@@ -57,6 +60,10 @@ func openS3(ctx context.Context, location string) (folder, error) {
 		o.UsePathStyle = o.BaseEndpoint != nil
 		// Ranged reads carry no checksum of S3's; every record has its own.
 		o.ResponseChecksumValidation = aws.ResponseChecksumValidationWhenRequired
+		// Several of those servers refuse an upload that carries one.
+		if o.BaseEndpoint != nil && os.Getenv("AWS_REQUEST_CHECKSUM_CALCULATION") == "" {
+			o.RequestChecksumCalculation = aws.RequestChecksumCalculationWhenRequired
+		}
 	})
 	return s3Folder{client: client, bucket: bucket, prefix: prefix, region: new(atomic.Pointer[string])}, nil
 }
@@ -76,17 +83,31 @@ func (f s3Folder) inRegion(options *s3.Options) {
 
 func (f s3Folder) list(ctx context.Context) (files, folders []string, err error) {
 	files, folders, err = f.listPages(ctx)
-	var reply *awshttp.ResponseError
-	if errors.As(err, &reply) && reply.Response != nil {
-		if region := reply.Response.Header.Get("X-Amz-Bucket-Region"); region != "" {
-			f.region.Store(&region)
-			files, folders, err = f.listPages(ctx)
+	if region := f.regionToTry(err); region != "" {
+		earlier := f.region.Swap(&region)
+		files, folders, err = f.listPages(ctx)
+		if status(err) == http.StatusBadRequest {
+			f.region.Store(earlier)
 		}
 	}
 	if err != nil {
 		return nil, nil, fmt.Errorf("listing %s: %w", f.path(""), err)
 	}
 	return files, folders, nil
+}
+
+// regionToTry returns the region in which a refused request may succeed, or "".
+func (f s3Folder) regionToTry(err error) string {
+	reply, ok := errors.AsType[*awshttp.ResponseError](err)
+	if !ok || reply.Response == nil {
+		return ""
+	}
+	region, options := reply.Response.Header.Get("X-Amz-Bucket-Region"), f.client.Options()
+	if region == "" && reply.HTTPStatusCode() == http.StatusBadRequest && options.BaseEndpoint != nil {
+		// Another server may refuse the cluster's region without naming its own.
+		return usualRegion
+	}
+	return region
 }
 
 func (f s3Folder) listPages(ctx context.Context) (files, folders []string, err error) {

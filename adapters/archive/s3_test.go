@@ -3,6 +3,7 @@ package archive
 import (
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -52,5 +53,38 @@ func TestABucketInAnotherRegionBehindABadConnection(t *testing.T) {
 	cutOff.Store(true)
 	if err := log.compare(reader, 1, 50); err == nil || errors.Is(err, events.ErrDamaged) || errors.Is(err, errWrong) {
 		t.Errorf("a dropped connection gave %v, and is not damage", err)
+	}
+}
+
+func TestAStoreThatKnowsOneRegionAndNoChecksums(t *testing.T) {
+	for _, each := range []struct{ own, cluster, environment string }{
+		{"eu-west-1", "eu-west-1", ""}, {"us-east-1", "eu-west-1", ""}, {"us-east-1", "", ""}, {"auto", "eu-west-1", "auto"},
+	} {
+		var uploads atomic.Int32
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			switch {
+			case !strings.Contains(r.Header.Get("Authorization"), "/"+each.own+"/"):
+				w.WriteHeader(http.StatusBadRequest)
+			case r.Header.Get("X-Amz-Checksum-Crc32")+r.Header.Get("X-Amz-Trailer") != "":
+				w.WriteHeader(http.StatusNotImplemented)
+			case r.Method == http.MethodPut:
+				uploads.Add(1)
+			default:
+				fmt.Fprint(w, "<ListBucketResult/>")
+			}
+		}))
+		t.Cleanup(server.Close)
+		useEndpoint(t, server.URL)
+		t.Setenv("AWS_DEFAULT_REGION", "")
+		t.Setenv("AWS_REGION", each.environment)
+		w, err := NewWriter(t.Context(), Options{Location: "s3://logs", Region: each.cluster})
+		must(t, err)
+		err = errors.Join(w.Refresh(t.Context()), w.folder.put(t.Context(), "segment", func(to io.Writer) error {
+			_, err := io.WriteString(to, "records")
+			return err
+		}))
+		if err != nil || uploads.Load() != 1 {
+			t.Errorf("%+v: %d uploads, and the error %v", each, uploads.Load(), err)
+		}
 	}
 }

@@ -30,7 +30,7 @@ type Writer struct {
 // NewWriter prepares to write the archive in Location, or with a Cluster in that cluster's folder there.
 // It does not touch it: the archive seems empty until the first Refresh or Ship.
 func NewWriter(ctx context.Context, options Options) (*Writer, error) {
-	place, err := openFolder(ctx, options.Location)
+	place, err := openFolder(ctx, options)
 	if err != nil {
 		return nil, err
 	}

@@ -42,6 +42,10 @@ type ClusterOptions struct {
 	Cluster     string
 	Credentials Credentials
 	TLS         TLS
+	// Domain is the JetStream domain, if that is not the one of the servers at URL.
+	Domain string
+	// Room is the size of a new stream in an account that wants one for each. The default is 2 GiB.
+	Room int64
 	// Replicas is how many servers keep the stream. The default is 3.
 	Replicas int
 	// Warn, if set, hears of lost connections and refused permissions.
@@ -67,16 +71,23 @@ func Connect(ctx context.Context, options ClusterOptions) (*Cluster, error) {
 	if err != nil {
 		return nil, err
 	}
+	if strings.ContainsAny(options.Domain, ".*> \t\r\n") {
+		return nil, fmt.Errorf("%q is no JetStream domain: it has a dot, a space or a wildcard", options.Domain)
+	}
+	if options.Domain != "" {
+		hosts += " (domain " + options.Domain + ")"
+	}
 	conn, err := dial(options.URL, options.Credentials, options)
 	if err != nil {
 		return nil, fmt.Errorf("connecting to NATS at %s: %w", hosts, err)
 	}
 	c := &Cluster{options: options, token: clustername.Token(options.Cluster), Stream: &Stream{
 		where: "NATS at " + hosts, replicas: cmp.Or(options.Replicas, 3),
+		room: max(leastRoom, cmp.Or(options.Room, 2<<30)),
 		// An election takes up to 9 s, and noticing a dead connection up to 3 s.
 		patience: 2 * time.Second, outage: 30 * time.Second,
 	}}
-	if err = c.attach(conn); err == nil && conn.MaxPayload() < minPayload {
+	if err = c.attach(conn, options.Domain); err == nil && conn.MaxPayload() < minPayload {
 		err = fmt.Errorf("%s has a max_payload of %d bytes: raise it to the default, 1MB", c.where, conn.MaxPayload())
 	}
 	if err == nil && options.Cluster == "" {

@@ -113,7 +113,7 @@ func (e *Embedded) start() error {
 			nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { log.Warnf("%v", err) }))
 	}
 	if err == nil {
-		err = e.attach(conn)
+		err = e.attach(conn, "")
 	}
 	if err != nil {
 		e.stop()

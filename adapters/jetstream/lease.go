@@ -19,6 +19,8 @@ import (
 
 const (
 	leaseBucket = "tidelog-leases"
+	// leaseRoom holds the leases of some thousand clusters.
+	leaseRoom   = 1 << 20
 	defaultTerm = 12 * time.Second
 )
 
@@ -71,11 +73,16 @@ type leaseValue struct {
 func (c *Cluster) Acquire(ctx context.Context, options LeaseOptions) (*Lease, error) {
 	l := &Lease{cluster: c, id: rand.Text(), term: cmp.Or(options.Term, defaultTerm), stopped: make(chan struct{})}
 	err := c.ask(ctx, func(ctx context.Context, to *link) (err error) {
-		if l.bucket, err = to.api.KeyValue(ctx, leaseBucket); errors.Is(err, js.ErrBucketNotFound) {
-			l.bucket, err = to.api.CreateKeyValue(ctx, js.KeyValueConfig{Bucket: leaseBucket, Replicas: c.replicas})
-		}
+		l.bucket, err = to.api.KeyValue(ctx, leaseBucket)
 		return err
 	})
+	if errors.Is(err, js.ErrBucketNotFound) {
+		err = c.createSized(ctx, leaseRoom, func(ctx context.Context, to *link, maxBytes int64) (err error) {
+			config := js.KeyValueConfig{Bucket: leaseBucket, Replicas: c.replicas, MaxBytes: maxBytes}
+			l.bucket, err = to.api.CreateKeyValue(ctx, config)
+			return err
+		})
+	}
 	if err != nil {
 		return nil, fmt.Errorf("preparing the lease, which needs JetStream on %d servers: %w", c.replicas, err)
 	}

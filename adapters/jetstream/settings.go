@@ -2,8 +2,10 @@ package jetstream
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	js "github.com/nats-io/nats.go/jetstream"
@@ -27,10 +29,49 @@ func (s *Stream) Create(ctx context.Context, first events.Seq) error {
 	if first > 1 {
 		config.FirstSeq = uint64(first)
 	}
-	return s.ask(ctx, func(ctx context.Context, l *link) error {
+	return s.createSized(ctx, s.room, func(ctx context.Context, l *link, maxBytes int64) error {
+		config.MaxBytes = maxBytes
 		_, err := l.api.CreateStream(ctx, config)
 		return err
 	})
+}
+
+// leastRoom holds a few checkpoints and what lies between them. A stream is trimmed only up to a checkpoint.
+const leastRoom = 8 << 20
+
+// createSized makes a stream with no limit, as a limit is reserved in full. Where the account insists on one, it
+// asks for the bytes that are wanted, and then for half as many each time that there is no room.
+func (s *Stream) createSized(
+	ctx context.Context, wanted int64, create func(ctx context.Context, l *link, maxBytes int64) error,
+) error {
+	const maxBytesRequired = 10113
+	try := func(maxBytes int64) error {
+		return s.ask(ctx, func(ctx context.Context, l *link) error { return create(ctx, l, maxBytes) })
+	}
+	err := try(0)
+	if refusal, ok := errors.AsType[*js.APIError](err); !ok || refusal.ErrorCode != maxBytesRequired {
+		return err
+	}
+	for ; ; wanted /= 2 {
+		err = try(wanted)
+		if !noRoom(err) {
+			return err
+		}
+		if wanted/2 < leastRoom {
+			return fmt.Errorf("%w; the account needs room for %d bytes on each replica", err, wanted)
+		}
+	}
+}
+
+func noRoom(err error) bool {
+	const noPeers, noResources, noStorage, aboveStreamLimit = 10005, 10023, 10047, 10122
+	refusal, ok := errors.AsType[*js.APIError](err)
+	if !ok {
+		return false
+	}
+	code := refusal.ErrorCode
+	return code == noResources || code == noStorage || code == aboveStreamLimit ||
+		(code == noPeers && strings.Contains(refusal.Description, "insufficient storage"))
 }
 
 func (s *Stream) checkSettings(config js.StreamConfig) error {

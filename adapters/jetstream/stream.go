@@ -25,6 +25,8 @@ type Stream struct {
 	// where names the stream for people. It holds no credentials.
 	where    string
 	replicas int
+	// room is the size to ask for, if the account wants one.
+	room int64
 	// patience bounds one request, and outage the repeats of one that finds the stream without a leader.
 	patience, outage time.Duration
 	// link is replaced when an embedded server restarts.
@@ -38,8 +40,11 @@ type link struct {
 	handle atomic.Pointer[js.Stream]
 }
 
-func (s *Stream) attach(conn *nats.Conn) error {
+func (s *Stream) attach(conn *nats.Conn, domain string) error {
 	api, err := js.New(conn)
+	if domain != "" {
+		api, err = js.NewWithDomain(conn, domain)
+	}
 	if err == nil {
 		s.link.Store(&link{conn: conn, api: api})
 	}
@@ -75,7 +80,7 @@ func passing(err error) bool {
 	var refusal *js.APIError
 	if errors.As(err, &refusal) {
 		code := refusal.ErrorCode
-		return code == unavailable || code == notEnoughPeers || code == streamOffline
+		return code == unavailable || (code == notEnoughPeers && !noRoom(err)) || code == streamOffline
 	}
 	return errors.Is(err, context.DeadlineExceeded) ||
 		errors.Is(err, nats.ErrNoResponders) || errors.Is(err, js.ErrNoStreamResponse) ||
@@ -115,7 +120,8 @@ func (s *Stream) info(ctx context.Context) (info *js.StreamInfo, err error) {
 type State struct {
 	// First is above Last when the stream is empty. The next append is Last+1 in any case.
 	First, Last events.Seq
-	Bytes       int64
+	// MaxBytes is the size at which it refuses appends, or 0.
+	Bytes, MaxBytes int64
 	// Damage is set for an embedded store that no server may run on.
 	Damage error
 }
@@ -131,7 +137,7 @@ func (s *Stream) State(ctx context.Context) (State, error) {
 	}
 	return State{
 		First: max(1, events.Seq(info.State.FirstSeq)), Last: events.Seq(info.State.LastSeq),
-		Bytes: int64(info.State.Bytes),
+		Bytes: int64(info.State.Bytes), MaxBytes: max(0, info.Config.MaxBytes),
 	}, nil
 }
 

@@ -40,7 +40,12 @@ func (c *Cluster) CheckSync(ctx context.Context, system Credentials) error {
 	if err != nil {
 		return err
 	}
-	if err := conn.PublishRequest("$SYS.REQ.SERVER.PING.JSZ", replies.Subject, nil); err != nil {
+	// With no domain, the filter lets every server answer.
+	filter, err := json.Marshal(map[string]string{"domain": c.options.Domain})
+	if err != nil {
+		return err
+	}
+	if err := conn.PublishRequest("$SYS.REQ.SERVER.PING.JSZ", replies.Subject, filter); err != nil {
 		return err
 	}
 	window, cancel := context.WithTimeout(ctx, 3*time.Second)

@@ -33,10 +33,10 @@ func openArchives(ctx context.Context, dir dataDir, where places) (a archives, e
 	a.local, err = archive.NewWriter(ctx, archive.Options{Location: dir.archive()})
 	a.archive = a.local
 	if err == nil && where.Archive != "" {
-		a.archive, err = archive.NewWriter(ctx, archive.Options{Location: where.Archive, Cluster: where.Cluster})
+		a.archive, err = archive.NewWriter(ctx, where.archiveAt(where.Archive))
 	}
 	if err == nil && where.Former != "" {
-		a.former, err = archive.NewWriter(ctx, archive.Options{Location: where.Former, Cluster: where.Cluster})
+		a.former, err = archive.NewWriter(ctx, where.archiveAt(where.Former))
 	}
 	return a, err
 }

@@ -15,7 +15,7 @@ import (
 // Secrets belong there or in files, because anyone on the machine can read a command line.
 func clusterOptions(url, creds, cluster string) (jetstream.ClusterOptions, error) {
 	options := jetstream.ClusterOptions{
-		URL: url, Cluster: cluster, Credentials: credentials("NATS_"),
+		URL: url, Cluster: cluster, Credentials: credentials("NATS_"), Domain: os.Getenv("TIDELOG_NATS_DOMAIN"),
 		TLS: jetstream.TLS{
 			CAFile: os.Getenv("NATS_CA"), CertFile: os.Getenv("NATS_CERT"), KeyFile: os.Getenv("NATS_KEY"),
 		},
@@ -64,7 +64,7 @@ func (s *Store) joinCluster(ctx context.Context, rivalAlive error) error {
 		return err
 	}
 	system := credentials(systemPrefix)
-	options.Warn = s.natsWarning
+	options.Warn, options.Room = s.natsWarning, s.options.MaxLogSize
 	if s.cluster, err = jetstream.Connect(ctx, options); err != nil {
 		return err
 	}

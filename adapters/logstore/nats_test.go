@@ -3,6 +3,7 @@ package logstore
 import (
 	"errors"
 	"fmt"
+	"net"
 	"os"
 	"path/filepath"
 	"strings"
@@ -228,4 +229,70 @@ func TestErrorsDoNotQuoteAURLsPassword(t *testing.T) {
 			t.Errorf("%s gave %v and %v", url, openErr, sourceErr)
 		}
 	}
+}
+
+func TestAnAccountThatWantsASizeForEachStream(t *testing.T) {
+	const account = `accounts { LOG { jetstream { max_bytes_required: true, %s }, users: [{user: daemon}] } }
+no_auth_user: daemon
+`
+	for limits, want := range map[string]int64{"max_mem: 1MB": 64 << 20, "max_file: 10MB": 8 << 20, "disk_max_stream_bytes: 20MB": 16 << 20, "max_file: 2MB": 0} {
+		url := startSingle(t, plainServer+fmt.Sprintf(account, limits)).ClientURL()
+		options, log := onNATS(t, url), &scribe{baseEvery: 28, padding: 200_000}
+		options.MaxLogSize = 64 << 20
+		if want == 0 {
+			_, err := Open(t.Context(), options)
+			wantError(t, err, "the account needs room for")
+			continue
+		}
+		s := open(t, options)
+		if state, err := s.stream.State(t.Context()); err != nil || state.MaxBytes != want {
+			t.Fatalf("with %s the stream is %+v (%v)", limits, state, err)
+		}
+		// The smaller streams hold less than this, so they must be trimmed in time, though checkpoints are far apart.
+		for range 24 {
+			log.append(t, s, 4)
+			must(t, s.tend(t.Context()))
+		}
+		log.expect(t, s, 1)
+	}
+}
+
+// The daemon connects to a leaf node whose own JetStream does not sync, and keeps its log on the hub.
+func TestAJetStreamDomainBehindALeafNode(t *testing.T) {
+	free, err := net.Listen("tcp", "127.0.0.1:0")
+	must(t, err)
+	must(t, free.Close())
+	hub := startSingle(t, accounts+fmt.Sprintf(`server_name: hub
+jetstream { domain: hub, sync_interval: always }
+leafnodes { listen: %q }`, free.Addr()))
+	leaf := startSingle(t, accounts+fmt.Sprintf(`server_name: leaf
+jetstream { domain: leaf }
+leafnodes { remotes: [{url: "nats://daemon:hunter2@%s", account: LOG}, {url: "nats://admin:hunter3@%[1]s", account: SYS}] }`, free.Addr()))
+	eventually(t, "the leaf node has connected", func() bool { return hub.NumLeafNodes() == 2 && leaf.NumLeafNodes() == 2 })
+	for name, value := range map[string]string{
+		"NATS_USER": "daemon", "NATS_PASSWORD": "hunter2", "TIDELOG_NATS_SYSTEM_USER": "admin", "TIDELOG_NATS_SYSTEM_PASSWORD": "hunter3",
+	} {
+		t.Setenv(name, value)
+	}
+	options, log := onNATS(t, leaf.ClientURL()), &scribe{baseEvery: 10}
+	options.NATSAssumeSync = false
+	for domain, want := range map[string]string{"leaf": "acknowledges before it syncs", "a.b": "is no JetStream domain"} {
+		t.Setenv("TIDELOG_NATS_DOMAIN", domain)
+		_, err = Open(t.Context(), options)
+		wantError(t, err, want)
+	}
+
+	t.Setenv("TIDELOG_NATS_DOMAIN", "hub")
+	var first *Store
+	eventually(t, "the hub answers through the leaf node", func() bool {
+		first, err = Open(t.Context(), options)
+		return err == nil
+	})
+	takeOver := standBy(t, onNATS(t, leaf.ClientURL()))
+	log.append(t, first, 45)
+	must(t, first.Close())
+	log.append(t, takeOver(), 5)
+	log.expect(t, openSource(t, leaf.ClientURL(), SourceOptions{}), 1)
+	t.Setenv("TIDELOG_NATS_DOMAIN", "")
+	log.expect(t, openSource(t, hub.ClientURL(), SourceOptions{}), 1)
 }

@@ -32,6 +32,8 @@ type places struct {
 	Held       []Range `json:"held,omitempty"`
 	Cluster    string  `json:"cluster,omitempty"`
 	MaxLogSize int64   `json:"max_log_size,omitempty"`
+	// Region is the cluster's on AWS.
+	Region string `json:"region,omitempty"`
 	// ID is random, and tells this directory from others that use the archive.
 	ID string `json:"id,omitempty"`
 
@@ -40,6 +42,10 @@ type places struct {
 	NATSURL        string `json:"nats_url,omitempty"`
 	NATSCreds      string `json:"nats_creds,omitempty"`
 	NATSAssumeSync bool   `json:"nats_assume_sync,omitempty"`
+}
+
+func (p places) archiveAt(location string) archive.Options {
+	return archive.Options{Location: location, Cluster: p.Cluster, Region: p.Region}
 }
 
 func (d dataDir) readPlaces() (places, error) {
@@ -126,7 +132,7 @@ func (o Options) completedBy(last places) (Options, places, error) {
 func (o Options) placesAfter(last places) (places, error) {
 	next := places{
 		Setting: o.ArchiveSetting, Moving: last.Moving, Former: last.Former, Held: last.Held,
-		Cluster: o.Cluster, MaxLogSize: o.MaxLogSize,
+		Cluster: o.Cluster, MaxLogSize: o.MaxLogSize, Region: cmp.Or(o.Region, last.Region),
 		ID: last.ID, NATS: o.NATSURL != "", NATSAssumeSync: o.NATSAssumeSync,
 	}
 	if !strings.Contains(o.NATSURL, "@") {

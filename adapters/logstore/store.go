@@ -35,6 +35,8 @@ type Options struct {
 	MaxLogSize int64
 	// ArchiveSetting is the config's. It stands for Archive when it is new or has been edited.
 	ArchiveSetting string
+	// Region is the cluster's on AWS, in which a bucket is looked for first.
+	Region string
 
 	// NATSURL puts the stream on a cluster, or is "off". The environment gives other credentials, and TLS files.
 	NATSURL, NATSCreds string

@@ -166,7 +166,7 @@ func (s *Store) tend(ctx context.Context) error {
 	whole, err := s.ship(ctx)
 	if whole {
 		_, shipped, _ := s.archive.Bounds(ctx)
-		if err = s.trim(ctx, state.First, shipped, state.Bytes); err == nil {
+		if err = s.trim(ctx, state, shipped); err == nil {
 			state, err = s.stream.State(ctx)
 		}
 	}
@@ -220,12 +220,15 @@ func (s *Store) prune(ctx context.Context, streamSize int64) error {
 //
 // An embedded stream is kept as short as can be, because a crash makes the server read all of it. A cluster's
 // is the history that every daemon and query shares, so it gives up its older half only as it grows large.
-func (s *Store) trim(ctx context.Context, first, shipped events.Seq, size int64) error {
-	if shipped < first || (s.cluster != nil && size <= s.options.MaxLogSize/2) {
+func (s *Store) trim(ctx context.Context, state jetstream.State, shipped events.Seq) error {
+	first, room := state.First, min(s.options.MaxLogSize, cmp.Or(state.MaxBytes, s.options.MaxLogSize))
+	if shipped < first || (s.cluster != nil && state.Bytes <= room/2) {
 		return nil
 	}
 	proof := shipped
-	if s.cluster != nil {
+	// The older half may hold no checkpoint, and a stream that is full takes no further one.
+	nearlyFull := state.MaxBytes > 0 && state.Bytes > state.MaxBytes/4*3
+	if s.cluster != nil && !nearlyFull {
 		proof = first + (shipped-first)/2
 	}
 	_, header, err := chain.One(ctx, s, proof)

@@ -32,6 +32,8 @@ type Settings struct {
 	Log    clusteryaml.LogSettings
 	// OneMachine says that all of the cluster runs on the daemon's machine.
 	OneMachine bool
+	// Region is set for a cluster on AWS.
+	Region string
 }
 
 // Site is where a daemon runs.

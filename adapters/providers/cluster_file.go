@@ -81,7 +81,11 @@ func (c *fileCluster) load(crashedIn string) (*clusteryaml.Config, error) {
 func (c *fileCluster) Settings() Settings { return *c.settings.Load() }
 
 func (c *fileCluster) publish(config *clusteryaml.Config, policy events.Policy) {
-	c.settings.Store(&Settings{Policy: policy, Log: config.Log, OneMachine: config.Dialect.Processes})
+	settings := &Settings{Policy: policy, Log: config.Log, OneMachine: config.Dialect.Processes}
+	if config.Dialect.EC2 {
+		settings.Region = config.Provider.Region
+	}
+	c.settings.Store(settings)
 }
 
 func (c *fileCluster) Connect(ctx context.Context, site Site) (Ports, error) {

@@ -4,10 +4,13 @@ package aws_test
 
 import (
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -32,6 +35,7 @@ func TestDaemonUnderFaults(t *testing.T) {
 		"a quota and a bad subnet": quotaAndBadSubnet,
 		"a grant taken back":       grantTakenBack,
 		"a new image":              newImage,
+		"an archive in the region": archiveInRegion,
 		"a crash in a launch":      crashInLaunch,
 		"a previewed edit":         previewedEdit,
 		"a preempted worker":       preemptedWorker,
@@ -41,11 +45,11 @@ func TestDaemonUnderFaults(t *testing.T) {
 }
 
 // startDaemon gives the one worker type these keys, and no resources.
-func (a *account) startDaemon(worker string) (*testbed.Daemon, *fakegcs.Server) {
-	return a.startDaemonWithBackoff(600, worker)
+func (a *account) startDaemon(worker string, flags ...string) (*testbed.Daemon, *fakegcs.Server) {
+	return a.startDaemonWithBackoff(600, worker, flags...)
 }
 
-func (a *account) startDaemonWithBackoff(seconds int, worker string) (*testbed.Daemon, *fakegcs.Server) {
+func (a *account) startDaemonWithBackoff(seconds int, worker string, flags ...string) (*testbed.Daemon, *fakegcs.Server) {
 	gcs := fakegcs.Start(a.t)
 	gcs.SetNode(fakegcs.Node{Head: true})
 	config := filepath.Join(a.t.TempDir(), "cluster.yaml")
@@ -57,7 +61,7 @@ provider: {type: aws, region: %s, disable_node_updaters: true, tidelog: {list_in
 head_node_type: head
 available_node_types: {head: {resources: {}, node_config: %s}, worker: {resources: {}, %s}}
 `, a.cluster, a.patience.Minutes(), ec2test.Region, seconds, int(min(a.patience, 30*time.Second).Seconds()), onDemand, worker))
-	return testbed.StartDaemon(a.t, testbed.DaemonOptions{Args: []string{config, "--ray-address", gcs.Address}}), gcs
+	return testbed.StartDaemon(a.t, testbed.DaemonOptions{Args: append([]string{config, "--ray-address", gcs.Address}, flags...)}), gcs
 }
 
 func (a *account) waitForStatus(daemon *testbed.Daemon, texts ...string) {
@@ -215,6 +219,30 @@ func newImage(t *testing.T, a *account) {
 	a.expect("stopped", head)
 	if told := testbed.Tidelog(t, "timeline", "--from", daemon.Options.DataDir); !strings.Contains(told, "terminated 2 stopped workers") {
 		t.Errorf("the timeline is:\n%s", told)
+	}
+}
+
+// Only the cluster's region answers, as behind a regional endpoint, and a query of the stopped directory finds it too.
+func archiveInRegion(t *testing.T, a *account) {
+	endpoint, moto := ec2test.StartMoto(t, "127.0.0.1")
+	bucket := httptest.NewRequest(http.MethodPut, endpoint+"/logs", strings.NewReader(""))
+	bucket.Header.Set("Authorization", "AWS4-HMAC-SHA256 Credential=test/20260101/us-east-1/s3/aws4_request")
+	moto.ServeHTTP(httptest.NewRecorder(), bucket)
+	var calls atomic.Int32
+	s3 := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if calls.Add(1); !strings.Contains(r.Header.Get("Authorization"), "/"+ec2test.Region+"/") {
+			t.Errorf("%s %s was signed for another region", r.Method, r.URL.Path)
+		}
+		moto.ServeHTTP(w, r)
+	}))
+	t.Cleanup(s3.Close)
+	t.Setenv("AWS_ENDPOINT_URL_S3", s3.URL)
+	daemon, _ := a.startDaemon("node_config: "+onDemand, "--archive", "s3://logs/ray")
+	testbed.Tidelog(t, "stop", "--from", daemon.Options.DataDir)
+	before := calls.Load()
+	testbed.Tidelog(t, "timeline", "--from", daemon.Options.DataDir)
+	if before == 0 || calls.Load() == before {
+		t.Errorf("the daemon made %d calls, and the query %d", before, calls.Load()-before)
 	}
 }
 

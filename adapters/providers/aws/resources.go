@@ -143,7 +143,8 @@ func resourcesOf(info types.InstanceTypeInfo, head bool) map[string]float64 {
 	if info.GpuInfo != nil && len(info.GpuInfo.Gpus) > 0 {
 		gpu := info.GpuInfo.Gpus[0]
 		// A slice of a GPU has a Count of 0, and is one device to the machine.
-		accelerator(events.GPU, sdk.ToString(gpu.Name), cmp.Or(sdk.ToInt32(gpu.Count), sdk.ToInt32(gpu.LogicalGpuCount)))
+		count := cmp.Or(sdk.ToInt32(gpu.Count), sdk.ToInt32(gpu.LogicalGpuCount))
+		accelerator(events.GPU, sdk.ToString(gpu.Name), count)
 	}
 	if info.NeuronInfo != nil && len(info.NeuronInfo.NeuronDevices) > 0 {
 		if device := info.NeuronInfo.NeuronDevices[0]; device.CoreInfo != nil {

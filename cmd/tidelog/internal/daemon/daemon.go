@@ -69,6 +69,7 @@ func New(ctx context.Context, options Options) (*Daemon, error) {
 	}
 	settings := cluster.Settings()
 	options.Store.Cluster, options.Store.Logger = settings.Policy.Cluster, options.Logger
+	options.Store.Region = settings.Region
 	if options.Observe {
 		options.Store.Cluster += "-observed"
 	}
