@@ -29,6 +29,8 @@ type SubnetTrouble struct {
 	Shun   time.Duration `cbor:"6,keyasint,omitempty"`
 	// Excused says that this failure did not count against the type.
 	Excused bool `cbor:"7,keyasint,omitempty"`
+	// ClearedBy is from when on a node must have been asked for, if its join is to show that the subnet works.
+	ClearedBy events.Seq `cbor:"8,keyasint,omitempty"`
 }
 
 // Shunned reports whether the subnet is tried only after the others.
@@ -58,7 +60,7 @@ func (t *TypeState) noteTrouble(subnet string, now Moment, problem events.Proble
 		at, t.Subnets = len(t.Subnets), append(t.Subnets, SubnetTrouble{Subnet: subnet})
 	}
 	trouble := &t.Subnets[at]
-	trouble.At, trouble.Problem = now, problem
+	trouble.At, trouble.Problem, trouble.ClearedBy = now, problem, now.Seq
 	return trouble
 }
 
@@ -153,22 +155,29 @@ func (s *State) failedInSubnet(node *Node, problem events.Problem) (excused bool
 	if earlier := state.Trouble(node.Subnet); node.Created.Seq < earlier.Wasted.Seq {
 		return earlier.Excused && takenBack
 	}
+	joinedBeside := func(other *Node) bool {
+		alike := other.Type == node.Type && other.Subnet == node.Subnet
+		return alike && other.Created.Seq >= node.Created.Seq && !other.Joined.IsZero()
+	}
+	if !takenBack && slices.ContainsFunc(s.is.Nodes, joinedBeside) {
+		return false
+	}
 	hopeful := func(subnet string) bool { return subnet != node.Subnet && !state.Trouble(subnet).Shunned(now) }
 	excused = takenBack && !state.Trouble(node.Subnet).Shunned(now) && slices.ContainsFunc(subnets, hopeful)
-	first := firstShun
-	if takenBack {
-		first = firstShunForCapacity
+	trouble, first := state.noteTrouble(node.Subnet, now, problem), firstShunForCapacity
+	if !takenBack {
+		// If another of the same launch joins, the fault was this node's own.
+		first, trouble.ClearedBy = firstShun, node.Created.Seq
 	}
-	trouble := state.noteTrouble(node.Subnet, now, problem)
 	trouble.Wasted, trouble.Shun, trouble.Excused = now, min(cmp.Or(2*trouble.Shun, first), longestShun), excused
 	return excused
 }
 
-// joinedInSubnet clears the subnet of a node that was asked for after the last failure there.
+// joinedInSubnet clears the subnet of a node that shows it to work.
 func (s *State) joinedInSubnet(node *Node) {
 	if at, found := s.findType(node.Type); found {
 		s.is.Types[at].Subnets = slices.DeleteFunc(s.is.Types[at].Subnets, func(each SubnetTrouble) bool {
-			return each.Subnet == node.Subnet && node.Created.Seq >= each.At.Seq
+			return each.Subnet == node.Subnet && node.Created.Seq >= each.ClearedBy
 		})
 	}
 }
