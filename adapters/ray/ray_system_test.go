@@ -219,12 +219,17 @@ time.sleep(900)`))
 }
 
 func TestRaysRealAutoscalersAreRivals(t *testing.T) {
-	for name, c := range map[string]struct {
+	testbed.Need(t, "ray")
+	autoscalers := map[string]struct {
 		flag  string
 		trace int
-	}{"first": {"0", 1}, "second": {"1", 2}} {
+	}{"first": {"0", 1}, "second": {"1", 2}}
+	if !testbed.RayAtLeast(t, "2.52") {
+		// There it crashes at once for want of a cluster file.
+		delete(autoscalers, "second")
+	}
+	for name, c := range autoscalers {
 		t.Run(name, func(t *testing.T) {
-			testbed.Need(t, "ray")
 			if !testbed.Isolate(t) {
 				return
 			}

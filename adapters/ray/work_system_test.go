@@ -107,10 +107,10 @@ ray.init()
 @ray.remote(num_cpus=0, lifetime="detached")
 class Cache:
     def ping(self): pass
-ray.get(Cache.options(name="emb", resources={"a": 1}).remote().ping.remote())
-ray.get(Cache.options(resources={"b": 1}).remote().ping.remote())
-ray.util.placement_group([{"c": 1}] * 2, name="pair", lifetime="detached").wait()
-ray.util.placement_group([{"d": 1}], lifetime="detached").wait()`})
+caches = [Cache.options(name="emb", resources={"a": 1}).remote(), Cache.options(resources={"b": 1}).remote()]
+ray.get([cache.ping.remote() for cache in caches])
+ray.util.placement_group([{"c": 1}] * 2, name="pair", lifetime="detached").wait(100)
+ray.util.placement_group([{"d": 1}], lifetime="detached").wait(100)`})
 	work = r.waitForWork(
 		"1 actor Cache emb {a: 1} of night ended", "1 actor Cache {b: 1} of night ended",
 		"2 placement_group pair {c: 2} of night ended", "1 placement_group {d: 1} of night ended",
@@ -150,19 +150,23 @@ class Plain: pass
 %s
 time.sleep(900)`, name, script)))
 	}
-	start("small", `
-removed = ray.util.placement_group([{"GPU": 9}])
-group = ray.util.placement_group([{"GPU": 8}] * 2, name="ring")
-held = [removed.ready(), group.ready(), Plain.remote(), work.options(num_cpus=2).remote()]
-held.append(work.options(num_cpus=2, label_selector={"zone": "in(b,a)"}).remote())
-time.sleep(2)
-ray.util.remove_placement_group(removed)`)
 	small := []string{
 		"waits for {}: 2 placement_group ring {} of small",
 		"waits for {CPU: 1}: 1 actor Plain {} of small",
 		"waits for {CPU: 2}: 1 task work {CPU: 2} of small",
-		"waits for {CPU: 2} zone=in(a,b): 1 task work {CPU: 2} of small",
 	}
+	modern, picky := testbed.RayAtLeast(t, "2.52"), ""
+	if modern {
+		picky = `held.append(work.options(num_cpus=2, label_selector={"zone": "in(b,a)"}).remote())`
+		small = append(small, "waits for {CPU: 2} zone=in(a,b): 1 task work {CPU: 2} of small")
+	}
+	start("small", `
+removed = ray.util.placement_group([{"GPU": 9}])
+group = ray.util.placement_group([{"GPU": 8}] * 2, name="ring")
+held = [removed.ready(), group.ready(), Plain.remote(), work.options(num_cpus=2).remote()]
+time.sleep(2)
+ray.util.remove_placement_group(removed)
+`+picky)
 	r.waitForWork(small...)
 
 	t.Log("a flood hides neither another job's tasks nor its own job's other function")
@@ -177,8 +181,12 @@ held += [work.options(num_cpus=3).remote() for _ in range(20_000)]`)
 		r.workNow()
 		return len(r.holders.queue.rows) > 0
 	})
-	r.waitForWork(append(small,
-		"waits for {CPU: 3}: 20000 task work {CPU: 3} of flood", "waits for {CPU: 4}: 1 task rare {CPU: 4} of flood")...)
+	rare := "waits for {CPU: 4}: 1 task rare {CPU: 4} of flood"
+	if !modern {
+		// This Ray cannot be asked to leave a job or a function out, so the demands behind the flood have no waiters.
+		rare, small[2] = "waits for {CPU: 4}:", "waits for {CPU: 2}:"
+	}
+	r.waitForWork(append(small, "waits for {CPU: 3}: 20000 task work {CPU: 3} of flood", rare)...)
 	expect(t, "warnings", r.warnings, nil)
 }
 
@@ -205,7 +213,8 @@ class Model:
 class Ranker: pass
 serve.run(Model.bind(), name="chat")
 serve.run(Ranker.bind(), name="rank", route_prefix="/rank")
-ray.get(Helper.options(name="leak", lifetime="detached").remote().ping.remote())`})
+leak = Helper.options(name="leak", lifetime="detached").remote()
+ray.get(leak.ping.remote())`})
 	r.waitForWork(
 		"1 actor ServeReplica:chat:Model {CPU: 0.5} of deploy chat",
 		"1 actor Helper {r: 1} of deploy chat", "1 actor Helper shared {r: 1} of deploy chat",

@@ -12,6 +12,8 @@ from typing import Any
 yaml: Any = importlib.import_module("yaml")
 util: Any = importlib.import_module("ray.autoscaler._private.util")
 
+OLD_RAY = tuple(map(int, importlib.import_module("ray").__version__.split(".")[:2])) < (2, 52)
+
 
 def runtime_hashes(config: dict[str, Any]) -> tuple[str, str]:
     runtime, contents = util.hash_runtime_conf(
@@ -31,10 +33,12 @@ def main() -> None:
     config = yaml.safe_load(bootstrap)
     util.validate_config(config)
     runtime, contents = runtime_hashes(config)
+    # Before its second autoscaler ran on listed hosts, Ray refused to prepare their file twice.
+    again = config if config["provider"]["type"] == "local" and OLD_RAY else util.prepare_config(config)
     view = {
         "Bootstrap": bootstrap,
         "Runtime": runtime,
-        "RuntimeV2": runtime_hashes(util.prepare_config(config))[0],
+        "RuntimeV2": runtime_hashes(again)[0],
         "Contents": contents,
         "Types": {
             name: {

@@ -69,9 +69,10 @@ available_node_types:
 	output := head.Run(t, `
 import signal
 probe = ray.remote(lambda: signal.getsignal(signal.SIGINT) != signal.SIG_IGN)
-print("cancellable", ray.get(probe.options(label_selector={"zone": "a"}).remote(), timeout=90))
+print("cancellable", ray.get(probe.options(resources={"disk": 1}).remote(), timeout=90))
+print("zone", next(node["Labels"]["zone"] for node in ray.nodes() if "disk" in node["Resources"]))
 print(sorted(next(node["Resources"] for node in ray.nodes() if "disk" in node["Resources"]).items()))`)
-	expectText(t, output, "cancellable True",
+	expectText(t, output, "cancellable True", "zone a",
 		"[('CPU', 3.0), ('GPU', 1.0), ('disk', 2.0), ('memory', 1000000000.0), ('node:127.0.0.1', 1.0), ('object_store_memory', 268435456.0)]")
 	expectOnlyLoopback(t)
 
