@@ -1,6 +1,6 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
-.PHONY: build demo test lint unit system judge soak bench dist
+.PHONY: build demo test lint unit system older-ray ray-versions judge soak bench dist
 
 # The programs that these targets need are found on PATH, or installed once into .tools/.
 with_tools = PATH=$$(scripts/tools.sh $(1)); export PATH
@@ -13,7 +13,7 @@ build:
 demo:
 	@scripts/demo.sh
 
-test: lint unit judge system
+test: lint unit judge system older-ray
 
 lint:
 	@$(call with_tools,test); scripts/lint.sh
@@ -26,6 +26,12 @@ unit:
 # Each of these starts servers of its own, so they run one package at a time.
 system:
 	@$(call with_tools,test); set -x; go test -tags system -p 1 -count 1 -timeout 40m ./...
+
+older-ray:
+	@scripts/ray-versions.sh 2.39
+
+ray-versions:
+	@scripts/ray-versions.sh 2.37 2.39 2.52 2.54
 
 judge:
 	@$(call with_tools,demo); scripts/judge.sh $(SEED)

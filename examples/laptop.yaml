@@ -1,6 +1,6 @@
 # A cluster on one machine: each worker is a `ray start` process. `make demo` runs it, and so does
 #
-#   ray start --head --no-monitor --num-cpus=0
+#   RAY_enable_autoscaler_v2=1 ray start --head --no-monitor --num-cpus=0
 #   tidelog run examples/laptop.yaml
 cluster_name: laptop
 provider:

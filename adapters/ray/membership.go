@@ -67,6 +67,7 @@ func (c *nodeCache) describe(ctx context.Context, h *head, nodes []dispatch.RayN
 // takeLabels serves an older Ray, which has a node's labels only in its table.
 func (r *record) takeLabels(labels map[string]string) {
 	delete(labels, nodeIDLabel)
+	delete(labels, olderNodeIDLabel)
 	if r.life.Labels == nil && len(labels) > 0 {
 		r.life.Labels = labels
 	}

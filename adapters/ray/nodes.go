@@ -20,6 +20,7 @@ const (
 	headResource     = "node:__internal_head__"
 	implicitResource = "node:__internal_implicit_resource_"
 	nodeIDLabel      = "ray.io/node-id"
+	olderNodeIDLabel = "ray.io/node_id"
 	groupLabelPrefix = "_PG_"
 	groupIDLength    = 36
 	// maxIdleMS keeps the loop's sums of durations far from overflow.

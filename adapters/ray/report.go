@@ -1,6 +1,7 @@
 package ray
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -152,9 +153,11 @@ func wireReport(report dispatch.Report, version int64) *raypb.Report {
 			})
 			continue
 		}
+		// An older `ray status` names the node by its address alone.
+		address := cmp.Or(node.IP, node.InstanceID)
 		wire.Starting = append(wire.Starting, &raypb.Report_Starting{
 			InstanceType: machine(node.Type), Type: printable(node.Type),
-			InstanceId: printable(node.InstanceID), Ip: printable(node.IP), Details: printable(node.Phase),
+			InstanceId: printable(node.InstanceID), Ip: printable(address), Details: printable(node.Phase),
 		})
 	}
 	for _, failure := range report.Failures {

@@ -184,7 +184,8 @@ held += [work.options(num_cpus=3).remote() for _ in range(20_000)]`)
 	rare := "waits for {CPU: 4}: 1 task rare {CPU: 4} of flood"
 	if !modern {
 		// This Ray cannot be asked to leave a job or a function out, so the demands behind the flood have no waiters.
-		rare, small[2] = "waits for {CPU: 4}:", "waits for {CPU: 2}:"
+		rare = "waits for {CPU: 4}:"
+		small[slices.Index(small, "waits for {CPU: 2}: 1 task work {CPU: 2} of small")] = "waits for {CPU: 2}:"
 	}
 	r.waitForWork(append(small, "waits for {CPU: 3}: 20000 task work {CPU: 3} of flood", rare)...)
 	expect(t, "warnings", r.warnings, nil)

@@ -118,7 +118,9 @@ func (h *Head) Command(program string, args ...string) *exec.Cmd {
 // StartDriver runs Python in the background, with ray imported and connected.
 func (h *Head) StartDriver(t testing.TB, script string) *Process {
 	t.Helper()
-	return Start(t, h.Python(t, "import ray\nray.init()\n"+script))
+	// An older Ray would otherwise put the driver on the node that joined last.
+	ip, _, _ := strings.Cut(h.Address, ":")
+	return Start(t, h.Python(t, "import ray\nray.init(_node_ip_address='"+ip+"')\n"+script))
 }
 
 // Python prepares a script for the interpreter that has Ray.

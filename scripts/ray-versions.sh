@@ -1,0 +1,15 @@
+#!/usr/bin/env bash
+# Runs the tests that depend on Ray's version against each of the given ones, which it installs if need be.
+set -euo pipefail
+cd "$(dirname "$0")/.."
+
+run() { go test -tags system -p 1 -count 1 -timeout 40m "$@"; }
+
+for version; do
+	echo "Ray $version"
+	path=$(scripts/tools.sh test "$version")
+	PATH=$path run -run 'RealRay|RealAutoscalers' ./adapters/ray
+	PATH=$path run -run 'RayReadsAFile' ./adapters/clusteryaml
+	PATH=$path run -run 'ScalingARealCluster|ARealWorker|GPUFractions' ./adapters/providers/process
+	PATH=$path run ./adapters/internal/testing/libraries
+done
