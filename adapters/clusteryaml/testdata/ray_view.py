@@ -12,7 +12,7 @@ from typing import Any
 yaml: Any = importlib.import_module("yaml")
 util: Any = importlib.import_module("ray.autoscaler._private.util")
 
-OLD_RAY = tuple(map(int, importlib.import_module("ray").__version__.split(".")[:2])) < (2, 52)
+OLD_RAY = tuple(map(int, importlib.import_module("ray").__version__.split(".")[:2])) < (2, 54)
 
 
 def runtime_hashes(config: dict[str, Any]) -> tuple[str, str]:

@@ -87,7 +87,14 @@ func (h *Head) StartWorker(t testing.TB, args ...string) *Process {
 	if RayAtLeast(t, "2.52") {
 		args = append([]string{"--include-log-monitor=false"}, args...)
 	}
-	return joiner.startNode(t, append([]string{"--address=" + joiner.Address}, args...))
+	worker := joiner.startNode(t, append([]string{"--address=" + joiner.Address}, args...))
+	if !RayAtLeast(t, "2.54") {
+		// Drivers go to the node whose address this file has, and each node on the machine overwrites it.
+		ip, _, _ := strings.Cut(h.Address, ":")
+		file := filepath.Join(os.Getenv("RAY_TMPDIR"), "ray", "session_latest", "node_ip_address.json")
+		must(t, os.WriteFile(file, []byte(`{"node_ip_address": "`+ip+`"}`), 0o600))
+	}
+	return worker
 }
 
 // startNode tries three times, because on a loaded machine a raylet gives up on its agents.
@@ -118,9 +125,7 @@ func (h *Head) Command(program string, args ...string) *exec.Cmd {
 // StartDriver runs Python in the background, with ray imported and connected.
 func (h *Head) StartDriver(t testing.TB, script string) *Process {
 	t.Helper()
-	// An older Ray would otherwise put the driver on the node that joined last.
-	ip, _, _ := strings.Cut(h.Address, ":")
-	return Start(t, h.Python(t, "import ray\nray.init(_node_ip_address='"+ip+"')\n"+script))
+	return Start(t, h.Python(t, "import ray\nray.init()\n"+script))
 }
 
 // Python prepares a script for the interpreter that has Ray.
