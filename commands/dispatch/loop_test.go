@@ -29,6 +29,7 @@ type rig struct {
 	instances                      []events.Instance
 	report                         dispatch.Report
 	news                           []string
+	launch                         dispatch.LaunchRequest
 }
 
 func locked[T any](r *rig, get func() T) T {
@@ -81,6 +82,7 @@ func (r *rig) List(context.Context) ([]events.Instance, error) {
 func (r *rig) Launch(_ context.Context, request dispatch.LaunchRequest) ([]events.Instance, error) {
 	r.Lock()
 	defer r.Unlock()
+	r.launch = request
 	if r.launches++; r.launchErr != nil {
 		return nil, r.launchErr
 	}
@@ -270,6 +272,31 @@ func TestARefusedDrainIsRedactedToo(t *testing.T) {
 		pass(10 * time.Minute)
 		if refusal := r.state(t).NodeOfInstance("i-1").Refusal; refusal == nil || refusal.Message != "in use by [secret]" {
 			t.Errorf("the refusal is %+v", refusal)
+		}
+	})
+}
+
+func TestRaysVersionAndFailingCallsAreFacts(t *testing.T) {
+	r := &rig{}
+	withLoop(t, r, func(t *testing.T, _ chan error) {
+		status := func() projections.Status { return projections.StatusOf(r.state(t)) }
+		r.set(func() {
+			r.view.Version = "2.61.0"
+			r.view.Failing = []events.FailingCall{{Call: "GcsPublish", Error: "no answer"}}
+		})
+		r.submit()
+		pass(time.Minute)
+		got := status()
+		if r.launch.RayVersion != "2.61.0" || got.RayVersion != "2.61.0" || !slices.Contains(got.Notes, "the head runs Ray 2.61.0; tidelog is tested with 2.37 to 2.54") {
+			t.Errorf("the launch was for Ray %q, and the status is:\n%s", r.launch.RayVersion, got)
+		}
+		if len(got.Problems) != 1 || got.Findings[0].Code != "ray_call_fails" || got.Findings[0].Cause != "GcsPublish: no answer" {
+			t.Errorf("a failing call shows as:\n%s", got)
+		}
+		r.set(func() { r.view.Version, r.view.Failing = "2.54.1", nil })
+		pass(time.Second)
+		if got := status(); len(got.Problems)+len(got.Notes) > 0 {
+			t.Errorf("a tested Ray whose calls work shows as:\n%s", got)
 		}
 	})
 }

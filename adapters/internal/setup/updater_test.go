@@ -170,6 +170,19 @@ func TestEachModeRunsItsPart(t *testing.T) {
 	}
 }
 
+func TestTheTagsAreThoseOfTheHeadsRay(t *testing.T) {
+	b := newBench(t)
+	for _, mode := range []events.UpdateMode{events.UpdateSetup, events.UpdateSync} {
+		delete(b.tags, raytags.ContentsHash)
+		if err := b.update(t.Context(), dispatch.UpdateRequest{Mode: mode, RayVersion: "2.39.0"}); err != nil {
+			t.Fatal(err)
+		}
+		if b.tags[raytags.RuntimeHash] != b.config.RuntimeHash.SHA1 || b.tags[raytags.ContentsHash] != b.config.ContentsHash.SHA1 {
+			t.Errorf("after %s, tags = %v", mode, b.tags)
+		}
+	}
+}
+
 func TestATypesOwnCommandsReplaceTheGlobalOnes(t *testing.T) {
 	newBench(t).expect(t, dispatch.UpdateRequest{Mode: events.UpdateSetup, Instance: events.Instance{Type: "own"}},
 		strings.Replace(whole, "init shared setup", "owninit ownsetup", 1))
@@ -184,6 +197,7 @@ func TestAReusedInstanceKeepsAMatchingSetUp(t *testing.T) {
 	}{
 		"Ray v1":               {map[string]string{raytags.RuntimeHash: v1}, startOnly},
 		"Ray v2":               {map[string]string{raytags.RuntimeHash: v2, raytags.ContentsHash: b.config.ContentsHash.SHA256}, startOnly},
+		"an older Ray":         {map[string]string{raytags.RuntimeHash: b.config.RuntimeHash.SHA1, raytags.ContentsHash: b.config.ContentsHash.SHA1}, startOnly},
 		"other files":          {map[string]string{raytags.RuntimeHash: v1, raytags.ContentsHash: "old"}, "[waiting-for-ssh] /home/u/data start [up-to-date]"},
 		"other commands":       {map[string]string{raytags.RuntimeHash: "old"}, whole},
 		"other initialization": {map[string]string{raytags.RuntimeHash: v1, raytags.SetupHash: "old"}, whole},

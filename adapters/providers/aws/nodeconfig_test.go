@@ -81,3 +81,12 @@ func TestUsersMayNameWorkersButNotDisownThem(t *testing.T) {
 		}
 	}
 }
+
+func TestAWorkerGetsTheLaunchHashOfTheHeadsRay(t *testing.T) {
+	a := newAccount(t, &ec2test.Fake{})
+	launch := request(1)
+	launch.RayVersion = "2.52.1"
+	if got := a.instance(a.launch(launch)[0]).Tag("ray-launch-config"); got != a.config.Load().Type("worker").LaunchHash.SHA1 {
+		t.Errorf("the tag is %s", got)
+	}
+}
