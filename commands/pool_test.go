@@ -133,3 +133,19 @@ func TestAPinHoldsNoInstanceThatHasFailed(t *testing.T) {
 		t.Errorf("the node is %s, and kept as %s", node.Phase, node.Verdict.Reasons)
 	}
 }
+
+func TestAFailedInstanceThatRayStillCountsPutsNoReplacementOverTheLimit(t *testing.T) {
+	l := newLab(1)
+	l.want(amounts{"CPU": 1})
+	l.run(t, 3*time.Second, false)
+	node := l.State().NodeOfInstance("a")
+	failed, replacement := node.Instance, node.Instance
+	failed.State, replacement.ID = events.InstanceFailed, "b"
+	l.Note(&events.Heartbeat{Node: node.ID, Activity: events.Busy})
+	l.Note(&events.InstanceSeen{Node: node.ID, Instance: failed})
+	l.Note(&events.InstanceSeen{Node: l.State().NextNodeID(), Instance: replacement})
+	l.run(t, 5*time.Second, false)
+	if adopted := l.State().NodeOfInstance("b"); !adopted.Phase.Starting() {
+		t.Errorf("the replacement is %s as %s", adopted.Phase, adopted.Removal.Reason)
+	}
+}

@@ -3,6 +3,7 @@ package kuberay
 import (
 	"cmp"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -90,10 +91,10 @@ func (l *ledger) show(cluster *rayCluster, pods []kube.Pod) []events.Instance {
 		if launch, exists := open[g.Name]; exists {
 			l.assign(g, launch, members)
 		}
+		l.formReplicas(g, members)
 		for _, pod := range l.replacements(g, members, l.unreleased(g, members)) {
 			hidden[pod.Name] = true
 		}
-		l.formReplicas(g, members)
 	}
 	instances := make([]events.Instance, 0, len(pods))
 	for _, pod := range pods {
@@ -131,12 +132,29 @@ func (l *ledger) unreleased(g *group, pods []kube.Pod) int {
 	return count
 }
 
-// replacements returns up to count pods that the operator made by itself and that nobody has heard of.
-func (l *ledger) replacements(g *group, pods []kube.Pod, count int) []kube.Pod {
-	var found []kube.Pod
+// replacements returns the pods of up to count replicas that the operator made by itself, that nobody has heard of, and
+// that have not started. One that runs may have joined Ray and taken work, so only a drain may end it.
+func (l *ledger) replacements(g *group, pods []kube.Pod, count int) (found []kube.Pod) {
+	if count <= 0 || !l.listed {
+		return nil
+	}
+	var order []string
+	replicas := map[string][]kube.Pod{}
 	for _, pod := range g.staying(pods) {
-		if len(found) < count && l.listed && !l.entry(pod).taken {
-			found = append(found, pod)
+		name := pod.Name
+		if g.hosts() > 1 {
+			name = l.entry(pod).replica
+		}
+		if replicas[name] == nil {
+			order = append(order, name)
+		}
+		replicas[name] = append(replicas[name], pod)
+	}
+	known := func(pod kube.Pod) bool { return l.entry(pod).taken || pod.State != events.InstancePending }
+	for _, name := range order {
+		if count > 0 && !slices.ContainsFunc(replicas[name], known) {
+			found = append(found, replicas[name]...)
+			count--
 		}
 	}
 	return found
@@ -284,8 +302,8 @@ type removal struct {
 }
 
 // removal adds to the instances the other hosts of their replicas, without which replicas cannot go
-// down. A failed pod that the operator has already replaced is removed by removing its replacement;
-// otherwise a worker that always fails would be replaced for ever, with nobody asking for it.
+// down. A failed pod that the operator has already replaced is removed by removing its replacement, if that has not
+// started; otherwise a worker that always fails would be replaced for ever, with nobody asking for it.
 func (l *ledger) removal(g *group, ids map[string]bool, pods []kube.Pod) removal {
 	l.mu.Lock()
 	defer l.mu.Unlock()
@@ -307,10 +325,9 @@ func (l *ledger) removal(g *group, ids map[string]bool, pods []kube.Pod) removal
 		}
 	}
 	// At minReplicas the operator would replace the pod, so deleting it gains nothing.
-	spare := (g.desired() - g.clamp(0)) * g.hosts()
+	spare := g.desired() - g.clamp(0)
 	for _, pod := range l.replacements(g, pods, min(replaced, spare)) {
-		result.names[pod.Name], replicas[l.entry(pod).replica] = true, true
-		replaced--
+		result.names[pod.Name], replaced = true, max(0, replaced-1)
 	}
 	for _, pod := range pods {
 		if e := l.entry(pod); g.hosts() > 1 && e.replica != "" && replicas[e.replica] && !g.doomed(pod) {

@@ -19,7 +19,7 @@ func Excess(f *fleet.Fleet) (excess []Surplus) {
 	space, have := limits(f), make([]int, len(f.Types))
 	for i := range f.Units {
 		if unit := &f.Units[i]; staying(unit) {
-			space.take(unit.TypeIndex, len(unit.Hosts))
+			space.take(unit.TypeIndex, places(unit))
 		}
 	}
 	if space.Slots >= 0 && !slices.ContainsFunc(space.ByType, func(room int) bool { return room < 0 }) {
@@ -38,7 +38,7 @@ func Excess(f *fleet.Fleet) (excess []Surplus) {
 			if !above(unit) {
 				return false
 			}
-			space.take(unit.TypeIndex, -len(unit.Hosts))
+			space.take(unit.TypeIndex, -places(unit))
 			excess, have = append(excess, Surplus{unit, limit}), addCounted(have, unit, -1)
 			return true
 		})
@@ -55,7 +55,19 @@ func Excess(f *fleet.Fleet) (excess []Surplus) {
 
 // staying leaves out a delisted host too: it lowered the limit itself, and no other need go in its stead.
 func staying(unit *fleet.Unit) bool {
-	return unit.Standing != fleet.Leaving && !unit.Delisted
+	return unit.Standing != fleet.Leaving && !unit.Delisted && places(unit) > 0
+}
+
+// places leaves out the hosts whose instances have failed. Ray may count one as busy for half a minute more, and the
+// replacement that an operator has made must not go in its stead.
+func places(unit *fleet.Unit) int {
+	count := len(unit.Hosts)
+	for i := 0; unit.Standing == fleet.Broken && i < len(unit.Hosts); i++ {
+		if unit.Hosts[i].Instance.State == events.InstanceFailed {
+			count--
+		}
+	}
+	return count
 }
 
 func addCounted(have []int, unit *fleet.Unit, sign int) []int {
