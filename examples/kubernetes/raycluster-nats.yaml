@@ -2,6 +2,7 @@
 #   kubectl create secret generic tidelog-nats --from-file=user.creds
 # --nats-assume-sync states that every server has `sync_interval: always`. History beyond what the stream
 # keeps is in the archive, so name your bucket, and give the pod credentials for it.
+# The stream outlives the cluster, so jobs and services are better off with the archive alone.
 apiVersion: ray.io/v1
 kind: RayCluster
 metadata:

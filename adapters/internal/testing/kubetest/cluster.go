@@ -142,7 +142,8 @@ func (c *Cluster) StartOperator(args ...string) *testbed.Process {
 	args = append(args, "--enable-leader-election=false", "--metrics-addr=0", "--health-probe-bind-address=0")
 	operator := exec.Command("ray-operator", args...)
 	// The stand-in kubelet runs no init containers.
-	operator.Env = append(os.Environ(), "KUBECONFIG="+c.Admin, "ENABLE_INIT_CONTAINER_INJECTION=false")
+	operator.Env = append(os.Environ(), "KUBECONFIG="+c.Admin, "ENABLE_INIT_CONTAINER_INJECTION=false",
+		"HTTP_PROXY="+c.startServiceProxy(), "NO_PROXY=", "no_proxy=")
 	return testbed.Start(c.t, operator)
 }
 

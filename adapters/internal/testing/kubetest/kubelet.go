@@ -36,7 +36,8 @@ func StartNetwork(t testing.TB) {
 }
 
 // Kubelet stands in for a node's kubelet. It runs each container's command as a local process, in
-// network, PID and mount namespaces of the pod's own, reports status, and serves exec.
+// network, PID and mount namespaces of the pod's own, reports status, serves exec, and gives a deleted pod
+// its grace period.
 //
 // It has no images, cgroups, probes, init containers or restarts.
 type Kubelet struct {
@@ -67,27 +68,14 @@ func (c *Cluster) StartKubelet(cpus int, images map[string][]string) *Kubelet {
 	c.Do(c.t, "POST", "/api/v1/nodes", node, nil)
 	c.startScheduler()
 
-	stop, stopped := make(chan struct{}), make(chan struct{})
-	go func() {
-		defer close(stopped)
-		for {
-			select {
-			case <-stop:
-				return
-			case <-time.After(200 * time.Millisecond):
-				k.sync()
-			}
-		}
-	}()
 	c.t.Cleanup(func() {
-		close(stop)
-		<-stopped
 		for _, pod := range k.pods {
 			pod.kill()
 		}
 		server.Close()
 		k.logOutputs()
 	})
+	c.repeat(200*time.Millisecond, k.sync)
 	return k
 }
 
@@ -114,10 +102,9 @@ func (k *Kubelet) sync() {
 		listed[key] = true
 		running := k.pods[key]
 		if pod.DeletionTimestamp != nil {
-			if running != nil {
-				running.kill()
+			if running == nil || running.stop(pod.DeletionTimestamp.Time) {
+				_ = k.cluster.Try("DELETE", path+"?gracePeriodSeconds=0", nil, nil)
 			}
-			_ = k.cluster.Try("DELETE", path+"?gracePeriodSeconds=0", nil, nil)
 			continue
 		}
 		if running == nil {
@@ -141,6 +128,9 @@ func (k *Kubelet) sync() {
 		}
 	}
 }
+
+// ClaimDir returns the directory that holds a PersistentVolumeClaim's files.
+func (k *Kubelet) ClaimDir(name string) string { return filepath.Join(k.dir, "claims", name) }
 
 // Container is a container that the kubelet runs.
 type Container struct {

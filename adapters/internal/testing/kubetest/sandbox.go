@@ -15,11 +15,21 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/tidelog/tidelog/adapters/internal/setup"
 )
+
+// rayStarted is what `ray start` prints once Ray runs.
+const rayStarted = "Ray runtime started"
+
+type condition struct {
+	Type   string `json:"type"`
+	Status string `json:"status"`
+}
 
 // A sandbox is a running pod. Its first process holds the namespaces, and takes all others with it.
 type sandbox struct {
@@ -31,6 +41,8 @@ type sandbox struct {
 	exits    sync.Map
 	reason   atomic.Pointer[string]
 	reported string
+	// starters are the processes that wait for the containers' own, until those have been sent SIGTERM.
+	starters []*os.Process
 }
 
 func (k *Kubelet) start(pod *corev1.Pod, number int) (*sandbox, error) {
@@ -95,8 +107,7 @@ func (k *Kubelet) provision(s *sandbox) (string, error) {
 	hosts := fmt.Sprintf("127.0.0.1 localhost\n%s %s\n", s.ip, s.pod.Name)
 	for _, other := range k.pods {
 		if other.pod.Labels["ray.io/node-type"] == "head" {
-			cluster := other.pod.Labels["ray.io/cluster"]
-			hosts += fmt.Sprintf("%s %s-head-svc.%s.svc.cluster.local\n", other.ip, cluster, other.pod.Namespace)
+			hosts += other.ip + " " + headService(other.pod) + "\n"
 		}
 	}
 	files := map[string]string{
@@ -199,6 +210,7 @@ func (s *sandbox) run(container corev1.Container) error {
 	if err := process.Start(); err != nil {
 		return err
 	}
+	s.starters = append(s.starters, process.Process)
 	go func() {
 		_ = process.Wait()
 		s.exits.Store(container.Name, exitStatus(process))
@@ -222,6 +234,39 @@ func (s *sandbox) logFile(container string) string {
 
 func (s *sandbox) kill() { _ = s.holder.Process.Kill() }
 
+// stop sends each container SIGTERM, once. It kills the pod when they have all ended or the grace period has,
+// and reports whether it did.
+func (s *sandbox) stop(deadline time.Time) bool {
+	for _, starter := range s.starters {
+		// nsenter does not pass signals on.
+		children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", starter.Pid))
+		if pid, err := strconv.Atoi(strings.TrimSpace(string(children))); err == nil {
+			_ = syscall.Kill(pid, syscall.SIGTERM)
+		}
+	}
+	s.starters = nil
+	runs := func(container corev1.Container) bool {
+		_, ended := s.exits.Load(container.Name)
+		return !ended
+	}
+	if slices.ContainsFunc(s.pod.Spec.Containers, runs) && time.Now().Before(deadline) {
+		return false
+	}
+	s.kill()
+	return true
+}
+
+// ready stands in for the readiness probes, all of which are the operator's and ask whether Ray runs.
+func (s *sandbox) ready() bool {
+	return !slices.ContainsFunc(s.pod.Spec.Containers, func(container corev1.Container) bool {
+		if _, ended := s.exits.Load(container.Name); ended || container.ReadinessProbe == nil {
+			return ended
+		}
+		output, _ := os.ReadFile(s.logFile(container.Name))
+		return !strings.Contains(string(output), rayStarted)
+	})
+}
+
 // status is a merge patch of the pod's status.
 func (s *sandbox) status() string {
 	status := corev1.PodStatus{Phase: corev1.PodFailed, PodIP: s.ip, PodIPs: []corev1.PodIP{{IP: s.ip}}}
@@ -238,8 +283,13 @@ func (s *sandbox) status() string {
 			"name": container.Name, "image": container.Image, "state": state,
 		})
 	}
+	ready := condition{Type: "Ready", Status: "False"}
+	if s.ready() {
+		ready.Status = "True"
+	}
 	patch, _ := json.Marshal(map[string]any{"status": map[string]any{
-		"phase": status.Phase, "podIP": status.PodIP, "podIPs": status.PodIPs, "containerStatuses": containers,
+		"conditions": []condition{{Type: "PodScheduled", Status: "True"}, ready},
+		"phase":      status.Phase, "podIP": status.PodIP, "podIPs": status.PodIPs, "containerStatuses": containers,
 	}})
 	return string(patch)
 }

@@ -20,7 +20,7 @@ type Head struct {
 func (k *Kubelet) Head(t testing.TB, label, value string) Head {
 	t.Helper()
 	head := Head{Ray: k.Container(t, label, value, "ray"), Autoscaler: k.Container(t, label, value, "autoscaler")}
-	testbed.Wait(t, "Ray to start", func() bool { return strings.Contains(head.Ray.Output(), "Ray runtime started") })
+	testbed.Wait(t, "Ray to start", func() bool { return strings.Contains(head.Ray.Output(), rayStarted) })
 	head.Await(head.Ray.Pod(), "status")
 	return head
 }
@@ -66,6 +66,35 @@ def hold() -> str:
     return socket.gethostname()
 
 print("ran in", *sorted(ray.get([hold.remote() for _ in range(%d)])))`, cpus, h.gate(), count)))
+}
+
+// StartGang starts a driver with an actor on each of that many hosts, in one placement group, until Release. When one
+// dies it starts them all again, as a trainer would. It prints their pods each time.
+func (h Head) StartGang(hosts int) *testbed.Process {
+	h.Ray.Run("rm", "-f", h.gate())
+	return testbed.Start(h.Ray.t, h.Ray.Command("python3", "-u", "-c", fmt.Sprintf(`
+import os, socket, time, ray
+from ray.util.scheduling_strategies import PlacementGroupSchedulingStrategy
+ray.init("auto")
+
+@ray.remote(num_cpus=1)
+class Member:
+    def pod(self) -> str:
+        return socket.gethostname()
+
+title = "gang on"
+while not os.path.exists(%q):
+    group = ray.util.placement_group([{"CPU": 1}] * %d, strategy="STRICT_SPREAD")
+    inside = Member.options(scheduling_strategy=PlacementGroupSchedulingStrategy(group))
+    members = [inside.remote() for _ in group.bundle_specs]
+    try:
+        print(title, *sorted(ray.get([member.pod.remote() for member in members])))
+        while not os.path.exists(%[1]q):
+            ray.get([member.pod.remote() for member in members])
+            time.sleep(0.5)
+    except ray.exceptions.RayError:
+        title = "gang again on"
+    ray.util.remove_placement_group(group)`, h.gate(), hosts)))
 }
 
 // Release lets the tasks end.
