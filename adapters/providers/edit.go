@@ -79,7 +79,8 @@ func (c Configs) pick(inForce *events.Policy) (Offline, error) {
 	fitting := slices.DeleteFunc(slices.Clone(c), func(o Offline) bool { return !o.describes(inForce) })
 	switch len(fitting) {
 	case 0:
-		return Offline{}, fmt.Errorf("%s describes %s, and the log is that of %s: pick another with --cluster or --from",
+		return Offline{}, fmt.Errorf(
+			"%s describes %s, and the log is that of %s: pick another with --cluster or --from",
 			c[0].path, c.describe(), describeCluster(inForce))
 	case 1:
 		return fitting[0], nil

@@ -231,7 +231,8 @@ func (g *group) podLimits() (least, most int) {
 // shape gives what one pod of the group offers to Ray.
 func (d *derivation) shape(at place, g *group) (events.NodeType, *Remark) {
 	if len(g.Template.Spec.Containers) == 0 {
-		return events.NodeType{}, at.within("template", "spec", "containers").remark("template.spec.containers is empty")
+		containers := at.within("template", "spec", "containers")
+		return events.NodeType{}, containers.remark("template.spec.containers is empty")
 	}
 	resources, fault := g.rayResources(at, d.warn)
 	if fault != nil {

@@ -74,8 +74,8 @@ func (g *group) rayResources(at place, warn func(*Remark)) (map[string]float64, 
 				return nil, source.at.within(key).remark("%s: %q: %v", source.place, key, err)
 			}
 			if len(g.Resources) > 0 && strings.HasPrefix(source.place, "rayStartParams") {
-				warn(source.at.within(key).remark("%s sets %q beside the group's resources, which the operator refuses: "+
-					"keep one of the two", source.place, key))
+				warn(source.at.within(key).remark("%s sets %q beside the group's resources, "+
+					"which the operator refuses: keep one of the two", source.place, key))
 			}
 			// A limit such as amd.com/gpu: 0 must not hide nvidia.com/gpu: 1.
 			if _, taken := found[name]; !taken && (amount > 0 || !strings.Contains(key, "/")) {
