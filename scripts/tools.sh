@@ -128,7 +128,7 @@ if [[ $purpose == test ]]; then
 		# The Dockerfile is built with no network, from the modules that are here.
 		(cd "$tools/.." && go mod download) || lacks "tidelog's Go modules"
 		for need in ip:iproute2 ss:iproute2 unshare:util-linux nsenter:util-linux script:bsdutils ps:procps rsync:rsync ssh:openssh-client sshd:openssh-server \
-			podman:podman crun:crun; do
+			podman:podman crun:crun newuidmap:uidmap; do
 			have "${need%:*}" || lacks "${need%:*}, which Debian and Ubuntu have in the package ${need#*:}"
 		done
 	fi

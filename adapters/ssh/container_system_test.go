@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidelog/tidelog/adapters/internal/setup"
 	"github.com/tidelog/tidelog/adapters/internal/testing/sshhosts"
+	"github.com/tidelog/tidelog/adapters/internal/testing/testbed"
 	"github.com/tidelog/tidelog/commands/dispatch"
 	"github.com/tidelog/tidelog/events"
 )
@@ -279,5 +280,37 @@ func TestACutOffCommandInAContainerEndsBeforeItsRepeat(t *testing.T) {
 	r.update(events.UpdateSetup)
 	if len(r.host.PIDs(t, "tail")) != 1 {
 		t.Error("what a finished command left in the background was ended too")
+	}
+}
+
+func TestAUserOtherThanRootRunsAndRemovesItsOwnContainer(t *testing.T) {
+	if !sshhosts.Isolate(t) {
+		return
+	}
+	testbed.Need(t, "newuidmap")
+	r := newPodmanRig(t)
+	r.host.Publish(t, likeRays("img:latest", "tar", "nohup"))
+	r.host.Run(t, `echo "lab:x:1500:1500::$HOME:/bin/bash" >> /etc/passwd && echo lab:100000:65536 > /run/ids &&
+		mount --bind /run/ids /etc/subuid && mount --bind /run/ids /etc/subgid &&
+		chmod a+rx /run/host && chmod a+r /run/host/authorized_keys && chown -R 1500:1500 "$HOME"`)
+	write(t, os.Getenv("HOME")+"/key", "private")
+	r.onPremises(object{
+		"auth": object{"ssh_user": "lab", "ssh_private_key": r.network.Key}, "docker": podman(nil),
+		"file_mounts": object{"~/a": t.TempDir()}, "cluster_synced_files": []string{"~/key"},
+		"worker_start_ray_commands": []string{
+			"grep private ~/key && ls ~/a && { nohup sleep 600 >/dev/null 2>&1 & until grep -qsx sleep /proc/$!/comm; do :; done; }",
+		},
+	})
+	r.update(events.UpdateSetup)
+	r.update(events.UpdateRecover)
+
+	for _, c := range []struct {
+		head     string
+		sleepers int
+	}{{"172.31.0.2", 2}, {sshhosts.Gateway, 0}} {
+		_, err := r.client.StopRay(t.Context(), r.instance, c.head)
+		if got := len(r.host.PIDs(t, "sleep")); err != nil || got != c.sleepers {
+			t.Errorf("a stop for the head %s left %d processes, want %d: %v", c.head, got, c.sleepers, err)
+		}
 	}
 }
