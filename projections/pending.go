@@ -203,8 +203,9 @@ func (v view) describeWait(waiting *aggregate.Waiting) string {
 	case events.WaitInsidePlacementGroup:
 		return "it waits for room in its placement group, which no new node adds to; enlarge the group, or wait"
 	case events.WaitRayDataEcho:
-		return "Ray Data asks for nodes of every shape, whatever its job needs, so none is launched or kept for this; " +
-			"a pipeline gets GPU nodes as its own GPU work waits, or fills those that it has"
+		return "Ray Data asks for nodes of every shape, whatever its job needs, " +
+			"so none is launched or kept for this; a pipeline gets GPU nodes as its own GPU work waits, " +
+			"or fills those that it has"
 	case events.WaitStaleView:
 		return "nothing is launched until both views are back: " + advice.Doubt(v.State)
 	case events.WaitPaused:

@@ -10,8 +10,8 @@ import (
 // echoInterval is how often Ray Data renews its request.
 const echoInterval = 10 * time.Second
 
-// shownWaiting returns how many of a job's waiting copies Ray knows of. Ray Data holds back what the cluster has no room
-// for, except the one copy that gets a stage started.
+// shownWaiting returns how many of a job's waiting copies Ray knows of. Ray Data holds back what the cluster has no
+// room for, except the one copy that gets a stage started.
 func (j *job) shownWaiting() int {
 	switch {
 	case !j.RayData:
