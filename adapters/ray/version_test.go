@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tidelog/tidelog/adapters/internal/raypb"
+	"github.com/tidelog/tidelog/adapters/internal/testing/fakegcs"
 	"github.com/tidelog/tidelog/commands/dispatch"
 	"github.com/tidelog/tidelog/events"
 )
@@ -115,4 +116,15 @@ func TestAGroupThatIsBoundToADomainIsWarnedOfOnce(t *testing.T) {
 	r.warnOfLocality(s.boundGroup)
 	r.warnOfLocality(s.boundGroup)
 	expect(t, "warnings", len(r.warnings), 1)
+}
+
+func TestANewHeadIsFoundHoweverItRefusesTheOldId(t *testing.T) {
+	gcs := startHead(t)
+	gcs.RefuseLikeAnOlderRay()
+	r := newRig(t, gcs.Address, Options{})
+	first := r.viewAfter(0)
+	gcs.Restart()
+	gcs.SetNode(fakegcs.Node{Head: true})
+	second := r.viewWhen("the second head", hasNodes(1))
+	expect(t, "another cluster", second.ClusterID != first.ClusterID, true)
 }

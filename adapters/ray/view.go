@@ -83,7 +83,7 @@ func (c *Client) look(ctx context.Context) (*snapshot, error) {
 	}
 	known := c.cluster != nil
 	view, err := c.read(ctx)
-	if known && (errors.Is(err, errReplaced) || errors.Is(err, errToken)) {
+	if known && (errors.Is(err, errReplaced) || errors.Is(err, errToken) || c.anotherAnswers(ctx, err)) {
 		if err = c.meetAgain(ctx, errors.Is(err, errReplaced)); err == nil {
 			view, err = c.read(ctx)
 		}
@@ -95,6 +95,16 @@ func (c *Client) look(ctx context.Context) (*snapshot, error) {
 	}
 	c.latest.Store(view)
 	return view, err
+}
+
+// anotherAnswers looks into a failed view, because each version of Ray refuses another cluster's id in its own words.
+func (c *Client) anotherAnswers(ctx context.Context, failure error) bool {
+	if failure == nil || ctx.Err() != nil {
+		return false
+	}
+	probe := *c.cluster.head
+	probe.id = ""
+	return probe.identify(ctx) == nil && probe.id != c.cluster.head.id
 }
 
 // meetAgain keeps what is known of the cluster if only its token has changed.

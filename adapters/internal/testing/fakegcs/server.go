@@ -27,12 +27,14 @@ type Server struct {
 	t    testing.TB
 	port int32
 
-	mu     sync.Mutex
-	grpc   *grpc.Server
-	token  string
-	calls  map[string]int
-	faults map[string]error
-	hooks  map[string]func()
+	mu    sync.Mutex
+	grpc  *grpc.Server
+	token string
+	// wrongCluster answers a call that names another cluster.
+	wrongCluster error
+	calls        map[string]int
+	faults       map[string]error
+	hooks        map[string]func()
 	cluster
 }
 
@@ -59,7 +61,8 @@ func Start(t testing.TB) *Server {
 	t.Helper()
 	s := &Server{
 		Address: "127.0.0.1:0", t: t,
-		calls: map[string]int{}, faults: map[string]error{}, hooks: map[string]func(){},
+		wrongCluster: status.Error(codes.Unauthenticated, "WrongClusterID: this is another cluster"),
+		calls:        map[string]int{}, faults: map[string]error{}, hooks: map[string]func(){},
 	}
 	s.Restart()
 	t.Cleanup(s.Stop)
@@ -102,6 +105,13 @@ func (s *Server) RequireToken(token string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.token = token
+}
+
+// RefuseLikeAnOlderRay answers a call that names another cluster as Ray 2.37 does.
+func (s *Server) RefuseLikeAnOlderRay() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.wrongCluster = status.Error(codes.Aborted, "AuthError")
 }
 
 // Fail makes one of raypb's methods return the error. Nil mends it.
@@ -162,7 +172,7 @@ func (s *Server) admitAndAnswer(method string, headers metadata.MD, request []by
 		return nil, status.Error(codes.Unauthenticated, "InvalidAuthToken: the token is missing or wrong")
 	}
 	if id := headers.Get("ray_cluster_id"); len(id) > 0 && id[0] != hex.EncodeToString(s.id) {
-		return nil, status.Error(codes.Unauthenticated, "WrongClusterID: this is another cluster")
+		return nil, s.wrongCluster
 	}
 	if err := s.faults[method]; err != nil {
 		return nil, err
