@@ -9,7 +9,10 @@ import (
 type RayVersion string
 
 // The oldest and the newest release of Ray that tidelog is tested with.
-const OldestTestedRay, NewestTestedRay RayVersion = "2.37", "2.54"
+const (
+	OldestTestedRay RayVersion = "2.37"
+	NewestTestedRay RayVersion = "2.54"
+)
 
 // Before compares the major and minor numbers. It is false if either version has none.
 func (v RayVersion) Before(other RayVersion) bool {
