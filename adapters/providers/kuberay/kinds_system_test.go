@@ -3,6 +3,7 @@
 package kuberay
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -65,9 +66,18 @@ func (s site) ask(t *testing.T, cluster, query string, want ...string) {
 }
 
 func (s site) jobFromStartToEnd(t *testing.T) {
-	// No controller runs the Job that would submit it, so the operator does that itself.
-	s.kube.Apply("default", strings.Replace(kubetest.Example(t, "rayjob.yaml"),
-		"  entrypoint:", "  submissionMode: HTTPMode\n  entrypoint:", 1))
+	gate := filepath.Join(t.TempDir(), "gate")
+	s.kube.Apply("default", strings.NewReplacer(
+		// No controller runs the Job that would submit it, so the operator does that itself.
+		"  entrypoint:", "  submissionMode: HTTPMode\n  entrypoint:",
+		"import ray", "import os, time, ray",
+		"return n * n", fmt.Sprintf("while not os.path.exists(%q): time.sleep(0.2)", gate),
+	).Replace(kubetest.Example(t, "rayjob.yaml")))
+	// A task that ends between two looks at its node leaves the job nothing to be charged for.
+	s.kubelet.Head(t, kindLabel, "head").Await("held by task square", "timeline")
+	if err := os.WriteFile(gate, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
 	var job struct {
 		Status struct{ JobID, JobStatus, RayClusterName, Message string }
 	}
