@@ -4,6 +4,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/commands"
 	"github.com/tidelog/tidelog/events"
 	"github.com/tidelog/tidelog/projections"
@@ -58,6 +59,20 @@ func TestANodeIsFoundByTheNamesThatOtherToolsPrint(t *testing.T) {
 			if found != want || completed != want || explained.Node != want {
 				t.Errorf("%q is found as %q, completed as %q and explained as %q, not %q", name, found, completed, explained.Node, want)
 			}
+		}
+	}
+}
+
+func TestASubmissionAndItsDriverAreToldApart(t *testing.T) {
+	for want, job := range map[string]events.Job{
+		"job nightly (team vision) started":      {ID: "nightly", Submission: "nightly", Metadata: events.Labels{"team": "vision"}},
+		"driver 02000000 of job nightly started": {ID: "02000000", Submission: "nightly"},
+		"driver 02000000 of job nightly ended":   {ID: "02000000", Submission: "nightly", Ended: true},
+		"job 03000000 started":                   {ID: "03000000"},
+		"job 04000000 started":                   {ID: "submission 04000000", Submission: "04000000"},
+	} {
+		if got, _ := projections.Narrate(aggregate.New(), &events.JobsChanged{Set: []events.Job{job}}); got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/events"
 	"github.com/tidelog/tidelog/projections/internal/advice"
+	"github.com/tidelog/tidelog/projections/internal/money"
 	"github.com/tidelog/tidelog/projections/internal/words"
 	"github.com/tidelog/tidelog/projections/internal/work"
 )
@@ -39,7 +40,7 @@ func (v view) narrate(event events.Event) (text string, routine bool) {
 	case *events.DemandChanged:
 		return v.narrateDemand(e)
 	case *events.JobsChanged:
-		return v.narrateJobs(e)
+		return narrateJobs(e)
 	case *events.WaitersChanged:
 		return v.narrateWaiters(e), true
 	case *events.DemandOmitted:
@@ -359,19 +360,23 @@ func describeTimeout(own *time.Duration) string {
 	return own.String()
 }
 
-func (v view) narrateJobs(changed *events.JobsChanged) (text string, routine bool) {
+func narrateJobs(changed *events.JobsChanged) (text string, routine bool) {
 	var parts []string
 	for _, job := range changed.Set {
 		what := " started"
 		if job.Ended {
 			what = " ended"
 		}
-		parts = append(parts, work.DescribeJob(job)+what)
+		who := work.DescribeJob(job)
+		if job.Submission != "" && !money.IsSubmission(job) {
+			who = fmt.Sprintf("driver %s of job %s", job.ID, job.Submission)
+		}
+		parts = append(parts, who+what)
 	}
 	if len(parts) == 0 {
 		return "nothing is left of " + words.Count(len(changed.Gone), "ended job"), true
 	}
-	return words.Some(slices.Compact(parts), 5), false
+	return words.Some(parts, 5), false
 }
 
 func (v view) narrateWaiters(changed *events.WaitersChanged) string {
