@@ -24,6 +24,14 @@ type Stopped struct {
 // Stopped returns the stopped workers, sorted by instance.
 func (s *State) Stopped() []*Stopped { return s.is.Stopped }
 
+// StoppedInstance returns the stopped worker with an id, or nil.
+func (s *State) StoppedInstance(instance string) *Stopped {
+	if at, found := s.findStopped(instance); found {
+		return s.is.Stopped[at]
+	}
+	return nil
+}
+
 func (s *State) findStopped(instance string) (int, bool) {
 	byInstance := func(each *Stopped, instance string) int { return strings.Compare(each.Worker.Instance, instance) }
 	return slices.BinarySearchFunc(s.is.Stopped, instance, byInstance)

@@ -62,6 +62,9 @@ func tallyStopped(workers []events.StoppedWorker) string {
 	counts := map[string]int{}
 	for _, worker := range workers {
 		kind := "of type " + worker.Type
+		if worker.Type == "" {
+			kind = "with no type"
+		}
 		if worker.Prospect != events.ProspectReusable {
 			kind += " (" + string(worker.Prospect) + ")"
 		}
@@ -75,10 +78,24 @@ func tallyStopped(workers []events.StoppedWorker) string {
 }
 
 func (v view) narrateStopped(change *events.StoppedChanged) (text string, routine bool) {
+	var unconfirmed []string
+	for _, instance := range change.Gone {
+		was := v.StoppedInstance(instance)
+		if was != nil && was.Worker.Prospect != events.ProspectReusable && !was.Terminated && !was.InFlight {
+			unconfirmed = append(unconfirmed, instance)
+		}
+	}
+	if len(unconfirmed) > 0 {
+		text = "no longer listed as stopped, though no sweep is known to have succeeded: " +
+			words.Some(unconfirmed, namedStopped)
+	}
 	reusable := func(worker events.StoppedWorker) bool { return worker.Prospect == events.ProspectReusable }
 	if unusable := slices.DeleteFunc(slices.Clone(change.Set), reusable); len(unusable) > 0 {
-		return fmt.Sprintf("%s cannot be reused: %s; %s",
-			words.Count(len(unusable), "stopped worker"), tallyStopped(unusable), sweepRule(v.Policy())), false
+		text = words.Join("; ", fmt.Sprintf("%s cannot be reused: %s; %s",
+			words.Count(len(unusable), "stopped worker"), tallyStopped(unusable), sweepRule(v.Policy())), text)
+	}
+	if text != "" {
+		return text, false
 	}
 	return fmt.Sprintf("stopped workers: %d more can be reused, and %d are no longer stopped",
 		len(change.Set), len(change.Gone)), true
@@ -97,9 +114,13 @@ func narrateSweep(command *events.Sweep) string {
 }
 
 func narrateSwept(outcome *events.Swept) string {
-	if outcome.Problem != (events.Problem{}) {
+	done := words.Join(": ", "terminated "+words.Count(len(outcome.Terminated), "stopped worker"),
+		words.Some(outcome.Terminated, namedStopped))
+	switch {
+	case outcome.Problem == events.Problem{}:
+		return done
+	case len(outcome.Terminated) == 0:
 		return "stopped workers could not be terminated: " + outcome.Problem.Error()
 	}
-	return words.Join(": ", "terminated "+words.Count(len(outcome.Terminated), "stopped worker"),
-		words.Some(outcome.Terminated, namedStopped))
+	return done + "; the rest could not be terminated: " + outcome.Problem.Error()
 }

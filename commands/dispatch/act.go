@@ -144,7 +144,7 @@ func (l *Loop) sweep(command *events.Sweep, p permit) {
 		}
 		terminated, err := sweeper.Sweep(ctx, instanceIDs)
 		if err != nil {
-			return l.noting(&events.Swept{Problem: l.problemOf(ctx, err)})
+			return l.noting(&events.Swept{Terminated: terminated, Problem: l.problemOf(ctx, err)})
 		}
 		return l.noting(&events.Swept{Terminated: terminated})
 	})

@@ -53,7 +53,7 @@ type Provider interface {
 // Sweeper is a Provider that keeps workers stopped, and lists each with its prospect.
 type Sweeper interface {
 	// Sweep terminates those of the instances that are still this cluster's stopped workers and cannot be reused.
-	// It returns them, or an error if any of them may be left.
+	// It returns those that it has terminated, along with an error if any other may be left.
 	Sweep(ctx context.Context, instanceIDs []string) (terminated []string, err error)
 }
 

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
@@ -51,20 +52,26 @@ func (c *cloud) listStopped() (listing []events.Instance) {
 	return listing
 }
 
-// Sweep fails for all if one is protected, as on EC2.
+// Sweep terminates all but the protected workers, and fails for those.
 func (c *cloud) Sweep(ctx context.Context, ids []string) ([]string, error) {
 	c.beginSweep(ids)
 	if err := c.reachToTerminate(ctx); err != nil {
 		return nil, err
 	}
-	named := func(worker stoppedWorker) bool { return slices.Contains(ids, worker.id) }
-	if slices.ContainsFunc(c.stopped, func(worker stoppedWorker) bool { return named(worker) && worker.protected }) {
-		return nil, &events.Problem{
-			Class: events.ProblemDenied, Code: "OperationNotPermitted", Message: "The instance is protected.",
+	var problem error
+	terminated := slices.Clone(ids)
+	for _, worker := range c.stopped {
+		if at := slices.Index(terminated, worker.id); at >= 0 && worker.protected {
+			terminated = slices.Delete(terminated, at, at+1)
+			problem = &events.Problem{
+				Class: events.ProblemDenied, Code: "OperationNotPermitted", Message: "The instance is protected.",
+				Fix: "turn off its termination protection",
+			}
 		}
 	}
-	c.stopped = slices.DeleteFunc(c.stopped, named)
-	return ids, c.clock.sleep(ctx, callTime)
+	ended := func(worker stoppedWorker) bool { return slices.Contains(terminated, worker.id) }
+	c.stopped = slices.DeleteFunc(c.stopped, ended)
+	return terminated, cmp.Or(problem, c.clock.sleep(ctx, callTime))
 }
 
 func (w *world) beginSweep(ids []string) {

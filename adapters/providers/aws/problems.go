@@ -14,6 +14,7 @@ import (
 
 const (
 	codeNotVisible = "InvalidInstanceID.NotFound"
+	codeProtected  = "OperationNotPermitted"
 	// codesOfSize refuse a call that asks for too much at once, whatever the account's quotas.
 	codesOfSize = "ResourceCountExceeded RequestResourceCountExceeded"
 	// codesOfRoom may refuse a call whole that a subnet has room for in part.
@@ -61,7 +62,7 @@ var responses = []struct {
 	{events.ProblemDenied, "OptInRequired",
 		"subscribe the account to the AMI's Marketplace product, or enable the region"},
 	{events.ProblemDenied, "Blocked PendingVerification", "the account itself is held: ask AWS Support"},
-	{events.ProblemDenied, "OperationNotPermitted", "turn off the instance's stop or termination protection"},
+	{events.ProblemDenied, codeProtected, "turn off the instance's stop or termination protection"},
 
 	{events.ProblemConfig, codesOfSize, "ask for fewer volumes or network interfaces in the type's node_config"},
 	{events.ProblemConfig, "VolumeTypeNotAvailableInZone ZonesMismatched UnavailableHostRequirements",

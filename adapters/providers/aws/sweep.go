@@ -1,6 +1,7 @@
 package aws
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -26,10 +27,23 @@ func (p *Provider) Sweep(ctx context.Context, instanceIDs []string) ([]string, e
 			useless = append(useless, each)
 		}
 	}
-	if err := p.terminate(ctx, useless); err != nil {
+	return p.terminateUnprotected(ctx, useless)
+}
+
+// terminateUnprotected halves a call that a protected instance has failed. EC2 may have terminated some of the others
+// all the same, those in other zones, and its error does not say which. A repeat succeeds for those too.
+func (p *Provider) terminateUnprotected(ctx context.Context, instances []types.Instance) ([]string, error) {
+	err := p.terminate(ctx, instances)
+	switch {
+	case err == nil:
+		return idsOf(instances), nil
+	case len(instances) == 1 || problemOf(err).Code != codeProtected:
 		return nil, err
 	}
-	return idsOf(useless), nil
+	half := len(instances) / 2
+	first, errFirst := p.terminateUnprotected(ctx, instances[:half])
+	second, errSecond := p.terminateUnprotected(ctx, instances[half:])
+	return append(first, second...), cmp.Or(errFirst, errSecond)
 }
 
 // isParked reports whether an instance is one of this cluster's stopped workers, and no launch has taken it.

@@ -143,3 +143,19 @@ func TestAnAbandonedClaimIsCountedAndABrokenInstanceSwept(t *testing.T) {
 	a.sweep(id)
 	a.expect("terminated", id)
 }
+
+func TestOneProtectedWorkerDoesNotHoldBackTheRestOfASweep(t *testing.T) {
+	cloud := &ec2test.Fake{}
+	a := newAccount(t, cloud)
+	parked := a.park(5)
+	cloud.Edit(parked[1], func(i *ec2test.Instance) { i.Protected = true })
+	a.configure("", edited)
+	terminated, err := a.provider.Sweep(t.Context(), parked)
+	problem(t, err, events.ProblemDenied)
+	others := slices.Delete(slices.Clone(parked), 1, 2)
+	if !slices.Equal(terminated, others) {
+		t.Errorf("it reports %v as terminated, want %v", terminated, others)
+	}
+	a.expect("terminated", others...)
+	a.expect("stopped", parked[1])
+}

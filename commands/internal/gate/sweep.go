@@ -45,7 +45,7 @@ func Sweep(f *fleet.Fleet) []events.Event {
 	case len(untried) > 0:
 		return []events.Event{&events.Sweep{Workers: untried[:min(len(untried), largestSweep)]}}
 	}
-	// One protected instance fails a whole call, so after a failure each goes on its own.
+	// A sweep has one problem for all that it leaves, so after a failure each goes on its own and gets its own.
 	return []events.Event{&events.Sweep{Workers: again[:1]}}
 }
 

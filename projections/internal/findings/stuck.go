@@ -40,8 +40,9 @@ func (r *reading) readStuck(t money.Tag, nodes []*aggregate.Node) {
 	force := advice.Command("remove", node, "--force")
 	switch {
 	case t.Subject == events.KeepTerminationFailing.String():
-		s.Summary, s.Cause = some(nodes)+" cannot be terminated", advice.Problem(node.Removal.Problem)
-		s.Cure = "mend that, and tidelog's next try succeeds; or end the instance at the provider"
+		s.Summary, s.Cause = some(nodes)+" cannot be terminated", node.Removal.Problem.Error()
+		s.Cure = cmp.Or(node.Removal.Problem.Fix, "mend that") +
+			", and tidelog's next try succeeds; or end the instance at the provider"
 	case t.Subject == events.KeepLivenessOff.String():
 		s.Summary, s.Cause = "Ray has lost "+some(nodes)+", still on the bill", "worker_liveness_check is off"
 		s.Cure, s.Patience = "start Ray on it again, or run "+force, 30*time.Minute
@@ -151,8 +152,8 @@ func (r *reading) readStopped() {
 	r.add(tag(nodeStuck, "stopped"), sign{
 		Summary: fmt.Sprintf("%s cannot be reused or terminated, and the disks are billed: %s",
 			words.Count(len(names), "stopped worker"), words.Some(names, again)),
-		Cause: advice.Problem(first.Problem), Lasted: r.age(first.Since),
-		Cure: "mend that, and tidelog's next try succeeds within an hour; or end them at the provider; " +
-			"or, to keep one, set its tag ray-node-type to unmanaged",
+		Cause: first.Problem.Error(), Lasted: r.age(first.Since),
+		Cure: cmp.Or(first.Problem.Fix, "mend that") + ", and tidelog's next try succeeds within an hour; " +
+			"or end them at the provider; or, to keep one, set its tag ray-node-type to unmanaged",
 	}).cite(first.Swept)
 }

@@ -1,4 +1,4 @@
-# One protected instance fails the call for all. The others then go on their own, and it is reported and tried less often.
+# One protected instance holds back no other. It is reported and tried less often.
 node_types:
   worker: {resources: {CPU: 4}, stopped: 3, protected: 1}
 story:
