@@ -35,6 +35,8 @@ type Setback struct {
 	Subnets int `cbor:"6,keyasint,omitempty"`
 	// OnlyWhole says that only launches of all or nothing were refused, so a smaller one may be granted.
 	OnlyWhole bool `cbor:"8,keyasint,omitempty"`
+	// Asked is the size of the latest launch that was refused.
+	Asked int `cbor:"13,keyasint,omitempty"`
 
 	// AfterGrant says that instances were paid for in vain, so only a node that serves ends the run.
 	AfterGrant bool `cbor:"5,keyasint,omitempty"`
@@ -73,6 +75,7 @@ func (s *State) refused(launch *Launch) {
 	}
 	setback := &state.Setback
 	setback.OnlyWhole = command.Whole && isShortage(problem.Class) && (setback.Failures == 0 || setback.OnlyWhole)
+	setback.Asked = command.Count
 	setback.add(s.is.Now, launch.Began, command.ID, problem)
 }
 
@@ -107,6 +110,9 @@ func (s *State) failedToStart(node *Node, reason events.RemovalReason) {
 		message := node.Name() + " got no further than " + node.Phase.String()
 		if node.Update.InFlight && node.Update.Step != "" {
 			message += ", in step " + node.Update.Step
+		}
+		if s.choiceOf(node.Type, node.Subnet) != nil {
+			message += ", in subnet " + node.Subnet
 		}
 		problem = events.Problem{Class: events.ProblemUnknown, Code: string(reason), Message: message}
 	}
@@ -159,6 +165,10 @@ func (s *State) livedShort(node *Node, age time.Duration) bool {
 func (s *State) wasted(node *Node, askedAt Moment, problem events.Problem) *Setback {
 	setback := &s.typeState(node.Type).Setback
 	failures := setback.Failures
+	if !setback.AfterGrant && isShortage(setback.Problem.Class) {
+		// Those were refusals for want of what this node gives back.
+		failures = 0
+	}
 	setback.add(s.is.Now, askedAt, node.Launch, problem)
 	// Nodes asked for after a round's first failure belong to the next round. Counting from its last failure
 	// would put overlapping lives in one round for ever.
@@ -184,8 +194,9 @@ func (s *State) granted(launch *Launch) {
 	refusedGroup := func(w *Waiting) bool {
 		return w.Demand.Kind == events.DemandGroup && w.Since.Seq <= setback.At.Seq
 	}
-	// Getting one node does not show that the provider can grant a whole placement group at once.
-	tooSmall := setback.OnlyWhole && !launch.Command.Whole && slices.ContainsFunc(s.is.Demands, refusedGroup)
+	// Getting fewer nodes does not show that the provider can grant the whole of a group that it has refused.
+	fewer := !launch.Command.Whole || launch.Command.Count < setback.Asked
+	tooSmall := setback.OnlyWhole && fewer && slices.ContainsFunc(s.is.Demands, refusedGroup)
 	if !setback.AfterGrant && !tooSmall && launch.Began.Seq >= setback.At.Seq {
 		*setback = Setback{}
 	}

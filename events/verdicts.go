@@ -32,6 +32,8 @@ type DemandVerdict struct {
 	Demand DemandKey     `cbor:"1,keyasint" json:"demand"`
 	Reason WaitReason    `cbor:"2,keyasint" json:"reason"`
 	Types  []TypeVerdict `cbor:"3,keyasint,omitempty" json:"types,omitempty"`
+	// Echo says that Ray Data has copied it from a node or a type, whether or not it is served.
+	Echo bool `cbor:"4,keyasint,omitempty" json:"ray_data_echo,omitempty"`
 }
 
 // Shortfall is a change in how many copies of a demand find no room on the nodes that run or start.

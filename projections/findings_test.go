@@ -135,6 +135,30 @@ func bursts(times int) string {
 	return strings.Join(entries, ",")
 }
 
+func TestASubnetInWhichNodesNeverBootIsNamed(t *testing.T) {
+	history := simulate(t, story(`"w": {"resources": {"CPU": 4}, "subnets": ["a", "b"], "min_workers": 3}`, ``,
+		`{"fault": {"kind": "slow_boot", "subnet": "a", "by": "10h"}}, {"at": "30m"}`))
+	text := must(history.Diagnose(t.Context(), projections.Range{})).String()
+	if status := must(history.Status(t.Context(), projections.When{})).String(); !strings.Contains(status, "booting, in subnet a") {
+		t.Errorf("got:\n%s", status)
+	}
+	if !strings.Contains(text, "in subnet a had not joined") || !strings.Contains(text, "firewall rules") {
+		t.Errorf("got:\n%s", text)
+	}
+}
+
+func TestRayDatasRequestIsNotTakenForAPersons(t *testing.T) {
+	history := simulate(t, story(`"w": {"resources": {"CPU": 4}, "max_workers": 2}`, `"idle_timeout_minutes": 1`,
+		`{"submit": {"ray_data": true, "resources": {"licence": 1}}}, {"at": "20m"}`))
+	pending := must(history.Pending(t.Context(), projections.When{})).String()
+	node := must(history.Why(t.Context(), "node-2", projections.When{})).String()
+	for _, text := range []string{pending, node} {
+		if !strings.Contains(text, "a Ray Data job") || strings.Contains(text, "bundles=[]") || strings.Contains(text, "under these limits") {
+			t.Errorf("got:\n%s", text)
+		}
+	}
+}
+
 func TestFindingsDoNotDependOnCheckpoints(t *testing.T) {
 	for seed := range uint64(12) {
 		log := must(sim.Run(t.Context(), sim.Random(seed), sim.Options{})).Log

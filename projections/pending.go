@@ -122,6 +122,10 @@ func (v view) explainDemand(waiting *aggregate.Waiting, inDepth bool) Demand {
 			demand.Next = v.wayThroughLimit(waiting, blockers)
 		}
 	}
+	if waiting.Verdict.Echo && (work.AtLimit(demand.Reason) || demand.Reason == events.WaitFitsExisting) {
+		demand.Next = "a Ray Data job asks for the nodes that it has, and for one more while it is busy; " +
+			"it runs on with what max_workers allows"
+	}
 	if work.OnlyLeftovers(waiting.Waiters) {
 		demand.Next = "its job has ended; `tidelog why` says how to withdraw it"
 		if first := waiting.Waiters[0]; advice.End(first) != "" {
@@ -204,7 +208,7 @@ func (v view) describeWait(waiting *aggregate.Waiting) string {
 		return "it waits for room in its placement group, which no new node adds to; enlarge the group, or wait"
 	case events.WaitRayDataEcho:
 		return "Ray Data asks for nodes of every shape, whatever its job needs, " +
-			"so none is launched or kept for this; a pipeline gets GPU nodes as its own GPU work waits, " +
+			"so none is launched or kept for this; a pipeline with GPUs gets nodes as its own work waits, " +
 			"or fills those that it has"
 	case events.WaitStaleView:
 		return "nothing is launched until both views are back: " + advice.Doubt(v.State)

@@ -109,6 +109,10 @@ func (v view) whyKept(node *aggregate.Node, reason events.KeepReasons) (detail, 
 		return fmt.Sprintf("node type %s has min_workers %d", node.Type, v.typeOf(node).MinWorkers),
 			"lower min_workers of that type to release it"
 	case events.KeepRequestedResources:
+		if v.holdsEcho(node) {
+			return v.describeHolds(node, events.DemandRequest), "a Ray Data job renews that request while it runs; " +
+				"resource_limits, in the execution_options of its DataContext, bound it"
+		}
 		return v.describeHolds(node, events.DemandRequest),
 			"a request outlives its job; `ray.autoscaler.sdk.request_resources(bundles=[])` clears it"
 	case events.KeepPendingPlacementGroup:
@@ -291,6 +295,13 @@ func (v view) describeIdle(node *aggregate.Node) string {
 		text += fmt.Sprintf("; Ray has restarted its idle clock %s with no work in sight", times)
 	}
 	return text
+}
+
+func (v view) holdsEcho(node *aggregate.Node) bool {
+	return slices.ContainsFunc(node.Verdict.Shares, func(share events.Share) bool {
+		waiting := v.Demand(share.Demand)
+		return waiting != nil && waiting.Verdict.Echo
+	})
 }
 
 func (v view) describeHolds(node *aggregate.Node, kind events.DemandKind) string {

@@ -73,7 +73,7 @@ func (q *Queue) readEchoes(types []health.Type) map[*Demand]packing.Work {
 	}
 	works := map[*Demand]packing.Work{}
 	var firstOfGPUs *Demand
-	gpuNodes := 0
+	gpuNodes, worthwhile := 0, q.plainNodesOfUse()
 	for _, each := range q.Demands {
 		o, bundle := all.of(each.Demand), each.Demand.Shape.Resources
 		each.Echo = o != nil || each.Demand.Form == events.FormRest
@@ -83,7 +83,9 @@ func (q *Queue) readEchoes(types []health.Type) map[*Demand]packing.Work {
 			// The memory that Ray measures differs from node to node, so no new one would be sure to have as much.
 			need := each.Demand.Need(0)
 			need.Resources = bundle.With(events.Memory, min(bundle.Get(events.Memory), o.promised))
-			works[each] = packing.Work{Kind: packing.Requested, Need: need, Count: each.Demand.Count}
+			if count := min(each.Demand.Count, worthwhile(sizeOf(bundle))); count > 0 {
+				works[each] = packing.Work{Kind: packing.Requested, Need: need, Count: count}
+			}
 		case bundle.Get(events.GPU) > 0:
 			if firstOfGPUs == nil {
 				firstOfGPUs = each
@@ -193,6 +195,44 @@ func (q *Queue) nextGPUStep(asked int) (step events.Resources) {
 		return nil
 	}
 	return step
+}
+
+// plainNodesOfUse returns how many plain nodes of a size an echo may stand for. A job without GPUs asks because CPUs or
+// the object store are short, which any plain node adds to. A job with GPUs also asks when only those are, so it gets
+// one spare node, and only while the other work fills half of what its GPU stages leave of the nodes that it runs on.
+// Idle nodes are left out of that, or the spare would end the reason for itself.
+func (q *Queue) plainNodesOfUse() func(size) int {
+	usesGPUs := slices.ContainsFunc(q.Demands, func(each *Demand) bool {
+		return each.Demand.Shape.Resources.Get(events.GPU) > 0 && slices.ContainsFunc(each.Waiters, ofData)
+	})
+	var used, free events.Amount
+	working := map[size]int{}
+	q.eachRunning(func(host fleet.Host) bool {
+		inUse := host.InUse.Get(events.CPU)
+		besideGPUs := inUse
+		for _, holder := range host.Holders {
+			if ofData(holder) && holder.Resources.Get(events.GPU) > 0 {
+				usesGPUs = true
+				besideGPUs -= holder.Resources.Times(holder.Count).Get(events.CPU)
+			}
+		}
+		if besideGPUs > 0 {
+			used, free = used+besideGPUs, free+host.Life.Total.Get(events.CPU)-inUse
+			if !host.Life.Head {
+				working[sizeOf(host.Life.Total)]++
+			}
+		}
+		return false
+	})
+	return func(of size) int {
+		switch {
+		case !usesGPUs:
+			return events.Unlimited
+		case used == 0 || used < free:
+			return 0
+		}
+		return working[of] + 1
+	}
 }
 
 // ofData recognises the actors and tasks in which Ray Data runs a pipeline's functions.

@@ -58,12 +58,13 @@ func (s *Stages) Demands() (changes []events.Event) {
 		}
 	}
 	for _, p := range s.prospects() {
-		verdict := &events.DemandVerdict{Demand: p.Key, Reason: p.Reason}
+		verdict := &events.DemandVerdict{Demand: p.Key, Reason: p.Reason, Echo: p.Echo}
 		if p.Reason == "" {
 			verdict.Types = s.judgeTypes(p, left)
 			verdict.Reason = s.waitReason(p, verdict.Types)
 		}
-		if verdict.Reason != p.Verdict.Reason || !slices.Equal(verdict.Types, p.Verdict.Types) {
+		last := &p.Verdict
+		if verdict.Reason != last.Reason || verdict.Echo != last.Echo || !slices.Equal(verdict.Types, last.Types) {
 			changes = append(changes, verdict)
 		}
 	}

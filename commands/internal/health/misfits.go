@@ -36,7 +36,7 @@ func (t *Type) BarFor(f *fleet.Fleet, w *aggregate.Waiting) (bar Bar) {
 			bar = Bar{Until: until, Misfit: misfit}
 		}
 	}
-	if bar.Until == 0 && t.ShutToGroups && t.needsSeveral(w.Demand) {
+	if bar.Until == 0 && t.ShutToGroups && t.needsSeveral(w.Demand) && !t.asksForLess(w) {
 		bar.Until = t.Retry
 	}
 	return bar
@@ -49,6 +49,19 @@ func (t *Type) needsSeveral(demand events.Demand) bool {
 	spread := demand.Strategy == events.StrictSpread
 	demand.Strategy = events.StrictPack
 	return spread || !t.Fits(demand.Need(0))
+}
+
+// asksForLess reports whether a group has come since the last refusal, and may need fewer nodes than were refused.
+func (t *Type) asksForLess(w *aggregate.Waiting) bool {
+	setback, group := &t.Known.Setback, w.Demand
+	if w.Since.Seq <= setback.At.Seq {
+		return false
+	}
+	if group.Strategy == events.StrictSpread {
+		return len(group.Bundles) < setback.Asked
+	}
+	group.Strategy = events.StrictPack
+	return t.Resources.Times(setback.Asked - 1).Covers(group.Need(0).Resources)
 }
 
 // Probe reports whether a node is worth trying for needs that the type is not expected to hold: because nothing is

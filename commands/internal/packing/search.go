@@ -14,8 +14,9 @@ const (
 func (m *model) search() *attempt {
 	best := m.attempt(style{})
 	if m.hasEarlier && !best.perfect() {
-		// The nodes on their way were chosen for a packing that a fresh start may not find again.
-		best = better(best, m.attempt(style{resume: true}))
+		// The nodes on their way were chosen for a packing that a fresh start may not find again. It also wins a
+		// tie: work that loses its nodes to a newcomer is bought for twice if the newcomer's launch is refused.
+		best = better(m.attempt(style{resume: true}), best)
 	}
 	for _, s := range best.obviousStyles() {
 		if m.effort < best.budget() {

@@ -135,10 +135,15 @@ func (p *planner) bin(unit *fleet.Unit, host fleet.Host) packing.Node {
 }
 
 // intruders returns the works that may not count on a starting node, as it was not bought for them. A failing type's
-// node will probably not come. A group that has been refused would take a task's node at each try, and the task would
-// get another each time.
+// node will probably not come. A group that has been refused would take other work's nodes at each try, and that work
+// would get others each time.
 func (p *planner) intruders(t *health.Type, host fleet.Host) (works []int) {
-	guarded := t.Known.Setback.OnlyWhole && host.Verdict.Reasons.Has(events.KeepPendingDemand)
+	ofWaitingGroup := func(share events.Share) bool {
+		w := p.Queue.Find(share)
+		return w >= 0 && p.Queue.Works[w].Kind == packing.Bundle
+	}
+	guarded := t.Known.Setback.OnlyWhole &&
+		(host.Verdict.Reasons.Has(events.KeepPendingDemand) || slices.ContainsFunc(host.Purpose, ofWaitingGroup))
 	failing := t.Failing() && host.Created.Seq > t.Known.Setback.WastedAt.Seq
 	for w := 0; (guarded || failing) && w < len(p.Queue.Works); w++ {
 		work := &p.Queue.Works[w]

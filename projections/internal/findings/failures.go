@@ -225,6 +225,9 @@ func (f *finder) wordFailures(found *Finding, name string, failed []fate, boot t
 		summary = fmt.Sprintf("%s of type %s got lost soon after joining", nodes, name)
 	case last.Step != "":
 		s.Cure += fmt.Sprintf("; `tidelog why node-%d` shows its output", last.ID)
+	case last.Problem.Code == string(events.RemovedStartTimeout) && s.Code != slowBoot:
+		s.Cure = "others of the type have joined in time, so look at what differs for these: " +
+			"their console output, and the routes and firewall rules between their subnet and the head"
 	}
 	found.Code, found.Cause, found.Cure, found.Remedy, found.like = s.Code, s.Cause, s.Cure, s.Remedy, s.Like
 	if found.Open {

@@ -70,7 +70,7 @@ func fateOf(node *aggregate.Node) fate {
 		f.Problem = cmp.Or(f.Problem, aggregate.SlowStart(node))
 	default:
 		own(string(events.RemovedStartTimeout), fmt.Sprintf("%s had not joined after %s",
-			node.Name(), words.Span(node.Ended.Since(node.Created))))
+			words.Join(" in subnet ", node.Name(), node.Subnet), words.Span(node.Ended.Since(node.Created))))
 	}
 	return f
 }

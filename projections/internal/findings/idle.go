@@ -30,7 +30,7 @@ func (r *reading) readRequest(t money.Tag, nodes []*aggregate.Node) {
 	var made aggregate.Moment
 	echoed := false
 	for _, waiting := range r.Demands() {
-		echoed = echoed || waiting.Verdict.Reason == events.WaitRayDataEcho
+		echoed = echoed || waiting.Verdict.Echo
 		if waiting.Demand.Kind == events.DemandRequest && waiting.Verdict.Reason != events.WaitRayDataEcho {
 			asked = append(asked, fmt.Sprintf("%d x %s", waiting.Demand.Count, waiting.Demand.Shape))
 			made = cmp.Or(made, waiting.Since)

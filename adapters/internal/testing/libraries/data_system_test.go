@@ -99,6 +99,20 @@ func TestADataPipelineGetsGPUNodesFromNone(t *testing.T) {
 	}
 }
 
+func TestADataPipelineThatIsShortOfGPUsBuysNoMoreCPUs(t *testing.T) {
+	if !isolate(t, "ray.data, pandas") {
+		return
+	}
+	c := startCluster(t, fmt.Sprintf(mixedTypes, 5), testbed.HeadOptions{CPUs: 1})
+	driver := c.start(fmt.Sprintf(pipeline, 12, "Stage, num_gpus=1, concurrency=1"))
+	c.await(driver, "a busy GPU node, with the echo of the plain type held back", func(s testbed.Status) bool {
+		return strings.Contains(fmt.Sprint(workers(s)), "gpu busy") && (!echoes(t) || waits(s, "ray_data_echo", 1))
+	})
+	c.sign("done")
+	c.succeed(driver)
+	c.expectNothingWrong()
+}
+
 const askForGPUs = `
 from ray.autoscaler.sdk import request_resources
 for step, bundle in enumerate([{"CPU": 2, "GPU": 1, "memory": 8589934592}, {"CPU": 2, "GPU": 1}, {"GPU": 1}]):

@@ -1,0 +1,9 @@
+# A pipeline whose GPU stage cannot get a node goes on asking for more of every shape.
+settings: {idle_timeout_minutes: 1}
+node_types:
+  cpu: {resources: {CPU: 2}, max_workers: 5}
+  gpu: {resources: {CPU: 2, GPU: 1}, max_workers: 1}
+story:
+  - {at: 0s, fault: {kind: no_capacity, type: gpu}}
+  - {at: 0s, submit: {name: Embed, kind: actor, ray_data: true, resources: {CPU: 1, GPU: 1}, count: 3}}
+  - {at: 20m, expect: {launched_of: {cpu: at most 1}, workers: 0, finding: type_fails}}
