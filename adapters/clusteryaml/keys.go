@@ -1,6 +1,7 @@
 package clusteryaml
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/agnivade/levenshtein"
@@ -37,20 +38,55 @@ var (
 	typeDockerKeys = []string{"pull_before_run", "worker_image", "worker_run_options"}
 )
 
+var separators = strings.NewReplacer("_", "", "-", "", " ", "")
+
+// letters drops a word's case and separators.
+func letters(word string) string { return strings.ToLower(separators.Replace(word)) }
+
 // Suggest returns the candidate that word is most likely a misspelling of, or "".
 func Suggest(word string, candidates []string) string {
 	const longestWord = 100
 	if len(word) > longestWord {
 		return ""
 	}
-	plain := strings.NewReplacer("_", "", "-", "", " ", "")
-	word = strings.ToLower(plain.Replace(word))
+	word = letters(word)
 	// A longer word may have more slips, up to four.
 	best, least := "", min(len(word)/4+2, len(word)/2+1, 5)
 	for _, candidate := range candidates {
-		if distance := levenshtein.ComputeDistance(word, strings.ToLower(plain.Replace(candidate))); distance < least {
+		if distance := levenshtein.ComputeDistance(word, letters(candidate)); distance < least {
 			best, least = candidate, distance
 		}
 	}
 	return best
 }
+
+// typoOf is a stricter [Suggest], for when a wrong guess does harm. It allows one wrong letter, a swapped pair, or two
+// wrong letters in a long word. Three are enough to make another word, as from "start" to "stop".
+func typoOf(word string, candidates []string) string {
+	const longWord = 10
+	guess := Suggest(word, candidates)
+	if guess == "" {
+		return ""
+	}
+	written, meant := []byte(letters(word)), []byte(letters(guess))
+	distance := levenshtein.ComputeDistance(string(written), string(meant))
+	slices.Sort(written)
+	slices.Sort(meant)
+	if distance <= 1 || distance == 2 && (len(meant) >= longWord || slices.Equal(written, meant)) {
+		return guess
+	}
+	return ""
+}
+
+// sharingWords returns the candidate from which a key of several words differs only in its last word, or in lacking it.
+func sharingWords(key string, candidates []string) string {
+	for _, candidate := range candidates {
+		stem := withoutLastWord(candidate)
+		if strings.Contains(stem, "_") && (key == stem || withoutLastWord(key) == stem) {
+			return candidate
+		}
+	}
+	return ""
+}
+
+func withoutLastWord(key string) string { return key[:max(0, strings.LastIndexByte(key, '_'))] }

@@ -33,7 +33,7 @@ func (l *loader) readSpeed() {
 		}
 	} else if s.text(mode) == "aggressive" {
 		policy.UpscalingSpeed, used = 99999*events.One, mode
-	} else if target, found := s.number(fraction); found {
+	} else if target, found := s.number(fraction, "a number such as 0.8"); found {
 		if target < 0 || target > 1 {
 			s.refuse(fraction, "must be between 0 and 1")
 		}

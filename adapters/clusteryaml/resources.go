@@ -20,7 +20,7 @@ func readResources(s section) map[string]float64 {
 		if strings.Contains(name, ":") && entry.value(name) == nil {
 			entry.refuse(name, "has no amount: put a space after the colon")
 		}
-		amount, _ := entry.number(name)
+		amount, _ := entry.number(name, anyNumber)
 		switch {
 		case amount < 0:
 			entry.refuse(name, "is negative: use 0 or more")

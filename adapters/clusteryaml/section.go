@@ -135,8 +135,22 @@ func parseFlag(text string) (bool, error) {
 	return false, errors.New("must be true or false")
 }
 
+// The forms of number that a message can ask for.
+const (
+	anyNumber   = "a number such as 4 or 0.5"
+	wholeNumber = "a whole number such as 4"
+)
+
+// numberForm says which numbers a setting takes.
+func numberForm(scratch events.Policy, setting string) string {
+	if scratch.Set(setting, "1.5") != nil {
+		return wholeNumber
+	}
+	return anyNumber
+}
+
 // number takes quoted numbers too. A key without a value is refused, as that is how a cut-off file ends.
-func (s section) number(key string) (value float64, found bool) {
+func (s section) number(key, form string) (value float64, found bool) {
 	node := s.node.Get(key)
 	if node == nil {
 		return 0, false
@@ -156,8 +170,7 @@ func (s section) number(key string) (value float64, found bool) {
 	case !node.IsScalar():
 		s.refuse(key, "must be a number, and is %s", node.Kind)
 	case err != nil || math.IsNaN(value):
-		s.refuse(key, "must be a number such as 4 or 0.5, without a unit or a comma, and is %s",
-			tree.QuoteKey(node.Text))
+		s.refuse(key, "must be %s, without a unit or a comma, and is %s", form, tree.QuoteKey(node.Text))
 	default:
 		return value, true
 	}
@@ -174,7 +187,7 @@ func (s section) set(policy *events.Policy, setting, key string) bool {
 	var text string
 	if key == "conserve_gpu_nodes" {
 		text = strconv.FormatBool(s.flag(key, policy.ConserveGPUs))
-	} else if value, found := s.number(key); found {
+	} else if value, found := s.number(key, numberForm(*policy, setting)); found {
 		text = strconv.FormatFloat(value, 'f', -1, 64)
 	} else {
 		return false

@@ -21,8 +21,8 @@ func (s section) allow(keys []string) {
 	}
 }
 
-// allowLater is allow for Ray's own sections, to which a later Ray may add keys. It refuses only what looks like a
-// slip, and nothing in a file that `ray up` has checked.
+// allowLater is allow for Ray's own sections, to which a later Ray may add keys. It refuses only a typo or a
+// costly misplacement, and nothing in a file that `ray up` has checked.
 func (s section) allowLater(keys []string) {
 	fields := slices.DeleteFunc(slices.Clone(s.node.Entries()), func(field tree.Field) bool {
 		return slices.Contains(keys, field.Key)
@@ -31,7 +31,7 @@ func (s section) allowLater(keys []string) {
 		advice := cure(field.Key, keys)
 		switch {
 		case s.checkedByRay():
-		case advice != "" && !s.has(Suggest(field.Key, keys)), looksMisplaced(field), i >= maxWarnings:
+		case s.isTypo(field.Key, keys), looksMisplaced(field), i >= maxWarnings:
 			s.failAt(field.Line, "%s: %s", s.unknown(field.Key), cmp.Or(advice, choices(keys)))
 			return
 		}
@@ -50,16 +50,38 @@ func (s section) unknown(key string) string {
 	return place + "unknown key " + tree.QuoteKey(key)
 }
 
-// checkedByRay recognises the copy that `ray up` leaves on the head: one line of JSON, to which it adds no_restart.
+// isTypo reports whether a key is a mistyped form of one that the section lacks.
+func (s section) isTypo(key string, known []string) bool {
+	meant := typoOf(key, known)
+	return meant != "" && !s.has(meant)
+}
+
+// checkedByRay recognises the copy that `ray up` leaves on the head. Ray adds no_restart to it, fills in auth and
+// file_mounts, and points any private key at its own copy.
 func (l *loader) checkedByRay() bool {
-	return l.top.has("no_restart") && l.top.line("no_restart") == l.top.line("provider")
+	if !l.top.has("no_restart") {
+		return false
+	}
+	if key := l.top.node.Get("auth", "ssh_private_key"); key != nil {
+		return key.Scalar() == "~/ray_bootstrap_key.pem"
+	}
+	return l.top.has("auth") && l.top.has("file_mounts")
 }
 
 var rayKeyForm = regexp.MustCompile(`^[a-z][a-z0-9_]*$`)
 
-// looksMisplaced recognises a key of the cloud's, a resource, a lost space after a colon and a whole node type.
+// vitalKeys are refused in the wrong section. Without them a cluster has other limits, machines, addresses or
+// records than its owner meant.
+var vitalKeys = []string{
+	"cluster_name", "provider", "head_node_type", typesKey, "node_config", "resources",
+	"min_workers", "max_workers", "idle_timeout_minutes", "idle_timeout_s", events.Memory, events.ObjectStoreMemory,
+	"region", "availability_zone", "cache_stopped_nodes", "use_internal_ips", "head_ip", "worker_ips",
+	settingsKey, ArchiveKey, JobMetadataKey,
+}
+
+// looksMisplaced recognises a vital key, one of the cloud's, a lost space after a colon and a whole node type.
 func looksMisplaced(field tree.Field) bool {
-	return !rayKeyForm.MatchString(field.Key) || field.Key == events.Memory || field.Key == events.ObjectStoreMemory ||
+	return slices.Contains(vitalKeys, field.Key) || !rayKeyForm.MatchString(field.Key) ||
 		field.Value.Get("node_config") != nil || field.Value.Get("resources") != nil
 }
 
@@ -82,7 +104,7 @@ func cure(key string, allowed []string) string {
 			return "it belongs " + home.place
 		}
 	}
-	if guess := Suggest(key, allowed); guess != "" {
+	if guess := cmp.Or(typoOf(key, allowed), sharingWords(key, allowed), Suggest(key, allowed)); guess != "" {
 		return fmt.Sprintf("did you mean %q?", guess)
 	}
 	return ""

@@ -68,7 +68,7 @@ func TestAFileThatIsStillBeingWrittenIsNotRead(t *testing.T) {
 
 func TestABadEditIsReportedOnceAndSoIsItsMending(t *testing.T) {
 	for text, want := range map[string]string{
-		edit("10", "ten"):                        ":3: max_workers must be a number",
+		edit("10", "ten"):                        ":3: max_workers must be a whole number",
 		"":                                       ": the file is empty",
 		cloud[:strings.Index(cloud, "\n  gpu:")]: ": the file looks cut off after",
 		cloud[:strings.Index(cloud, "head_node_type: ")]: ": the file has lost its node types",
