@@ -8,8 +8,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dustin/go-humanize/english"
-
 	"github.com/tidelog/tidelog/adapters/clusteryaml/internal/tree"
 	"github.com/tidelog/tidelog/adapters/providers/table"
 	"github.com/tidelog/tidelog/events"
@@ -110,21 +108,12 @@ func (l *loader) readDocument(documents []tree.Document) {
 		l.failAt(0, "the file is empty: a cluster file needs at least provider.type")
 		return
 	}
+	l.refuseManifest(documents)
 	root := documents[0].Root
 	switch {
-	case root.Get("apiVersion") != nil && IsManifest(l.config.origin.data):
-		l.failAt(root.Line, "this is a Kubernetes manifest and not a cluster file: "+
-			"apply it, and use `tidelog run --kuberay NAMESPACE/NAME`")
-	case root.Get("apiVersion") != nil && root.Get("kind") == nil:
-		l.failAt(root.Line, "this Kubernetes manifest has no kind: write `kind: RayCluster`, in exactly that case")
-	case root.Get("kind").Scalar() == "List" && root.Get("items") == nil:
-		l.failAt(root.Line, "this List has no items: write the key `items`, in exactly that case")
-	case root.Get("apiVersion") != nil:
-		l.failAt(root.Line, "this is a Kubernetes manifest of kind %s: tidelog reads only the kinds %s",
-			tree.QuoteKey(root.Get("kind").Scalar()), english.WordSeries(rayKinds, "and"))
 	case len(documents) > 1:
 		l.failAt(documents[1].Root.Line,
-			"a second document begins here: a cluster file has one, so remove the --- above")
+			"a second document begins here: a cluster file has one, so remove this one or the --- above")
 	case root.Kind != tree.Map:
 		l.failAt(root.Line, "the file holds %s, where a cluster file has keys such as cluster_name and provider",
 			root.Kind)

@@ -34,7 +34,7 @@ func IsManifest(data []byte) bool {
 	return slices.ContainsFunc(objectsOf(documents, text), Object.IsRay)
 }
 
-// ReadObjects returns a manifest's objects, with the items of a List in its place. The name is for errors.
+// ReadObjects returns a manifest's objects, with the items of a List or an array in its place. The name is for errors.
 func ReadObjects(name string, data []byte) ([]Object, error) {
 	documents, err := tree.Read(data)
 	for _, document := range documents {
@@ -50,17 +50,38 @@ func ReadObjects(name string, data []byte) ([]Object, error) {
 func objectsOf(documents []tree.Document, text []byte) (objects []Object) {
 	var add func(*tree.Node)
 	add = func(node *tree.Node) {
-		objects = append(objects, Object{Kind: node.Get("kind").Scalar(), node: node, text: text})
-		if items := node.Get("items"); items != nil {
-			for _, item := range items.Items {
-				add(item)
-			}
+		items := node.Items
+		if node.Kind != tree.List {
+			objects = append(objects, Object{Kind: node.Get("kind").Scalar(), node: node, text: text})
+			items = itemsOf(node)
+		}
+		for _, item := range items {
+			add(item)
 		}
 	}
 	for _, document := range documents {
 		add(document.Root)
 	}
 	return objects
+}
+
+// itemsOf returns the items of a List. The API server may name their kind only in the list's own, as in RayJobList.
+func itemsOf(list *tree.Node) []*tree.Node {
+	written := list.Get("items")
+	if written == nil {
+		return nil
+	}
+	kind, typed := strings.CutSuffix(list.Get("kind").Scalar(), "List")
+	if !typed || kind == "" {
+		return written.Items
+	}
+	inherited := &tree.Node{Kind: tree.Map, Fields: []tree.Field{{Key: "kind", Value: tree.Text(kind)}}}
+	items := make([]*tree.Node, len(written.Items))
+	for i, item := range written.Items {
+		items[i] = tree.Overlay(inherited, item)
+		items[i].Line = item.Line
+	}
+	return items
 }
 
 // IsRay reports whether the object is one of KubeRay's resources.

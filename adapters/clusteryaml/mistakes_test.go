@@ -69,7 +69,7 @@ func TestMistakesAreRefusedWithTheirLineAndCure(t *testing.T) {
 		{podFile("{limits: {cpu: 1e999999999}}", ""), `:3: node type "ray-legacy-worker-node-type": the container's cpu is not a Kubernetes quantity`},
 		{"provider: {type: kubernetes}\nworker_nodes: {kind: Pod}", `:2: node type "ray-legacy-worker-node-type": its pod has no spec.containers`},
 		{"apiVersion: ray.io/v1\nkind: RayCluster\n", ":1: this is a Kubernetes manifest"},
-		{"apiVersion: ray.io/v1\nkind: Rayjob\n", `:1: this is a Kubernetes manifest of kind "Rayjob"`},
+		{"apiVersion: ray.io/v1\nkind: Rayjob\n", `:2: this Kubernetes manifest has the kind "Rayjob": did you mean "RayJob"?`},
 		{"provider: {type: ｌｏｃａｌ}", `:1: provider.type "ｌｏｃａｌ" is unknown: set it to aws,`},
 		{"- a\n", ":1: the file holds a list"},
 		{"# nothing\n", ": the file is empty"},

@@ -22,6 +22,11 @@ func readManifest(path string, data []byte) (configs Configs, _ error) {
 	})
 	var borrowed error
 	for _, object := range objects {
+		if mistake := object.KindMistake(); mistake != "" {
+			warnings = append(warnings, clusteryaml.Warning{
+				File: path, Line: object.Line("kind"), Message: "this document is skipped, as it " + mistake,
+			})
+		}
 		if !object.IsRay() {
 			continue
 		}

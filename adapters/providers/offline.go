@@ -54,7 +54,10 @@ func (c Configs) Named(name string) (Offline, error) {
 	switch {
 	case len(named) == 1:
 		return named[0], nil
-	case len(named) > 1 && name != "":
+	case len(named) == 0:
+		return Offline{}, fmt.Errorf("%s has no cluster %q: it describes %s, so correct --cluster",
+			c[0].path, name, c.describe())
+	case name != "":
 		return Offline{}, fmt.Errorf("%s describes %s: give each a file of its own", c[0].path, named.describe())
 	}
 	return Offline{}, fmt.Errorf("%s describes %s: name one with --cluster", c[0].path, c.describe())

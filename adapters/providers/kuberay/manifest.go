@@ -2,6 +2,7 @@ package kuberay
 
 import (
 	"cmp"
+	"encoding/json"
 	"regexp"
 	"strings"
 
@@ -45,36 +46,38 @@ type source struct {
 	// at is the place of the cluster's spec.
 	at    place
 	slips []*Remark
+	// written is the whole resource, unknown keys included.
+	written map[string]any
 }
 
 func readSource(manifest []byte) (source, error) {
-	var header struct {
-		Kind string `json:"kind"`
-	}
-	if err := decode(manifest, &header); err != nil {
+	var written map[string]any
+	if err := decode(manifest, &written); err != nil {
 		return source{}, err
 	}
-	switch header.Kind {
+	switch written["kind"] {
 	case "RayCluster":
-		return readAs(manifest, func(spec *clusterSpec) jobSpec { return jobSpec{Cluster: spec} })
+		return readAs(written, func(spec *clusterSpec) jobSpec { return jobSpec{Cluster: spec} })
 	case rayJob:
-		return readAs(manifest, func(spec *jobSpec) jobSpec { return *spec }, "rayClusterSpec")
+		return readAs(written, func(spec *jobSpec) jobSpec { return *spec }, "rayClusterSpec")
 	case rayService:
-		return readAs(manifest, func(spec *serviceSpec) jobSpec { return jobSpec{Cluster: spec.Cluster} },
+		return readAs(written, func(spec *serviceSpec) jobSpec { return jobSpec{Cluster: spec.Cluster} },
 			"rayClusterConfig")
 	case rayCronJob:
-		return readAs(manifest, func(spec *cronJobSpec) jobSpec { return spec.Job }, "jobTemplate", "rayClusterSpec")
+		return readAs(written, func(spec *cronJobSpec) jobSpec { return spec.Job }, "jobTemplate", "rayClusterSpec")
 	}
 	return source{}, errNoRayCluster
 }
 
-func readAs[Spec any](manifest []byte, open func(*Spec) jobSpec, path ...string) (source, error) {
+func readAs[Spec any](written map[string]any, open func(*Spec) jobSpec, path ...string) (source, error) {
+	// kubectl encodes a manifest anew too, which makes 7 of 7.0.
+	manifest, _ := json.Marshal(written) // it came from JSON
 	var read object[Spec]
 	if err := decode(manifest, &read); err != nil {
 		return source{}, err
 	}
 	return source{
-		kind: read.Kind, metadata: read.Metadata, jobSpec: open(&read.Spec),
+		kind: read.Kind, metadata: read.Metadata, jobSpec: open(&read.Spec), written: written,
 		at: place{}.key(append([]string{"spec"}, path...)...), slips: proofread[object[Spec]](manifest).slips,
 	}, nil
 }

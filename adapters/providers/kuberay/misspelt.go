@@ -2,9 +2,9 @@ package kuberay
 
 import (
 	"encoding/json"
-	"errors"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +16,15 @@ import (
 // costlyKeys are those whose loss changes what a cluster costs. The API server drops a misspelt one, often silently.
 var costlyKeys = []string{
 	"replicas", "minReplicas", "maxReplicas", "numOfHosts", "idleTimeoutSeconds", "upscalingMode", "priority",
+	"autoscalerOptions", "workerGroupSpecs",
+}
+
+// synonyms are what Ray's cluster file and other autoscalers call KubeRay's keys, without case and separators.
+var synonyms = map[string]*regexp.Regexp{
+	"minReplicas":        regexp.MustCompile(`^min(imum)?(workers?|nodes?|pods?|instances?|size|count)?$`),
+	"maxReplicas":        regexp.MustCompile(`^max(imum)?(workers?|nodes?|pods?|instances?|size|count)?$`),
+	"idleTimeoutSeconds": regexp.MustCompile(`^idletimeout(s|minutes)?$`),
+	"upscalingMode":      regexp.MustCompile(`^upscalingspeed$`),
 }
 
 // mostSlips keeps a generated manifest from flooding the terminal.
@@ -72,28 +81,30 @@ func (p *proofreader) value(at place, written any, schema reflect.Type) {
 
 func (p *proofreader) checkType(at place, written any, schema reflect.Type) {
 	data, _ := json.Marshal(written) // it came from JSON
-	wrong, is := errors.AsType[*json.UnmarshalTypeError](json.Unmarshal(data, reflect.New(schema).Interface()))
-	if is && p.wrong == nil {
-		p.wrong = at.remark("found %s where the schema has %s", wrong.Value, schemaWords[wrong.Type.Kind()])
+	if p.wrong == nil && json.Unmarshal(data, reflect.New(schema).Interface()) != nil {
+		p.wrong = at.says("%s", wrongType(written, schema))
 	}
 }
 
-var schemaWords = map[reflect.Kind]string{
-	reflect.Bool: "true or false", reflect.Int32: "a whole number", reflect.Int64: "a whole number",
-	reflect.String: "text", reflect.Slice: "a list", reflect.Map: "a mapping", reflect.Struct: "a mapping",
-}
-
-// object reports only near misses, as each version of KubeRay has keys of its own.
+// object reports only near misses and misplaced keys, as each version of KubeRay has keys of its own.
 func (p *proofreader) object(at place, written map[string]any, schema reflect.Type) {
 	known := map[string]reflect.Type{}
 	for field := range schema.Fields() {
 		known[field.Tag.Get("json")] = field.Type
+	}
+	if strings.HasSuffix(at.name, "headGroupSpec") {
+		// The head shares the type of a worker group, but not its scaling keys. Losing a zero does no harm.
+		maps.DeleteFunc(known, func(key string, _ reflect.Type) bool {
+			return homes[key] != "" && written[key] != nil && written[key] != int64(0)
+		})
 	}
 	for _, key := range slices.Sorted(maps.Keys(written)) {
 		if known[key] != nil {
 			p.value(at.key(key), written[key], known[key])
 		} else if meant := meantBy(key, written, slices.Sorted(maps.Keys(known))); meant != "" {
 			p.ignored(at, key, meant)
+		} else if advice := whereItBelongs(key); advice != "" {
+			p.note(at.within(key).remark("%.64q is ignored; %s", key, advice))
 		} else if key == "labels" {
 			// tidelog does not read the labels of the cluster and of its pods, but Kubernetes does.
 			p.value(at.key(key), written[key], reflect.TypeFor[map[string]any]())
@@ -103,15 +114,27 @@ func (p *proofreader) object(at place, written map[string]any, schema reflect.Ty
 
 // meantBy returns the known key that an unknown one stands for, or "".
 func meantBy(key string, written map[string]any, known []string) string {
-	plain := strings.NewReplacer("_", "", "-", "").Replace(strings.Trim(key, "‘’“”"))
-	if at := slices.IndexFunc(known, func(each string) bool { return strings.EqualFold(each, plain) }); at >= 0 {
-		return known[at]
+	if same := sameMeaning(key, known); same != "" {
+		return same
 	}
 	meant := clusteryaml.Suggest(key, known)
 	if !slices.Contains(costlyKeys, meant) || written[meant] != nil {
 		return ""
 	}
 	return meant
+}
+
+var keyNoise = strings.NewReplacer("_", "", "-", "", "‘", "", "’", "", "“", "", "”", "")
+
+// sameMeaning returns the known key that another is a synonym of, or differs from only in case and separators, or "".
+func sameMeaning(key string, known []string) string {
+	plain := strings.ToLower(keyNoise.Replace(key))
+	for _, each := range known {
+		if plain == strings.ToLower(each) || synonyms[each] != nil && synonyms[each].MatchString(plain) {
+			return each
+		}
+	}
+	return ""
 }
 
 // names looks at a mapping whose keys are the user's own, such as resources or labels.
@@ -125,6 +148,9 @@ func (p *proofreader) names(at place, written map[string]any, values reflect.Typ
 				p.ignored(at, key, settingsAnnotation)
 			}
 			continue
+		}
+		if homes[key] != "" {
+			p.note(at.within(key).remark("%q is misplaced; it belongs %s", key, homes[key]))
 		}
 		if complaint := clusteryaml.CurlyQuotes(key); complaint != "" {
 			p.note(at.within(key).remark("the key %.64q %s", key, complaint))

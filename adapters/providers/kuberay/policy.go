@@ -57,6 +57,9 @@ func Derive(manifest []byte, defaults events.Policy) (Config, error) {
 		}
 		return config, nil
 	}
+	if fault := read.misplacedCluster(); fault != nil {
+		return Config{}, fault
+	}
 	d := derivation{source: read, policy: defaults, sharedClaims: map[string]place{}}
 	steps := []func() *Remark{d.identity, d.options, d.unsupported, d.groups, d.settings, d.limits, d.history}
 	for _, step := range steps {
@@ -94,7 +97,7 @@ func (d *derivation) identity() *Remark {
 	case d.name() == "":
 		return place{}.key("metadata", "name").says("is missing")
 	case d.Cluster == nil:
-		return d.at.says("is missing")
+		return d.at.says("is missing: describe the %s's cluster there", d.kind)
 	}
 	d.policy.Cluster = d.name()
 	d.policy.Provider = table.KubeRay

@@ -115,7 +115,7 @@ func TestMistakesAreNamed(t *testing.T) {
 	for want, input := range map[string][]byte{
 		"this is no RayCluster":                                []byte(`{"kind": "Pod"}`),
 		"metadata.name is missing":                             []byte(`{"kind": "RayCluster"}`),
-		"maxReplicas: found string":                            manifest("", "", simpleGroup("g", `"maxReplicas": "many",`)),
+		"maxReplicas must be a whole number":                   manifest("", "", simpleGroup("g", `"maxReplicas": "many",`)),
 		`[0] ("g"): minReplicas 3 is above maxReplicas 2`:      manifest("", "", simpleGroup("g", `"minReplicas": 3, "maxReplicas": 2,`)),
 		`[1] ("g"): another group has this groupName`:          manifest("", "", g, g),
 		"numOfHosts is 0":                                      manifest("", "", simpleGroup("g", `"numOfHosts": 0,`)),

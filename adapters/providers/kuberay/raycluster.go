@@ -5,6 +5,7 @@ package kuberay
 import (
 	"encoding/json"
 	"errors"
+	"fmt"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
@@ -127,13 +128,14 @@ var errNoRayCluster = errors.New("this is no RayCluster: it needs apiVersion ray
 
 // decode matches keys in their exact case, as Kubernetes does and encoding/json does not.
 func decode[T any](data []byte, into *T) error {
-	if utiljson.Unmarshal(data, into) == nil {
+	err := utiljson.Unmarshal(data, into)
+	if err == nil {
 		return nil
 	}
 	if wrong := proofread[T](data).wrong; wrong != nil {
 		return wrong
 	}
-	return errNoRayCluster
+	return fmt.Errorf("the resource cannot be decoded: %w", err)
 }
 
 // group returns the worker group of that name, or nil.

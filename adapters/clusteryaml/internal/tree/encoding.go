@@ -25,6 +25,8 @@ func Decode(data []byte) ([]byte, error) {
 	if bytes.IndexByte(data, '\r') >= 0 {
 		data = bytes.ReplaceAll(bytes.ReplaceAll(data, []byte("\r\n"), []byte("\n")), []byte("\r"), []byte("\n"))
 	}
+	// Files that were joined keep their byte order marks.
+	data = bytes.ReplaceAll(data, []byte("\n\ufeff"), []byte("\n"))
 	return data, checkCharacters(data)
 }
 

@@ -3,7 +3,9 @@ package tree
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"slices"
 	"strings"
 	"unicode/utf16"
@@ -17,14 +19,30 @@ type jsonReader struct {
 	overridden   []Field
 }
 
-func readJSON(text []byte) ([]Document, error) {
+// isJSON reports whether the text is JSON objects or arrays, one after another as jq writes them.
+func isJSON(text []byte) bool {
+	decoder := json.NewDecoder(bytes.NewReader(text))
+	for {
+		var value json.RawMessage
+		err := decoder.Decode(&value)
+		if err != nil || (value[0] != '{' && value[0] != '[') {
+			return errors.Is(err, io.EOF)
+		}
+	}
+}
+
+func readJSON(text []byte) (documents []Document, _ error) {
 	reader := jsonReader{decoder: json.NewDecoder(bytes.NewReader(text)), text: text, line: 1}
 	reader.decoder.UseNumber()
-	root, err := reader.value(1)
-	if err != nil {
-		return nil, err
+	for reader.decoder.More() {
+		reader.overridden = nil
+		root, err := reader.value(1)
+		if err != nil {
+			return nil, err
+		}
+		documents = append(documents, Document{Root: root, Overridden: reader.overridden})
 	}
-	return []Document{{Root: root, Overridden: reader.overridden}}, nil
+	return documents, nil
 }
 
 func (r *jsonReader) value(depth int) (*Node, error) {

@@ -44,6 +44,9 @@ func explain(text []byte, cause error) error {
 		return errorAt(line, "not valid YAML: this line is a Markdown code fence: remove it")
 	case bytes.HasPrefix(bytes.TrimSpace(text), []byte("//")):
 		return errorAt(line, "not valid YAML: the file begins with //, and a comment begins with #")
+	case strings.Contains(content, "\ufeff"):
+		return errorAt(line, "not valid YAML: this line holds a byte order mark (U+FEFF): "+
+			"if two files were joined here, end the first with a line break")
 	case strings.Contains(content, "\u00a0"):
 		return errorAt(line, "not valid YAML: this line holds a no-break space (U+00A0): use plain spaces")
 	}

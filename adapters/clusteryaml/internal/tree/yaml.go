@@ -2,7 +2,6 @@ package tree
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"io"
 	"slices"
@@ -22,7 +21,7 @@ func Read(data []byte) ([]Document, error) {
 		return nil, errTooManyValues(0)
 	}
 	// The YAML library refuses the surrogate pairs that `ray up` writes into its JSON.
-	if bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) && json.Valid(text) {
+	if isJSON(text) {
 		return readJSON(text)
 	}
 	roots, err := parse(text)
