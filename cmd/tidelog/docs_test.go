@@ -23,6 +23,8 @@ func readDoc(t *testing.T, name string) string {
 
 // In a console block, each command must print what follows it. A line of "…" stands for any lines.
 func TestTheManualsCommandsPrintWhatItShows(t *testing.T) {
+	// A command shows these only on a machine so slow that it takes over a second.
+	progress := regexp.MustCompile(`(?m)^[a-z ]+: \d+%\n`)
 	for _, name := range []string{"README.md", "docs/incident.md"} {
 		home, ran := t.TempDir(), 0
 		for _, block := range regexp.MustCompile("(?s)```console\n(.*?)```").FindAllStringSubmatch(readDoc(t, name), -1) {
@@ -31,6 +33,7 @@ func TestTheManualsCommandsPrintWhatItShows(t *testing.T) {
 				command := exec.Command("sh", "-c", line)
 				command.Dir, command.Env = home, []string{"HOME=" + home, "TZ=UTC", "PATH=" + os.Getenv("PATH")}
 				printed, err := command.CombinedOutput()
+				printed = progress.ReplaceAll(printed, nil)
 				pattern := strings.ReplaceAll(regexp.QuoteMeta("\n"+shown), "\n…\n", "\n(?s:.*\n)?")
 				if err != nil || !regexp.MustCompile("^"+pattern+"$").MatchString("\n"+string(printed)) {
 					t.Errorf("%s: `%s` (%v) printed:\n%s", name, line, err, printed)
