@@ -52,6 +52,7 @@ type Cluster struct {
 	RayVersion   events.RayVersion    `cbor:"31,keyasint,omitempty"`
 	FailingCalls []events.FailingCall `cbor:"32,keyasint,omitempty"`
 	CallsChanged Moment               `cbor:"33,keyasint,omitzero"`
+	UnusedSpare  UnusedSpare          `cbor:"34,keyasint,omitzero"`
 }
 
 // ViewState is how recently Ray or the provider was read.

@@ -77,6 +77,7 @@ func (s *State) demandChanged(changed *events.DemandChanged) {
 		}
 		waiting.Demand, waiting.ChangedSeq = demand, s.is.Now.Seq
 	}
+	s.forgetSpareIfUnasked()
 }
 
 func (s *State) demandVerdict(waiting *Waiting, verdict *events.DemandVerdict) {

@@ -16,6 +16,7 @@ func (s *State) beginRemoval(node *Node, reason events.RemovalReason) {
 	}
 	node.Removal = Removal{Reason: reason, Began: s.is.Now}
 	s.dropped(node)
+	s.spareLeaves(node)
 	if node.Budgeted(reason) {
 		s.spendBudget()
 	}

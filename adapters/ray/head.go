@@ -16,13 +16,17 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/tidelog/tidelog/adapters/internal/raypb"
+	"github.com/tidelog/tidelog/events"
 )
 
 var (
 	errReplaced    = errors.New("the Ray head has been replaced")
-	errToken       = errors.New("the token was refused; give tidelog RAY_AUTH_MODE=token and the head's RAY_AUTH_TOKEN")
 	errUnknownCall = errors.New("cannot be used on this Ray")
 	errNotFound    = errors.New("not found")
+	errToken       = &events.Problem{
+		Class:   events.ProblemDenied,
+		Message: "the token was refused; give tidelog RAY_AUTH_MODE=token and the head's RAY_AUTH_TOKEN",
+	}
 )
 
 // head calls one cluster's GCS. Each call names the cluster, so none lands on a later head at the same address.

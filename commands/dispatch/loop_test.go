@@ -3,6 +3,7 @@ package dispatch_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"sync"
@@ -20,6 +21,7 @@ import (
 
 // rig is every port of a loop that runs on the machine's clock, which synctest makes virtual.
 type rig struct {
+	refusal func() error
 	sync.Mutex
 	sim.Log
 	appendErr, leaseErr, launchErr error
@@ -53,6 +55,9 @@ func (r *rig) CheckLease() error { return locked(r, func() error { return r.leas
 
 func (r *rig) View(context.Context) (dispatch.RayView, error) {
 	time.Sleep(r.viewTime)
+	if refusal := locked(r, func() func() error { return r.refusal }); refusal != nil {
+		return dispatch.RayView{}, refusal()
+	}
 	return locked(r, func() dispatch.RayView { r.views++; return r.view }), nil
 }
 
@@ -272,6 +277,24 @@ func TestARefusedDrainIsRedactedToo(t *testing.T) {
 		pass(10 * time.Minute)
 		if refusal := r.state(t).NodeOfInstance("i-1").Refusal; refusal == nil || refusal.Message != "in use by [secret]" {
 			t.Errorf("the refusal is %+v", refusal)
+		}
+	})
+}
+
+func TestAnOutageHasItsLatestCause(t *testing.T) {
+	r := &rig{}
+	withLoop(t, r, func(t *testing.T, _ chan error) {
+		causeAfter := func(refusal func() error) string {
+			r.set(func() { r.refusal = refusal })
+			pass(time.Minute)
+			return r.state(t).Cluster().Ray.Problem.Message
+		}
+		causeAfter(func() error { return errors.New("connection reset") })
+		if got := causeAfter(func() error { return errors.New("it hung up") }); got != "it hung up" {
+			t.Errorf("the cause is %q", got)
+		}
+		if got := causeAfter(func() error { return fmt.Errorf("request %d failed", time.Now().UnixNano()) }); got != "it hung up" {
+			t.Errorf("a message that never repeats was logged: %q", got)
 		}
 	})
 }

@@ -30,6 +30,8 @@ type poller struct {
 	// next is the log time of the next read, and rested the earliest that it may be brought forward to.
 	next, rested time.Duration
 	failures     int
+	// failure is the message of the latest read that failed.
+	failure string
 	// took has the lengths of the last few reads.
 	took [3]time.Duration
 	// unlogged is a good read that the log does not have yet. It goes with the next commit.
@@ -109,9 +111,11 @@ func (l *Loop) readFailed(p *poller, view events.View, problem events.Problem) {
 	p.busy, p.unlogged = false, nil
 	p.failures++
 	p.next = l.now() + fleet.Backoff(p.failures, first, longest, l.state.Epoch())
-	// Messages often differ from call to call by a request id, so only another kind of error is news.
-	logged := l.state.Cluster().View(view)
-	if p.failures == 1 || logged.Problem.Class != problem.Class || logged.Problem.Code != problem.Code {
+	// Messages often differ from call to call by a request id, so another one is news only once it has come twice.
+	logged := l.state.Cluster().View(view).Problem
+	settled := problem.Message == p.failure && problem.Message != logged.Message
+	p.failure = problem.Message
+	if p.failures == 1 || settled || logged.Class != problem.Class || logged.Code != problem.Code {
 		l.journal.Note(&events.ViewFailed{View: view, Problem: problem})
 	}
 }

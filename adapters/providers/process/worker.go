@@ -117,6 +117,7 @@ func (w worker) instance() (events.Instance, error) {
 		}
 		if status, known := w.number(statusFile); known {
 			instance.Problem.Message = fmt.Sprintf("`ray start` exited with status %d", status)
+			instance.Problem.Fix += ", and check that the `ray` on tidelog's PATH has the head's version"
 			instance.EndedMS = w.exitedMS(born)
 		}
 	default:

@@ -3,6 +3,7 @@ package demand
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/tidelog/tidelog/commands/internal/fleet"
 	"github.com/tidelog/tidelog/commands/internal/health"
@@ -77,15 +78,13 @@ func (q *Queue) readEchoes(types []health.Type) map[*Demand]packing.Work {
 	for _, each := range q.Demands {
 		o, bundle := all.of(each.Demand), each.Demand.Shape.Resources
 		each.Echo = o != nil || each.Demand.Form == events.FormRest
-		switch {
+		switch count := min(each.Demand.Count, worthwhile(sizeOf(bundle))); {
 		case o == nil:
-		case o.plain && bundle.Get(events.CPU)+bundle.Get(events.GPU) > 0:
+		case o.plain && count > 0 && bundle.Get(events.CPU)+bundle.Get(events.GPU) > 0:
 			// The memory that Ray measures differs from node to node, so no new one would be sure to have as much.
 			need := each.Demand.Need(0)
 			need.Resources = bundle.With(events.Memory, min(bundle.Get(events.Memory), o.promised))
-			if count := min(each.Demand.Count, worthwhile(sizeOf(bundle))); count > 0 {
-				works[each] = packing.Work{Kind: packing.Requested, Need: need, Count: count}
-			}
+			works[each] = packing.Work{Kind: packing.Requested, Need: need, Count: count}
 		case bundle.Get(events.GPU) > 0:
 			if firstOfGPUs == nil {
 				firstOfGPUs = each
@@ -93,7 +92,7 @@ func (q *Queue) readEchoes(types []health.Type) map[*Demand]packing.Work {
 			gpuNodes += each.Demand.Count
 		}
 	}
-	if step := q.nextGPUStep(gpuNodes); step != nil {
+	if step := q.nextGPUStep(gpuNodes); step != nil && !q.declinesSpare(step) {
 		need := firstOfGPUs.Demand.Need(0)
 		need.Resources, q.wantsGPUs = step, firstOfGPUs
 		works[firstOfGPUs] = packing.Work{Kind: packing.Requested, Need: need, Count: 1}
@@ -147,12 +146,13 @@ func (q *Queue) originals(types []health.Type) originals {
 }
 
 // fromData tells Ray Data's request from that of a person who asks for whole nodes, memory included. Only Ray Data
-// spells out that a node has no GPUs, asks for the rest of a node, or asks for every type.
+// spells out that a node has no GPUs, asks for the rest of a node, or asks for every type. Failing that, a copy is
+// Ray Data's once its job has been seen at work beside it.
 func (q *Queue) fromData(all originals, types []health.Type) bool {
 	echoed := map[size]bool{}
 	for _, each := range q.Demands {
 		copied, asked := all.of(each.Demand) != nil, sizeOf(each.Demand.Shape.Resources)
-		if each.Demand.Form == events.FormRest || (copied && asked.gpus == 0) {
+		if each.Demand.Form == events.FormRest || (copied && (asked.gpus == 0 || each.Verdict.Echo)) {
 			return true
 		}
 		if copied {
@@ -160,7 +160,8 @@ func (q *Queue) fromData(all originals, types []health.Type) bool {
 		}
 	}
 	missing := func(t health.Type) bool { return t.MaxWorkers > 0 && !echoed[sizeOf(reported(&t))] }
-	return len(echoed) > 1 && !slices.ContainsFunc(types, missing)
+	atWork := func(host fleet.Host) bool { return slices.ContainsFunc(host.Holders, ofData) }
+	return (len(echoed) > 1 && !slices.ContainsFunc(types, missing)) || (len(echoed) > 0 && q.eachRunning(atWork))
 }
 
 // reported returns what Ray is told that a type has.
@@ -195,6 +196,23 @@ func (q *Queue) nextGPUStep(asked int) (step events.Resources) {
 		return nil
 	}
 	return step
+}
+
+// A pipeline that can grow takes a spare node within spareTaken. One that has not is offered the next after a pause.
+const spareTaken, firstSparePause, longestSparePause = 2 * time.Minute, 10 * time.Minute, 24 * time.Hour
+
+// declinesSpare reports whether a pipeline leaves, or has lately left, a node idle that would hold its next step.
+// A pool of a fixed size does, and Ray Data asks for more all the same.
+func (q *Queue) declinesSpare(step events.Resources) bool {
+	unused := q.f.State.Cluster().UnusedSpare
+	if unused.Rounds > 0 && q.f.State.GPUsInUse() <= unused.GPUs &&
+		!q.f.Reached(unused.At.Time+fleet.Doubled(firstSparePause, unused.Rounds-1, longestSparePause)) {
+		return true
+	}
+	return q.eachRunning(func(host fleet.Host) bool {
+		idle := host.Activity == events.Idle && host.Life.Total.Covers(step)
+		return idle && q.f.Reached(host.IdleSince+spareTaken)
+	})
 }
 
 // plainNodesOfUse returns how many plain nodes of a size an echo may stand for. A job without GPUs asks because CPUs or

@@ -55,7 +55,11 @@ func (r *reading) readInability() {
 	case !failing.IsZero() || (!r.Fresh() && r.age(cluster.Started) > money.Silence):
 		s.Cause, s.Lasted = advice.Doubt(r.State), r.age(failing)
 		s.Cure = "restore the daemon's access to the provider; it then goes on by itself"
-		if !cluster.Ray.Failing.IsZero() {
+		switch {
+		case cluster.Ray.Failing.IsZero():
+		case cluster.Ray.Problem.Class == events.ProblemDenied:
+			s.Cure = "put the head's token in tidelog's token file, or restart tidelog with Ray's environment"
+		default:
 			s.Cure = "bring Ray's head back, or give `tidelog run` its address with --ray-address"
 		}
 		if r.Policy().ReadOnly {

@@ -29,12 +29,14 @@ type fate struct {
 	Planned bool
 	Removal events.RemovalReason
 	Purpose events.DemandKey
+	// Echo says that its purpose was Ray Data's echo.
+	Echo bool
 	// Problem is what went wrong, if anything did, and Step where its set-up had got to.
 	Problem events.Problem
 	Step    string
 }
 
-func fateOf(node *aggregate.Node) fate {
+func fateOf(state *aggregate.State, node *aggregate.Node) fate {
 	f := fate{
 		ID: node.ID, Type: node.Type, Began: node.Created, Ended: node.Ended, Removal: node.Removal.Reason,
 		Launched: !node.Launch.IsZero(), Worked: node.Worked, Blamed: node.Blamed, Problem: node.Instance.Problem,
@@ -43,6 +45,8 @@ func fateOf(node *aggregate.Node) fate {
 	}
 	if len(node.Purpose) > 0 {
 		f.Purpose = node.Purpose[0].Demand
+		waiting := state.Demand(f.Purpose)
+		f.Echo = waiting != nil && waiting.Verdict.Echo
 	}
 	own := func(code, message string) {
 		f.Problem = cmp.Or(f.Problem, events.Problem{Class: events.ProblemUnknown, Code: code, Message: message})

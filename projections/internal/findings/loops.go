@@ -114,6 +114,10 @@ func (f *finder) loop(name string, d drive, runs [][]fate) {
 	case d.used:
 		found.Advisory = true
 		f.wordThrash(found, name, whose, latest)
+	case slices.ContainsFunc(latest, func(each fate) bool { return each.Echo }):
+		found.Summary, found.Advisory = found.Summary+", and never ran anything", true
+		found.Cause = "a Ray Data job asks for more nodes while it is busy, even if it cannot use them"
+		found.Cure = "give the job resource_limits, in the execution_options of its DataContext"
 	default:
 		found.Summary += ", and never ran anything"
 		f.wordInVain(found, name, whose, latest, period)

@@ -116,7 +116,7 @@ func (r *Recorder) After(state *aggregate.State, commit events.Commit, touched [
 	for _, node := range touched {
 		worker := state.RoleOf(node) == events.RoleWorker && node.MergedInto == 0
 		if node.Phase == aggregate.Terminated && worker && !money.BilledFrom(node).IsZero() {
-			r.Notes.Fates[node.ID] = fateOf(node)
+			r.Notes.Fates[node.ID] = fateOf(state, node)
 		}
 	}
 	now, watches := state.Now(), state.Policy().ReadOnly

@@ -87,6 +87,9 @@ func leakTag(state *aggregate.State, job string) money.Tag {
 func tagOfBusy(state *aggregate.State, node *aggregate.Node) money.Tag {
 	holders, accelerators := node.Holders, node.InUse.Accelerators()
 	switch {
+	case node.Verdict.Reasons.Has(events.KeepStaleView) && !state.Cluster().Ray.Failing.IsZero():
+		// What it holds now is not known.
+		return money.Tag{}
 	case keptByLeftovers(holders) || mostlyLeftovers(node):
 		return leakTag(state, holders[slices.IndexFunc(holders, work.Leftover)].Job)
 	case node.Verdict.Wanted.OverLimit() && !state.Policy().ReadOnly:
