@@ -28,7 +28,7 @@ func (s *Status) addFindings(open []Finding) {
 		if found.Advisory {
 			s.note("%s; see `tidelog why`", found.Summary)
 		} else {
-			s.problem("%s: %s. To fix: %s", found.Summary, strings.TrimSuffix(found.Cause, "."), found.Cure)
+			s.problem("%s: %s", found.Summary, advice.WithCure(found.Cause, found.Cure))
 		}
 	}
 }

@@ -57,10 +57,12 @@ func TestAStoppedWorkerIsToldOfWithNoTypeAndWhenItGoesUnconfirmed(t *testing.T) 
 }
 
 func TestAProblemHasOneCure(t *testing.T) {
-	history := simulate(t, `{"node_types": {"w": {"resources": {"CPU": 1}, "stopped": 1, "protected": 1}},
-		"story": [{"at": "1m", "edit_node_config": "w"}, {"at": "20m"}]}`)
-	text := strings.Join(must(history.Status(t.Context(), projections.When{})).Problems, "\n")
-	if strings.Count(text, "To fix:") != 1 || !strings.Contains(text, "To fix: turn off") {
-		t.Error(text)
+	for _, trouble := range []string{`"edit_node_config": "w"`, `"fault": {"kind": "listing_fails"}`} {
+		history := simulate(t, `{"node_types": {"w": {"resources": {"CPU": 1}, "stopped": 1, "protected": 1}},
+			"story": [{"at": "1m", `+trouble+`}, {"at": "20m"}]}`)
+		text := strings.Join(must(history.Status(t.Context(), projections.When{})).Problems, "\n")
+		if strings.Count(text, "To fix:") != 1 || strings.Contains(text, "mend that") {
+			t.Error(text)
+		}
 	}
 }

@@ -198,6 +198,7 @@ func (c *cloud) list(ctx context.Context) ([]events.Instance, error) {
 	if c.strikes(listingFails, "") != nil {
 		return nil, &events.Problem{
 			Class: events.ProblemUnknown, Code: "Unavailable", Message: "The server is overloaded.",
+			Fix: "see whether the provider reports an outage",
 		}
 	}
 	asOf := c.clock.now

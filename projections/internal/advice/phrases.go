@@ -26,7 +26,16 @@ func Problem(problem events.Problem) string {
 	if problem.Fix == "" {
 		return problem.Error()
 	}
-	return strings.TrimSuffix(problem.Error(), ".") + ". To fix: " + problem.Fix
+	return WithCure(problem.Error(), problem.Fix)
+}
+
+// WithCure adds what to do about a cause, which may already end in a provider's own fix.
+func WithCure(cause, cure string) string {
+	lead := ". To fix: "
+	if strings.Contains(cause, lead) {
+		lead = ". If that does not help: "
+	}
+	return strings.TrimSuffix(cause, ".") + lead + cure
 }
 
 // By adds who did something, and why.
