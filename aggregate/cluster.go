@@ -201,6 +201,9 @@ func (s *State) configChanged(policy events.Policy) {
 		}
 	}
 	for _, node := range s.is.Nodes {
+		if policy.OnlyRehashes(&earlier, node.Type) && node.LaunchHash == earlier.Type(node.Type).LaunchHash {
+			node.LaunchHash = policy.Type(node.Type).LaunchHash
+		}
 		s.markOutdated(node)
 	}
 }

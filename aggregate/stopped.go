@@ -45,9 +45,12 @@ func (s *State) stoppedChanged(change *events.StoppedChanged) {
 	}
 	for _, worker := range change.Set {
 		at, found := s.findStopped(worker.Instance)
-		if found {
+		switch {
+		case found && s.is.Stopped[at].Worker.Prospect == worker.Prospect:
+			s.is.Stopped[at].Worker = worker
+		case found:
 			s.is.Stopped[at] = &Stopped{Worker: worker, Since: s.is.Now}
-		} else if len(s.is.Stopped) < MaxNodes {
+		case len(s.is.Stopped) < MaxNodes:
 			s.is.Stopped = slices.Insert(s.is.Stopped, at, &Stopped{Worker: worker, Since: s.is.Now})
 		}
 	}

@@ -19,6 +19,15 @@ type Preview struct {
 	Removals, Updates []Fate
 	// Replacements counts, by type, the further nodes that are launched as the waiting removals happen.
 	Replacements map[string]int
+	// Sweeps are the stopped workers that would be terminated, sorted by instance.
+	Sweeps []StoppedFate
+}
+
+// StoppedFate is the termination of one stopped worker. Due is a log time, or zero while removals are paused.
+type StoppedFate struct {
+	events.StoppedWorker
+	When Timing
+	Due  time.Duration
 }
 
 // Fate is what would be done to one node.
@@ -45,6 +54,7 @@ const (
 	OnceReady        Timing = "once_ready" // the node is being set up, updated or recovered
 	OnceIdle         Timing = "once_idle"
 	AfterGrace       Timing = "after_grace" // or once idle, if that comes first
+	AfterSweepGrace  Timing = "sweep_grace" // only of a stopped worker
 	OnceResumed      Timing = "once_resumed"
 	OnceUnpinned     Timing = "once_unpinned"
 )
@@ -64,6 +74,7 @@ func PreviewOf(state *aggregate.State, policy events.Policy, restart bool) (Prev
 	verdicts := verdictsAfter(edited, decision)
 	preview := Preview{Plan: writePlan(edited, verdicts, stages, byKey{}), Replacements: map[string]int{}}
 	preview.addFates(stages, verdicts)
+	preview.addSweeps(stages.Fleet)
 	if stages.Fleet.LaunchesPaused {
 		for _, t := range stages.Types {
 			if count := preview.Launch[t.Name]; count > 0 {
@@ -112,9 +123,39 @@ func afterEdit(checkpoint []byte, policy events.Policy, restart bool) (*aggregat
 			state.Apply(&events.InstanceSeen{Node: node.ID, Instance: instance})
 		}
 	}
+	state.Apply(judgeStopped(state))
 	state.Apply(&events.ViewSeen{View: events.ViewRay})
 	state.Apply(&events.ViewSeen{View: events.ViewProvider})
 	return state, nil
+}
+
+// judgeStopped returns what the next listing would tell of the stopped workers.
+func judgeStopped(state *aggregate.State) *events.StoppedChanged {
+	var change events.StoppedChanged
+	for _, each := range state.Stopped() {
+		worker := each.Worker
+		worker.Prospect = state.Policy().ProspectOf(worker.Type, worker.Condition)
+		switch {
+		case each.Terminated:
+			change.Gone = append(change.Gone, worker.Instance)
+		case worker != each.Worker:
+			change.Set = append(change.Set, worker)
+		}
+	}
+	return &change
+}
+
+func (p *Preview) addSweeps(f *fleet.Fleet) {
+	for _, each := range f.State.Stopped() {
+		fate := StoppedFate{StoppedWorker: each.Worker, When: AfterSweepGrace, Due: gate.SweepDue(f, each)}
+		switch {
+		case fate.Due == 0:
+			continue
+		case f.RemovalsPaused:
+			fate.When, fate.Due = OnceResumed, 0
+		}
+		p.Sweeps = append(p.Sweeps, fate)
+	}
 }
 
 func poolOf(policy *events.Policy, node *aggregate.Node) []string {

@@ -85,8 +85,9 @@ type Instance struct {
 	EndedMS int64 `cbor:"13,keyasint,omitempty" json:"ended_ms,omitempty"`
 	// Gated means that a queue has yet to admit it, so that its start has not begun.
 	Gated bool `cbor:"20,keyasint,omitempty" json:"gated,omitempty"`
-	// Stopped is set for a worker that is gone, but only stopped.
-	Stopped Prospect `cbor:"14,keyasint,omitempty" json:"stopped,omitempty"`
+	// Stopped is set for a worker that is gone, but only stopped. It is the policy's prospect for its Condition.
+	Stopped   Prospect  `cbor:"14,keyasint,omitempty" json:"stopped,omitempty"`
+	Condition Condition `cbor:"30,keyasint,omitzero" json:"condition,omitzero"`
 }
 
 // InstanceSeen gives a node its instance, or reports a change in it.

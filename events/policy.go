@@ -1,6 +1,10 @@
 package events
 
-import "time"
+import (
+	"cmp"
+	"slices"
+	"time"
+)
 
 // Policy is the part of a cluster's config that decisions read. It is logged, so it holds no secret.
 // Start from [DefaultPolicy].
@@ -67,6 +71,11 @@ type Policy struct {
 	JobMetadataKeys []string `cbor:"33,keyasint,omitempty" json:"job_metadata_keys,omitempty"`
 	// SlowStart is how long a starting node that reports no problem is counted on; nil means until its deadline.
 	SlowStart *time.Duration `cbor:"40,keyasint,omitempty" json:"slow_start_ns,omitempty"`
+
+	// CacheStopped says whether removed workers are stopped and reused. It is nil if the provider cannot stop them.
+	CacheStopped *bool `cbor:"50,keyasint,omitempty" json:"cache_stopped_nodes,omitempty"`
+	// UnreadableKeys are the settings of auth whose files cannot be read. The launch hashes cover their paths instead.
+	UnreadableKeys []string `cbor:"51,keyasint,omitempty" json:"unreadable_keys,omitempty"`
 }
 
 // NodeType is one entry of available_node_types.
@@ -96,6 +105,8 @@ type NodeType struct {
 	// KeylessHash is LaunchHash with the paths of key files in place of their contents, if it covers any. It lets an
 	// edit be previewed on a machine that lacks the keys.
 	KeylessHash string `cbor:"17,keyasint,omitempty" json:"keyless_hash,omitempty"`
+	// BareHash is LaunchHash with neither the paths nor the contents of key files, if the config names any.
+	BareHash string `cbor:"30,keyasint,omitempty" json:"bare_hash,omitempty"`
 	// Pool has the instance ids of a type that is a fixed list of hosts, which may all differ.
 	Pool []string `cbor:"16,keyasint,omitempty" json:"pool,omitempty"`
 }
@@ -139,6 +150,26 @@ func (p *Policy) Type(name string) *NodeType {
 		}
 	}
 	return nil
+}
+
+// OnlyRehashes reports whether a type's launch hash differs from that in an earlier policy only by key files, of which
+// one could not be read then or cannot now. Whether the key has changed is then not known, so no node is outdated.
+func (p *Policy) OnlyRehashes(earlier *Policy, name string) bool {
+	was, now := earlier.Type(name), p.Type(name)
+	switch {
+	case was == nil || now == nil || was.LaunchHash == now.LaunchHash:
+		return false
+	case len(earlier.UnreadableKeys)+len(p.UnreadableKeys) == 0:
+		return false
+	case slices.Equal(earlier.UnreadableKeys, p.UnreadableKeys) && was.KeylessHash == now.KeylessHash &&
+		now.KeylessHash != "":
+		// It is the other key, the one that can be read, that has changed.
+		return false
+	case was.BareHash == "" && now.BareHash != "" && earlier.RecipeHash == p.RecipeHash:
+		// The first release logged no BareHash. A recipe has the paths of key files, and not their contents.
+		return true
+	}
+	return cmp.Or(was.BareHash, was.LaunchHash) == cmp.Or(now.BareHash, now.LaunchHash)
 }
 
 // IdleTimeoutOf returns how long an idle node of a type stays. The type may be nil.

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/events"
@@ -301,63 +300,13 @@ func (v view) narrateConfig(policy *events.Policy) string {
 		types := words.Count(len(policy.Types), "node type")
 		return fmt.Sprintf("config loaded: %s, provider %s", types, policy.Provider)
 	}
-	changed := strings.Join(changes(v.Policy(), policy), ", ")
-	return "config changed: " + cmp.Or(changed, "no limit, timeout or node type differs")
-}
-
-// changes lists the differences that people ask about after an incident.
-func changes(before, after *events.Policy) []string {
+	// An upgrade logs its policy as it starts, and the first release's has no keys of job metadata.
+	upgrade := v.Cluster().Started.Seq == v.Now().Seq && v.Policy().JobMetadataKeys == nil
 	var parts []string
-	note := func(name string, old, now any) {
-		if old != now {
-			parts = append(parts, fmt.Sprintf("%s %v to %v", name, old, now))
-		}
+	for _, each := range differences(*v.Policy(), *policy, upgrade) {
+		parts = append(parts, each.narrate())
 	}
-	note("max_workers", before.MaxWorkers, after.MaxWorkers)
-	note("idle timeout", before.IdleTimeout, after.IdleTimeout)
-	note("start timeout", before.StartTimeout, after.StartTimeout)
-	note("upscaling_speed", before.UpscalingSpeed, after.UpscalingSpeed)
-	note("suspended", before.Suspended, after.Suspended)
-	for _, t := range before.Types {
-		if after.Type(t.Name) == nil {
-			parts = append(parts, t.Name+" removed")
-		}
-	}
-	for _, t := range after.Types {
-		old := before.Type(t.Name)
-		if old == nil {
-			parts = append(parts, t.Name+" added")
-			continue
-		}
-		note(t.Name+" min_workers", old.MinWorkers, t.MinWorkers)
-		note(t.Name+" max_workers", old.MaxWorkers, t.MaxWorkers)
-		note(t.Name+" price_per_hour", describePrice(old), describePrice(&t))
-		note(t.Name+" priority", old.Priority, t.Priority)
-		note(t.Name+" idle timeout", describeTimeout(old.IdleTimeout), describeTimeout(t.IdleTimeout))
-		note(t.Name+" start timeout", describeTimeout(old.StartTimeout), describeTimeout(t.StartTimeout))
-		note(t.Name+" resources", old.Resources.String(), t.Resources.String())
-		if old.LaunchHash != t.LaunchHash {
-			parts = append(parts, t.Name+" node_config")
-		}
-		if old.SetupHash != t.SetupHash {
-			parts = append(parts, t.Name+" mounts or commands")
-		}
-	}
-	return parts
-}
-
-func describePrice(t *events.NodeType) string {
-	if !t.Priced() {
-		return "none"
-	}
-	return t.PricePerHour.String()
-}
-
-func describeTimeout(own *time.Duration) string {
-	if own == nil {
-		return "the cluster's"
-	}
-	return own.String()
+	return "config changed: " + cmp.Or(strings.Join(parts, ", "), "no setting differs")
 }
 
 func narrateJobs(changed *events.JobsChanged) (text string, routine bool) {

@@ -40,6 +40,9 @@ type Preview struct {
 	Update         []Effect `json:"update"`
 	// Spared has the removals and updates that the edit calls off.
 	Spared []Effect `json:"spared"`
+	// Sweep has the stopped workers that are terminated, and SweepSpared those that the edit saves from that.
+	Sweep       []SweepEffect `json:"sweep"`
+	SweepSpared []SweepEffect `json:"sweep_spared"`
 	// Notes say what holds the cluster back, and what the preview does not know.
 	Notes []string `json:"notes"`
 
@@ -93,6 +96,7 @@ func (h *History) Preview(ctx context.Context, when When, edit Edit) (Preview, e
 		return Preview{}, err
 	}
 	preview := v.compare(before, after)
+	preview.Sweep, preview.SweepSpared = v.compareSweeps(before.Sweeps, after.Sweeps)
 	preview.Changes = changesBetween(inForce, policy, header.PolicyVersion == 1)
 	preview.launchesPaused = policy.Suspended || v.Cluster().LaunchesPaused.InForce(v.Now())
 	preview.Notes = slices.Concat(v.previewAge(h.options.Live || when != When{}), v.previewHolds(&policy), notes)

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/words"
 )
 
 // Change is one difference between two policies.
@@ -24,17 +25,29 @@ type Change struct {
 // hashed says what each hash of a policy stands for. Those with no words only repeat what others tell.
 var hashed = map[string]string{
 	"launch_hash": "node_config or auth", "setup_hash": "commands, mounts or docker",
-	"files_hash": "the contents of synced files", "recipe_hash": "", "keyless_hash": "",
+	"files_hash": "the contents of synced files", "recipe_hash": "the provider section or another part of the recipe",
+	"keyless_hash": "", "bare_hash": "",
+}
+
+// ofRecipe are the settings that the recipe has too, so that a change of one accounts for another recipe_hash.
+var ofRecipe = []string{
+	"name", "launch_hash", "setup_hash", "pool", "cache_stopped_nodes", "updaters", "check_liveness", "check_outdated",
 }
 
 // unknownToFirstRelease are the settings that a file may always have had, and that the first release did not log.
-var unknownToFirstRelease = []string{"ray_port", "job_metadata_keys", "pool", "free"}
+var unknownToFirstRelease = []string{"ray_port", "job_metadata_keys", "pool", "cache_stopped_nodes"}
 
-func changesBetween(before, after events.Policy, firstRelease bool) []Change {
+// A difference is a setting with its two values, which are empty where it is not set.
+type difference struct {
+	setting
+	from, to string
+}
+
+// differences is the one comparison of policies, for previews and for the timeline.
+func differences(before, after events.Policy, firstRelease bool) (found []difference) {
 	from, to := settingsOf(before), settingsOf(after)
 	all := maps.Clone(from)
 	maps.Copy(all, to)
-	changes := []Change{}
 	for _, key := range slices.SortedFunc(maps.Keys(all), func(a, b setting) int {
 		return cmp.Or(cmp.Compare(a.nodeType, b.nodeType), cmp.Compare(a.name, b.name))
 	}) {
@@ -43,13 +56,49 @@ func changesBetween(before, after events.Policy, firstRelease bool) []Change {
 		switch {
 		case from[key] == to[key], isHash && meaning == "":
 		case firstRelease && slices.Contains(unknownToFirstRelease, key.name):
-		case key.name == "name":
-			changes = append(changes, Change{Setting: "node_types", From: from[key], To: to[key]})
-		case inBoth:
-			changes = append(changes, Change{Setting: key.String(), From: from[key], To: to[key]})
+		case firstRelease && key.name == "price_per_hour" && from[key] == "" && to[key] == "0":
+		case key.name == "launch_hash" && after.OnlyRehashes(&before, key.nodeType):
+		case key.name == "name" || inBoth:
+			found = append(found, difference{key, from[key], to[key]})
 		}
 	}
+	if slices.ContainsFunc(found, func(d difference) bool { return slices.Contains(ofRecipe, d.name) }) {
+		return slices.DeleteFunc(found, func(d difference) bool { return d.name == "recipe_hash" })
+	}
+	return found
+}
+
+func changesBetween(before, after events.Policy, firstRelease bool) []Change {
+	changes := []Change{}
+	for _, each := range differences(before, after, firstRelease) {
+		change := Change{Setting: each.String(), From: each.from, To: each.to}
+		if each.name == "name" {
+			change.Setting = "node_types"
+		}
+		changes = append(changes, change)
+	}
 	return changes
+}
+
+// narrate puts a difference into the few words of a timeline.
+func (d difference) narrate() string {
+	const longestValue = 100
+	name := words.Join(" ", d.nodeType, d.name)
+	switch {
+	case d.name == "name" && d.from == "":
+		return d.to + " added"
+	case d.name == "name":
+		return d.from + " removed"
+	case d.name == "launch_hash":
+		return d.nodeType + " node_config"
+	case d.name == "setup_hash":
+		return d.nodeType + " mounts or commands"
+	case hashed[d.name] != "":
+		return hashed[d.name]
+	case max(len(d.from), len(d.to)) > longestValue:
+		return name
+	}
+	return name + " " + cmp.Or(d.from, "none") + " to " + cmp.Or(d.to, "none")
 }
 
 type setting struct{ nodeType, name string }
@@ -73,7 +122,7 @@ func settingsOf(policy events.Policy) map[setting]string {
 			text := strings.Trim(string(raw), `"`)
 			number, _ := strconv.ParseInt(text, 10, 64)
 			switch {
-			case key == "node_types", text == "null", text == "{}":
+			case key == "node_types", key == "free", text == "null", text == "{}":
 				continue
 			case isSpan:
 				text = time.Duration(number).String()
@@ -86,6 +135,9 @@ func settingsOf(policy events.Policy) map[setting]string {
 	add("", policy)
 	for _, nodeType := range policy.Types {
 		add(nodeType.Name, nodeType)
+		if nodeType.Free {
+			settings[setting{nodeType.Name, "price_per_hour"}] = "0"
+		}
 	}
 	return settings
 }

@@ -91,9 +91,9 @@ func (p Preview) lines(anyway bool) (lines []previewLine) {
 		if effect.Mode != "" {
 			fate = "it no longer needs an update"
 		}
-		nodes = append(nodes, previewLine{verb: "spare", node: effect.Node, text: effect.ofType() + fate})
+		nodes = append(nodes, previewLine{verb: "spare", node: effect.Node, text: ofType(effect.Type) + fate})
 	}
-	return append(lines, abridged(nodes)...)
+	return slices.Concat(lines, abridged(nodes), p.sweepLines(anyway))
 }
 
 // abridged names only the first few of the nodes that fare alike and that nothing holds, so that the others stand out.
@@ -121,12 +121,14 @@ func abridged(nodes []previewLine) (lines []previewLine) {
 	return lines
 }
 
-func (e Effect) ofType() string {
-	if e.Type == "" {
+func ofType(name string) string {
+	if name == "" {
 		return ": "
 	}
-	return " (" + e.Type + "): "
+	return " (" + name + "): "
 }
+
+const whilePaused = "not while removals are paused"
 
 func (e Effect) line() previewLine {
 	verb, what := "update", "set-up runs again and Ray keeps running"
@@ -145,7 +147,7 @@ func (e Effect) line() previewLine {
 		commands.OnceReady:        "once its start or update is over",
 		commands.OnceIdle:         "once it is idle",
 		commands.AfterGrace:       "once it is idle, or else at " + words.Clock(e.Due),
-		commands.OnceResumed:      "not while removals are paused",
+		commands.OnceResumed:      whilePaused,
 		commands.OnceUnpinned:     "not while it is pinned",
 	}[e.When]
 	switch {
@@ -154,5 +156,5 @@ func (e Effect) line() previewLine {
 	case e.EndsWork:
 		when += ", which ENDS ITS WORK"
 	}
-	return previewLine{verb: verb, node: e.Node, text: e.ofType() + what + ", " + when, heldBy: e.HeldBy}
+	return previewLine{verb: verb, node: e.Node, text: ofType(e.Type) + what + ", " + when, heldBy: e.HeldBy}
 }

@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -14,6 +15,7 @@ import (
 // Stopped is the workers that the provider keeps stopped. They are no nodes, and their disks are billed.
 type Stopped struct {
 	// Reusable counts those that a launch can start again. The Unusable ones are due to be terminated.
+	// Those with the prospect key_unreadable are neither.
 	Reusable int             `json:"reusable"`
 	Unusable int             `json:"unusable"`
 	Workers  []StoppedWorker `json:"workers"`
@@ -28,15 +30,17 @@ type StoppedWorker struct {
 }
 
 func (v view) reviewStopped(status *Status) {
-	var reusable, unusable []events.StoppedWorker
+	var reusable, unusable, unchecked []events.StoppedWorker
 	for _, each := range v.Stopped() {
 		switch {
 		case each.Terminated:
 			continue
 		case each.Worker.Prospect == events.ProspectReusable:
 			reusable = append(reusable, each.Worker)
-		default:
+		case each.Worker.Prospect.Useless():
 			unusable = append(unusable, each.Worker)
+		default:
+			unchecked = append(unchecked, each.Worker)
 		}
 		worker := StoppedWorker{StoppedWorker: each.Worker, Since: each.Since.Wall(), Problem: each.Problem}
 		status.Stopped.Workers = append(status.Stopped.Workers, worker)
@@ -50,6 +54,16 @@ func (v view) reviewStopped(status *Status) {
 		status.note("%s that cannot be reused: %s; %s",
 			words.Count(len(unusable), "stopped worker"), tallyStopped(unusable), sweepRule(v.Policy()))
 	}
+	if len(unchecked) > 0 {
+		status.note("%s", v.describeUnchecked(unchecked))
+	}
+}
+
+func (v view) describeUnchecked(workers []events.StoppedWorker) string {
+	return fmt.Sprintf("%s neither reused nor terminated, with disks that are billed: %s; the launch hash cannot be "+
+		"checked without the file in auth.%s, so restore that, or end what you do not need at the provider",
+		words.Count(len(workers), "stopped worker"), tallyStopped(workers),
+		cmp.Or(strings.Join(v.Policy().UnreadableKeys, " and auth."), "ssh_private_key"))
 }
 
 func sweepRule(policy *events.Policy) string {
@@ -81,7 +95,7 @@ func (v view) narrateStopped(change *events.StoppedChanged) (text string, routin
 	var unconfirmed []string
 	for _, instance := range change.Gone {
 		was := v.StoppedInstance(instance)
-		if was != nil && was.Worker.Prospect != events.ProspectReusable && !was.Terminated && !was.InFlight {
+		if was != nil && was.Worker.Prospect.Useless() && !was.Terminated && !was.InFlight {
 			unconfirmed = append(unconfirmed, instance)
 		}
 	}
@@ -89,8 +103,18 @@ func (v view) narrateStopped(change *events.StoppedChanged) (text string, routin
 		text = "no longer listed as stopped, though no sweep is known to have succeeded: " +
 			words.Some(unconfirmed, namedStopped)
 	}
-	reusable := func(worker events.StoppedWorker) bool { return worker.Prospect == events.ProspectReusable }
-	if unusable := slices.DeleteFunc(slices.Clone(change.Set), reusable); len(unusable) > 0 {
+	var unusable, unchecked []events.StoppedWorker
+	for _, worker := range change.Set {
+		if worker.Prospect.Useless() {
+			unusable = append(unusable, worker)
+		} else if worker.Prospect != events.ProspectReusable {
+			unchecked = append(unchecked, worker)
+		}
+	}
+	if len(unchecked) > 0 {
+		text = words.Join("; ", v.describeUnchecked(unchecked), text)
+	}
+	if len(unusable) > 0 {
 		text = words.Join("; ", fmt.Sprintf("%s cannot be reused: %s; %s",
 			words.Count(len(unusable), "stopped worker"), tallyStopped(unusable), sweepRule(v.Policy())), text)
 	}

@@ -36,6 +36,8 @@ type origin struct {
 	declaresTypes bool
 	// files are those that are synced continuously.
 	files rayhash.Files
+	// unreadableKeys are the paths of the key files that could not be read.
+	unreadableKeys []string
 	// otherSecrets are in the file, or named by it, and in no worker's recipe.
 	otherSecrets []string
 	secrets      func() *secrets.Set
@@ -121,6 +123,8 @@ type NodeRecipe struct {
 	Docker *Docker `json:"docker,omitempty"`
 	// LaunchHash is Ray's ray-launch-config tag. Offline, the paths of key files stand in for their contents.
 	LaunchHash raytags.Hash `json:"-"`
+	// UnreadKeyHashes are what LaunchHash would be if some or all of the key files that were read could not be.
+	UnreadKeyHashes []raytags.Hash `json:"-"`
 }
 
 // Docker is the container in which a worker runs Ray.

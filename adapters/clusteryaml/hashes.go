@@ -10,23 +10,19 @@ import (
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml/internal/rayhash"
 	"github.com/tidelog/tidelog/adapters/clusteryaml/internal/tree"
+	"github.com/tidelog/tidelog/adapters/internal/raytags"
 )
 
+// The settings of auth that name key files.
+const privateKey, publicKey = "ssh_private_key", "ssh_public_key"
+
 func (l *loader) computeHashes() {
-	c := l.config
-	auth, keyless := l.hashedAuth(), l.writtenAuth()
+	c, auths := l.config, l.hashedAuths()
 	// The contents of files are left out, so that editing one never restarts Ray on a worker.
 	files := rayhash.Sum(marshal(c.Mounts, c.SyncedFiles, c.RsyncExclude, c.RsyncFilter))
 	for i := range c.Types {
 		recipe, nodeType := &c.Types[i], &c.Policy.Types[i]
-		recipe.LaunchHash = rayhash.Launch(l.types[i].nodeConfig, auth)
-		nodeType.LaunchHash = recipe.LaunchHash.SHA256
-		if l.dialect.Processes {
-			// A process has no machine but its resources and labels, and no updater to change them.
-			nodeType.LaunchHash = rayhash.Sum(marshal(nodeType.LaunchHash, nodeType.Resources, nodeType.Labels))
-		} else if hash := rayhash.Launch(l.types[i].nodeConfig, keyless); hash != recipe.LaunchHash {
-			nodeType.KeylessHash = hash.SHA256
-		}
+		l.hashLaunch(i, auths)
 		if !l.dialect.Standalone {
 			setup := marshal(files,
 				recipe.InitializationCommands, recipe.SetupCommands, recipe.StartCommands, recipe.Docker)
@@ -36,6 +32,29 @@ func (l *loader) computeHashes() {
 	c.Policy.RecipeHash = rayhash.Sum(c.RecipeJSON())
 	if !l.options.Offline && !l.dialect.Standalone {
 		l.hashFiles()
+	}
+}
+
+func (l *loader) hashLaunch(i int, auths []*tree.Node) {
+	recipe, nodeType, nodeConfig := &l.config.Types[i], &l.config.Policy.Types[i], l.types[i].nodeConfig
+	logged := func(hash raytags.Hash) string {
+		if l.dialect.Processes {
+			// A process has no machine but its resources and labels, and no updater to change them.
+			return rayhash.Sum(marshal(hash.SHA256, nodeType.Resources, nodeType.Labels))
+		}
+		return hash.SHA256
+	}
+	written, read := auths[0], auths[len(auths)-1]
+	recipe.LaunchHash = rayhash.Launch(nodeConfig, read)
+	nodeType.LaunchHash = logged(recipe.LaunchHash)
+	for _, auth := range auths[:len(auths)-1] {
+		recipe.UnreadKeyHashes = append(recipe.UnreadKeyHashes, rayhash.Launch(nodeConfig, auth))
+	}
+	if written != read && !l.dialect.Processes {
+		nodeType.KeylessHash = recipe.UnreadKeyHashes[0].SHA256
+	}
+	if bare := written.Without(privateKey).Without(publicKey); len(bare.Fields) < len(written.Fields) {
+		nodeType.BareHash = logged(rayhash.Launch(nodeConfig, bare))
 	}
 }
 
@@ -52,26 +71,55 @@ func (l *loader) writtenAuth() *tree.Node {
 	return auth
 }
 
-// hashedAuth returns auth as Ray hashes it, with the text of each key file in place of its path.
-func (l *loader) hashedAuth() *tree.Node {
-	s, auth := l.top.section("auth"), l.writtenAuth()
+// hashedAuths returns auth with each choice of path or text for the key files that can be read. The first has only
+// paths. The last has every text, which is how Ray hashes it.
+func (l *loader) hashedAuths() []*tree.Node {
+	written := l.writtenAuth()
+	auths := []*tree.Node{written}
 	if l.options.Offline || l.config.Drivable() != nil {
-		return auth
+		return auths
 	}
-	for i, field := range auth.Fields {
+	for i, field := range written.Fields {
 		path := field.Value.Scalar()
-		if path == "" || field.Key != "ssh_private_key" && field.Key != "ssh_public_key" {
+		if path == "" || field.Key != privateKey && field.Key != publicKey {
 			continue
 		}
 		key, err := readKey(l.expandHome(path))
-		if err == nil {
-			auth.Fields[i].Value = tree.Text(key)
-			l.config.origin.otherSecrets = append(l.config.origin.otherSecrets, key)
-		} else if l.config.Policy.Updaters && field.Key == "ssh_private_key" {
-			s.refuse(field.Key, "names a file that cannot be read: %v", withoutPath(err))
+		if err != nil {
+			l.noteUnreadableKey(field.Key, l.expandHome(path), err)
+			continue
+		}
+		l.config.origin.otherSecrets = append(l.config.origin.otherSecrets, key)
+		for _, auth := range auths {
+			withKey := *auth
+			withKey.Fields = slices.Clone(auth.Fields)
+			withKey.Fields[i].Value = tree.Text(key)
+			auths = append(auths, &withKey)
 		}
 	}
-	return auth
+	return auths
+}
+
+func (l *loader) noteUnreadableKey(setting, path string, err error) {
+	c, s := l.config, l.top.section("auth")
+	if c.Policy.Updaters && setting == privateKey {
+		s.refuse(setting, "names a file that cannot be read: %v", withoutPath(err))
+		return
+	}
+	c.Policy.UnreadableKeys = slices.Sorted(slices.Values(append(c.Policy.UnreadableKeys, setting)))
+	c.origin.unreadableKeys = append(c.origin.unreadableKeys, path)
+	if l.dialect.EC2 {
+		s.warn(setting, "names a file that cannot be read: %v. Until it can, a stopped worker with another "+
+			"launch hash is neither reused nor terminated", withoutPath(err))
+	}
+}
+
+// keyIsBack reports whether a key file can be read that could not when the config was.
+func (c *Config) keyIsBack() bool {
+	return slices.ContainsFunc(c.origin.unreadableKeys, func(path string) bool {
+		_, err := readKey(path)
+		return err == nil
+	})
 }
 
 func readKey(path string) (string, error) {

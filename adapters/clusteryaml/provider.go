@@ -41,6 +41,7 @@ func (l *loader) readProvider() {
 	l.config.origin.undrivable = l.whyUndrivable()
 	switch {
 	case l.dialect.EC2:
+		policy.CacheStopped = new(provider.CacheStoppedNodes)
 		l.readCredentials()
 	case l.dialect.Pods:
 		provider.Namespace = cmp.Or(provider.Namespace, "default")

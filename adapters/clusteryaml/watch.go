@@ -16,8 +16,8 @@ type WatchOptions struct {
 	Interval time.Duration
 	// Current is the config in force. If it is nil, the first good reading counts as a change.
 	Current *Config
-	// Changed gets each new config: after an edit, after a broken file is mended, and after a
-	// continuously synced file has changed.
+	// Changed gets each new config: after an edit, after a broken file is mended, after a missing key file is
+	// back, and after a continuously synced file has changed.
 	Changed func(*Config)
 	// Rejected gets each new reason for which the file cannot be used. The last good config stays in force.
 	Rejected func(error)
@@ -76,7 +76,8 @@ func (w *watcher) look() {
 	if w.quiet < quietLooks || (w.quiet-quietLooks)%slowLooks != 0 {
 		return
 	}
-	if err == nil && (w.Current == nil || w.rejection != "" || !bytes.Equal(data, w.Current.origin.data)) {
+	edited := w.Current == nil || !bytes.Equal(data, w.Current.origin.data)
+	if err == nil && (edited || w.rejection != "" || w.Current.keyIsBack()) {
 		err = w.apply(data)
 	}
 	if w.checkSyncedFiles() {

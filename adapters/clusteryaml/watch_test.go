@@ -126,3 +126,13 @@ func TestWatchRunsUntilItsContextEnds(t *testing.T) {
 	}})
 	expect(t, "limits", limits, []int{10, 7})
 }
+
+func TestAKeyFileThatIsBackIsReadWithoutAnEdit(t *testing.T) {
+	w := watch(t, t.TempDir(), inProvider("disable_node_updaters: true")+"auth: {ssh_private_key: ~/key}\n")
+	if got := fmt.Sprint(w.Current.Warnings); !strings.Contains(got, "auth.ssh_private_key names a file that cannot be read") {
+		t.Errorf("the warnings are %s", got)
+	}
+	w.after(manyLooks)
+	writeFile(t, filepath.Join(w.home, "key"), "KEY")
+	w.after(manyLooks, "max 10")
+}

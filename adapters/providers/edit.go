@@ -187,6 +187,14 @@ func (e *edit) recallHashes(online *clusteryaml.Config) error {
 		e.note("the contents of synced files are taken to be as the daemon last saw them")
 	}
 	hasKeys := config.Auth.SSHPrivateKey != "" || config.Auth.SSHPublicKey != ""
+	paths := map[string]string{
+		"ssh_private_key": config.Auth.SSHPrivateKey, "ssh_public_key": config.Auth.SSHPublicKey,
+	}
+	for _, setting := range e.inForce.UnreadableKeys {
+		if paths[setting] != "" {
+			e.policy.UnreadableKeys = append(e.policy.UnreadableKeys, setting)
+		}
+	}
 	hasKeyless := slices.ContainsFunc(e.inForce.Types, func(t events.NodeType) bool { return t.KeylessHash != "" })
 	sameRecipe := e.sameRecipe(config)
 	if sameRecipe {
@@ -198,7 +206,7 @@ func (e *edit) recallHashes(online *clusteryaml.Config) error {
 		case was == nil || !hasKeys || was.LaunchHash == t.LaunchHash:
 		case was.KeylessHash == t.LaunchHash, sameRecipe:
 			t.LaunchHash, t.KeylessHash = was.LaunchHash, was.KeylessHash
-		case hasKeyless:
+		case hasKeyless, len(e.inForce.UnreadableKeys) > 0:
 		case online != nil && slices.ContainsFunc(online.Policy.Types, e.launchesAlike):
 			t.LaunchHash = online.Policy.Types[i].LaunchHash
 		default:

@@ -32,21 +32,23 @@ func (c *cloud) park(t events.NodeType) {
 	}
 }
 
-func (c *cloud) prospectOf(worker stoppedWorker) events.Prospect {
-	switch t := c.policy.Type(worker.nodeType); {
-	case t == nil:
-		return events.ProspectTypeGone
-	case t.LaunchHash != worker.launchHash:
-		return events.ProspectOutdated
+// conditionOf tells a worker's hash only while its type has it, as EC2's provider does.
+func (c *cloud) conditionOf(worker stoppedWorker) events.Condition {
+	if t := c.policy.Type(worker.nodeType); t == nil || t.LaunchHash != worker.launchHash {
+		return events.Condition{Unmatched: true}
 	}
-	return events.ProspectReusable
+	return events.Condition{LaunchHash: worker.launchHash}
+}
+
+func (c *cloud) prospectOf(worker stoppedWorker) events.Prospect {
+	return c.policy.ProspectOf(worker.nodeType, c.conditionOf(worker))
 }
 
 func (c *cloud) listStopped() (listing []events.Instance) {
 	for _, worker := range c.stopped {
 		listing = append(listing, events.Instance{
 			ID: worker.id, Type: worker.nodeType, Role: events.RoleWorker, State: events.InstanceGone,
-			Stopped: c.prospectOf(worker),
+			Stopped: c.prospectOf(worker), Condition: c.conditionOf(worker),
 		})
 	}
 	return listing
@@ -98,7 +100,7 @@ func (w *world) beginSweep(ids []string) {
 // unswept names a stopped worker that should have gone by the time that the cluster rests, or gives "".
 func (w *world) unswept() string {
 	for _, worker := range w.cloud.stopped {
-		useless := w.cloud.prospectOf(worker) != events.ProspectReusable
+		useless := w.cloud.prospectOf(worker).Useless()
 		if useless && !worker.protected && w.watch.state.Cluster().ConfigError == "" {
 			return worker.id + " is stopped, and can never be reused"
 		}

@@ -34,6 +34,8 @@ type account struct {
 	readLag time.Duration
 	// patience is the idle timeout of a daemon, and so how long it keeps a useless stopped worker.
 	patience time.Duration
+	// auth has the entries of the config's auth section.
+	auth     string
 	config   atomic.Pointer[clusteryaml.Config]
 	provider *aws.Provider
 }
@@ -65,6 +67,9 @@ provider: {type: aws, region: %s, %s}
 head_node_type: head
 available_node_types: {head: {resources: {}, node_config: %s}, %s}
 `, a.cluster, ec2test.Region, provider, onDemand, types)
+	if a.auth != "" {
+		text += "auth: {" + a.auth + "}\n"
+	}
 	config, err := clusteryaml.Parse("cluster.yaml", []byte(text), clusteryaml.Options{})
 	if err != nil {
 		a.t.Fatal(err)

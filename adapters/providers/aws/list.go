@@ -30,7 +30,7 @@ func (p *Provider) List(ctx context.Context) ([]events.Instance, error) {
 		}
 		instance := instanceOf(each)
 		if p.isParked(each) {
-			instance.Stopped = p.prospectOf(each)
+			instance.Stopped, instance.Condition = p.judge(each)
 		}
 		listed = append(listed, instance)
 		if p.isWorker(each) {

@@ -23,7 +23,7 @@ func (p *Provider) Sweep(ctx context.Context, instanceIDs []string) ([]string, e
 	}
 	var useless []types.Instance
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(instanceIDs))) {
-		if each := found[id]; p.isParked(each) && p.prospectOf(each) != events.ProspectReusable {
+		if each := found[id]; p.isParked(each) && p.prospectOf(each).Useless() {
 			useless = append(useless, each)
 		}
 	}
@@ -59,28 +59,33 @@ func (p *Provider) isTaken(instance types.Instance) bool {
 // prospectOf says whether a launch would start a worker again, once it is stopped. Stopping, reusing and sweeping
 // all go by it.
 func (p *Provider) prospectOf(instance types.Instance) events.Prospect {
-	config := p.config()
-	recipe := config.Type(tagOf(instance, raytags.Type))
-	// A broken disk would otherwise be picked for every launch.
-	setUp := tagOf(instance, raytags.Status) == raytags.StatusUpToDate
-	failedAgain := config.Policy.Updaters && restarted(instance) && !setUp && !abandoned(instance)
-	problem, _ := whyEnded(instance)
-	switch {
-	case isSpot(instance):
-		return events.ProspectSpot
-	case recipe == nil:
-		return events.ProspectTypeGone
-	case !isCurrent(instance, recipe):
-		return events.ProspectOutdated
-	case !config.Provider.CacheStoppedNodes:
-		return events.ProspectReuseOff
-	case failedAgain || (ended(instance) && problem.Class == events.ProblemConfig):
-		return events.ProspectBroken
-	}
-	return events.ProspectReusable
+	prospect, _ := p.judge(instance)
+	return prospect
 }
 
-// isCurrent reports whether an instance has its type's launch hash, in the form of any version of Ray.
+func (p *Provider) judge(instance types.Instance) (events.Prospect, events.Condition) {
+	config, name := p.config(), tagOf(instance, raytags.Type)
+	setUp := tagOf(instance, raytags.Status) == raytags.StatusUpToDate
+	problem, _ := whyEnded(instance)
+	condition := events.Condition{
+		Spot: isSpot(instance), Faulty: ended(instance) && problem.Class == events.ProblemConfig,
+		Unfinished: restarted(instance) && !setUp && !abandoned(instance),
+	}
+	switch recipe := config.Type(name); {
+	case recipe == nil || !isCurrent(instance, recipe):
+		condition.Unmatched = true
+	case recipe.LaunchHash.Is(tagOf(instance, raytags.LaunchHash)):
+		condition.LaunchHash = config.Policy.Type(name).LaunchHash
+	default:
+		condition.LaunchHash = config.Policy.Type(name).KeylessHash
+	}
+	return config.Policy.ProspectOf(name, condition), condition
+}
+
+// isCurrent reports whether an instance has its type's launch hash, in the form of any version of Ray, and whichever
+// key files could be read at its launch.
 func isCurrent(instance types.Instance, recipe *clusteryaml.NodeRecipe) bool {
-	return recipe.LaunchHash.Is(tagOf(instance, raytags.LaunchHash))
+	tag := tagOf(instance, raytags.LaunchHash)
+	has := func(hash raytags.Hash) bool { return hash.Is(tag) }
+	return has(recipe.LaunchHash) || slices.ContainsFunc(recipe.UnreadKeyHashes, has)
 }

@@ -159,3 +159,21 @@ func TestOneProtectedWorkerDoesNotHoldBackTheRestOfASweep(t *testing.T) {
 	a.expect("terminated", others...)
 	a.expect("stopped", parked[1])
 }
+
+func TestAListedConditionForetellsTheProspectAfterAnEdit(t *testing.T) {
+	a := newAccount(t, &ec2test.Fake{})
+	id := a.plantStopped("worker", "worker", a.config.Load().Type("worker").LaunchHash.SHA1)
+	listed := a.list()[id]
+	for want, edit := range map[events.Prospect]func(){
+		events.ProspectReusable: func() { a.configure("", onDemand) },
+		events.ProspectOutdated: func() { a.configure("", edited) },
+		events.ProspectReuseOff: func() { a.configure("cache_stopped_nodes: false", onDemand) },
+		events.ProspectTypeGone: func() { a.configureTypes("", "renamed: {resources: {}, node_config: "+onDemand+"}") },
+	} {
+		edit()
+		a.expectProspect(id, want)
+		if got := a.config.Load().Policy.ProspectOf(listed.Type, listed.Condition); got != want {
+			t.Errorf("it foretells %q, want %q", got, want)
+		}
+	}
+}

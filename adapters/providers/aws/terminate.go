@@ -33,7 +33,7 @@ func (p *Provider) Terminate(ctx context.Context, instanceIDs []string) error {
 		case !visible || terminated(instance) || tagOf(instance, raytags.Cluster) != p.cluster:
 		case !p.isWorker(instance):
 			leftOver = notWorker(id)
-		case canStop(instance) && p.prospectOf(instance) == events.ProspectReusable:
+		case canStop(instance) && !p.prospectOf(instance).Useless():
 			stop = append(stop, instance)
 		default:
 			terminate = append(terminate, instance)

@@ -24,12 +24,14 @@ func Sweep(f *fleet.Fleet) []events.Event {
 	}
 	var untried, again []events.StoppedWorker
 	for _, each := range f.State.Stopped() {
+		worker := each.Worker
+		worker.Condition = events.Condition{}
 		switch {
 		case !sweepIsDue(f, each):
 		case each.Sweeps == 0:
-			untried = append(untried, each.Worker)
+			untried = append(untried, worker)
 		default:
-			again = append(again, each.Worker)
+			again = append(again, worker)
 		}
 	}
 	switch {
@@ -49,16 +51,36 @@ func Sweep(f *fleet.Fleet) []events.Event {
 	return []events.Event{&events.Sweep{Workers: again[:1]}}
 }
 
+// SweepDue returns the log time from which a stopped worker is swept, unless something holds all sweeps back.
+// It is zero for a worker that stays.
+func SweepDue(f *fleet.Fleet, stopped *aggregate.Stopped) time.Duration {
+	if !toBeSwept(f, stopped) {
+		return 0
+	}
+	return max(f.Now.Time, f.Deadline(graceStart(f, stopped), f.Policy.SweepGrace()), nextSweep(stopped))
+}
+
 func sweepIsDue(f *fleet.Fleet, stopped *aggregate.Stopped) bool {
+	return toBeSwept(f, stopped) && f.Overdue(graceStart(f, stopped), f.Policy.SweepGrace()) &&
+		(stopped.Sweeps == 0 || f.Reached(nextSweep(stopped)))
+}
+
+func toBeSwept(f *fleet.Fleet, stopped *aggregate.Stopped) bool {
 	node := f.State.NodeOfInstance(stopped.Worker.Instance)
-	if stopped.Worker.Prospect == events.ProspectReusable || (node != nil && node.Phase != aggregate.Terminated) {
-		return false
-	}
+	return stopped.Worker.Prospect.Useless() && (node == nil || node.Phase == aggregate.Terminated)
+}
+
+func graceStart(f *fleet.Fleet, stopped *aggregate.Stopped) aggregate.Moment {
 	// Another autoscaler may have had a use for it, and may only be restarting.
-	since := stopped.Since
-	if left := f.State.Cluster().RivalLeft; left.Seq > since.Seq {
-		since = left
+	if left := f.State.Cluster().RivalLeft; left.Seq > stopped.Since.Seq {
+		return left
 	}
-	pause := fleet.Doubled(firstSweepRetry, stopped.Sweeps-1, longestSweepRetry)
-	return f.Overdue(since, f.Policy.SweepGrace()) && (stopped.Sweeps == 0 || f.Reached(stopped.Swept.Time+pause))
+	return stopped.Since
+}
+
+func nextSweep(stopped *aggregate.Stopped) time.Duration {
+	if stopped.Sweeps == 0 {
+		return 0
+	}
+	return stopped.Swept.Time + fleet.Doubled(firstSweepRetry, stopped.Sweeps-1, longestSweepRetry)
 }

@@ -27,7 +27,13 @@ func (o *Observer) stopped(listing []events.Instance) {
 		}
 		listed[instance.ID] = true
 		worker := events.StoppedWorker{Instance: instance.ID, Type: Clip(instance.Type), Prospect: instance.Stopped}
-		if known[instance.ID] != worker {
+		worker.Condition = instance.Condition
+		was, seen := known[instance.ID]
+		if seen && worker.Condition.Unmatched {
+			// The provider knows only the config in force. The hash tells which edit would make the worker reusable.
+			worker.Condition.LaunchHash, worker.Condition.Unmatched = was.Condition.LaunchHash, was.Condition.Unmatched
+		}
+		if was != worker {
 			change.Set = append(change.Set, worker)
 		}
 	}

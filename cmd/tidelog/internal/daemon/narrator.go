@@ -83,8 +83,8 @@ func (n *narrator) judge(event events.Event) (zerolog.Level, string) {
 			return zerolog.WarnLevel, ""
 		}
 	case *events.StoppedChanged:
-		doomed := func(worker events.StoppedWorker) bool { return worker.Prospect != events.ProspectReusable }
-		if slices.ContainsFunc(e.Set, doomed) {
+		notReusable := func(worker events.StoppedWorker) bool { return worker.Prospect != events.ProspectReusable }
+		if slices.ContainsFunc(e.Set, notReusable) {
 			return zerolog.WarnLevel, ""
 		}
 	case *events.Swept:
