@@ -91,7 +91,7 @@ func (c *tracedCluster) play(t *testing.T) {
 	policy := events.DefaultPolicy()
 	policy.UpscalingSpeed = 1000 * events.One
 	policy.Types = []events.NodeType{{Name: "one", Resources: cpus(1), MaxWorkers: 1000}}
-	c.clock = &clock{stops: map[int]func(){}}
+	c.clock = &clock{}
 	defer c.clock.close()
 	ctx, end := context.WithCancel(t.Context())
 	c.clock.after(submitted+c.phase+time.Duration(c.lines[len(c.lines)-1].MS)*time.Millisecond, end)

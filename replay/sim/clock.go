@@ -16,11 +16,18 @@ type clock struct {
 	epoch  time.Time
 	agenda agenda
 	serial int
-	// pause suspends the call that is running, and resume continues it.
-	pause  func() bool
-	resume func()
-	// stops ends the calls that are under way.
-	stops map[int]func()
+	// running has the call that is running. Runners are used again, as the race detector never frees the memory
+	// that it takes for a coroutine.
+	running       *runner
+	runners, free []*runner
+}
+
+// A runner is a coroutine that runs one call after another.
+type runner struct {
+	call func()
+	// pause suspends the call, and reports whether it is to go on. resume continues it, and stop ends the runner.
+	pause        func() bool
+	resume, stop func()
 }
 
 type appointment struct {
@@ -54,36 +61,39 @@ func (c *clock) Now() dispatch.Instant {
 
 func (c *clock) Go(call func()) {
 	c.after(0, func() {
-		var pause func() bool
-		next, stop := iter.Pull(func(yield func(struct{}) bool) {
-			pause = func() bool { return yield(struct{}{}) }
-			c.pause = pause
-			call()
-		})
-		id := c.serial
-		c.serial++
-		c.stops[id] = func() {
-			c.pause = pause
-			stop()
+		if len(c.free) == 0 {
+			c.addRunner()
 		}
-		var resume func()
-		resume = func() {
-			c.pause, c.resume = pause, resume
-			if _, more := next(); !more {
-				delete(c.stops, id)
-			}
-		}
-		resume()
+		r := c.free[len(c.free)-1]
+		c.free, r.call = c.free[:len(c.free)-1], call
+		r.resume()
 	})
+}
+
+func (c *clock) addRunner() {
+	r := &runner{}
+	next, stop := iter.Pull(func(yield func(struct{}) bool) {
+		r.pause = func() bool { return yield(struct{}{}) }
+		for more := true; more; more = r.pause() {
+			r.call()
+			c.free = append(c.free, r)
+		}
+	})
+	r.resume = func() {
+		c.running = r
+		next()
+	}
+	r.stop = stop
+	c.runners, c.free = append(c.runners, r), append(c.free, r)
 }
 
 // sleep lets virtual time pass for the call that is running. It returns early, with an error, once ctx has ended.
 func (c *clock) sleep(ctx context.Context, length time.Duration) error {
 	for length > 0 && ctx.Err() == nil {
 		nap := min(length, time.Second)
-		c.after(nap, c.resume)
+		c.after(nap, c.running.resume)
 		length -= nap
-		if !c.pause() {
+		if !c.running.pause() {
 			return context.Canceled
 		}
 	}
@@ -108,7 +118,8 @@ func (c *clock) Wait(ctx context.Context, wake <-chan struct{}, until time.Durat
 }
 
 func (c *clock) close() {
-	for _, stop := range c.stops {
-		stop()
+	for _, r := range c.runners {
+		c.running = r
+		r.stop()
 	}
 }

@@ -111,7 +111,7 @@ func newWorld(scenario *Scenario, options Options) *world {
 	if w.start.IsZero() {
 		w.start = time.Now().Add(-scenario.length()).Truncate(time.Second)
 	}
-	w.clock = &clock{epoch: w.start, stops: map[int]func(){}}
+	w.clock = &clock{epoch: w.start}
 	w.cloud = &cloud{
 		world: w, byID: map[string]*machine{}, byLaunch: map[events.UUID][]*machine{}, launched: map[string]int{},
 		launchedIn: map[string]int{},
