@@ -47,12 +47,13 @@ func startCluster(t *testing.T, nodeTypes string, head testbed.HeadOptions) *clu
 	return c
 }
 
-// script gives Python the function await_sign, which also works in tasks and actors.
+// script gives Python the functions await_sign and leave_sign, which also work in tasks and actors.
 func (c *cluster) script(code string) string {
 	return fmt.Sprintf(`
 import os, time
 def await_sign(name):
-    while not os.path.exists(os.path.join(%q, name)): time.sleep(0.1)
+    while not os.path.exists(os.path.join(%[1]q, name)): time.sleep(0.1)
+def leave_sign(name): open(os.path.join(%[1]q, name), "w").close()
 `, c.signs) + code
 }
 

@@ -5,6 +5,7 @@ package libraries_test
 import (
 	"fmt"
 	"slices"
+	"path/filepath"
 	"strings"
 	"testing"
 
@@ -20,15 +21,23 @@ const mixedTypes = `
   gpu: {resources: {CPU: 2, GPU: 1, memory: 8589934592}, max_workers: 2}
   tpu: {resources: {CPU: 8, TPU: 4}, max_workers: 1}`
 
-// A pipeline's stage holds its resources until the test has seen enough.
+// A pipeline's stage says where it runs, and holds its resources until the test has seen enough. With blocks of the
+// usual size, Ray Data would find room for only one task's output in these nodes' small object stores.
 const pipeline = `
+ray.data.DataContext.get_current().target_max_block_size = 2**20
 def stage(batch):
+    leave_sign("on-" + ray.get_runtime_context().get_node_id())
     await_sign("done")
     return batch
 class Stage:
     def __call__(self, batch): return stage(batch)
 rows = ray.data.range(%[1]d, override_num_blocks=%[1]d).map_batches(%[2]s, batch_size=1)
 assert sum(len(batch["id"]) for batch in rows.iter_batches()) == %[1]d`
+
+func (c *cluster) nodesWithStages() int {
+	signs, _ := filepath.Glob(filepath.Join(c.signs, "on-*"))
+	return len(signs)
+}
 
 func waits(status testbed.Status, reason string, cpus float64) bool {
 	for _, demand := range status.Demands {
@@ -88,8 +97,8 @@ func TestADataPipelineGetsGPUNodesFromNone(t *testing.T) {
 			if echoes(t) {
 				want = 2
 			}
-			c.await(driver, fmt.Sprint("GPU work on ", want, " nodes"), func(s testbed.Status) bool {
-				return strings.Count(fmt.Sprint(workers(s)), "gpu busy") >= want
+			c.await(driver, fmt.Sprint("GPU work on ", want, " nodes"), func(testbed.Status) bool {
+				return c.nodesWithStages() >= want
 			})
 			c.sign("done")
 			c.succeed(driver)
@@ -105,8 +114,8 @@ func TestADataPipelineThatIsShortOfGPUsBuysNoMoreCPUs(t *testing.T) {
 	}
 	c := startCluster(t, fmt.Sprintf(mixedTypes, 5), testbed.HeadOptions{CPUs: 1})
 	driver := c.start(fmt.Sprintf(pipeline, 12, "Stage, num_gpus=1, concurrency=1"))
-	c.await(driver, "a busy GPU node, with the echo of the plain type held back", func(s testbed.Status) bool {
-		return strings.Contains(fmt.Sprint(workers(s)), "gpu busy") && (!echoes(t) || waits(s, "ray_data_echo", 1))
+	c.await(driver, "GPU work, with the echo of the plain type held back", func(s testbed.Status) bool {
+		return c.nodesWithStages() > 0 && (!echoes(t) || waits(s, "ray_data_echo", 1))
 	})
 	c.sign("done")
 	c.succeed(driver)
