@@ -34,8 +34,8 @@ type holderTables struct {
 	// serving is that of the latest attribution. Drains read it without taking a turn.
 	serving     atomic.Pointer[map[string]string]
 	jobsFailing bool
-	// looksFailing says that the last round of looks at idle nodes had a failure.
-	looksFailing bool
+	// failedLooks counts the rounds of looks at idle nodes that have had a failure, in a row.
+	failedLooks int
 }
 
 type table struct {

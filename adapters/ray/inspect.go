@@ -38,10 +38,15 @@ func (c *Client) lookAtIdlers(ctx context.Context, view *snapshot) {
 	defer cancel()
 	found := c.inspect(ctx, view, wanted, rayletTimeout)
 	failed := slices.IndexFunc(found, func(each inspection) bool { return each.err != nil })
-	if failed >= 0 && !c.holders.looksFailing {
+	if failed < 0 {
+		c.holders.failedLooks = 0
+		return
+	}
+	// A worker that is just exiting fails one look.
+	c.holders.failedLooks++
+	if c.holders.failedLooks == 2 {
 		c.options.Warn("what an idle node owns cannot be read, so `why` may not name it: " + found[failed].err.Error())
 	}
-	c.holders.looksFailing = failed >= 0
 }
 
 // inspect looks at nodes afresh, and records the outcome for those that are idle.

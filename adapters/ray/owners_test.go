@@ -121,6 +121,17 @@ func TestANodeThatCannotBeLookedAtStaysUnlessItIsDead(t *testing.T) {
 	expect(t, "a dead node's drain", r.drain(id, false).Accepted, true)
 }
 
+func TestOnlyLooksThatKeepFailingAreWarnedOf(t *testing.T) {
+	gcs := startHead(t)
+	gcs.SetWorkers(gcs.SetNode(fakegcs.Node{}), &worker{})
+	r := newRig(t, gcs.Address, Options{})
+	for _, want := range []int{0, 1, 1} {
+		r.viewAfter(rayletInterval)
+		r.holdersNow()
+		expect(t, "warnings", len(r.warnings), want)
+	}
+}
+
 func TestEachIdleSpellGetsOneLook(t *testing.T) {
 	gcs := startHead(t)
 	ids := gcs.Populate("cpu", maxLooks+1)
