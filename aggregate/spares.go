@@ -2,9 +2,13 @@ package aggregate
 
 import (
 	"slices"
+	"time"
 
 	"github.com/tidelog/tidelog/events"
 )
+
+// SpareTaken is the time within which a Ray Data job that can grow makes use of an idle node.
+const SpareTaken = 2 * time.Minute
 
 // UnusedSpare says that GPU nodes have gone idle while a Ray Data job was asking for more. It ends with the request.
 type UnusedSpare struct {
@@ -26,7 +30,7 @@ func (s *State) GPUsInUse() (gpus events.Amount) {
 func (s *State) spareLeaves(node *Node) {
 	echo := func(w *Waiting) bool { return w.Verdict.Echo }
 	idleGPUs := node.Removal.Reason == events.RemovedIdle && node.Life.Total.Get(events.GPU) > 0
-	if !idleGPUs || !slices.ContainsFunc(s.is.Demands, echo) {
+	if !idleGPUs || s.is.Now.Time-node.IdleSince < SpareTaken || !slices.ContainsFunc(s.is.Demands, echo) {
 		return
 	}
 	spare, gpus := &s.is.Cluster.UnusedSpare, s.GPUsInUse()

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/commands/internal/fleet"
 	"github.com/tidelog/tidelog/commands/internal/health"
 	"github.com/tidelog/tidelog/commands/internal/packing"
@@ -198,8 +199,8 @@ func (q *Queue) nextGPUStep(asked int) (step events.Resources) {
 	return step
 }
 
-// A pipeline that can grow takes a spare node within spareTaken. One that has not is offered the next after a pause.
-const spareTaken, firstSparePause, longestSparePause = 2 * time.Minute, 10 * time.Minute, 24 * time.Hour
+// A pipeline that has not taken a spare node is offered the next after a pause.
+const firstSparePause, longestSparePause = 10 * time.Minute, 24 * time.Hour
 
 // declinesSpare reports whether a pipeline leaves, or has lately left, a node idle that would hold its next step.
 // A pool of a fixed size does, and Ray Data asks for more all the same.
@@ -211,7 +212,7 @@ func (q *Queue) declinesSpare(step events.Resources) bool {
 	}
 	return q.eachRunning(func(host fleet.Host) bool {
 		idle := host.Activity == events.Idle && host.Life.Total.Covers(step)
-		return idle && q.f.Reached(host.IdleSince+spareTaken)
+		return idle && q.f.Reached(host.IdleSince+aggregate.SpareTaken)
 	})
 }
 
