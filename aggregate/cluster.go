@@ -53,6 +53,13 @@ type Cluster struct {
 	FailingCalls []events.FailingCall `cbor:"32,keyasint,omitempty"`
 	CallsChanged Moment               `cbor:"33,keyasint,omitzero"`
 	UnusedSpare  UnusedSpare          `cbor:"34,keyasint,omitzero"`
+	// Schedules are the positions of those in force.
+	Schedules []int `cbor:"40,keyasint,omitempty"`
+	// Prices are those that were looked up, and PriceProblem is why the latest look-up lacked some.
+	Prices       []events.Price `cbor:"41,keyasint,omitempty"`
+	PriceProblem events.Problem `cbor:"42,keyasint,omitzero"`
+	// CannotResize is why the current head's nodes cannot be closed, once that has been tried.
+	CannotResize string `cbor:"43,keyasint,omitempty"`
 }
 
 // ViewState is how recently Ray or the provider was read.
@@ -109,11 +116,18 @@ func (s *State) applyToCluster(event events.Event) {
 		s.daemonStarted()
 	case *events.DaemonStopped:
 		cluster.Stopped = s.is.Now
+		for _, node := range s.is.Nodes {
+			node.Closing = nil
+		}
 	case *events.Gap:
 		s.is.Now.Gaps += max(0, e.Length)
 		cluster.Ray.Seen, cluster.Provider.Seen = false, false
 	case *events.ConfigChanged:
 		s.configChanged(e.Policy)
+	case *events.SchedulesTurned:
+		s.schedulesTurned(e.Active)
+	case *events.PricesSeen:
+		s.pricesSeen(e)
 	case *events.ConfigRejected:
 		cluster.ConfigError = e.Error
 	case *events.DemandOmitted:
@@ -180,35 +194,10 @@ func (s *State) daemonStarted() {
 			answer := &events.DrainAnswered{RayID: node.Life.RayID, Unanswered: true, Message: "the daemon restarted"}
 			s.drainAnswered(node, answer)
 		}
-		node.Removal.InFlight = false
+		node.Removal.InFlight, node.Resize.InFlight = false, false
 		reprieve(node)
 	}
-}
-
-func (s *State) configChanged(policy events.Policy) {
-	earlier := s.is.Policy
-	s.is.Policy = policy
-	s.is.Cluster.Configured, s.is.Cluster.ConfigError = s.is.Now, ""
-	samePrice := func(a, b events.NodeType) bool {
-		return a.Name == b.Name && a.PricePerHour == b.PricePerHour && a.Free == b.Free
+	for i := range s.is.Expiries {
+		s.is.Expiries[i].InFlight = false
 	}
-	if s.is.Cluster.Repriced.IsZero() || !slices.EqualFunc(earlier.Types, policy.Types, samePrice) {
-		s.is.Cluster.Repriced = s.is.Now
-	}
-	for i := range policy.Types {
-		if before := earlier.Type(policy.Types[i].Name); before != nil {
-			s.typeEdited(&earlier, before, &policy.Types[i])
-		}
-	}
-	for _, node := range s.is.Nodes {
-		if policy.OnlyRehashes(&earlier, node.Type) && node.LaunchHash == earlier.Type(node.Type).LaunchHash {
-			node.LaunchHash = policy.Type(node.Type).LaunchHash
-		}
-		s.markOutdated(node)
-	}
-}
-
-func (s *State) markOutdated(node *Node) {
-	nodeType := s.is.Policy.Type(node.Type)
-	s.mark(&node.Outdated, nodeType == nil || nodeType.LaunchHash != node.LaunchHash)
 }

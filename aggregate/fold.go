@@ -95,6 +95,25 @@ func (s *State) Apply(event events.Event) {
 	case *events.TerminateFailed:
 		s.onNode(e.Node, func(n *Node) { s.terminateFailed(n, e.Problem) })
 
+	case *events.Close:
+		s.onNode(e.Node, func(n *Node) { s.closeNode(n, e.Reason) })
+	case *events.Reopen:
+		s.onNode(e.Node, func(n *Node) { s.reopen(n, e.Needed) })
+	case *events.Resized:
+		s.onNode(e.Node, func(n *Node) { s.resized(n, e) })
+	case *events.Interrupted:
+		s.onNode(e.Node, func(n *Node) { s.interrupted(n, e) })
+	case *events.Forewarn:
+		s.onNode(e.Node, s.forewarn)
+	case *events.Forewarned:
+		s.onNode(e.Node, func(n *Node) { forewarned(n, e) })
+	case *events.ExpiryWarning:
+		s.expiryWarning(e)
+	case *events.Expire:
+		s.expire(e.Job)
+	case *events.Expired:
+		s.expired(e)
+
 	case *events.StoppedChanged:
 		s.stoppedChanged(e)
 	case *events.Sweep:
@@ -107,7 +126,8 @@ func (s *State) Apply(event events.Event) {
 	case *events.Unpinned:
 		s.onNode(e.Node, func(n *Node) { n.Pin = nil })
 	case *events.RemovalRequested:
-		s.onNode(e.Node, func(n *Node) { n.Dismissal, n.Pin = &Dismissal{At: s.is.Now, By: e.By, Force: e.Force}, nil })
+		dismissal := &Dismissal{At: s.is.Now, By: e.By, Force: e.Force, Within: e.Within}
+		s.onNode(e.Node, func(n *Node) { n.Dismissal, n.Pin = dismissal, nil })
 	case *events.RemovalCancelled:
 		s.onNode(e.Node, func(n *Node) { n.Dismissal = nil })
 

@@ -67,6 +67,9 @@ func (s *State) instanceGone(node *Node) {
 	} else if node.Alive {
 		s.died(node, string(reason))
 	}
+	if node.Interruption != nil {
+		reason = events.RemovedInterrupted
+	}
 	s.end(node, reason)
 }
 

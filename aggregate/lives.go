@@ -51,6 +51,11 @@ func (s *State) beginLife(node *Node, rayID string) {
 	node.Lost, node.Unneeded, node.Death, node.CutOff, node.Refusal = Moment{}, Moment{}, "", false, nil
 	node.Rested = node.Rested && node.RestedSince == nil
 	node.Queued, node.Vacating, node.Reserved = Moment{}, nil, false
+	node.Door, node.Closing, node.Resize = events.DoorOpen, nil, Resize{}
+	if node.Interruption != nil && node.Interruption.Notice == events.NoticeDrain {
+		// A drain concerns one life, and a provider's notice the machine.
+		node.Interruption = nil
+	}
 	s.mark(&node.Joined, true)
 	switch {
 	case node.Phase == Draining:
@@ -94,6 +99,7 @@ func (s *State) heartbeat(node *Node, beat *events.Heartbeat) {
 	}
 	node.Activity, node.InUse, node.HeartbeatSeq = beat.Activity, beat.InUse, s.is.Now.Seq
 	node.Reserved = beat.Reserved
+	node.sawDoor(beat.Door)
 	if len(beat.InUse) > 0 {
 		node.sawWork()
 	}
@@ -121,6 +127,7 @@ func (s *State) rayLost(node *Node, death events.Death) {
 	}
 	node.Alive, node.Lost, node.Death = false, s.is.Now, death
 	node.InUse, node.Recent = nil, nil
+	node.Door, node.Closing = events.DoorOpen, nil
 	if node.Instance.ID != "" || !node.Launch.IsZero() {
 		return
 	}
@@ -144,6 +151,7 @@ func (s *State) rayClusterChanged(changed *events.RayClusterChanged) {
 	}
 	cluster.Infeasible, s.is.Demands = nil, nil
 	cluster.LastJobEndMS, s.is.Jobs, s.is.JobsSince = 0, nil, nil
+	cluster.CannotResize, s.is.Expiries = "", nil
 	if changed.ClusterID == cluster.OwnRayID {
 		cluster.Foreign = ""
 	}

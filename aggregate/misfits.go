@@ -68,7 +68,8 @@ func (s *State) checkPurpose(node *Node) {
 // dropped notes a node that is given up while the group that it was bought for still waits.
 func (s *State) dropped(node *Node) {
 	switch node.Removal.Reason {
-	case events.RemovedIdle, events.RemovedNotNeeded, events.RemovedReplaced, events.RemovedReplicaBroken:
+	case events.RemovedIdle, events.RemovedNotNeeded, events.RemovedReplaced, events.RemovedReplicaBroken,
+		events.RemovedConsolidated:
 	default:
 		return
 	}

@@ -150,13 +150,19 @@ type Node struct {
 	RestedSince *time.Duration `cbor:"59,keyasint,omitempty"`
 	// Behind is the latest update in place that failed, until one succeeds.
 	Behind *Update `cbor:"54,keyasint,omitempty"`
-	// Replaces is a dearer node whose place it is to take. Successors counts the launches that were to
+	// Replaces is a node whose place it is to take. Successors counts the launches that were to
 	// take its own, of which the latest was at log time Succeeded.
 	Replaces   events.NodeID `cbor:"55,keyasint,omitempty"`
 	Successors int           `cbor:"56,keyasint,omitempty"`
 	Succeeded  time.Duration `cbor:"57,keyasint,omitempty"`
 	// Instead is set if another type could not be had for its purpose.
 	Instead *Instead `cbor:"62,keyasint,omitempty"`
+
+	// Door is Ray's word on whether it is closed. Closing is set for as long as tidelog means it to be.
+	Door         events.Door   `cbor:"80,keyasint,omitempty"`
+	Closing      *Closing      `cbor:"81,keyasint,omitempty"`
+	Resize       Resize        `cbor:"82,keyasint,omitzero"`
+	Interruption *Interruption `cbor:"83,keyasint,omitempty"`
 }
 
 // PastUse is what was in use on a node up to a log time.
@@ -242,6 +248,8 @@ type Dismissal struct {
 	At    Moment        `cbor:"1,keyasint"`
 	By    events.Author `cbor:"2,keyasint"`
 	Force bool          `cbor:"3,keyasint,omitempty"`
+	// Within is how long after At its work is evicted, or zero for never.
+	Within time.Duration `cbor:"4,keyasint,omitempty"`
 }
 
 // Name is what people call the node: its instance id where it has one.

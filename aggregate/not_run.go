@@ -11,8 +11,13 @@ func (s *State) notRun(fact *events.NotRun) {
 	if fact.Command == "sweep" {
 		s.endSweep()
 	}
+	if expiry := s.Expiry(fact.Job); expiry != nil && fact.Command == "expire" {
+		expiry.InFlight = false
+	}
 	s.onNode(fact.Node, func(node *Node) {
 		switch {
+		case fact.Command == "close" || fact.Command == "reopen":
+			node.Resize.InFlight = false
 		case fact.Command == "drain" && node.DrainInFlight():
 			node.Phase, node.Removal, node.Vacating = Running, Removal{}, nil
 		case fact.Command == "terminate" && node.Phase == Terminating && node.Removal.InFlight:

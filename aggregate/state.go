@@ -70,6 +70,9 @@ type stored struct {
 	Jobs      []events.Job          `cbor:"11,keyasint,omitempty"`
 	JobsSince map[string]events.Seq `cbor:"12,keyasint,omitempty"`
 	Stopped   []*Stopped            `cbor:"13,keyasint,omitempty"`
+	// Written is the config's policy, where prices or schedules may have made the one in force another.
+	Written  *events.Policy `cbor:"14,keyasint,omitempty"`
+	Expiries []Expiry       `cbor:"15,keyasint,omitempty"`
 }
 
 // New returns the state before a log's first commit.
@@ -99,9 +102,6 @@ func (s *State) Now() Moment { return s.is.Now }
 
 // Epoch returns the epoch of the latest step's writer.
 func (s *State) Epoch() events.UUID { return s.is.Epoch }
-
-// Policy returns the policy in force.
-func (s *State) Policy() *events.Policy { return &s.is.Policy }
 
 // Cluster returns what is known of the cluster as a whole.
 func (s *State) Cluster() *Cluster { return &s.is.Cluster }

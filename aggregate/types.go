@@ -56,7 +56,7 @@ func (s *State) typeState(name string) *TypeState {
 
 // typeEdited forgets what an edit may have made untrue. The edit may be the cure, so it earns another try at once.
 func (s *State) typeEdited(earlier *events.Policy, before, after *events.NodeType) {
-	now := &s.is.Policy
+	now := s.Written()
 	recipe := before.LaunchHash != after.LaunchHash || before.SetupHash != after.SetupHash
 	promise := !slices.Equal(before.Resources, after.Resources) || !maps.Equal(before.Labels, after.Labels)
 	circumstances := earlier.RecipeHash != now.RecipeHash ||

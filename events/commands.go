@@ -26,7 +26,7 @@ type Launch struct {
 	Whole bool `cbor:"7,keyasint,omitempty" json:"whole,omitempty"`
 	// Hosts, if there are any, are the only ones of the type's pool that will do.
 	Hosts []string `cbor:"8,keyasint,omitempty" json:"hosts,omitempty"`
-	// Replaces are dearer nodes that may go once these have joined.
+	// Replaces are nodes that may go once these have joined: dearer ones, aged ones, or those of a fallback type.
 	Replaces []NodeID `cbor:"9,keyasint,omitempty" json:"replaces,omitempty"`
 }
 

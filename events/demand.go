@@ -100,6 +100,12 @@ const (
 	DemandRequest DemandKind = "requested"       // one shape of request_resources, a floor on the cluster's size
 )
 
+// The kinds of demand that tidelog plans for although Ray does not report them. Only the shares of launches name them.
+const (
+	DemandHeadroom  DemandKind = "headroom"  // one shape of the setting
+	DemandDisplaced DemandKind = "displaced" // work that runs on interrupted nodes
+)
+
 // BundleForm says that a bundle of request_resources names its resources as Ray Data does. A Shape cannot tell, as it
 // leaves out amounts of zero.
 type BundleForm string
@@ -193,8 +199,8 @@ func (d Demand) Key() DemandKey {
 	switch d.Kind {
 	case DemandGroup:
 		return DemandKey("placement group " + word(d.Group))
-	case DemandRequest:
-		return DemandKey("requested " + d.Shape.String())
+	case DemandRequest, DemandHeadroom, DemandDisplaced:
+		return DemandKey(string(d.Kind) + " " + d.Shape.String())
 	default:
 		return DemandKey(d.Shape.String())
 	}

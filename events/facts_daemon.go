@@ -10,7 +10,7 @@ type DaemonStarted struct {
 	Crash string `cbor:"3,keyasint,omitempty" json:"crash,omitempty"`
 }
 
-// DaemonStopped closes an epoch in good order. The nodes stay.
+// DaemonStopped closes an epoch in good order. The nodes stay, and closed ones are reopened.
 type DaemonStopped struct{}
 
 // Gap is time that passed outside log time, because no daemon ran or the machine was suspended.
@@ -58,11 +58,12 @@ type ViewFailed struct {
 // NotRun says that a command's call was not made, as its decision had grown old or the lease was in doubt.
 // The command is taken back, and decided again on a new view of Ray.
 type NotRun struct {
-	// Command is the name of its kind. It concerned the Launch, the Node, or else the stopped workers.
+	// Command is the name of its kind. It concerned the Launch, the Node or the Job, where it has one.
 	Command string `cbor:"1,keyasint" json:"command"`
 	Launch  UUID   `cbor:"2,keyasint,omitzero" json:"launch,omitzero"`
 	Node    NodeID `cbor:"3,keyasint,omitempty" json:"node,omitempty"`
 	Why     string `cbor:"4,keyasint,omitempty" json:"why"`
+	Job     string `cbor:"5,keyasint,omitempty" json:"job,omitempty"`
 }
 
 // CheckpointPart is one piece of the folded state. The parts of a checkpoint are consecutive commits.

@@ -26,6 +26,8 @@ type RemovalRequested struct {
 	Node  NodeID `cbor:"1,keyasint" json:"node"`
 	Force bool   `cbor:"2,keyasint,omitempty" json:"force,omitempty"`
 	By    Author `cbor:"3,keyasint" json:"by"`
+	// Within, unless it is zero, has the node closed now, and what is left on it evicted after that long.
+	Within time.Duration `cbor:"4,keyasint,omitempty" json:"within_ns,omitempty"`
 }
 
 // RemovalCancelled takes back a request whose removal has not begun.

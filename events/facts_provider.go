@@ -88,6 +88,10 @@ type Instance struct {
 	// Stopped is set for a worker that is gone, but only stopped. It is the policy's prospect for its Condition.
 	Stopped   Prospect  `cbor:"14,keyasint,omitempty" json:"stopped,omitempty"`
 	Condition Condition `cbor:"30,keyasint,omitzero" json:"condition,omitzero"`
+	// Notice says that the provider is about to end an instance that still runs. DeadlineMS is when, in the same
+	// form as StartedMS. Only the first deadline counts.
+	Notice     Notice `cbor:"40,keyasint,omitempty" json:"notice,omitempty"`
+	DeadlineMS int64  `cbor:"41,keyasint,omitempty" json:"deadline_ms,omitempty"`
 }
 
 // InstanceSeen gives a node its instance, or reports a change in it.

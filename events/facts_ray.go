@@ -99,6 +99,7 @@ type Heartbeat struct {
 	IdleFor time.Duration `cbor:"4,keyasint,omitempty" json:"idle_for_ns,omitempty"`
 	// Reserved says that only bundles keep it busy, and nothing runs in them. It is logged for the hosts of replicas.
 	Reserved bool `cbor:"5,keyasint,omitempty" json:"reserved,omitempty"`
+	Door     Door `cbor:"6,keyasint,omitempty" json:"door,omitempty"`
 }
 
 // Death is Ray's account of why a life ended.

@@ -59,6 +59,9 @@ var kinds = []Kind{
 	kind[WaitersChanged](22, "waiters_changed", ClassFact),
 	kind[RayVersionSeen](23, "ray_version_seen", ClassFact),
 	kind[RayCallsFailing](24, "ray_calls_failing", ClassFact),
+	kind[Resized](25, "resized", ClassFact),
+	kind[Forewarned](26, "forewarned", ClassFact),
+	kind[Expired](27, "expired", ClassFact),
 
 	kind[InstanceSeen](30, "instance_seen", ClassFact),
 	kind[InstanceMissing](31, "instance_missing", ClassFact),
@@ -71,6 +74,8 @@ var kinds = []Kind{
 	kind[UpdaterExited](38, "updater_exited", ClassFact),
 	kind[StoppedChanged](39, "stopped_changed", ClassFact),
 	kind[Swept](40, "swept", ClassFact),
+	kind[Interrupted](41, "interrupted", ClassFact),
+	kind[PricesSeen](42, "prices_seen", ClassFact),
 
 	kind[Pinned](50, "pinned", ClassFact),
 	kind[Unpinned](51, "unpinned", ClassFact),
@@ -80,6 +85,7 @@ var kinds = []Kind{
 	kind[RemovalCancelled](55, "removal_cancelled", ClassFact),
 
 	kind[NotRun](60, "not_run", ClassFact),
+	kind[SchedulesTurned](61, "schedules_turned", ClassFact),
 
 	kind[Launch](70, "launch", ClassCommand),
 	kind[RepeatLaunch](71, "repeat_launch", ClassCommand),
@@ -90,6 +96,10 @@ var kinds = []Kind{
 	kind[ReportInfeasible](76, "report_infeasible", ClassCommand),
 	kind[Nudge](77, "nudge", ClassCommand),
 	kind[Sweep](78, "sweep", ClassCommand),
+	kind[Close](79, "close", ClassCommand),
+	kind[Reopen](80, "reopen", ClassCommand),
+	kind[Forewarn](81, "forewarn", ClassCommand),
+	kind[Expire](82, "expire", ClassCommand),
 
 	kind[NodeVerdict](90, "node_verdict", ClassVerdict),
 	kind[DemandVerdict](91, "demand_verdict", ClassVerdict),
@@ -98,6 +108,7 @@ var kinds = []Kind{
 	kind[Fit](94, "fit", ClassVerdict),
 	kind[FitExpired](95, "fit_expired", ClassVerdict),
 	kind[Outcome](96, "outcome", ClassVerdict),
+	kind[ExpiryWarning](97, "expiry_warning", ClassVerdict),
 }
 
 var kindByType, kindByCode = indexKinds()

@@ -76,6 +76,26 @@ type Policy struct {
 	CacheStopped *bool `cbor:"50,keyasint,omitempty" json:"cache_stopped_nodes,omitempty"`
 	// UnreadableKeys are the settings of auth whose files cannot be read. The launch hashes cover their paths instead.
 	UnreadableKeys []string `cbor:"51,keyasint,omitempty" json:"unreadable_keys,omitempty"`
+
+	// Consolidate means that nodes which are under-used, or wait to go, are closed to new work.
+	Consolidate bool `cbor:"60,keyasint,omitempty" json:"consolidate,omitempty"`
+	// MaxCostPerHour and MaxResources bound the workers on the bill. A limit of zero is a limit.
+	MaxCostPerHour *Amount           `cbor:"61,keyasint,omitempty" json:"max_cost_per_hour,omitempty"`
+	MaxResources   map[string]Amount `cbor:"62,keyasint,omitempty" json:"max_resources,omitempty"`
+	// Each of these is nil for "never".
+	MaxNodeAge        *time.Duration `cbor:"63,keyasint,omitempty" json:"max_node_age_ns,omitempty"`
+	LeakExpiry        *time.Duration `cbor:"64,keyasint,omitempty" json:"leak_expiry_ns,omitempty"`
+	RequestExpiry     *time.Duration `cbor:"65,keyasint,omitempty" json:"request_expiry_ns,omitempty"`
+	ReturnToPreferred *time.Duration `cbor:"66,keyasint,omitempty" json:"return_to_preferred_ns,omitempty"`
+
+	Headroom  []Headroom `cbor:"67,keyasint,omitempty" json:"headroom,omitempty"`
+	Schedules []Schedule `cbor:"68,keyasint,omitempty" json:"schedules,omitempty"`
+}
+
+// Headroom is room that is kept free for Count more tasks or actors of one shape.
+type Headroom struct {
+	Resources Resources `cbor:"1,keyasint" json:"resources"`
+	Count     int       `cbor:"2,keyasint" json:"count"`
 }
 
 // NodeType is one entry of available_node_types.
@@ -109,6 +129,8 @@ type NodeType struct {
 	BareHash string `cbor:"30,keyasint,omitempty" json:"bare_hash,omitempty"`
 	// Pool has the instance ids of a type that is a fixed list of hosts, which may all differ.
 	Pool []string `cbor:"16,keyasint,omitempty" json:"pool,omitempty"`
+	// PriceSource is set in the policy in force, where PricePerHour was looked up. A config never has it.
+	PriceSource Market `cbor:"40,keyasint,omitempty" json:"price_source,omitempty"`
 }
 
 // Priced reports whether the type has a price, which may be zero.

@@ -34,6 +34,10 @@ const (
 	KeepLivenessOff  // Ray has lost the node, and worker_liveness_check is off
 	KeepOwner        // it owns actors or objects that are in use elsewhere
 	KeepRemovalQueue // it goes in a moment: after the drains under way, or after one more look at Ray
+	KeepHeadroom
+	KeepInterrupted // its end has been announced, and it is left to come
+	KeepClosed      // it takes no new work
+	KeepReplacement // it waits for the node that is to take its place, or is that node and has yet to join
 )
 
 // The sets of reasons that rules and queries ask about together.
@@ -41,7 +45,8 @@ const (
 	// KeepWork says that removing the node would end work.
 	KeepWork = KeepBusy | KeepDriver | KeepOwner
 	// KeepPlanned says that the plan has a use for the node.
-	KeepPlanned = KeepMinWorkers | KeepRequestedResources | KeepPendingPlacementGroup | KeepPendingDemand
+	KeepPlanned = KeepMinWorkers | KeepRequestedResources | KeepPendingPlacementGroup | KeepPendingDemand |
+		KeepHeadroom | KeepReplacement
 )
 
 // keepCodes is in order of precedence.
@@ -53,6 +58,7 @@ var keepCodes = []struct {
 	{KeepUnmanaged, "unmanaged"},
 	{KeepPinned, "pinned"},
 	{KeepTerminationFailing, "termination_failing"},
+	{KeepInterrupted, "interrupted"},
 	{KeepStarting, "starting"},
 	{KeepUpdating, "updating"},
 	{KeepRecovering, "recovering"},
@@ -65,6 +71,8 @@ var keepCodes = []struct {
 	{KeepRequestedResources, "requested_resources"},
 	{KeepPendingPlacementGroup, "pending_placement_group"},
 	{KeepPendingDemand, "pending_demand"},
+	{KeepHeadroom, "headroom"},
+	{KeepReplacement, "replacement"},
 	{KeepIdleTimeoutNotReached, "idle_timeout_not_reached"},
 	{KeepRemovalBudget, "removal_budget"},
 	{KeepPaused, "paused"},
@@ -72,6 +80,7 @@ var keepCodes = []struct {
 	{KeepReplicaInUse, "replica_in_use"},
 	{KeepLivenessOff, "liveness_check_off"},
 	{KeepRemovalQueue, "removal_queue"},
+	{KeepClosed, "closed"},
 }
 
 // Has reports whether any of the given reasons is in the set.
@@ -145,9 +154,12 @@ const (
 	RemovedVanished          RemovalReason = "vanished"
 	RemovedOperator          RemovalReason = "operator"
 	RemovedLaunchFailed      RemovalReason = "launch_failed"  // the provider never granted an instance
-	RemovedReplaced          RemovalReason = "replaced"       // it gave up its place under a limit
+	RemovedReplaced          RemovalReason = "replaced"       // it gave way to a node that was needed or preferred
 	RemovedReplicaBroken     RemovalReason = "replica_broken" // its replica lost another host
 	RemovedDelisted          RemovalReason = "delisted"       // it was taken off worker_ips
+	RemovedConsolidated      RemovalReason = "consolidated"   // it was closed as under-used
+	RemovedMaxAge            RemovalReason = "max_age"
+	RemovedInterrupted       RemovalReason = "interrupted" // it ended after a notice
 )
 
 // RemovalReasons lists every reason to remove a node.
@@ -155,7 +167,8 @@ func RemovalReasons() []RemovalReason {
 	return []RemovalReason{
 		RemovedIdle, RemovedOutdated, RemovedMaxWorkers, RemovedMaxWorkersPerType, RemovedSetupFailed,
 		RemovedStartTimeout, RemovedLostContact, RemovedNotNeeded, RemovedPreempted, RemovedVanished, RemovedOperator,
-		RemovedLaunchFailed, RemovedReplaced, RemovedReplicaBroken, RemovedDelisted,
+		RemovedLaunchFailed, RemovedReplaced, RemovedReplicaBroken, RemovedDelisted, RemovedConsolidated, RemovedMaxAge,
+		RemovedInterrupted,
 	}
 }
 
@@ -184,6 +197,8 @@ const (
 	WaitReadOnly             WaitReason = "read_only"
 	WaitPinnedToBusyNode     WaitReason = "pinned_to_busy_node" // it names one living node, which has no room
 	WaitRayDataEcho          WaitReason = "ray_data_echo"       // Ray Data asks for it only because such a node exists
+	WaitMaxCost              WaitReason = "max_cost"
+	WaitMaxResources         WaitReason = "max_resources"
 )
 
 // WaitReasons lists every reason for demand to wait.
@@ -191,7 +206,7 @@ func WaitReasons() []WaitReason {
 	return []WaitReason{
 		WaitFitsExisting, WaitSettling, WaitNodesOnTheWay, WaitNoTypeFits, WaitMaxWorkers, WaitMaxWorkersPerType,
 		WaitUpscalingSpeed, WaitTypeUnavailable, WaitPinnedToDeadNode, WaitInsidePlacementGroup, WaitStaleView,
-		WaitPaused, WaitReadOnly, WaitPinnedToBusyNode, WaitRayDataEcho,
+		WaitPaused, WaitReadOnly, WaitPinnedToBusyNode, WaitRayDataEcho, WaitMaxCost, WaitMaxResources,
 	}
 }
 
@@ -212,6 +227,8 @@ const (
 	TypeCostsMore         TypeReason = "costs_more"
 	TypeResourcesUnknown  TypeReason = "resources_unknown"
 	TypeDidNotServe       TypeReason = "did_not_serve" // nodes of it were had for this demand, and did not run it
+	TypeMaxCost           TypeReason = "max_cost"
+	TypeMaxResources      TypeReason = "max_resources"
 )
 
 // TypeReasons lists every outcome of considering a node type.
@@ -219,5 +236,6 @@ func TypeReasons() []TypeReason {
 	return []TypeReason{
 		TypeChosen, TypeNotNeeded, TypeLacksResource, TypeLacksLabel, TypeMaxWorkers, TypeMaxWorkersPerType,
 		TypeUnavailable, TypeGPUSpared, TypeLowerPriority, TypeCostsMore, TypeResourcesUnknown, TypeDidNotServe,
+		TypeMaxCost, TypeMaxResources,
 	}
 }

@@ -38,6 +38,11 @@ func (p *Policy) setters() map[string]setter {
 		"max_concurrent_launches": whole(&p.MaxConcurrentLaunches, 1),
 		"max_concurrent_updates":  whole(&p.MaxConcurrentUpdates, 1),
 		"conserve_gpu_nodes":      flag(&p.ConserveGPUs),
+		"consolidate":             flag(&p.Consolidate),
+		"max_node_age_s":          optionalSeconds(&p.MaxNodeAge, time.Second),
+		"leak_expiry_s":           optionalSeconds(&p.LeakExpiry, time.Second),
+		"request_expiry_s":        optionalSeconds(&p.RequestExpiry, time.Second),
+		"return_to_preferred_s":   optionalSeconds(&p.ReturnToPreferred, time.Second),
 	}
 }
 

@@ -24,7 +24,7 @@ func (l *Loop) RejectConfig(err error) {
 
 func (l *Loop) notePolicy(policy events.Policy) {
 	cluster := l.state.Cluster()
-	if cluster.Configured.IsZero() || cluster.ConfigError != "" || !samePolicy(policy, *l.state.Policy()) {
+	if cluster.Configured.IsZero() || cluster.ConfigError != "" || !samePolicy(policy, *l.state.Written()) {
 		l.journal.Note(&events.ConfigChanged{Policy: policy})
 	}
 }

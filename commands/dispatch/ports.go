@@ -57,6 +57,13 @@ type Sweeper interface {
 	Sweep(ctx context.Context, instanceIDs []string) (terminated []string, err error)
 }
 
+// Pricer is a Provider that can look up what its node types cost.
+type Pricer interface {
+	// Prices returns those of the types that have no price written. It is called after each edit and every hour.
+	// With an error it returns those that it could look up, and the problem's Fix says what to grant.
+	Prices(ctx context.Context) ([]events.Price, error)
+}
+
 // LaunchRequest is one call to a provider.
 type LaunchRequest struct {
 	// ID is the idempotency token.

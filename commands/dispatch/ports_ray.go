@@ -2,6 +2,7 @@ package dispatch
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/tidelog/tidelog/commands/internal/observe"
@@ -36,6 +37,34 @@ type Nudger interface {
 	Nudge(ctx context.Context, rayID string, nudge events.Nudge) (held bool, err error)
 }
 
+// ErrCannotResize is wrapped by the errors of a Closer whose Ray has no way to resize a node.
+var ErrCannotResize = errors.New("this version of Ray cannot resize a node")
+
+// Closer is a Ray whose nodes can be closed to new work. A node stays closed when its caller has gone, and
+// every view shows that in its Door, also to a caller that did not close it.
+type Closer interface {
+	// Close lowers a node's CPUs to those in use. It harms nothing that runs. The head is always refused.
+	Close(ctx context.Context, rayID string) error
+	// Reopen gives a node the CPUs that it started with. It also works beside another autoscaler.
+	Reopen(ctx context.Context, rayID string) error
+}
+
+// Forewarner is a Ray that can be told that a node is about to end.
+type Forewarner interface {
+	// Forewarn drains a node whatever runs on it. Its work goes on, and its raylet exits once it is idle.
+	// The deadline is zero if it is not known. The head is always refused.
+	Forewarn(ctx context.Context, rayID string, deadline time.Time) error
+}
+
+// Expirer is a Ray in which what nobody uses can be ended. Each call looks afresh, and ends nothing in doubt.
+type Expirer interface {
+	// EndLeftovers ends the actors and placement groups of a job that has ended, running or waiting, Serve's aside.
+	// It spares those that have been used within unused, and describes them in inUse.
+	EndLeftovers(ctx context.Context, job string, unused time.Duration) (ended []events.Holder, inUse string, err error)
+	// DropRequest clears request_resources, unless a driver has run within unused, which inUse then describes.
+	DropRequest(ctx context.Context, unused time.Duration) (inUse string, err error)
+}
+
 // Bookkeeper is a Ray that also knows its jobs, and whose work waits.
 type Bookkeeper interface {
 	// Work is called in place of Holders, and its answer includes that one's.
@@ -54,7 +83,7 @@ type RayNode = observe.Node
 // DrainRequest names a node to give up.
 type DrainRequest struct {
 	RayID string
-	// Evict drains the node even if it is in use.
+	// Evict drains the node even if it is in use. It is terminated next, so its deadline is now.
 	Evict bool
 	// Reclaim drains it in spite of placement groups, if [RayNode] says that it is only reserved. It then takes no
 	// new work, and stays in the view until it is terminated.

@@ -48,6 +48,9 @@ func fill(value reflect.Value, dice *rand.Rand, least int) {
 	case time.Duration:
 		value.SetInt(int64(time.Duration(small) * 10 * time.Second))
 		return
+	case map[string]events.Amount:
+		value.Set(reflect.ValueOf(map[string]events.Amount{events.CPU: events.Amount(small) * events.One}))
+		return
 	case events.Resources:
 		amounts := map[string]float64{events.CPU: float64(small), events.GPU: 0.6 * float64(dice.IntN(3))}
 		value.Set(reflect.ValueOf(events.ResourcesOf(amounts)))

@@ -61,4 +61,8 @@ type Node struct {
 	InUse events.Resources
 	// IdleFor is how long the node has run nothing. Drivers that came and went elsewhere do not count.
 	IdleFor time.Duration
+	// Door says whether tidelog has closed it. Its Total stays what it has when open, and InUse is what work takes.
+	Door events.Door
+	// DrainDeadlineMS is that of a node which is draining, as Unix time in milliseconds, or 0 if it has none.
+	DrainDeadlineMS int64
 }
