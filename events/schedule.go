@@ -1,7 +1,9 @@
 package events
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -29,6 +31,49 @@ type Setting struct {
 // A ConfigChanged ends them all.
 type SchedulesTurned struct {
 	Active []int `cbor:"1,keyasint,omitempty" json:"active"`
+}
+
+// String gives the form "mon-fri 08:00-19:00 Europe/Berlin".
+func (s Schedule) String() string {
+	hours := fmt.Sprintf(" %02d:%02d-%02d:%02d", s.From/60, s.From%60, s.To/60, s.To%60)
+	if s.From == 0 && s.To == minutesPerDay {
+		hours = ""
+	}
+	return daysText(s.Days) + hours + " " + s.Zone
+}
+
+func daysText(days []time.Weekday) string {
+	// The week begins on Monday.
+	has := func(i int) bool { return i < 7 && slices.Contains(days, time.Weekday((i+1)%7)) }
+	name := func(i int) string { return strings.ToLower(time.Weekday((i + 1) % 7).String()[:3]) }
+	var runs []string
+	for i := 0; i < 7; i++ {
+		if !has(i) {
+			continue
+		}
+		first := i
+		for has(i + 1) {
+			i++
+		}
+		switch i - first {
+		case 0:
+			runs = append(runs, name(i))
+		case 6:
+			return "daily"
+		default:
+			runs = append(runs, name(first)+"-"+name(i))
+		}
+	}
+	return strings.Join(runs, ",")
+}
+
+// Changes gives what the schedule sets, in the form "{idle_timeout_minutes: 30, consolidate: false}".
+func (s Schedule) Changes() string {
+	parts := make([]string, len(s.Set))
+	for i, setting := range s.Set {
+		parts[i] = setting.Key + ": " + setting.Value
+	}
+	return "{" + strings.Join(parts, ", ") + "}"
 }
 
 // Covers reports whether the schedule is in force at a time, which must be in its zone.
@@ -63,13 +108,14 @@ func furthestReading(local time.Time) time.Time {
 // During returns the policy with the settings of some of its schedules, of which the later wins.
 func (p *Policy) During(active []int) Policy {
 	changed := *p
+	changed.Types = slices.Clone(p.Types)
 	for i, schedule := range p.Schedules {
 		if !slices.Contains(active, i) {
 			continue
 		}
 		for _, setting := range schedule.Set {
 			// It was checked when the config was read. One that only a later version knows changes nothing.
-			_ = changed.Set(setting.Key, setting.Value)
+			_ = changed.setInPlace(setting.Key, setting.Value)
 		}
 	}
 	return changed

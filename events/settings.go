@@ -14,6 +14,22 @@ import (
 // typePrefix starts the keys of per-type settings: node_types.NAME.SETTING.
 const typePrefix = "node_types."
 
+// The settings that other settings, or checks of the whole policy, refer to.
+const (
+	costKey      = "max_cost_per_hour"
+	resourcesKey = "max_resources"
+	headroomKey  = "headroom"
+	schedulesKey = "schedules"
+)
+
+// IsStructured reports whether a setting takes a list or a mapping, which [Policy.Set] reads as YAML or JSON.
+func IsStructured(key string) bool {
+	return key == resourcesKey || key == headroomKey || key == schedulesKey
+}
+
+// IsUnset reports whether a value is the one that takes an optional setting away.
+func IsUnset(value string) bool { return strings.EqualFold(value, "none") || value == "null" }
+
 // A setter parses a value and stores it.
 type setter func(value string) error
 
@@ -39,10 +55,14 @@ func (p *Policy) setters() map[string]setter {
 		"max_concurrent_updates":  whole(&p.MaxConcurrentUpdates, 1),
 		"conserve_gpu_nodes":      flag(&p.ConserveGPUs),
 		"consolidate":             flag(&p.Consolidate),
-		"max_node_age_s":          optionalSeconds(&p.MaxNodeAge, time.Second),
-		"leak_expiry_s":           optionalSeconds(&p.LeakExpiry, time.Second),
-		"request_expiry_s":        optionalSeconds(&p.RequestExpiry, time.Second),
-		"return_to_preferred_s":   optionalSeconds(&p.ReturnToPreferred, time.Second),
+		"max_node_age_s":          secondsOrNever(&p.MaxNodeAge),
+		"leak_expiry_s":           secondsOrNever(&p.LeakExpiry),
+		"request_expiry_s":        secondsOrNever(&p.RequestExpiry),
+		"return_to_preferred_s":   secondsOrNever(&p.ReturnToPreferred),
+		costKey:                   p.setMaxCost,
+		resourcesKey:              structured(p.setMaxResources),
+		headroomKey:               structured(p.setHeadroom),
+		schedulesKey:              structured(p.setSchedules),
 	}
 }
 
@@ -57,7 +77,27 @@ func (t *NodeType) setters() map[string]setter {
 	}
 }
 
+func (p *Policy) setMaxCost(value string) error {
+	if IsUnset(value) {
+		p.MaxCostPerHour = nil
+		return nil
+	}
+	parsed, err := number(value, 0)
+	switch {
+	case err != nil:
+	case parsed == Unlimited:
+		p.MaxCostPerHour = nil
+	default:
+		p.MaxCostPerHour = new(AmountOf(parsed))
+	}
+	return err
+}
+
 func (t *NodeType) setPrice(value string) error {
+	if IsUnset(value) {
+		t.PricePerHour, t.Free = 0, false
+		return nil
+	}
 	err := amount(&t.PricePerHour)(value)
 	if err == nil {
 		t.Free = t.PricePerHour == 0
@@ -71,15 +111,25 @@ func SettingNames() (cluster, perType []string) {
 }
 
 // Set changes one setting, named as users write it: "idle_timeout_minutes", or "node_types.gpu.max_workers".
-// It leaves other copies of the policy alone.
+// The value "none" unsets an optional one. It leaves other copies of the policy alone.
+//
+// An error inside a list or mapping wraps a [SettingError]. After an error the policy is as it was, except that
+// schedules which name an unknown node type are stored without those settings.
 func (p *Policy) Set(key, value string) error {
+	if strings.HasPrefix(key, typePrefix) {
+		p.Types = slices.Clone(p.Types)
+	}
+	return p.setInPlace(key, value)
+}
+
+// setInPlace is Set for a policy that shares its Types with no other.
+func (p *Policy) setInPlace(key, value string) error {
 	setters, name, others := p.setters(), key, ", or "+typePrefix+"TYPE.KEY"
 	if rest, perType := strings.CutPrefix(key, typePrefix); perType {
 		dot := strings.LastIndexByte(rest, '.')
 		if dot < 0 {
 			return fmt.Errorf("%q names no setting: write %sTYPE.SETTING", key, typePrefix)
 		}
-		p.Types = slices.Clone(p.Types)
 		nodeType := p.Type(rest[:dot])
 		if nodeType == nil {
 			return fmt.Errorf("%s: %w %q", key, ErrNoSuchType, rest[:dot])
@@ -131,14 +181,24 @@ func isSeveralKeys(text string) bool {
 var ErrNoSuchType = errors.New("there is no node type")
 
 func number(value string, least float64) (float64, error) {
+	parsed, err := unboundedNumber(value, least)
+	return min(parsed, Unlimited), err
+}
+
+func unboundedNumber(value string, least float64) (float64, error) {
+	if strings.EqualFold(value, ".inf") {
+		return math.Inf(1), nil
+	}
 	parsed, err := strconv.ParseFloat(value, 64)
-	if err != nil || math.IsNaN(parsed) {
-		return 0, fmt.Errorf("%q is not a number", value)
+	switch {
+	case errors.Is(err, strconv.ErrSyntax) && strings.ContainsAny(value, "0123456789"):
+		return 0, fmt.Errorf("%.40q is not a number: write it without a unit or a comma", value)
+	case err != nil || math.IsNaN(parsed):
+		return 0, fmt.Errorf("%.40q is not a number", value)
+	case parsed < least:
+		return 0, fmt.Errorf("%.40s is too small: use %g or more", value, least)
 	}
-	if parsed < least {
-		return 0, fmt.Errorf("%s is too small: use %g or more", value, least)
-	}
-	return min(parsed, Unlimited), nil
+	return parsed, nil
 }
 
 func whole(field *int, least int) setter {
@@ -179,6 +239,10 @@ func span(field *time.Duration, unit, least time.Duration) setter {
 
 func optionalSeconds(field **time.Duration, least time.Duration) setter {
 	return func(value string) error {
+		if IsUnset(value) {
+			*field = nil
+			return nil
+		}
 		parsed := new(time.Duration)
 		err := span(parsed, time.Second, least)(value)
 		if err == nil {
@@ -188,13 +252,27 @@ func optionalSeconds(field **time.Duration, least time.Duration) setter {
 	}
 }
 
+// secondsOrNever is for the settings that switch something on, which an endless time does not.
+func secondsOrNever(field **time.Duration) setter {
+	return func(value string) error {
+		err := optionalSeconds(field, time.Second)(value)
+		if *field != nil && **field == longestSpan {
+			*field = nil
+		}
+		return err
+	}
+}
+
 func flag(field *bool) setter {
 	return func(value string) error {
-		parsed, err := strconv.ParseBool(value)
-		if err != nil {
-			return fmt.Errorf("%q is neither true nor false", value)
+		switch strings.ToLower(value) {
+		case "true", "t", "yes", "on", "1":
+			*field = true
+		case "false", "f", "no", "off", "0":
+			*field = false
+		default:
+			return fmt.Errorf("%.40q is neither true nor false", value)
 		}
-		*field = parsed
 		return nil
 	}
 }

@@ -187,15 +187,22 @@ func (s section) set(policy *events.Policy, setting, key string) bool {
 	var text string
 	if key == "conserve_gpu_nodes" {
 		text = strconv.FormatBool(s.flag(key, policy.ConserveGPUs))
+	} else if key == "consolidate" {
+		text = strconv.FormatBool(s.flag(key, policy.Consolidate))
 	} else if value, found := s.number(key, numberForm(*policy, setting)); found {
 		text = strconv.FormatFloat(value, 'f', -1, 64)
 	} else {
 		return false
 	}
-	if err := policy.Set(setting, text); err != nil {
+	s.pass(policy, setting, key, text)
+	return true
+}
+
+func (s section) pass(policy *events.Policy, setting, key, text string) {
+	err := policy.Set(setting, text)
+	if err != nil {
 		s.refuse(key, "%s", strings.TrimPrefix(err.Error(), setting+": "))
 	}
-	return true
 }
 
 // setOnType is set for a setting of one node type.

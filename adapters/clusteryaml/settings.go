@@ -10,7 +10,7 @@ import (
 // settingsKey holds tidelog's own settings. It is under provider, the one place where Ray allows unknown keys.
 const settingsKey = "tidelog"
 
-// JobMetadataKey is the one setting that takes a list.
+// JobMetadataKey takes a list of keys, and is not one of [events.SettingNames].
 const JobMetadataKey = "job_metadata_keys"
 
 // JobMetadataForm says how to write it, as the rest of a sentence that begins with the key.
@@ -48,7 +48,13 @@ func (l *loader) readSettings() {
 	l.readLogSettings(s)
 	l.readJobMetadataKeys(s)
 	s.each(func(entry section, key string) {
-		if slices.Contains(clusterSettings, key) {
+		switch {
+		case events.IsStructured(key):
+			entry.setStructured(key)
+		case !slices.Contains(clusterSettings, key):
+		case events.IsUnset(entry.node.Get(key).Scalar()):
+			entry.pass(policy, key, key, "none")
+		default:
 			entry.set(policy, key, key)
 		}
 	})
@@ -73,4 +79,8 @@ func (l *loader) readSettings() {
 			}
 		})
 	})
+	if l.err == nil {
+		l.followScheduledLimit()
+		l.reviewSettings(s)
+	}
 }

@@ -52,15 +52,15 @@ func (l *loader) warnOfCommands() {
 }
 
 func (l *loader) warnOfLimits() {
-	policy, room := &l.config.Policy, false
+	policy, room, highest := &l.config.Policy, false, l.highestLimit()
 	for i, nodeType := range policy.Types {
 		room = room || nodeType.MaxWorkers > 0
-		if nodeType.MaxWorkers > policy.MaxWorkers {
+		if nodeType.MaxWorkers > highest {
 			l.types[i].limits.warn("max_workers", "%d is held down by the cluster's %s",
 				nodeType.MaxWorkers, l.clusterLimit())
 		}
 	}
-	if !room || policy.MaxWorkers == 0 {
+	if (!room || policy.MaxWorkers == 0) && len(policy.Schedules) == 0 {
 		l.warnAt(l.top.line("max_workers"),
 			"no worker can be launched: max_workers is 0 for the cluster or for every node type")
 	}
@@ -102,9 +102,10 @@ func (l *loader) warnOfResources() {
 	}
 }
 
+// warnOfPrices leaves out EC2, where the prices that are not written are looked up.
 func (l *loader) warnOfPrices() {
 	types := l.config.Policy.Types
-	if !slices.ContainsFunc(types, func(t events.NodeType) bool { return t.Priced() }) {
+	if l.dialect.EC2 || !slices.ContainsFunc(types, func(t events.NodeType) bool { return t.Priced() }) {
 		return
 	}
 	for _, nodeType := range types {

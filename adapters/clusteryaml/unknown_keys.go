@@ -76,7 +76,7 @@ var vitalKeys = []string{
 	"cluster_name", "provider", "head_node_type", typesKey, "node_config", "resources",
 	"min_workers", "max_workers", "idle_timeout_minutes", "idle_timeout_s", events.Memory, events.ObjectStoreMemory,
 	"region", "availability_zone", "cache_stopped_nodes", "use_internal_ips", "head_ip", "worker_ips",
-	settingsKey, ArchiveKey, JobMetadataKey,
+	settingsKey, ArchiveKey, JobMetadataKey, "max_cost_per_hour", "max_resources", "schedules",
 }
 
 // looksMisplaced recognises a vital key, one of the cloud's, a lost space after a colon and a whole node type.

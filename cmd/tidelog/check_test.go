@@ -18,6 +18,14 @@ func TestEverySettingIsShownByCheckAndDocumented(t *testing.T) {
 	}
 	policy := events.DefaultPolicy()
 	policy.SlowStart = new(time.Second)
+	for key, value := range map[string]string{
+		"max_cost_per_hour": "1", "max_resources": "{GPU: 1}", "max_node_age_s": "1", "leak_expiry_s": "1", "request_expiry_s": "1",
+		"return_to_preferred_s": "1", "headroom": "[{resources: {GPU: 1}}]", "schedules": "[{zone: UTC, set: {max_workers: 1}}]",
+	} {
+		if err := policy.Set(key, value); err != nil {
+			t.Fatal(err)
+		}
+	}
 	policy.Types = []events.NodeType{{Name: "a", IdleTimeout: new(time.Second), StartTimeout: new(time.Second), Priority: 1, PricePerHour: 1}}
 	text := checkResults{{Policy: policy, Log: clusteryaml.LogSettings{Archive: "/a", Ephemeral: true}}}.text()
 	ofCluster, ofType := events.SettingNames()

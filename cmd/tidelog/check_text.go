@@ -123,6 +123,8 @@ func (r checkResult) describeType(page settingsPage, nodeType events.NodeType) {
 	page.rowIf(nodeType.StartTimeout != nil, "start_timeout_s", spanText(nodeType.StartTimeout, time.Second))
 	page.rowIf(nodeType.Priority != 0, "priority", nodeType.Priority)
 	page.rowIf(nodeType.Priced(), "price_per_hour", nodeType.PricePerHour)
+	lookedUp := r.onEC2 && !nodeType.Priced() && nodeType.MaxWorkers > 0
+	page.rowIf(lookedUp, "price_per_hour", "looked up when the daemon runs")
 	if r.Recipe != nil && policy.Updaters && nodeType.MaxWorkers > 0 {
 		recipe := r.Recipe.Types[nodeType.Name]
 		counts := fmt.Sprintf("%d initialization, %d setup, %d start",
@@ -153,6 +155,32 @@ func describeOwnSettings(page settingsPage, policy events.Policy) {
 	page.row("max_concurrent_updates", limitText(policy.MaxConcurrentUpdates))
 	page.row("conserve_gpu_nodes", policy.ConserveGPUs)
 	page.row("job_metadata_keys", "["+strings.Join(policy.JobMetadataKeys, ", ")+"]")
+	describeCostSettings(page, policy)
+}
+
+func describeCostSettings(page settingsPage, policy events.Policy) {
+	page.row("consolidate", policy.Consolidate)
+	page.rowIf(policy.MaxCostPerHour != nil, "max_cost_per_hour", policy.MaxCostPerHour)
+	var limits []string
+	for _, name := range slices.Sorted(maps.Keys(policy.MaxResources)) {
+		limits = append(limits, name+": "+policy.MaxResources[name].String())
+	}
+	page.rowIf(limits != nil, "max_resources", "{"+strings.Join(limits, ", ")+"}")
+	for _, each := range []struct {
+		key  string
+		span *time.Duration
+	}{
+		{"max_node_age_s", policy.MaxNodeAge}, {"leak_expiry_s", policy.LeakExpiry},
+		{"request_expiry_s", policy.RequestExpiry}, {"return_to_preferred_s", policy.ReturnToPreferred},
+	} {
+		page.rowIf(each.span != nil, each.key, spanText(each.span, time.Second))
+	}
+	for _, headroom := range policy.Headroom {
+		page.row("headroom", fmt.Sprintf("%d x %s", headroom.Count, headroom.Resources))
+	}
+	for _, schedule := range policy.Schedules {
+		page.row("schedules", schedule.String()+" sets "+schedule.Changes())
+	}
 }
 
 func limitText(limit int) string {

@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	_ "time/tzdata" // schedules name zones, and a container may have no database of them
 
 	"github.com/spf13/cobra"
 
