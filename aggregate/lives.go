@@ -32,6 +32,7 @@ func (s *State) rayJoined(joined *events.RayJoined) {
 	}
 	if first {
 		s.checkPurpose(node)
+		s.onNode(node.Replaces, func(old *Node) { old.Outlasted++ })
 	}
 }
 

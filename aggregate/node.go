@@ -155,6 +155,8 @@ type Node struct {
 	Replaces   events.NodeID `cbor:"55,keyasint,omitempty"`
 	Successors int           `cbor:"56,keyasint,omitempty"`
 	Succeeded  time.Duration `cbor:"57,keyasint,omitempty"`
+	// Outlasted counts the successors that have joined.
+	Outlasted int `cbor:"84,keyasint,omitempty"`
 	// Instead is set if another type could not be had for its purpose.
 	Instead *Instead `cbor:"62,keyasint,omitempty"`
 

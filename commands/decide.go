@@ -54,19 +54,20 @@ func decide(state *aggregate.State) (Decision, *explain.Stages) {
 	plan := planner.Make(planner.Input{
 		Fleet: f, Types: fitness.Types, Queue: queue, Room: room.Count(f, going), Going: going, Proposals: proposals,
 	})
-	granted := gate.Pass(f, plan.Proposals)
+	granted := gate.Pass(f, plan.Proposals, plan.Needed)
 	space := room.Count(f, granted.Going)
 	launches := launch.Start(launch.Input{
 		Fleet: f, Types: fitness.Types, Queue: queue, Plan: plan, Going: granted.Going, Room: space,
 		Position: len(granted.Commands),
 	})
+	expiries, warnings := gate.Expire(f, rules.Expiries(f))
 
 	stages := &explain.Stages{
 		Fleet: f, Types: fitness.Types, Queue: queue, Plan: plan, Gate: granted, Room: space, Launches: launches,
 	}
 	decided := slices.Concat(
-		granted.Commands, launches.Commands, gate.Sweep(f), queue.Nudges(), stages.Infeasible(),
-		fitness.Outcomes, queue.Shortfalls, queue.JudgeFits(plan.Hosts, plan.Loads),
+		granted.Commands, launches.Commands, gate.Sweep(f), expiries, queue.Nudges(), stages.Infeasible(),
+		warnings, fitness.Outcomes, queue.Shortfalls, queue.JudgeFits(plan.Hosts, plan.Loads),
 		stages.Nodes(), stages.Demands(), stages.Advice(),
 	)
 	settling := granted.NeedsView || queue.Settling()

@@ -165,7 +165,7 @@ func (p *planWriter) addNew(name string, pace launch.Pace) {
 }
 
 func (p *planWriter) addCohort(name string, first, nodes int, load packing.Load) {
-	if w := &p.stages.Queue.Works[load.Work]; w.Kind != packing.Bundle && p.names.single(w.Of) {
+	if w := &p.stages.Queue.Works[load.Work]; w.Kind != packing.Bundle && p.namesOf(w.Of).single(w.Of) {
 		placement := Placement{Type: name, First: &first, Nodes: nodes, Portion: p.take(load)[0]}
 		p.Placements = append(p.Placements, placement)
 		p.used[load.Work] += (nodes - 1) * load.Count
@@ -179,13 +179,21 @@ func (p *planWriter) addCohort(name string, first, nodes int, load packing.Load)
 	}
 }
 
+// namesOf names by its key what no snapshot lists.
+func (p *planWriter) namesOf(of *demand.Demand) numbering {
+	if of.Reserve() {
+		return byKey{}
+	}
+	return p.names
+}
+
 // take accounts for the next copies of a work.
 func (p *planWriter) take(load packing.Load) []Portion {
 	w := &p.stages.Queue.Works[load.Work]
 	from := p.used[load.Work]
 	p.used[load.Work] += load.Count
 	if w.Kind != packing.Bundle {
-		return p.names.portions(w.Of, from, load.Count)
+		return p.namesOf(w.Of).portions(w.Of, from, load.Count)
 	}
 	bundles := w.Bundles
 	if w.Of.Demand.Strategy != events.StrictPack {
@@ -202,7 +210,7 @@ func (p *planWriter) take(load packing.Load) []Portion {
 func (p *planWriter) addUnserved() {
 	for _, each := range p.stages.Queue.Demands {
 		switch {
-		case each.Reason == "" && !p.stages.Unserved(each):
+		case each.Reserve(), each.Reason == "" && !p.stages.Unserved(each):
 		case each.Demand.Kind == events.DemandGroup:
 			p.Infeasible = append(p.Infeasible, p.names.group(each))
 		case len(each.Works) == 0:

@@ -21,6 +21,9 @@ type Preview struct {
 	Replacements map[string]int
 	// Sweeps are the stopped workers that would be terminated, sorted by instance.
 	Sweeps []StoppedFate
+	// Closings and Reopenings are those of the first decision.
+	Closings   []events.Close
+	Reopenings []events.NodeID
 }
 
 // StoppedFate is the termination of one stopped worker. Due is a log time, or zero while removals are paused.
@@ -75,6 +78,7 @@ func PreviewOf(state *aggregate.State, policy events.Policy, restart bool) (Prev
 	preview := Preview{Plan: writePlan(edited, verdicts, stages, byKey{}), Replacements: map[string]int{}}
 	preview.addFates(stages, verdicts)
 	preview.addSweeps(stages.Fleet)
+	preview.addDoors(stages.Gate.Commands)
 	if stages.Fleet.LaunchesPaused {
 		for _, t := range stages.Types {
 			if count := preview.Launch[t.Name]; count > 0 {
@@ -113,6 +117,7 @@ func afterEdit(checkpoint []byte, policy events.Policy, restart bool) (*aggregat
 		state.Apply(&events.DaemonStarted{})
 	}
 	state.Apply(&events.ConfigChanged{Policy: policy})
+	state.Apply(&events.SchedulesTurned{Active: policy.SchedulesAt(now.Wall())})
 	for _, node := range state.Nodes() {
 		// The provider of a pool reads the same config, and its next listing tells which hosts have left it.
 		before, after := poolOf(&earlier, node), poolOf(&policy, node)
@@ -155,6 +160,19 @@ func (p *Preview) addSweeps(f *fleet.Fleet) {
 			fate.When, fate.Due = OnceResumed, 0
 		}
 		p.Sweeps = append(p.Sweeps, fate)
+	}
+}
+
+func (p *Preview) addDoors(commands []events.Event) {
+	for _, event := range commands {
+		switch command := event.(type) {
+		case *events.Close:
+			if !command.Again {
+				p.Closings = append(p.Closings, *command)
+			}
+		case *events.Reopen:
+			p.Reopenings = append(p.Reopenings, command.Node)
+		}
 	}
 }
 
@@ -202,7 +220,7 @@ func (p *Preview) addFates(stages *explain.Stages, verdicts verdicts) {
 func idleUntil(unit *fleet.Unit, verdicts verdicts) (due time.Duration) {
 	for _, host := range unit.Hosts {
 		reasons := verdicts.nodes[host.ID].Reasons
-		if reasons&^(events.KeepIdleTimeoutNotReached|events.KeepReplicaInUse|events.KeepUpdating) != 0 {
+		if reasons&^(events.KeepIdleTimeoutNotReached|events.KeepReplicaInUse|events.KeepUpdating|events.KeepClosed) != 0 {
 			return 0
 		}
 		if reasons.Has(events.KeepIdleTimeoutNotReached) {

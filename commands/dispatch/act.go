@@ -39,6 +39,14 @@ func (l *Loop) act(decided []events.Event, p permit) {
 			l.drain(command, p)
 		case *events.Nudge:
 			l.nudge(*command, p)
+		case *events.Close:
+			l.resize(command.Node, "close", Closer.Close, p)
+		case *events.Reopen:
+			l.resize(command.Node, "reopen", Closer.Reopen, p)
+		case *events.Forewarn:
+			l.forewarn(command.Node, p)
+		case *events.Expire:
+			l.expire(command.Job, p)
 		case *events.Sweep:
 			l.sweep(command, p)
 		case *events.Terminate:
@@ -187,6 +195,21 @@ func (l *Loop) drain(command *events.Drain, p permit) {
 	})
 }
 
+func (l *Loop) forewarn(id events.NodeID, p permit) {
+	node := l.state.Node(id)
+	rayID, deadline := node.Life.RayID, time.Time{}
+	if ms := node.Interruption.DeadlineMS; ms > 0 {
+		deadline = time.UnixMilli(ms)
+	}
+	l.startChecked(p, drainTimeout, []events.NotRun{{Command: "forewarn", Node: id}}, func(ctx context.Context) func() {
+		forewarner, able := l.options.Ray.(Forewarner)
+		if !able {
+			return l.noting(&events.Forewarned{Node: id, Error: "this Ray cannot be told of a node's end"})
+		}
+		return l.noting(&events.Forewarned{Node: id, Error: l.textOf(ctx, forewarner.Forewarn(ctx, rayID, deadline))})
+	})
+}
+
 func (l *Loop) nudge(command events.Nudge, p permit) {
 	rayID, notRun := l.state.Node(command.Node).Life.RayID, []events.NotRun{{Command: "nudge", Node: command.Node}}
 	l.startChecked(p, nudgeTimeout, notRun, func(ctx context.Context) func() {
@@ -195,11 +218,7 @@ func (l *Loop) nudge(command events.Nudge, p permit) {
 			return l.noting(&events.Nudged{Node: command.Node, Error: "this Ray cannot be nudged"})
 		}
 		held, err := nudger.Nudge(ctx, rayID, command)
-		fact := &events.Nudged{Node: command.Node, Held: held}
-		if err != nil {
-			fact.Error = l.problemOf(ctx, err).Error()
-		}
-		return l.noting(fact)
+		return l.noting(&events.Nudged{Node: command.Node, Held: held, Error: l.textOf(ctx, err)})
 	})
 }
 

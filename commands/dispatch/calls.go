@@ -75,6 +75,14 @@ func (l *Loop) problemOf(ctx context.Context, err error) events.Problem {
 	return l.cleanProblem(problem)
 }
 
+// textOf is problemOf as one text, which is "" for no error.
+func (l *Loop) textOf(ctx context.Context, err error) string {
+	if err == nil {
+		return ""
+	}
+	return l.problemOf(ctx, err).Error()
+}
+
 func (l *Loop) cleanProblem(problem events.Problem) events.Problem {
 	problem.Code, problem.Message, problem.Fix = l.clean(problem.Code), l.clean(problem.Message), l.clean(problem.Fix)
 	return problem

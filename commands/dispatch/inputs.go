@@ -26,6 +26,7 @@ func (l *Loop) notePolicy(policy events.Policy) {
 	cluster := l.state.Cluster()
 	if cluster.Configured.IsZero() || cluster.ConfigError != "" || !samePolicy(policy, *l.state.Written()) {
 		l.journal.Note(&events.ConfigChanged{Policy: policy})
+		l.prices.distrust()
 	}
 }
 

@@ -83,6 +83,9 @@ type Loop struct {
 	balk   balk
 	// watching says that Ray has been told that it is only watched.
 	watching bool
+	// resizing counts the calls that are closing or reopening a node, and parting says that no more may begin.
+	resizing atomic.Int64
+	parting  atomic.Bool
 
 	calls    []*call
 	updaters map[events.NodeID]*updater
@@ -91,6 +94,7 @@ type Loop struct {
 	ray         poller
 	provider    poller
 	holders     poller
+	prices      poller
 	reporting   reporter
 }
 
@@ -114,7 +118,7 @@ func New(options Options) *Loop {
 }
 
 // Run takes steps until ctx ends, which is no error, or the log is lost. It ends its calls and
-// updaters before it returns, and removes nothing.
+// updaters before it returns, reopens the nodes that it has closed, and removes nothing.
 func (l *Loop) Run(ctx context.Context) error {
 	defer close(l.done)
 	defer l.endCalls()
@@ -135,11 +139,15 @@ func (l *Loop) Run(ctx context.Context) error {
 			err = l.step(ctx, l.receive)
 		}
 	}
-	switch {
-	case ctx.Err() == nil:
+	if ctx.Err() == nil {
 		return err
-	case err == nil:
+	}
+	closed := l.closedLives()
+	if err == nil {
 		l.sayGoodbye(ctx)
+	}
+	if !errors.Is(err, ErrFenced) {
+		l.reopenAll(closed)
 	}
 	return nil
 }
@@ -160,6 +168,7 @@ func (l *Loop) step(ctx context.Context, gather func()) error {
 	began := l.clock.Now()
 	l.journal.Begin(began.Wall, began.Monotonic+l.offset)
 	gather()
+	l.observer.Schedules(l.state.Written().SchedulesAt(began.Wall))
 	l.noteSuspend(l.clock.Now())
 	due := l.decision.Wake != 0 && l.state.Now().Time >= l.decision.Wake
 	if !l.noteViews() && !due {

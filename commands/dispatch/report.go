@@ -123,6 +123,7 @@ func (l *Loop) gatherNews(step []events.Event) {
 		adding     = "Adding %d node(s) of type %s.%s"
 		removing   = "Removing %d node(s) of type %s (%s)."
 		restarting = "Restarting %d node(s) of type %s (%s)."
+		losing     = "About to lose %d node(s) of type %s (%s)."
 		failed     = "Failed to launch %d node(s) of type %s. %s"
 	)
 	type line struct {
@@ -141,7 +142,7 @@ func (l *Loop) gatherNews(step []events.Event) {
 	for _, event := range step {
 		switch e := event.(type) {
 		case *events.Heartbeat, *events.NodeVerdict, *events.ViewSeen, *events.HoldersChanged,
-			*events.DemandChanged, *events.Shortfall, *events.Fit:
+			*events.DemandChanged, *events.Shortfall, *events.Fit, *events.Close, *events.Reopen, *events.Resized:
 			continue
 		case *events.RayJoined, *events.RayLost:
 			resized = true
@@ -162,6 +163,11 @@ func (l *Loop) gatherNews(step []events.Event) {
 					count(line{format: failed, nodeType: node.Type, detail: e.Problem.Error(), warning: true}, 1)
 				}
 			}
+		case *events.Interrupted:
+			nodeType := l.state.Node(e.Node).Type
+			count(line{format: losing, nodeType: nodeType, detail: string(e.Notice), warning: true}, 1)
+		case *events.ExpiryWarning:
+			r.tellExpiry(e)
 		case *events.ReportInfeasible:
 			r.tellInfeasible(e.Demands)
 		}
@@ -189,6 +195,20 @@ func (r *reporter) tellInfeasible(keys []events.DemandKey) {
 		if !told[key] {
 			r.tell(News{Warning: true, Text: fmt.Sprintf(format, observe.Clip(string(key)))})
 		}
+	}
+}
+
+func (r *reporter) tellExpiry(warning *events.ExpiryWarning) {
+	const (
+		request   = "request_resources is dropped in %s unless a driver runs (request_expiry_s)."
+		leftovers = "What job %s has left behind is ended in %s unless it is used (leak_expiry_s)."
+	)
+	switch {
+	case warning.Withdrawn:
+	case warning.Job == "":
+		r.tell(News{Warning: true, Text: fmt.Sprintf(request, warning.In)})
+	default:
+		r.tell(News{Warning: true, Text: fmt.Sprintf(leftovers, warning.Job, warning.In)})
 	}
 }
 

@@ -56,6 +56,8 @@ type Queue struct {
 	Shortfalls []events.Event
 	// Echoes are the works that stand for Ray Data's echo.
 	Echoes []int
+	// Wishes are the works that must take no place from work that really waits: the echoes and the reserve.
+	Wishes []int
 
 	f *fleet.Fleet
 	// distrusting lists the works that are not planned on every node on which they seem to fit.
@@ -68,7 +70,7 @@ type Queue struct {
 // Read reads a fleet's demand.
 func Read(f *fleet.Fleet, types []health.Type) *Queue {
 	q := &Queue{f: f}
-	for i, waiting := range f.State.Demands() {
+	for i, waiting := range withReserve(f) {
 		q.Demands = append(q.Demands, &Demand{Waiting: waiting, Index: i})
 	}
 	echoes := q.readEchoes(types)
@@ -78,6 +80,9 @@ func Read(f *fleet.Fleet, types []health.Type) *Queue {
 		switch work, served := echoes[each]; {
 		case served:
 			q.Echoes, q.Works = append(q.Echoes, len(q.Works)), append(q.Works, Work{Of: each, Work: work})
+		case each.Reserve():
+			work := packing.Work{Kind: packing.Reserve, Need: each.Demand.Need(0), Count: each.Demand.Count}
+			q.Works = append(q.Works, Work{Of: each, Work: work})
 		case each.Echo:
 			each.Reason = events.WaitRayDataEcho
 		default:
@@ -94,6 +99,7 @@ func Read(f *fleet.Fleet, types []health.Type) *Queue {
 			q.distrusting = append(q.distrusting, w)
 		}
 	}
+	q.Wishes = slices.Concat(q.Echoes, q.reserve())
 	q.settle()
 	for _, each := range q.Demands {
 		if len(each.Works) > 0 && each.Demand.Kind == events.DemandTasks && each.Stuck() {
@@ -179,12 +185,24 @@ func (q *Queue) Bin(host fleet.Host) packing.Node {
 	if !q.JustJoined(host) {
 		bin.InUse = host.InUse
 	}
+	if q.untried(host) {
+		return bin
+	}
 	for _, w := range q.distrusting {
 		if of := q.Works[w].Of; q.inUse(host) || (of.Stuck() && of.Passed(host.Node)) {
 			bin.Refuses = append(bin.Refuses, w)
 		}
 	}
 	return bin
+}
+
+// untried reports whether Ray has had no chance to place what waits on a host, as it is closed or has just been.
+func (q *Queue) untried(host fleet.Host) bool {
+	if len(q.distrusting) == 0 {
+		return false
+	}
+	reopened := host.Resize.Needed
+	return host.Door != events.DoorOpen || (!reopened.IsZero() && !q.f.Reached(reopened.Time+q.showsWithin()))
 }
 
 func (q *Queue) inUse(host fleet.Host) bool {

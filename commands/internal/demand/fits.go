@@ -23,7 +23,7 @@ const (
 func (q *Queue) JudgeFits(hosts []*fleet.Host, loads [][]packing.Load) (verdicts []events.Event) {
 	watched := map[*Demand][]*fleet.Host{}
 	for _, each := range q.Demands {
-		waits := len(each.Works) > 0 && each.Demand.Kind != events.DemandRequest
+		waits := len(each.Works) > 0 && each.Demand.Kind != events.DemandRequest && !each.Reserve()
 		if waits && q.f.Overdue(cmp.Or(each.Moved, each.Since), stuckAfter) {
 			watched[each] = nil
 		}

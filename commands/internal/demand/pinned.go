@@ -64,6 +64,12 @@ func namedNodes(shape events.Shape) (events.Resources, func(events.Life) bool) {
 // pinnedTo gives the reason for a need that only the named nodes may serve, and keeps one that is about to.
 func (q *Queue) pinnedTo(each *Demand, need events.Resources, named func(events.Life) bool) events.WaitReason {
 	reason := events.WaitPinnedToDeadNode
+	closedToIt := func(unit *fleet.Unit) bool {
+		return unit.Any(func(h fleet.Host) bool { return h.Shut() && named(h.Life) })
+	}
+	if slices.ContainsFunc(q.f.Attention, closedToIt) {
+		reason = events.WaitPinnedToBusyNode
+	}
 	lastMoved := cmp.Or(each.Moved, each.Since)
 	stuck := each.Demand.Kind != events.DemandRequest && q.f.Overdue(lastMoved, stuckAfter+fitLasts)
 	q.eachRunning(func(host fleet.Host) bool {

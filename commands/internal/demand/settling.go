@@ -30,6 +30,7 @@ func (q *Queue) settle() {
 			q.settleGroup(each)
 		}
 	}
+	q.settleHeadroom()
 	if !anyTasks {
 		return
 	}
@@ -56,22 +57,27 @@ func (q *Queue) settleGroup(each *Demand) {
 	}
 }
 
-// shortfalls counts, by work, the copies of each task that find no room on the nodes that run.
-func (q *Queue) shortfalls() (now, atPeak []int) {
-	problem := packing.Problem{Works: make([]packing.Work, len(q.Works))}
+// onRunningNodes returns the problem of placing the works of one kind alone, and the nodes in it.
+func (q *Queue) onRunningNodes(kind packing.Kind) (problem packing.Problem, living []*aggregate.Node) {
+	problem.Works = make([]packing.Work, len(q.Works))
 	for i, w := range q.Works {
-		if w.Kind == packing.Task {
+		problem.Works[i].Kind = kind
+		if w.Kind == kind {
 			problem.Works[i] = w.Work
-		} else {
-			problem.Works[i].Kind = packing.Task
 		}
 	}
-	living := make([]*aggregate.Node, 0, len(q.f.State.Nodes()))
+	living = make([]*aggregate.Node, 0, len(q.f.State.Nodes()))
 	problem.Nodes = make([]packing.Node, 0, cap(living))
 	q.eachRunning(func(host fleet.Host) bool {
 		living, problem.Nodes = append(living, host.Node), append(problem.Nodes, q.Bin(host))
 		return false
 	})
+	return problem, living
+}
+
+// shortfalls counts, by work, the copies of each task that find no room on the nodes that run.
+func (q *Queue) shortfalls() (now, atPeak []int) {
+	problem, living := q.onRunningNodes(packing.Task)
 	now = packing.Unplaced(problem)
 	peaked := false
 	oldest := q.seenAt() - q.f.Policy.SettleWindow
@@ -121,6 +127,11 @@ func leastSince(history []aggregate.ShortfallSample, since time.Duration) aggreg
 // JustJoined reports whether a node joined so lately that the work it took may still show as waiting.
 // Until that is over, it counts as empty.
 func (q *Queue) JustJoined(host fleet.Host) bool {
+	return !host.Launch.IsZero() && !q.f.Reached(host.Joined.Time+q.showsWithin())
+}
+
+// showsWithin is how long work that a node has taken may go on showing as waiting.
+func (q *Queue) showsWithin() time.Duration {
 	const windows = 3
-	return !host.Launch.IsZero() && !q.f.Reached(host.Joined.Time+windows*q.f.Policy.SettleWindow)
+	return windows * q.f.Policy.SettleWindow
 }

@@ -58,6 +58,9 @@ func (s *Stages) Demands() (changes []events.Event) {
 		}
 	}
 	for _, p := range s.prospects() {
+		if p.Reserve() {
+			continue
+		}
 		verdict := &events.DemandVerdict{Demand: p.Key, Reason: p.Reason, Echo: p.Echo}
 		if p.Reason == "" {
 			verdict.Types = s.judgeTypes(p, left)
@@ -84,6 +87,10 @@ func (s *Stages) waitReason(p prospect, types []events.TypeVerdict) events.WaitR
 		return events.WaitTypeUnavailable
 	case p.unserved && some(events.TypeMaxWorkers):
 		return events.WaitMaxWorkers
+	case p.unserved && some(events.TypeMaxCost):
+		return events.WaitMaxCost
+	case p.unserved && some(events.TypeMaxResources):
+		return events.WaitMaxResources
 	case p.unserved && some(events.TypeMaxWorkersPerType):
 		return events.WaitMaxWorkersPerType
 	case delay != "":
@@ -115,7 +122,7 @@ func (s *Stages) Infeasible() []events.Event {
 	}
 	var keys []events.DemandKey
 	for _, each := range s.Queue.Demands {
-		if !each.Echo && s.Unserved(each) && slices.ContainsFunc(each.Works, impossible) {
+		if !each.Echo && !each.Reserve() && s.Unserved(each) && slices.ContainsFunc(each.Works, impossible) {
 			keys = append(keys, each.Key)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidelog/tidelog/commands/internal/demand"
 	"github.com/tidelog/tidelog/commands/internal/fleet"
 	"github.com/tidelog/tidelog/commands/internal/packing"
 	"github.com/tidelog/tidelog/events"
@@ -16,10 +17,12 @@ type use struct {
 	shares  []events.Share
 }
 
-var useByKind = [...]events.KeepReasons{
-	packing.Requested: events.KeepRequestedResources,
-	packing.Bundle:    events.KeepPendingPlacementGroup,
-	packing.Task:      events.KeepPendingDemand,
+var useByKind = map[events.DemandKind]events.KeepReasons{
+	events.DemandRequest:   events.KeepRequestedResources,
+	events.DemandGroup:     events.KeepPendingPlacementGroup,
+	events.DemandTasks:     events.KeepPendingDemand,
+	events.DemandDisplaced: events.KeepPendingDemand,
+	events.DemandHeadroom:  events.KeepHeadroom,
 }
 
 // Nodes returns the verdicts that differ from the last ones, and the first ones of the nodes being launched.
@@ -101,7 +104,7 @@ func (s *Stages) uses() map[events.NodeID]use {
 			// What passes through a busy node changes by the second and keeps nothing, so it is not worth logging.
 			w := &s.Queue.Works[load.Work]
 			if w.Kind == packing.Requested || (s.Plan.Units[i] != nil && !host.Reasons.Has(events.KeepBusy)) {
-				found.add(w.Kind, w.Share(load.Count))
+				found.add(w, w.Share(load.Count))
 			}
 		}
 		if found.reasons != 0 {
@@ -119,9 +122,9 @@ func (s *Stages) uses() map[events.NodeID]use {
 	return uses
 }
 
-func (u *use) add(kind packing.Kind, share events.Share) {
-	u.reasons |= useByKind[kind]
-	if kind != packing.Task {
+func (u *use) add(w *demand.Work, share events.Share) {
+	u.reasons |= useByKind[w.Of.Demand.Kind]
+	if w.Kind == packing.Requested || w.Kind == packing.Bundle {
 		u.shares = append(u.shares, share)
 		slices.SortFunc(u.shares, func(a, b events.Share) int {
 			return cmp.Or(cmp.Compare(a.Demand, b.Demand), cmp.Compare(a.Bundle, b.Bundle))
@@ -132,7 +135,7 @@ func (u *use) add(kind packing.Kind, share events.Share) {
 func (s *Stages) useOf(shares []events.Share) (found use) {
 	for _, share := range shares {
 		if w := s.Queue.Find(share); w >= 0 {
-			found.add(s.Queue.Works[w].Kind, share)
+			found.add(&s.Queue.Works[w], share)
 		}
 	}
 	return found
@@ -230,7 +233,11 @@ func (s *Stages) newcomers(launch *events.Launch) (verdicts []events.Event) {
 	for _, purpose := range append(slices.Clip(launch.Purposes), events.Purpose{Nodes: launch.Count}) {
 		found := s.useOf(purpose.Shares)
 		verdict := events.NodeVerdict{Reasons: events.KeepStarting | found.reasons, Due: due, Shares: found.shares}
-		if len(purpose.Shares) == 0 && s.Room.Short(typeIndex) > 0 {
+		switch {
+		case len(purpose.Shares) > 0:
+		case len(launch.Replaces) > 0:
+			verdict.Reasons |= events.KeepReplacement
+		case s.Room.Short(typeIndex) > 0:
 			verdict.Reasons |= events.KeepMinWorkers
 		}
 		for last := min(next+events.NodeID(purpose.Nodes), end); next < last; next++ {

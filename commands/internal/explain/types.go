@@ -37,6 +37,7 @@ func (s *Stages) judgeType(p prospect, works []demand.Work, typeIndex int, left 
 	fits := slices.ContainsFunc(works, func(w demand.Work) bool { return t.Fits(w.Need) })
 	unknown, bar := len(t.Resources) == 0, t.BarFor(s.Fleet, p.Waiting)
 	hosts, limit := s.Room.Limit(left, typeIndex)
+	capped := limit == events.WaitMaxCost || limit == events.WaitMaxResources
 	var hostRetry time.Duration
 	if !fits && len(t.Pool) > 0 {
 		_, hostRetry = t.HostsToTry(s.Fleet, []events.Need{works[0].Need})
@@ -71,8 +72,16 @@ func (s *Stages) judgeType(p prospect, works []demand.Work, typeIndex int, left 
 		verdict.Reason = events.TypeNotNeeded
 	case left.ByType[typeIndex] < t.Size():
 		verdict.Reason = events.TypeMaxWorkersPerType
+	case capped && hosts < t.Size():
+		verdict.Reason = events.TypeReason(limit)
 	default:
 		verdict.Reason = s.passedOver(p, t)
+	}
+	switch {
+	case verdict.Reason == events.TypeMaxResources:
+		verdict.Detail = left.Tightest(typeIndex).Resource
+	case verdict.Reason == events.TypeMaxCost && !t.Priced():
+		verdict.Detail = "it has no price"
 	}
 	// A selector may be very long, and a verdict repeats it for every type.
 	verdict.Detail = observe.Clip(verdict.Detail)

@@ -40,6 +40,7 @@ func New(state *aggregate.State) *Fleet {
 	f.readTypes()
 	f.readHolds()
 	f.readNodes()
+	f.readSuccession()
 	return f
 }
 
@@ -157,7 +158,7 @@ func (f *Fleet) sumUp(unit *Unit) (attention bool) {
 		}
 		unit.Reasons |= host.Reasons
 		unit.Expired = unit.Expired && host.Standing == Idle && !host.Reasons.Has(events.KeepIdleTimeoutNotReached)
-		unit.Yields = unit.Yields && host.yields
+		unit.Yields, unit.Doomed = unit.Yields && host.yields, unit.Doomed || host.Doomed
 		if host.attention {
 			attention, unit.Delisted = true, unit.Delisted || host.Instance.Delisted
 		}

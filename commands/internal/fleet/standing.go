@@ -26,9 +26,14 @@ func (f *Fleet) assess(h *Host, t *events.NodeType) {
 	}
 	if h.Phase.Leaving() {
 		h.Standing, h.Fault = Leaving, h.Removal.Reason
+		h.Doomed = h.Fault == events.RemovedInterrupted && h.Removal.Failures == 0
 		return
 	}
+	if h.Door != events.DoorOpen {
+		h.Reasons |= events.KeepClosed
+	}
 	switch {
+	case h.Interruption != nil && f.assessInterrupted(h, t):
 	case h.Phase.Starting():
 		f.assessStarting(h, t)
 	case h.Phase == aggregate.Updating && (h.Vacating != nil || !h.Alive):
@@ -52,16 +57,18 @@ func (f *Fleet) assess(h *Host, t *events.NodeType) {
 		}
 	}
 	h.attention = h.Phase != aggregate.Running || h.Dismissal != nil || h.Instance.Delisted || !h.Outdated.IsZero() ||
-		f.LacksCommands(h.Node, t) || f.LacksFiles(h.Node)
+		f.LacksCommands(h.Node, t) || f.LacksFiles(h.Node) || h.Closing != nil || h.Door != events.DoorOpen
 }
 
 func (h *Host) breaks(fault events.RemovalReason) {
 	h.Standing, h.Fault, h.Due, h.NeedsRecovery, h.yields = Broken, fault, 0, false, false
-	h.Reasons &^= events.KeepRecovering | events.KeepIdleTimeoutNotReached
+	h.Reasons &^= events.KeepRecovering | events.KeepIdleTimeoutNotReached | events.KeepInterrupted
 }
 
 func causeOfFailure(h *Host) events.RemovalReason {
 	switch {
+	case h.Interruption != nil:
+		return events.RemovedInterrupted
 	case h.Instance.Preempted:
 		return events.RemovedPreempted
 	case h.Phase.Starting():
@@ -133,7 +140,7 @@ func (f *Fleet) assessAlive(h *Host, t *events.NodeType) {
 	}
 	// Strictly longer, as in Ray, and log time counts milliseconds.
 	timeout := f.Policy.IdleTimeoutOf(t)
-	if due := h.LastUsed() + timeout + time.Millisecond; !f.Reached(due) {
+	if due := h.spareSince() + timeout + time.Millisecond; !f.Reached(due) {
 		h.Reasons |= events.KeepIdleTimeoutNotReached
 		h.dueBy(due)
 	}

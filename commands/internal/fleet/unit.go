@@ -35,6 +35,8 @@ type Host struct {
 	Standing Standing
 	// NeedsRecovery says that it is time to start Ray on it again.
 	NeedsRecovery bool
+	// Doomed says that its end has been announced, and is still expected.
+	Doomed bool
 
 	yields, attention bool
 }
@@ -58,6 +60,10 @@ type Unit struct {
 	Yields bool
 	// Delisted says that the config no longer lists one of its hosts.
 	Delisted bool
+	// Doomed says that one of its hosts is, and Aged that it is older than max_node_age_s.
+	Doomed, Aged bool
+	// Successor is the latest unit that was launched to take its place, or nil. Predecessor is the reverse.
+	Successor, Predecessor *Unit
 }
 
 // Any reports whether some host of the unit meets a condition.
@@ -66,9 +72,9 @@ func (u *Unit) Any(condition func(Host) bool) bool { return slices.ContainsFunc(
 // Counts reports whether the unit serves or is coming, and so meets a minimum.
 func (u *Unit) Counts() bool { return u.Standing <= Coming }
 
-// Runs reports whether Ray can give the host work now.
+// Runs reports whether Ray can give the host work now, or as soon as it is reopened for that.
 func (h Host) Runs() bool {
-	return h.Alive && h.Standing <= Serving && h.Activity != events.Draining
+	return h.Alive && h.Standing <= Serving && h.Activity != events.Draining && !h.Shut()
 }
 
 // Gone reports whether the host's instance has vanished or will never run again.

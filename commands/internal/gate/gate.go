@@ -1,4 +1,5 @@
-// Package gate grants all that can end a node's processes. It is the only maker of drains, terminations and updates.
+// Package gate grants all that can end a node's processes. It is the only maker of drains, terminations, updates,
+// closings and expiries.
 package gate
 
 import (
@@ -40,9 +41,9 @@ type Outcome struct {
 type gate struct {
 	*fleet.Fleet
 	Outcome
-	// budget is how many more hosts may go as lost or outdated, or be restarted. drains and updaters are
-	// how many more calls of each kind may be under way.
-	budget, drains, updaters int
+	// budget is how many more hosts may go as lost or outdated, or be restarted. drains, updaters and closings
+	// are how many more calls of each kind may be under way.
+	budget, drains, updaters, closings int
 	// vacated counts the hosts that are being drained for an update, and will each need an updater.
 	vacated int
 	// granted has the nodes for which a proposal has been granted.
@@ -57,18 +58,30 @@ const drainsAtOnce = 64
 func Foresee(f *fleet.Fleet, proposals []rules.Proposal) []bool {
 	var certain []rules.Proposal
 	for _, proposal := range proposals {
-		if proposal.Need == rules.Must && proposal.Update == "" {
+		if proposal.Need == rules.Must && proposal.Update == "" && proposal.Manner != rules.Close {
 			certain = append(certain, proposal)
 		}
 	}
-	return Pass(f, certain).Going
+	return pass(f, certain).Going
 }
 
-// Pass rules on proposals in their order. Their needs must have been met.
-func Pass(f *fleet.Fleet, proposals []rules.Proposal) Outcome {
+// Pass rules on proposals in their order. Their needs must have been met. It then reopens all closed units that no
+// proposal keeps so, of which the plan has work for the needed ones.
+func Pass(f *fleet.Fleet, proposals []rules.Proposal, needed map[*fleet.Unit]bool) Outcome {
+	g := pass(f, proposals)
+	for _, unit := range f.Attention {
+		for _, host := range unit.Hosts {
+			g.reopen(host, needed[unit])
+			g.forewarn(unit, host)
+		}
+	}
+	return g.Outcome
+}
+
+func pass(f *fleet.Fleet, proposals []rules.Proposal) *gate {
 	g := &gate{Fleet: f, Outcome: Outcome{Going: make([]bool, len(f.Units))}}
 	if len(proposals) == 0 {
-		return g.Outcome
+		return g
 	}
 	g.Rulings, g.granted = map[events.NodeID]Ruling{}, map[events.NodeID]bool{}
 	g.count()
@@ -77,27 +90,31 @@ func Pass(f *fleet.Fleet, proposals []rules.Proposal) Outcome {
 		case g.granted[proposal.Hosts[0].ID]:
 		case proposal.Update != "":
 			g.update(proposal)
+		case proposal.Manner == rules.Close:
+			g.close(proposal)
 		default:
 			g.remove(proposal)
 		}
 	}
-	return g.Outcome
+	return g
 }
 
 func (g *gate) count() {
 	// A wrong view or a slip in the config then costs a share of the fleet a minute, and not all of it at once.
-	workers := len(g.State.Nodes()) - len(g.Others)
-	g.budget = max(1, workers*g.Policy.RemovalBudgetPercent/100)
+	g.budget = g.Budget()
 	for _, at := range g.State.Cluster().BudgetSpent {
 		if !g.Reached(at + aggregate.BudgetPeriod) {
 			g.budget--
 		}
 	}
-	g.drains, g.updaters = drainsAtOnce, g.Policy.MaxConcurrentUpdates
+	g.drains, g.updaters, g.closings = drainsAtOnce, g.Policy.MaxConcurrentUpdates, drainsAtOnce
 	for _, unit := range g.Attention {
 		for _, host := range unit.Hosts {
 			if host.DrainInFlight() {
 				g.drains--
+			}
+			if host.Resize.InFlight {
+				g.closings--
 			}
 			if host.Update.InFlight {
 				g.updaters--

@@ -31,6 +31,8 @@ func (g *gate) heeds(p rules.Proposal) events.KeepReasons {
 		return doubt
 	case p.Update != "":
 		return doubt | hand | work | budget
+	case p.Manner == rules.Close:
+		return doubt | hand
 	case p.Manner == rules.Force && g.SomeoneElseSizes():
 		return events.KeepReadOnly
 	case p.Manner == rules.Force:

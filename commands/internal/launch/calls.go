@@ -32,8 +32,12 @@ func (l *launcher) call(t *health.Type, cohorts []planner.Cohort, count int) {
 }
 
 // alike returns how many of the next hosts may share a call, or 0 if all may, and whether they are needed whole.
-// A probe, and a group that needs several nodes, get calls of their own.
+// A probe, a unit's successors, and a group that needs several nodes get calls of their own.
 func (l *launcher) alike(t *health.Type, cohorts []planner.Cohort) (hosts int, whole bool) {
+	forAnother := func(c planner.Cohort) bool { return !slices.Equal(c.Replaces, cohorts[0].Replaces) }
+	if end := slices.IndexFunc(cohorts, forAnother); end > 0 {
+		return hostsIn(cohorts[:end]), false
+	}
 	if t.Size() > 1 || l.Room.Short(l.Fleet.TypeIndex(t.Name)) > 0 {
 		return 0, false
 	}

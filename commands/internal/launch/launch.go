@@ -170,7 +170,11 @@ func (l *launcher) sortCohorts(typeIndex int, uncertain map[*demand.Demand]bool)
 			return !slices.ContainsFunc(cohort.Loads, other)
 		}
 		switch {
+		case len(cohort.Replaces) > 0:
+			ready = append(ready, cohort)
+			continue
 		case len(cohort.Loads) == 0:
+		case only(func(w *demand.Work) bool { return w.Kind == packing.Reserve && w.Of.Settling }):
 		case !only(func(w *demand.Work) bool { return w.Kind != packing.Bundle || !w.Of.Settling }):
 			// The plan keeps idle nodes for a group that is still settling, but launches nothing for it yet.
 		case cohort.Later, !l.Types[typeIndex].Doubtful && only(func(w *demand.Work) bool { return uncertain[w.Of] }):
@@ -209,10 +213,10 @@ func (l *launcher) place(cohort planner.Cohort) int {
 
 func (l *launcher) exempt(cohort planner.Cohort) bool {
 	notTask := func(load packing.Load) bool { return l.Queue.Works[load.Work].Kind != packing.Task }
-	return slices.ContainsFunc(cohort.Loads, notTask)
+	return len(cohort.Replaces) > 0 || slices.ContainsFunc(cohort.Loads, notTask)
 }
 
-// allowed applies upscaling_speed, which spares the nodes for min_workers, requests and groups.
+// allowed applies upscaling_speed, which spares the nodes for all but waiting tasks.
 func (l *launcher) allowed(typeIndex int, ready []planner.Cohort) int {
 	exempt := hostsIn(slices.DeleteFunc(slices.Clone(ready), func(c planner.Cohort) bool { return !l.exempt(c) }))
 	starting, size := l.starting[typeIndex], l.Types[typeIndex].Size()

@@ -37,13 +37,14 @@ func worthLogging(node *aggregate.Node, holders []events.Holder) []events.Holder
 
 // HoldersOf notes what holds one node, if the log has something else.
 func (o *Observer) HoldersOf(node *aggregate.Node, holders []events.Holder) {
-	holders = boundedHolders(holders)
+	holders = BoundedHolders(holders)
 	if !slices.EqualFunc(holders, node.Holders, sameHolder) {
 		o.note(&events.HoldersChanged{Node: node.ID, Holders: holders})
 	}
 }
 
-func boundedHolders(holders []events.Holder) []events.Holder {
+// BoundedHolders returns as much of a list as is logged.
+func BoundedHolders(holders []events.Holder) []events.Holder {
 	if len(holders) == 0 {
 		return nil
 	}

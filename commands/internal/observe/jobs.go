@@ -44,7 +44,7 @@ func (o *Observer) Work(work Work) {
 	for _, node := range o.state.Nodes() {
 		holders := node.Holders
 		if node.Alive {
-			holders = boundedHolders(worthLogging(node, work.Holders[node.Life.RayID]))
+			holders = BoundedHolders(worthLogging(node, work.Holders[node.Life.RayID]))
 		}
 		if !slices.EqualFunc(holders, node.Holders, sameHolder) {
 			changes = append(changes, &events.HoldersChanged{Node: node.ID, Holders: holders})
@@ -54,7 +54,7 @@ func (o *Observer) Work(work Work) {
 	room := mostWaiters
 	for _, waiting := range o.state.Demands() {
 		waiters := work.Waiters[waiting.Key]
-		waiters = boundedHolders(waiters[:min(len(waiters), room)])
+		waiters = BoundedHolders(waiters[:min(len(waiters), room)])
 		room -= len(waiters)
 		if !slices.EqualFunc(waiters, waiting.Waiters, sameWaiter) {
 			changes = append(changes, &events.WaitersChanged{Demand: waiting.Key, Waiters: waiters})

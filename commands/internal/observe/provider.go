@@ -45,6 +45,9 @@ func (o *Observer) Listing(listing []events.Instance, began time.Duration) {
 		if node.Instance.ID != "" && !listed[node.ID] && node.Missing.IsZero() && node.Granted.Time < began {
 			o.note(&events.InstanceMissing{Node: node.ID})
 		}
+		if node.Instance.Notice != "" {
+			o.noteInterruption(node, node.Instance.Notice, node.Instance.DeadlineMS)
+		}
 	}
 	o.stopped(listing)
 }

@@ -51,6 +51,9 @@ func (o *Observer) Ray(view View, began, ended time.Duration) {
 	}
 	for _, i := range changed {
 		if node, seen := o.heardFrom[i], &view.Nodes[i]; node != nil && node.Life.RayID == seen.RayID {
+			if seen.Activity == events.Draining {
+				o.noteDrain(node, seen.DrainDeadlineMS)
+			}
 			if beat, news := o.heartbeat(node, seen, began, ended); news {
 				o.note(new(beat))
 			}
@@ -86,14 +89,14 @@ func hasLife(node *aggregate.Node, rayID string) bool {
 func (o *Observer) heartbeat(
 	node *aggregate.Node, seen *Node, began, ended time.Duration,
 ) (beat events.Heartbeat, news bool) {
-	beat = events.Heartbeat{Node: node.ID, Activity: seen.Activity, InUse: boundedResources(seen.InUse)}
+	beat = events.Heartbeat{Node: node.ID, Activity: seen.Activity, InUse: boundedResources(seen.InUse), Door: seen.Door}
 	beat.Reserved = seen.Reserved && node.Instance.Replica != ""
 	if seen.Activity == events.Idle {
 		now := o.state.Now().Time
 		beat.IdleFor = (max(0, min(seen.IdleFor, 1<<60)) + max(0, now-ended)).Truncate(time.Millisecond)
 		news = (now - beat.IdleFor - node.IdleSince).Abs() > idleClockSlack+ended-began
 	}
-	news = news || node.Activity != seen.Activity || node.Reserved != beat.Reserved
+	news = news || node.Activity != seen.Activity || node.Reserved != beat.Reserved || node.Door != beat.Door
 	return beat, news || !slices.Equal(node.InUse, beat.InUse)
 }
 
@@ -112,7 +115,12 @@ func (o *Observer) noteLosses(view View, heard int) {
 	}
 	for _, node := range slices.Clone(o.state.Nodes()) {
 		if node.Alive && !present[node] {
-			o.note(&events.RayLost{Node: node.ID, Death: view.Deaths[node.Life.RayID]})
+			death := view.Deaths[node.Life.RayID]
+			if death == events.DeathPreempted {
+				// An idle node leaves at once, before any view has shown its drain.
+				o.noteDrain(node, 0)
+			}
+			o.note(&events.RayLost{Node: node.ID, Death: death})
 		}
 	}
 }

@@ -3,6 +3,8 @@ package packing
 import (
 	"cmp"
 	"slices"
+
+	"github.com/tidelog/tidelog/events"
 )
 
 // An attempt is one greedy packing.
@@ -20,6 +22,7 @@ type attempt struct {
 	// slots is the room that is left in all. rooms and have go by type.
 	slots       int
 	rooms, have []int
+	caps        []events.Amount
 	// displacing says that units may now be made to yield, and displaced has those that were.
 	displacing bool
 	displaced  []*unit
@@ -32,7 +35,7 @@ type attempt struct {
 
 func (m *model) newAttempt(s style) *attempt {
 	a := &attempt{
-		model: m, style: s, slots: m.Slots,
+		model: m, style: s, slots: m.Slots, caps: slices.Clone(m.Caps),
 		existing: make([]bin, len(m.Nodes)), order: make([]*bin, len(m.Nodes)),
 		todo: make([]int, len(m.works)), count: make([]int, len(m.offers)),
 		rooms: make([]int, len(m.Types)), have: make([]int, len(m.Types)),
@@ -139,9 +142,9 @@ func (a *attempt) resumeEarlier() {
 	}
 }
 
-// phases returns the sets of works that are packed together, in order: the request, each group, the tasks.
+// phases returns the sets of works that are packed together, in order: the request, each group, the tasks, the reserve.
 func (a *attempt) phases() [][]int {
-	var requested, tasks []int
+	var requested, tasks, reserve []int
 	var groups [][]int
 	for index, w := range a.works {
 		switch {
@@ -149,6 +152,8 @@ func (a *attempt) phases() [][]int {
 			requested = append(requested, index)
 		case w.Kind == Task:
 			tasks = append(tasks, index)
+		case w.Kind == Reserve:
+			reserve = append(reserve, index)
 		case index > 0 && a.works[index-1].Kind == Bundle && a.works[index-1].Group == w.Group:
 			groups[len(groups)-1] = append(groups[len(groups)-1], index)
 		default:
@@ -172,7 +177,7 @@ func (a *attempt) phases() [][]int {
 	if a.style.sometimes(3) {
 		shuffle(&a.style, byKind)
 	}
-	return slices.Concat(byKind...)
+	return append(slices.Concat(byKind...), reserve)
 }
 
 // schedule places what is still to do, and reports whether it placed anything.

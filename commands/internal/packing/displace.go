@@ -1,6 +1,10 @@
 package packing
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/tidelog/tidelog/events"
+)
 
 // leeway is the empty units that could give up their places.
 type leeway struct {
@@ -8,13 +12,16 @@ type leeway struct {
 	// hosts counts them, and byType does so for each type.
 	hosts  int
 	byType []int
+	// caps is what they take of each.
+	caps []events.Amount
 }
 
 func (a *attempt) leeway() *leeway {
 	if !a.displacing || len(a.yielding) == 0 {
 		return nil
 	}
-	l, have := &leeway{byType: make([]int, len(a.Types))}, slices.Clone(a.have)
+	l := &leeway{byType: make([]int, len(a.Types)), caps: make([]events.Amount, len(a.caps))}
+	have := slices.Clone(a.have)
 	a.effort += len(a.yielding)
 	for _, u := range a.yielding {
 		if most := a.style.mostDisplaced; most > 0 && len(a.displaced)+len(l.units) >= most {
@@ -24,6 +31,7 @@ func (a *attempt) leeway() *leeway {
 			continue
 		}
 		l.units, l.hosts = append(l.units, u), l.hosts+u.hosts
+		a.charge(l.caps, u.typ, u.hosts)
 		if u.typ != NoType {
 			l.byType[u.typ] += u.hosts
 			have[u.typ] -= u.counted
@@ -35,7 +43,7 @@ func (a *attempt) leeway() *leeway {
 // reach is like open, but counts the places that may be taken from other units. The leeway may be nil.
 func (a *attempt) reach(kind int, l *leeway) int {
 	if o := &a.offers[kind]; l != nil && o.Displaces {
-		return a.openWithin(kind, a.slots+l.hosts, l.byType[o.Type])
+		return a.openWithin(kind, min(a.slots+l.hosts, a.affordable(kind, l)), l.byType[o.Type])
 	}
 	return a.open(kind)
 }
@@ -54,6 +62,7 @@ func (a *attempt) keepDisplacing(b *bin, l *leeway) {
 			}
 			a.settle(u, Displaced)
 			a.displaced, l.hosts = append(a.displaced, u), l.hosts-u.hosts
+			a.charge(l.caps, u.typ, -u.hosts)
 			if u.typ != NoType {
 				l.byType[u.typ] -= u.hosts
 			}
@@ -61,6 +70,7 @@ func (a *attempt) keepDisplacing(b *bin, l *leeway) {
 		})
 	}
 	displace(func(u *unit) bool { return a.rooms[typ] < 0 && u.typ == typ })
+	displace(func(u *unit) bool { return a.relieves(u, typ) })
 	displace(func(*unit) bool { return a.slots < 0 })
 }
 
@@ -69,7 +79,7 @@ func (a *attempt) reinstate() bool {
 	before := len(a.displaced)
 	for i := before - 1; i >= 0; i-- {
 		u := a.displaced[i]
-		within := a.slots >= u.hosts && (u.typ == NoType || a.rooms[u.typ] >= u.hosts)
+		within := a.slots >= u.hosts && (u.typ == NoType || a.rooms[u.typ] >= u.hosts) && a.affordsAgain(u)
 		if within || len(a.added) == 0 {
 			a.settle(u, Kept)
 			a.displaced = slices.Delete(a.displaced, i, i+1)

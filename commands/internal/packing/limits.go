@@ -8,7 +8,9 @@ import (
 const unbounded = math.MaxInt32
 
 // open returns how many more hosts may be added from an offer.
-func (a *attempt) open(kind int) int { return a.openWithin(kind, a.slots, 0) }
+func (a *attempt) open(kind int) int {
+	return a.openWithin(kind, min(a.slots, a.affordable(kind, nil)), 0)
+}
 
 // openWithin is open with some slots, and with extra room under the type's own limit.
 // The empty hosts of a replica that is already bought need neither.
@@ -27,6 +29,7 @@ func (a *attempt) buy(kind, hosts int) {
 	a.count[kind] += hosts
 	a.slots -= change
 	a.rooms[o.Type] -= change
+	a.charge(a.caps, o.Type, -change)
 }
 
 // keep makes a new bin part of the plan.

@@ -19,6 +19,8 @@ const (
 	Bundle
 	// Task work is packed, like bundles, against what is free.
 	Task
+	// Reserve is room for work that does not wait yet. It is packed like tasks, and after them.
+	Reserve
 	kinds
 )
 
@@ -48,6 +50,8 @@ type Type struct {
 	// Have is how many serve or are coming. Units are added to reach Min, and at most Room in all,
 	// besides what is released.
 	Have, Min, Room int
+	// Takes is what one host takes of each of the problem's caps.
+	Takes []events.Amount
 }
 
 // Offer is one way to get new nodes of a type. A minimum is met from the type's first offer.
@@ -109,6 +113,8 @@ type Problem struct {
 	Nodes  []Node
 	// Slots is how many hosts may be added in all, besides what is released.
 	Slots int
+	// Caps are what may be added of money or of a resource, in the same way.
+	Caps []events.Amount
 	// Quick makes do with a few attempts.
 	Quick bool
 }

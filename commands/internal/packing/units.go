@@ -80,6 +80,7 @@ func (a *attempt) settle(u *unit, fate Fate) {
 		sign = -1
 	}
 	a.slots += sign * u.hosts
+	a.charge(a.caps, u.typ, sign*u.hosts)
 	if u.typ != NoType {
 		a.rooms[u.typ] += sign * u.hosts
 		a.have[u.typ] -= sign * u.counted

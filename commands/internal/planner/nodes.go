@@ -2,7 +2,9 @@ package planner
 
 import (
 	"cmp"
+	"math"
 	"slices"
+	"time"
 
 	"github.com/tidelog/tidelog/commands/internal/fleet"
 	"github.com/tidelog/tidelog/commands/internal/health"
@@ -12,15 +14,16 @@ import (
 )
 
 // addNodes gives the packer the units at hand, in the order in which they should take work: those that run and
-// stay, those that yield, the spare ones (cheapest and most recently used first), and those that have yet to join.
-// With no work, only those that could go are of interest.
+// stay, those that yield, the spare ones (cheapest and most recently used first), those that are to be closed, and
+// those that have yet to join. With no work, only those that could go are of interest.
 func (p *planner) addNodes() {
 	tenures, anyWork := p.tenures(), len(p.Queue.Works) > 0
 	short := false
 	for i := range p.Types {
 		short = short || p.Room.Short(i) > 0
 	}
-	var fixed, yielding, spare, coming []*fleet.Unit
+	var fixed, yielding, spare, closed, coming []*fleet.Unit
+	closings := p.closings()
 	for i := range p.Fleet.Units {
 		switch unit := &p.Fleet.Units[i]; {
 		case p.Going[i]:
@@ -29,6 +32,8 @@ func (p *planner) addNodes() {
 		case !anyWork && tenures[i] != packing.Spare && (!short || tenures[i] == packing.Fixed):
 		case unit.Standing >= fleet.Coming:
 			coming = append(coming, unit)
+		case closings[unit] > 0:
+			closed = append(closed, unit)
 		case tenures[i] == packing.Spare:
 			spare = append(spare, unit)
 		case tenures[i] == packing.Yields:
@@ -38,9 +43,10 @@ func (p *planner) addNodes() {
 		}
 	}
 	slices.SortStableFunc(spare, func(a, b *fleet.Unit) int {
-		return cmp.Or(cmp.Compare(p.price(a), p.price(b)), cmp.Compare(b.Hosts[0].LastUsed(), a.Hosts[0].LastUsed()))
+		return cmp.Or(cmp.Compare(p.price(a), p.price(b)), cmp.Compare(lastUsed(b), lastUsed(a)))
 	})
-	units := slices.Concat(fixed, yielding, spare, coming)
+	slices.SortFunc(closed, func(a, b *fleet.Unit) int { return cmp.Compare(closings[b], closings[a]) })
+	units := slices.Concat(fixed, yielding, spare, closed, coming)
 	size := len(units) + len(p.Fleet.Others)
 	p.problem.Nodes = make([]packing.Node, 0, size)
 	p.Hosts, p.Units = make([]*fleet.Host, 0, size), make([]*fleet.Unit, 0, size)
@@ -56,6 +62,14 @@ func (p *planner) addNodes() {
 			p.addNode(bin, &unit.Hosts[i], unit)
 		}
 	}
+}
+
+// lastUsed puts an aged unit before all times, so that it is the one to go.
+func lastUsed(unit *fleet.Unit) time.Duration {
+	if unit.Aged {
+		return math.MinInt64
+	}
+	return unit.Hosts[0].LastUsed()
 }
 
 func (p *planner) tenures() []packing.Tenure {
@@ -85,11 +99,11 @@ func (p *planner) price(unit *fleet.Unit) float64 {
 	return p.problem.Types[unit.TypeIndex].Price * float64(len(unit.Hosts))
 }
 
-// succeeds reports whether a unit is starting in order to replace one that a request still keeps.
+// succeeds reports whether a unit is starting in order to replace one that a request or headroom still keeps.
 func (p *planner) succeeds(unit *fleet.Unit) bool {
 	old := p.Fleet.State.Node(unit.Hosts[0].Replaces)
-	requested := old != nil && old.Alive && old.Verdict.Reasons.Has(events.KeepRequestedResources)
-	return requested && unit.Reasons.Has(events.KeepStarting)
+	requested := old != nil && old.Alive && old.Verdict.Reasons.Has(events.KeepRequestedResources|events.KeepHeadroom)
+	return requested && unit.Reasons.Has(events.KeepStarting) && !unit.Reasons.Has(events.KeepReplacement)
 }
 
 func (p *planner) addNode(bin packing.Node, host *fleet.Host, unit *fleet.Unit) {

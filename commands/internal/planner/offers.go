@@ -20,6 +20,9 @@ const (
 // addOffers offers each type as far as it is trusted.
 func (p *planner) addOffers() {
 	for i := range p.Types {
+		if p.Room.Soon.Bars(i) {
+			continue
+		}
 		t := &p.Types[i]
 		offer := p.offerOf(i, healthy)
 		if t.Failing() && p.Room.Short(i) > 0 && (t.Access != health.Shut || t.Patient) {
@@ -85,6 +88,7 @@ func (p *planner) hasHealthyType(w int) bool {
 		t := &p.Types[i]
 		// The last place in the cluster may go to the failing type.
 		room := p.Room.Soon.ByType[i] >= t.Size() && p.Room.Soon.Slots > t.Size()
+		room = room && !p.Room.Soon.Bars(i)
 		wasteful := t.Spared(p.Fleet) && work.Resources.Accelerators() == 0
 		sound := t.Access == health.Open && !t.Behind && !t.Doubtful
 		if sound && !wasteful && room && t.Fits(work.Need) && t.BarFor(p.Fleet, work.Of.Waiting).Until == 0 {
@@ -114,7 +118,7 @@ func (p *planner) addProbes(unserved []int) (added bool) {
 	for i := 0; i < len(p.Types) && len(needs) > 0; i++ {
 		t := &p.Types[i]
 		hosts, worthwhile := t.Probe(p.Fleet, needs)
-		if !worthwhile || t.Access == health.Shut || p.hasAll(i) {
+		if !worthwhile || t.Access == health.Shut || p.hasAll(i) || p.Room.Soon.Bars(i) {
 			continue
 		}
 		offer := p.offerOf(i, unknown)

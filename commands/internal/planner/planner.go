@@ -38,6 +38,8 @@ type Plan struct {
 	Successors []*fleet.Unit
 	// Proposals are those whose need is met.
 	Proposals []rules.Proposal
+	// Needed are the units that are not to be closed, as there is work for them.
+	Needed map[*fleet.Unit]bool
 }
 
 // Cohort is some new hosts of a type, each with the same loads.
@@ -49,7 +51,7 @@ type Cohort struct {
 	// Probe says that nobody knows what the node will have. Hosts are those of a pool that will do.
 	Probe bool
 	Hosts []string
-	// Replaces are the dearer nodes that may go once these have joined.
+	// Replaces are the nodes that may go once these have joined.
 	Replaces []events.NodeID
 }
 
@@ -72,6 +74,9 @@ func Make(in Input) Plan {
 		p = solve(in)
 	}
 	p.keepProposals()
+	if len(p.New) == 0 {
+		p.New = p.succeed()
+	}
 	if len(p.New) == 0 && len(p.Successors) == 0 {
 		p.New = p.replaceDear(p.fates)
 	}
@@ -81,7 +86,7 @@ func Make(in Input) Plan {
 // pack makes one plan, in which some copies of each work are left out, and so unserved.
 func pack(in Input, leftOut []int) *planner {
 	p := &planner{Input: in}
-	p.problem = packing.Problem{Slots: in.Room.Soon.Slots, Types: p.limits()}
+	p.problem = packing.Problem{Slots: in.Room.Soon.Slots, Caps: capsLeft(in.Room.Soon), Types: p.limits()}
 	for i := range in.Queue.Works {
 		p.problem.Works = append(p.problem.Works, in.Queue.Works[i].Work)
 	}
@@ -91,7 +96,7 @@ func pack(in Input, leftOut []int) *planner {
 	p.addOffers()
 	p.addNodes()
 	result := packing.Solve(p.problem)
-	if p.addProbes(p.withoutEchoes(result.Unserved)) {
+	if p.addProbes(p.withoutWishes(result.Unserved)) {
 		result = packing.Solve(p.problem)
 	}
 	p.Loads, p.Unserved, p.New = result.Loads, result.Unserved, p.cohorts(result.New)
@@ -113,8 +118,18 @@ func (p *planner) limits() []packing.Type {
 			Hosts: p.Types[i].Size(), Price: price, Spared: p.Types[i].Spared(p.Fleet),
 			Have: p.Room.Have[i], Min: p.Room.Min[i], Room: p.Room.Soon.ByType[i],
 		}
+		for _, each := range p.Room.Soon.Caps {
+			types[i].Takes = append(types[i].Takes, each.Takes[i])
+		}
 	}
 	return types
+}
+
+func capsLeft(space room.Space) (left []events.Amount) {
+	for _, each := range space.Caps {
+		left = append(left, each.Left)
+	}
+	return left
 }
 
 func (p *planner) cohorts(packed []packing.Cohort) (cohorts []Cohort) {
@@ -140,7 +155,11 @@ func (p *planner) keepProposals() {
 			}
 		}
 	}
+	p.findNeeded()
 	p.Plan.Proposals = slices.DeleteFunc(slices.Clone(p.Input.Proposals), func(each rules.Proposal) bool {
+		if each.Manner == rules.Close {
+			return p.Needed[each.Unit]
+		}
 		return each.Need != rules.Must && each.Need != met[each.Unit]
 	})
 }

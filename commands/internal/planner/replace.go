@@ -16,7 +16,7 @@ const (
 	worthwhileShare = 0.9
 )
 
-// A tenant is a unit that holds nothing but parts of the request.
+// A tenant is a unit that holds nothing but parts of the request, or headroom.
 type tenant struct {
 	unit  *fleet.Unit
 	loads []packing.Load
@@ -40,7 +40,7 @@ func (p *planner) replaceDear(fates []packing.Fate) []Cohort {
 func (p *planner) tenants(fates []packing.Fate) [][]tenant {
 	proposed := map[*fleet.Unit]bool{}
 	for _, proposal := range p.Input.Proposals {
-		if proposal.Need == rules.AfterReplacement && proposal.Unit.Type != nil {
+		if proposal.Need == rules.AfterReplacement && proposal.Reason == events.RemovedIdle && proposal.Unit.Type != nil {
 			proposed[proposal.Unit] = true
 		}
 	}
@@ -56,7 +56,8 @@ func (p *planner) tenants(fates []packing.Fate) [][]tenant {
 	byType := make([][]tenant, len(p.Types))
 	// Ray Data would only add the new node to its echo.
 	other := func(l packing.Load) bool {
-		return p.Queue.Works[l.Work].Kind != packing.Requested || p.Queue.Works[l.Work].Of.Echo
+		of := p.Queue.Works[l.Work].Of
+		return (of.Demand.Kind != events.DemandRequest && of.Demand.Kind != events.DemandHeadroom) || of.Echo
 	}
 	for i, unit := range p.Units {
 		if !proposed[unit] || p.Hosts[i] != &unit.Hosts[0] {
@@ -84,7 +85,8 @@ func (p *planner) cheaperOffers(old int, wanted bool) (offers []packing.Offer) {
 		t := &p.Types[i]
 		relieves := p.problem.Types[old].Spared && !p.problem.Types[i].Spared
 		squanders := !p.problem.Types[old].Spared && p.problem.Types[i].Spared
-		if i != old && !t.Doubtful && !t.Behind && !squanders && (relieves || t.Priority >= p.Types[old].Priority) {
+		available := !t.Doubtful && !t.Behind && !p.Room.Now.Bars(i)
+		if i != old && available && !squanders && (relieves || t.Priority >= p.Types[old].Priority) {
 			offer := p.offerOf(i, healthy)
 			offer.Displaces = false
 			offers = append(offers, offer)
@@ -96,7 +98,8 @@ func (p *planner) cheaperOffers(old int, wanted bool) (offers []packing.Offer) {
 // replace returns the new nodes that would hold what some tenants of one type do, if they are worth having.
 func (p *planner) replace(tenants []tenant, offers []packing.Offer) (cohorts []Cohort) {
 	problem := packing.Problem{
-		Offers: offers, Slots: p.Room.Now.Slots, Types: slices.Clone(p.problem.Types), Quick: true,
+		Offers: offers, Slots: p.Room.Now.Slots, Caps: capsLeft(p.Room.Now), Types: slices.Clone(p.problem.Types),
+		Quick: true,
 	}
 	for i := range problem.Types {
 		problem.Types[i].Min, problem.Types[i].Room = 0, p.Room.Now.ByType[i]
@@ -111,8 +114,8 @@ func (p *planner) replace(tenants []tenant, offers []packing.Offer) (cohorts []C
 			at := slices.Index(works, load.Work)
 			if at < 0 {
 				at, works = len(works), append(works, load.Work)
-				need := p.Queue.Works[load.Work].Need
-				problem.Works = append(problem.Works, packing.Work{Kind: packing.Requested, Need: need})
+				work := &p.Queue.Works[load.Work]
+				problem.Works = append(problem.Works, packing.Work{Kind: work.Kind, Need: work.Need})
 			}
 			problem.Works[at].Count += load.Count
 		}

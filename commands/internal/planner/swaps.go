@@ -17,7 +17,7 @@ func (p *planner) futileSwaps() map[int]bool {
 	for _, cohort := range p.New {
 		wanted += cohort.Nodes
 	}
-	if wanted <= max(0, p.Room.Soon.Slots) {
+	if wanted == 0 || (wanted <= p.Room.Soon.Slots && len(p.Room.Soon.Caps) == 0) {
 		return nil
 	}
 	going, losing := slices.Clone(p.Going), map[int]bool{}

@@ -54,8 +54,10 @@ func Excess(f *fleet.Fleet) (excess []Surplus) {
 }
 
 // staying leaves out a delisted host too: it lowered the limit itself, and no other need go in its stead.
+// Nor need one for an interrupted unit, whose replacement was launched above the limit.
 func staying(unit *fleet.Unit) bool {
-	return unit.Standing != fleet.Leaving && !unit.Delisted && places(unit) > 0
+	interrupted := unit.Doomed || unit.Reasons.Has(events.KeepInterrupted)
+	return unit.Standing != fleet.Leaving && !unit.Delisted && !interrupted && places(unit) > 0
 }
 
 // places leaves out the hosts whose instances have failed. Ray may count one as busy for half a minute more, and the

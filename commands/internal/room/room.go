@@ -1,4 +1,4 @@
-// Package room is the only reader of limits. All its counts are of hosts.
+// Package room is the only reader of limits. It counts in hosts, resources and money.
 //
 // What is on the bill bounds launches, what serves or is coming meets minimums, and what is staying decides excess.
 package room
@@ -15,6 +15,8 @@ import (
 type Space struct {
 	Slots  int
 	ByType []int
+	// Caps are the limits on money and resources. They bound launches only.
+	Caps []Cap
 }
 
 func limits(f *fleet.Fleet) Space {
@@ -25,10 +27,13 @@ func limits(f *fleet.Fleet) Space {
 	return space
 }
 
-// Take returns what is left after some hosts of a type have been added. The type may be fleet.NoType.
+// Take returns what is left after some hosts of a type have been added.
 func (s Space) Take(typeIndex, hosts int) Space {
-	s.ByType = slices.Clone(s.ByType)
+	s.ByType, s.Caps = slices.Clone(s.ByType), slices.Clone(s.Caps)
 	s.take(typeIndex, hosts)
+	for i := range s.Caps {
+		s.Caps[i].spend(s.Caps[i].Takes[typeIndex], hosts)
+	}
 	return s
 }
 
@@ -58,15 +63,14 @@ func Count(f *fleet.Fleet, going []bool) *Room {
 	for i, t := range f.Types {
 		r.Min[i] = t.MinWorkers
 	}
+	r.Now.Caps = caps(f)
+	r.Soon.Caps = slices.Clone(r.Now.Caps)
 	for i := range f.Units {
 		unit := &f.Units[i]
-		billed := len(unit.Hosts)
-		if unit.Standing >= fleet.Broken {
-			billed = len(slices.DeleteFunc(slices.Clone(unit.Hosts), takenBack))
-		}
-		r.Now.take(unit.TypeIndex, billed)
+		hosts := billed(unit)
+		r.Now.bill(unit, hosts)
 		if !going[i] {
-			r.Soon.take(unit.TypeIndex, billed)
+			r.Soon.bill(unit, hosts)
 		}
 		if !going[i] && unit.Counts() && unit.Type != nil {
 			r.Have[unit.TypeIndex] += len(unit.Hosts)
@@ -77,8 +81,25 @@ func Count(f *fleet.Fleet, going []bool) *Room {
 	return r
 }
 
-func takenBack(h fleet.Host) bool {
-	return h.Instance.Preempted && h.Instance.State == events.InstanceFailed
+// billed leaves out the hosts that the cloud has taken back or is about to.
+func billed(unit *fleet.Unit) []fleet.Host {
+	takenBack := func(h fleet.Host) bool { return h.Instance.Preempted && h.Instance.State == events.InstanceFailed }
+	switch {
+	case unit.Doomed:
+		return nil
+	case unit.Standing >= fleet.Broken:
+		return slices.DeleteFunc(slices.Clone(unit.Hosts), takenBack)
+	}
+	return unit.Hosts
+}
+
+func (s *Space) bill(unit *fleet.Unit, hosts []fleet.Host) {
+	s.take(unit.TypeIndex, len(hosts))
+	for i := range s.Caps {
+		for _, host := range hosts {
+			s.Caps[i].spend(s.Caps[i].takenBy(unit, host), 1)
+		}
+	}
 }
 
 // Short returns how many hosts a type lacks of its minimum.
@@ -87,10 +108,29 @@ func (r *Room) Short(typeIndex int) int { return max(0, r.Min[typeIndex]-r.Have[
 // Limit names the limit that leaves a type less room in a space, and returns how many hosts that room is.
 func (r *Room) Limit(space Space, typeIndex int) (hosts int, limit events.WaitReason) {
 	own := space.ByType[typeIndex]
+	hosts, limit = max(0, space.Slots), events.WaitMaxWorkers
 	if own < space.Slots || (own == space.Slots && r.f.Types[typeIndex].MaxWorkers < r.f.Policy.MaxWorkers) {
-		return max(0, own), events.WaitMaxWorkersPerType
+		hosts, limit = max(0, own), events.WaitMaxWorkersPerType
 	}
-	return max(0, space.Slots), events.WaitMaxWorkers
+	if tightest := space.Tightest(typeIndex); tightest != nil && tightest.hosts(typeIndex) < hosts {
+		return tightest.hosts(typeIndex), tightest.Limit
+	}
+	return hosts, limit
+}
+
+// AboveMinimum counts, by type, the hosts that run and could be done without as far as min_workers goes.
+// Those for which gone is true are left out.
+func AboveMinimum(f *fleet.Fleet, gone func(*fleet.Unit) bool) []int {
+	above := make([]int, len(f.Types))
+	for i, t := range f.Types {
+		above[i] = -t.MinWorkers
+	}
+	for i := range f.Units {
+		if unit := &f.Units[i]; unit.Type != nil && unit.Standing <= fleet.Serving && !gone(unit) {
+			above[unit.TypeIndex] += len(unit.Hosts)
+		}
+	}
+	return above
 }
 
 // ForWorkers is false for a head's type that no worker may have.

@@ -10,8 +10,8 @@ import (
 // The waits before a unit that has outlasted one replacement gets another.
 const firstReplacementRetry, longestReplacementRetry = 10 * time.Minute, 24 * time.Hour
 
-// dear replaces the units that only a request has kept for an idle timeout, which it would otherwise do for good.
-// They stay until the others have joined, as the cluster must not fall below the request, and then go as idle.
+// dear replaces the units that only a request or headroom has kept for an idle timeout, and would for good.
+// They stay until the others have joined, as the cluster must not fall below what is asked for, and then go as idle.
 func dear(f *fleet.Fleet) (proposals []Proposal) {
 	for i := range f.Units {
 		unit := &f.Units[i]
@@ -19,16 +19,18 @@ func dear(f *fleet.Fleet) (proposals []Proposal) {
 			continue
 		}
 		due := unit.Any(func(h fleet.Host) bool {
-			requested := h.Verdict.Reasons.First() == events.KeepRequestedResources
+			requested := h.Verdict.Reasons.First().Has(events.KeepRequestedResources | events.KeepHeadroom)
 			return requested && f.Reached(h.ReasonSince.Time+f.IdleTimeout(unit))
 		})
-		if first := unit.Hosts[0]; due && first.Successors > 0 {
-			pause := fleet.Doubled(firstReplacementRetry, first.Successors-1, longestReplacementRetry)
-			due = f.Reached(first.Succeeded + pause)
-		}
-		if due {
+		if due && mayBeReplaced(f, unit) {
 			proposals = append(proposals, remove(unit, events.RemovedIdle, AfterReplacement))
 		}
 	}
 	return proposals
+}
+
+func mayBeReplaced(f *fleet.Fleet, unit *fleet.Unit) bool {
+	first := unit.Hosts[0]
+	pause := fleet.Doubled(firstReplacementRetry, first.Successors-1, longestReplacementRetry)
+	return first.Successors == 0 || f.Reached(first.Succeeded+pause)
 }

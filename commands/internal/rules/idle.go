@@ -9,7 +9,11 @@ import (
 func idle(f *fleet.Fleet) (proposals []Proposal) {
 	for i := range f.Units {
 		if unit := &f.Units[i]; unit.Expired && !unit.Reasons.Has(kept) {
-			proposals = append(proposals, remove(unit, events.RemovedIdle, IfSpare))
+			reason := events.RemovedIdle
+			if closedFor := unit.ClosedFor(); fleet.OpensForWork(closedFor) {
+				reason = closedFor
+			}
+			proposals = append(proposals, remove(unit, reason, IfSpare))
 		}
 	}
 	return proposals

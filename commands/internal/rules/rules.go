@@ -18,7 +18,9 @@ const (
 	Must             Need = iota
 	IfSpare               // only if the plan can do without the unit
 	IfInTheWay            // only if the plan needs its place under a limit
-	AfterReplacement      // once cheaper nodes have joined, if the plan finds any
+	AfterReplacement      // once other nodes have joined, if the plan finds any
+	IfUnused              // only if the plan puts no work on the unit
+	UnlessStarved         // unless work that gets no node at all would fit on the unit
 )
 
 // Manner is how a unit is taken from Ray.
@@ -27,12 +29,13 @@ type Manner uint8
 // The manners.
 const (
 	IfIdle  Manner = iota // Ray may refuse
+	Close                 // it takes no new work, and another proposal removes it
 	Reclaim               // the same, but not for bundles in which nothing runs
 	Evict                 // whatever runs on it, as a grace that the user set has run out
 	Force                 // the same, and through pins, pauses and doubt
 )
 
-// Proposal is a removal or, with an Update, the run of an updater.
+// Proposal is a removal, a closing or, with an Update, the run of an updater.
 type Proposal struct {
 	Unit *fleet.Unit
 	// Hosts are the unit's, unless the proposal concerns just one of them.
@@ -47,18 +50,21 @@ type Proposal struct {
 
 // Propose runs the rules. Where several want a unit gone, the first that is granted gives the reason.
 func Propose(f *fleet.Fleet) []Proposal {
-	return slices.Concat(
+	removals := slices.Concat(
 		operator(f),
 		leaving(f),
 		broken(f),
 		outdated(f),
 		overLimit(f),
+		aged(f),
 		idle(f),
+		fallback(f),
 		unneeded(f),
 		inTheWay(f),
 		dear(f),
-		updates(f),
 	)
+	closings := waitingToGo(f, removals)
+	return slices.Concat(removals, updates(f), closings, underUsed(f, closings))
 }
 
 func remove(unit *fleet.Unit, reason events.RemovalReason, need Need) Proposal {
@@ -66,4 +72,5 @@ func remove(unit *fleet.Unit, reason events.RemovalReason, need Need) Proposal {
 }
 
 // kept are the reasons for which a unit is not offered to the plan as one that could go.
-const kept = events.KeepPinned | events.KeepWork | events.KeepDrainRefused | events.KeepUpdating
+const kept = events.KeepPinned | events.KeepWork | events.KeepDrainRefused | events.KeepUpdating |
+	events.KeepInterrupted | events.KeepReplacement

@@ -17,7 +17,7 @@ func updates(f *fleet.Fleet) []Proposal {
 	}
 	var urgent, others []Proposal
 	for _, unit := range f.Attention {
-		if unit.Type == nil || unit.Standing == fleet.Leaving {
+		if unit.Type == nil || unit.Standing == fleet.Leaving || unit.Fault == events.RemovedInterrupted {
 			continue
 		}
 		for i, host := range unit.Hosts {

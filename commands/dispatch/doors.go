@@ -1,0 +1,72 @@
+package dispatch
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+const (
+	resizeTimeout = 10 * time.Second
+	// partingTimeout bounds each of the waits that reopening adds to a stop.
+	partingTimeout = 3 * time.Second
+)
+
+func (l *Loop) resize(id events.NodeID, command string, call func(Closer, context.Context, string) error, p permit) {
+	rayID, notRun := l.state.Node(id).Life.RayID, []events.NotRun{{Command: command, Node: id}}
+	l.startChecked(p, resizeTimeout, notRun, func(ctx context.Context) func() {
+		l.resizing.Add(1)
+		defer l.resizing.Add(-1)
+		err := ErrCannotResize
+		if closer, able := l.options.Ray.(Closer); able && !l.parting.Load() {
+			err = call(closer, ctx, rayID)
+		}
+		fact := &events.Resized{Node: id, Error: l.textOf(ctx, err), Unsupported: errors.Is(err, ErrCannotResize)}
+		return func() {
+			l.journal.Note(fact)
+			l.ray.next = min(l.ray.next, l.ray.rested)
+		}
+	})
+}
+
+// closedLives returns the Ray ids of the nodes that are closed, or may be.
+func (l *Loop) closedLives() (rayIDs []string) {
+	cluster := l.state.Cluster()
+	for _, node := range l.state.Nodes() {
+		leftClosed := node.Door != events.DoorOpen && cluster.Rival == "" && cluster.OwnRayID == cluster.RayID
+		if node.Alive && (node.Closing != nil || node.Resize.InFlight || leftClosed) {
+			rayIDs = append(rayIDs, node.Life.RayID)
+		}
+	}
+	return rayIDs
+}
+
+// reopenAll is the last act of a daemon that stops, as nothing would give those nodes work again.
+// What it fails to reopen, the next daemon does.
+func (l *Loop) reopenAll(rayIDs []string) {
+	closer, able := l.options.Ray.(Closer)
+	if !able || len(rayIDs) == 0 || l.state.Policy().ReadOnly || l.checkLease() != nil {
+		return
+	}
+	// A closing that is under way must not land after the reopening. No result is taken in any more.
+	l.parting.Store(true)
+	l.awaitResizes()
+	for _, rayID := range rayIDs {
+		l.resizing.Add(1)
+		l.start(resizeTimeout, func(ctx context.Context) func() {
+			defer l.resizing.Add(-1)
+			_ = closer.Reopen(ctx, rayID)
+			return func() {}
+		})
+	}
+	l.awaitResizes()
+}
+
+func (l *Loop) awaitResizes() {
+	until := l.clock.Now().Monotonic + partingTimeout
+	for l.resizing.Load() > 0 && l.clock.Now().Monotonic < until {
+		l.clock.Wait(context.Background(), l.wake, until)
+	}
+}

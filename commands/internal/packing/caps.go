@@ -1,0 +1,49 @@
+package packing
+
+import (
+	"github.com/tidelog/tidelog/events"
+)
+
+// affordable returns how many hosts from an offer the caps have room for, with what a leeway, if any, would free.
+func (a *attempt) affordable(kind int, l *leeway) int {
+	hosts := events.Amount(unbounded)
+	for c, each := range a.Types[a.offers[kind].Type].Takes {
+		left := a.caps[c]
+		if l != nil {
+			left += l.caps[c]
+		}
+		if each > 0 {
+			hosts = min(hosts, max(0, left/each))
+		}
+	}
+	return int(hosts)
+}
+
+// charge adds to each of some amounts what hosts of a type take of that cap. The type may be NoType.
+func (m *model) charge(amounts []events.Amount, typ, hosts int) {
+	for c := 0; typ != NoType && c < len(amounts); c++ {
+		amounts[c] += m.Types[typ].Takes[c] * events.Amount(hosts)
+	}
+}
+
+// relieves reports whether a unit takes some of a cap that new hosts of a type have overdrawn.
+func (a *attempt) relieves(u *unit, typ int) bool {
+	for c := 0; u.typ != NoType && c < len(a.caps); c++ {
+		if a.caps[c] < 0 && a.Types[typ].Takes[c] > 0 && a.Types[u.typ].Takes[c] > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// affordsAgain reports whether a displaced unit could stay beside the new nodes.
+func (a *attempt) affordsAgain(u *unit) bool {
+	a.charge(a.caps, u.typ, -u.hosts)
+	defer a.charge(a.caps, u.typ, u.hosts)
+	for kind, count := range a.count {
+		if count > 0 && a.relieves(u, a.offers[kind].Type) {
+			return false
+		}
+	}
+	return true
+}

@@ -1,0 +1,47 @@
+package planner
+
+import (
+	"slices"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+// solve plans with as much of the wishes as takes no place under a limit from work that really waits. Ray Data's echo
+// would come first as part of request_resources, and a pipeline could keep its own GPU stage from getting a node.
+func solve(in Input) *planner {
+	whole := pack(in, nil)
+	if len(in.Queue.Wishes) == 0 || whole.unservedBesidesWishes() == 0 {
+		return whole
+	}
+	least := pack(in, whole.cutWishes(events.Unlimited)).unservedBesidesWishes()
+	best := whole
+	for cut := 1; best.unservedBesidesWishes() > least; cut = min(2*cut, events.Unlimited) {
+		best = pack(in, whole.cutWishes(cut))
+	}
+	return best
+}
+
+// cutWishes counts, by work, the copies to leave out: the wishes that are unserved, and up to so many more of each.
+func (p *planner) cutWishes(more int) []int {
+	leftOut := make([]int, len(p.Unserved))
+	for _, w := range p.Queue.Wishes {
+		leftOut[w] = min(p.Queue.Works[w].Count, p.Unserved[w]+more)
+	}
+	return leftOut
+}
+
+func (p *planner) unservedBesidesWishes() (copies int) {
+	for _, left := range p.withoutWishes(p.Unserved) {
+		copies += left
+	}
+	return copies
+}
+
+// withoutWishes returns some counts by work, with those of wishes at zero.
+func (p *planner) withoutWishes(counts []int) []int {
+	counts = slices.Clone(counts)
+	for _, w := range p.Queue.Wishes {
+		counts[w] = 0
+	}
+	return counts
+}
