@@ -218,9 +218,10 @@ func (p *Preview) addFates(stages *explain.Stages, verdicts verdicts) {
 
 // idleUntil returns the log time at which a unit goes that nothing but its idle timeout keeps, or zero.
 func idleUntil(unit *fleet.Unit, verdicts verdicts) (due time.Duration) {
+	const passing = events.KeepReplicaInUse | events.KeepUpdating | events.KeepClosed
 	for _, host := range unit.Hosts {
 		reasons := verdicts.nodes[host.ID].Reasons
-		if reasons&^(events.KeepIdleTimeoutNotReached|events.KeepReplicaInUse|events.KeepUpdating|events.KeepClosed) != 0 {
+		if reasons&^(events.KeepIdleTimeoutNotReached|passing) != 0 {
 			return 0
 		}
 		if reasons.Has(events.KeepIdleTimeoutNotReached) {

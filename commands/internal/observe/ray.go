@@ -89,8 +89,8 @@ func hasLife(node *aggregate.Node, rayID string) bool {
 func (o *Observer) heartbeat(
 	node *aggregate.Node, seen *Node, began, ended time.Duration,
 ) (beat events.Heartbeat, news bool) {
-	beat = events.Heartbeat{Node: node.ID, Activity: seen.Activity, InUse: boundedResources(seen.InUse), Door: seen.Door}
-	beat.Reserved = seen.Reserved && node.Instance.Replica != ""
+	beat = events.Heartbeat{Node: node.ID, Activity: seen.Activity, InUse: boundedResources(seen.InUse)}
+	beat.Door, beat.Reserved = seen.Door, seen.Reserved && node.Instance.Replica != ""
 	if seen.Activity == events.Idle {
 		now := o.state.Now().Time
 		beat.IdleFor = (max(0, min(seen.IdleFor, 1<<60)) + max(0, now-ended)).Truncate(time.Millisecond)

@@ -52,7 +52,8 @@ func (p *planner) loadedUnits() map[*fleet.Unit]bool {
 func (p *planner) feeds(host fleet.Host, unserved []int) bool {
 	free := host.Life.Total.Minus(host.InUse)
 	for w, left := range unserved {
-		if work := &p.Queue.Works[w]; left > 0 && work.Kind != packing.Requested && work.FitsEmpty(free, host.Life.Labels) {
+		work := &p.Queue.Works[w]
+		if left > 0 && work.Kind != packing.Requested && work.FitsEmpty(free, host.Life.Labels) {
 			return true
 		}
 	}

@@ -40,7 +40,8 @@ func (p *planner) replaceDear(fates []packing.Fate) []Cohort {
 func (p *planner) tenants(fates []packing.Fate) [][]tenant {
 	proposed := map[*fleet.Unit]bool{}
 	for _, proposal := range p.Input.Proposals {
-		if proposal.Need == rules.AfterReplacement && proposal.Reason == events.RemovedIdle && proposal.Unit.Type != nil {
+		dear := proposal.Need == rules.AfterReplacement && proposal.Reason == events.RemovedIdle
+		if dear && proposal.Unit.Type != nil {
 			proposed[proposal.Unit] = true
 		}
 	}

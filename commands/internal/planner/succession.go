@@ -26,13 +26,13 @@ func (p *planner) succeed() (cohorts []Cohort) {
 	}
 	var spoken map[*fleet.Unit]bool
 	for _, proposal := range p.Input.Proposals {
-		if proposal.Need != rules.AfterReplacement || proposal.Reason == events.RemovedIdle || proposal.Unit.Type == nil {
+		unit := proposal.Unit
+		if proposal.Need != rules.AfterReplacement || proposal.Reason == events.RemovedIdle || unit.Type == nil {
 			continue
 		}
 		if spoken == nil {
 			spoken = p.spokenFor()
 		}
-		unit := proposal.Unit
 		if spoken[unit] || starting >= turns {
 			continue
 		}
@@ -45,7 +45,8 @@ func (p *planner) succeed() (cohorts []Cohort) {
 		}
 		switch left, _ := p.Room.Limit(space, typeIndex); {
 		case left >= hosts:
-			cohorts = append(cohorts, Cohort{Type: typeIndex, Nodes: hosts, Replaces: []events.NodeID{unit.Hosts[0].ID}})
+			replaces := []events.NodeID{unit.Hosts[0].ID}
+			cohorts = append(cohorts, Cohort{Type: typeIndex, Nodes: hosts, Replaces: replaces})
 			space = space.Take(typeIndex, hosts)
 		case starting < p.Fleet.Budget() && !p.Fleet.LaunchesPaused && !p.Types[typeIndex].Doubtful:
 			p.Plan.Proposals = slices.Insert(p.Plan.Proposals, 0, proposal)
