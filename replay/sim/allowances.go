@@ -32,7 +32,7 @@ func (w *world) lastingFault(nodeType string) *fault {
 func (w *world) disappoints(t events.NodeType) bool {
 	kind := w.scenario.kinds[t.Name]
 	differs := !slices.Equal(kind.resources, t.Resources) || !maps.Equal(kind.labels, t.Labels)
-	fails := kind.stock != nil || w.lastingFault(t.Name) != nil
+	fails := w.cloud.stock[t.Name] != nil || w.lastingFault(t.Name) != nil
 	return differs || fails || slices.ContainsFunc(w.ray.jobs, (*job).misleads)
 }
 

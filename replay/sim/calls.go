@@ -2,14 +2,13 @@ package sim
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/tidelog/tidelog/commands/dispatch"
 	"github.com/tidelog/tidelog/events"
 )
 
-// A call is a drain, a termination or an update that has begun, with the order behind it.
+// A call is one for a single node that has begun, with the order behind it.
 type call struct {
 	order
 	verb string
@@ -41,10 +40,9 @@ func (w *world) beginLaunch(request dispatch.LaunchRequest) *decision {
 }
 
 func (w *world) beginDrain(request dispatch.DrainRequest) call {
-	c, name := call{verb: drainCall}, "a raylet that has ended"
-	if at := slices.IndexFunc(w.ray.lives, func(l *life) bool { return l.RayID == request.RayID }); at >= 0 {
-		c.machine = w.ray.lives[at].machine
-		name = c.machine.ID
+	c, name := call{verb: drainCall}, w.ray.nameOf(request.RayID)
+	if l := w.ray.find(request.RayID); l != nil {
+		c.machine = l.machine
 	}
 	switch {
 	case request.RayID == w.ray.head.RayID || request.RayID == otherHead.Nodes[0].RayID:

@@ -82,6 +82,7 @@ func (c *clock) addRunner() {
 	r.resume = func() {
 		c.running = r
 		next()
+		c.running = nil
 	}
 	r.stop = stop
 	c.runners, c.free = append(c.runners, r), append(c.free, r)
@@ -89,7 +90,8 @@ func (c *clock) addRunner() {
 
 // sleep lets virtual time pass for the call that is running. It returns early, with an error, once ctx has ended.
 func (c *clock) sleep(ctx context.Context, length time.Duration) error {
-	for length > 0 && ctx.Err() == nil {
+	// The calls of a daemon that is stopping do not run beside its loop, and take no time.
+	for length > 0 && ctx.Err() == nil && c.running != nil {
 		nap := min(length, time.Second)
 		c.after(nap, c.running.resume)
 		length -= nap

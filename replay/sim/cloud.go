@@ -38,14 +38,16 @@ type cloud struct {
 	made       int
 	// units counts the single nodes and the replicas that launches have made.
 	units int
+	// stock is, by type, how many instances can exist at once now, if there is a limit.
+	stock map[string]*int
 }
 
 type machine struct {
 	events.Instance
 	born, died time.Duration
-	// delisted is when the config stopped listing it.
-	delisted time.Duration
-	subnet   string
+	// delisted is when the config stopped listing it, noticed when it got its notice, and billedTo how far it is paid.
+	delisted, noticed, billedTo time.Duration
+	subnet                      string
 	// unlisted says that it went without a trace.
 	unlisted bool
 	life     *life
@@ -68,8 +70,10 @@ func (c *cloud) living() []*machine {
 }
 
 // billed counts the instances of a type that exist, or with "" those of all types.
-func (c *cloud) billed(nodeType string) (count int) {
-	for _, m := range c.machines {
+func (c *cloud) billed(nodeType string) int { return countOf(c.machines, nodeType) }
+
+func countOf(machines []*machine, nodeType string) (count int) {
+	for _, m := range machines {
 		if !m.gone() && (nodeType == "" || m.Type == nodeType) {
 			count++
 		}
@@ -94,7 +98,7 @@ func (c *cloud) create(nodeType string, launch events.UUID) *machine {
 	c.made++
 	hash := fnv.New32a()
 	fmt.Fprint(hash, c.scenario.name, c.made*7919)
-	m := &machine{born: c.clock.now, Instance: events.Instance{
+	m := &machine{born: c.clock.now, billedTo: c.clock.now, Instance: events.Instance{
 		ID:   fmt.Sprintf("i-%08x", hash.Sum32()*2654435761),
 		IP:   fmt.Sprintf("10.%d.%d.%d", c.made/62500, c.made/250%250, c.made%250+2),
 		Type: nodeType, Role: events.RoleWorker, State: events.InstancePending, Launch: launch,
@@ -164,6 +168,7 @@ func (c *cloud) run(m *machine, delay time.Duration) {
 func (c *cloud) end(m *machine) {
 	if m.State != events.InstanceGone {
 		c.noteExcess()
+		c.bill(m)
 		m.State, m.died, m.EndedMS = events.InstanceGone, c.clock.now, c.trueTime().UnixMilli()
 		c.ray.kill(m)
 	}
@@ -213,6 +218,9 @@ func (c *cloud) list(ctx context.Context) ([]events.Instance, error) {
 		instance := m.Instance
 		if m.State == events.InstanceGone && m.died > asOf {
 			instance.State, instance.Preempted, instance.EndedMS = events.InstanceRunning, false, 0
+		}
+		if m.noticed > asOf || instance.State == events.InstanceGone {
+			instance.Notice, instance.DeadlineMS = "", 0
 		}
 		if m.born <= asOf && !m.unlisted {
 			listing = append(listing, instance)
@@ -285,8 +293,8 @@ func soldOut(prefix, nodeType string) *events.Problem {
 // available returns how many instances of a request the stock allows, in whole replicas.
 func (c *cloud) available(request dispatch.LaunchRequest) int {
 	kind, count := c.scenario.kinds[request.Type], request.Count
-	if kind.stock != nil {
-		inStock := max(0, *kind.stock-c.billed(request.Type))
+	if stock := c.stock[request.Type]; stock != nil {
+		inStock := max(0, *stock-c.billed(request.Type))
 		count = min(count, inStock)
 	}
 	if count < request.Count && request.Whole && !kind.ignoresWhole {

@@ -201,7 +201,7 @@ func (w *world) mendType(code, name string) {
 			w.edit(chapter{EditCommands: name})
 		}
 	default:
-		w.restock(name)
+		delete(w.cloud.stock, name)
 		w.mend(name, noCapacity, unschedulable)
 		for _, m := range w.cloud.living() {
 			if m.Type == name && m.Problem.Class == events.ProblemCapacity {
@@ -213,12 +213,6 @@ func (w *world) mendType(code, name string) {
 			w.edit(chapter{EditNodeConfig: name})
 		}
 	}
-}
-
-func (w *world) restock(name string) {
-	kind := w.scenario.kinds[name]
-	kind.stock = nil
-	w.scenario.kinds[name] = kind
 }
 
 // freeStuck mends what keeps nodes from going. The work on a broken replica is its owner's to move.

@@ -40,7 +40,7 @@ func decode(data []byte, into any) error {
 	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		wanted := map[string]string{
-			"float64": "a number", "int": "a whole number", "string": "text",
+			"float64": "a number", "int": "a whole number", "uint64": "a whole number from 0", "string": "text",
 			"slice": "a list", "bool": "true or false",
 		}
 		expected := cmp.Or(wanted[mismatch.Type.Kind().String()], "keys and values")

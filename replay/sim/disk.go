@@ -12,11 +12,11 @@ import (
 // disk is the log as one life of the daemon has it.
 type disk struct {
 	*world
-	alive, story context.Context
+	alive context.Context
 }
 
 func (d disk) Append(ctx context.Context, seq events.Seq, record events.Record) error {
-	if d.alive.Err() != nil && d.story.Err() == nil {
+	if d.crashed {
 		return d.alive.Err()
 	}
 	d.noteAttempt(record)

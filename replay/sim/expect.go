@@ -22,6 +22,9 @@ type expectation struct {
 	// Finished and Killed count the tasks that ran to their end, and those that lost their node.
 	Finished *bound `json:"finished"`
 	Killed   *bound `json:"killed"`
+	// Closed counts the workers whose CPUs are lowered in Ray, and Expired what expiries have ended.
+	Closed  *bound `json:"closed"`
+	Expired *bound `json:"expired"`
 	// Problems counts what `status --check` would fail for.
 	Problems *bound `json:"problems"`
 	// Kept and Removed count nodes by reason code, and Waiting the copies of demand.
@@ -82,7 +85,7 @@ func (w *world) expect(e expectation) {
 			check(what+" "+name, new(wanted[name]), found[name])
 		}
 	}
-	kept, waiting, launched := map[string]int{}, map[string]int{}, 0
+	kept, waiting := map[string]int{}, map[string]int{}
 	for _, node := range state.Nodes() {
 		kept[node.Verdict.Reasons.String()]++
 	}
@@ -91,16 +94,15 @@ func (w *world) expect(e expectation) {
 			waiting[string(each.Verdict.Reason)] += each.Demand.Count
 		}
 	}
-	for _, count := range w.cloud.launched {
-		launched += count
-	}
 	check("workers", e.Workers, len(w.cloud.living()))
-	check("launched", e.Launched, launched)
+	check("launched", e.Launched, w.cloud.launchedInAll())
 	checkEach("launched", e.LaunchedOf, w.cloud.launched)
 	checkEach("launched in", e.LaunchedIn, w.cloud.launchedIn)
 	check("stopped", e.Stopped, len(w.cloud.stopped))
 	check("finished", e.Finished, w.ray.finished)
 	check("killed", e.Killed, w.ray.killed)
+	check("closed", e.Closed, len(w.ray.closed()))
+	check("expired", e.Expired, w.ray.expired)
 	answers := w.ask(e)
 	check("problems", e.Problems, answers.Problems)
 	switch first := cmp.Or(answers.Finding, "none"); e.Finding {

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,6 +21,8 @@ type fault struct {
 	// By is the size of a delay or a jump, and Grant that of a short grant.
 	By    span `json:"by,omitzero"`
 	Grant int  `json:"grant,omitzero"`
+	// Ends says that a drained machine is ended at its deadline.
+	Ends bool `json:"ends,omitzero"`
 
 	until time.Duration
 	// lasts says that the fault outlasts the story of a random run.
@@ -64,6 +67,14 @@ var waitingFaults = []string{
 // More faults that lie in wait, which random stories get only for one subnet.
 const refused, takenBack = "refused", "taken_back"
 
+// The faults that lie in wait for the calls that cut the bill.
+const cannotResize, resizeFails, pricesDenied = "cannot_resize", "resize_fails", "prices_denied"
+
+// The faults that strike at once, and are announced.
+const spotNotice, drained, daemonStops = "spot_notice", "drained", "daemon_stops"
+
+var thriftFaults = []string{cannotResize, resizeFails, pricesDenied, spotNotice, drained, daemonStops}
+
 // subnetFaults can be limited to a subnet.
 var subnetFaults = []string{refused, takenBack, noCapacity, slowBoot}
 
@@ -84,12 +95,16 @@ var suddenFaults = []string{
 }
 
 func (f *fault) check() error {
-	switch all := slices.Concat(waitingFaults, []string{refused, takenBack}, suddenFaults); {
+	switch all := slices.Concat(waitingFaults, []string{refused, takenBack}, suddenFaults, thriftFaults); {
 	case f == nil:
 	case !slices.Contains(all, f.Kind):
 		return fmt.Errorf("fault: %q is no kind of fault: use %s", f.Kind, strings.Join(all, ", "))
 	case (f.Kind == diesAfterJoining || f.Kind == preemptedAfterJoining) && f.By <= 0:
 		return fmt.Errorf("fault: %s needs by, the time from each join to the end, such as 2m", f.Kind)
+	case f.Ends && (f.Kind != drained || f.By <= 0):
+		return errors.New("fault: ends goes with the kind drained, and needs by, the time until its deadline")
+	case (f.Kind == spotNotice || f.Kind == drained) && f.By < 0:
+		return fmt.Errorf("fault: the by of %s is the time until its deadline, and cannot be negative", f.Kind)
 	case f.Subnet != "" && !slices.Contains(subnetFaults, f.Kind):
 		return fmt.Errorf("fault: only %s can be limited to a subnet", strings.Join(subnetFaults, ", "))
 	case (f.Kind == wrongRay || f.Kind == rival) && (f.Times != 0 || f.Type != ""):
@@ -104,10 +119,15 @@ func (w *world) inflict(f fault) {
 		w.ray.restart()
 	case daemonCrashes:
 		w.crash(time.Duration(f.For))
+	case daemonStops:
+		w.stopDaemon(time.Duration(f.For))
+	case spotNotice, drained:
+		w.announce(f)
 	case strangerJoins:
 		w.ray.admitStranger(time.Duration(f.For))
 	case clockJumps:
 		w.clock.epoch = w.clock.epoch.Add(time.Duration(f.By))
+		w.putInForce()
 	case rayletDies, preempted, vanishes, delisted:
 		victims := slices.DeleteFunc(w.cloud.living(), func(m *machine) bool {
 			return f.Type != "" && m.Type != f.Type
@@ -146,10 +166,7 @@ func (w *world) doom(l *life) {
 	}
 	if f := w.strikes(preemptedAfterJoining, m.Type); f != nil {
 		l.doomed = true
-		w.clock.after(time.Duration(f.By), func() {
-			m.Preempted = m.Preempted || !m.gone()
-			w.cloud.end(m)
-		})
+		w.clock.after(time.Duration(f.By), func() { w.cloud.preempt(m) })
 	}
 }
 

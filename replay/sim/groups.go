@@ -38,9 +38,13 @@ func (j *job) bundleRoom(l *life) int {
 }
 
 // loseBundle stops the run of a group that has lost a bundle, which counts as one killed. The other bundles stay.
-func (r *ray) loseBundle(j *job) {
+func (r *ray) loseBundle(lost *task) {
+	j := lost.job
 	if j.waiting == 0 {
 		r.killed++
+		if j.restarts() {
+			r.waitAgain(lost)
+		}
 		for _, t := range j.running {
 			t.start++
 		}

@@ -9,8 +9,10 @@ import (
 
 // hand is the simulation's own record of the operator's commands. A command counts from when the log has it.
 type hand struct {
-	pins               map[events.NodeID]*hold
-	forced             map[events.NodeID]bool
+	pins   map[events.NodeID]*hold
+	forced map[events.NodeID]bool
+	// evictable has the time from which remove --within lets a node's work end.
+	evictable          map[events.NodeID]time.Duration
 	launches, removals *hold
 	// absence is how long no daemon has run. That time need not count against a hold.
 	absence time.Duration
@@ -37,6 +39,9 @@ func (h *hand) note(event events.Event, now time.Duration) {
 		delete(h.pins, e.Node)
 	case *events.RemovalRequested:
 		h.forced[e.Node] = h.forced[e.Node] || e.Force
+		if earlier, given := h.evictable[e.Node]; e.Within > 0 && (!given || now+e.Within < earlier) {
+			h.evictable[e.Node] = now + e.Within - time.Millisecond
+		}
 		delete(h.pins, e.Node)
 	case *events.Paused:
 		if e.Launches {
@@ -68,6 +73,21 @@ func (h *hand) holding(node events.NodeID, now time.Duration) string {
 func (w *world) mayHold(h *hold) bool { return h.inForce(w.clock.now - w.watch.hand.absence) }
 
 func (w *world) mayBePinned(m *machine) bool { return w.mayHold(w.watch.hand.pins[m.node()]) }
+
+// evictableFrom returns the earliest time that remove --within has set for a machine or its replica, or forever.
+func (w *world) evictableFrom(m *machine) time.Duration {
+	earliest := forever
+	for _, host := range slices.Concat(w.cloud.machines, w.cloud.departed) {
+		for _, node := range host.nodes {
+			if from, given := w.watch.hand.evictable[node]; given && host.unit() == m.unit() {
+				earliest = min(earliest, from)
+			}
+		}
+	}
+	return earliest
+}
+
+func (w *world) dismissedWithin(m *machine) bool { return w.evictableFrom(m) < forever }
 
 func (h *hand) isForced(m *machine) bool {
 	return slices.ContainsFunc(m.nodes, func(node events.NodeID) bool { return h.forced[node] })

@@ -51,11 +51,12 @@ func (s *Scenario) parseType(name string, data []byte) error {
 		"hosts": &nodeType.Hosts, "subnets": &nodeType.Subnets,
 		"stock": &kind.stock, "ignores_whole": &kind.ignoresWhole, "is_quota": &kind.isQuota,
 		"largest_call": &kind.largestCall, "stopped": &kind.stopped, "protected": &kind.protected,
+		"cloud_price": &kind.price, "spot": &kind.spot,
 	}
 	settings := map[string]scalar{}
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
 		if own[key] == nil {
-			settings["node_types."+name+"."+key] = scalar(strings.Trim(string(keys[key]), `"`))
+			settings["node_types."+name+"."+key] = scalar(textOf(keys[key]))
 		} else if err := decode(keys[key], own[key]); err != nil {
 			return placed(fmt.Errorf("%s: %w", key, err), key)
 		}
@@ -87,6 +88,10 @@ func (k machineKind) check(hosts int) error {
 		return placed(fmt.Errorf("stopped: write 0 to %d", mostNodes), "stopped")
 	case k.protected < 0 || k.protected > k.stopped:
 		return placed(fmt.Errorf("protected counts among the stopped ones, so write 0 to %d", k.stopped), "protected")
+	case k.price != nil && *k.price < 0:
+		return placed(errors.New("cloud_price cannot be negative"), "cloud_price")
+	case k.price == nil && k.spot:
+		return placed(errors.New("spot names the market of a cloud_price, so it needs one"), "spot")
 	case k.largestCall < 0:
 		return placed(errors.New("largest_call cannot be negative"), "largest_call")
 	}

@@ -19,6 +19,8 @@ type operation struct {
 	Force bool   `json:"force,omitzero"`
 	For   span   `json:"for,omitzero"`
 	Why   string `json:"why,omitzero"`
+	// Within has a node that is to be removed closed now, and evicted after that long.
+	Within span `json:"within,omitzero"`
 	// Only limits a pause to launches or to removals.
 	Only string `json:"only,omitzero"`
 	// Skip passes over this many of the workers that could be picked.
@@ -32,6 +34,8 @@ func (o *operation) check() error {
 		return fmt.Errorf("operator: %q is no action: use pin, unpin, remove, pause or resume", o.Action)
 	case o.Only != "" && (o.Action != "pause" || (o.Only != "launches" && o.Only != "removals")):
 		return errors.New("operator: only goes with a pause, and is launches or removals")
+	case o.Within < 0 || (o.Within > 0 && (o.Action != "remove" || o.Force)):
+		return errors.New("operator: within goes with a remove that has no force, and is a length of time")
 	case o.Skip < 0:
 		return errors.New("operator: skip: write 0 or more")
 	}
@@ -63,7 +67,8 @@ func (w *world) operate(o operation) {
 			case o.Action == "unpin":
 				return &events.Unpinned{Node: node.ID, By: by}, nil
 			default:
-				return &events.RemovalRequested{Node: node.ID, Force: o.Force, By: by}, nil
+				within := time.Duration(o.Within)
+				return &events.RemovalRequested{Node: node.ID, Force: o.Force, Within: within, By: by}, nil
 			}
 		}
 		return nil, errors.New("there is no such node")

@@ -33,7 +33,10 @@ type launchOrder struct {
 }
 
 // The calls that concern one node.
-const drainCall, terminateCall, updateCall = "drain", "terminate", "update"
+const (
+	drainCall, terminateCall, updateCall = "drain", "terminate", "update"
+	closeCall, forewarnCall              = "close", "forewarn"
+)
 
 type orderKey struct {
 	verb string
@@ -57,12 +60,16 @@ type orders struct {
 	nodeOfLife map[string]events.NodeID
 	// leaving has the nodes whose removal has begun.
 	leaving map[events.NodeID]bool
+	// expiries and warnings are by job, with the request's under "".
+	expiries map[string]order
+	warnings map[string]time.Duration
 }
 
 func newOrders() orders {
 	return orders{
 		stored: &decision{}, launches: map[events.UUID]*launchOrder{}, latest: map[orderKey]order{},
 		nodeOfLife: map[string]events.NodeID{}, leaving: map[events.NodeID]bool{},
+		expiries: map[string]order{}, warnings: map[string]time.Duration{},
 	}
 }
 
@@ -125,6 +132,17 @@ func (w *world) noteStored() {
 			w.noteOrder(orderKey{terminateCall, e.Node}, e.Reason)
 		case *events.Update:
 			w.noteOrder(orderKey{updateCall, e.Node}, "")
+		case *events.Close:
+			w.noteOrder(orderKey{closeCall, e.Node}, e.Reason)
+		case *events.Forewarn:
+			w.noteOrder(orderKey{forewarnCall, e.Node}, "")
+		case *events.Expire:
+			o.expiries[e.Job] = order{decision: o.stored, held: w.holdOnLeftovers(e.Job, o.stored.at)}
+		case *events.ExpiryWarning:
+			o.warnings[e.Job] = o.stored.at
+			if e.Withdrawn {
+				delete(o.warnings, e.Job)
+			}
 		}
 	}
 }
@@ -135,7 +153,7 @@ func (w *world) noteOrder(key orderKey, reason events.RemovalReason) {
 		decision: o.stored, reason: reason, finishes: o.leaving[key.node],
 		held: w.watch.hand.holding(key.node, o.stored.at),
 	}
-	if key.verb != updateCall {
+	if key.verb == drainCall || key.verb == terminateCall {
 		o.leaving[key.node] = true
 	}
 }

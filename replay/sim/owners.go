@@ -61,7 +61,7 @@ func (r *ray) endOwned(owner *life) {
 			if !j.roams() {
 				r.killed += j.waiting
 			}
-			j.waiting = 0
+			r.withdraw(j)
 		}
 	}
 }

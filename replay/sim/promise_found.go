@@ -224,9 +224,7 @@ func (w *world) typesIn(f Finding) (names []string) {
 // withdrawNeglect ends all work, requests, pins, pauses and faults.
 func (w *world) withdrawNeglect() {
 	w.faults = nil
-	for _, t := range w.policy.Types {
-		w.restock(t.Name)
-	}
+	clear(w.cloud.stock)
 	for _, m := range w.cloud.living() {
 		if w.leftAlone(m) {
 			w.cloud.end(m)

@@ -104,7 +104,7 @@ func (w *world) unrest() string {
 
 // restingRange returns how many instances a type may have once there is no work.
 func (w *world) restingRange(t events.NodeType) (least, most int) {
-	hosts, kind := w.cloud.hosts(t.Name), w.scenario.kinds[t.Name]
+	hosts, stock := w.cloud.hosts(t.Name), w.cloud.stock[t.Name]
 	held, _ := w.heldPlaces()
 	places := w.policy.MaxWorkers - held[t.Name]
 	for _, other := range w.policy.Types {
@@ -114,7 +114,7 @@ func (w *world) restingRange(t events.NodeType) (least, most int) {
 	}
 	reachable := min(t.MinWorkers, t.MaxWorkers-held[t.Name], places)
 	least = max(0, reachable)
-	if w.lastingFault(t.Name) != nil || (kind.stock != nil && *kind.stock-held[t.Name] < roundUp(least, hosts)) {
+	if w.lastingFault(t.Name) != nil || (stock != nil && *stock-held[t.Name] < roundUp(least, hosts)) {
 		least = 0
 	}
 	return least - least%hosts, min(roundUp(t.MinWorkers, hosts), t.MaxWorkers) + held[t.Name]

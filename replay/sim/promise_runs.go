@@ -89,7 +89,7 @@ func (w *world) placesFor(j *job, wanted events.NodeType) int {
 		}
 	}
 	ofType := wanted.MaxWorkers
-	if stock := w.scenario.kinds[wanted.Name].stock; stock != nil {
+	if stock := w.cloud.stock[wanted.Name]; stock != nil {
 		ofType = min(ofType, *stock)
 	}
 	return min(inCluster, ofType-held[wanted.Name]) - outranking

@@ -109,7 +109,7 @@ func (w *world) checkWorkMayEnd(c call) {
 	}
 	// No view can show a raylet that joined after it began. A drain names its raylet, so it has no such excuse.
 	unseen := c.verb != drainCall && m.life.born >= c.views.shownUpTo
-	if unseen || w.watch.hand.isForced(m) || w.graceOver(m, c.decision) {
+	if unseen || w.watch.hand.isForced(m) || w.graceOver(m, c.decision) || c.at >= w.evictableFrom(m) {
 		return
 	}
 	var victim *job
@@ -142,11 +142,23 @@ func (w *world) checkHolds(c call) {
 	w.breach(workIsSafe, "the %s of %s began while %s", c.verb, m.ID, c.held)
 }
 
+// counted returns the machines that count towards the limits. One interrupted host takes its whole replica out.
+func (c *cloud) counted() []*machine {
+	interrupted := map[string]bool{}
+	for _, m := range c.machines {
+		if m.interrupted() {
+			interrupted[m.unit()] = true
+		}
+	}
+	return slices.DeleteFunc(c.living(), func(m *machine) bool { return interrupted[m.unit()] })
+}
+
 // checkLimits is called after a grant. A launch that was under way when a limit was lowered may keep to the old one.
 func (w *world) checkLimits(nodeType string, d *decision) {
+	counted := w.cloud.counted()
 	for _, name := range []string{nodeType, ""} {
 		limit := max(limitOf(&d.policy, name), limitOf(&w.policy, name))
-		if billed := w.cloud.billed(name); billed > limit {
+		if billed := countOf(counted, name); billed > limit {
 			w.breach(workIsSafe, "a launch went above a limit: %d instances of %s, where max_workers is %d",
 				billed, cmp.Or(name, "all types"), limit)
 			return

@@ -50,7 +50,10 @@ type watch struct {
 func newWatch() watch {
 	return watch{
 		ended: map[events.NodeID]bool{}, removed: map[string]int{}, failed: map[Promise]int{}, orders: newOrders(),
-		hand:   hand{pins: map[events.NodeID]*hold{}, forced: map[events.NodeID]bool{}},
+		hand: hand{
+			pins: map[events.NodeID]*hold{}, forced: map[events.NodeID]bool{},
+			evictable: map[events.NodeID]time.Duration{},
+		},
 		config: configHistory{replaced: map[string][]time.Duration{}, limits: map[string]*excess{}},
 	}
 }

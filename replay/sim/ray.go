@@ -3,6 +3,7 @@ package sim
 import (
 	"fmt"
 	"hash/fnv"
+	"math/rand/v2"
 	"slices"
 	"time"
 
@@ -36,6 +37,13 @@ type ray struct {
 	scheduling         bool
 	// finished and killed count the tasks that ran to their end, and those that lost their node.
 	finished, killed int
+	// expired counts the leftovers and the requests that expiries have ended.
+	expired int
+	// waits counts the work that has started, or was withdrawn, by how long it waited.
+	waits map[time.Duration]int
+	// chance is the scheduler's own dice, and turn the position of the node that SPREAD tries next.
+	chance *rand.Rand
+	turn   int
 }
 
 // A life is one raylet.
@@ -57,6 +65,12 @@ type life struct {
 	left []*job
 	// doomed says that a fault has set its end.
 	doomed bool
+	// rank breaks the scheduler's ties, and withheld is the CPUs that a resize has taken off its total.
+	rank     uint64
+	withheld events.Amount
+	// draining says that it takes no new work. deadlineMS is that drain's, or 0.
+	draining   bool
+	deadlineMS int64
 }
 
 // hasWork reports whether the end of the raylet would end any work.
@@ -71,9 +85,25 @@ func (r *ray) newLife(ip string) *life {
 	r.started++
 	hash := fnv.New128a()
 	fmt.Fprint(hash, r.started*7919, r.scenario.name)
-	return &life{born: r.clock.now, idleSince: r.clock.now, Life: events.Life{
+	return &life{born: r.clock.now, idleSince: r.clock.now, rank: r.newRank(), Life: events.Life{
 		RayID: fmt.Sprintf("%x%024x", hash.Sum(nil), r.started), IP: ip, StartedMS: r.trueTime().UnixMilli(),
 	}}
+}
+
+// find returns the worker that the head lists under an id, or nil.
+func (r *ray) find(rayID string) *life {
+	if at := slices.IndexFunc(r.lives, func(l *life) bool { return l.RayID == rayID }); at >= 0 {
+		return r.lives[at]
+	}
+	return nil
+}
+
+// nameOf names a raylet in the trace.
+func (r *ray) nameOf(rayID string) string {
+	if l := r.find(rayID); l != nil {
+		return l.machine.ID
+	}
+	return "a raylet that has ended"
 }
 
 // restart brings up a head that knows no worker and has no work but what drivers submit again.

@@ -27,6 +27,21 @@ func (r *ray) reach(ctx context.Context) (wrong bool, err error) {
 	return r.strikes(wrongRay, "") != nil, nil
 }
 
+// reachWorker carries a call to a worker's raylet.
+func (r *ray) reachWorker(ctx context.Context, rayID string) (*life, error) {
+	wrong, err := r.reach(ctx)
+	switch l := r.find(rayID); {
+	case err != nil:
+		return nil, err
+	case wrong || l == nil:
+		return nil, errors.New("there is no such worker")
+	case l.dead:
+		return nil, errors.New("the raylet does not answer")
+	default:
+		return l, nil
+	}
+}
+
 // read is reach for the calls that the daemon repeats all the time.
 func (r *ray) read(ctx context.Context) (wrong bool, err error) {
 	if err := r.dawdle(ctx, quietRayTime); err != nil {
@@ -56,8 +71,11 @@ func (r *ray) View(ctx context.Context) (dispatch.RayView, error) {
 	}
 	view.Nodes[0].Life = r.head.Life
 	for _, l := range r.lives {
-		node := dispatch.RayNode{Life: l.Life, InUse: l.inUse, Reserved: l.onlyReserved()}
-		if !l.busy() && len(l.inUse) == 0 {
+		node := dispatch.RayNode{Life: l.Life, InUse: l.inUse, Reserved: l.onlyReserved(), Door: l.door()}
+		switch {
+		case l.draining:
+			node.Activity, node.DrainDeadlineMS = events.Draining, l.deadlineMS
+		case !l.busy() && len(l.inUse) == 0:
 			node.Activity, node.IdleFor = events.Idle, r.clock.now-l.idleSince
 		}
 		view.Nodes = append(view.Nodes, node)
@@ -126,12 +144,11 @@ func (r *ray) Drain(ctx context.Context, request dispatch.DrainRequest) (dispatc
 	if err != nil {
 		return dispatch.DrainAnswer{}, err
 	}
-	at := slices.IndexFunc(r.lives, func(l *life) bool { return l.RayID == request.RayID })
-	if at < 0 || wrong {
+	l := r.find(request.RayID)
+	if l == nil || wrong {
 		// A head accepts the drain of any node that it does not know.
 		return dispatch.DrainAnswer{Accepted: true}, nil
 	}
-	l := r.lives[at]
 	if l.dead {
 		err := r.clock.sleep(ctx, deathNoticedAfter)
 		return dispatch.DrainAnswer{}, errors.Join(errors.New("the raylet does not answer"), err)

@@ -22,7 +22,7 @@ const Provider = "simulated"
 
 // The limits of a scenario, far above any that is meant to be read.
 const (
-	longestStory = 31 * 24 * time.Hour
+	longestStory = 62 * 24 * time.Hour
 	mostWork     = 1_000_000
 	mostNodes    = 20_000
 )
@@ -62,12 +62,16 @@ type machineKind struct {
 	// isQuota refuses any request for more than is left of the stock, and largestCall any for more than that many.
 	isQuota     bool
 	largestCall int
+	// price, if set, is what the cloud asks for an hour, and spot says in which market.
+	price *float64
+	spot  bool
 }
 
 // scenarioFile is a scenario as it is written.
 type scenarioFile struct {
 	Name      string                     `json:"name"`
 	Start     json.RawMessage            `json:"start"`
+	Seed      uint64                     `json:"seed"`
 	Updaters  bool                       `json:"updaters"`
 	NoRestart bool                       `json:"no_restart"`
 	Liveness  *bool                      `json:"liveness_check"`
@@ -84,6 +88,8 @@ type chapter struct {
 	Request *[]work           `json:"request,omitzero"`
 	Fault   *fault            `json:"fault,omitzero"`
 	Set     map[string]scalar `json:"set,omitzero"`
+	// Stock changes that of some types.
+	Stock map[string]int `json:"stock,omitzero"`
 	// The edits name a node type.
 	EditNodeConfig string       `json:"edit_node_config,omitzero"`
 	EditCommands   string       `json:"edit_commands,omitzero"`
@@ -141,11 +147,11 @@ func parseStart(text string) (time.Time, error) {
 	return start, nil
 }
 
-// scalar is a setting's value, in quotes or not.
+// scalar is a setting's value: text without its quotes, and a number, a list or a map as JSON.
 type scalar string
 
 func (s *scalar) UnmarshalJSON(data []byte) error {
-	*s = scalar(strings.Trim(string(data), `"`))
+	*s = scalar(textOf(data))
 	return nil
 }
 
@@ -171,7 +177,7 @@ func (s *Scenario) parse(data []byte) (err error) {
 	if len(file.NodeTypes) == 0 || len(file.Story) == 0 {
 		return errors.New("a scenario needs node_types and a story; `tidelog simulate --help` shows one")
 	}
-	s.name = cmp.Or(file.Name, s.name)
+	s.name, s.seed = cmp.Or(file.Name, s.name), file.Seed
 	s.policy.Cluster, s.policy.Provider = s.name, Provider
 	s.policy.Updaters, s.policy.MaxWorkers = file.Updaters, mostNodes
 	s.policy.NoRestart, s.policy.CheckLiveness = file.NoRestart, file.Liveness == nil || *file.Liveness
@@ -245,7 +251,11 @@ func (s *Scenario) check(next chapter) error {
 	for _, each := range *cmp.Or(next.Request, &[]work{}) {
 		problems = append(problems, each.check())
 	}
-	for _, name := range []string{next.EditNodeConfig, next.EditCommands, cmp.Or(next.Fault, &fault{}).Type} {
+	named := []string{next.EditNodeConfig, next.EditCommands, cmp.Or(next.Fault, &fault{}).Type}
+	for _, name := range slices.Concat(named, slices.Sorted(maps.Keys(next.Stock))) {
+		if next.Stock[name] < 0 {
+			problems = append(problems, fmt.Errorf("stock: %s: write 0 or more", name))
+		}
 		if name != "" && policy.Type(name) == nil {
 			problems = append(problems, fmt.Errorf("%w %q; the scenario has %s", events.ErrNoSuchType, name, types))
 		}

@@ -39,13 +39,15 @@ type work struct {
 	App string `json:"app,omitzero"`
 	// Namespace makes an actor a named one.
 	Namespace string `json:"namespace,omitzero"`
+	// StillUsed says that someone goes on calling it after its job has ended, so that an expiry spares it.
+	StillUsed bool `json:"still_used,omitzero"`
 	// RayData makes tasks or actors a stage of a Ray Data job.
 	RayData bool `json:"ray_data,omitzero"`
 
 	// selectors and patience are for work that comes from a log. After patience, copies that still wait are withdrawn.
 	selectors []events.Selector
 	patience  time.Duration
-	// place is the position among the living nodes at which the search for room begins.
+	// place, unless it is 0, is the position among the living nodes at which a search for room begins.
 	place int
 	// form is that of a requested bundle that comes from a log or from Ray Data.
 	form events.BundleForm
@@ -65,6 +67,8 @@ func (w *work) check() error {
 		return fmt.Errorf("count: write a number from 1 to %d, or to %d for a group", mostWork, mostNodes)
 	case !slices.Contains(strategies, w.Strategy):
 		return fmt.Errorf("strategy: %q is none of PACK, SPREAD, STRICT_PACK and STRICT_SPREAD", w.Strategy)
+	case w.Kind != events.HolderPlacementGroup && w.Strategy != "" && w.Strategy != events.Spread:
+		return fmt.Errorf("strategy: %s is for a placement_group; tasks and actors take only SPREAD", w.Strategy)
 	case w.Resources.Get(events.GPU) > events.One && w.Resources.Get(events.GPU)%events.One != 0:
 		return errors.New("resources: Ray takes a fraction of one GPU, or a whole number of them")
 	case w.HideSelector && len(w.Selector) == 0:
@@ -105,6 +109,8 @@ type job struct {
 	waiting, ghosts int
 	running         []*task
 	submitted       time.Duration
+	// waitingAgain has, for each copy that lost its node, the present less all that it has waited, as of that loss.
+	waitingAgain []time.Duration
 	// takes is what a copy uses up of its node, and address the only node that it accepts, or "".
 	takes   events.Resources
 	address string
@@ -120,9 +126,9 @@ type job struct {
 
 // A task is a copy of some work, or a bundle, on a node.
 type task struct {
-	job   *job
-	life  *life
-	began time.Duration
+	job           *job
+	life          *life
+	began, waited time.Duration
 	// device is the GPU of which it has a fraction.
 	device int
 	// start counts the times that its run was cut short while it stayed in place, as a bundle does.
@@ -176,7 +182,7 @@ func (r *ray) enqueue(w work, run *rayJob) *job {
 		}
 	}
 	if w.patience > 0 {
-		r.clock.after(w.patience, func() { j.waiting = 0 })
+		r.clock.after(w.patience, func() { r.withdraw(j) })
 	}
 	r.jobs = append(r.jobs, j)
 	return j
@@ -186,7 +192,8 @@ func (r *ray) enqueue(w work, run *rayJob) *job {
 func (r *ray) finish(which func(*job) bool) {
 	for _, j := range r.jobs {
 		if which(j) {
-			for j.waiting = 0; len(j.running) > 0; {
+			r.withdraw(j)
+			for len(j.running) > 0 {
 				r.release(j.running[0])
 			}
 		}
@@ -205,26 +212,14 @@ func (r *ray) scheduleSoon() {
 	}
 }
 
-// schedule places what waits, first come first served, on the first nodes with room.
+// schedule places what waits, first come first served.
 func (r *ray) schedule() {
 	r.dropFinished()
 	for _, j := range r.jobs {
 		if j.waiting > 0 && j.isGroup() {
 			r.placeGroup(j)
-			continue
-		}
-		if j.snag != nil && !j.snagsOn(j.snag) {
-			j.snag = nil
-		}
-		for i := 0; i < len(r.lives) && j.waiting > 0 && j.snag == nil; i++ {
-			l := r.lives[(i+j.place)%len(r.lives)]
-			for j.waiting > 0 && j.room(l) > 0 {
-				j.waiting--
-				r.run(j, []*life{l})
-			}
-			if j.waiting > 0 && j.snagsOn(l) {
-				j.snag = l
-			}
+		} else {
+			r.place(j)
 		}
 	}
 }
@@ -237,7 +232,7 @@ func (j *job) snagsOn(l *life) bool { return j.room(l) == 0 && j.pooledRoom(l) >
 
 // pooledRoom is the room that Ray's scheduler sees, which adds up what is left of each GPU.
 func (j *job) pooledRoom(l *life) int {
-	if l.dead || l == j.owner || !j.needs.Accepts(l.Labels) || (j.address != "" && j.address != l.IP) {
+	if l.dead || l.draining || l == j.owner || !j.needs.Accepts(l.Labels) || (j.address != "" && j.address != l.IP) {
 		return 0
 	}
 	if j.roams() {
@@ -248,7 +243,7 @@ func (j *job) pooledRoom(l *life) int {
 	}
 	room := events.Amount(mostWork)
 	for _, need := range j.takes {
-		room = min(room, (l.Total.Get(need.Name)-l.inUse.Get(need.Name)-l.nudged.Get(need.Name))/need.Amount)
+		room = min(room, (l.offers(need.Name)-l.inUse.Get(need.Name)-l.nudged.Get(need.Name))/need.Amount)
 	}
 	return int(room)
 }
@@ -266,6 +261,10 @@ func (r *ray) run(j *job, places []*life) {
 	tasks := []*task{j.running[len(j.running)-1]}
 	if j.isGroup() {
 		tasks = slices.Clone(j.running)
+	}
+	waited := r.endWait(j)
+	for _, t := range tasks {
+		t.waited = waited
 	}
 	if !slices.ContainsFunc(tasks, (*task).doomed) {
 		j.starved = 0
@@ -310,6 +309,7 @@ func (r *ray) release(t *task) {
 	l.gpus.give(j.takes.Get(events.GPU), t.device)
 	l.tasks, l.inUse = slices.DeleteFunc(l.tasks, isIt), l.inUse.Minus(j.takes)
 	j.running, t.life = slices.DeleteFunc(j.running, isIt), nil
+	r.exitIfIdle(l)
 }
 
 // interrupt makes a task whose node is gone wait again.
@@ -318,11 +318,12 @@ func (r *ray) interrupt(t *task) {
 	j := t.job
 	r.release(t)
 	if j.isGroup() {
-		r.loseBundle(j)
+		r.loseBundle(t)
 		return
 	}
 	r.killed++
 	if !j.roams() && j.restarts() {
 		j.waiting++
+		r.waitAgain(t)
 	}
 }

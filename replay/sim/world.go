@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -44,7 +45,8 @@ type Result struct {
 	Checks   []string `json:"checks"`
 	Failures []string `json:"failures"`
 	// Killed counts the tasks that lost their node.
-	Killed int `json:"killed"`
+	Killed  int     `json:"killed"`
+	Outcome Outcome `json:"-"`
 	// Seconds is the virtual time that passed.
 	Seconds float64 `json:"seconds"`
 	// Trace has a line for each call that launched, drained, terminated or updated, with its time in whole seconds.
@@ -66,12 +68,14 @@ type world struct {
 	cloud    *cloud
 	ray      *ray
 	faults   []*fault
-	// policy is what the config says now.
-	policy events.Policy
+	// written is the config, and policy what it and its schedules say now.
+	written, policy events.Policy
+	timetable       timetable
 
 	loop *dispatch.Loop
-	// kill ends the daemon as a crash would, and downtime is how long it then stays away.
+	// kill ends the daemon, after which one that has crashed can do nothing. downtime is how long it stays away.
 	kill     context.CancelFunc
+	crashed  bool
 	downtime time.Duration
 	end      context.CancelFunc
 	watch    watch
@@ -98,25 +102,32 @@ func Run(ctx context.Context, scenario *Scenario, options Options) (Result, erro
 		w.watch.hand.absence += w.downtime
 		w.clock.Wait(story, nil, w.clock.now+w.downtime)
 	}
+	w.closeBooks()
 	w.result.Seconds, w.result.Killed = w.clock.now.Seconds(), w.ray.killed
 	return w.result, ctx.Err()
 }
 
 func newWorld(scenario *Scenario, options Options) *world {
 	w := &world{
-		scenario: scenario, options: options, policy: scenario.policy, start: scenario.start,
-		result: Result{Log: &Log{}, Checks: []string{}, Failures: []string{}, Codes: map[string]bool{}},
-		dice:   rand.New(rand.NewPCG(scenario.seed, 1)), watch: newWatch(),
+		scenario: scenario, options: options, written: scenario.policy, policy: scenario.policy, start: scenario.start,
+		timetable: timetable{zones: map[string]*time.Location{}},
+		result:    Result{Log: &Log{}, Checks: []string{}, Failures: []string{}, Codes: map[string]bool{}},
+		dice:      rand.New(rand.NewPCG(scenario.seed, 1)), watch: newWatch(),
 	}
+	w.result.Outcome = Outcome{Hours: map[string]float64{}, Cost: map[string]float64{}}
 	if w.start.IsZero() {
 		w.start = time.Now().Add(-scenario.length()).Truncate(time.Second)
 	}
 	w.clock = &clock{epoch: w.start}
 	w.cloud = &cloud{
 		world: w, byID: map[string]*machine{}, byLaunch: map[events.UUID][]*machine{}, launched: map[string]int{},
-		launchedIn: map[string]int{},
+		launchedIn: map[string]int{}, stock: map[string]*int{},
 	}
-	w.ray = &ray{world: w, deaths: map[string]events.Death{}}
+	w.ray = &ray{
+		world: w, deaths: map[string]events.Death{}, waits: map[time.Duration]int{},
+		chance: rand.New(rand.NewPCG(scenario.seed, 2)),
+	}
+	w.putInForce()
 	w.populate()
 	return w
 }
@@ -128,6 +139,7 @@ func (w *world) populate() {
 	w.ray.restart()
 	for _, t := range w.policy.Types {
 		w.cloud.park(t)
+		w.cloud.stock[t.Name] = w.scenario.kinds[t.Name].stock
 		for i := range w.scenario.kinds[t.Name].running {
 			m := w.cloud.createAt(i, t.Name, events.UUID{})
 			// It is old enough for a listing that lags to have it.
@@ -159,6 +171,9 @@ func (w *world) play(c chapter) {
 	if c.Fault != nil {
 		w.inflict(*c.Fault)
 	}
+	for _, name := range slices.Sorted(maps.Keys(c.Stock)) {
+		w.cloud.restock(name, c.Stock[name])
+	}
 	if c.Finish != "" {
 		w.ray.finish(func(j *job) bool { return j.Name == c.Finish })
 	}
@@ -183,24 +198,27 @@ func (w *world) play(c chapter) {
 }
 
 func (w *world) edit(c chapter) {
-	w.noteExcess()
-	earlier := w.policy
-	w.policy = *cmp.Or(c.policy, &w.policy)
-	_ = apply(&w.policy, c.Set) // Parse has tried these
-	w.policy.Types = slices.Clone(w.policy.Types)
-	if t := w.policy.Type(c.EditNodeConfig); t != nil {
+	w.written = *cmp.Or(c.policy, &w.written)
+	_ = apply(&w.written, c.Set) // Parse has tried these
+	w.written.Types = slices.Clone(w.written.Types)
+	if t := w.written.Type(c.EditNodeConfig); t != nil {
 		t.LaunchHash += "'"
 	}
-	if t := w.policy.Type(c.EditCommands); t != nil {
+	if t := w.written.Type(c.EditCommands); t != nil {
 		t.SetupHash += "'"
 	}
-	w.noteEdit(&earlier)
+	w.putInForce()
 	if w.loop != nil {
-		w.loop.Configure(w.policy)
+		w.loop.Configure(w.written)
 	}
 }
 
 func (w *world) crash(downtime time.Duration) {
+	w.crashed = w.loop != nil
+	w.stopDaemon(downtime)
+}
+
+func (w *world) stopDaemon(downtime time.Duration) {
 	if w.loop != nil {
 		w.downtime = max(downtime, time.Second)
 		w.kill()
@@ -224,11 +242,11 @@ func (w *world) runDaemon(story context.Context) error {
 			return err
 		}
 	}
-	w.watch.views = views{}
+	w.watch.views, w.crashed = views{}, false
 	alive, kill := context.WithCancel(story)
 	defer kill()
 	w.kill, w.loop = kill, dispatch.New(dispatch.Options{
-		Log: disk{w, alive, story}, Journal: journal, Policy: w.policy,
+		Log: disk{w, alive}, Journal: journal, Policy: w.written,
 		Clock: w.clock, RayInterval: w.scenario.rayInterval,
 		Ray: w.ray, Provider: w.cloud, Updater: w.cloud, Output: w.options.Output, Observe: w.observe,
 	})

@@ -1,0 +1,138 @@
+package sim
+
+import (
+	"cmp"
+	"container/heap"
+	"slices"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+// Ray's defaults: a node that is under half full scores 0, and the pick is among the best fifth of all nodes.
+const (
+	spreadThreshold = 0.5
+	topFraction     = 0.2
+)
+
+// place starts as many of a job's waiting copies as there is room for.
+func (r *ray) place(j *job) {
+	if j.snag != nil && !j.snagsOn(j.snag) {
+		j.snag = nil
+	}
+	switch {
+	case j.waiting == 0 || j.snag != nil:
+	case j.roams() || j.place > 0:
+		r.placeInOrder(j)
+	case j.Strategy == events.Spread:
+		r.placeInTurn(j)
+	default:
+		if j.takes.Get(events.GPU) == 0 {
+			r.placeByScore(j, func(l *life) bool { return l.Total.Get(events.GPU) == 0 })
+		}
+		r.placeByScore(j, func(*life) bool { return true })
+	}
+}
+
+func (j *job) wantsPlace() bool { return j.waiting > 0 && j.snag == nil }
+
+// offer hands a copy to a node whose sums have room for it. If no single GPU has, the job is stuck in its queue.
+func (r *ray) offer(j *job, l *life) {
+	if j.snagsOn(l) {
+		j.snag = l
+		return
+	}
+	j.waiting--
+	r.run(j, []*life{l})
+}
+
+// placeInOrder fills one node after another, from the job's own place on.
+func (r *ray) placeInOrder(j *job) {
+	for i := range r.lives {
+		l := r.lives[(i+j.place)%len(r.lives)]
+		for j.wantsPlace() && j.pooledRoom(l) > 0 {
+			r.offer(j, l)
+		}
+	}
+}
+
+// placeInTurn is the strategy SPREAD. The turn carries over from one job to the next.
+func (r *ray) placeInTurn(j *job) {
+	nodes := slices.SortedFunc(slices.Values(r.lives), func(a, b *life) int { return cmp.Compare(a.rank, b.rank) })
+	for full := 0; j.wantsPlace() && full < len(nodes); r.turn++ {
+		full++
+		if l := nodes[r.turn%len(nodes)]; j.pooledRoom(l) > 0 {
+			r.offer(j, l)
+			full = 0
+		}
+	}
+}
+
+// placeByScore is Ray's hybrid policy, on the eligible nodes.
+func (r *ray) placeByScore(j *job, eligible func(*life) bool) {
+	if !j.wantsPlace() {
+		return
+	}
+	var best, rest ranking
+	for _, l := range r.lives {
+		if eligible(l) && j.pooledRoom(l) > 0 {
+			rest = append(rest, scored{l, l.score()})
+		}
+	}
+	heap.Init(&rest)
+	// The head counts as a node.
+	choices := max(1, int(float64(len(r.lives)+1)*topFraction))
+	for j.wantsPlace() && len(best)+len(rest) > 0 {
+		// A score only rises, so the nodes that were not picked stay among the best.
+		for len(best) < choices && len(rest) > 0 {
+			best = append(best, heap.Pop(&rest).(scored))
+		}
+		best.Swap(r.chance.IntN(len(best)), len(best)-1)
+		l := best.Pop().(scored).life
+		r.offer(j, l)
+		if j.pooledRoom(l) > 0 {
+			heap.Push(&rest, scored{l, l.score()})
+		}
+	}
+}
+
+// score is the share in use of the fullest of CPU, memory and object store, or 0 under the threshold.
+func (l *life) score() (score float64) {
+	for _, name := range []string{events.CPU, events.Memory, events.ObjectStoreMemory} {
+		if total := l.offers(name); total > 0 {
+			score = max(score, float64(l.inUse.Get(name))/float64(total))
+		}
+	}
+	if score < spreadThreshold {
+		return 0
+	}
+	return score
+}
+
+// newRank stands for a node's id, by which Ray breaks ties. A story without a seed has them in the order of joining,
+// so that its writer can tell where work lands.
+func (r *ray) newRank() uint64 {
+	if r.scenario.seed == 0 {
+		return uint64(r.started)
+	}
+	return r.chance.Uint64()
+}
+
+type scored struct {
+	life  *life
+	score float64
+}
+
+// A ranking is a heap with the best node first.
+type ranking []scored
+
+func (h ranking) Len() int      { return len(h) }
+func (h ranking) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
+func (h ranking) Less(i, j int) bool {
+	return cmp.Or(cmp.Compare(h[i].score, h[j].score), cmp.Compare(h[i].life.rank, h[j].life.rank)) < 0
+}
+func (h *ranking) Push(next any) { *h = append(*h, next.(scored)) }
+func (h *ranking) Pop() any {
+	last := (*h)[len(*h)-1]
+	*h = (*h)[:len(*h)-1]
+	return last
+}
