@@ -25,8 +25,7 @@ func (s *State) beginRemoval(node *Node, reason events.RemovalReason) {
 // Budgeted reports whether removing the node for this reason counts towards the removal budget.
 // That guards against a wrong view, which a new head and a type that keeps dying are not.
 func (n *Node) Budgeted(reason events.RemovalReason) bool {
-	return reason == events.RemovedOutdated || reason == events.RemovedMaxAge ||
-		(reason == events.RemovedLostContact && !n.CutOff && !n.DiedInARun)
+	return reason == events.RemovedOutdated || (reason == events.RemovedLostContact && !n.CutOff && !n.DiedInARun)
 }
 
 // KeepsDying reports whether Ray has died young on the node once more after it was started again.

@@ -72,7 +72,10 @@ func Count(f *fleet.Fleet, going []bool) *Room {
 		if !going[i] {
 			r.Soon.bill(unit, hosts)
 		}
-		if !going[i] && unit.Counts() && unit.Type != nil {
+		// An aged unit and the successor that has yet to join are one.
+		doubles := unit.Standing == fleet.Coming && unit.Predecessor != nil && unit.Predecessor.Aged &&
+			!going[unit.Predecessor.Index]
+		if !going[i] && unit.Counts() && unit.Type != nil && !doubles {
 			r.Have[unit.TypeIndex] += len(unit.Hosts)
 		}
 	}
