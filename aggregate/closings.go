@@ -85,9 +85,10 @@ func (n *Node) sawDoor(door events.Door) {
 }
 
 // DoorIsAsMeant reports whether Ray shows the node wholly closed if it is to be, and open if not.
+// A full node has no CPU that a resize could take.
 func (n *Node) DoorIsAsMeant() bool {
 	if n.Closing != nil {
-		return n.Door == events.DoorClosed
+		return n.Door == events.DoorClosed || n.InUse.Get(events.CPU) >= n.Life.Total.Get(events.CPU)
 	}
 	return n.Door == events.DoorOpen
 }
