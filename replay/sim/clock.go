@@ -20,6 +20,11 @@ type clock struct {
 	// that it takes for a coroutine.
 	running       *runner
 	runners, free []*runner
+	// happened is the time of the latest appointment that was not a call's.
+	happened time.Duration
+	// leap, if set, may move the clock on while the loop waits. Until deafUntil, the loop is not woken.
+	leap      func() bool
+	deafUntil time.Duration
 }
 
 // A runner is a coroutine that runs one call after another.
@@ -34,6 +39,7 @@ type appointment struct {
 	at     time.Duration
 	serial int
 	run    func()
+	ofCall bool
 }
 
 type agenda []appointment
@@ -50,9 +56,12 @@ func (a *agenda) Pop() any {
 	return last
 }
 
-func (c *clock) after(delay time.Duration, run func()) {
+func (c *clock) after(delay time.Duration, run func()) { c.book(delay, appointment{run: run}) }
+
+func (c *clock) book(delay time.Duration, next appointment) {
 	c.serial++
-	heap.Push(&c.agenda, appointment{at: c.now + max(0, delay), serial: c.serial, run: run})
+	next.at, next.serial = c.now+max(0, delay), c.serial
+	heap.Push(&c.agenda, next)
 }
 
 func (c *clock) Now() dispatch.Instant {
@@ -60,14 +69,14 @@ func (c *clock) Now() dispatch.Instant {
 }
 
 func (c *clock) Go(call func()) {
-	c.after(0, func() {
+	c.book(0, appointment{ofCall: true, run: func() {
 		if len(c.free) == 0 {
 			c.addRunner()
 		}
 		r := c.free[len(c.free)-1]
 		c.free, r.call = c.free[:len(c.free)-1], call
 		r.resume()
-	})
+	}})
 }
 
 func (c *clock) addRunner() {
@@ -82,7 +91,6 @@ func (c *clock) addRunner() {
 	r.resume = func() {
 		c.running = r
 		next()
-		c.running = nil
 	}
 	r.stop = stop
 	c.runners, c.free = append(c.runners, r), append(c.free, r)
@@ -90,10 +98,9 @@ func (c *clock) addRunner() {
 
 // sleep lets virtual time pass for the call that is running. It returns early, with an error, once ctx has ended.
 func (c *clock) sleep(ctx context.Context, length time.Duration) error {
-	// The calls of a daemon that is stopping do not run beside its loop, and take no time.
-	for length > 0 && ctx.Err() == nil && c.running != nil {
+	for length > 0 && ctx.Err() == nil {
 		nap := min(length, time.Second)
-		c.after(nap, c.running.resume)
+		c.book(nap, appointment{ofCall: true, run: c.running.resume})
 		length -= nap
 		if !c.running.pause() {
 			return context.Canceled
@@ -103,20 +110,34 @@ func (c *clock) sleep(ctx context.Context, length time.Duration) error {
 }
 
 func (c *clock) Wait(ctx context.Context, wake <-chan struct{}, until time.Duration) {
+	for more := c.now < c.deafUntil; more && ctx.Err() == nil; {
+		more = c.advance(c.deafUntil)
+	}
 	for ctx.Err() == nil {
 		select {
 		case <-wake:
 			return
 		default:
 		}
-		if len(c.agenda) == 0 || c.agenda[0].at > max(until, c.now) {
-			c.now = max(until, c.now)
+		if (c.leap != nil && wake != nil && c.leap()) || !c.advance(until) {
 			return
 		}
-		next := heap.Pop(&c.agenda).(appointment)
-		c.now = next.at
-		next.run()
 	}
+}
+
+// advance keeps the next appointment. If there is none by a time, it moves on to that and reports false.
+func (c *clock) advance(until time.Duration) bool {
+	if len(c.agenda) == 0 || c.agenda[0].at > max(until, c.now) {
+		c.now = max(until, c.now)
+		return false
+	}
+	next := heap.Pop(&c.agenda).(appointment)
+	c.now = next.at
+	if !next.ofCall {
+		c.happened = c.now
+	}
+	next.run()
+	return true
 }
 
 func (c *clock) close() {

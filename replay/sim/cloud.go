@@ -96,6 +96,7 @@ func (c *cloud) createAt(position int, nodeType string, launch events.UUID) *mac
 
 func (c *cloud) create(nodeType string, launch events.UUID) *machine {
 	c.made++
+	c.stir()
 	hash := fnv.New32a()
 	fmt.Fprint(hash, c.scenario.name, c.made*7919)
 	m := &machine{born: c.clock.now, billedTo: c.clock.now, Instance: events.Instance{
@@ -169,6 +170,7 @@ func (c *cloud) end(m *machine) {
 	if m.State != events.InstanceGone {
 		c.noteExcess()
 		c.bill(m)
+		c.stir()
 		m.State, m.died, m.EndedMS = events.InstanceGone, c.clock.now, c.trueTime().UnixMilli()
 		c.ray.kill(m)
 	}

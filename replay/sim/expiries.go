@@ -55,6 +55,7 @@ func (r *ray) DropRequest(ctx context.Context, unused time.Duration) (inUse stri
 	if len(r.requested) > 0 {
 		r.requested = nil
 		r.expired++
+		r.stir()
 	}
 	return "", nil
 }

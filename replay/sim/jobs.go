@@ -130,6 +130,7 @@ func (j *job) holder(w *world) events.Holder {
 }
 
 func (r *ray) Work(ctx context.Context) (dispatch.RayWork, error) {
+	r.haste.workRead = r.clock.now
 	if wrong, err := r.read(ctx); err != nil || wrong {
 		return dispatch.RayWork{ClusterID: otherHead.ClusterID}, err
 	}

@@ -69,15 +69,17 @@ type machineKind struct {
 
 // scenarioFile is a scenario as it is written.
 type scenarioFile struct {
-	Name      string                     `json:"name"`
-	Start     json.RawMessage            `json:"start"`
-	Seed      uint64                     `json:"seed"`
-	Updaters  bool                       `json:"updaters"`
-	NoRestart bool                       `json:"no_restart"`
-	Liveness  *bool                      `json:"liveness_check"`
-	Settings  map[string]scalar          `json:"settings"`
-	NodeTypes map[string]json.RawMessage `json:"node_types"`
-	Story     []json.RawMessage          `json:"story"`
+	Name        string                     `json:"name"`
+	Start       json.RawMessage            `json:"start"`
+	Seed        uint64                     `json:"seed"`
+	RayInterval span                       `json:"ray_interval"`
+	PooledGPUs  bool                       `json:"pooled_gpus"`
+	Updaters    bool                       `json:"updaters"`
+	NoRestart   bool                       `json:"no_restart"`
+	Liveness    *bool                      `json:"liveness_check"`
+	Settings    map[string]scalar          `json:"settings"`
+	NodeTypes   map[string]json.RawMessage `json:"node_types"`
+	Story       []json.RawMessage          `json:"story"`
 }
 
 // A chapter is one entry of a story.
@@ -177,7 +179,7 @@ func (s *Scenario) parse(data []byte) (err error) {
 	if len(file.NodeTypes) == 0 || len(file.Story) == 0 {
 		return errors.New("a scenario needs node_types and a story; `tidelog simulate --help` shows one")
 	}
-	s.name, s.seed = cmp.Or(file.Name, s.name), file.Seed
+	s.name, s.seed, s.pooledGPUs = cmp.Or(file.Name, s.name), file.Seed, file.PooledGPUs
 	s.policy.Cluster, s.policy.Provider = s.name, Provider
 	s.policy.Updaters, s.policy.MaxWorkers = file.Updaters, mostNodes
 	s.policy.NoRestart, s.policy.CheckLiveness = file.NoRestart, file.Liveness == nil || *file.Liveness
@@ -207,6 +209,12 @@ func (s *Scenario) parse(data []byte) (err error) {
 		s.story = append(s.story, next)
 	}
 	s.pace()
+	if interval := time.Duration(file.RayInterval); interval != 0 {
+		if interval < 100*time.Millisecond || interval > 10*time.Second {
+			return placed(errors.New("ray_interval: write a time from 100ms to 10s"), "ray_interval")
+		}
+		s.rayInterval = interval
+	}
 	return nil
 }
 

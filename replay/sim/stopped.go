@@ -73,6 +73,7 @@ func (c *cloud) Sweep(ctx context.Context, ids []string) ([]string, error) {
 	}
 	ended := func(worker stoppedWorker) bool { return slices.Contains(terminated, worker.id) }
 	c.stopped = slices.DeleteFunc(c.stopped, ended)
+	c.stir()
 	return terminated, cmp.Or(problem, c.clock.sleep(ctx, callTime))
 }
 

@@ -27,6 +27,9 @@ type Options struct {
 	Findings func(*Log) ([]Finding, error)
 	// Output opens the place for what an updater prints.
 	Output func(events.NodeID) io.WriteCloser
+	// Hurry skips the polls that cannot show a change, which makes a long and quiet story many times as fast.
+	// The result then has no log, as that would show the skipped time as unwatched.
+	Hurry bool
 }
 
 // Answers are what the queries say of a log.
@@ -70,7 +73,8 @@ type world struct {
 	faults   []*fault
 	// written is the config, and policy what it and its schedules say now.
 	written, policy events.Policy
-	timetable       timetable
+	// edition counts the times that the policy was put in force, of which only the latest sets the next.
+	edition int
 
 	loop *dispatch.Loop
 	// kill ends the daemon, after which one that has crashed can do nothing. downtime is how long it stays away.
@@ -79,6 +83,7 @@ type world struct {
 	downtime time.Duration
 	end      context.CancelFunc
 	watch    watch
+	haste    haste
 	// stirred is when a call last changed anything, or a raylet or any work began or ended.
 	stirred time.Duration
 	// epilogue is set once the story of a random run is over.
@@ -94,6 +99,9 @@ func Run(ctx context.Context, scenario *Scenario, options Options) (Result, erro
 	story, end := context.WithCancel(ctx)
 	defer end()
 	w.end = end
+	if options.Hurry && scenario.mayHurry() {
+		w.clock.leap = w.leap
+	}
 	w.tell(scenario.story)
 	for story.Err() == nil {
 		if err := w.runDaemon(story); err != nil {
@@ -103,6 +111,9 @@ func Run(ctx context.Context, scenario *Scenario, options Options) (Result, erro
 		w.clock.Wait(story, nil, w.clock.now+w.downtime)
 	}
 	w.closeBooks()
+	if options.Hurry {
+		w.result.Log = nil
+	}
 	w.result.Seconds, w.result.Killed = w.clock.now.Seconds(), w.ray.killed
 	return w.result, ctx.Err()
 }
@@ -110,9 +121,8 @@ func Run(ctx context.Context, scenario *Scenario, options Options) (Result, erro
 func newWorld(scenario *Scenario, options Options) *world {
 	w := &world{
 		scenario: scenario, options: options, written: scenario.policy, policy: scenario.policy, start: scenario.start,
-		timetable: timetable{zones: map[string]*time.Location{}},
-		result:    Result{Log: &Log{}, Checks: []string{}, Failures: []string{}, Codes: map[string]bool{}},
-		dice:      rand.New(rand.NewPCG(scenario.seed, 1)), watch: newWatch(),
+		result: Result{Log: &Log{}, Checks: []string{}, Failures: []string{}, Codes: map[string]bool{}},
+		dice:   rand.New(rand.NewPCG(scenario.seed, 1)), watch: newWatch(),
 	}
 	w.result.Outcome = Outcome{Hours: map[string]float64{}, Cost: map[string]float64{}}
 	if w.start.IsZero() {

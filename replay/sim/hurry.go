@@ -1,0 +1,89 @@
+package sim
+
+import (
+	"slices"
+	"time"
+
+	"github.com/tidelog/tidelog/commands"
+	"github.com/tidelog/tidelog/events"
+)
+
+const (
+	// shortestLeap is the least quiet time that is worth the two decisions that a leap costs.
+	shortestLeap = 12 * time.Second
+	// runUp is how long before the next change a leap ends at the latest, which is time enough to read all views.
+	runUp = time.Second
+)
+
+// haste is what a hurried run remembers in order to tell that the daemon knows all there is to know.
+type haste struct {
+	// workRead is when the latest read of the holders began.
+	workRead time.Duration
+	// refused is the step after which the daemon last turned out to have something to do.
+	refused events.Seq
+}
+
+// mayHurry reports whether one daemon lasts for the whole story. Another would start from a log that has holes.
+func (s *Scenario) mayHurry() bool {
+	endsDaemon := func(c chapter) bool {
+		return c.Fault != nil && slices.Contains([]string{daemonCrashes, daemonStops, crashesOnAppend}, c.Fault.Kind)
+	}
+	return s.ending == withStory && !slices.ContainsFunc(s.story, endsDaemon)
+}
+
+// leap moves the clock over the polls that cannot show a change, and reports whether it has. It stops short of the
+// world's next change and of the daemon's next deadline, at a moment at which Ray would have been polled anyway.
+func (w *world) leap() bool {
+	state, horizon := w.watch.state, w.nextChange()
+	if state == nil || horizon-w.clock.now < shortestLeap || !w.allIsSeen() || state.Now().Seq == w.haste.refused {
+		return false
+	}
+	ray, provider := state.Cluster().Ray.SeenAt, state.Cluster().Provider.SeenAt
+	w.vouch(horizon, horizon)
+	next := commands.Decide(state)
+	if next.Wake != 0 {
+		horizon = min(horizon, next.Wake)
+	}
+	if len(next.Events) > 0 || next.Settling || next.Missing || horizon-w.clock.now < shortestLeap {
+		w.vouch(ray, provider)
+		w.haste.refused = state.Now().Seq
+		return false
+	}
+	polled, interval := w.watch.views.ray.began, w.scenario.rayInterval
+	w.clock.now = polled + (horizon-runUp-polled)/interval*interval
+	w.vouch(w.clock.now, w.clock.now)
+	// The loop holds a listing from before the leap, which it would log beside the first new view of Ray.
+	w.clock.deafUntil = w.clock.now + 2*callTime
+	return true
+}
+
+// vouch tells the daemon's state that its views hold at some log times, which here are those of the clock.
+// Deadlines count only time with fresh views, so they would otherwise stand still during a leap.
+func (w *world) vouch(ray, provider time.Duration) {
+	state := w.watch.state
+	state.Apply(&events.ViewSeen{View: events.ViewRay, Age: state.Now().Time - ray})
+	state.Apply(&events.ViewSeen{View: events.ViewProvider, Age: state.Now().Time - provider})
+}
+
+// nextChange returns the time of the next appointment, which a call that is under way always has, or end of a job.
+func (w *world) nextChange() time.Duration {
+	if len(w.clock.agenda) == 0 {
+		return w.clock.now
+	}
+	next := w.clock.agenda[0].at
+	for i := 0; i < len(w.ray.jobs) && next-w.clock.now >= shortestLeap; i++ {
+		if run := w.ray.jobs[i].run; run.ending && run.ends > w.haste.workRead {
+			next = min(next, run.ends)
+		}
+	}
+	return next
+}
+
+// allIsSeen reports whether each view has been read since the world last changed, and no fault could spoil the next.
+func (w *world) allIsSeen() bool {
+	views, changed := w.watch.views, max(w.stirred, w.clock.happened)
+	inForce := func(f *fault) bool { return f.For <= 0 || w.clock.now < f.until }
+	return views.ray.good && views.listing.good && !views.wrong && w.watch.state.Fresh() &&
+		min(views.ray.began, views.listing.began, w.haste.workRead-ownedListedAfter) > changed &&
+		!slices.ContainsFunc(w.faults, inForce)
+}
