@@ -2,9 +2,12 @@
 # Measures tidelog, and Ray's own autoscalers beside it. Needs Linux, and root for the live part.
 # The argument picks some of the parts, with commas between them.
 set -euo pipefail
+# The tests run in their own folder.
+[[ ${TRACE:-/} == /* ]] || TRACE=$PWD/$TRACE
+[[ ${SPOT:-/} == /* ]] || SPOT=$PWD/$SPOT
 cd "$(dirname "$0")/.."
 
-all=Decide,Live,QuietDaemon,LargeDaemon,Step,Ramp,History
+all=Decide,Live,QuietDaemon,LargeDaemon,Step,Ramp,History,Savings
 IFS=, read -ra parts <<<"${1:-$all}"
 for part in "${parts[@]}"; do
 	if [[ ,$all, != *",$part,"* ]]; then
