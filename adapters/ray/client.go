@@ -49,11 +49,13 @@ type Client struct {
 	reply   raypb.Raw
 	closed  bool
 
-	latest    atomic.Pointer[snapshot]
-	reports   reporter
-	holders   holderTables
-	watchOnly atomic.Bool
-	usesToken atomic.Bool
+	latest     atomic.Pointer[snapshot]
+	reports    reporter
+	holders    holderTables
+	resizing   turns
+	taskCounts taskCounts
+	watchOnly  atomic.Bool
+	usesToken  atomic.Bool
 
 	jobs        *sharedRead[*jobs]
 	ownedActors *sharedRead[tally]
@@ -64,6 +66,8 @@ var (
 	_ dispatch.Ray        = (*Client)(nil)
 	_ dispatch.Claimant   = (*Client)(nil)
 	_ dispatch.Bookkeeper = (*Client)(nil)
+	_ dispatch.Forewarner = (*Client)(nil)
+	_ dispatch.Expirer    = (*Client)(nil)
 	_ dispatch.Nudger     = (*Client)(nil)
 )
 
@@ -82,6 +86,7 @@ func New(options Options) (*Client, error) {
 	}
 	c := &Client{options: options, now: time.Now, viewing: semaphore.NewWeighted(1)}
 	c.reports.turn, c.holders.turn = semaphore.NewWeighted(1), semaphore.NewWeighted(1)
+	c.taskCounts.byID = map[string]taskCount{}
 	c.jobs, c.ownedActors, c.references = share(readJobs), share(readOwnedActors), share(c.readReferences)
 	var err error
 	if c.dial, err = dialOptions(options.Getenv); err != nil {

@@ -19,16 +19,19 @@ const (
 	drainLookTimeout = 10 * time.Second
 )
 
+// clockSkew puts an eviction's deadline in the past on the node's own clock too. Only a raylet that is stopped after
+// its deadline counts as preempted, and then its tasks keep their retries.
+const clockSkew = time.Minute
+
 // Drain asks Ray to give a node up. Ray would let the head, a driver's node and an owner go,
 // so those are refused here.
 func (c *Client) Drain(ctx context.Context, request dispatch.DrainRequest) (dispatch.DrainAnswer, error) {
 	if c.options.Observe {
 		return dispatch.DrainAnswer{}, errors.New("an observer drains nothing")
 	}
-	id, err := hex.DecodeString(request.RayID)
-	if err != nil || len(id) != raypb.NodeIDSize {
-		// An id of any other length aborts the GCS.
-		return dispatch.DrainAnswer{}, fmt.Errorf("%q is not a Ray node id", request.RayID)
+	id, err := nodeID(request.RayID)
+	if err != nil {
+		return dispatch.DrainAnswer{}, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
 	defer cancel()
@@ -41,9 +44,13 @@ func (c *Client) Drain(ctx context.Context, request dispatch.DrainRequest) (disp
 	}
 	wire := &raypb.DrainRequest{NodeId: id, Reason: raypb.DrainRequest_IDLE, Message: printable(request.Message)}
 	// The latest view may be later than the one behind the decision.
-	reserved := func(node dispatch.RayNode) bool { return node.RayID == request.RayID && node.Reserved }
-	if request.Evict || (request.Reclaim && slices.ContainsFunc(view.Nodes, reserved)) {
-		wire.Reason = raypb.DrainRequest_PREEMPTION
+	node := view.living(id)
+	switch {
+	case request.Evict || (request.Reclaim && node.Reserved):
+		wire.Reason, wire.DeadlineMs = raypb.DrainRequest_PREEMPTION, time.Now().Add(-clockSkew).UnixMilli()
+	case node.InUse.Get(events.CPU) > 0:
+		// After a resize, Ray would let the node go with its bundles.
+		return dispatch.DrainAnswer{Message: "its CPUs are in use"}, nil
 	}
 	var reply raypb.DrainReply
 	if err := view.head.call(ctx, raypb.Drain, wire, &reply); err != nil {
@@ -52,11 +59,40 @@ func (c *Client) Drain(ctx context.Context, request dispatch.DrainRequest) (disp
 	return dispatch.DrainAnswer{Accepted: reply.Accepted, Message: shortName(reply.Message)}, nil
 }
 
+// Forewarn drains a node with the time at which it will end.
+func (c *Client) Forewarn(ctx context.Context, rayID string, deadline time.Time) error {
+	id, err := nodeID(rayID)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(ctx, drainTimeout)
+	defer cancel()
+	view, err := c.current(ctx)
+	if err != nil {
+		return err
+	}
+	if refusal := c.refusal(ctx, view, id, true); refusal.Message != "" {
+		return errors.New(refusal.Message)
+	}
+	wire := &raypb.DrainRequest{NodeId: id, Reason: raypb.DrainRequest_PREEMPTION, Message: "tidelog: interrupted"}
+	if !deadline.IsZero() {
+		wire.DeadlineMs = max(0, deadline.UnixMilli())
+	}
+	var reply raypb.DrainReply
+	if err := view.head.call(ctx, raypb.Drain, wire, &reply); err != nil {
+		return err
+	}
+	if !reply.Accepted {
+		return errors.New("the drain was refused: " + shortName(reply.Message))
+	}
+	return nil
+}
+
 // refusal has no message if the drain may be sent.
 func (c *Client) refusal(ctx context.Context, view *snapshot, id []byte, evict bool) dispatch.DrainAnswer {
 	switch {
 	case view.watching:
-		return dispatch.DrainAnswer{Message: "tidelog only watches this cluster"}
+		return dispatch.DrainAnswer{Message: errWatching.Error()}
 	case view.Rival != "":
 		return dispatch.DrainAnswer{Message: "the cluster belongs to " + view.Rival}
 	}
@@ -98,12 +134,21 @@ func unchecked(what string, cause error) dispatch.DrainAnswer {
 	return dispatch.DrainAnswer{Unchecked: true, Message: message}
 }
 
-// node asks the GCS if the view lacks the node, which may be newer.
-func (v *snapshot) node(ctx context.Context, id []byte) (events.Life, error) {
+// living gives the zero value if the view lacks the node.
+func (v *snapshot) living(id []byte) dispatch.RayNode {
 	rayID := hex.EncodeToString(id)
 	if at := slices.IndexFunc(v.Nodes, func(node dispatch.RayNode) bool { return node.RayID == rayID }); at >= 0 {
-		return v.Nodes[at].Life, nil
+		return v.Nodes[at]
 	}
+	return dispatch.RayNode{}
+}
+
+// node asks the GCS if the view lacks the node, which may be newer.
+func (v *snapshot) node(ctx context.Context, id []byte) (events.Life, error) {
+	if node := v.living(id); node.RayID != "" {
+		return node.Life, nil
+	}
+	rayID := hex.EncodeToString(id)
 	table, err := v.head.nodeTable(ctx, id)
 	return events.Life{RayID: rayID, IP: table[rayID].GetIp(), Head: table[rayID].GetHead()}, err
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tidelog/tidelog/adapters/internal/raypb"
 	"github.com/tidelog/tidelog/adapters/internal/testing/fakegcs"
@@ -70,4 +71,33 @@ func TestWhatRayIsNeverAskedToDrain(t *testing.T) {
 	expect(t, "drains sent", len(gcs.Drains()), 0)
 
 	expect(t, "a driver's node, evicted", r.drain(workers[0], true).Accepted, true)
+}
+
+func TestAnEvictionsDeadlineHasPassed(t *testing.T) {
+	gcs := fakegcs.Start(t)
+	r := newRig(t, gcs.Address, Options{})
+	r.drain(gcs.SetNode(fakegcs.Node{Busy: true}), true)
+	if age := time.Since(time.UnixMilli(gcs.Drains()[0].DeadlineMs)); age < clockSkew || age > time.Hour {
+		t.Errorf("the deadline was %s ago", age)
+	}
+}
+
+func TestForewarning(t *testing.T) {
+	gcs := fakegcs.Start(t)
+	busy := fakegcs.Node{Busy: true}
+	dated, undated, head := gcs.SetNode(busy), gcs.SetNode(busy), gcs.SetNode(fakegcs.Node{Head: true})
+	r, deadline := newRig(t, gcs.Address, Options{}), time.UnixMilli(1234)
+	expectError(t, r.Forewarn(t.Context(), head, deadline), "it is the head")
+	expectError(t, r.Forewarn(t.Context(), "abcd", deadline), "is not a Ray node id")
+	must(t, r.Forewarn(t.Context(), dated, deadline))
+	must(t, r.Forewarn(t.Context(), undated, time.Time{}))
+
+	gcs.Fail(raypb.GetDraining, errors.New("busy"))
+	expect(t, "activity without a deadline", r.viewAfter(0).Nodes[0].Activity, events.Draining)
+	gcs.Fail(raypb.GetDraining, nil)
+	nodes := r.viewAfter(surveyInterval).Nodes
+	expect(t, "deadlines", []int64{nodes[0].DrainDeadlineMS, nodes[1].DrainDeadlineMS}, []int64{1234, 0})
+	gcs.Calls()
+	expect(t, "a later view", r.viewAfter(surveyInterval).Nodes[:2], nodes[:2])
+	expect(t, "later reads", gcs.Calls()[raypb.GetDraining], 0)
 }

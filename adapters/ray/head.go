@@ -22,6 +22,7 @@ import (
 var (
 	errReplaced    = errors.New("the Ray head has been replaced")
 	errUnknownCall = errors.New("cannot be used on this Ray")
+	errWatching    = errors.New("tidelog only watches this cluster")
 	errNotFound    = errors.New("not found")
 	errToken       = &events.Problem{
 		Class:   events.ProblemDenied,
@@ -53,6 +54,8 @@ func (h *head) call(
 	switch {
 	case err == nil || errors.Is(err, errNotFound):
 		h.failures.succeeded(method)
+	case method == raypb.Resize:
+		// The caller is told if this Ray lacks the call, and does without.
 	case !routine || errors.Is(err, errUnknownCall):
 		h.failures.failed(method, err)
 	}

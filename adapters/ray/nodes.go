@@ -59,6 +59,9 @@ type record struct {
 	id    [raypb.NodeIDSize]byte
 	life  events.Life
 	inUse events.Resources
+	// present is the totals as Ray has them now. It differs from the life's while the node is closed.
+	present events.Resources
+	closed  bool
 	// A node's bytes differ in every reply: they hold the reply's version, and Ray writes maps in any
 	// order. Sums of the fields' hashes are blind to both.
 	lifeSum, availableSum uint64
@@ -113,24 +116,50 @@ func (c *nodeCache) decodeNode(nodes *[]dispatch.RayNode, data []byte) error {
 	changed := !r.decoded || r.lifeSum != lifeSum
 	if changed {
 		r.life = decodeLife(data, r.life)
+		r.unmark()
 	}
 	if changed || r.availableSum != availableSum {
-		r.inUse = decodeInUse(data, r.life.Total)
+		r.inUse = decodeInUse(data, r.present)
 	}
 	r.decoded, r.lifeSum, r.availableSum = true, lifeSum, availableSum
 
 	// A status that is new to us counts as busy, which keeps the node.
-	node := dispatch.RayNode{Life: r.life, InUse: r.inUse, Activity: events.Busy}
-	switch status {
-	case raypb.Node_IDLE:
+	node := dispatch.RayNode{Life: r.life, InUse: r.inUse, Activity: events.Busy, Door: r.door()}
+	// A resize makes a raylet forget that its CPUs are in use. If no worker runs there, it then calls itself idle.
+	falselyIdle := status == raypb.Node_IDLE && r.inUse.Get(events.CPU) > 0
+	switch {
+	case falselyIdle:
+	case status == raypb.Node_IDLE:
 		node.Activity = events.Idle
 		node.IdleFor = time.Duration(min(max(idleMS, 0), maxIdleMS)) * time.Millisecond
-	case raypb.Node_DRAINING:
+	case status == raypb.Node_DRAINING:
 		node.Activity = events.Draining
 	}
-	node.Reserved = hasBundles && node.Activity != events.Idle && onlyResourcesInUse(data)
+	node.Reserved = hasBundles && node.Activity != events.Idle && (falselyIdle || onlyResourcesInUse(data))
 	*nodes = append(*nodes, node)
 	return nil
+}
+
+// unmark takes tidelog's mark out of a new life's totals, and gives it the CPUs that it has when open.
+func (r *record) unmark() {
+	at, marked := find(r.life.Total, closedMark)
+	r.present, r.closed = r.life.Total, marked
+	if marked {
+		open := max(r.present[at].Amount, r.present.Get(events.CPU))
+		r.present = slices.Delete(r.present, at, at+1)
+		r.life.Total = setAmount(slices.Clone(r.present), events.CPU, open)
+	}
+}
+
+func (r *record) door() events.Door {
+	switch {
+	case !r.closed:
+		return events.DoorOpen
+	case r.present.Get(events.CPU) > r.inUse.Get(events.CPU):
+		return events.DoorAjar
+	default:
+		return events.DoorClosed
+	}
 }
 
 // onlyResourcesInUse reads Ray's sentences on why a node is busy. Workers that run something, arguments that are
@@ -242,20 +271,26 @@ func decodeEntry(data []byte) (name, value []byte, amount events.Amount) {
 
 // setAside reports whether a resource only names a node, or is a placement group's share of another.
 func setAside(name []byte) bool {
-	if bytes.HasPrefix(name, []byte("node:")) && !bytes.HasPrefix(name, []byte(implicitResource)) {
-		return true
-	}
+	namesNode := bytes.HasPrefix(name, []byte("node:")) && !bytes.HasPrefix(name, []byte(implicitResource))
+	return namesNode || groupIDIn(name) != nil
+}
+
+// groupIDIn gives the id, in hex, of the group whose share of another resource this one is, or nil.
+func groupIDIn(name []byte) []byte {
 	// The forms are <resource>_group_<id> and <resource>_group_<index>_<id>.
 	at := bytes.LastIndex(name, []byte("_group_"))
 	if at < 0 {
-		return false
+		return nil
 	}
 	id := name[at+len("_group_"):]
 	index, rest, indexed := bytes.Cut(id, []byte("_"))
 	if indexed && len(index) > 0 && len(bytes.Trim(index, "0123456789")) == 0 {
 		id = rest
 	}
-	return len(id) == groupIDLength && len(bytes.Trim(id, "0123456789abcdef")) == 0
+	if len(id) != groupIDLength || len(bytes.Trim(id, "0123456789abcdef")) > 0 {
+		return nil
+	}
+	return id
 }
 
 // shared is text for the names that every node repeats.

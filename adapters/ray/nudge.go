@@ -3,7 +3,6 @@ package ray
 import (
 	"context"
 	"crypto/sha256"
-	"encoding/hex"
 	"errors"
 	"fmt"
 	"time"
@@ -53,28 +52,11 @@ func (c *Client) Nudge(ctx context.Context, rayID string, nudge events.Nudge) (h
 
 // rayletToNudge returns nil for a node that is dead.
 func (c *Client) rayletToNudge(ctx context.Context, rayID string) (*head, error) {
-	view, err := c.current(ctx)
+	view, err := c.inCharge(ctx)
 	if err != nil {
 		return nil, err
 	}
-	if view.watching || view.Rival != "" {
-		return nil, errors.New("tidelog only watches this cluster")
-	}
-	id, err := hex.DecodeString(rayID)
-	if err != nil || len(id) != raypb.NodeIDSize {
-		return nil, fmt.Errorf("%q is not a Ray node id", rayID)
-	}
-	table, err := view.head.nodeTable(ctx, id)
-	switch node := table[rayID]; {
-	case err != nil:
-		return nil, err
-	case node == nil:
-		return nil, errors.New("the head does not know the node")
-	case node.Dead:
-		return nil, nil
-	default:
-		return c.openRaylet(view.head, node)
-	}
+	return c.rayletOf(ctx, view.head, rayID)
 }
 
 // giveBack cancels the first pieces. A raylet ignores the cancellation of one that it does not hold.
@@ -95,10 +77,11 @@ func giveBack(ctx context.Context, raylet *head, nudge events.Nudge, pieces int)
 // exactly what it holds under an id.
 func piece(nudge events.Nudge, position int) *raypb.BundleRequest_Bundle {
 	id := sha256.Sum256(fmt.Appendf(nil, "tidelog nudge %s %d %d", nudge.Resource, nudge.Piece, position))
-	// Ray rounds an amount down, and the nearest float may lie just below it.
-	amount := (float64(nudge.Piece) + 0.5) / float64(events.One)
 	return &raypb.BundleRequest_Bundle{
 		Id:        &raypb.BundleRequest_Id{Group: id[:raypb.GroupIDSize]},
-		Resources: map[string]float64{nudge.Resource: amount},
+		Resources: map[string]float64{nudge.Resource: roundsDownTo(nudge.Piece)},
 	}
 }
+
+// roundsDownTo gives an amount as a raylet must be told it. Ray rounds down, and the nearest float may lie just below.
+func roundsDownTo(amount events.Amount) float64 { return (float64(amount) + 0.5) / float64(events.One) }

@@ -86,22 +86,32 @@ var livingStates = []int32{
 	raypb.ActorUnready, raypb.ActorPending, raypb.ActorRestarting, raypb.ActorAlive, raypb.ActorRestarting,
 }
 
-// readOwnedActors tallies the actors that would end with their owner, by the owner's node.
-func readOwnedActors(ctx context.Context, h *head) (tally, error) {
-	rows, seen := tally{}, map[string]bool{}
+// readLivingActors has no limit, because one could cut off the actor that matters.
+func readLivingActors(ctx context.Context, h *head) ([]*raypb.Actor, error) {
+	byID := map[string]*raypb.Actor{}
 	for _, state := range livingStates {
-		// There is no limit, because one could cut off the actor that matters.
 		var reply raypb.ActorsReply
 		request := &raypb.ActorsRequest{OfEndedJobs: true, Filter: inState(state)}
 		if err := h.call(ctx, raypb.GetActors, request, &reply); err != nil {
 			return nil, err
 		}
 		for _, actor := range reply.Actors {
-			if !actor.Detached && actor.State != raypb.ActorDead && !seen[string(actor.Id)] {
-				seen[string(actor.Id)] = true
-				rows.add(hex.EncodeToString(actor.GetOwner().GetNodeId()), actorRow(actor).Holder)
+			if actor.State != raypb.ActorDead {
+				byID[string(actor.Id)] = actor
 			}
 		}
 	}
-	return rows, nil
+	return slices.Collect(maps.Values(byID)), nil
+}
+
+// readOwnedActors tallies the actors that would end with their owner, by the owner's node.
+func readOwnedActors(ctx context.Context, h *head) (tally, error) {
+	actors, err := readLivingActors(ctx, h)
+	rows := tally{}
+	for _, actor := range actors {
+		if !actor.Detached {
+			rows.add(hex.EncodeToString(actor.GetOwner().GetNodeId()), actorRow(actor).Holder)
+		}
+	}
+	return rows, err
 }

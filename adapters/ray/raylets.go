@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"net"
 	"slices"
 	"strconv"
@@ -66,6 +67,34 @@ func (c *Client) askRaylet(
 		return rayletAnswer{err: err}
 	}
 	return rayletAnswer{stats: &stats}
+}
+
+// nodeID checks an id's length, as any other aborts the GCS.
+func nodeID(rayID string) ([]byte, error) {
+	id, err := hex.DecodeString(rayID)
+	if err != nil || len(id) != raypb.NodeIDSize {
+		return nil, fmt.Errorf("%q is not a Ray node id", rayID)
+	}
+	return id, nil
+}
+
+// rayletOf is openRaylet by a node's id. It returns nil for a node that is dead.
+func (c *Client) rayletOf(ctx context.Context, h *head, rayID string) (*head, error) {
+	id, err := nodeID(rayID)
+	if err != nil {
+		return nil, err
+	}
+	table, err := h.nodeTable(ctx, id)
+	switch node := table[rayID]; {
+	case err != nil:
+		return nil, err
+	case node == nil:
+		return nil, errors.New("the head does not know the node")
+	case node.Dead:
+		return nil, nil
+	default:
+		return c.openRaylet(h, node)
+	}
 }
 
 // openRaylet returns a raylet of the head's cluster. The caller closes its connection.

@@ -109,6 +109,18 @@ func (s *submissions) update(ctx context.Context, h *head, supervised map[string
 	return nil
 }
 
+// readSubmissionOf reads afresh the submission that started a job, if one did. The job may be nil.
+func readSubmissionOf(ctx context.Context, h *head, job *raypb.Job, rows []*row) (map[string]events.Job, error) {
+	submission := labelsOf(job.GetSettings().GetMetadata())[submissionKey]
+	if submission == "" {
+		return nil, nil
+	}
+	id := jobIDOf(submission)
+	supervised := slices.ContainsFunc(rows, func(r *row) bool { return r.supervises && r.Job == id })
+	entry, err := h.get(ctx, key{submissionsNamespace, submissionPrefix + submission})
+	return map[string]events.Job{id: decodeSubmission(id, entry, supervised)}, err
+}
+
 func submissionID(key []byte) string {
 	return jobIDOf(strings.TrimPrefix(text(key), submissionPrefix))
 }

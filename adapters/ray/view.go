@@ -25,6 +25,7 @@ type cluster struct {
 	session string
 	nodes   nodeCache
 	floor   floor
+	drains  deadlines
 	claim   claim
 	monitor monitor
 	machine machine
@@ -71,6 +72,20 @@ func (c *Client) current(ctx context.Context) (*snapshot, error) {
 		return view, nil
 	}
 	return c.look(ctx)
+}
+
+// inCharge is current for a caller that is about to change something.
+func (c *Client) inCharge(ctx context.Context) (*snapshot, error) {
+	view, err := c.current(ctx)
+	switch {
+	case err != nil:
+		return nil, err
+	case view.watching:
+		return nil, errWatching
+	case view.Rival != "":
+		return nil, errors.New("the cluster belongs to " + view.Rival)
+	}
+	return view, nil
 }
 
 func (c *Client) look(ctx context.Context) (*snapshot, error) {
@@ -178,6 +193,10 @@ func (c *Client) read(ctx context.Context) (*snapshot, error) {
 	if err := k.nodes.describe(ctx, k.head, state.nodes, due); err != nil && now.Sub(k.warned) > time.Minute {
 		k.warned = now
 		c.options.Warn("start times and causes of death are unknown for now: " + err.Error())
+	}
+	if err := k.drains.fill(ctx, k.head, state.nodes, due); err != nil && now.Sub(k.warned) > time.Minute {
+		k.warned = now
+		c.options.Warn("the deadlines of drains are unknown for now: " + err.Error())
 	}
 	if err := k.floor.update(ctx, k.head, state.floor, due, !watching); err != nil {
 		return nil, err

@@ -231,4 +231,20 @@ ray.get(leak.ping.remote())`})
 	}
 	slices.Sort(own)
 	expect(t, "Serve's own actors", own, []string{"ProxyActor", "ServeController"})
+
+	t.Log("an expiry ends only what the driver itself left")
+	var ended []string
+	testbed.Wait(t, "the leak to end", func() bool {
+		for _, job := range r.workNow().Jobs {
+			names, _ := r.endLeftovers(job.ID, 0)
+			ended = append(ended, names...)
+		}
+		return len(ended) > 0
+	})
+	expect(t, "ended", ended, []string{"leak"})
+
+	t.Log("neither Serve nor the job server's own driver counts as a use of request_resources")
+	inUse, err := r.DropRequest(t.Context(), 0)
+	must(t, err)
+	expect(t, "the use", inUse, "")
 }

@@ -39,6 +39,7 @@ message_type {name: "Worker"
   field {name: "num_executed_tasks" number: 3 type: TYPE_INT32}
   field {name: "worker_id" number: 4 type: TYPE_BYTES}
   field {name: "objects_total" number: 5 type: TYPE_INT64}
+  field {name: "num_running_tasks" number: 7 type: TYPE_INT64}
   field {name: "pid" number: 18 type: TYPE_INT64}
   field {name: "num_owned_objects" number: 21 type: TYPE_INT64}
   field {name: "num_owned_actors" number: 20 type: TYPE_INT64}}

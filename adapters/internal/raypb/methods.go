@@ -15,6 +15,10 @@ const (
 	ReportState  = autoscaler + "ReportAutoscalingState"
 	ReportConfig = autoscaler + "ReportClusterConfig"
 	Drain        = autoscaler + "DrainNode"
+	SetFloor     = autoscaler + "RequestClusterResourceConstraint"
+	GetDraining  = "/ray.rpc.NodeResourceInfoGcsService/GetDrainingNodes"
+	KillActor    = "/ray.rpc.ActorInfoGcsService/KillActorViaGcs"
+	RemoveGroup  = "/ray.rpc.PlacementGroupInfoGcsService/RemovePlacementGroup"
 	GetClusterID = "/ray.rpc.NodeInfoGcsService/GetClusterId"
 	GetNodes     = "/ray.rpc.NodeInfoGcsService/GetAllNodeInfo"
 	GetJobs      = "/ray.rpc.JobInfoGcsService/GetAllJobInfo"
@@ -36,6 +40,7 @@ const (
 	GetRayletStats = "/ray.rpc.NodeManagerService/GetNodeStats"
 	PrepareBundle  = "/ray.rpc.NodeManagerService/PrepareBundleResources"
 	CancelBundle   = "/ray.rpc.NodeManagerService/CancelResourceReserve"
+	Resize         = "/ray.rpc.NodeManagerService/ResizeLocalResourceInstances"
 )
 
 // A signature has the messages of a method.
@@ -47,6 +52,10 @@ var signatures = map[string]signature{
 	ReportState:    {&ReportRequest{}, &Empty{}},
 	ReportConfig:   {&ConfigRequest{}, &Empty{}},
 	Drain:          {&DrainRequest{}, &DrainReply{}},
+	SetFloor:       {&FloorRequest{}, &Empty{}},
+	GetDraining:    {&Empty{}, &DrainingReply{}},
+	KillActor:      {&KillRequest{}, &Acknowledgement{}},
+	RemoveGroup:    {&RemoveGroupRequest{}, &Acknowledgement{}},
 	GetNodes:       {&NodesRequest{}, &NodesReply{}},
 	GetJobs:        {&JobsRequest{}, &JobsReply{}},
 	GetActors:      {&ActorsRequest{}, &ActorsReply{}},
@@ -63,6 +72,7 @@ var signatures = map[string]signature{
 	GetRayletStats: {&RayletStatsRequest{}, &RayletStats{}},
 	PrepareBundle:  {&BundleRequest{}, &BundleReply{}},
 	CancelBundle:   {&CancelRequest{}, &Empty{}},
+	Resize:         {&ResizeRequest{}, &ResizeReply{}},
 }
 
 // laterPaths are where releases after 2.54 have moved a method.
@@ -76,6 +86,7 @@ var laterPaths = map[string]string{
 // Values of fields that ray.proto leaves as plain numbers.
 const (
 	NodeIDSize      = 28
+	JobIDSize       = 4
 	ActorIDSize     = 16
 	GroupIDSize     = 18
 	CodeNotFound    = 17

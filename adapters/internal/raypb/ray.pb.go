@@ -11,13 +11,12 @@
 package raypb
 
 import (
-	reflect "reflect"
-	sync "sync"
-	unsafe "unsafe"
-
 	protoreflect "google.golang.org/protobuf/reflect/protoreflect"
 	protoimpl "google.golang.org/protobuf/runtime/protoimpl"
 	descriptorpb "google.golang.org/protobuf/types/descriptorpb"
+	reflect "reflect"
+	sync "sync"
+	unsafe "unsafe"
 )
 
 const (
@@ -282,7 +281,7 @@ func (x NodeInfo_Death_Reason) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use NodeInfo_Death_Reason.Descriptor instead.
 func (NodeInfo_Death_Reason) EnumDescriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{38, 0, 0}
+	return file_ray_proto_rawDescGZIP(), []int{44, 0, 0}
 }
 
 // Empty also stands for GetClusterResourceState's request. That has a field for the last version seen,
@@ -1428,6 +1427,296 @@ func (x *DrainReply) GetMessage() []byte {
 	return nil
 }
 
+type DrainingReply struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Outcome       *Outcome               `protobuf:"bytes,1,opt,name=outcome,proto3" json:"outcome,omitempty"`
+	Drains        []*DrainingReply_Drain `protobuf:"bytes,2,rep,name=drains,proto3" json:"drains,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DrainingReply) Reset() {
+	*x = DrainingReply{}
+	mi := &file_ray_proto_msgTypes[20]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DrainingReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DrainingReply) ProtoMessage() {}
+
+func (x *DrainingReply) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_proto_msgTypes[20]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DrainingReply.ProtoReflect.Descriptor instead.
+func (*DrainingReply) Descriptor() ([]byte, []int) {
+	return file_ray_proto_rawDescGZIP(), []int{20}
+}
+
+func (x *DrainingReply) GetOutcome() *Outcome {
+	if x != nil {
+		return x.Outcome
+	}
+	return nil
+}
+
+func (x *DrainingReply) GetDrains() []*DrainingReply_Drain {
+	if x != nil {
+		return x.Drains
+	}
+	return nil
+}
+
+// ResizeRequest sets totals on a raylet, all at once. None is lowered below what is in use.
+type ResizeRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Totals        map[string]float64     `protobuf:"bytes,1,rep,name=totals,proto3" json:"totals,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResizeRequest) Reset() {
+	*x = ResizeRequest{}
+	mi := &file_ray_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResizeRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResizeRequest) ProtoMessage() {}
+
+func (x *ResizeRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResizeRequest.ProtoReflect.Descriptor instead.
+func (*ResizeRequest) Descriptor() ([]byte, []int) {
+	return file_ray_proto_rawDescGZIP(), []int{21}
+}
+
+func (x *ResizeRequest) GetTotals() map[string]float64 {
+	if x != nil {
+		return x.Totals
+	}
+	return nil
+}
+
+type ResizeReply struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Totals        map[string]float64     `protobuf:"bytes,1,rep,name=totals,proto3" json:"totals,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"fixed64,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResizeReply) Reset() {
+	*x = ResizeReply{}
+	mi := &file_ray_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResizeReply) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResizeReply) ProtoMessage() {}
+
+func (x *ResizeReply) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResizeReply.ProtoReflect.Descriptor instead.
+func (*ResizeReply) Descriptor() ([]byte, []int) {
+	return file_ray_proto_rawDescGZIP(), []int{22}
+}
+
+func (x *ResizeReply) GetTotals() map[string]float64 {
+	if x != nil {
+		return x.Totals
+	}
+	return nil
+}
+
+// FloorRequest is a call of request_resources.
+type FloorRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Floor         *Floor                 `protobuf:"bytes,1,opt,name=floor,proto3" json:"floor,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *FloorRequest) Reset() {
+	*x = FloorRequest{}
+	mi := &file_ray_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *FloorRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*FloorRequest) ProtoMessage() {}
+
+func (x *FloorRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use FloorRequest.ProtoReflect.Descriptor instead.
+func (*FloorRequest) Descriptor() ([]byte, []int) {
+	return file_ray_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *FloorRequest) GetFloor() *Floor {
+	if x != nil {
+		return x.Floor
+	}
+	return nil
+}
+
+type KillRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ActorId       []byte                 `protobuf:"bytes,1,opt,name=actor_id,json=actorId,proto3" json:"actor_id,omitempty"`
+	Force         bool                   `protobuf:"varint,2,opt,name=force,proto3" json:"force,omitempty"`
+	ForGood       bool                   `protobuf:"varint,3,opt,name=for_good,json=forGood,proto3" json:"for_good,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KillRequest) Reset() {
+	*x = KillRequest{}
+	mi := &file_ray_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KillRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KillRequest) ProtoMessage() {}
+
+func (x *KillRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KillRequest.ProtoReflect.Descriptor instead.
+func (*KillRequest) Descriptor() ([]byte, []int) {
+	return file_ray_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *KillRequest) GetActorId() []byte {
+	if x != nil {
+		return x.ActorId
+	}
+	return nil
+}
+
+func (x *KillRequest) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
+}
+
+func (x *KillRequest) GetForGood() bool {
+	if x != nil {
+		return x.ForGood
+	}
+	return false
+}
+
+type RemoveGroupRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            []byte                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveGroupRequest) Reset() {
+	*x = RemoveGroupRequest{}
+	mi := &file_ray_proto_msgTypes[25]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveGroupRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveGroupRequest) ProtoMessage() {}
+
+func (x *RemoveGroupRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_proto_msgTypes[25]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveGroupRequest.ProtoReflect.Descriptor instead.
+func (*RemoveGroupRequest) Descriptor() ([]byte, []int) {
+	return file_ray_proto_rawDescGZIP(), []int{25}
+}
+
+func (x *RemoveGroupRequest) GetId() []byte {
+	if x != nil {
+		return x.Id
+	}
+	return nil
+}
+
 // BundleRequest prepares bundles on a raylet.
 type BundleRequest struct {
 	state         protoimpl.MessageState  `protogen:"open.v1"`
@@ -1438,7 +1727,7 @@ type BundleRequest struct {
 
 func (x *BundleRequest) Reset() {
 	*x = BundleRequest{}
-	mi := &file_ray_proto_msgTypes[20]
+	mi := &file_ray_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1450,7 +1739,7 @@ func (x *BundleRequest) String() string {
 func (*BundleRequest) ProtoMessage() {}
 
 func (x *BundleRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[20]
+	mi := &file_ray_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1463,7 +1752,7 @@ func (x *BundleRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BundleRequest.ProtoReflect.Descriptor instead.
 func (*BundleRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{20}
+	return file_ray_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *BundleRequest) GetBundles() []*BundleRequest_Bundle {
@@ -1485,7 +1774,7 @@ type CancelRequest struct {
 
 func (x *CancelRequest) Reset() {
 	*x = CancelRequest{}
-	mi := &file_ray_proto_msgTypes[21]
+	mi := &file_ray_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1497,7 +1786,7 @@ func (x *CancelRequest) String() string {
 func (*CancelRequest) ProtoMessage() {}
 
 func (x *CancelRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[21]
+	mi := &file_ray_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1510,7 +1799,7 @@ func (x *CancelRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CancelRequest.ProtoReflect.Descriptor instead.
 func (*CancelRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{21}
+	return file_ray_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *CancelRequest) GetBundle() *BundleRequest_Bundle {
@@ -1543,7 +1832,7 @@ type BundleReply struct {
 
 func (x *BundleReply) Reset() {
 	*x = BundleReply{}
-	mi := &file_ray_proto_msgTypes[22]
+	mi := &file_ray_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1555,7 +1844,7 @@ func (x *BundleReply) String() string {
 func (*BundleReply) ProtoMessage() {}
 
 func (x *BundleReply) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[22]
+	mi := &file_ray_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1568,7 +1857,7 @@ func (x *BundleReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BundleReply.ProtoReflect.Descriptor instead.
 func (*BundleReply) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{22}
+	return file_ray_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *BundleReply) GetPrepared() bool {
@@ -1587,7 +1876,7 @@ type PublishRequest struct {
 
 func (x *PublishRequest) Reset() {
 	*x = PublishRequest{}
-	mi := &file_ray_proto_msgTypes[23]
+	mi := &file_ray_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1599,7 +1888,7 @@ func (x *PublishRequest) String() string {
 func (*PublishRequest) ProtoMessage() {}
 
 func (x *PublishRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[23]
+	mi := &file_ray_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1612,7 +1901,7 @@ func (x *PublishRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PublishRequest.ProtoReflect.Descriptor instead.
 func (*PublishRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{23}
+	return file_ray_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *PublishRequest) GetItems() []*PublishRequest_Item {
@@ -1632,7 +1921,7 @@ type SubscribeRequest struct {
 
 func (x *SubscribeRequest) Reset() {
 	*x = SubscribeRequest{}
-	mi := &file_ray_proto_msgTypes[24]
+	mi := &file_ray_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1644,7 +1933,7 @@ func (x *SubscribeRequest) String() string {
 func (*SubscribeRequest) ProtoMessage() {}
 
 func (x *SubscribeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[24]
+	mi := &file_ray_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1657,7 +1946,7 @@ func (x *SubscribeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubscribeRequest.ProtoReflect.Descriptor instead.
 func (*SubscribeRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{24}
+	return file_ray_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *SubscribeRequest) GetSubscriberId() []byte {
@@ -1686,7 +1975,7 @@ type PollRequest struct {
 
 func (x *PollRequest) Reset() {
 	*x = PollRequest{}
-	mi := &file_ray_proto_msgTypes[25]
+	mi := &file_ray_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1698,7 +1987,7 @@ func (x *PollRequest) String() string {
 func (*PollRequest) ProtoMessage() {}
 
 func (x *PollRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[25]
+	mi := &file_ray_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1711,7 +2000,7 @@ func (x *PollRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PollRequest.ProtoReflect.Descriptor instead.
 func (*PollRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{25}
+	return file_ray_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *PollRequest) GetSubscriberId() []byte {
@@ -1745,7 +2034,7 @@ type PollReply struct {
 
 func (x *PollReply) Reset() {
 	*x = PollReply{}
-	mi := &file_ray_proto_msgTypes[26]
+	mi := &file_ray_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1757,7 +2046,7 @@ func (x *PollReply) String() string {
 func (*PollReply) ProtoMessage() {}
 
 func (x *PollReply) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[26]
+	mi := &file_ray_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1770,7 +2059,7 @@ func (x *PollReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PollReply.ProtoReflect.Descriptor instead.
 func (*PollReply) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{26}
+	return file_ray_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *PollReply) GetItems() []*PollReply_Item {
@@ -1797,7 +2086,7 @@ type GetRequest struct {
 
 func (x *GetRequest) Reset() {
 	*x = GetRequest{}
-	mi := &file_ray_proto_msgTypes[27]
+	mi := &file_ray_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1809,7 +2098,7 @@ func (x *GetRequest) String() string {
 func (*GetRequest) ProtoMessage() {}
 
 func (x *GetRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[27]
+	mi := &file_ray_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1822,7 +2111,7 @@ func (x *GetRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRequest.ProtoReflect.Descriptor instead.
 func (*GetRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{27}
+	return file_ray_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *GetRequest) GetKey() []byte {
@@ -1849,7 +2138,7 @@ type GetReply struct {
 
 func (x *GetReply) Reset() {
 	*x = GetReply{}
-	mi := &file_ray_proto_msgTypes[28]
+	mi := &file_ray_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1861,7 +2150,7 @@ func (x *GetReply) String() string {
 func (*GetReply) ProtoMessage() {}
 
 func (x *GetReply) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[28]
+	mi := &file_ray_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1874,7 +2163,7 @@ func (x *GetReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetReply.ProtoReflect.Descriptor instead.
 func (*GetReply) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{28}
+	return file_ray_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *GetReply) GetOutcome() *Outcome {
@@ -1903,7 +2192,7 @@ type PutRequest struct {
 
 func (x *PutRequest) Reset() {
 	*x = PutRequest{}
-	mi := &file_ray_proto_msgTypes[29]
+	mi := &file_ray_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1915,7 +2204,7 @@ func (x *PutRequest) String() string {
 func (*PutRequest) ProtoMessage() {}
 
 func (x *PutRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[29]
+	mi := &file_ray_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1928,7 +2217,7 @@ func (x *PutRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutRequest.ProtoReflect.Descriptor instead.
 func (*PutRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{29}
+	return file_ray_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *PutRequest) GetKey() []byte {
@@ -1969,7 +2258,7 @@ type PutReply struct {
 
 func (x *PutReply) Reset() {
 	*x = PutReply{}
-	mi := &file_ray_proto_msgTypes[30]
+	mi := &file_ray_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1981,7 +2270,7 @@ func (x *PutReply) String() string {
 func (*PutReply) ProtoMessage() {}
 
 func (x *PutReply) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[30]
+	mi := &file_ray_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1994,7 +2283,7 @@ func (x *PutReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PutReply.ProtoReflect.Descriptor instead.
 func (*PutReply) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{30}
+	return file_ray_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *PutReply) GetOutcome() *Outcome {
@@ -2022,7 +2311,7 @@ type Pair struct {
 
 func (x *Pair) Reset() {
 	*x = Pair{}
-	mi := &file_ray_proto_msgTypes[31]
+	mi := &file_ray_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2034,7 +2323,7 @@ func (x *Pair) String() string {
 func (*Pair) ProtoMessage() {}
 
 func (x *Pair) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[31]
+	mi := &file_ray_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2047,7 +2336,7 @@ func (x *Pair) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Pair.ProtoReflect.Descriptor instead.
 func (*Pair) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{31}
+	return file_ray_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Pair) GetKey() []byte {
@@ -2074,7 +2363,7 @@ type GetManyRequest struct {
 
 func (x *GetManyRequest) Reset() {
 	*x = GetManyRequest{}
-	mi := &file_ray_proto_msgTypes[32]
+	mi := &file_ray_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2086,7 +2375,7 @@ func (x *GetManyRequest) String() string {
 func (*GetManyRequest) ProtoMessage() {}
 
 func (x *GetManyRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[32]
+	mi := &file_ray_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2099,7 +2388,7 @@ func (x *GetManyRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetManyRequest.ProtoReflect.Descriptor instead.
 func (*GetManyRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{32}
+	return file_ray_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *GetManyRequest) GetKeys() [][]byte {
@@ -2126,7 +2415,7 @@ type GetManyReply struct {
 
 func (x *GetManyReply) Reset() {
 	*x = GetManyReply{}
-	mi := &file_ray_proto_msgTypes[33]
+	mi := &file_ray_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2138,7 +2427,7 @@ func (x *GetManyReply) String() string {
 func (*GetManyReply) ProtoMessage() {}
 
 func (x *GetManyReply) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[33]
+	mi := &file_ray_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2151,7 +2440,7 @@ func (x *GetManyReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetManyReply.ProtoReflect.Descriptor instead.
 func (*GetManyReply) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{33}
+	return file_ray_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *GetManyReply) GetOutcome() *Outcome {
@@ -2178,7 +2467,7 @@ type KeysRequest struct {
 
 func (x *KeysRequest) Reset() {
 	*x = KeysRequest{}
-	mi := &file_ray_proto_msgTypes[34]
+	mi := &file_ray_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2190,7 +2479,7 @@ func (x *KeysRequest) String() string {
 func (*KeysRequest) ProtoMessage() {}
 
 func (x *KeysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[34]
+	mi := &file_ray_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2203,7 +2492,7 @@ func (x *KeysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeysRequest.ProtoReflect.Descriptor instead.
 func (*KeysRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{34}
+	return file_ray_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *KeysRequest) GetPrefix() []byte {
@@ -2230,7 +2519,7 @@ type KeysReply struct {
 
 func (x *KeysReply) Reset() {
 	*x = KeysReply{}
-	mi := &file_ray_proto_msgTypes[35]
+	mi := &file_ray_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2242,7 +2531,7 @@ func (x *KeysReply) String() string {
 func (*KeysReply) ProtoMessage() {}
 
 func (x *KeysReply) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[35]
+	mi := &file_ray_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2255,7 +2544,7 @@ func (x *KeysReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeysReply.ProtoReflect.Descriptor instead.
 func (*KeysReply) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{35}
+	return file_ray_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *KeysReply) GetOutcome() *Outcome {
@@ -2284,7 +2573,7 @@ type NodesRequest struct {
 
 func (x *NodesRequest) Reset() {
 	*x = NodesRequest{}
-	mi := &file_ray_proto_msgTypes[36]
+	mi := &file_ray_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2296,7 +2585,7 @@ func (x *NodesRequest) String() string {
 func (*NodesRequest) ProtoMessage() {}
 
 func (x *NodesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[36]
+	mi := &file_ray_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2309,7 +2598,7 @@ func (x *NodesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodesRequest.ProtoReflect.Descriptor instead.
 func (*NodesRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{36}
+	return file_ray_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *NodesRequest) GetChoices() []*NodesRequest_Choice {
@@ -2336,7 +2625,7 @@ type NodesReply struct {
 
 func (x *NodesReply) Reset() {
 	*x = NodesReply{}
-	mi := &file_ray_proto_msgTypes[37]
+	mi := &file_ray_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2348,7 +2637,7 @@ func (x *NodesReply) String() string {
 func (*NodesReply) ProtoMessage() {}
 
 func (x *NodesReply) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[37]
+	mi := &file_ray_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2361,7 +2650,7 @@ func (x *NodesReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodesReply.ProtoReflect.Descriptor instead.
 func (*NodesReply) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{37}
+	return file_ray_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *NodesReply) GetOutcome() *Outcome {
@@ -2395,7 +2684,7 @@ type NodeInfo struct {
 
 func (x *NodeInfo) Reset() {
 	*x = NodeInfo{}
-	mi := &file_ray_proto_msgTypes[38]
+	mi := &file_ray_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2407,7 +2696,7 @@ func (x *NodeInfo) String() string {
 func (*NodeInfo) ProtoMessage() {}
 
 func (x *NodeInfo) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[38]
+	mi := &file_ray_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2420,7 +2709,7 @@ func (x *NodeInfo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeInfo.ProtoReflect.Descriptor instead.
 func (*NodeInfo) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{38}
+	return file_ray_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *NodeInfo) GetId() []byte {
@@ -2489,7 +2778,7 @@ type JobsRequest struct {
 
 func (x *JobsRequest) Reset() {
 	*x = JobsRequest{}
-	mi := &file_ray_proto_msgTypes[39]
+	mi := &file_ray_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2501,7 +2790,7 @@ func (x *JobsRequest) String() string {
 func (*JobsRequest) ProtoMessage() {}
 
 func (x *JobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[39]
+	mi := &file_ray_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2514,7 +2803,7 @@ func (x *JobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobsRequest.ProtoReflect.Descriptor instead.
 func (*JobsRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{39}
+	return file_ray_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *JobsRequest) GetSkipSubmission() bool {
@@ -2541,7 +2830,7 @@ type JobsReply struct {
 
 func (x *JobsReply) Reset() {
 	*x = JobsReply{}
-	mi := &file_ray_proto_msgTypes[40]
+	mi := &file_ray_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2553,7 +2842,7 @@ func (x *JobsReply) String() string {
 func (*JobsReply) ProtoMessage() {}
 
 func (x *JobsReply) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[40]
+	mi := &file_ray_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2566,7 +2855,7 @@ func (x *JobsReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobsReply.ProtoReflect.Descriptor instead.
 func (*JobsReply) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{40}
+	return file_ray_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *JobsReply) GetOutcome() *Outcome {
@@ -2598,7 +2887,7 @@ type Job struct {
 
 func (x *Job) Reset() {
 	*x = Job{}
-	mi := &file_ray_proto_msgTypes[41]
+	mi := &file_ray_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2610,7 +2899,7 @@ func (x *Job) String() string {
 func (*Job) ProtoMessage() {}
 
 func (x *Job) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[41]
+	mi := &file_ray_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2623,7 +2912,7 @@ func (x *Job) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job.ProtoReflect.Descriptor instead.
 func (*Job) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{41}
+	return file_ray_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *Job) GetId() []byte {
@@ -2686,7 +2975,7 @@ type Need struct {
 
 func (x *Need) Reset() {
 	*x = Need{}
-	mi := &file_ray_proto_msgTypes[42]
+	mi := &file_ray_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2698,7 +2987,7 @@ func (x *Need) String() string {
 func (*Need) ProtoMessage() {}
 
 func (x *Need) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[42]
+	mi := &file_ray_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2711,7 +3000,7 @@ func (x *Need) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Need.ProtoReflect.Descriptor instead.
 func (*Need) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{42}
+	return file_ray_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *Need) GetName() []byte {
@@ -2740,7 +3029,7 @@ type ActorsRequest struct {
 
 func (x *ActorsRequest) Reset() {
 	*x = ActorsRequest{}
-	mi := &file_ray_proto_msgTypes[43]
+	mi := &file_ray_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2752,7 +3041,7 @@ func (x *ActorsRequest) String() string {
 func (*ActorsRequest) ProtoMessage() {}
 
 func (x *ActorsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[43]
+	mi := &file_ray_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2765,7 +3054,7 @@ func (x *ActorsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ActorsRequest.ProtoReflect.Descriptor instead.
 func (*ActorsRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{43}
+	return file_ray_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *ActorsRequest) GetOfEndedJobs() bool {
@@ -2799,7 +3088,7 @@ type ActorsReply struct {
 
 func (x *ActorsReply) Reset() {
 	*x = ActorsReply{}
-	mi := &file_ray_proto_msgTypes[44]
+	mi := &file_ray_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2811,7 +3100,7 @@ func (x *ActorsReply) String() string {
 func (*ActorsReply) ProtoMessage() {}
 
 func (x *ActorsReply) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[44]
+	mi := &file_ray_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2824,7 +3113,7 @@ func (x *ActorsReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ActorsReply.ProtoReflect.Descriptor instead.
 func (*ActorsReply) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{44}
+	return file_ray_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *ActorsReply) GetOutcome() *Outcome {
@@ -2850,6 +3139,7 @@ type Actor struct {
 	Owner         *Actor_Address         `protobuf:"bytes,10,opt,name=owner,proto3" json:"owner,omitempty"`
 	Detached      bool                   `protobuf:"varint,11,opt,name=detached,proto3" json:"detached,omitempty"`
 	Name          []byte                 `protobuf:"bytes,12,opt,name=name,proto3" json:"name,omitempty"`
+	Code          *Actor_Code            `protobuf:"bytes,17,opt,name=code,proto3" json:"code,omitempty"`
 	Namespace     []byte                 `protobuf:"bytes,19,opt,name=namespace,proto3" json:"namespace,omitempty"`
 	Class         []byte                 `protobuf:"bytes,23,opt,name=class,proto3" json:"class,omitempty"`
 	Needs         []*Need                `protobuf:"bytes,28,rep,name=needs,proto3" json:"needs,omitempty"`
@@ -2861,7 +3151,7 @@ type Actor struct {
 
 func (x *Actor) Reset() {
 	*x = Actor{}
-	mi := &file_ray_proto_msgTypes[45]
+	mi := &file_ray_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2873,7 +3163,7 @@ func (x *Actor) String() string {
 func (*Actor) ProtoMessage() {}
 
 func (x *Actor) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[45]
+	mi := &file_ray_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2886,7 +3176,7 @@ func (x *Actor) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Actor.ProtoReflect.Descriptor instead.
 func (*Actor) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{45}
+	return file_ray_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *Actor) GetId() []byte {
@@ -2938,6 +3228,13 @@ func (x *Actor) GetName() []byte {
 	return nil
 }
 
+func (x *Actor) GetCode() *Actor_Code {
+	if x != nil {
+		return x.Code
+	}
+	return nil
+}
+
 func (x *Actor) GetNamespace() []byte {
 	if x != nil {
 		return x.Namespace
@@ -2982,7 +3279,7 @@ type GroupsRequest struct {
 
 func (x *GroupsRequest) Reset() {
 	*x = GroupsRequest{}
-	mi := &file_ray_proto_msgTypes[46]
+	mi := &file_ray_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2994,7 +3291,7 @@ func (x *GroupsRequest) String() string {
 func (*GroupsRequest) ProtoMessage() {}
 
 func (x *GroupsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[46]
+	mi := &file_ray_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3007,7 +3304,7 @@ func (x *GroupsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupsRequest.ProtoReflect.Descriptor instead.
 func (*GroupsRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{46}
+	return file_ray_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *GroupsRequest) GetLimit() int64 {
@@ -3027,7 +3324,7 @@ type GroupsReply struct {
 
 func (x *GroupsReply) Reset() {
 	*x = GroupsReply{}
-	mi := &file_ray_proto_msgTypes[47]
+	mi := &file_ray_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3039,7 +3336,7 @@ func (x *GroupsReply) String() string {
 func (*GroupsReply) ProtoMessage() {}
 
 func (x *GroupsReply) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[47]
+	mi := &file_ray_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3052,7 +3349,7 @@ func (x *GroupsReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GroupsReply.ProtoReflect.Descriptor instead.
 func (*GroupsReply) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{47}
+	return file_ray_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *GroupsReply) GetOutcome() *Outcome {
@@ -3085,7 +3382,7 @@ type Group struct {
 
 func (x *Group) Reset() {
 	*x = Group{}
-	mi := &file_ray_proto_msgTypes[48]
+	mi := &file_ray_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3097,7 +3394,7 @@ func (x *Group) String() string {
 func (*Group) ProtoMessage() {}
 
 func (x *Group) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[48]
+	mi := &file_ray_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3110,7 +3407,7 @@ func (x *Group) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Group.ProtoReflect.Descriptor instead.
 func (*Group) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{48}
+	return file_ray_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *Group) GetId() []byte {
@@ -3179,7 +3476,7 @@ type TasksRequest struct {
 
 func (x *TasksRequest) Reset() {
 	*x = TasksRequest{}
-	mi := &file_ray_proto_msgTypes[49]
+	mi := &file_ray_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3191,7 +3488,7 @@ func (x *TasksRequest) String() string {
 func (*TasksRequest) ProtoMessage() {}
 
 func (x *TasksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[49]
+	mi := &file_ray_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3204,7 +3501,7 @@ func (x *TasksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TasksRequest.ProtoReflect.Descriptor instead.
 func (*TasksRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{49}
+	return file_ray_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *TasksRequest) GetLimit() int64 {
@@ -3231,7 +3528,7 @@ type TasksReply struct {
 
 func (x *TasksReply) Reset() {
 	*x = TasksReply{}
-	mi := &file_ray_proto_msgTypes[50]
+	mi := &file_ray_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3243,7 +3540,7 @@ func (x *TasksReply) String() string {
 func (*TasksReply) ProtoMessage() {}
 
 func (x *TasksReply) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[50]
+	mi := &file_ray_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3256,7 +3553,7 @@ func (x *TasksReply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TasksReply.ProtoReflect.Descriptor instead.
 func (*TasksReply) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{50}
+	return file_ray_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *TasksReply) GetOutcome() *Outcome {
@@ -3285,7 +3582,7 @@ type Task struct {
 
 func (x *Task) Reset() {
 	*x = Task{}
-	mi := &file_ray_proto_msgTypes[51]
+	mi := &file_ray_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3297,7 +3594,7 @@ func (x *Task) String() string {
 func (*Task) ProtoMessage() {}
 
 func (x *Task) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[51]
+	mi := &file_ray_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3310,7 +3607,7 @@ func (x *Task) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task.ProtoReflect.Descriptor instead.
 func (*Task) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{51}
+	return file_ray_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *Task) GetId() []byte {
@@ -3350,7 +3647,7 @@ type RayletStatsRequest struct {
 
 func (x *RayletStatsRequest) Reset() {
 	*x = RayletStatsRequest{}
-	mi := &file_ray_proto_msgTypes[52]
+	mi := &file_ray_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3362,7 +3659,7 @@ func (x *RayletStatsRequest) String() string {
 func (*RayletStatsRequest) ProtoMessage() {}
 
 func (x *RayletStatsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[52]
+	mi := &file_ray_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3375,7 +3672,7 @@ func (x *RayletStatsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RayletStatsRequest.ProtoReflect.Descriptor instead.
 func (*RayletStatsRequest) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{52}
+	return file_ray_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *RayletStatsRequest) GetWithReferences() bool {
@@ -3396,7 +3693,7 @@ type RayletStats struct {
 
 func (x *RayletStats) Reset() {
 	*x = RayletStats{}
-	mi := &file_ray_proto_msgTypes[53]
+	mi := &file_ray_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3408,7 +3705,7 @@ func (x *RayletStats) String() string {
 func (*RayletStats) ProtoMessage() {}
 
 func (x *RayletStats) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[53]
+	mi := &file_ray_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3421,7 +3718,7 @@ func (x *RayletStats) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RayletStats.ProtoReflect.Descriptor instead.
 func (*RayletStats) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{53}
+	return file_ray_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *RayletStats) GetWorkers() []*RayletStats_Worker {
@@ -3448,7 +3745,7 @@ type Gang_Layout struct {
 
 func (x *Gang_Layout) Reset() {
 	*x = Gang_Layout{}
-	mi := &file_ray_proto_msgTypes[58]
+	mi := &file_ray_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3460,7 +3757,7 @@ func (x *Gang_Layout) String() string {
 func (*Gang_Layout) ProtoMessage() {}
 
 func (x *Gang_Layout) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[58]
+	mi := &file_ray_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3502,7 +3799,7 @@ type Report_Launch struct {
 
 func (x *Report_Launch) Reset() {
 	*x = Report_Launch{}
-	mi := &file_ray_proto_msgTypes[59]
+	mi := &file_ray_proto_msgTypes[65]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3514,7 +3811,7 @@ func (x *Report_Launch) String() string {
 func (*Report_Launch) ProtoMessage() {}
 
 func (x *Report_Launch) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[59]
+	mi := &file_ray_proto_msgTypes[65]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3571,7 +3868,7 @@ type Report_Starting struct {
 
 func (x *Report_Starting) Reset() {
 	*x = Report_Starting{}
-	mi := &file_ray_proto_msgTypes[60]
+	mi := &file_ray_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3583,7 +3880,7 @@ func (x *Report_Starting) String() string {
 func (*Report_Starting) ProtoMessage() {}
 
 func (x *Report_Starting) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[60]
+	mi := &file_ray_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3648,7 +3945,7 @@ type Report_Failure struct {
 
 func (x *Report_Failure) Reset() {
 	*x = Report_Failure{}
-	mi := &file_ray_proto_msgTypes[61]
+	mi := &file_ray_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3660,7 +3957,7 @@ func (x *Report_Failure) String() string {
 func (*Report_Failure) ProtoMessage() {}
 
 func (x *Report_Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[61]
+	mi := &file_ray_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3731,7 +4028,7 @@ type Config_Group struct {
 
 func (x *Config_Group) Reset() {
 	*x = Config_Group{}
-	mi := &file_ray_proto_msgTypes[62]
+	mi := &file_ray_proto_msgTypes[68]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3743,7 +4040,7 @@ func (x *Config_Group) String() string {
 func (*Config_Group) ProtoMessage() {}
 
 func (x *Config_Group) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[62]
+	mi := &file_ray_proto_msgTypes[68]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3787,6 +4084,58 @@ func (x *Config_Group) GetName() string {
 	return ""
 }
 
+type DrainingReply_Drain struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	NodeId        []byte                 `protobuf:"bytes,1,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
+	DeadlineMs    int64                  `protobuf:"varint,2,opt,name=deadline_ms,json=deadlineMs,proto3" json:"deadline_ms,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DrainingReply_Drain) Reset() {
+	*x = DrainingReply_Drain{}
+	mi := &file_ray_proto_msgTypes[70]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DrainingReply_Drain) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DrainingReply_Drain) ProtoMessage() {}
+
+func (x *DrainingReply_Drain) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_proto_msgTypes[70]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DrainingReply_Drain.ProtoReflect.Descriptor instead.
+func (*DrainingReply_Drain) Descriptor() ([]byte, []int) {
+	return file_ray_proto_rawDescGZIP(), []int{20, 0}
+}
+
+func (x *DrainingReply_Drain) GetNodeId() []byte {
+	if x != nil {
+		return x.NodeId
+	}
+	return nil
+}
+
+func (x *DrainingReply_Drain) GetDeadlineMs() int64 {
+	if x != nil {
+		return x.DeadlineMs
+	}
+	return 0
+}
+
 type BundleRequest_Id struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Group         []byte                 `protobuf:"bytes,1,opt,name=group,proto3" json:"group,omitempty"`
@@ -3796,7 +4145,7 @@ type BundleRequest_Id struct {
 
 func (x *BundleRequest_Id) Reset() {
 	*x = BundleRequest_Id{}
-	mi := &file_ray_proto_msgTypes[64]
+	mi := &file_ray_proto_msgTypes[73]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3808,7 +4157,7 @@ func (x *BundleRequest_Id) String() string {
 func (*BundleRequest_Id) ProtoMessage() {}
 
 func (x *BundleRequest_Id) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[64]
+	mi := &file_ray_proto_msgTypes[73]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3821,7 +4170,7 @@ func (x *BundleRequest_Id) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BundleRequest_Id.ProtoReflect.Descriptor instead.
 func (*BundleRequest_Id) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{20, 0}
+	return file_ray_proto_rawDescGZIP(), []int{26, 0}
 }
 
 func (x *BundleRequest_Id) GetGroup() []byte {
@@ -3841,7 +4190,7 @@ type BundleRequest_Bundle struct {
 
 func (x *BundleRequest_Bundle) Reset() {
 	*x = BundleRequest_Bundle{}
-	mi := &file_ray_proto_msgTypes[65]
+	mi := &file_ray_proto_msgTypes[74]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3853,7 +4202,7 @@ func (x *BundleRequest_Bundle) String() string {
 func (*BundleRequest_Bundle) ProtoMessage() {}
 
 func (x *BundleRequest_Bundle) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[65]
+	mi := &file_ray_proto_msgTypes[74]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3866,7 +4215,7 @@ func (x *BundleRequest_Bundle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BundleRequest_Bundle.ProtoReflect.Descriptor instead.
 func (*BundleRequest_Bundle) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{20, 1}
+	return file_ray_proto_rawDescGZIP(), []int{26, 1}
 }
 
 func (x *BundleRequest_Bundle) GetId() *BundleRequest_Id {
@@ -3894,7 +4243,7 @@ type PublishRequest_Lines struct {
 
 func (x *PublishRequest_Lines) Reset() {
 	*x = PublishRequest_Lines{}
-	mi := &file_ray_proto_msgTypes[67]
+	mi := &file_ray_proto_msgTypes[76]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3906,7 +4255,7 @@ func (x *PublishRequest_Lines) String() string {
 func (*PublishRequest_Lines) ProtoMessage() {}
 
 func (x *PublishRequest_Lines) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[67]
+	mi := &file_ray_proto_msgTypes[76]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3919,7 +4268,7 @@ func (x *PublishRequest_Lines) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PublishRequest_Lines.ProtoReflect.Descriptor instead.
 func (*PublishRequest_Lines) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{23, 0}
+	return file_ray_proto_rawDescGZIP(), []int{29, 0}
 }
 
 func (x *PublishRequest_Lines) GetIp() string {
@@ -3953,7 +4302,7 @@ type PublishRequest_Item struct {
 
 func (x *PublishRequest_Item) Reset() {
 	*x = PublishRequest_Item{}
-	mi := &file_ray_proto_msgTypes[68]
+	mi := &file_ray_proto_msgTypes[77]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3965,7 +4314,7 @@ func (x *PublishRequest_Item) String() string {
 func (*PublishRequest_Item) ProtoMessage() {}
 
 func (x *PublishRequest_Item) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[68]
+	mi := &file_ray_proto_msgTypes[77]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3978,7 +4327,7 @@ func (x *PublishRequest_Item) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PublishRequest_Item.ProtoReflect.Descriptor instead.
 func (*PublishRequest_Item) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{23, 1}
+	return file_ray_proto_rawDescGZIP(), []int{29, 1}
 }
 
 func (x *PublishRequest_Item) GetChannel() Channel {
@@ -4006,7 +4355,7 @@ type SubscribeRequest_Command struct {
 
 func (x *SubscribeRequest_Command) Reset() {
 	*x = SubscribeRequest_Command{}
-	mi := &file_ray_proto_msgTypes[69]
+	mi := &file_ray_proto_msgTypes[78]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4018,7 +4367,7 @@ func (x *SubscribeRequest_Command) String() string {
 func (*SubscribeRequest_Command) ProtoMessage() {}
 
 func (x *SubscribeRequest_Command) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[69]
+	mi := &file_ray_proto_msgTypes[78]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4031,7 +4380,7 @@ func (x *SubscribeRequest_Command) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SubscribeRequest_Command.ProtoReflect.Descriptor instead.
 func (*SubscribeRequest_Command) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{24, 0}
+	return file_ray_proto_rawDescGZIP(), []int{30, 0}
 }
 
 func (x *SubscribeRequest_Command) GetChannel() Channel {
@@ -4064,7 +4413,7 @@ type PollReply_Exit struct {
 
 func (x *PollReply_Exit) Reset() {
 	*x = PollReply_Exit{}
-	mi := &file_ray_proto_msgTypes[70]
+	mi := &file_ray_proto_msgTypes[79]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4076,7 +4425,7 @@ func (x *PollReply_Exit) String() string {
 func (*PollReply_Exit) ProtoMessage() {}
 
 func (x *PollReply_Exit) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[70]
+	mi := &file_ray_proto_msgTypes[79]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4089,7 +4438,7 @@ func (x *PollReply_Exit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PollReply_Exit.ProtoReflect.Descriptor instead.
 func (*PollReply_Exit) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{26, 0}
+	return file_ray_proto_rawDescGZIP(), []int{32, 0}
 }
 
 func (x *PollReply_Exit) GetNodeId() []byte {
@@ -4109,7 +4458,7 @@ type PollReply_Item struct {
 
 func (x *PollReply_Item) Reset() {
 	*x = PollReply_Item{}
-	mi := &file_ray_proto_msgTypes[71]
+	mi := &file_ray_proto_msgTypes[80]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4121,7 +4470,7 @@ func (x *PollReply_Item) String() string {
 func (*PollReply_Item) ProtoMessage() {}
 
 func (x *PollReply_Item) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[71]
+	mi := &file_ray_proto_msgTypes[80]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4134,7 +4483,7 @@ func (x *PollReply_Item) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PollReply_Item.ProtoReflect.Descriptor instead.
 func (*PollReply_Item) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{26, 1}
+	return file_ray_proto_rawDescGZIP(), []int{32, 1}
 }
 
 func (x *PollReply_Item) GetExit() *PollReply_Exit {
@@ -4160,7 +4509,7 @@ type NodesRequest_Choice struct {
 
 func (x *NodesRequest_Choice) Reset() {
 	*x = NodesRequest_Choice{}
-	mi := &file_ray_proto_msgTypes[72]
+	mi := &file_ray_proto_msgTypes[81]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4172,7 +4521,7 @@ func (x *NodesRequest_Choice) String() string {
 func (*NodesRequest_Choice) ProtoMessage() {}
 
 func (x *NodesRequest_Choice) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[72]
+	mi := &file_ray_proto_msgTypes[81]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4185,7 +4534,7 @@ func (x *NodesRequest_Choice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodesRequest_Choice.ProtoReflect.Descriptor instead.
 func (*NodesRequest_Choice) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{36, 0}
+	return file_ray_proto_rawDescGZIP(), []int{42, 0}
 }
 
 func (x *NodesRequest_Choice) GetId() []byte {
@@ -4204,7 +4553,7 @@ type NodeInfo_Death struct {
 
 func (x *NodeInfo_Death) Reset() {
 	*x = NodeInfo_Death{}
-	mi := &file_ray_proto_msgTypes[73]
+	mi := &file_ray_proto_msgTypes[82]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4216,7 +4565,7 @@ func (x *NodeInfo_Death) String() string {
 func (*NodeInfo_Death) ProtoMessage() {}
 
 func (x *NodeInfo_Death) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[73]
+	mi := &file_ray_proto_msgTypes[82]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4229,7 +4578,7 @@ func (x *NodeInfo_Death) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeInfo_Death.ProtoReflect.Descriptor instead.
 func (*NodeInfo_Death) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{38, 0}
+	return file_ray_proto_rawDescGZIP(), []int{44, 0}
 }
 
 func (x *NodeInfo_Death) GetReason() NodeInfo_Death_Reason {
@@ -4249,7 +4598,7 @@ type Job_Settings struct {
 
 func (x *Job_Settings) Reset() {
 	*x = Job_Settings{}
-	mi := &file_ray_proto_msgTypes[75]
+	mi := &file_ray_proto_msgTypes[84]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4261,7 +4610,7 @@ func (x *Job_Settings) String() string {
 func (*Job_Settings) ProtoMessage() {}
 
 func (x *Job_Settings) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[75]
+	mi := &file_ray_proto_msgTypes[84]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4274,7 +4623,7 @@ func (x *Job_Settings) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job_Settings.ProtoReflect.Descriptor instead.
 func (*Job_Settings) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{41, 0}
+	return file_ray_proto_rawDescGZIP(), []int{47, 0}
 }
 
 func (x *Job_Settings) GetNamespace() []byte {
@@ -4301,7 +4650,7 @@ type Job_Driver struct {
 
 func (x *Job_Driver) Reset() {
 	*x = Job_Driver{}
-	mi := &file_ray_proto_msgTypes[76]
+	mi := &file_ray_proto_msgTypes[85]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4313,7 +4662,7 @@ func (x *Job_Driver) String() string {
 func (*Job_Driver) ProtoMessage() {}
 
 func (x *Job_Driver) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[76]
+	mi := &file_ray_proto_msgTypes[85]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4326,7 +4675,7 @@ func (x *Job_Driver) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Job_Driver.ProtoReflect.Descriptor instead.
 func (*Job_Driver) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{41, 1}
+	return file_ray_proto_rawDescGZIP(), []int{47, 1}
 }
 
 func (x *Job_Driver) GetNodeId() []byte {
@@ -4352,7 +4701,7 @@ type ActorsRequest_Filter struct {
 
 func (x *ActorsRequest_Filter) Reset() {
 	*x = ActorsRequest_Filter{}
-	mi := &file_ray_proto_msgTypes[77]
+	mi := &file_ray_proto_msgTypes[86]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4364,7 +4713,7 @@ func (x *ActorsRequest_Filter) String() string {
 func (*ActorsRequest_Filter) ProtoMessage() {}
 
 func (x *ActorsRequest_Filter) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[77]
+	mi := &file_ray_proto_msgTypes[86]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4377,7 +4726,7 @@ func (x *ActorsRequest_Filter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ActorsRequest_Filter.ProtoReflect.Descriptor instead.
 func (*ActorsRequest_Filter) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{43, 0}
+	return file_ray_proto_rawDescGZIP(), []int{49, 0}
 }
 
 func (x *ActorsRequest_Filter) GetState() int32 {
@@ -4397,7 +4746,7 @@ type Actor_Address struct {
 
 func (x *Actor_Address) Reset() {
 	*x = Actor_Address{}
-	mi := &file_ray_proto_msgTypes[78]
+	mi := &file_ray_proto_msgTypes[87]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4409,7 +4758,7 @@ func (x *Actor_Address) String() string {
 func (*Actor_Address) ProtoMessage() {}
 
 func (x *Actor_Address) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[78]
+	mi := &file_ray_proto_msgTypes[87]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4422,7 +4771,7 @@ func (x *Actor_Address) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Actor_Address.ProtoReflect.Descriptor instead.
 func (*Actor_Address) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{45, 0}
+	return file_ray_proto_rawDescGZIP(), []int{51, 0}
 }
 
 func (x *Actor_Address) GetNodeId() []byte {
@@ -4439,6 +4788,94 @@ func (x *Actor_Address) GetWorkerId() []byte {
 	return nil
 }
 
+type Actor_Code struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Python        *Actor_Code_Python     `protobuf:"bytes,2,opt,name=python,proto3" json:"python,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Actor_Code) Reset() {
+	*x = Actor_Code{}
+	mi := &file_ray_proto_msgTypes[88]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Actor_Code) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Actor_Code) ProtoMessage() {}
+
+func (x *Actor_Code) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_proto_msgTypes[88]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Actor_Code.ProtoReflect.Descriptor instead.
+func (*Actor_Code) Descriptor() ([]byte, []int) {
+	return file_ray_proto_rawDescGZIP(), []int{51, 1}
+}
+
+func (x *Actor_Code) GetPython() *Actor_Code_Python {
+	if x != nil {
+		return x.Python
+	}
+	return nil
+}
+
+type Actor_Code_Python struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Module        []byte                 `protobuf:"bytes,1,opt,name=module,proto3" json:"module,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Actor_Code_Python) Reset() {
+	*x = Actor_Code_Python{}
+	mi := &file_ray_proto_msgTypes[89]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Actor_Code_Python) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Actor_Code_Python) ProtoMessage() {}
+
+func (x *Actor_Code_Python) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_proto_msgTypes[89]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Actor_Code_Python.ProtoReflect.Descriptor instead.
+func (*Actor_Code_Python) Descriptor() ([]byte, []int) {
+	return file_ray_proto_rawDescGZIP(), []int{51, 1, 0}
+}
+
+func (x *Actor_Code_Python) GetModule() []byte {
+	if x != nil {
+		return x.Module
+	}
+	return nil
+}
+
 type Group_Bundle struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Needs         []*Need                `protobuf:"bytes,2,rep,name=needs,proto3" json:"needs,omitempty"`
@@ -4449,7 +4886,7 @@ type Group_Bundle struct {
 
 func (x *Group_Bundle) Reset() {
 	*x = Group_Bundle{}
-	mi := &file_ray_proto_msgTypes[79]
+	mi := &file_ray_proto_msgTypes[90]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4461,7 +4898,7 @@ func (x *Group_Bundle) String() string {
 func (*Group_Bundle) ProtoMessage() {}
 
 func (x *Group_Bundle) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[79]
+	mi := &file_ray_proto_msgTypes[90]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4474,7 +4911,7 @@ func (x *Group_Bundle) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Group_Bundle.ProtoReflect.Descriptor instead.
 func (*Group_Bundle) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{48, 0}
+	return file_ray_proto_rawDescGZIP(), []int{54, 0}
 }
 
 func (x *Group_Bundle) GetNeeds() []*Need {
@@ -4500,7 +4937,7 @@ type TasksRequest_StateIs struct {
 
 func (x *TasksRequest_StateIs) Reset() {
 	*x = TasksRequest_StateIs{}
-	mi := &file_ray_proto_msgTypes[80]
+	mi := &file_ray_proto_msgTypes[91]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4512,7 +4949,7 @@ func (x *TasksRequest_StateIs) String() string {
 func (*TasksRequest_StateIs) ProtoMessage() {}
 
 func (x *TasksRequest_StateIs) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[80]
+	mi := &file_ray_proto_msgTypes[91]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4525,7 +4962,7 @@ func (x *TasksRequest_StateIs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TasksRequest_StateIs.ProtoReflect.Descriptor instead.
 func (*TasksRequest_StateIs) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{49, 0}
+	return file_ray_proto_rawDescGZIP(), []int{55, 0}
 }
 
 func (x *TasksRequest_StateIs) GetState() string {
@@ -4545,7 +4982,7 @@ type TasksRequest_JobIs struct {
 
 func (x *TasksRequest_JobIs) Reset() {
 	*x = TasksRequest_JobIs{}
-	mi := &file_ray_proto_msgTypes[81]
+	mi := &file_ray_proto_msgTypes[92]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4557,7 +4994,7 @@ func (x *TasksRequest_JobIs) String() string {
 func (*TasksRequest_JobIs) ProtoMessage() {}
 
 func (x *TasksRequest_JobIs) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[81]
+	mi := &file_ray_proto_msgTypes[92]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4570,7 +5007,7 @@ func (x *TasksRequest_JobIs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TasksRequest_JobIs.ProtoReflect.Descriptor instead.
 func (*TasksRequest_JobIs) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{49, 1}
+	return file_ray_proto_rawDescGZIP(), []int{55, 1}
 }
 
 func (x *TasksRequest_JobIs) GetNegated() bool {
@@ -4597,7 +5034,7 @@ type TasksRequest_NameIs struct {
 
 func (x *TasksRequest_NameIs) Reset() {
 	*x = TasksRequest_NameIs{}
-	mi := &file_ray_proto_msgTypes[82]
+	mi := &file_ray_proto_msgTypes[93]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4609,7 +5046,7 @@ func (x *TasksRequest_NameIs) String() string {
 func (*TasksRequest_NameIs) ProtoMessage() {}
 
 func (x *TasksRequest_NameIs) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[82]
+	mi := &file_ray_proto_msgTypes[93]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4622,7 +5059,7 @@ func (x *TasksRequest_NameIs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TasksRequest_NameIs.ProtoReflect.Descriptor instead.
 func (*TasksRequest_NameIs) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{49, 2}
+	return file_ray_proto_rawDescGZIP(), []int{55, 2}
 }
 
 func (x *TasksRequest_NameIs) GetNegated() bool {
@@ -4639,20 +5076,66 @@ func (x *TasksRequest_NameIs) GetName() []byte {
 	return nil
 }
 
+type TasksRequest_ActorIs struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ActorId       []byte                 `protobuf:"bytes,2,opt,name=actor_id,json=actorId,proto3" json:"actor_id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TasksRequest_ActorIs) Reset() {
+	*x = TasksRequest_ActorIs{}
+	mi := &file_ray_proto_msgTypes[94]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TasksRequest_ActorIs) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TasksRequest_ActorIs) ProtoMessage() {}
+
+func (x *TasksRequest_ActorIs) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_proto_msgTypes[94]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TasksRequest_ActorIs.ProtoReflect.Descriptor instead.
+func (*TasksRequest_ActorIs) Descriptor() ([]byte, []int) {
+	return file_ray_proto_rawDescGZIP(), []int{55, 3}
+}
+
+func (x *TasksRequest_ActorIs) GetActorId() []byte {
+	if x != nil {
+		return x.ActorId
+	}
+	return nil
+}
+
 type TasksRequest_Filter struct {
 	state         protoimpl.MessageState  `protogen:"open.v1"`
 	Jobs          []*TasksRequest_JobIs   `protobuf:"bytes,1,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	Actors        []*TasksRequest_ActorIs `protobuf:"bytes,3,rep,name=actors,proto3" json:"actors,omitempty"`
 	Names         []*TasksRequest_NameIs  `protobuf:"bytes,4,rep,name=names,proto3" json:"names,omitempty"`
 	NoDrivers     bool                    `protobuf:"varint,5,opt,name=no_drivers,json=noDrivers,proto3" json:"no_drivers,omitempty"`
 	States        []*TasksRequest_StateIs `protobuf:"bytes,6,rep,name=states,proto3" json:"states,omitempty"`
 	State         string                  `protobuf:"bytes,100,opt,name=state,proto3" json:"state,omitempty"`
+	ActorId       []byte                  `protobuf:"bytes,101,opt,name=actor_id,json=actorId,proto3" json:"actor_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TasksRequest_Filter) Reset() {
 	*x = TasksRequest_Filter{}
-	mi := &file_ray_proto_msgTypes[83]
+	mi := &file_ray_proto_msgTypes[95]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4664,7 +5147,7 @@ func (x *TasksRequest_Filter) String() string {
 func (*TasksRequest_Filter) ProtoMessage() {}
 
 func (x *TasksRequest_Filter) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[83]
+	mi := &file_ray_proto_msgTypes[95]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4677,12 +5160,19 @@ func (x *TasksRequest_Filter) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TasksRequest_Filter.ProtoReflect.Descriptor instead.
 func (*TasksRequest_Filter) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{49, 3}
+	return file_ray_proto_rawDescGZIP(), []int{55, 4}
 }
 
 func (x *TasksRequest_Filter) GetJobs() []*TasksRequest_JobIs {
 	if x != nil {
 		return x.Jobs
+	}
+	return nil
+}
+
+func (x *TasksRequest_Filter) GetActors() []*TasksRequest_ActorIs {
+	if x != nil {
+		return x.Actors
 	}
 	return nil
 }
@@ -4715,6 +5205,13 @@ func (x *TasksRequest_Filter) GetState() string {
 	return ""
 }
 
+func (x *TasksRequest_Filter) GetActorId() []byte {
+	if x != nil {
+		return x.ActorId
+	}
+	return nil
+}
+
 type Task_Info struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Kind          int32                  `protobuf:"varint,1,opt,name=kind,proto3" json:"kind,omitempty"`
@@ -4729,7 +5226,7 @@ type Task_Info struct {
 
 func (x *Task_Info) Reset() {
 	*x = Task_Info{}
-	mi := &file_ray_proto_msgTypes[84]
+	mi := &file_ray_proto_msgTypes[96]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4741,7 +5238,7 @@ func (x *Task_Info) String() string {
 func (*Task_Info) ProtoMessage() {}
 
 func (x *Task_Info) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[84]
+	mi := &file_ray_proto_msgTypes[96]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4754,7 +5251,7 @@ func (x *Task_Info) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task_Info.ProtoReflect.Descriptor instead.
 func (*Task_Info) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{51, 0}
+	return file_ray_proto_rawDescGZIP(), []int{57, 0}
 }
 
 func (x *Task_Info) GetKind() int32 {
@@ -4800,16 +5297,18 @@ func (x *Task_Info) GetSelector() []*Pair {
 }
 
 type Task_Progress struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	NodeId        []byte                 `protobuf:"bytes,1,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
-	WorkerId      []byte                 `protobuf:"bytes,8,opt,name=worker_id,json=workerId,proto3" json:"worker_id,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	NodeId   []byte                 `protobuf:"bytes,1,opt,name=node_id,json=nodeId,proto3" json:"node_id,omitempty"`
+	WorkerId []byte                 `protobuf:"bytes,8,opt,name=worker_id,json=workerId,proto3" json:"worker_id,omitempty"`
+	// These are the times at which it entered each state. The states' numbers differ between versions.
+	EnteredNs     map[int32]int64 `protobuf:"bytes,14,rep,name=entered_ns,json=enteredNs,proto3" json:"entered_ns,omitempty" protobuf_key:"varint,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Task_Progress) Reset() {
 	*x = Task_Progress{}
-	mi := &file_ray_proto_msgTypes[85]
+	mi := &file_ray_proto_msgTypes[97]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4821,7 +5320,7 @@ func (x *Task_Progress) String() string {
 func (*Task_Progress) ProtoMessage() {}
 
 func (x *Task_Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[85]
+	mi := &file_ray_proto_msgTypes[97]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4834,7 +5333,7 @@ func (x *Task_Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task_Progress.ProtoReflect.Descriptor instead.
 func (*Task_Progress) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{51, 1}
+	return file_ray_proto_rawDescGZIP(), []int{57, 1}
 }
 
 func (x *Task_Progress) GetNodeId() []byte {
@@ -4851,6 +5350,13 @@ func (x *Task_Progress) GetWorkerId() []byte {
 	return nil
 }
 
+func (x *Task_Progress) GetEnteredNs() map[int32]int64 {
+	if x != nil {
+		return x.EnteredNs
+	}
+	return nil
+}
+
 type RayletStats_Store struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	PrimaryCopies int64                  `protobuf:"varint,13,opt,name=primary_copies,json=primaryCopies,proto3" json:"primary_copies,omitempty"`
@@ -4860,7 +5366,7 @@ type RayletStats_Store struct {
 
 func (x *RayletStats_Store) Reset() {
 	*x = RayletStats_Store{}
-	mi := &file_ray_proto_msgTypes[86]
+	mi := &file_ray_proto_msgTypes[99]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4872,7 +5378,7 @@ func (x *RayletStats_Store) String() string {
 func (*RayletStats_Store) ProtoMessage() {}
 
 func (x *RayletStats_Store) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[86]
+	mi := &file_ray_proto_msgTypes[99]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4885,7 +5391,7 @@ func (x *RayletStats_Store) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RayletStats_Store.ProtoReflect.Descriptor instead.
 func (*RayletStats_Store) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{53, 0}
+	return file_ray_proto_rawDescGZIP(), []int{59, 0}
 }
 
 func (x *RayletStats_Store) GetPrimaryCopies() int64 {
@@ -4910,7 +5416,7 @@ type RayletStats_Reference struct {
 
 func (x *RayletStats_Reference) Reset() {
 	*x = RayletStats_Reference{}
-	mi := &file_ray_proto_msgTypes[87]
+	mi := &file_ray_proto_msgTypes[100]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4922,7 +5428,7 @@ func (x *RayletStats_Reference) String() string {
 func (*RayletStats_Reference) ProtoMessage() {}
 
 func (x *RayletStats_Reference) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[87]
+	mi := &file_ray_proto_msgTypes[100]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4935,7 +5441,7 @@ func (x *RayletStats_Reference) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RayletStats_Reference.ProtoReflect.Descriptor instead.
 func (*RayletStats_Reference) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{53, 1}
+	return file_ray_proto_rawDescGZIP(), []int{59, 1}
 }
 
 func (x *RayletStats_Reference) GetObjectId() []byte {
@@ -4966,11 +5472,57 @@ func (x *RayletStats_Reference) GetTaskState() int32 {
 	return 0
 }
 
+type RayletStats_Held struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RayletStats_Held) Reset() {
+	*x = RayletStats_Held{}
+	mi := &file_ray_proto_msgTypes[101]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RayletStats_Held) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RayletStats_Held) ProtoMessage() {}
+
+func (x *RayletStats_Held) ProtoReflect() protoreflect.Message {
+	mi := &file_ray_proto_msgTypes[101]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RayletStats_Held.ProtoReflect.Descriptor instead.
+func (*RayletStats_Held) Descriptor() ([]byte, []int) {
+	return file_ray_proto_rawDescGZIP(), []int{59, 2}
+}
+
+func (x *RayletStats_Held) GetName() []byte {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
 // A worker that did not answer its raylet is an entry with no id.
 type RayletStats_Worker struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// These are the tasks that it has submitted, and that are unfinished or may have to be run again.
-	PendingTasks  int32                    `protobuf:"varint,1,opt,name=pending_tasks,json=pendingTasks,proto3" json:"pending_tasks,omitempty"`
+	PendingTasks int32 `protobuf:"varint,1,opt,name=pending_tasks,json=pendingTasks,proto3" json:"pending_tasks,omitempty"`
+	// These are the resources of the task that it runs, or ran last.
+	Resources     []*RayletStats_Held      `protobuf:"bytes,6,rep,name=resources,proto3" json:"resources,omitempty"`
 	ExecutedTasks int32                    `protobuf:"varint,12,opt,name=executed_tasks,json=executedTasks,proto3" json:"executed_tasks,omitempty"`
 	References    []*RayletStats_Reference `protobuf:"bytes,13,rep,name=references,proto3" json:"references,omitempty"`
 	JobId         []byte                   `protobuf:"bytes,14,opt,name=job_id,json=jobId,proto3" json:"job_id,omitempty"`
@@ -4980,13 +5532,14 @@ type RayletStats_Worker struct {
 	ReferenceCount int64 `protobuf:"varint,19,opt,name=reference_count,json=referenceCount,proto3" json:"reference_count,omitempty"`
 	OwnedObjects   int64 `protobuf:"varint,20,opt,name=owned_objects,json=ownedObjects,proto3" json:"owned_objects,omitempty"`
 	OwnedActors    int64 `protobuf:"varint,21,opt,name=owned_actors,json=ownedActors,proto3" json:"owned_actors,omitempty"`
+	RunningTasks   int64 `protobuf:"varint,22,opt,name=running_tasks,json=runningTasks,proto3" json:"running_tasks,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
 
 func (x *RayletStats_Worker) Reset() {
 	*x = RayletStats_Worker{}
-	mi := &file_ray_proto_msgTypes[88]
+	mi := &file_ray_proto_msgTypes[102]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4998,7 +5551,7 @@ func (x *RayletStats_Worker) String() string {
 func (*RayletStats_Worker) ProtoMessage() {}
 
 func (x *RayletStats_Worker) ProtoReflect() protoreflect.Message {
-	mi := &file_ray_proto_msgTypes[88]
+	mi := &file_ray_proto_msgTypes[102]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5011,7 +5564,7 @@ func (x *RayletStats_Worker) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RayletStats_Worker.ProtoReflect.Descriptor instead.
 func (*RayletStats_Worker) Descriptor() ([]byte, []int) {
-	return file_ray_proto_rawDescGZIP(), []int{53, 2}
+	return file_ray_proto_rawDescGZIP(), []int{59, 3}
 }
 
 func (x *RayletStats_Worker) GetPendingTasks() int32 {
@@ -5019,6 +5572,13 @@ func (x *RayletStats_Worker) GetPendingTasks() int32 {
 		return x.PendingTasks
 	}
 	return 0
+}
+
+func (x *RayletStats_Worker) GetResources() []*RayletStats_Held {
+	if x != nil {
+		return x.Resources
+	}
+	return nil
 }
 
 func (x *RayletStats_Worker) GetExecutedTasks() int32 {
@@ -5073,6 +5633,13 @@ func (x *RayletStats_Worker) GetOwnedObjects() int64 {
 func (x *RayletStats_Worker) GetOwnedActors() int64 {
 	if x != nil {
 		return x.OwnedActors
+	}
+	return 0
+}
+
+func (x *RayletStats_Worker) GetRunningTasks() int64 {
+	if x != nil {
+		return x.RunningTasks
 	}
 	return 0
 }
@@ -5256,7 +5823,35 @@ const file_ray_proto_rawDesc = "" +
 	"\n" +
 	"DrainReply\x12+\n" +
 	"\baccepted\x18\x01 \x01(\bB\x0f\x82\xb5\x18\vis_acceptedR\baccepted\x126\n" +
-	"\amessage\x18\x02 \x01(\fB\x1c\x82\xb5\x18\x18rejection_reason_messageR\amessage\"\x8d\x03\n" +
+	"\amessage\x18\x02 \x01(\fB\x1c\x82\xb5\x18\x18rejection_reason_messageR\amessage\"\x80\x02\n" +
+	"\rDrainingReply\x12:\n" +
+	"\aoutcome\x18\x01 \x01(\v2\x14.tidelog.ray.OutcomeB\n" +
+	"\x82\xb5\x18\x06statusR\aoutcome\x12L\n" +
+	"\x06drains\x18\x02 \x03(\v2 .tidelog.ray.DrainingReply.DrainB\x12\x82\xb5\x18\x0edraining_nodesR\x06drains\x1ae\n" +
+	"\x05Drain\x12\x17\n" +
+	"\anode_id\x18\x01 \x01(\fR\x06nodeId\x12C\n" +
+	"\vdeadline_ms\x18\x02 \x01(\x03B\"\x82\xb5\x18\x1edraining_deadline_timestamp_msR\n" +
+	"deadlineMs\"\x9d\x01\n" +
+	"\rResizeRequest\x12Q\n" +
+	"\x06totals\x18\x01 \x03(\v2&.tidelog.ray.ResizeRequest.TotalsEntryB\x11\x82\xb5\x18\tresources\x88\xb5\x18\x01R\x06totals\x1a9\n" +
+	"\vTotalsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"\x9f\x01\n" +
+	"\vResizeReply\x12U\n" +
+	"\x06totals\x18\x01 \x03(\v2$.tidelog.ray.ResizeReply.TotalsEntryB\x17\x82\xb5\x18\x0ftotal_resources\x88\xb5\x18\x01R\x06totals\x1a9\n" +
+	"\vTotalsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x01R\x05value:\x028\x01\"]\n" +
+	"\fFloorRequest\x12M\n" +
+	"\x05floor\x18\x01 \x01(\v2\x12.tidelog.ray.FloorB#\x82\xb5\x18\x1bcluster_resource_constraint\x88\xb5\x18\x01R\x05floor\"\x83\x01\n" +
+	"\vKillRequest\x12\x1f\n" +
+	"\bactor_id\x18\x01 \x01(\fB\x04\x88\xb5\x18\x01R\aactorId\x12$\n" +
+	"\x05force\x18\x02 \x01(\bB\x0e\x82\xb5\x18\n" +
+	"force_killR\x05force\x12-\n" +
+	"\bfor_good\x18\x03 \x01(\bB\x12\x82\xb5\x18\n" +
+	"no_restart\x88\xb5\x18\x01R\aforGood\"@\n" +
+	"\x12RemoveGroupRequest\x12*\n" +
+	"\x02id\x18\x01 \x01(\fB\x1a\x82\xb5\x18\x12placement_group_id\x88\xb5\x18\x01R\x02id\"\x8d\x03\n" +
 	"\rBundleRequest\x12Q\n" +
 	"\abundles\x18\x01 \x03(\v2!.tidelog.ray.BundleRequest.BundleB\x14\x82\xb5\x18\fbundle_specs\x88\xb5\x18\x01R\abundles\x1a6\n" +
 	"\x02Id\x120\n" +
@@ -5411,7 +6006,7 @@ const file_ray_proto_rawDesc = "" +
 	"\vActorsReply\x12:\n" +
 	"\aoutcome\x18\x01 \x01(\v2\x14.tidelog.ray.OutcomeB\n" +
 	"\x82\xb5\x18\x06statusR\aoutcome\x12D\n" +
-	"\x06actors\x18\x02 \x03(\v2\x12.tidelog.ray.ActorB\x18\x82\xb5\x18\x10actor_table_data\x88\xb5\x18\x01R\x06actors\"\xda\x04\n" +
+	"\x06actors\x18\x02 \x03(\v2\x12.tidelog.ray.ActorB\x18\x82\xb5\x18\x10actor_table_data\x88\xb5\x18\x01R\x06actors\"\xb4\x06\n" +
 	"\x05Actor\x12\x1c\n" +
 	"\x02id\x18\x01 \x01(\fB\f\x82\xb5\x18\bactor_idR\x02id\x12\x15\n" +
 	"\x06job_id\x18\x04 \x01(\fR\x05jobId\x12\x14\n" +
@@ -5420,7 +6015,8 @@ const file_ray_proto_rawDesc = "" +
 	"\x05owner\x18\n" +
 	" \x01(\v2\x1a.tidelog.ray.Actor.AddressB\x15\x82\xb5\x18\rowner_address\x88\xb5\x18\x01R\x05owner\x12+\n" +
 	"\bdetached\x18\v \x01(\bB\x0f\x82\xb5\x18\vis_detachedR\bdetached\x12\x12\n" +
-	"\x04name\x18\f \x01(\fR\x04name\x12/\n" +
+	"\x04name\x18\f \x01(\fR\x04name\x12D\n" +
+	"\x04code\x18\x11 \x01(\v2\x17.tidelog.ray.Actor.CodeB\x17\x82\xb5\x18\x13function_descriptorR\x04code\x12/\n" +
 	"\tnamespace\x18\x13 \x01(\fB\x11\x82\xb5\x18\rray_namespaceR\tnamespace\x12$\n" +
 	"\x05class\x18\x17 \x01(\fB\x0e\x82\xb5\x18\n" +
 	"class_nameR\x05class\x12?\n" +
@@ -5429,7 +6025,11 @@ const file_ray_proto_rawDesc = "" +
 	"\bselector\x18# \x03(\v2\x11.tidelog.ray.PairB\x12\x82\xb5\x18\x0elabel_selectorR\bselector\x1aE\n" +
 	"\aAddress\x12\x1d\n" +
 	"\anode_id\x18\x01 \x01(\fB\x04\x88\xb5\x18\x01R\x06nodeId\x12\x1b\n" +
-	"\tworker_id\x18\x04 \x01(\fR\bworkerId\"%\n" +
+	"\tworker_id\x18\x04 \x01(\fR\bworkerId\x1a\x91\x01\n" +
+	"\x04Code\x12V\n" +
+	"\x06python\x18\x02 \x01(\v2\x1e.tidelog.ray.Actor.Code.PythonB\x1e\x82\xb5\x18\x1apython_function_descriptorR\x06python\x1a1\n" +
+	"\x06Python\x12'\n" +
+	"\x06module\x18\x01 \x01(\fB\x0f\x82\xb5\x18\vmodule_nameR\x06module\"%\n" +
 	"\rGroupsRequest\x12\x14\n" +
 	"\x05limit\x18\x01 \x01(\x03R\x05limit\"\x95\x01\n" +
 	"\vGroupsReply\x12:\n" +
@@ -5448,7 +6048,7 @@ const file_ray_proto_rawDesc = "" +
 	"\tnamespace\x18\v \x01(\fB\x11\x82\xb5\x18\rray_namespaceR\tnamespace\x1a^\n" +
 	"\x06Bundle\x12;\n" +
 	"\x05needs\x18\x02 \x03(\v2\x11.tidelog.ray.NeedB\x12\x82\xb5\x18\x0eunit_resourcesR\x05needs\x12\x17\n" +
-	"\anode_id\x18\x03 \x01(\fR\x06nodeId\"\xe2\x04\n" +
+	"\anode_id\x18\x03 \x01(\fR\x06nodeId\"\xf1\x05\n" +
 	"\fTasksRequest\x12\x14\n" +
 	"\x05limit\x18\x03 \x01(\x03R\x05limit\x12E\n" +
 	"\x06filter\x18\x04 \x01(\v2 .tidelog.ray.TasksRequest.FilterB\v\x82\xb5\x18\afiltersR\x06filter\x1a\x1f\n" +
@@ -5459,19 +6059,23 @@ const file_ray_proto_rawDesc = "" +
 	"\x06job_id\x18\x02 \x01(\fR\x05jobId\x1aT\n" +
 	"\x06NameIs\x12'\n" +
 	"\anegated\x18\x01 \x01(\bB\r\x82\xb5\x18\tpredicateR\anegated\x12!\n" +
-	"\x04name\x18\x02 \x01(\fB\r\x82\xb5\x18\ttask_nameR\x04name\x1a\xb4\x02\n" +
+	"\x04name\x18\x02 \x01(\fB\r\x82\xb5\x18\ttask_nameR\x04name\x1a$\n" +
+	"\aActorIs\x12\x19\n" +
+	"\bactor_id\x18\x02 \x01(\fR\aactorId\x1a\x9d\x03\n" +
 	"\x06Filter\x12D\n" +
-	"\x04jobs\x18\x01 \x03(\v2\x1f.tidelog.ray.TasksRequest.JobIsB\x0f\x82\xb5\x18\vjob_filtersR\x04jobs\x12M\n" +
+	"\x04jobs\x18\x01 \x03(\v2\x1f.tidelog.ray.TasksRequest.JobIsB\x0f\x82\xb5\x18\vjob_filtersR\x04jobs\x12L\n" +
+	"\x06actors\x18\x03 \x03(\v2!.tidelog.ray.TasksRequest.ActorIsB\x11\x82\xb5\x18\ractor_filtersR\x06actors\x12M\n" +
 	"\x05names\x18\x04 \x03(\v2 .tidelog.ray.TasksRequest.NameIsB\x15\x82\xb5\x18\x11task_name_filtersR\x05names\x121\n" +
 	"\n" +
 	"no_drivers\x18\x05 \x01(\bB\x12\x82\xb5\x18\x0eexclude_driverR\tnoDrivers\x12L\n" +
 	"\x06states\x18\x06 \x03(\v2!.tidelog.ray.TasksRequest.StateIsB\x11\x82\xb5\x18\rstate_filtersR\x06states\x12\x14\n" +
-	"\x05state\x18d \x01(\tR\x05state\"\x85\x01\n" +
+	"\x05state\x18d \x01(\tR\x05state\x12\x19\n" +
+	"\bactor_id\x18e \x01(\fR\aactorId\"\x85\x01\n" +
 	"\n" +
 	"TasksReply\x12:\n" +
 	"\aoutcome\x18\x01 \x01(\v2\x14.tidelog.ray.OutcomeB\n" +
 	"\x82\xb5\x18\x06statusR\aoutcome\x12;\n" +
-	"\x05tasks\x18\x02 \x03(\v2\x11.tidelog.ray.TaskB\x12\x82\xb5\x18\x0eevents_by_taskR\x05tasks\"\xa6\x04\n" +
+	"\x05tasks\x18\x02 \x03(\v2\x11.tidelog.ray.TaskB\x12\x82\xb5\x18\x0eevents_by_taskR\x05tasks\"\xc0\x05\n" +
 	"\x04Task\x12\x1b\n" +
 	"\x02id\x18\x01 \x01(\fB\v\x82\xb5\x18\atask_idR\x02id\x129\n" +
 	"\x04info\x18\x03 \x01(\v2\x16.tidelog.ray.Task.InfoB\r\x82\xb5\x18\ttask_infoR\x04info\x12I\n" +
@@ -5483,12 +6087,17 @@ const file_ray_proto_rawDesc = "" +
 	"\bfunction\x18\x04 \x01(\fB\x16\x82\xb5\x18\x12func_or_class_nameR\bfunction\x12/\n" +
 	"\tparent_id\x18\b \x01(\fB\x12\x82\xb5\x18\x0eparent_task_idR\bparentId\x12?\n" +
 	"\x05needs\x18\r \x03(\v2\x11.tidelog.ray.NeedB\x16\x82\xb5\x18\x12required_resourcesR\x05needs\x12A\n" +
-	"\bselector\x18\x1c \x03(\v2\x11.tidelog.ray.PairB\x12\x82\xb5\x18\x0elabel_selectorR\bselector\x1a@\n" +
+	"\bselector\x18\x1c \x03(\v2\x11.tidelog.ray.PairB\x12\x82\xb5\x18\x0elabel_selectorR\bselector\x1a\xd9\x01\n" +
 	"\bProgress\x12\x17\n" +
 	"\anode_id\x18\x01 \x01(\fR\x06nodeId\x12\x1b\n" +
-	"\tworker_id\x18\b \x01(\fR\bworkerId\"V\n" +
+	"\tworker_id\x18\b \x01(\fR\bworkerId\x12Y\n" +
+	"\n" +
+	"entered_ns\x18\x0e \x03(\v2).tidelog.ray.Task.Progress.EnteredNsEntryB\x0f\x82\xb5\x18\vstate_ts_nsR\tenteredNs\x1a<\n" +
+	"\x0eEnteredNsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\x05R\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"V\n" +
 	"\x12RayletStatsRequest\x12@\n" +
-	"\x0fwith_references\x18\x01 \x01(\bB\x17\x82\xb5\x18\x13include_memory_infoR\x0ewithReferences\"\xc0\a\n" +
+	"\x0fwith_references\x18\x01 \x01(\bB\x17\x82\xb5\x18\x13include_memory_infoR\x0ewithReferences\"\xf6\b\n" +
 	"\vRayletStats\x12U\n" +
 	"\aworkers\x18\x01 \x03(\v2\x1f.tidelog.ray.RayletStats.WorkerB\x1a\x82\xb5\x18\x12core_workers_stats\x88\xb5\x18\x01R\aworkers\x12E\n" +
 	"\x05store\x18\x06 \x01(\v2\x1e.tidelog.ray.RayletStats.StoreB\x0f\x82\xb5\x18\vstore_statsR\x05store\x1aS\n" +
@@ -5499,9 +6108,12 @@ const file_ray_proto_rawDesc = "" +
 	"\x05local\x18\x04 \x01(\x03B\x13\x82\xb5\x18\x0flocal_ref_countR\x05local\x129\n" +
 	"\fcontained_in\x18\x06 \x03(\fB\x16\x82\xb5\x18\x12contained_in_ownedR\vcontainedIn\x12.\n" +
 	"\n" +
-	"task_state\x18\b \x01(\x05B\x0f\x82\xb5\x18\vtask_statusR\ttaskState\x1a\xfc\x03\n" +
+	"task_state\x18\b \x01(\x05B\x0f\x82\xb5\x18\vtask_statusR\ttaskState\x1a#\n" +
+	"\x04Held\x12\x1b\n" +
+	"\x04name\x18\x01 \x01(\fB\a\x82\xb5\x18\x03keyR\x04name\x1a\x8d\x05\n" +
 	"\x06Worker\x12>\n" +
-	"\rpending_tasks\x18\x01 \x01(\x05B\x19\x82\xb5\x18\x11num_pending_tasks\x88\xb5\x18\x01R\fpendingTasks\x12A\n" +
+	"\rpending_tasks\x18\x01 \x01(\x05B\x19\x82\xb5\x18\x11num_pending_tasks\x88\xb5\x18\x01R\fpendingTasks\x12O\n" +
+	"\tresources\x18\x06 \x03(\v2\x1d.tidelog.ray.RayletStats.HeldB\x12\x82\xb5\x18\x0eused_resourcesR\tresources\x12A\n" +
 	"\x0eexecuted_tasks\x18\f \x01(\x05B\x1a\x82\xb5\x18\x12num_executed_tasks\x88\xb5\x18\x01R\rexecutedTasks\x12S\n" +
 	"\n" +
 	"references\x18\r \x03(\v2\".tidelog.ray.RayletStats.ReferenceB\x0f\x82\xb5\x18\vobject_refsR\n" +
@@ -5511,7 +6123,8 @@ const file_ray_proto_rawDesc = "" +
 	"\x04kind\x18\x12 \x01(\x05B\x0f\x82\xb5\x18\vworker_typeR\x04kind\x12>\n" +
 	"\x0freference_count\x18\x13 \x01(\x03B\x15\x82\xb5\x18\robjects_total\x88\xb5\x18\x01R\x0ereferenceCount\x12>\n" +
 	"\rowned_objects\x18\x14 \x01(\x03B\x19\x82\xb5\x18\x11num_owned_objects\x88\xb5\x18\x01R\fownedObjects\x12;\n" +
-	"\fowned_actors\x18\x15 \x01(\x03B\x18\x82\xb5\x18\x10num_owned_actors\x88\xb5\x18\x01R\vownedActors*L\n" +
+	"\fowned_actors\x18\x15 \x01(\x03B\x18\x82\xb5\x18\x10num_owned_actors\x88\xb5\x18\x01R\vownedActors\x12>\n" +
+	"\rrunning_tasks\x18\x16 \x01(\x03B\x19\x82\xb5\x18\x11num_running_tasks\x88\xb5\x18\x01R\frunningTasks*L\n" +
 	"\aChannel\x12\x0e\n" +
 	"\n" +
 	"NO_CHANNEL\x10\x00\x12\x1c\n" +
@@ -5533,7 +6146,7 @@ func file_ray_proto_rawDescGZIP() []byte {
 }
 
 var file_ray_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_ray_proto_msgTypes = make([]protoimpl.MessageInfo, 89)
+var file_ray_proto_msgTypes = make([]protoimpl.MessageInfo, 103)
 var file_ray_proto_goTypes = []any{
 	(Channel)(0),                      // 0: tidelog.ray.Channel
 	(Node_Status)(0),                  // 1: tidelog.ray.Node.Status
@@ -5560,174 +6173,198 @@ var file_ray_proto_goTypes = []any{
 	(*Config)(nil),                    // 22: tidelog.ray.Config
 	(*DrainRequest)(nil),              // 23: tidelog.ray.DrainRequest
 	(*DrainReply)(nil),                // 24: tidelog.ray.DrainReply
-	(*BundleRequest)(nil),             // 25: tidelog.ray.BundleRequest
-	(*CancelRequest)(nil),             // 26: tidelog.ray.CancelRequest
-	(*BundleReply)(nil),               // 27: tidelog.ray.BundleReply
-	(*PublishRequest)(nil),            // 28: tidelog.ray.PublishRequest
-	(*SubscribeRequest)(nil),          // 29: tidelog.ray.SubscribeRequest
-	(*PollRequest)(nil),               // 30: tidelog.ray.PollRequest
-	(*PollReply)(nil),                 // 31: tidelog.ray.PollReply
-	(*GetRequest)(nil),                // 32: tidelog.ray.GetRequest
-	(*GetReply)(nil),                  // 33: tidelog.ray.GetReply
-	(*PutRequest)(nil),                // 34: tidelog.ray.PutRequest
-	(*PutReply)(nil),                  // 35: tidelog.ray.PutReply
-	(*Pair)(nil),                      // 36: tidelog.ray.Pair
-	(*GetManyRequest)(nil),            // 37: tidelog.ray.GetManyRequest
-	(*GetManyReply)(nil),              // 38: tidelog.ray.GetManyReply
-	(*KeysRequest)(nil),               // 39: tidelog.ray.KeysRequest
-	(*KeysReply)(nil),                 // 40: tidelog.ray.KeysReply
-	(*NodesRequest)(nil),              // 41: tidelog.ray.NodesRequest
-	(*NodesReply)(nil),                // 42: tidelog.ray.NodesReply
-	(*NodeInfo)(nil),                  // 43: tidelog.ray.NodeInfo
-	(*JobsRequest)(nil),               // 44: tidelog.ray.JobsRequest
-	(*JobsReply)(nil),                 // 45: tidelog.ray.JobsReply
-	(*Job)(nil),                       // 46: tidelog.ray.Job
-	(*Need)(nil),                      // 47: tidelog.ray.Need
-	(*ActorsRequest)(nil),             // 48: tidelog.ray.ActorsRequest
-	(*ActorsReply)(nil),               // 49: tidelog.ray.ActorsReply
-	(*Actor)(nil),                     // 50: tidelog.ray.Actor
-	(*GroupsRequest)(nil),             // 51: tidelog.ray.GroupsRequest
-	(*GroupsReply)(nil),               // 52: tidelog.ray.GroupsReply
-	(*Group)(nil),                     // 53: tidelog.ray.Group
-	(*TasksRequest)(nil),              // 54: tidelog.ray.TasksRequest
-	(*TasksReply)(nil),                // 55: tidelog.ray.TasksReply
-	(*Task)(nil),                      // 56: tidelog.ray.Task
-	(*RayletStatsRequest)(nil),        // 57: tidelog.ray.RayletStatsRequest
-	(*RayletStats)(nil),               // 58: tidelog.ray.RayletStats
-	nil,                               // 59: tidelog.ray.Node.AvailableEntry
-	nil,                               // 60: tidelog.ray.Node.TotalEntry
-	nil,                               // 61: tidelog.ray.Node.LabelsEntry
-	nil,                               // 62: tidelog.ray.Shape.ResourcesEntry
-	(*Gang_Layout)(nil),               // 63: tidelog.ray.Gang.Layout
-	(*Report_Launch)(nil),             // 64: tidelog.ray.Report.Launch
-	(*Report_Starting)(nil),           // 65: tidelog.ray.Report.Starting
-	(*Report_Failure)(nil),            // 66: tidelog.ray.Report.Failure
-	(*Config_Group)(nil),              // 67: tidelog.ray.Config.Group
-	nil,                               // 68: tidelog.ray.Config.Group.ResourcesEntry
-	(*BundleRequest_Id)(nil),          // 69: tidelog.ray.BundleRequest.Id
-	(*BundleRequest_Bundle)(nil),      // 70: tidelog.ray.BundleRequest.Bundle
-	nil,                               // 71: tidelog.ray.BundleRequest.Bundle.ResourcesEntry
-	(*PublishRequest_Lines)(nil),      // 72: tidelog.ray.PublishRequest.Lines
-	(*PublishRequest_Item)(nil),       // 73: tidelog.ray.PublishRequest.Item
-	(*SubscribeRequest_Command)(nil),  // 74: tidelog.ray.SubscribeRequest.Command
-	(*PollReply_Exit)(nil),            // 75: tidelog.ray.PollReply.Exit
-	(*PollReply_Item)(nil),            // 76: tidelog.ray.PollReply.Item
-	(*NodesRequest_Choice)(nil),       // 77: tidelog.ray.NodesRequest.Choice
-	(*NodeInfo_Death)(nil),            // 78: tidelog.ray.NodeInfo.Death
-	nil,                               // 79: tidelog.ray.NodeInfo.LabelsEntry
-	(*Job_Settings)(nil),              // 80: tidelog.ray.Job.Settings
-	(*Job_Driver)(nil),                // 81: tidelog.ray.Job.Driver
-	(*ActorsRequest_Filter)(nil),      // 82: tidelog.ray.ActorsRequest.Filter
-	(*Actor_Address)(nil),             // 83: tidelog.ray.Actor.Address
-	(*Group_Bundle)(nil),              // 84: tidelog.ray.Group.Bundle
-	(*TasksRequest_StateIs)(nil),      // 85: tidelog.ray.TasksRequest.StateIs
-	(*TasksRequest_JobIs)(nil),        // 86: tidelog.ray.TasksRequest.JobIs
-	(*TasksRequest_NameIs)(nil),       // 87: tidelog.ray.TasksRequest.NameIs
-	(*TasksRequest_Filter)(nil),       // 88: tidelog.ray.TasksRequest.Filter
-	(*Task_Info)(nil),                 // 89: tidelog.ray.Task.Info
-	(*Task_Progress)(nil),             // 90: tidelog.ray.Task.Progress
-	(*RayletStats_Store)(nil),         // 91: tidelog.ray.RayletStats.Store
-	(*RayletStats_Reference)(nil),     // 92: tidelog.ray.RayletStats.Reference
-	(*RayletStats_Worker)(nil),        // 93: tidelog.ray.RayletStats.Worker
-	(*descriptorpb.FieldOptions)(nil), // 94: google.protobuf.FieldOptions
+	(*DrainingReply)(nil),             // 25: tidelog.ray.DrainingReply
+	(*ResizeRequest)(nil),             // 26: tidelog.ray.ResizeRequest
+	(*ResizeReply)(nil),               // 27: tidelog.ray.ResizeReply
+	(*FloorRequest)(nil),              // 28: tidelog.ray.FloorRequest
+	(*KillRequest)(nil),               // 29: tidelog.ray.KillRequest
+	(*RemoveGroupRequest)(nil),        // 30: tidelog.ray.RemoveGroupRequest
+	(*BundleRequest)(nil),             // 31: tidelog.ray.BundleRequest
+	(*CancelRequest)(nil),             // 32: tidelog.ray.CancelRequest
+	(*BundleReply)(nil),               // 33: tidelog.ray.BundleReply
+	(*PublishRequest)(nil),            // 34: tidelog.ray.PublishRequest
+	(*SubscribeRequest)(nil),          // 35: tidelog.ray.SubscribeRequest
+	(*PollRequest)(nil),               // 36: tidelog.ray.PollRequest
+	(*PollReply)(nil),                 // 37: tidelog.ray.PollReply
+	(*GetRequest)(nil),                // 38: tidelog.ray.GetRequest
+	(*GetReply)(nil),                  // 39: tidelog.ray.GetReply
+	(*PutRequest)(nil),                // 40: tidelog.ray.PutRequest
+	(*PutReply)(nil),                  // 41: tidelog.ray.PutReply
+	(*Pair)(nil),                      // 42: tidelog.ray.Pair
+	(*GetManyRequest)(nil),            // 43: tidelog.ray.GetManyRequest
+	(*GetManyReply)(nil),              // 44: tidelog.ray.GetManyReply
+	(*KeysRequest)(nil),               // 45: tidelog.ray.KeysRequest
+	(*KeysReply)(nil),                 // 46: tidelog.ray.KeysReply
+	(*NodesRequest)(nil),              // 47: tidelog.ray.NodesRequest
+	(*NodesReply)(nil),                // 48: tidelog.ray.NodesReply
+	(*NodeInfo)(nil),                  // 49: tidelog.ray.NodeInfo
+	(*JobsRequest)(nil),               // 50: tidelog.ray.JobsRequest
+	(*JobsReply)(nil),                 // 51: tidelog.ray.JobsReply
+	(*Job)(nil),                       // 52: tidelog.ray.Job
+	(*Need)(nil),                      // 53: tidelog.ray.Need
+	(*ActorsRequest)(nil),             // 54: tidelog.ray.ActorsRequest
+	(*ActorsReply)(nil),               // 55: tidelog.ray.ActorsReply
+	(*Actor)(nil),                     // 56: tidelog.ray.Actor
+	(*GroupsRequest)(nil),             // 57: tidelog.ray.GroupsRequest
+	(*GroupsReply)(nil),               // 58: tidelog.ray.GroupsReply
+	(*Group)(nil),                     // 59: tidelog.ray.Group
+	(*TasksRequest)(nil),              // 60: tidelog.ray.TasksRequest
+	(*TasksReply)(nil),                // 61: tidelog.ray.TasksReply
+	(*Task)(nil),                      // 62: tidelog.ray.Task
+	(*RayletStatsRequest)(nil),        // 63: tidelog.ray.RayletStatsRequest
+	(*RayletStats)(nil),               // 64: tidelog.ray.RayletStats
+	nil,                               // 65: tidelog.ray.Node.AvailableEntry
+	nil,                               // 66: tidelog.ray.Node.TotalEntry
+	nil,                               // 67: tidelog.ray.Node.LabelsEntry
+	nil,                               // 68: tidelog.ray.Shape.ResourcesEntry
+	(*Gang_Layout)(nil),               // 69: tidelog.ray.Gang.Layout
+	(*Report_Launch)(nil),             // 70: tidelog.ray.Report.Launch
+	(*Report_Starting)(nil),           // 71: tidelog.ray.Report.Starting
+	(*Report_Failure)(nil),            // 72: tidelog.ray.Report.Failure
+	(*Config_Group)(nil),              // 73: tidelog.ray.Config.Group
+	nil,                               // 74: tidelog.ray.Config.Group.ResourcesEntry
+	(*DrainingReply_Drain)(nil),       // 75: tidelog.ray.DrainingReply.Drain
+	nil,                               // 76: tidelog.ray.ResizeRequest.TotalsEntry
+	nil,                               // 77: tidelog.ray.ResizeReply.TotalsEntry
+	(*BundleRequest_Id)(nil),          // 78: tidelog.ray.BundleRequest.Id
+	(*BundleRequest_Bundle)(nil),      // 79: tidelog.ray.BundleRequest.Bundle
+	nil,                               // 80: tidelog.ray.BundleRequest.Bundle.ResourcesEntry
+	(*PublishRequest_Lines)(nil),      // 81: tidelog.ray.PublishRequest.Lines
+	(*PublishRequest_Item)(nil),       // 82: tidelog.ray.PublishRequest.Item
+	(*SubscribeRequest_Command)(nil),  // 83: tidelog.ray.SubscribeRequest.Command
+	(*PollReply_Exit)(nil),            // 84: tidelog.ray.PollReply.Exit
+	(*PollReply_Item)(nil),            // 85: tidelog.ray.PollReply.Item
+	(*NodesRequest_Choice)(nil),       // 86: tidelog.ray.NodesRequest.Choice
+	(*NodeInfo_Death)(nil),            // 87: tidelog.ray.NodeInfo.Death
+	nil,                               // 88: tidelog.ray.NodeInfo.LabelsEntry
+	(*Job_Settings)(nil),              // 89: tidelog.ray.Job.Settings
+	(*Job_Driver)(nil),                // 90: tidelog.ray.Job.Driver
+	(*ActorsRequest_Filter)(nil),      // 91: tidelog.ray.ActorsRequest.Filter
+	(*Actor_Address)(nil),             // 92: tidelog.ray.Actor.Address
+	(*Actor_Code)(nil),                // 93: tidelog.ray.Actor.Code
+	(*Actor_Code_Python)(nil),         // 94: tidelog.ray.Actor.Code.Python
+	(*Group_Bundle)(nil),              // 95: tidelog.ray.Group.Bundle
+	(*TasksRequest_StateIs)(nil),      // 96: tidelog.ray.TasksRequest.StateIs
+	(*TasksRequest_JobIs)(nil),        // 97: tidelog.ray.TasksRequest.JobIs
+	(*TasksRequest_NameIs)(nil),       // 98: tidelog.ray.TasksRequest.NameIs
+	(*TasksRequest_ActorIs)(nil),      // 99: tidelog.ray.TasksRequest.ActorIs
+	(*TasksRequest_Filter)(nil),       // 100: tidelog.ray.TasksRequest.Filter
+	(*Task_Info)(nil),                 // 101: tidelog.ray.Task.Info
+	(*Task_Progress)(nil),             // 102: tidelog.ray.Task.Progress
+	nil,                               // 103: tidelog.ray.Task.Progress.EnteredNsEntry
+	(*RayletStats_Store)(nil),         // 104: tidelog.ray.RayletStats.Store
+	(*RayletStats_Reference)(nil),     // 105: tidelog.ray.RayletStats.Reference
+	(*RayletStats_Held)(nil),          // 106: tidelog.ray.RayletStats.Held
+	(*RayletStats_Worker)(nil),        // 107: tidelog.ray.RayletStats.Worker
+	(*descriptorpb.FieldOptions)(nil), // 108: google.protobuf.FieldOptions
 }
 var file_ray_proto_depIdxs = []int32{
-	6,  // 0: tidelog.ray.Acknowledgement.outcome:type_name -> tidelog.ray.Outcome
-	6,  // 1: tidelog.ray.ClusterIDReply.outcome:type_name -> tidelog.ray.Outcome
-	11, // 2: tidelog.ray.StateReply.state:type_name -> tidelog.ray.State
-	20, // 3: tidelog.ray.StatusReply.report:type_name -> tidelog.ray.Report
-	11, // 4: tidelog.ray.StatusReply.state:type_name -> tidelog.ray.State
-	12, // 5: tidelog.ray.State.nodes:type_name -> tidelog.ray.Node
-	16, // 6: tidelog.ray.State.waiting:type_name -> tidelog.ray.CountedShape
-	17, // 7: tidelog.ray.State.gangs:type_name -> tidelog.ray.Gang
-	18, // 8: tidelog.ray.State.floors:type_name -> tidelog.ray.Floor
-	59, // 9: tidelog.ray.Node.available:type_name -> tidelog.ray.Node.AvailableEntry
-	60, // 10: tidelog.ray.Node.total:type_name -> tidelog.ray.Node.TotalEntry
-	1,  // 11: tidelog.ray.Node.status:type_name -> tidelog.ray.Node.Status
-	61, // 12: tidelog.ray.Node.labels:type_name -> tidelog.ray.Node.LabelsEntry
-	62, // 13: tidelog.ray.Shape.resources:type_name -> tidelog.ray.Shape.ResourcesEntry
-	14, // 14: tidelog.ray.Shape.selectors:type_name -> tidelog.ray.Selector
-	15, // 15: tidelog.ray.Selector.terms:type_name -> tidelog.ray.Term
-	2,  // 16: tidelog.ray.Term.operator:type_name -> tidelog.ray.Term.Operator
-	13, // 17: tidelog.ray.CountedShape.shape:type_name -> tidelog.ray.Shape
-	13, // 18: tidelog.ray.Gang.bundles:type_name -> tidelog.ray.Shape
-	63, // 19: tidelog.ray.Gang.layouts:type_name -> tidelog.ray.Gang.Layout
-	16, // 20: tidelog.ray.Floor.shapes:type_name -> tidelog.ray.CountedShape
-	20, // 21: tidelog.ray.ReportRequest.report:type_name -> tidelog.ray.Report
-	64, // 22: tidelog.ray.Report.launches:type_name -> tidelog.ray.Report.Launch
-	13, // 23: tidelog.ray.Report.infeasible_shapes:type_name -> tidelog.ray.Shape
-	17, // 24: tidelog.ray.Report.infeasible_gangs:type_name -> tidelog.ray.Gang
-	18, // 25: tidelog.ray.Report.infeasible_floors:type_name -> tidelog.ray.Floor
-	65, // 26: tidelog.ray.Report.starting:type_name -> tidelog.ray.Report.Starting
-	66, // 27: tidelog.ray.Report.failures:type_name -> tidelog.ray.Report.Failure
-	22, // 28: tidelog.ray.ConfigRequest.config:type_name -> tidelog.ray.Config
-	67, // 29: tidelog.ray.Config.groups:type_name -> tidelog.ray.Config.Group
-	3,  // 30: tidelog.ray.DrainRequest.reason:type_name -> tidelog.ray.DrainRequest.Reason
-	70, // 31: tidelog.ray.BundleRequest.bundles:type_name -> tidelog.ray.BundleRequest.Bundle
-	70, // 32: tidelog.ray.CancelRequest.bundle:type_name -> tidelog.ray.BundleRequest.Bundle
-	70, // 33: tidelog.ray.CancelRequest.bundles:type_name -> tidelog.ray.BundleRequest.Bundle
-	73, // 34: tidelog.ray.PublishRequest.items:type_name -> tidelog.ray.PublishRequest.Item
-	74, // 35: tidelog.ray.SubscribeRequest.commands:type_name -> tidelog.ray.SubscribeRequest.Command
-	76, // 36: tidelog.ray.PollReply.items:type_name -> tidelog.ray.PollReply.Item
-	6,  // 37: tidelog.ray.GetReply.outcome:type_name -> tidelog.ray.Outcome
-	6,  // 38: tidelog.ray.PutReply.outcome:type_name -> tidelog.ray.Outcome
-	6,  // 39: tidelog.ray.GetManyReply.outcome:type_name -> tidelog.ray.Outcome
-	36, // 40: tidelog.ray.GetManyReply.found:type_name -> tidelog.ray.Pair
-	6,  // 41: tidelog.ray.KeysReply.outcome:type_name -> tidelog.ray.Outcome
-	77, // 42: tidelog.ray.NodesRequest.choices:type_name -> tidelog.ray.NodesRequest.Choice
-	77, // 43: tidelog.ray.NodesRequest.only:type_name -> tidelog.ray.NodesRequest.Choice
-	6,  // 44: tidelog.ray.NodesReply.outcome:type_name -> tidelog.ray.Outcome
-	43, // 45: tidelog.ray.NodesReply.nodes:type_name -> tidelog.ray.NodeInfo
-	79, // 46: tidelog.ray.NodeInfo.labels:type_name -> tidelog.ray.NodeInfo.LabelsEntry
-	78, // 47: tidelog.ray.NodeInfo.death:type_name -> tidelog.ray.NodeInfo.Death
-	6,  // 48: tidelog.ray.JobsReply.outcome:type_name -> tidelog.ray.Outcome
-	46, // 49: tidelog.ray.JobsReply.jobs:type_name -> tidelog.ray.Job
-	80, // 50: tidelog.ray.Job.settings:type_name -> tidelog.ray.Job.Settings
-	81, // 51: tidelog.ray.Job.driver:type_name -> tidelog.ray.Job.Driver
-	82, // 52: tidelog.ray.ActorsRequest.filter:type_name -> tidelog.ray.ActorsRequest.Filter
-	6,  // 53: tidelog.ray.ActorsReply.outcome:type_name -> tidelog.ray.Outcome
-	50, // 54: tidelog.ray.ActorsReply.actors:type_name -> tidelog.ray.Actor
-	83, // 55: tidelog.ray.Actor.process:type_name -> tidelog.ray.Actor.Address
-	83, // 56: tidelog.ray.Actor.owner:type_name -> tidelog.ray.Actor.Address
-	47, // 57: tidelog.ray.Actor.needs:type_name -> tidelog.ray.Need
-	36, // 58: tidelog.ray.Actor.selector:type_name -> tidelog.ray.Pair
-	6,  // 59: tidelog.ray.GroupsReply.outcome:type_name -> tidelog.ray.Outcome
-	53, // 60: tidelog.ray.GroupsReply.groups:type_name -> tidelog.ray.Group
-	84, // 61: tidelog.ray.Group.bundles:type_name -> tidelog.ray.Group.Bundle
-	88, // 62: tidelog.ray.TasksRequest.filter:type_name -> tidelog.ray.TasksRequest.Filter
-	6,  // 63: tidelog.ray.TasksReply.outcome:type_name -> tidelog.ray.Outcome
-	56, // 64: tidelog.ray.TasksReply.tasks:type_name -> tidelog.ray.Task
-	89, // 65: tidelog.ray.Task.info:type_name -> tidelog.ray.Task.Info
-	90, // 66: tidelog.ray.Task.progress:type_name -> tidelog.ray.Task.Progress
-	93, // 67: tidelog.ray.RayletStats.workers:type_name -> tidelog.ray.RayletStats.Worker
-	91, // 68: tidelog.ray.RayletStats.store:type_name -> tidelog.ray.RayletStats.Store
-	13, // 69: tidelog.ray.Gang.Layout.bundles:type_name -> tidelog.ray.Shape
-	5,  // 70: tidelog.ray.Gang.Layout.locality:type_name -> tidelog.ray.Empty
-	68, // 71: tidelog.ray.Config.Group.resources:type_name -> tidelog.ray.Config.Group.ResourcesEntry
-	69, // 72: tidelog.ray.BundleRequest.Bundle.id:type_name -> tidelog.ray.BundleRequest.Id
-	71, // 73: tidelog.ray.BundleRequest.Bundle.resources:type_name -> tidelog.ray.BundleRequest.Bundle.ResourcesEntry
-	0,  // 74: tidelog.ray.PublishRequest.Item.channel:type_name -> tidelog.ray.Channel
-	72, // 75: tidelog.ray.PublishRequest.Item.lines:type_name -> tidelog.ray.PublishRequest.Lines
-	0,  // 76: tidelog.ray.SubscribeRequest.Command.channel:type_name -> tidelog.ray.Channel
-	5,  // 77: tidelog.ray.SubscribeRequest.Command.unsubscribe:type_name -> tidelog.ray.Empty
-	5,  // 78: tidelog.ray.SubscribeRequest.Command.subscribe:type_name -> tidelog.ray.Empty
-	75, // 79: tidelog.ray.PollReply.Item.exit:type_name -> tidelog.ray.PollReply.Exit
-	4,  // 80: tidelog.ray.NodeInfo.Death.reason:type_name -> tidelog.ray.NodeInfo.Death.Reason
-	36, // 81: tidelog.ray.Job.Settings.metadata:type_name -> tidelog.ray.Pair
-	47, // 82: tidelog.ray.Group.Bundle.needs:type_name -> tidelog.ray.Need
-	86, // 83: tidelog.ray.TasksRequest.Filter.jobs:type_name -> tidelog.ray.TasksRequest.JobIs
-	87, // 84: tidelog.ray.TasksRequest.Filter.names:type_name -> tidelog.ray.TasksRequest.NameIs
-	85, // 85: tidelog.ray.TasksRequest.Filter.states:type_name -> tidelog.ray.TasksRequest.StateIs
-	47, // 86: tidelog.ray.Task.Info.needs:type_name -> tidelog.ray.Need
-	36, // 87: tidelog.ray.Task.Info.selector:type_name -> tidelog.ray.Pair
-	92, // 88: tidelog.ray.RayletStats.Worker.references:type_name -> tidelog.ray.RayletStats.Reference
-	94, // 89: tidelog.ray.as:extendee -> google.protobuf.FieldOptions
-	94, // 90: tidelog.ray.vital:extendee -> google.protobuf.FieldOptions
-	91, // [91:91] is the sub-list for method output_type
-	91, // [91:91] is the sub-list for method input_type
-	91, // [91:91] is the sub-list for extension type_name
-	89, // [89:91] is the sub-list for extension extendee
-	0,  // [0:89] is the sub-list for field type_name
+	6,   // 0: tidelog.ray.Acknowledgement.outcome:type_name -> tidelog.ray.Outcome
+	6,   // 1: tidelog.ray.ClusterIDReply.outcome:type_name -> tidelog.ray.Outcome
+	11,  // 2: tidelog.ray.StateReply.state:type_name -> tidelog.ray.State
+	20,  // 3: tidelog.ray.StatusReply.report:type_name -> tidelog.ray.Report
+	11,  // 4: tidelog.ray.StatusReply.state:type_name -> tidelog.ray.State
+	12,  // 5: tidelog.ray.State.nodes:type_name -> tidelog.ray.Node
+	16,  // 6: tidelog.ray.State.waiting:type_name -> tidelog.ray.CountedShape
+	17,  // 7: tidelog.ray.State.gangs:type_name -> tidelog.ray.Gang
+	18,  // 8: tidelog.ray.State.floors:type_name -> tidelog.ray.Floor
+	65,  // 9: tidelog.ray.Node.available:type_name -> tidelog.ray.Node.AvailableEntry
+	66,  // 10: tidelog.ray.Node.total:type_name -> tidelog.ray.Node.TotalEntry
+	1,   // 11: tidelog.ray.Node.status:type_name -> tidelog.ray.Node.Status
+	67,  // 12: tidelog.ray.Node.labels:type_name -> tidelog.ray.Node.LabelsEntry
+	68,  // 13: tidelog.ray.Shape.resources:type_name -> tidelog.ray.Shape.ResourcesEntry
+	14,  // 14: tidelog.ray.Shape.selectors:type_name -> tidelog.ray.Selector
+	15,  // 15: tidelog.ray.Selector.terms:type_name -> tidelog.ray.Term
+	2,   // 16: tidelog.ray.Term.operator:type_name -> tidelog.ray.Term.Operator
+	13,  // 17: tidelog.ray.CountedShape.shape:type_name -> tidelog.ray.Shape
+	13,  // 18: tidelog.ray.Gang.bundles:type_name -> tidelog.ray.Shape
+	69,  // 19: tidelog.ray.Gang.layouts:type_name -> tidelog.ray.Gang.Layout
+	16,  // 20: tidelog.ray.Floor.shapes:type_name -> tidelog.ray.CountedShape
+	20,  // 21: tidelog.ray.ReportRequest.report:type_name -> tidelog.ray.Report
+	70,  // 22: tidelog.ray.Report.launches:type_name -> tidelog.ray.Report.Launch
+	13,  // 23: tidelog.ray.Report.infeasible_shapes:type_name -> tidelog.ray.Shape
+	17,  // 24: tidelog.ray.Report.infeasible_gangs:type_name -> tidelog.ray.Gang
+	18,  // 25: tidelog.ray.Report.infeasible_floors:type_name -> tidelog.ray.Floor
+	71,  // 26: tidelog.ray.Report.starting:type_name -> tidelog.ray.Report.Starting
+	72,  // 27: tidelog.ray.Report.failures:type_name -> tidelog.ray.Report.Failure
+	22,  // 28: tidelog.ray.ConfigRequest.config:type_name -> tidelog.ray.Config
+	73,  // 29: tidelog.ray.Config.groups:type_name -> tidelog.ray.Config.Group
+	3,   // 30: tidelog.ray.DrainRequest.reason:type_name -> tidelog.ray.DrainRequest.Reason
+	6,   // 31: tidelog.ray.DrainingReply.outcome:type_name -> tidelog.ray.Outcome
+	75,  // 32: tidelog.ray.DrainingReply.drains:type_name -> tidelog.ray.DrainingReply.Drain
+	76,  // 33: tidelog.ray.ResizeRequest.totals:type_name -> tidelog.ray.ResizeRequest.TotalsEntry
+	77,  // 34: tidelog.ray.ResizeReply.totals:type_name -> tidelog.ray.ResizeReply.TotalsEntry
+	18,  // 35: tidelog.ray.FloorRequest.floor:type_name -> tidelog.ray.Floor
+	79,  // 36: tidelog.ray.BundleRequest.bundles:type_name -> tidelog.ray.BundleRequest.Bundle
+	79,  // 37: tidelog.ray.CancelRequest.bundle:type_name -> tidelog.ray.BundleRequest.Bundle
+	79,  // 38: tidelog.ray.CancelRequest.bundles:type_name -> tidelog.ray.BundleRequest.Bundle
+	82,  // 39: tidelog.ray.PublishRequest.items:type_name -> tidelog.ray.PublishRequest.Item
+	83,  // 40: tidelog.ray.SubscribeRequest.commands:type_name -> tidelog.ray.SubscribeRequest.Command
+	85,  // 41: tidelog.ray.PollReply.items:type_name -> tidelog.ray.PollReply.Item
+	6,   // 42: tidelog.ray.GetReply.outcome:type_name -> tidelog.ray.Outcome
+	6,   // 43: tidelog.ray.PutReply.outcome:type_name -> tidelog.ray.Outcome
+	6,   // 44: tidelog.ray.GetManyReply.outcome:type_name -> tidelog.ray.Outcome
+	42,  // 45: tidelog.ray.GetManyReply.found:type_name -> tidelog.ray.Pair
+	6,   // 46: tidelog.ray.KeysReply.outcome:type_name -> tidelog.ray.Outcome
+	86,  // 47: tidelog.ray.NodesRequest.choices:type_name -> tidelog.ray.NodesRequest.Choice
+	86,  // 48: tidelog.ray.NodesRequest.only:type_name -> tidelog.ray.NodesRequest.Choice
+	6,   // 49: tidelog.ray.NodesReply.outcome:type_name -> tidelog.ray.Outcome
+	49,  // 50: tidelog.ray.NodesReply.nodes:type_name -> tidelog.ray.NodeInfo
+	88,  // 51: tidelog.ray.NodeInfo.labels:type_name -> tidelog.ray.NodeInfo.LabelsEntry
+	87,  // 52: tidelog.ray.NodeInfo.death:type_name -> tidelog.ray.NodeInfo.Death
+	6,   // 53: tidelog.ray.JobsReply.outcome:type_name -> tidelog.ray.Outcome
+	52,  // 54: tidelog.ray.JobsReply.jobs:type_name -> tidelog.ray.Job
+	89,  // 55: tidelog.ray.Job.settings:type_name -> tidelog.ray.Job.Settings
+	90,  // 56: tidelog.ray.Job.driver:type_name -> tidelog.ray.Job.Driver
+	91,  // 57: tidelog.ray.ActorsRequest.filter:type_name -> tidelog.ray.ActorsRequest.Filter
+	6,   // 58: tidelog.ray.ActorsReply.outcome:type_name -> tidelog.ray.Outcome
+	56,  // 59: tidelog.ray.ActorsReply.actors:type_name -> tidelog.ray.Actor
+	92,  // 60: tidelog.ray.Actor.process:type_name -> tidelog.ray.Actor.Address
+	92,  // 61: tidelog.ray.Actor.owner:type_name -> tidelog.ray.Actor.Address
+	93,  // 62: tidelog.ray.Actor.code:type_name -> tidelog.ray.Actor.Code
+	53,  // 63: tidelog.ray.Actor.needs:type_name -> tidelog.ray.Need
+	42,  // 64: tidelog.ray.Actor.selector:type_name -> tidelog.ray.Pair
+	6,   // 65: tidelog.ray.GroupsReply.outcome:type_name -> tidelog.ray.Outcome
+	59,  // 66: tidelog.ray.GroupsReply.groups:type_name -> tidelog.ray.Group
+	95,  // 67: tidelog.ray.Group.bundles:type_name -> tidelog.ray.Group.Bundle
+	100, // 68: tidelog.ray.TasksRequest.filter:type_name -> tidelog.ray.TasksRequest.Filter
+	6,   // 69: tidelog.ray.TasksReply.outcome:type_name -> tidelog.ray.Outcome
+	62,  // 70: tidelog.ray.TasksReply.tasks:type_name -> tidelog.ray.Task
+	101, // 71: tidelog.ray.Task.info:type_name -> tidelog.ray.Task.Info
+	102, // 72: tidelog.ray.Task.progress:type_name -> tidelog.ray.Task.Progress
+	107, // 73: tidelog.ray.RayletStats.workers:type_name -> tidelog.ray.RayletStats.Worker
+	104, // 74: tidelog.ray.RayletStats.store:type_name -> tidelog.ray.RayletStats.Store
+	13,  // 75: tidelog.ray.Gang.Layout.bundles:type_name -> tidelog.ray.Shape
+	5,   // 76: tidelog.ray.Gang.Layout.locality:type_name -> tidelog.ray.Empty
+	74,  // 77: tidelog.ray.Config.Group.resources:type_name -> tidelog.ray.Config.Group.ResourcesEntry
+	78,  // 78: tidelog.ray.BundleRequest.Bundle.id:type_name -> tidelog.ray.BundleRequest.Id
+	80,  // 79: tidelog.ray.BundleRequest.Bundle.resources:type_name -> tidelog.ray.BundleRequest.Bundle.ResourcesEntry
+	0,   // 80: tidelog.ray.PublishRequest.Item.channel:type_name -> tidelog.ray.Channel
+	81,  // 81: tidelog.ray.PublishRequest.Item.lines:type_name -> tidelog.ray.PublishRequest.Lines
+	0,   // 82: tidelog.ray.SubscribeRequest.Command.channel:type_name -> tidelog.ray.Channel
+	5,   // 83: tidelog.ray.SubscribeRequest.Command.unsubscribe:type_name -> tidelog.ray.Empty
+	5,   // 84: tidelog.ray.SubscribeRequest.Command.subscribe:type_name -> tidelog.ray.Empty
+	84,  // 85: tidelog.ray.PollReply.Item.exit:type_name -> tidelog.ray.PollReply.Exit
+	4,   // 86: tidelog.ray.NodeInfo.Death.reason:type_name -> tidelog.ray.NodeInfo.Death.Reason
+	42,  // 87: tidelog.ray.Job.Settings.metadata:type_name -> tidelog.ray.Pair
+	94,  // 88: tidelog.ray.Actor.Code.python:type_name -> tidelog.ray.Actor.Code.Python
+	53,  // 89: tidelog.ray.Group.Bundle.needs:type_name -> tidelog.ray.Need
+	97,  // 90: tidelog.ray.TasksRequest.Filter.jobs:type_name -> tidelog.ray.TasksRequest.JobIs
+	99,  // 91: tidelog.ray.TasksRequest.Filter.actors:type_name -> tidelog.ray.TasksRequest.ActorIs
+	98,  // 92: tidelog.ray.TasksRequest.Filter.names:type_name -> tidelog.ray.TasksRequest.NameIs
+	96,  // 93: tidelog.ray.TasksRequest.Filter.states:type_name -> tidelog.ray.TasksRequest.StateIs
+	53,  // 94: tidelog.ray.Task.Info.needs:type_name -> tidelog.ray.Need
+	42,  // 95: tidelog.ray.Task.Info.selector:type_name -> tidelog.ray.Pair
+	103, // 96: tidelog.ray.Task.Progress.entered_ns:type_name -> tidelog.ray.Task.Progress.EnteredNsEntry
+	106, // 97: tidelog.ray.RayletStats.Worker.resources:type_name -> tidelog.ray.RayletStats.Held
+	105, // 98: tidelog.ray.RayletStats.Worker.references:type_name -> tidelog.ray.RayletStats.Reference
+	108, // 99: tidelog.ray.as:extendee -> google.protobuf.FieldOptions
+	108, // 100: tidelog.ray.vital:extendee -> google.protobuf.FieldOptions
+	101, // [101:101] is the sub-list for method output_type
+	101, // [101:101] is the sub-list for method input_type
+	101, // [101:101] is the sub-list for extension type_name
+	99,  // [99:101] is the sub-list for extension extendee
+	0,   // [0:99] is the sub-list for field type_name
 }
 
 func init() { file_ray_proto_init() }
@@ -5735,14 +6372,14 @@ func file_ray_proto_init() {
 	if File_ray_proto != nil {
 		return
 	}
-	file_ray_proto_msgTypes[77].OneofWrappers = []any{}
+	file_ray_proto_msgTypes[86].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_ray_proto_rawDesc), len(file_ray_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   89,
+			NumMessages:   103,
 			NumExtensions: 2,
 			NumServices:   0,
 		},

@@ -24,6 +24,8 @@ type Node struct {
 	Labels               map[string]string
 	// Busy makes it busy even with nothing in use.
 	Busy bool
+	// CallsItselfIdle makes it idle whatever is in use, as a resize can.
+	CallsItselfIdle bool
 	// IdleFor is where its idle clock starts.
 	IdleFor time.Duration
 }
@@ -35,6 +37,8 @@ type node struct {
 	idleSince time.Time
 	// encoded lacks the fields that change with every reply.
 	encoded []byte
+	// drain is set once a drain for a preemption has been accepted.
+	drain *raypb.DrainingReply_Drain
 	// raylet is nil while the server answers for the node.
 	raylet *raylet
 }
@@ -137,7 +141,7 @@ func (s *Server) refresh(n *node) {
 		}
 	}
 	n.status, n.idleSince, n.encoded = raypb.Node_IDLE, time.Now().Add(-n.IdleFor), s.encode(wire)
-	if n.Busy || len(n.InUse) > 0 {
+	if n.Busy || (len(n.InUse) > 0 && !n.CallsItselfIdle) {
 		n.status = raypb.Node_RUNNING
 	}
 }
@@ -219,10 +223,21 @@ func (s *Server) drain(request *raypb.DrainRequest) *raypb.DrainReply {
 		s.bury(n, raypb.NodeInfo_Death_PREEMPTED)
 	case request.Reason == raypb.DrainRequest_PREEMPTION:
 		n.status = raypb.Node_DRAINING
+		n.drain = &raypb.DrainingReply_Drain{NodeId: n.info.Id, DeadlineMs: request.DeadlineMs}
 	case n.status == raypb.Node_IDLE:
 		s.bury(n, raypb.NodeInfo_Death_IDLE_DRAIN)
 	default:
 		return &raypb.DrainReply{Message: []byte("the node is no longer idle")}
 	}
 	return &raypb.DrainReply{Accepted: true}
+}
+
+func (s *Server) draining() *raypb.DrainingReply {
+	reply := &raypb.DrainingReply{}
+	for _, n := range s.nodes {
+		if n.status == raypb.Node_DRAINING {
+			reply.Drains = append(reply.Drains, n.drain)
+		}
+	}
+	return reply
 }

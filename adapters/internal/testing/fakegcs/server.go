@@ -53,6 +53,7 @@ type cluster struct {
 	config    *raypb.Config
 	drains    []*raypb.DrainRequest
 	published []string
+	ended     []string
 	exits     exitFeed
 }
 
@@ -143,13 +144,7 @@ func (s *Server) serve(_ any, stream grpc.ServerStream) error {
 		return err
 	}
 	method, _ := grpc.MethodFromServerStream(stream)
-	s.mu.Lock()
-	hook := s.hooks[method]
-	delete(s.hooks, method)
-	s.mu.Unlock()
-	if hook != nil {
-		hook()
-	}
+	s.runHook(method)
 	if method == raypb.Poll {
 		return s.poll(stream, decode(s, request, &raypb.PollRequest{}))
 	}
@@ -159,6 +154,16 @@ func (s *Server) serve(_ any, stream grpc.ServerStream) error {
 		return err
 	}
 	return stream.SendMsg(&reply)
+}
+
+func (s *Server) runHook(method string) {
+	s.mu.Lock()
+	hook := s.hooks[method]
+	delete(s.hooks, method)
+	s.mu.Unlock()
+	if hook != nil {
+		hook()
+	}
 }
 
 func (s *Server) admitAndAnswer(method string, headers metadata.MD, request []byte) (raypb.Raw, error) {

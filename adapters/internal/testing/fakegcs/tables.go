@@ -1,6 +1,7 @@
 package fakegcs
 
 import (
+	"bytes"
 	"encoding/hex"
 	"slices"
 	"strings"
@@ -15,8 +16,8 @@ type Tables struct {
 	Jobs   []*raypb.Job
 	Actors []*raypb.Actor
 	Groups []*raypb.Group
-	// Tasks run, and Queued wait for a node.
-	Tasks, Queued []*raypb.Task
+	// Tasks run, and Queued wait for a node. Past tasks answer a call that names no state.
+	Tasks, Queued, Past []*raypb.Task
 	// Store and Workers are the answer of every raylet that has none of its own.
 	Workers []*raypb.RayletStats_Worker
 	Store   *raypb.RayletStats_Store
@@ -60,6 +61,13 @@ func (s *Server) Reported() (*raypb.Report, *raypb.Config, []string) {
 	return s.report, s.config, slices.Clone(s.published)
 }
 
+// Ended returns the ids, in hex, of the actors and groups that it has been asked to end. They stay in the tables.
+func (s *Server) Ended() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Clone(s.ended)
+}
+
 // answer returns nil for an unknown method.
 func (s *Server) answer(method string, data []byte) proto.Message {
 	switch method {
@@ -67,6 +75,16 @@ func (s *Server) answer(method string, data []byte) proto.Message {
 		return &raypb.ClusterIDReply{ClusterId: s.id}
 	case raypb.Drain:
 		return s.drain(decode(s, data, &raypb.DrainRequest{}))
+	case raypb.GetDraining:
+		return s.draining()
+	case raypb.KillActor:
+		s.ended = append(s.ended, hex.EncodeToString(decode(s, data, &raypb.KillRequest{}).ActorId))
+	case raypb.RemoveGroup:
+		s.ended = append(s.ended, hex.EncodeToString(decode(s, data, &raypb.RemoveGroupRequest{}).Id))
+	case raypb.SetFloor:
+		state := decode(s, s.demand, &raypb.State{})
+		state.Floors = []*raypb.Floor{decode(s, data, &raypb.FloorRequest{}).Floor}
+		s.demand = s.encode(state)
 	case raypb.GetNodes:
 		return s.nodeInfo(decode(s, data, &raypb.NodesRequest{}))
 	case raypb.GetJobs:
@@ -146,11 +164,13 @@ func (s *Server) actors(request *raypb.ActorsRequest) *raypb.ActorsReply {
 
 func (s *Server) tasks(request *raypb.TasksRequest) *raypb.TasksReply {
 	rows, filter := s.tables.Tasks, request.Filter
-	if filter.States[0].State != "RUNNING" {
+	if len(filter.States) == 0 {
+		rows = s.tables.Past
+	} else if filter.States[0].State != "RUNNING" {
 		rows = s.tables.Queued
 	}
 	rows = slices.DeleteFunc(slices.Clone(rows), func(task *raypb.Task) bool {
-		return slices.ContainsFunc(filter.Jobs, func(is *raypb.TasksRequest_JobIs) bool {
+		return !bytes.HasSuffix(task.Id, filter.ActorId) || slices.ContainsFunc(filter.Jobs, func(is *raypb.TasksRequest_JobIs) bool {
 			return slices.Equal(is.JobId, task.JobId) == is.Negated
 		}) || slices.ContainsFunc(filter.Names, func(is *raypb.TasksRequest_NameIs) bool {
 			return slices.Equal(is.Name, task.GetInfo().GetName()) == is.Negated
