@@ -321,6 +321,7 @@ func (c *cloud) grant(request dispatch.LaunchRequest, count int, decided *decisi
 	}
 	c.units += count / hosts
 	c.checkLimits(request.Type, decided)
+	c.checkCaps(request.Type, decided)
 	c.noteExcess()
 }
 

@@ -20,6 +20,9 @@ func (s *Scenario) Describe() string {
 	if p.Updaters {
 		fmt.Fprintf(&text, "  updaters, %d at once, no_restart %t\n", p.MaxConcurrentUpdates, p.NoRestart)
 	}
+	fmt.Fprintf(&text, "  consolidate %t, max age %s, return %s, leak expiry %s, request expiry %s, schedules %v\n",
+		p.Consolidate, orNone(p.MaxNodeAge), orNone(p.ReturnToPreferred), orNone(p.LeakExpiry), orNone(p.RequestExpiry),
+		p.Schedules)
 	for _, t := range p.Types {
 		text.WriteString(describeType(t, s.kinds[t.Name]))
 	}
@@ -48,7 +51,8 @@ func describeType(t events.NodeType, kind machineKind) string {
 		t.Name, t.Resources, t.Labels, t.MinWorkers, t.MaxWorkers, max(1, t.Hosts), t.Priority, price, t.Subnets) +
 		fmt.Sprintf("  shows %s %v, running %d, boot %s, setup %s, stock %s, ignores_whole %t",
 			kind.resources, kind.labels, kind.running, kind.boot, kind.setup, orNone(kind.stock), kind.ignoresWhole) +
-		fmt.Sprintf(", is_quota %t, largest_call %d, stopped %d\n", kind.isQuota, kind.largestCall, kind.stopped)
+		fmt.Sprintf(", is_quota %t, largest_call %d, stopped %d, cloud_price %s\n",
+			kind.isQuota, kind.largestCall, kind.stopped, orNone(kind.price))
 }
 
 func orNone[T any](value *T) string {

@@ -53,6 +53,9 @@ func (r *ray) Reopen(ctx context.Context, rayID string) error {
 	if err == nil {
 		r.withhold(l, 0)
 	}
+	if asked := r.find(rayID); asked != nil {
+		asked.reopenFailed = err != nil
+	}
 	return err
 }
 

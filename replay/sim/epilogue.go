@@ -41,12 +41,14 @@ type epilogue struct {
 	units []int
 	// partialSince has the replicas that are partial without an excuse.
 	partialSince map[string]time.Duration
+	// closedSince has the nodes that are closed although they must not be.
+	closedSince map[*life]time.Duration
 }
 
 func (w *world) beginEpilogue() {
 	w.faults = slices.DeleteFunc(w.faults, func(f *fault) bool { return !f.lasts })
 	w.epilogue = &epilogue{
-		stages: []func() bool{w.awaitWork, w.awaitSteadiness, w.withdrawAll, w.awaitMinimums},
+		stages: []func() bool{w.awaitWork, w.stopAging, w.awaitSteadiness, w.withdrawAll, w.awaitMinimums},
 		began:  w.clock.now,
 	}
 	w.judge()
@@ -58,6 +60,7 @@ func (w *world) judge() {
 	e := w.epilogue
 	w.checkStarvation()
 	w.checkReplicas()
+	w.checkDoors()
 	if w.cloud.units > mostLaunched {
 		w.breach(clusterRests, "%d nodes or replicas have been launched", w.cloud.units)
 	}
@@ -74,13 +77,24 @@ func (w *world) judge() {
 // inStage returns how long the current stage has lasted.
 func (w *world) inStage() time.Duration { return w.clock.now - w.epilogue.began }
 
-// withdrawAll ends all work, requests, pins and pauses, and cuts a long idle timeout short.
+// stopAging ends the one setting under which a cluster is meant never to rest.
+func (w *world) stopAging() bool {
+	if w.written.MaxNodeAge != nil {
+		w.edit(chapter{Set: map[string]scalar{"max_node_age_s": "none"}})
+	}
+	return true
+}
+
+// withdrawAll ends all work, requests, headroom, pins and pauses, and cuts a long idle timeout short.
 func (w *world) withdrawAll() bool {
 	if w.loop == nil {
 		return false
 	}
 	if w.policy.IdleTimeout > time.Minute {
 		w.edit(chapter{Set: map[string]scalar{"idle_timeout_minutes": "1"}})
+	}
+	if len(w.written.Headroom)+len(w.written.Schedules) > 0 {
+		w.edit(chapter{Set: map[string]scalar{"headroom": "[]", "schedules": "[]"}})
 	}
 	w.ray.requested = nil
 	w.ray.finish(func(*job) bool { return true })

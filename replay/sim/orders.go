@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"slices"
 	"time"
 
 	"github.com/tidelog/tidelog/events"
@@ -12,6 +13,8 @@ type decision struct {
 	at     time.Duration
 	views  views
 	policy events.Policy
+	// prices are those that the log had with it.
+	prices []events.Price
 	// failed says that an append of it has failed.
 	failed bool
 }
@@ -63,6 +66,8 @@ type orders struct {
 	// expiries and warnings are by job, with the request's under "".
 	expiries map[string]order
 	warnings map[string]time.Duration
+	// prices has the latest look-up of each type.
+	prices []events.Price
 }
 
 func newOrders() orders {
@@ -132,6 +137,11 @@ func (w *world) noteStored() {
 			w.noteOrder(orderKey{terminateCall, e.Node}, e.Reason)
 		case *events.Update:
 			w.noteOrder(orderKey{updateCall, e.Node}, "")
+		case *events.PricesSeen:
+			outdated := func(old events.Price) bool {
+				return slices.ContainsFunc(e.Prices, func(price events.Price) bool { return price.Type == old.Type })
+			}
+			o.prices = append(slices.DeleteFunc(slices.Clone(o.prices), outdated), e.Prices...)
 		case *events.Close:
 			w.noteOrder(orderKey{closeCall, e.Node}, e.Reason)
 		case *events.Forewarn:
@@ -145,6 +155,7 @@ func (w *world) noteStored() {
 			}
 		}
 	}
+	o.stored.prices = o.prices
 }
 
 func (w *world) noteOrder(key orderKey, reason events.RemovalReason) {

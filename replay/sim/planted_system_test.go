@@ -46,7 +46,7 @@ func TestTheSimulationCatchesPlantedBugs(t *testing.T) {
 			"ID: command.ID, Type: command.Type,", "ID: events.CommandID(command.ID, l.state.Now().Seq, 0), Type: command.Type,",
 			"not the one in the log"},
 		{"fold: a restart forgets calls in flight", "aggregate/cluster.go",
-			"node.Removal.InFlight = false", "", "long after the last fault"},
+			"node.Removal.InFlight, node.Resize.InFlight = false, false", "", "long after the last fault"},
 		{"decide: it reads what is not in the log", "commands/decide.go",
 			"f := fleet.New(state)", "f := fleet.New(state)\nf.Now.Time += time.Duration(time.Now().UnixNano()%7) * time.Millisecond", "differs"},
 	} {

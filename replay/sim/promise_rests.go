@@ -90,6 +90,8 @@ func (w *world) unrest() string {
 		return "the daemon is not running"
 	case len(w.epilogue.partialSince) > 0:
 		return "a replica is partial"
+	case len(w.ray.closed()) > 0:
+		return "a node is closed"
 	case len(w.disappointing()) == 0 && w.clock.now-w.watch.lastCall < shortRest/2:
 		return "calls go on"
 	}
@@ -114,7 +116,7 @@ func (w *world) restingRange(t events.NodeType) (least, most int) {
 	}
 	reachable := min(t.MinWorkers, t.MaxWorkers-held[t.Name], places)
 	least = max(0, reachable)
-	if w.lastingFault(t.Name) != nil || (stock != nil && *stock-held[t.Name] < roundUp(least, hosts)) {
+	if w.lastingFault(t.Name) != nil || w.isCapped() || (stock != nil && *stock-held[t.Name] < roundUp(least, hosts)) {
 		least = 0
 	}
 	return least - least%hosts, min(roundUp(t.MinWorkers, hosts), t.MaxWorkers) + held[t.Name]

@@ -51,7 +51,8 @@ func (w *world) server(j *job) string {
 		if w.lastingFault(t.Name) != nil || !promises(t, j.shown()) {
 			continue
 		}
-		if needed := w.nodesFor(j, t); needed > 0 && needed <= w.placesFor(j, t) {
+		needed := w.nodesFor(j, t)
+		if needed > 0 && needed <= w.placesFor(j, t) && w.capsAllow(t.Name, needed, w.outranking(j)) {
 			return t.Name
 		}
 	}

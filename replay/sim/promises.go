@@ -19,6 +19,7 @@ const (
 	workRuns         Promise = "starved work"
 	clusterRests     Promise = "no fixed point"
 	replicasAreWhole Promise = "partial replica"
+	doorsReopen      Promise = "left closed"
 	callsAreFresh    Promise = "old decision"
 	troubleIsFound   Promise = "wrong findings"
 	curesWork        Promise = "failed cure"
@@ -26,7 +27,9 @@ const (
 
 // Promises returns all promises, in order.
 func Promises() []Promise {
-	return []Promise{workIsSafe, workRuns, clusterRests, replicasAreWhole, callsAreFresh, troubleIsFound, curesWork}
+	return []Promise{
+		workIsSafe, workRuns, clusterRests, replicasAreWhole, doorsReopen, callsAreFresh, troubleIsFound, curesWork,
+	}
 }
 
 // watch is what the world remembers in order to hold the daemon to its promises, in every run.

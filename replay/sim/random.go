@@ -47,6 +47,7 @@ func Random(seed uint64) *Scenario {
 		}})
 	}
 	g.addEcho()
+	g.addThrift()
 	slices.SortStableFunc(g.story, func(a, b chapter) int { return cmp.Compare(a.At, b.At) })
 	g.story = append(g.story, chapter{At: span(storyLength)})
 	return g.Scenario

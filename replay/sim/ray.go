@@ -68,6 +68,8 @@ type life struct {
 	// rank breaks the scheduler's ties, and withheld is the CPUs that a resize has taken off its total.
 	rank     uint64
 	withheld events.Amount
+	// reopenFailed says that the latest call to reopen it has.
+	reopenFailed bool
 	// draining says that it takes no new work. deadlineMS is that drain's, or 0.
 	draining   bool
 	deadlineMS int64

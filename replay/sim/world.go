@@ -261,6 +261,7 @@ func (w *world) runDaemon(story context.Context) error {
 		Ray: w.ray, Provider: w.cloud, Updater: w.cloud, Output: w.options.Output, Observe: w.observe,
 	})
 	defer func() { w.loop = nil }()
+	defer w.checkParting()
 	return w.loop.Run(alive)
 }
 
