@@ -96,26 +96,31 @@ type world struct {
 func Run(ctx context.Context, scenario *Scenario, options Options) (Result, error) {
 	w := newWorld(scenario, options)
 	defer w.clock.close()
+	err := w.run(ctx)
+	if options.Hurry {
+		w.result.Log = nil
+	}
+	return w.result, err
+}
+
+func (w *world) run(ctx context.Context) error {
 	story, end := context.WithCancel(ctx)
 	defer end()
 	w.end = end
-	if options.Hurry && scenario.mayHurry() {
+	if w.options.Hurry && w.scenario.mayHurry() {
 		w.clock.leap = w.leap
 	}
-	w.tell(scenario.story)
+	w.tell(w.scenario.story)
 	for story.Err() == nil {
 		if err := w.runDaemon(story); err != nil {
-			return w.result, err
+			return err
 		}
 		w.watch.hand.absence += w.downtime
 		w.clock.Wait(story, nil, w.clock.now+w.downtime)
 	}
 	w.closeBooks()
-	if options.Hurry {
-		w.result.Log = nil
-	}
 	w.result.Seconds, w.result.Killed = w.clock.now.Seconds(), w.ray.killed
-	return w.result, ctx.Err()
+	return ctx.Err()
 }
 
 func newWorld(scenario *Scenario, options Options) *world {

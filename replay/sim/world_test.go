@@ -16,7 +16,13 @@ import (
 // bare returns a world with one type, "w", and no daemon, so that a test makes the calls itself.
 func bare(t *testing.T, nodeType string, story ...string) *world {
 	t.Helper()
-	text := fmt.Sprintf(`{"node_types": {"w": {%s}}, "story": [{%s}]}`, nodeType, strings.Join(story, "}, {"))
+	const form = `{"node_types": {"w": {%s}}, "story": [{%s}]}`
+	return worldOf(t, fmt.Sprintf(form, nodeType, strings.Join(story, "}, {")))
+}
+
+// worldOf plays a whole story at once.
+func worldOf(t *testing.T, text string) *world {
+	t.Helper()
 	scenario, err := Parse("test", []byte(text))
 	if err != nil {
 		t.Fatal(err)

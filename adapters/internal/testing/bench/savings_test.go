@@ -78,12 +78,16 @@ func nodeType(node shape, price float64) keys {
 func compareRemoval(t *testing.T, name string, trace workTrace) {
 	c := contest{name: name, work: trace, types: keys{"worker": nodeType(trace.node, 1)}, price: 1}
 	for _, pooled := range []bool{true, false} {
-		prefix := map[bool]string{true: "pooled GPUs, ", false: "single GPUs, "}[pooled]
+		prefix := "single GPUs, "
+		if pooled {
+			prefix = "pooled GPUs, "
+		}
 		if trace.node == oneGPU && pooled {
 			continue
 		}
+		asRay := keys{"pooled_gpus": pooled, "ray_interval": "5s"}
 		c.play(t,
-			contender{prefix + "Ray's policy", keys{"pooled_gpus": pooled, "ray_interval": "5s"}, keys{"settle_window_s": 0}},
+			contender{prefix + "Ray's policy", asRay, keys{"settle_window_s": 0}},
 			contender{prefix + "defaults", keys{"pooled_gpus": pooled}, withSettings(t, keys{})},
 			contender{prefix + "consolidate", keys{"pooled_gpus": pooled}, withSettings(t, keys{"consolidate": true})},
 		)
@@ -93,7 +97,8 @@ func compareRemoval(t *testing.T, name string, trace workTrace) {
 func compareMarkets(t *testing.T, name string, spot spotTrace) {
 	onDemand := nodeType(oneGPU, onDemandPrice)
 	cheap := nodeType(oneGPU, onDemandPrice*float64(setting(t, "SPOT_PERCENT", 1, 40))/100)
-	c := contest{name: name, work: workFor(spot), types: keys{"on_demand": onDemand, "spot": cheap}, price: onDemandPrice}
+	types := keys{"on_demand": onDemand, "spot": cheap}
+	c := contest{name: name, work: workFor(spot), types: types, price: onDemandPrice}
 	for i, stock := range spot.stock {
 		if i == 0 || stock != spot.stock[i-1] {
 			c.events = append(c.events, keys{"at": time.Duration(i) * spot.step, "stock": keys{"spot": stock}})

@@ -29,8 +29,8 @@ func generatedTrace() workTrace {
 			count = 10 + dice.IntN(40)
 		}
 		for range count {
-			runs := skewed(dice, 15*time.Minute, 1.6, oneDay)
-			trace.tasks = append(trace.tasks, tracedTask{at: at, runs: runs, needs: shape{12 * gpus, 48 * gib * gpus, gpus}})
+			runs, needs := skewed(dice, 15*time.Minute, 1.6, oneDay), shape{12 * gpus, 48 * gib * gpus, gpus}
+			trace.tasks = append(trace.tasks, tracedTask{at: at, runs: runs, needs: needs})
 		}
 	}
 	return trace

@@ -34,7 +34,9 @@ func TestPodsAreReadWithTheirBound(t *testing.T) {
 	text := podHeader + "late,500,1024,1,500,1900,3710,1910\nunplaced,1000,1,0,0,0,50,\nfirst,0,0,8,1000,100,7300,100\n"
 	for _, content := range []string{text, zipped(text)} {
 		trace, err := readTrace(traceFile(t, content))
-		want := []tracedTask{{0, 2 * time.Hour, shape{0, 0, 8}}, {30 * time.Minute, 30 * time.Minute, shape{.5, gib, .5}}}
+		want := []tracedTask{
+			{0, 2 * time.Hour, shape{0, 0, 8}}, {30 * time.Minute, 30 * time.Minute, shape{.5, gib, .5}},
+		}
 		if err != nil || !slices.Equal(trace.tasks, want) || trace.node.resources()["GPU"] != 8 {
 			t.Fatalf("got %v, %v", trace, err)
 		}
@@ -45,7 +47,8 @@ func TestPodsAreReadWithTheirBound(t *testing.T) {
 }
 
 func TestRequestsAreRead(t *testing.T) {
-	const text = "gmt_create,exec_time_seconds\n2024-11-15 16:57:50,32.0\n2024-11-15 16:58:00,0\n2024-11-15 16:58:50,1\n"
+	const text = "gmt_create,exec_time_seconds\n" +
+		"2024-11-15 16:57:50,32.0\n2024-11-15 16:58:00,0\n2024-11-15 16:58:50,1\n"
 	trace, err := readTrace(traceFile(t, text))
 	if err != nil || len(trace.tasks) != 2 || trace.length() != 61*time.Second || trace.node != oneGPU {
 		t.Errorf("got %v, %v", trace, err)
