@@ -21,8 +21,10 @@ type drivers struct {
 	ports  Ports
 }
 
+func (d *drivers) warn(message string) { d.site.Logger.Warn().Msg(message) }
+
 func (d *drivers) AWS() error {
-	provider, err := aws.New(d.ctx, aws.Options{Config: d.config})
+	provider, err := aws.New(d.ctx, aws.Options{Config: d.config, Warn: d.warn})
 	if err != nil {
 		return err
 	}
@@ -50,8 +52,7 @@ func (d *drivers) OnPremises() error {
 		return err
 	}
 	provider, err := onprem.New(onprem.Options{
-		Config: d.config, DataDir: d.site.DataDir, Remote: client,
-		Warn: func(message string) { d.site.Logger.Warn().Msg(message) },
+		Config: d.config, DataDir: d.site.DataDir, Remote: client, Warn: d.warn,
 	})
 	if err != nil {
 		return err

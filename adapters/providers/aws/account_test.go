@@ -38,6 +38,8 @@ type account struct {
 	auth     string
 	config   atomic.Pointer[clusteryaml.Config]
 	provider *aws.Provider
+	// warnings are what the providers have warned of.
+	warnings []string
 }
 
 func newAccount(t *testing.T, backend http.Handler) *account {
@@ -79,7 +81,10 @@ available_node_types: {head: {resources: {}, node_config: %s}, %s}
 
 func (a *account) restart() dispatch.Provider {
 	a.t.Helper()
-	provider, err := aws.New(a.t.Context(), aws.Options{Config: a.config.Load, Endpoint: a.URL, ReadLag: a.readLag})
+	provider, err := aws.New(a.t.Context(), aws.Options{
+		Config: a.config.Load, Endpoint: a.URL, ReadLag: a.readLag, RetryPause: time.Millisecond,
+		Warn: func(message string) { a.warnings = append(a.warnings, message) },
+	})
 	if err != nil {
 		a.t.Fatal(err)
 	}

@@ -33,7 +33,7 @@ type client struct {
 	credentials *credentials
 	// EC2 throttles by account and action. Separate buckets keep a burst of one kind of call from
 	// delaying another, above all the listings.
-	listings, lookups, launches, endings, tagging *rate.Limiter
+	listings, lookups, launches, endings, tagging, notices, prices *rate.Limiter
 }
 
 func newClient(ctx context.Context, options Options) (*client, error) {
@@ -60,13 +60,29 @@ func newClient(ctx context.Context, options Options) (*client, error) {
 		launches: rate.NewLimiter(2, 5),
 		endings:  rate.NewLimiter(5, 25),
 		tagging:  rate.NewLimiter(5, 50),
+		notices:  rate.NewLimiter(5, 25),
+		prices:   rate.NewLimiter(4, 10),
 	}, nil
 }
 
+// call is an attempt after whose denial the credentials are read again.
 func call[In, Out any](
 	ctx context.Context, c *client, bucket *rate.Limiter,
 	operation func(context.Context, *In, ...func(*ec2.Options)) (*Out, error),
 	input *In, options ...func(*ec2.Options),
+) (*Out, error) {
+	output, err := attempt(ctx, c, bucket, operation, input, options...)
+	if err != nil && problemOf(err).Class == events.ProblemDenied {
+		c.credentials.forget()
+	}
+	return output, err
+}
+
+// attempt is for a call that a role may lack for good, whose denial must not have listings wait for new credentials.
+func attempt[In, Out, Options any](
+	ctx context.Context, c *client, bucket *rate.Limiter,
+	operation func(context.Context, *In, ...func(*Options)) (*Out, error),
+	input *In, options ...func(*Options),
 ) (*Out, error) {
 	if err := bucket.Wait(ctx); err != nil {
 		return nil, &events.Problem{
@@ -82,9 +98,6 @@ func call[In, Out any](
 	}
 	problem := classify(err)
 	problem.Message = clusteryaml.Redact(problem.Message, c.config())
-	if problem.Class == events.ProblemDenied {
-		c.credentials.forget()
-	}
 	return nil, problem
 }
 

@@ -23,6 +23,7 @@ func (p *Provider) List(ctx context.Context) ([]events.Instance, error) {
 	}
 	var listed []events.Instance
 	var workers []string
+	deadlines := p.spotDeadlines(ctx, found)
 	for _, each := range found {
 		// Listing an instance that is being restarted as gone would end the node that was just launched on it.
 		if stateOf(each) == types.InstanceStateNameStopped && p.isTaken(each) {
@@ -31,6 +32,9 @@ func (p *Provider) List(ctx context.Context) ([]events.Instance, error) {
 		instance := instanceOf(each)
 		if p.isParked(each) {
 			instance.Stopped, instance.Condition = p.judge(each)
+		}
+		if deadline, noticed := deadlines[instance.ID]; noticed {
+			instance.Notice, instance.DeadlineMS = events.NoticeSpot, deadline.UnixMilli()
 		}
 		listed = append(listed, instance)
 		if p.isWorker(each) {

@@ -19,6 +19,11 @@ const (
 	codesOfSize = "ResourceCountExceeded RequestResourceCountExceeded"
 	// codesOfRoom may refuse a call whole that a subnet has room for in part.
 	codesOfRoom = "InsufficientFreeAddressesInSubnet ReservationCapacityExceeded"
+	// codesOfPolicy mean that the credentials are good, and lack a permission.
+	codesOfPolicy = "UnauthorizedOperation AccessDenied AccessDeniedException"
+
+	// actionPriceList is the one action that is not EC2's.
+	actionPriceList = "GetProducts"
 
 	fixCredentials = "give the head an instance profile, " +
 		"or renew the keys in provider.aws_credentials, ~/.aws/credentials or the daemon's AWS_* variables"
@@ -91,13 +96,13 @@ func classify(err error) *events.Problem {
 	if invalid, ok := errors.AsType[smithy.InvalidParamsError](err); ok {
 		return nodeConfigProblem(strings.Join(strings.Fields(invalid.Error()), " "))
 	}
-	refusal, ok := errors.AsType[smithy.APIError](err)
-	if !ok {
-		return unanswered(err)
-	}
 	action, status := "", 0
 	if operation, ok := errors.AsType[*smithy.OperationError](err); ok {
 		action = operation.Operation()
+	}
+	refusal, ok := errors.AsType[smithy.APIError](err)
+	if !ok {
+		return unanswered(action, err)
 	}
 	if response, ok := errors.AsType[*smithyhttp.ResponseError](err); ok {
 		status = response.HTTPStatusCode()
@@ -112,12 +117,13 @@ func classify(err error) *events.Problem {
 
 func respond(action string, status int, code, message string) (class events.ProblemClass, fix string) {
 	switch {
-	case code == "UnauthorizedOperation" || code == "AccessDenied" || code == "AccessDeniedException":
+	case among(codesOfPolicy, code) && action == actionPriceList:
+		return events.ProblemDenied, allow("pricing:" + action)
+	case among(codesOfPolicy, code):
 		if action == "RunInstances" {
 			action += ", ec2:CreateTags and, for a worker's IamInstanceProfile, iam:PassRole"
 		}
-		fix := "allow ec2:" + action + " in the IAM policy of the head's role or user (see docs/migrating.md)"
-		return events.ProblemDenied, fix
+		return events.ProblemDenied, allow("ec2:" + action)
 	case code == "AuthFailure" && strings.Contains(message, "ami-"):
 		// EC2 answers so for an AMI that another account has not shared.
 		code = "InvalidAMIID"
@@ -138,6 +144,10 @@ func respond(action string, status int, code, message string) (class events.Prob
 	return events.ProblemUnknown, ""
 }
 
+func allow(actions string) string {
+	return "allow " + actions + " in the IAM policy of the head's role or user (see docs/migrating.md)"
+}
+
 func responseTo(code string) (class events.ProblemClass, fix string, ok bool) {
 	family, _, _ := strings.Cut(code, ".")
 	for _, name := range []string{code, family} {
@@ -152,16 +162,20 @@ func responseTo(code string) (class events.ProblemClass, fix string, ok bool) {
 
 func among(codes, code string) bool { return strings.Contains(" "+codes+" ", " "+code+" ") }
 
-func unanswered(err error) *events.Problem {
+func unanswered(action string, err error) *events.Problem {
 	problem := &events.Problem{Class: events.ProblemUnknown}
+	service, fix := "EC2", "check provider.region, and that the head can reach EC2's endpoint"
+	if action == actionPriceList {
+		service, fix = "AWS's price list", "let the head reach the Price List API, or "+fixWritePrice
+	}
 	if network, ok := errors.AsType[*net.OpError](err); ok {
 		if err = network.Err; network.Op == "dial" {
-			problem.Fix = "check provider.region, and that the head can reach EC2's endpoint"
+			problem.Fix = fix
 		}
 	} else if request, ok := errors.AsType[*url.Error](err); ok {
 		err = request.Err
 	}
-	problem.Message = "no answer from EC2: " + err.Error()
+	problem.Message = "no answer from " + service + ": " + err.Error()
 	return problem
 }
 

@@ -23,6 +23,11 @@ type Options struct {
 	// ReadLag is how long EC2's reads are given to show a write whose outcome is unknown. It is
 	// waited out only after a lost reply or a restart, and defaults to 15 seconds.
 	ReadLag time.Duration
+	// RetryPause is the first pause after a look-up of prices was throttled, or one of spot notices has failed.
+	// It defaults to a second.
+	RetryPause time.Duration
+	// Warn, if set, is told of what fails without failing a call.
+	Warn func(message string)
 }
 
 // Provider is the dispatch.Provider for EC2. It also keeps the tags of the SSH updater.
@@ -32,13 +37,16 @@ type Provider struct {
 	ec2     *client
 	readLag time.Duration
 	// caughtUp is when reads will show all that an earlier process did.
-	caughtUp time.Time
+	caughtUp   time.Time
+	retryPause time.Duration
+	warn       func(message string)
 
 	// granted holds the instances that were launched so lately that reads may lack them.
 	granted recent
 	// held holds instances that a read may show as stopped and free, although a call has taken them.
 	held recent
 	head headWatch
+	spot spotWatch
 
 	tagReads  batcher[map[string]types.Instance]
 	tagWrites batcher[struct{}]
@@ -47,6 +55,8 @@ type Provider struct {
 
 	// instanceTypes caches a types.InstanceTypeInfo by name, since those never change.
 	instanceTypes sync.Map
+	// listPrices caches a listPrice by product.
+	listPrices sync.Map
 }
 
 // New makes no call to AWS, so it succeeds while EC2 is down or the credentials are wrong.
@@ -60,11 +70,17 @@ func New(ctx context.Context, options Options) (*Provider, error) {
 		return nil, fmt.Errorf("read the AWS configuration (~/.aws and the AWS_* variables): %w", err)
 	}
 	readLag := cmp.Or(options.ReadLag, 15*time.Second)
+	if options.Warn == nil {
+		options.Warn = func(string) {}
+	}
 	return &Provider{
 		config:   options.Config,
 		cluster:  config.Policy.Cluster,
 		ec2:      client,
 		readLag:  readLag,
 		caughtUp: time.Now().Add(readLag),
+
+		retryPause: cmp.Or(options.RetryPause, time.Second),
+		warn:       options.Warn,
 	}, nil
 }

@@ -64,23 +64,13 @@ func (p *Provider) instanceTypeOf(ctx context.Context, recipe *clusteryaml.NodeR
 	if input.InstanceType != "" {
 		return input.InstanceType, nil
 	}
-	if template := input.LaunchTemplate; template != nil {
-		query := &ec2.DescribeLaunchTemplateVersionsInput{
-			LaunchTemplateId:   template.LaunchTemplateId,
-			LaunchTemplateName: template.LaunchTemplateName,
-			Versions:           []string{cmp.Or(sdk.ToString(template.Version), "$Default")},
-		}
-		output, err := call(ctx, p.ec2, p.ec2.lookups, p.ec2.api.DescribeLaunchTemplateVersions, query)
-		if err != nil {
-			return "", err
-		}
-		for _, version := range output.LaunchTemplateVersions {
-			if data := version.LaunchTemplateData; data != nil && data.InstanceType != "" {
-				return data.InstanceType, nil
-			}
-		}
+	template, err := templateOf(input, func(query *templateQuery) (*templateAnswer, error) {
+		return call(ctx, p.ec2, p.ec2.lookups, p.ec2.api.DescribeLaunchTemplateVersions, query)
+	})
+	if err == nil && template.InstanceType == "" {
+		err = errNoInstanceType()
 	}
-	return "", nodeConfigProblem("neither node_config nor a LaunchTemplate gives an InstanceType")
+	return template.InstanceType, err
 }
 
 // learn caches what EC2 says of instance types, and returns the errors by name.

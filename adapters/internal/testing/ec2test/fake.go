@@ -1,5 +1,5 @@
 // Package ec2test has the stand-ins for EC2: a small one in memory, moto, and a layer for either of
-// them that adds the client tokens, short grants, stale reads and failures which they lack.
+// them that adds the client tokens, short grants, stale reads, failures and price list which they lack.
 package ec2test
 
 import (
@@ -67,6 +67,9 @@ type listing struct {
 type Fake struct {
 	mu        sync.Mutex
 	instances []Instance
+	// statuses has those of the spot requests that are not simply fulfilled.
+	statuses   map[string]SpotRequest
+	spotPrices []SpotPrice
 }
 
 // fakePage is small, so that tests meet paging.
@@ -102,6 +105,12 @@ func (f *Fake) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			"pending", "running", "stopping", "stopped", "shutting-down")
 	case "CancelSpotInstanceRequests":
 		reply(w, reservation{})
+	case "DescribeSpotInstanceRequests":
+		f.describeSpotRequests(w, r.Form)
+	case "DescribeSpotPriceHistory":
+		f.describeSpotPrices(w, r.Form)
+	case "DescribeSubnets":
+		describeSubnets(w, r.Form)
 	default:
 		refuse(w, http.StatusBadRequest, "InvalidAction", "The action "+action+" is not valid for this web service.")
 	}
@@ -158,31 +167,39 @@ func (f *Fake) change(w http.ResponseWriter, ids []string, edit func(*Instance))
 }
 
 func describe(w http.ResponseWriter, form url.Values, instances []Instance) {
-	instances = slices.Clone(instances)
+	page, next, ok := selectPage(w, form, instances, func(each Instance, name string) string {
+		if key, ok := strings.CutPrefix(name, "tag:"); ok {
+			return each.Tag(key)
+		}
+		return map[string]string{"instance-id": each.ID, "instance-state-name": each.State}[name]
+	})
+	if ok {
+		reply(w, listing{Reservations: []reservation{{page}}, NextToken: next})
+	}
+}
+
+// selectPage applies a request's filters and its token, or else refuses it.
+func selectPage[T any](
+	w http.ResponseWriter, form url.Values, all []T, field func(each T, name string) string,
+) (page []T, next string, ok bool) {
+	all = slices.Clone(all)
 	total := 0
 	for n := 1; form.Has(fmt.Sprintf("Filter.%d.Name", n)); n++ {
 		name, values := form.Get(fmt.Sprintf("Filter.%d.Name", n)), List(form, fmt.Sprintf("Filter.%d.Value", n))
 		total += len(values)
-		instances = slices.DeleteFunc(instances, func(each Instance) bool {
-			value := map[string]string{"instance-id": each.ID, "instance-state-name": each.State}[name]
-			if key, ok := strings.CutPrefix(name, "tag:"); ok {
-				value = each.Tag(key)
-			}
-			return !slices.Contains(values, value)
-		})
+		all = slices.DeleteFunc(all, func(each T) bool { return !slices.Contains(values, field(each, name)) })
 	}
 	if total > 200 {
 		refuse(w, http.StatusBadRequest, "FilterLimitExceeded",
 			"The maximum number of filter values specified on a single call is 200")
-		return
+		return nil, "", false
 	}
 	from, _ := strconv.Atoi(form.Get("NextToken"))
-	to := min(from+fakePage, len(instances))
-	page := listing{Reservations: []reservation{{instances[from:to]}}}
-	if to < len(instances) {
-		page.NextToken = strconv.Itoa(to)
+	to := min(from+fakePage, len(all))
+	if to < len(all) {
+		next = strconv.Itoa(to)
 	}
-	reply(w, page)
+	return all[from:to], next, true
 }
 
 // List returns the values of a request's numbered parameter, such as InstanceId.1 and InstanceId.2.

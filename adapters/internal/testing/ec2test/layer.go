@@ -19,8 +19,8 @@ import (
 type Call struct {
 	Action string
 	Form   url.Values
-	// Key is the access key that signed it.
-	Key string
+	// Key is the access key that signed it, and Scope the region and the service, as in "us-west-2/ec2".
+	Key, Scope string
 }
 
 // Fault is what happens to a call. The zero value lets it through.
@@ -54,6 +54,8 @@ type Layer struct {
 	fault   func(Call) Fault
 	frozen  *[]Instance
 	tokens  map[string]firstCall
+	// products are the price list.
+	products []Product
 }
 
 type firstCall struct {
@@ -151,8 +153,13 @@ func (l *Layer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer l.mu.Unlock()
 	authorization := r.Header.Get("Authorization")
 	_, credential, _ := strings.Cut(authorization, "Credential=")
-	key, _, _ := strings.Cut(credential, "/")
-	call := Call{Action: r.FormValue("Action"), Form: r.Form, Key: key}
+	credential, _, _ = strings.Cut(credential, "/aws4_request")
+	key, dated, _ := strings.Cut(credential, "/")
+	_, scope, _ := strings.Cut(dated, "/")
+	call := Call{Action: r.FormValue("Action"), Form: r.Form, Key: key, Scope: scope}
+	if r.Header.Get("X-Amz-Target") == "AWSPriceListService."+getProducts {
+		call.Action, call.Form = getProducts, productQuery(r)
+	}
 	l.calls = append(l.calls, call)
 	var fault Fault
 	if l.fault != nil {
@@ -165,6 +172,8 @@ func (l *Layer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case fault.Drop:
 		panic(http.ErrAbortHandler)
+	case fault.Code != "" && call.Action == getProducts:
+		refuseInJSON(w, cmp.Or(fault.Status, http.StatusBadRequest), fault.Code, fault.Message)
 	case fault.Code != "":
 		refuse(w, cmp.Or(fault.Status, http.StatusBadRequest), fault.Code, fault.Message)
 	default:
@@ -177,6 +186,10 @@ func (l *Layer) answer(call Call, authorization string, fault Fault) *httptest.R
 	answer, grant := httptest.NewRecorder(), fault.Grant
 	if call.Action == "DescribeInstances" && l.frozen != nil {
 		describe(answer, call.Form, *l.frozen)
+		return answer
+	}
+	if call.Action == getProducts {
+		listProducts(answer, call.Form, l.products)
 		return answer
 	}
 	token := call.Form.Get("ClientToken")

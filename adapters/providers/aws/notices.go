@@ -1,0 +1,162 @@
+package aws
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	sdk "github.com/aws/aws-sdk-go-v2/aws"
+	"github.com/aws/aws-sdk-go-v2/service/ec2"
+	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+const (
+	// spotWarning is how long after its notice EC2 stops or terminates an instance.
+	spotWarning = 2 * time.Minute
+	// noticeTimeout is the most by which the look for notices delays a listing.
+	noticeTimeout = 5 * time.Second
+	// The pause after a failure doubles up to the first of these, in units of RetryPause. A denial has the second.
+	longestNoticePause, deniedNoticePause = 30, 300
+	remindEvery                           = time.Hour
+)
+
+// noticeCodes are the statuses of a spot request whose instance, if it still runs, is being taken back. A request
+// whose instance is to be terminated may skip the mark, and read as terminated throughout the two minutes.
+var noticeCodes = []string{
+	"marked-for-termination", "marked-for-stop", "marked-for-stop-by-experiment", "marked-for-hibernation",
+	"instance-terminated-no-capacity", "instance-terminated-capacity-oversubscribed", "instance-terminated-by-price",
+	"instance-terminated-by-schedule", "instance-terminated-by-service", "instance-terminated-by-experiment",
+	"instance-terminated-launch-group-constraint",
+}
+
+// spotWatch is what is known of the notices for running spot workers.
+type spotWatch struct {
+	mu sync.Mutex
+	// deadlines keeps the first of each run. A request's time moves with its status, and a look can fail.
+	deadlines map[run]time.Time
+	// pause is zero unless the latest look failed. The next is not made before retryAt.
+	pause           time.Duration
+	retryAt, warned time.Time
+}
+
+// A run is an instance from one start to its stop.
+type run struct {
+	instance  string
+	startedMS int64
+}
+
+func runOf(instance types.Instance) run {
+	return run{idOf(instance), sdk.ToTime(instance.LaunchTime).UnixMilli()}
+}
+
+// spotDeadlines returns when EC2 will end those of the instances that have had a notice.
+func (p *Provider) spotDeadlines(ctx context.Context, instances []types.Instance) map[string]time.Time {
+	byRequest := map[string]types.Instance{}
+	for _, each := range instances {
+		request := sdk.ToString(each.SpotInstanceRequestId)
+		if request != "" && stateOf(each) == types.InstanceStateNameRunning && p.isWorker(each) {
+			byRequest[request] = each
+		}
+	}
+	p.spot.mu.Lock()
+	defer p.spot.mu.Unlock()
+	var requests []types.SpotInstanceRequest
+	if len(byRequest) > 0 && !time.Now().Before(p.spot.retryAt) {
+		var err error
+		requests, err = p.ec2.noticedRequests(ctx, slices.Sorted(maps.Keys(byRequest)))
+		p.noteNoticeLook(err)
+	}
+	deadlines := map[string]time.Time{}
+	for _, request := range requests {
+		instance, ours := byRequest[sdk.ToString(request.SpotInstanceRequestId)]
+		if ours && announcesEnd(request, instance) {
+			deadlines[idOf(instance)] = deadlineOf(request)
+		}
+	}
+	kept := map[run]time.Time{}
+	for _, instance := range byRequest {
+		if first, known := p.spot.deadlines[runOf(instance)]; known {
+			deadlines[idOf(instance)] = first
+		}
+		if deadline, noticed := deadlines[idOf(instance)]; noticed {
+			kept[runOf(instance)] = deadline
+		}
+	}
+	p.spot.deadlines = kept
+	return deadlines
+}
+
+// announcesEnd is wary, as a drain cannot be undone. A persistent request outlives a run, and its status may lag.
+func announcesEnd(request types.SpotInstanceRequest, instance types.Instance) bool {
+	status, named := request.Status, sdk.ToString(request.InstanceId)
+	if status == nil || !slices.Contains(noticeCodes, sdk.ToString(status.Code)) {
+		return false
+	}
+	stale := status.UpdateTime != nil && status.UpdateTime.Before(sdk.ToTime(instance.LaunchTime).Truncate(time.Second))
+	return !stale && (named == "" || named == idOf(instance))
+}
+
+func deadlineOf(request types.SpotInstanceRequest) time.Time {
+	given := time.Now()
+	if request.Status.UpdateTime != nil {
+		given = *request.Status.UpdateTime
+	}
+	if request.InstanceInterruptionBehavior == types.InstanceInterruptionBehaviorHibernate {
+		// Hibernation begins with its notice.
+		return given
+	}
+	return given.Add(spotWarning)
+}
+
+// noticedRequests asks by status, so that one call serves any number of workers. Where a filter has room for their
+// requests too, the rest of the account is left out. With an error it returns the pages that it has.
+func (c *client) noticedRequests(ctx context.Context, ids []string) (found []types.SpotInstanceRequest, _ error) {
+	ctx, cancel := context.WithTimeout(ctx, noticeTimeout)
+	defer cancel()
+	filters := []types.Filter{filter("status-code", noticeCodes...)}
+	if len(ids) <= idsPerCall {
+		filters = append(filters, filter("spot-instance-request-id", ids...))
+	}
+	input := ec2.DescribeSpotInstanceRequestsInput{Filters: filters, MaxResults: sdk.Int32(pageSize)}
+	for {
+		page, err := attempt(ctx, c, c.notices, c.api.DescribeSpotInstanceRequests, new(input))
+		if err != nil {
+			return found, err
+		}
+		found, input.NextToken = append(found, page.SpotInstanceRequests...), page.NextToken
+		if sdk.ToString(page.NextToken) == "" {
+			return found, nil
+		}
+	}
+}
+
+// noteNoticeLook paces the looks after a failure, and warns of one that is a denial or has come twice in a row.
+func (p *Provider) noteNoticeLook(err error) {
+	watch := &p.spot
+	if err == nil {
+		if !watch.warned.IsZero() {
+			p.warn("spot notices can be read again")
+		}
+		watch.pause, watch.warned = 0, time.Time{}
+		return
+	}
+	problem, repeated := problemOf(err), watch.pause > 0
+	denied := problem.Class == events.ProblemDenied
+	watch.pause = min(max(2*watch.pause, p.retryPause), longestNoticePause*p.retryPause)
+	if denied {
+		watch.pause = deniedNoticePause * p.retryPause
+	}
+	watch.retryAt = time.Now().Add(watch.pause)
+	if (denied || repeated) && time.Since(watch.warned) >= remindEvery {
+		watch.warned = time.Now()
+		message := "spot notices cannot be read, so a spot worker is replaced only once it has ended: " + problem.Error()
+		if problem.Fix != "" {
+			message += "; " + problem.Fix
+		}
+		p.warn(message)
+	}
+}
