@@ -25,6 +25,8 @@ type Pod struct {
 	Created       time.Time
 	// Deleting means that its deletion has been asked for, and Removed that it no longer exists.
 	Deleting, Removed bool
+	// graceEnds is when the kubelet will kill it, if it is being deleted and Ray's container still runs.
+	graceEnds time.Time
 
 	State     events.InstanceState
 	Problem   events.Problem
@@ -77,6 +79,10 @@ func (p *podJSON) lean() Pod {
 	pod.Gated = pod.Alive() && len(p.Spec.Gates) > 0
 	if !pod.Alive() {
 		pod.EndedMS = p.endedMS()
+	}
+	if pod.Deleting && p.Status.Phase == "Running" && p.Status.PodIP != "" && p.rayContainer().State.Running != nil {
+		// The API server dates a deletion to the end of its grace period.
+		pod.graceEnds, _ = time.Parse(time.RFC3339, p.Metadata.DeletionTimestamp)
 	}
 	return pod
 }

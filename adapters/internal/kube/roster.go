@@ -32,6 +32,8 @@ type Roster struct {
 	endings  map[string]ending
 	// pulls has the registry's last answer, which older kubelets drop while they back off.
 	pulls map[string]string
+	// dismissed has, by UID, when this process gave pods up.
+	dismissed map[string]time.Time
 }
 
 type ending struct {
@@ -42,7 +44,10 @@ type ending struct {
 // NewRoster follows the pods that the label selector matches, from the first List until Close.
 func NewRoster(client *Client, selector string) *Roster {
 	life, end := context.WithCancel(context.Background())
-	return &Roster{client: client, selector: selector, life: life, end: end, endings: map[string]ending{}}
+	return &Roster{
+		client: client, selector: selector, life: life, end: end,
+		endings: map[string]ending{}, dismissed: map[string]time.Time{},
+	}
 }
 
 // Close ends the watch.
@@ -83,6 +88,7 @@ func (r *Roster) List(ctx context.Context) ([]Pod, error) {
 		}
 	}
 	r.pulls = pulls
+	r.forgetDismissed(pods)
 	for name, end := range r.endings {
 		switch {
 		case time.Since(end.seen) > remembered:

@@ -153,7 +153,7 @@ func (p *Provider) noteNoticeLook(err error) {
 	watch.retryAt = time.Now().Add(watch.pause)
 	if (denied || repeated) && time.Since(watch.warned) >= remindEvery {
 		watch.warned = time.Now()
-		message := "spot notices cannot be read, so a spot worker is replaced only once it has ended: " + problem.Error()
+		message := "spot notices cannot be read, so a worker is replaced only once it has ended: " + problem.Error()
 		if problem.Fix != "" {
 			message += "; " + problem.Fix
 		}

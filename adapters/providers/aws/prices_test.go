@@ -1,6 +1,7 @@
 package aws_test
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"slices"
@@ -58,10 +59,11 @@ func (a *account) prices() (map[string]string, outcome) {
 			byType[each.Name] = fmt.Sprint(each.PriceSource, " ", each.PricePerHour)
 		}
 	}
-	if err == nil {
-		return byType, outcome{}
+	found := &events.Problem{}
+	if err != nil && !errors.As(err, &found) {
+		a.t.Fatalf("%v is no problem", err)
 	}
-	return byType, outcome(*err.(*events.Problem))
+	return byType, outcome(*found)
 }
 
 func TestThePriceOfANodeConfig(t *testing.T) {

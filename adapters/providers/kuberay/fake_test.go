@@ -40,7 +40,14 @@ func newFake(t *testing.T, groups ...string) *fake {
 	}
 	f := &fake{Memory: kubetest.NewMemory(), t: t, cluster: cluster, quota: map[string]int{}}
 	f.Routes.HandleFunc("/apis/ray.io/v1/namespaces/ml/rayclusters/demo", f.serve)
-	f.Front = kubetest.NewFront(t, f.Memory, "token")
+	f.Front = kubetest.NewFront(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		f.ServeHTTP(w, r)
+		if r.Method == http.MethodPatch && strings.Contains(r.URL.Path, "/pods/") {
+			f.Lock()
+			defer f.Unlock()
+			f.reconcilePods()
+		}
+	}), "token")
 	f.edit(func() {})
 	return f
 }
@@ -106,6 +113,10 @@ func (f *fake) patch(operations []kube.Operation) bool {
 
 func (f *fake) reconcile() {
 	f.cluster.Metadata.ResourceVersion += "1"
+	f.reconcilePods()
+}
+
+func (f *fake) reconcilePods() {
 	if f.asleep {
 		return
 	}
@@ -113,7 +124,7 @@ func (f *fake) reconcile() {
 	for _, g := range f.cluster.Spec.Workers {
 		for _, pod := range f.Select(groupLabel + "=" + g.Name) {
 			if pod.Status.Phase == corev1.PodFailed || slices.Contains(g.ScaleStrategy.WorkersToDelete, pod.Name) {
-				f.Remove(pod.Name)
+				f.Delete(pod.Name)
 			}
 		}
 		for have := len(f.Select(groupLabel + "=" + g.Name)); have < g.desired()*g.hosts(); have++ {

@@ -44,6 +44,7 @@ func (p *Provider) Launch(ctx context.Context, request dispatch.LaunchRequest) (
 	}
 	cause := opened.cause
 	if cause == nil {
+		p.detach(ctx, opened.disrupted)
 		if cause, err = p.await(ctx, request.Type, opened.launch, opened.generation); err != nil {
 			return nil, kube.Unsettled(err)
 		}
@@ -68,6 +69,8 @@ type opening struct {
 	generation int64
 	// cause says why there is nothing to wait for, if so.
 	cause *events.Problem
+	// disrupted are the pods of the group that replicas no longer provide for.
+	disrupted []kube.Pod
 }
 
 var podsEnded = events.Problem{
@@ -89,7 +92,9 @@ func (p *Provider) open(ctx context.Context, request dispatch.LaunchRequest) (op
 		if unfinished && earlier.ID == request.ID {
 			result.launch = earlier
 			p.ledger.begin(g.Name, earlier)
-			return nil
+			pods, err := p.workers(ctx, g.Name)
+			result.disrupted = p.ledger.disruptedAmong(g, pods)
+			return err
 		}
 		if unfinished {
 			if _, err := p.settle(ctx, d, g.Name, earlier); err != nil {
@@ -114,6 +119,7 @@ func (p *Provider) open(ctx context.Context, request dispatch.LaunchRequest) (op
 		}
 		planned, others := p.ledger.plan(g, request.ID, request.Count, pods)
 		before := g.Replicas
+		result.disrupted = p.writeOff(d, g, pods)
 		planned.Count = g.raise(others, request.Count)
 		if planned.Count == 0 {
 			g.Replicas = before
@@ -126,7 +132,7 @@ func (p *Provider) open(ctx context.Context, request dispatch.LaunchRequest) (op
 		g.doom(pods, nil)
 		result.launch, d.journal.Open[g.Name] = planned, planned
 		p.ledger.begin(g.Name, planned)
-		return nil
+		return p.writeOffElsewhere(ctx, d)
 	})
 	if err != nil {
 		return opening{}, err

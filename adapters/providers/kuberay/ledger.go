@@ -32,6 +32,8 @@ type ledger struct {
 	entries map[string]*entry
 	// running has this process's launches by group, from before their record is written until after it is closed.
 	running map[string]launch
+	// disruptions has the groups in which the latest listing showed a disrupted pod that the operator counts.
+	disruptions map[string]bool
 }
 
 type entry struct {
@@ -47,13 +49,15 @@ type entry struct {
 }
 
 func newLedger(hold time.Duration) *ledger {
-	return &ledger{hold: hold, entries: map[string]*entry{}, running: map[string]launch{}}
+	return &ledger{
+		hold: hold, entries: map[string]*entry{}, running: map[string]launch{}, disruptions: map[string]bool{},
+	}
 }
 
 func (l *ledger) entry(pod kube.Pod) *entry {
 	e := l.entries[pod.Name]
 	if e == nil {
-		e = &entry{group: pod.Labels[groupLabel]}
+		e = &entry{group: cmp.Or(pod.Labels[groupLabel], pod.Labels[formerGroupLabel])}
 		l.entries[pod.Name] = e
 	}
 	if id := events.ParseUUID(pod.Labels[raytags.LaunchID]); !id.IsZero() {
@@ -79,12 +83,12 @@ func (l *ledger) instance(g *group, pod kube.Pod) events.Instance {
 }
 
 // show turns a listing into instances.
-func (l *ledger) show(cluster *rayCluster, pods []kube.Pod) []events.Instance {
+func (l *ledger) show(cluster *rayCluster, pods []kube.Pod, roster *kube.Roster) []events.Instance {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	open := cluster.journal().Open
 	maps.Copy(open, l.running)
-	hidden := map[string]bool{}
+	hidden, short := map[string]bool{}, map[string]bool{}
 	for i := range cluster.Spec.Workers {
 		g := &cluster.Spec.Workers[i]
 		members := inGroup(pods, g.Name)
@@ -92,6 +96,8 @@ func (l *ledger) show(cluster *rayCluster, pods []kube.Pod) []events.Instance {
 			l.assign(g, launch, members)
 		}
 		l.formReplicas(g, members)
+		l.disruptions[g.Name] = slices.ContainsFunc(members, func(pod kube.Pod) bool { return l.disrupted(g, pod) })
+		short[g.Name] = len(g.staying(members)) < g.desired()
 		for _, pod := range l.replacements(g, members, l.unreleased(g, members)) {
 			hidden[pod.Name] = true
 		}
@@ -101,11 +107,15 @@ func (l *ledger) show(cluster *rayCluster, pods []kube.Pod) []events.Instance {
 		if hidden[pod.Name] {
 			continue
 		}
-		g, e := cluster.group(pod.Labels[groupLabel]), l.entry(pod)
+		e := l.entry(pod)
+		g := cluster.group(e.group)
 		e.taken = true
 		instance := l.instance(g, pod)
 		if g != nil && g.doomed(pod) || pod.Deleting && !l.held(e) {
 			instance.State = events.InstanceGone
+		}
+		if l.disrupted(g, pod) && !e.released && !cluster.scalesDown(g, pod, short[g.Name]) {
+			instance = roster.Announce(pod, instance)
 		}
 		instances = append(instances, instance)
 	}

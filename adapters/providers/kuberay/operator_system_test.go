@@ -110,11 +110,14 @@ func TestWithTheOperator(t *testing.T) {
 	t.Run("quota", func(t *testing.T) { overQuota(t, start(t, "groupName: a", "groupName: b")) })
 	t.Run("failed pod", func(t *testing.T) { failedPod(t, start(t, "groupName: a")) })
 	t.Run("slow deletion", func(t *testing.T) { slowDeletion(t, start(t, "groupName: a")) })
+	t.Run("evictions", func(t *testing.T) { evictions(t, start(t, "groupName: a, replicas: 3", "groupName: b")) })
+	t.Run("a scale-down is no notice", func(t *testing.T) { scaleDownIsNoNotice(t, start(t, "groupName: a, replicas: 1")) })
 	t.Run("rotated token and throttling", func(t *testing.T) { rotationAndThrottling(t, start(t, "groupName: a")) })
 	t.Run("several hosts", func(t *testing.T) { severalHosts(t, start(t, "groupName: a, numOfHosts: 2")) })
 
 	operator.Kill()
 	kube.StartOperator("--feature-gates=RayMultiHostIndexing=true")
+	t.Run("evictions of indexed pods", func(t *testing.T) { evictions(t, start(t, "groupName: a, replicas: 3", "groupName: b")) })
 	t.Run("several hosts that the operator indexes", func(t *testing.T) { severalHosts(t, start(t, "groupName: a, numOfHosts: 2")) })
 }
 

@@ -86,7 +86,7 @@ func (p *Provider) List(ctx context.Context) ([]events.Instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	return p.ledger.show(cluster, pods), nil
+	return p.ledger.show(cluster, pods, p.roster), nil
 }
 
 // HistoryWarning says why a data directory would be lost with the head pod. It returns "" if it

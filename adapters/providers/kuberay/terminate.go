@@ -3,11 +3,13 @@ package kuberay
 import (
 	"context"
 
+	"github.com/tidelog/tidelog/adapters/internal/kube"
 	"github.com/tidelog/tidelog/events"
 )
 
 // Terminate lowers replicas and names the pods in workersToDelete, in one patch. A pod that is
-// already named, or gone, lowers nothing. Naming one host of a replica names them all.
+// already named, or gone, lowers nothing. Naming one host of a replica names them all. A pod that someone else is
+// deleting is not named, as the operator would then leave its group alone until it has gone.
 func (p *Provider) Terminate(ctx context.Context, instanceIDs []string) error {
 	if len(instanceIDs) == 0 {
 		return nil
@@ -17,14 +19,18 @@ func (p *Provider) Terminate(ctx context.Context, instanceIDs []string) error {
 		ids[id] = true
 	}
 	var orphan error
+	var disrupted []kube.Pod
 	_, err := p.edit(ctx, func(d *draft) error {
 		all, err := p.client.ListPods(ctx, p.selector())
 		if err != nil {
 			return err
 		}
-		orphan = nil
+		orphan, disrupted = nil, nil
 		for _, pod := range all {
 			name := pod.Labels[groupLabel]
+			if ids[pod.Name] && detached(pod) {
+				disrupted = append(disrupted, pod)
+			}
 			if ids[pod.Name] && !pod.Deleting && role(pod) == events.RoleWorker && d.group(name) == nil {
 				problem := noSuchGroup(name)
 				problem.Fix = "the operator ignores the pods of a removed group: " +
@@ -45,6 +51,12 @@ func (p *Provider) Terminate(ctx context.Context, instanceIDs []string) error {
 				}
 			}
 			removal := p.ledger.removal(g, ids, pods)
+			for _, pod := range p.ledger.disruptedAmong(g, pods) {
+				if removal.names[pod.Name] && d.Spec.Autoscaling {
+					delete(removal.names, pod.Name)
+					disrupted = append(disrupted, pod)
+				}
+			}
 			g.doom(pods, removal.names)
 			g.lower(removal.slots, len(g.staying(pods))+removal.awaited)
 		}
@@ -55,5 +67,8 @@ func (p *Provider) Terminate(ctx context.Context, instanceIDs []string) error {
 		return err
 	}
 	p.ledger.release(instanceIDs)
+	for _, pod := range disrupted {
+		p.roster.Dismiss(ctx, pod)
+	}
 	return orphan
 }

@@ -75,7 +75,11 @@ func (p *Provider) selector() string { return raytags.Cluster + "=" + p.cluster 
 // List returns the pods that are labelled with the cluster's name.
 func (p *Provider) List(ctx context.Context) ([]events.Instance, error) {
 	pods, err := p.roster.List(ctx)
-	return instances(pods), err
+	listed := instances(pods)
+	for i, pod := range pods {
+		listed[i] = p.roster.Announce(pod, listed[i])
+	}
+	return listed, err
 }
 
 func instances(pods []kube.Pod) []events.Instance {
@@ -104,9 +108,11 @@ func (p *Provider) Terminate(ctx context.Context, instanceIDs []string) error {
 				return nil
 			case err != nil:
 				return err
-			case pod.Deleting:
-				return nil
 			case pod.Labels[raytags.Cluster] != p.cluster || pod.Labels[raytags.Kind] != raytags.KindWorker:
+				return nil
+			}
+			p.roster.Dismiss(ctx, pod)
+			if pod.Deleting {
 				return nil
 			}
 			return p.client.Delete(ctx, pod)

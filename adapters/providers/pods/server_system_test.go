@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -45,9 +46,33 @@ func TestWithTheAPIServer(t *testing.T) {
 	})
 	t.Run("refusals", func(t *testing.T) { refusals(t, kube) })
 	t.Run("service and ingress", func(t *testing.T) { serviceAndIngress(t, kube) })
+	t.Run("eviction", func(t *testing.T) { eviction(t, kube) })
 	kubelet := kube.StartKubelet(16, nil)
 	t.Run("unschedulable", func(t *testing.T) { unschedulable(t, kube) })
 	t.Run("updater", func(t *testing.T) { updater(t, kube, kubelet) })
+}
+
+func eviction(t *testing.T, kube *kubetest.Cluster) {
+	namespace, kubeconfig := withRole(t, kube)
+	restart := func() *Provider { return newProvider(t, kubeconfig, clusterFile("demo", namespace, sleeper, "")) }
+	granted := mustLaunch(t, restart(), request(2), 2)
+	evicted, removed := granted[0].ID, granted[1].ID
+	kube.PretendToRun(t, namespace, evicted, "127.1.0.1")
+	kube.PretendToRun(t, namespace, removed, "127.1.0.2")
+	deadline := kube.Evict(t, namespace, evicted, 10*time.Minute)
+	if err := restart().Terminate(t.Context(), []string{removed}); err != nil {
+		t.Fatal(err)
+	}
+	p := restart()
+	listed, err := p.List(t.Context())
+	if err != nil || len(listed) != 2 || listed[1].State != events.InstanceGone || listed[1].Notice != "" ||
+		listed[0].State != events.InstanceRunning || listed[0].DeadlineMS != deadline.UnixMilli() {
+		t.Fatalf("the listing is %+v and %v, want the first to run until %s", listed, err, deadline)
+	}
+	kube.Finish(t, namespace, evicted)
+	if listed, err = p.List(t.Context()); err != nil || listed[0].State != events.InstanceGone || !listed[0].Preempted {
+		t.Errorf("in the end the listing is %+v and %v", listed, err)
+	}
 }
 
 func refusals(t *testing.T, kube *kubetest.Cluster) {

@@ -79,11 +79,41 @@ print(sorted(next(node["Resources"] for node in ray.nodes() if "disk" in node["R
 	if len(processesOf(granted[0].ID)) == 0 {
 		t.Fatal("the worker's processes cannot be found")
 	}
+	driver := head.StartDriver(t, outlastAnEviction)
+	driver.WaitFor(t, "drained")
 	if err := provider.Terminate(t.Context(), []string{granted[0].ID}); err != nil {
 		t.Fatal(err)
 	}
 	testbed.WaitWithin(t, 20*time.Second, "all of the worker's processes to end", func() bool { return len(processesOf(granted[0].ID)) == 0 })
+	// Older releases do not tell a stopped raylet from a killed one.
+	if testbed.RayAtLeast(t, "2.54") {
+		driver.WaitFor(t, "finished\n")
+	}
 }
+
+// The task's second attempt fails by itself, so there is a third only if the eviction of the first used no retry.
+const outlastAnEviction = `
+import os, tempfile, time
+from ray.core.generated import autoscaler_pb2
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+attempts = tempfile.mkdtemp()
+
+@ray.remote(num_cpus=0, max_retries=1, retry_exceptions=True)
+def work():
+    attempt = len(os.listdir(attempts))
+    open(f"{attempts}/{attempt}", "w").close()
+    time.sleep(600 if attempt == 0 else 0)
+    assert attempt == 2
+    return "finished"
+
+while not (workers := [node["NodeID"] for node in ray.nodes() if "disk" in node["Resources"]]):
+    time.sleep(0.1)
+result = work.options(scheduling_strategy=NodeAffinitySchedulingStrategy(workers[0], soft=True)).remote()
+while not os.listdir(attempts):
+    time.sleep(0.1)
+ray._private.worker.global_worker.gcs_client.drain_node(workers[0], autoscaler_pb2.DRAIN_NODE_REASON_PREEMPTION, "", 1)
+print("drained")
+print(ray.get(result))`
 
 // processesOf finds a worker's processes by the environment that they inherit.
 func processesOf(id string) []string {

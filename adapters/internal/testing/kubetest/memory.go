@@ -74,6 +74,38 @@ func (m *Memory) Remove(name string) {
 	}
 }
 
+// Run puts a pod on a node, and starts its container.
+func (m *Memory) Run(name string) {
+	pod := m.Pods[name]
+	pod.Spec.NodeName, pod.Spec.Containers = nodeName, []corev1.Container{{Name: "ray"}}
+	running := corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}
+	pod.Status = corev1.PodStatus{
+		Phase: corev1.PodRunning, PodIP: "10.0.0.9",
+		ContainerStatuses: []corev1.ContainerStatus{{Name: "ray", State: running}},
+	}
+	m.Put(pod)
+}
+
+// Delete begins the grace period, of ten minutes, of a pod that is on a node. Only Remove ends such a pod.
+func (m *Memory) Delete(name string) {
+	switch pod := m.Pods[name]; {
+	case pod == nil || pod.Spec.NodeName == "":
+		m.Remove(name)
+	case pod.DeletionTimestamp == nil:
+		pod.DeletionTimestamp = new(metav1.NewTime(time.Now().Add(10 * time.Minute).Truncate(time.Second)))
+		m.Put(pod)
+	}
+}
+
+// Evict is Delete with the condition that an eviction adds.
+func (m *Memory) Evict(name string) {
+	status := &m.Pods[name].Status
+	status.Conditions = append(status.Conditions, corev1.PodCondition{
+		Type: corev1.DisruptionTarget, Status: corev1.ConditionTrue, Reason: "EvictionByEvictionAPI",
+	})
+	m.Delete(name)
+}
+
 // Select returns the pods that match a label selector, by name.
 func (m *Memory) Select(selector string) []*corev1.Pod {
 	var pods []*corev1.Pod
@@ -135,7 +167,7 @@ func (m *Memory) one(w http.ResponseWriter, r *http.Request) {
 		Refuse(w, http.StatusNotFound, "NotFound", "no such pod")
 		return
 	case r.Method == http.MethodDelete:
-		m.Remove(pod.Name)
+		m.Delete(pod.Name)
 	case r.Method == http.MethodPatch:
 		// Decoding into a map lays the new labels over the old.
 		_ = json.NewDecoder(r.Body).Decode(pod)
