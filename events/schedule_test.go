@@ -27,7 +27,7 @@ func TestSchedulesTurnOnceAcrossClockChanges(t *testing.T) {
 		var turns []string
 		was := false
 		for at := start; at.Sub(start) < 48*time.Hour; at = at.Add(5 * time.Minute) {
-			is := len(policy.ActiveAt(at)) > 0
+			is := len(policy.SchedulesAt(at)) > 0
 			if is != was {
 				turns, was = append(turns, at.Format("Mon 15:04")), is
 			}

@@ -110,8 +110,8 @@ func SettingNames() (cluster, perType []string) {
 	return slices.Sorted(maps.Keys(new(Policy).setters())), slices.Sorted(maps.Keys(new(NodeType).setters()))
 }
 
-// Set changes one setting, named as users write it: "idle_timeout_minutes", or "node_types.gpu.max_workers".
-// The value "none" unsets an optional one. It leaves other copies of the policy alone.
+// Set changes one setting, named as users write it: "idle_timeout_minutes", "node_types.gpu.max_workers"
+// or "max_resources.GPU". The value "none" unsets an optional one. It leaves other copies of the policy alone.
 //
 // An error inside a list or mapping wraps a [SettingError]. After an error the policy is as it was, except that
 // schedules which name an unknown node type are stored without those settings.
@@ -124,6 +124,9 @@ func (p *Policy) Set(key, value string) error {
 
 // setInPlace is Set for a policy that shares its Types with no other.
 func (p *Policy) setInPlace(key, value string) error {
+	if resource, one := strings.CutPrefix(key, resourcesKey+"."); one {
+		return p.setMaxResource(resource, strings.TrimSpace(value))
+	}
 	setters, name, others := p.setters(), key, ", or "+typePrefix+"TYPE.KEY"
 	if rest, perType := strings.CutPrefix(key, typePrefix); perType {
 		dot := strings.LastIndexByte(rest, '.')

@@ -2,12 +2,14 @@ package events
 
 import (
 	"fmt"
+	"maps"
 	"math"
 	"slices"
 	"strings"
 	"unicode"
 
 	"github.com/dustin/go-humanize"
+	"go.yaml.in/yaml/v3"
 )
 
 func (p *Policy) setMaxResources(v value) error {
@@ -28,6 +30,25 @@ func (p *Policy) setMaxResources(v value) error {
 			p.MaxResources = map[string]Amount{}
 		}
 		p.MaxResources[name] = AmountOf(amount)
+	}
+	return nil
+}
+
+// setMaxResource changes one entry, and keeps the others.
+func (p *Policy) setMaxResource(name, text string) error {
+	if IsUnset(text) {
+		text = ".inf"
+	}
+	pair := []*yaml.Node{{Kind: yaml.ScalarNode, Value: name}, {Kind: yaml.ScalarNode, Value: text}}
+	others := maps.Clone(p.MaxResources)
+	err := p.setMaxResources(value{node: &yaml.Node{Kind: yaml.MappingNode, Content: pair}})
+	if err != nil {
+		return fmt.Errorf("%s: %w", resourcesKey, err)
+	}
+	delete(others, name)
+	if len(others) > 0 {
+		maps.Copy(others, p.MaxResources)
+		p.MaxResources = others
 	}
 	return nil
 }

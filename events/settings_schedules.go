@@ -207,7 +207,7 @@ func (f field) checkSchedulable() error {
 		choices = typePrefix + "TYPE.KEY with " + strings.Join(byTheClockPerType, ", ")
 	}
 	switch {
-	case slices.Contains(allowed, name):
+	case slices.Contains(allowed, name), strings.HasPrefix(f.key, resourcesKey+"."):
 		return nil
 	case slices.Contains(byTheClockPerType, name):
 		return f.errorf("%s is a setting of a node type: write %sTYPE.%s", name, typePrefix, name)

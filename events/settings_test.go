@@ -47,6 +47,15 @@ func TestCapsAndHeadroomAreReadAsYAMLOrJSON(t *testing.T) {
 	}
 }
 
+func TestOneResourceIsLimitedAndTheOthersStay(t *testing.T) {
+	original := twoTypes(t, "max_resources={GPU: 4, CPU: 9}")
+	policy := original
+	err := errors.Join(policy.Set("max_resources.GPU", "8"), policy.Set("max_resources.CPU", "none"), policy.Set("max_resources.x.y", "1"))
+	if got := fmt.Sprint(policy.MaxResources, original.MaxResources, err); got != "map[GPU:8 x.y:1] map[CPU:9 GPU:4] <nil>" {
+		t.Error(got)
+	}
+}
+
 func TestNoneUnsetsEveryOptionalSetting(t *testing.T) {
 	for _, setting := range []string{
 		"max_cost_per_hour=1", "max_resources={GPU: 1}", "headroom=[{resources: {GPU: 1}}]", "max_node_age_s=9", "leak_expiry_s=9",
