@@ -7,8 +7,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/events"
 	"github.com/tidelog/tidelog/projections/internal/findings"
 	"github.com/tidelog/tidelog/projections/internal/money"
+	"github.com/tidelog/tidelog/projections/internal/work"
 )
 
 // Spend is an amount of node time, and what it cost.
@@ -38,6 +41,8 @@ type Audit struct {
 	By     string  `json:"by,omitempty"`
 	Groups []Group `json:"groups,omitzero"`
 	Waste  []Waste `json:"waste"`
+	// PriceSources has "written", "on_demand" or "spot" for each type with a price at the end of the range.
+	PriceSources map[string]string `json:"price_sources,omitempty"`
 	// Findings are those of [History.Diagnose].
 	Findings []Finding `json:"findings"`
 	// WaitingHours adds up the time that each task, actor and placement group waited.
@@ -58,6 +63,7 @@ func (h *History) AuditBy(ctx context.Context, r Range, by string) (Audit, error
 		WaitingHours: b.Ledger.Waited / float64(time.Hour.Milliseconds()),
 		Findings:     findings.Find(b.end.State, b.Ledger, b.Notes),
 	}
+	audit.PriceSources = PriceSources(b.end.Policy())
 	audit.Total, audit.Usage = usageOf(b.Ledger)
 	audit.Waste = findings.Wastes(b.Ledger, b.Notes, audit.Findings)
 	if by != "" {
@@ -65,6 +71,23 @@ func (h *History) AuditBy(ctx context.Context, r Range, by string) (Audit, error
 	}
 	return audit, err
 }
+
+// PriceSources says where the price of each type that has one is from: "written", "on_demand" or "spot".
+func PriceSources(policy *events.Policy) map[string]string {
+	sources := map[string]string{}
+	for i := range policy.Types {
+		if t := &policy.Types[i]; t.Priced() {
+			sources[t.Name] = priceSource(t)
+		}
+	}
+	return sources
+}
+
+// Cap is max_cost_per_hour, or one entry of max_resources, with what the workers take of it.
+type Cap = work.Cap
+
+// CapsOf returns those in force in a state.
+func CapsOf(state *aggregate.State) []Cap { return work.CapsOf(state) }
 
 func usageOf(ledger money.Ledger) (Spend, []Usage) {
 	var total money.Sum

@@ -4,11 +4,14 @@ import (
 	"encoding/csv"
 	"fmt"
 	"io"
+	"maps"
 	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/advice"
 	"github.com/tidelog/tidelog/projections/internal/money"
 	"github.com/tidelog/tidelog/projections/internal/words"
 )
@@ -46,6 +49,15 @@ func (a Audit) String() string {
 	page.Line("%s from %s to %s", money.Words(a.Total), words.Clock(a.Since), words.Clock(a.Until))
 	if a.Trimmed {
 		page.Line("History before that was trimmed or not exported, and is not counted.")
+	}
+	var lookedUp []string
+	for _, name := range slices.Sorted(maps.Keys(a.PriceSources)) {
+		if source := a.PriceSources[name]; source != writtenPrice {
+			lookedUp = append(lookedUp, fmt.Sprintf("%s (%s)", name, advice.Market(events.Market(source))))
+		}
+	}
+	if len(lookedUp) > 0 {
+		page.Line("List prices were looked up for %s, and leave out any discount.", words.Some(lookedUp, 8))
 	}
 	headings := []string{"REASON", "TYPE"}
 	_, rows := a.rows()

@@ -80,6 +80,8 @@ func (v view) idlePlaces(waiting *aggregate.Waiting) string {
 		case reasons.Has(events.KeepWork|events.KeepHead) || !work.HoldsPlace(waiting, node):
 		case reasons.Has(events.KeepPinned):
 			return "a pin keeps an idle node in its place, and " + advice.Command("unpin", node) + " frees that"
+		case reasons.Has(events.KeepClosed) && node.Resize.Error != "":
+			return node.Name() + " has its place, and cannot be reopened"
 		case reasons.Has(events.KeepRequestedResources) && waiting.Demand.Kind != events.DemandRequest:
 			return "request_resources keeps idle nodes in its place, and `" + advice.ClearRequest + "` frees those"
 		}

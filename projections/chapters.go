@@ -16,8 +16,8 @@ import (
 // The cache's shelves. Their names change whenever what is kept on them does.
 const (
 	endedShelf  = "ended.1"
-	pricesShelf = "prices.1"
-	bookShelf   = "book.1"
+	pricesShelf = "prices.2"
+	bookShelf   = "book.2"
 )
 
 // A book is all that the audit and the findings need to know of a stretch of history.

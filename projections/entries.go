@@ -185,7 +185,7 @@ func (l *lister) concerns(event events.Event, id events.NodeID) bool {
 	}
 	switch e := event.(type) {
 	case *events.Launch:
-		return e.ID == l.node.Launch
+		return e.ID == l.node.Launch || slices.Contains(e.Replaces, l.node.ID)
 	case *events.RepeatLaunch:
 		return e.Launch == l.node.Launch
 	case *events.AbandonLaunch:
@@ -248,6 +248,18 @@ func NodeOf(event events.Event) events.NodeID {
 	case *events.NotRun:
 		return e.Node
 	case *events.Outcome:
+		return e.Node
+	case *events.Close:
+		return e.Node
+	case *events.Reopen:
+		return e.Node
+	case *events.Resized:
+		return e.Node
+	case *events.Interrupted:
+		return e.Node
+	case *events.Forewarn:
+		return e.Node
+	case *events.Forewarned:
 		return e.Node
 	}
 	return 0

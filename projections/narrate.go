@@ -25,7 +25,7 @@ func (v view) narrate(event events.Event) (text string, routine bool) {
 	}
 	switch e := event.(type) {
 	case *events.Launch:
-		return narrateLaunch(e), false
+		return v.narrateLaunch(e), false
 	case *events.RepeatLaunch:
 		return "repeating " + v.nameLaunch(e.Launch), false
 	case *events.AbandonLaunch:
@@ -72,7 +72,17 @@ func (v view) narrate(event events.Event) (text string, routine bool) {
 		if e.Command == "sweep" {
 			return "the sweep was not run: " + e.Why, false
 		}
+		if e.Command == "expire" {
+			what, _ := advice.Expiring(v.State, e.Job)
+			return fmt.Sprintf("the expiry of %s was not run: %s", what, e.Why), false
+		}
 		return fmt.Sprintf("%s was not run: %s", v.nameLaunch(e.Launch), e.Why), false
+	case *events.ExpiryWarning, *events.Expire, *events.Expired:
+		return v.narrateExpiry(event)
+	case *events.PricesSeen:
+		return v.narratePrices(e)
+	case *events.SchedulesTurned:
+		return v.narrateSchedules(e.Active), false
 	case *events.ReportInfeasible:
 		demands := words.Count(len(e.Demands), "demand")
 		return fmt.Sprintf("telling Ray that %s can never be met", demands), len(e.Demands) == 0
@@ -101,6 +111,9 @@ func (v view) narrateDaemon(event events.Event) (text string, routine bool) {
 		}
 		return words.Join(" ", "tidelog", e.Version, "started"), false
 	case *events.DaemonStopped:
+		if slices.ContainsFunc(v.Nodes(), func(n *aggregate.Node) bool { return n.Closing != nil }) {
+			return "tidelog stopped, leaving the nodes and reopening the closed ones", false
+		}
 		return "tidelog stopped, leaving the nodes", false
 	case *events.Gap:
 		return fmt.Sprintf("%s passed unseen (%s)", words.Span(e.Length), e.Cause), false
@@ -151,10 +164,14 @@ func (v view) narrateDaemon(event events.Event) (text string, routine bool) {
 func (v view) narrateNode(node *aggregate.Node, event events.Event) (text string, routine bool) {
 	switch e := event.(type) {
 	case *events.Heartbeat:
+		text = fmt.Sprintf("%s, %s in use", e.Activity, e.InUse)
 		if e.Activity == events.Idle {
-			return "idle for " + words.Span(e.IdleFor), true
+			text = "idle for " + words.Span(e.IdleFor)
 		}
-		return fmt.Sprintf("%s, %s in use", e.Activity, e.InUse), true
+		if e.Door != events.DoorOpen {
+			text += ", " + e.Door.String()
+		}
+		return text, true
 	case *events.NodeVerdict:
 		return narrateVerdict(node, e)
 	case *events.HoldersChanged:
@@ -226,11 +243,11 @@ func (v view) narrateNode(node *aggregate.Node, event events.Event) (text string
 	case *events.Unpinned:
 		return advice.By("unpinned", e.By), false
 	case *events.RemovalRequested:
-		return advice.By("removal asked for", e.By), false
+		return advice.By("removal"+within(e.Within)+" asked for", e.By), false
 	case *events.RemovalCancelled:
 		return advice.By("removal cancelled", e.By), false
 	}
-	return "", true
+	return narrateDoor(node, event)
 }
 
 func narrateVerdict(node *aggregate.Node, verdict *events.NodeVerdict) (text string, routine bool) {
@@ -260,7 +277,7 @@ func narrateInstance(node *aggregate.Node, instance events.Instance) (text strin
 	return "granted, of type " + instance.Type, false
 }
 
-func narrateLaunch(launch *events.Launch) string {
+func (v view) narrateLaunch(launch *events.Launch) string {
 	var total []events.Share
 	for _, purpose := range launch.Purposes {
 		for _, share := range purpose.Shares {
@@ -271,8 +288,18 @@ func narrateLaunch(launch *events.Launch) string {
 			total[at].Count += share.Count * purpose.Nodes
 		}
 	}
-	return fmt.Sprintf("launching %s of type %s for %s",
-		words.Count(launch.Count, "node"), words.Join(" in ", launch.Type, launch.Subnet), describeShares(total))
+	text := fmt.Sprintf("launching %s of type %s",
+		words.Count(launch.Count, "node"), words.Join(" in ", launch.Type, launch.Subnet))
+	if len(total) > 0 || len(launch.Replaces) == 0 {
+		text += " for " + describeShares(total)
+	}
+	var replaced []string
+	for _, id := range launch.Replaces {
+		if node := v.Node(id); node != nil {
+			replaced = append(replaced, node.Name())
+		}
+	}
+	return words.Join(" to replace ", text, words.Some(replaced, 3))
 }
 
 func (v view) nameLaunch(id events.UUID) string {
@@ -303,7 +330,7 @@ func (v view) narrateConfig(policy *events.Policy) string {
 	// An upgrade logs its policy as it starts, and the first release's has no keys of job metadata.
 	upgrade := v.Cluster().Started.Seq == v.Now().Seq && v.Policy().JobMetadataKeys == nil
 	var parts []string
-	for _, each := range differences(*v.Policy(), *policy, upgrade) {
+	for _, each := range differences(*v.Written(), *policy, upgrade) {
 		parts = append(parts, each.narrate())
 	}
 	return "config changed: " + cmp.Or(strings.Join(parts, ", "), "no setting differs")

@@ -102,8 +102,12 @@ func (v view) explainDemand(waiting *aggregate.Waiting, inDepth bool) Demand {
 	if waiting.VerdictSeq > waiting.Since.Seq {
 		demand.Evidence = append(demand.Evidence, waiting.VerdictSeq)
 	}
+	var caps []work.Cap
+	if inDepth {
+		caps = work.CapsOf(v.State)
+	}
 	for _, verdict := range waiting.Verdict.Types {
-		choice := TypeChoice{Type: verdict.Type, Reason: verdict.Reason, Detail: v.describeChoice(verdict)}
+		choice := TypeChoice{Type: verdict.Type, Reason: verdict.Reason, Detail: v.describeChoice(verdict, caps)}
 		if verdict.Retry != 0 {
 			choice.Retry = v.wallOf(verdict.Retry)
 		}
@@ -118,13 +122,16 @@ func (v view) explainDemand(waiting *aggregate.Waiting, inDepth bool) Demand {
 	if inDepth {
 		blockers := work.Blockers(v.State, waiting)
 		demand.BlockedBy = v.describeBlockers(blockers)
-		if work.AtLimit(demand.Reason) {
+		if work.AtLimit(demand.Reason) && !work.OnlyUnpricedFit(v.State, waiting) {
 			demand.Next = v.wayThroughLimit(waiting, blockers)
 		}
 	}
 	if waiting.Verdict.Echo && (work.AtLimit(demand.Reason) || demand.Reason == events.WaitFitsExisting) {
 		demand.Next = "a Ray Data job asks for the nodes that it has, and for one more while it is busy; " +
-			"it runs on with what max_workers allows"
+			"it runs on with what the limits allow"
+	}
+	if expiry := v.Expiry(""); expiry != nil && source.Kind == events.DemandRequest {
+		demand.Next = words.Join("; ", demand.Next, advice.Expiry(v.State, expiry))
 	}
 	if work.OnlyLeftovers(waiting.Waiters) {
 		demand.Next = "its job has ended; `tidelog why` says how to withdraw it"
@@ -135,15 +142,19 @@ func (v view) explainDemand(waiting *aggregate.Waiting, inDepth bool) Demand {
 	return demand
 }
 
-func (v view) describeChoice(verdict events.TypeVerdict) string {
+func (v view) describeChoice(verdict events.TypeVerdict, caps []work.Cap) string {
 	switch verdict.Reason {
+	case events.TypeMaxCost, events.TypeMaxResources:
+		return v.describeCap(verdict, caps)
 	case events.TypeLacksLabel:
 		return "its labels do not meet " + verdict.Detail
 	case events.TypeMaxWorkers:
-		return fmt.Sprintf("it fits, but the cluster's max_workers is %d", v.Policy().MaxWorkers)
+		return fmt.Sprintf("it fits, but the cluster's max_workers is %d", v.Policy().MaxWorkers) +
+			advice.BySchedule(v.State, "max_workers")
 	case events.TypeMaxWorkersPerType:
 		if nodeType := v.Policy().Type(verdict.Type); nodeType != nil {
-			return fmt.Sprintf("it fits, but its max_workers is %d", nodeType.MaxWorkers)
+			return fmt.Sprintf("it fits, but its max_workers is %d", nodeType.MaxWorkers) +
+				advice.BySchedule(v.State, advice.OfType(verdict.Type, "max_workers"))
 		}
 	case events.TypeUnavailable:
 		if verdict.Detail == "" {
@@ -197,6 +208,15 @@ func (v view) describeWait(waiting *aggregate.Waiting) string {
 		return cause + "; " + cure
 	case events.WaitMaxWorkers, events.WaitMaxWorkersPerType:
 		return advice.HigherLimits(v.Policy(), work.Size{})
+	case events.WaitMaxCost:
+		for _, verdict := range waiting.Verdict.Types {
+			if verdict.Reason == events.TypeMaxCost && work.NeedsPrice(v.Policy(), v.Policy().Type(verdict.Type)) {
+				return "a cost cap needs the type's price: " + advice.GivePrice(v.State, verdict.Type)
+			}
+		}
+		return "raise max_cost_per_hour"
+	case events.WaitMaxResources:
+		return "raise max_resources"
 	case events.WaitUpscalingSpeed:
 		return fmt.Sprintf("more nodes follow as those that are starting join; "+
 			"raise upscaling_speed (now %s) to start more at once", v.Policy().UpscalingSpeed)

@@ -38,6 +38,9 @@ type Preview struct {
 	Terminate      []Effect `json:"terminate"`
 	TerminateLater []Effect `json:"terminate_later"`
 	Update         []Effect `json:"update"`
+	// Close has the nodes that take no new work from now on, and Reopen the closed ones that do again.
+	Close  []Effect `json:"close"`
+	Reopen []Effect `json:"reopen"`
 	// Spared has the removals and updates that the edit calls off.
 	Spared []Effect `json:"spared"`
 	// Sweep has the stopped workers that are terminated, and SweepSpared those that the edit saves from that.
@@ -83,7 +86,7 @@ func (h *History) Preview(ctx context.Context, when When, edit Edit) (Preview, e
 	case v.Cluster().Configured.IsZero():
 		return Preview{}, errors.New("the log has no config by then, so there is nothing to compare the file with")
 	}
-	inForce := *v.Policy()
+	inForce := *v.Written()
 	policy, notes, err := edit(inForce)
 	if err != nil {
 		return Preview{}, err
@@ -97,9 +100,11 @@ func (h *History) Preview(ctx context.Context, when When, edit Edit) (Preview, e
 	}
 	preview := v.compare(before, after)
 	preview.Sweep, preview.SweepSpared = v.compareSweeps(before.Sweeps, after.Sweeps)
+	preview.Close, preview.Reopen = v.compareDoors(before, after)
 	preview.Changes = changesBetween(inForce, policy, header.PolicyVersion == 1)
 	preview.launchesPaused = policy.Suspended || v.Cluster().LaunchesPaused.InForce(v.Now())
-	preview.Notes = slices.Concat(v.previewAge(h.options.Live || when != When{}), v.previewHolds(&policy), notes)
+	preview.Notes = slices.Concat(
+		v.previewAge(h.options.Live || when != When{}), v.previewHolds(&policy), v.previewSettings(&policy), notes)
 	if otherRules {
 		preview.Notes = append(preview.Notes,
 			"another release wrote this log: the preview is what this one would do after taking over")

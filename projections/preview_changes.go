@@ -3,6 +3,7 @@ package projections
 import (
 	"cmp"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -133,6 +134,15 @@ func settingsOf(policy events.Policy) map[setting]string {
 		}
 	}
 	add("", policy)
+	var headroom, schedules []string
+	for _, each := range policy.Headroom {
+		headroom = append(headroom, fmt.Sprintf("%d x %s", each.Count, each.Resources))
+	}
+	for _, each := range policy.Schedules {
+		schedules = append(schedules, each.String()+" "+each.Changes())
+	}
+	settings[setting{name: "headroom"}] = strings.Join(headroom, ", ")
+	settings[setting{name: "schedules"}] = strings.Join(schedules, "; ")
 	for _, nodeType := range policy.Types {
 		add(nodeType.Name, nodeType)
 		if nodeType.Free {

@@ -83,7 +83,8 @@ func fill(value reflect.Value) {
 	case reflect.Struct:
 		fill(value.Field(0))
 	case reflect.Map:
-		value.Set(reflect.ValueOf(events.Labels{"x": "x"}))
+		value.Set(reflect.MakeMap(value.Type()))
+		value.SetMapIndex(reflect.ValueOf("x"), reflect.Zero(value.Type().Elem()))
 	default:
 		value.SetInt(1)
 	}

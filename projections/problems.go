@@ -12,6 +12,7 @@ import (
 	"github.com/tidelog/tidelog/projections/internal/findings"
 	"github.com/tidelog/tidelog/projections/internal/money"
 	"github.com/tidelog/tidelog/projections/internal/words"
+	"github.com/tidelog/tidelog/projections/internal/work"
 )
 
 func (s *Status) problem(format string, args ...any) {
@@ -51,6 +52,9 @@ func (v view) reviewCluster(status *Status) {
 	}
 	if v.Policy().Suspended {
 		status.note("the cluster is suspended")
+	}
+	for _, schedule := range status.Schedules {
+		status.note("the schedule %s is in force: %s", schedule, schedule.Changes())
 	}
 	if cluster.LaunchesPaused.InForce(v.Now()) {
 		status.note("%s", v.describeHold("launches are paused", cluster.LaunchesPaused))
@@ -93,10 +97,18 @@ func (v view) reviewSubnets(status *Status, known *aggregate.TypeState) {
 
 func (v view) reviewNodes(status *Status) {
 	var wouldGo []string
+	var interrupted []*aggregate.Node
 	for _, node := range v.Nodes() {
 		if node.Dismissal != nil && !node.Phase.Leaving() {
+			fate := node.Name() + " goes as soon as it is idle"
+			if node.Dismissal.Within > 0 {
+				fate += ", or else is evicted " + v.evictionOf(node)
+			}
 			status.note("%s; `tidelog remove %s --cancel` takes that back",
-				advice.By(node.Name()+" goes as soon as it is idle, as asked for", node.Dismissal.By), node.Name())
+				advice.By(fate+", as asked for", node.Dismissal.By), node.Name())
+		}
+		if node.Verdict.Reasons.Has(events.KeepInterrupted) && node.Interruption != nil {
+			interrupted = append(interrupted, node)
 		}
 		switch {
 		case node.Verdict.Wanted == events.RemovedLostContact && node.Verdict.Reasons.Has(events.KeepPinned):
@@ -112,6 +124,14 @@ func (v view) reviewNodes(status *Status) {
 		status.note("an update that restarts Ray waits on %s, such as %s",
 			words.Count(len(waiting), "node"), waiting[0].Name())
 	}
+	if len(interrupted) > 0 {
+		detail, _ := v.describeInterruption(interrupted[0])
+		who := interrupted[0].Name() + " is interrupted"
+		if len(interrupted) > 1 {
+			who = fmt.Sprintf("%d nodes are interrupted, such as %s", len(interrupted), interrupted[0].Name())
+		}
+		status.note("%s: %s", who, detail)
+	}
 	if len(wouldGo) > 0 {
 		status.note("tidelog would remove %s now", strings.Join(wouldGo, ", "))
 	}
@@ -120,13 +140,23 @@ func (v view) reviewNodes(status *Status) {
 func (v view) reviewMinimums(status *Status) {
 	have := map[string]int{}
 	for _, node := range v.Nodes() {
-		if v.RoleOf(node) == events.RoleWorker {
+		if v.RoleOf(node) == events.RoleWorker && !node.Verdict.Reasons.Has(events.KeepInterrupted) {
 			have[node.Type]++
 		}
 	}
+	caps := work.CapsOf(v.State)
 	for _, t := range v.Policy().Types {
-		if have[t.Name] < t.MinWorkers {
-			status.note("node type %s has %d of the %d nodes of its min_workers", t.Name, have[t.Name], t.MinWorkers)
+		if have[t.Name] >= t.MinWorkers {
+			continue
 		}
+		text := fmt.Sprintf("node type %s has %d of the %d nodes of its min_workers",
+			t.Name, have[t.Name], t.MinWorkers)
+		for _, c := range caps {
+			c.Needed = c.Takes(v.State, &t, t.MinWorkers-have[t.Name])
+			if c.Exceeded() {
+				text += "; " + advice.Cap(c)
+			}
+		}
+		status.note("%s", text)
 	}
 }

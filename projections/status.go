@@ -12,6 +12,7 @@ import (
 
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/advice"
 	"github.com/tidelog/tidelog/projections/internal/words"
 )
 
@@ -26,6 +27,8 @@ type Status struct {
 	Nodes      []Node            `json:"nodes"`
 	Demands    []Demand          `json:"demands"`
 	Stopped    Stopped           `json:"stopped,omitzero"`
+	// Schedules are those in force.
+	Schedules []events.Schedule `json:"schedules,omitempty"`
 	Unknown
 	// Findings are the open ones. Each is also among the Problems or, if it is advisory, the Notes.
 	Findings []Finding `json:"findings"`
@@ -64,8 +67,8 @@ func (v view) status(open []Finding) Status {
 	pending := v.pending()
 	status := Status{
 		Cluster: v.Policy().Cluster, Provider: v.Policy().Provider, At: v.at, Seq: v.Now().Seq, Unknown: v.unknown(),
-		RayVersion: v.Cluster().RayVersion,
-		Nodes:      make([]Node, len(v.Nodes())), Demands: pending.Demands, Problems: []string{}, Notes: []string{},
+		RayVersion: v.Cluster().RayVersion, Schedules: advice.InForce(v.Policy(), v.Cluster().Schedules),
+		Nodes: make([]Node, len(v.Nodes())), Demands: pending.Demands, Problems: []string{}, Notes: []string{},
 	}
 	for i, node := range v.Nodes() {
 		status.Nodes[i] = v.explain(node)
@@ -136,6 +139,12 @@ func (n Node) glance() string {
 	lines := slices.Concat(n.HeldBy, n.Details)
 	if len(lines) == 0 || n.Reason == "head" {
 		return ""
+	}
+	switch {
+	case n.Reason == events.KeepInterrupted.String() && len(n.Details) > 0:
+		lines = n.Details
+	case n.Closed != nil && len(n.HeldBy) > 0:
+		lines[0] = "closed; " + lines[0]
 	}
 	if text := []rune(lines[0]); len(text) > longest {
 		return string(text[:longest]) + "…"

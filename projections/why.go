@@ -41,6 +41,11 @@ type Node struct {
 	// Spend is its time on the bill, each hour at the price that was in force.
 	Spend
 	Unknown
+	// PricePerHour is its type's now. PriceSource is "written", "on_demand" or "spot".
+	PricePerHour *events.Amount `json:"price_per_hour,omitempty"`
+	PriceSource  string         `json:"price_source,omitempty"`
+	Closed       *Closing       `json:"closed,omitempty"`
+	Interruption *Interruption  `json:"interruption,omitempty"`
 	// Due is its next deadline.
 	Due time.Time `json:"due,omitzero"`
 	// Step is the updater's current or failed step, and Output the last lines that it printed.
@@ -54,6 +59,7 @@ type Node struct {
 	Summary string   `json:"summary"`
 	HeldBy  []string `json:"held_by,omitempty"`
 	Use     string   `json:"use,omitempty"`
+	Price   string   `json:"price,omitempty"`
 	Details []string `json:"details,omitempty"`
 	Next    string   `json:"next,omitempty"`
 	Trail   []string `json:"trail"`
@@ -151,6 +157,7 @@ func (v view) explainAt(node *aggregate.Node, spend Spend) Node {
 		report.Step = node.Update.Step
 	}
 	v.addEvidence(&report, node)
+	v.addCostFacts(&report, node)
 	for _, holder := range report.Holders {
 		report.HeldBy = append(report.HeldBy, work.Describe(v.State, holder, v.at))
 	}
@@ -171,7 +178,9 @@ func (v view) addEvidence(report *Node, node *aggregate.Node) {
 	switch {
 	case !node.Launch.IsZero():
 		origin = "launched for " + v.describePurpose(node)
-		if node.Replaces != 0 {
+		if node.Replaces != 0 && len(node.Purpose) == 0 {
+			origin = "launched to replace " + alias(node.Replaces)
+		} else if node.Replaces != 0 {
 			origin += ", to replace " + alias(node.Replaces)
 		}
 	case node.Instance.ID == "":
@@ -182,6 +191,12 @@ func (v view) addEvidence(report *Node, node *aggregate.Node) {
 		exhibits = append(exhibits, exhibit{node.Update.Exited.Seq, "updater failed"})
 	} else if report.Step != "" {
 		exhibits = append(exhibits, exhibit{node.Update.StepBegan.Seq, "began " + report.Step})
+	}
+	if node.Closing != nil {
+		exhibits = append(exhibits, exhibit{node.Closing.Since.Seq, "closed"})
+	}
+	if node.Interruption != nil {
+		exhibits = append(exhibits, exhibit{node.Interruption.At.Seq, "notice"})
 	}
 	if len(report.Holders) > 0 {
 		what := "holders named"
@@ -278,6 +293,7 @@ func (n Node) String() string {
 	page.Line("%s", n.Summary)
 	page.Field("held by", n.HeldBy...)
 	page.Field("in use", n.Use)
+	page.Field("price", n.Price)
 	page.Field("it ran", words.Some(n.Held, 5))
 	page.Field("because", n.Details...)
 	page.Field("also", strings.Join(n.Also, ", "))

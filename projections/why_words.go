@@ -34,6 +34,9 @@ func (v view) particulars(node *aggregate.Node) (details []string, next string) 
 		add(advice.PassedOver(node))
 		return details, ""
 	}
+	if !node.Phase.Leaving() {
+		add(v.describeDoor(node))
+	}
 	for left := node.Verdict.Reasons; left != 0; left &^= left.First() {
 		detail, release := v.whyKept(node, left.First())
 		add(detail)
@@ -44,6 +47,7 @@ func (v view) particulars(node *aggregate.Node) (details []string, next string) 
 	if wanted := node.Verdict.Wanted; wanted != "" && !node.Phase.Leaving() {
 		add(fmt.Sprintf("it is due to go (%s): %s", wanted, v.whyRemoved(node, wanted)))
 	}
+	details = append(details, v.describeExpiries(node)...)
 	if waits := node.Verdict.UpdateWaits; waits != 0 {
 		reasons := strings.Join(waits.Codes(), ", ")
 		add("its mounts or commands have changed, and the update waits, as it restarts Ray: " + reasons)
@@ -93,9 +97,9 @@ func (v view) whyKept(node *aggregate.Node, reason events.KeepReasons) (detail, 
 			return v.describeBusy(node), fmt.Sprintf("it goes %s Serve has scaled down and its work has ended; "+
 				"change the application's replicas for that, as removing the node would fail requests", v.howSoon(node))
 		}
-		return v.describeBusy(node), orForce(fmt.Sprintf("it goes %s %s", v.howSoon(node), whatMustEnd(work.On(node))))
+		return v.describeBusy(node), orForce(v.goesAfter(node, whatMustEnd(work.On(node))))
 	case events.KeepDriver:
-		return "", orForce(fmt.Sprintf("it goes %s the driver exits", v.howSoon(node)))
+		return "", orForce(v.goesAfter(node, "the driver exits"))
 	case events.KeepOwner:
 		return "it runs nothing, but what it owns is in use elsewhere and would end with it",
 			"it can go once those actors have ended and those objects are no longer referred to; " + force
@@ -106,8 +110,17 @@ func (v view) whyKept(node *aggregate.Node, reason events.KeepReasons) (detail, 
 		return advice.Refusal(refusal.Message, refusal.Unchecked),
 			v.dueOr(node, "if it is still idle, tidelog asks again %s; ", "") + force
 	case events.KeepMinWorkers:
-		return fmt.Sprintf("node type %s has min_workers %d", node.Type, v.typeOf(node).MinWorkers),
-			"lower min_workers of that type to release it"
+		key := advice.OfType(node.Type, "min_workers")
+		detail = fmt.Sprintf("node type %s has min_workers %d", node.Type, v.typeOf(node).MinWorkers)
+		return detail + advice.BySchedule(v.State, key), v.lower(key, "min_workers of that type")
+	case events.KeepHeadroom:
+		return v.describeHeadroom()
+	case events.KeepInterrupted:
+		return v.describeInterruption(node)
+	case events.KeepReplacement:
+		return v.describeReplacement(node)
+	case events.KeepClosed:
+		return "", "it is reopened if work needs it, and otherwise goes"
 	case events.KeepRequestedResources:
 		if v.holdsEcho(node) {
 			return v.describeHolds(node, events.DemandRequest), "a Ray Data job renews that request while it runs; " +
@@ -119,12 +132,12 @@ func (v view) whyKept(node *aggregate.Node, reason events.KeepReasons) (detail, 
 		return v.describeHolds(node, events.DemandGroup),
 			"it stays until the group starts or is removed; `tidelog why --pending` says what the group waits for"
 	case events.KeepPendingDemand:
-		return "waiting tasks or actors are planned for it",
-			"it stays while they wait; `tidelog why --pending` lists them"
+		return v.describePlanned()
 	case events.KeepIdleTimeoutNotReached:
 		return v.describeIdle(node), v.dueOr(node, "it goes %s if it stays idle", "it goes if it stays idle")
 	case events.KeepRemovalBudget:
-		const budget = "at most %d%% of the workers go in a minute as lost or outdated, or are restarted for an update"
+		const budget = "at most %d%% of the workers go in a minute as lost, outdated or aged, " +
+			"or are restarted for an update"
 		return fmt.Sprintf(budget, v.Policy().RemovalBudgetPercent), "it goes when its turn comes; " + force
 	case events.KeepPaused:
 		return v.describePause("removals are paused", v.Cluster().RemovalsPaused)
@@ -152,12 +165,28 @@ func (v view) whyRemoved(node *aggregate.Node, reason events.RemovalReason) stri
 	case events.RemovedOutdated:
 		return "its type's node_config has changed, or the type is gone"
 	case events.RemovedMaxWorkers:
-		return fmt.Sprintf("the cluster was above max_workers %d", v.Policy().MaxWorkers)
+		return fmt.Sprintf("the cluster was above max_workers %d", v.Policy().MaxWorkers) +
+			advice.BySchedule(v.State, "max_workers")
 	case events.RemovedMaxWorkersPerType:
-		return fmt.Sprintf("node type %s was above its max_workers %d", node.Type, v.typeOf(node).MaxWorkers)
+		return fmt.Sprintf("node type %s was above its max_workers %d", node.Type, v.typeOf(node).MaxWorkers) +
+			advice.BySchedule(v.State, advice.OfType(node.Type, "max_workers"))
+	case events.RemovedConsolidated:
+		return fmt.Sprintf("it was closed as under-used, its work ended, and the cluster did without it for %s",
+			words.Span(v.idleTimeout(node)))
+	case events.RemovedMaxAge:
+		if age := v.Policy().MaxNodeAge; age != nil {
+			return "it had run for longer than max_node_age_s, which is " + words.Span(*age)
+		}
+		return "it had run for longer than max_node_age_s"
+	case events.RemovedInterrupted:
+		notice := cmp.Or(node.Interruption, &aggregate.Interruption{})
+		return "its end was announced: " + describeNotice(notice.Notice, notice.DeadlineMS)
 	case events.RemovedDelisted:
 		return "it was taken off worker_ips"
 	case events.RemovedReplaced:
+		if cause := v.describeReturn(node); cause != "" {
+			return cause
+		}
 		cause := "it ran nothing, and its place under a limit was needed for waiting work or a minimum"
 		return words.Join("; ", cause, advice.Problem(node.Instance.Problem))
 	case events.RemovedReplicaBroken:
@@ -177,11 +206,19 @@ func (v view) whyRemoved(node *aggregate.Node, reason events.RemovalReason) stri
 	case events.RemovedVanished:
 		return words.Join(": ", "it went without tidelog asking", advice.Problem(node.Instance.Problem))
 	case events.RemovedOperator:
-		return advice.By("its removal was asked for", cmp.Or(node.Dismissal, &aggregate.Dismissal{}).By)
+		dismissal := cmp.Or(node.Dismissal, &aggregate.Dismissal{})
+		return advice.By("its removal"+within(dismissal.Within)+" was asked for", dismissal.By)
 	case events.RemovedLaunchFailed:
 		return advice.Problem(node.Removal.Problem)
 	}
 	return ""
+}
+
+func within(length time.Duration) string {
+	if length == 0 {
+		return ""
+	}
+	return " within " + words.Span(length)
 }
 
 func (v view) typeOf(node *aggregate.Node) *events.NodeType {
@@ -288,6 +325,11 @@ func (v view) describeBusy(node *aggregate.Node) string {
 }
 
 func (v view) describeIdle(node *aggregate.Node) string {
+	if node.Closing != nil && node.Door != events.DoorOpen {
+		spare := v.at.Sub(v.wallOf(min(node.Closing.Spare, node.LastUsed())))
+		return fmt.Sprintf("it is idle, and the cluster has done without it for %s of %s",
+			words.Span(spare), words.Span(v.idleTimeout(node)))
+	}
 	idle := v.at.Sub(v.wallOf(node.LastUsed()))
 	text := fmt.Sprintf("it has been idle for %s of %s", words.Span(idle), words.Span(v.idleTimeout(node)))
 	if node.IdleResets > 0 {
@@ -347,10 +389,7 @@ func describeShares(shares []events.Share) string {
 	}
 	parts := make([]string, len(shares))
 	for i, share := range shares {
-		parts[i] = fmt.Sprintf("%d x %s", share.Count, share.Demand)
-		if strings.HasPrefix(string(share.Demand), "placement group") {
-			parts[i] = fmt.Sprintf("%s of %s", words.Count(share.Count, "bundle"), share.Demand)
-		}
+		parts[i] = describeShare(share)
 	}
 	return strings.Join(parts, ", ")
 }

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/events"
 )
 
@@ -30,4 +31,19 @@ func FailingCalls(calls []events.FailingCall) string {
 		}
 	}
 	return strings.Join(texts, "; ")
+}
+
+// firstResizingRay is the first release whose raylets can be resized.
+const firstResizingRay events.RayVersion = "2.50"
+
+// CannotResize says why no node of the cluster can be closed, or gives "" if nothing is known against it.
+func CannotResize(state *aggregate.State) string {
+	cluster := state.Cluster()
+	switch {
+	case cluster.RayVersion.Before(firstResizingRay):
+		return fmt.Sprintf("Ray %s cannot resize a node, which takes %s or later", cluster.RayVersion, firstResizingRay)
+	case cluster.CannotResize != "":
+		return "this Ray has refused to resize a node: " + cluster.CannotResize
+	}
+	return ""
 }

@@ -11,7 +11,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// Settings are new values, by the names that [events.Policy.Set] takes.
+// Settings are new values, by the names that [events.Policy.Set] takes. 1 stands for true.
 type Settings map[string]int
 
 // OfType names a setting of a node type.
@@ -38,7 +38,15 @@ func (s Settings) In(policy *events.Policy) string {
 			edits = append(edits, edit)
 		}
 	}
-	return "set " + strings.Join(edits, " and ")
+	keys := slices.Collect(maps.Keys(s))
+	if slices.ContainsFunc(keys, func(key string) bool { return strings.HasPrefix(key, "max_resources.") }) {
+		keys = append(keys, "max_resources")
+	}
+	text := "set " + strings.Join(edits, " and ")
+	if schedule := Scheduler(policy, keys...); schedule != nil {
+		text += fmt.Sprintf(" (or, for its hours, in the schedule %s, which overrides that)", schedule)
+	}
+	return text
 }
 
 func place(policy *events.Policy, key string, value int) string {
@@ -51,7 +59,12 @@ func place(policy *events.Policy, key string, value int) string {
 		return placeInRayCluster(policy.Type(nodeType), key, setting, value)
 	}
 	limit := setting == "max_workers" || setting == "min_workers"
+	resource, capped := strings.CutPrefix(key, "max_resources.")
 	switch {
+	case capped:
+		return fmt.Sprintf("`%s: %d` under provider.tidelog.max_resources", resource, value)
+	case key == "consolidate":
+		return fmt.Sprintf("`consolidate: %t` under provider.tidelog", value != 0)
 	case limit && (nodeType == "" || policy.Provider == "local"):
 		return fmt.Sprintf("the top-level `%s: %d`", setting, value)
 	case limit || setting == "idle_timeout_s":
@@ -67,6 +80,8 @@ func placeInRayCluster(group *events.NodeType, key, setting string, value int) s
 		"max_workers": "maxReplicas", "min_workers": "minReplicas", "idle_timeout_s": "idleTimeoutSeconds",
 	}[setting]
 	switch {
+	case key == "consolidate":
+		return fmt.Sprintf("`consolidate: %t` in the tidelog/settings annotation", value != 0)
 	case !native:
 		return fmt.Sprintf("%s to %d in the tidelog/settings annotation", key, value)
 	case group == nil:

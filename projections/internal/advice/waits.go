@@ -3,6 +3,7 @@ package advice
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -22,6 +23,9 @@ func Raise(size work.Size) Settings {
 			settings[OfType(limit.Type, "max_workers")] = limit.Enough
 		}
 	}
+	for _, c := range size.Caps {
+		settings[settingOf(c)] = int(math.Ceil(events.AmountOf(c.Used + c.Needed).Float()))
+	}
 	return settings
 }
 
@@ -35,6 +39,9 @@ func Limits(size work.Size) string {
 			limits = append(limits, fmt.Sprintf("max_workers of type %s is %d", limit.Type, limit.Now))
 		}
 	}
+	for _, c := range size.Caps {
+		limits = append(limits, Cap(c))
+	}
 	if len(limits) == 0 {
 		return "the nodes that it needs would exceed a max_workers, beside those for other work"
 	}
@@ -47,7 +54,7 @@ func Limits(size work.Size) string {
 
 // HigherLimits words [Raise].
 func HigherLimits(policy *events.Policy, size work.Size) string {
-	if len(size.Limits) == 0 {
+	if len(size.Limits)+len(size.Caps) == 0 {
 		return "raise max_workers of the cluster and of a type that fits"
 	}
 	return Raise(size).In(policy)

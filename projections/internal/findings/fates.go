@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/advice"
 	"github.com/tidelog/tidelog/projections/internal/words"
 	"github.com/tidelog/tidelog/projections/internal/work"
 )
@@ -27,6 +29,8 @@ type fate struct {
 	Relapsed bool
 	// Planned says that tidelog had a use for it when it ended.
 	Planned bool
+	// Meant says that it came or went as headroom, a schedule or a succession has it.
+	Meant   bool
 	Removal events.RemovalReason
 	Purpose events.DemandKey
 	// Echo says that its purpose was Ray Data's echo.
@@ -42,6 +46,11 @@ func fateOf(state *aggregate.State, node *aggregate.Node) fate {
 		Launched: !node.Launch.IsZero(), Worked: node.Worked, Blamed: node.Blamed, Problem: node.Instance.Problem,
 		Preempted: node.Removal.Reason == events.RemovedPreempted || node.Death == events.DeathPreempted,
 		Planned:   node.Verdict.Wanted == "" && node.Verdict.Reasons.Has(events.KeepPlanned),
+		Meant:     meant(state.Policy(), node),
+	}
+	if f.Removal == events.RemovedInterrupted {
+		// Someone's drain for maintenance says nothing about the type.
+		f.Preempted = f.Preempted || node.Interruption == nil || node.Interruption.Notice != events.NoticeDrain
 	}
 	if len(node.Purpose) > 0 {
 		f.Purpose = node.Purpose[0].Demand
@@ -77,6 +86,22 @@ func fateOf(state *aggregate.State, node *aggregate.Node) fate {
 			words.Join(" in subnet ", node.Name(), node.Subnet), words.Span(node.Ended.Since(node.Created))))
 	}
 	return f
+}
+
+func meant(policy *events.Policy, node *aggregate.Node) bool {
+	scheduled := func(keys ...string) bool { return advice.Scheduler(policy, keys...) != nil }
+	switch reason := node.Removal.Reason; {
+	case reason == events.RemovedReplaced && node.Successors > 0 && policy.ReturnToPreferred != nil:
+		return true
+	case reason.OverLimit():
+		return scheduled("max_workers", advice.OfType(node.Type, "max_workers"))
+	case reason == events.RemovedOutdated:
+		return false
+	case len(node.Purpose) == 0:
+		return scheduled(advice.OfType(node.Type, "min_workers")) || node.Replaces != 0 && policy.MaxNodeAge != nil
+	}
+	kind, _, _ := strings.Cut(string(node.Purpose[0].Demand), " ")
+	return kind == string(events.DemandHeadroom) || kind == string(events.DemandDisplaced)
 }
 
 // failed reports whether the node let its type down. boot is the longest that others took to join, or 0.

@@ -43,6 +43,7 @@ func Find(state *aggregate.State, ledger money.Ledger, notes Notes) []Finding {
 	}
 	f.touched()
 	f.absences()
+	f.consolidation()
 	return f.finish()
 }
 

@@ -37,6 +37,12 @@ const (
 	dearStandIn        = "dear_stand_in"
 	acceleratorsUnused = "accelerators_unused"
 	mostlyUnused       = "mostly_unused"
+	typeUnpriced       = "type_unpriced"
+	expiryFails        = "expiry_fails"
+	expiryDue          = "expiry_due"
+	cannotResize       = "cannot_resize"
+	pricesUnknown      = "prices_unknown"
+	consolidationPays  = "consolidation_pays"
 )
 
 // Codes lists every code. Of two findings that are otherwise as bad, the earlier code comes first.
@@ -46,6 +52,7 @@ func Codes() []string {
 		heldByEndedJob, heldByRequest, heldByObjects,
 		typeFails, typePreempted, slowBoot, launchLoop, workCannotRun, workWaits, paused, pinned, overLimit,
 		nodeStuck, idleClockResets, idleTooLong, dearStandIn, acceleratorsUnused, mostlyUnused,
+		typeUnpriced, expiryFails, expiryDue, cannotResize, pricesUnknown, consolidationPays,
 	}
 }
 

@@ -38,6 +38,9 @@ func (r *reading) readRequest(t money.Tag, nodes []*aggregate.Node) {
 	}
 	s.Cause = fmt.Sprintf("request_resources for %s, made at %s, lasts until it is cleared, even after its job",
 		words.Some(asked, 3), words.Clock(made.Wall()))
+	if r.Policy().RequestExpiry == nil {
+		s.Lesson += "; or set request_expiry_s, which drops a request once no driver runs"
+	}
 	if echoed {
 		s.Cause = fmt.Sprintf("a Ray Data job renews its request for %s, made at %s, for as long as it runs",
 			words.Some(asked, 3), words.Clock(made.Wall()))

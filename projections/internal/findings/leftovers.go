@@ -145,6 +145,9 @@ func (r *reading) wordLeftover(s *sign, holders []events.Holder) {
 		s.Cause = "something that outlives the job still refers to it, or owns it"
 		s.Lesson = "have the job end the detached actors that it makes"
 	}
+	if r.Policy().LeakExpiry == nil && slices.ContainsFunc(holders, events.Holder.Leftover) {
+		s.Lesson += "; or set leak_expiry_s, which ends what jobs leave behind"
+	}
 	if slices.ContainsFunc(holders, func(h events.Holder) bool { return h.Class != "" }) {
 		slices.Sort(kinds)
 		s.Like = fmt.Sprint(kinds, job.Metadata)

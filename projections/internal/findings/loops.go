@@ -32,7 +32,7 @@ func driveOf(each fate) (d drive, short bool) {
 	switch each.Removal {
 	case events.RemovedOutdated, events.RemovedMaxWorkers, events.RemovedMaxWorkersPerType:
 		return drive{edits: true}, each.Ended.Since(each.Began) < 30*time.Minute
-	case events.RemovedIdle, events.RemovedNotNeeded, events.RemovedReplaced:
+	case events.RemovedIdle, events.RemovedConsolidated, events.RemovedNotNeeded, events.RemovedReplaced:
 		return d, !each.Worked || each.Ended.Since(each.Began) < 30*time.Minute
 	}
 	return d, false
@@ -44,7 +44,7 @@ func (f *finder) loops(name string, fates []fate) {
 	var drives []drive
 	for _, each := range fates {
 		d, short := driveOf(each)
-		if !short || !each.Launched || f.charged[each.ID] {
+		if !short || !each.Launched || each.Meant || f.charged[each.ID] {
 			continue
 		}
 		if cause := f.byTag[tag(launchLoop, string(each.Purpose))]; cause != nil && !each.Worked {

@@ -17,6 +17,7 @@ type Notes struct {
 	_        struct{} `cbor:",toarray"`
 	Episodes map[money.Tag]*episode
 	Fates    map[events.NodeID]fate
+	Spares   map[events.NodeID][]spare
 	// Watched says that tidelog only observed for some of the time. Advised is how long it would have launched nodes.
 	Watched bool
 	Advised time.Duration
@@ -24,7 +25,9 @@ type Notes struct {
 
 // NewNotes returns empty notes.
 func NewNotes() Notes {
-	return Notes{Episodes: map[money.Tag]*episode{}, Fates: map[events.NodeID]fate{}}
+	return Notes{
+		Episodes: map[money.Tag]*episode{}, Fates: map[events.NodeID]fate{}, Spares: map[events.NodeID][]spare{},
+	}
 }
 
 // An episode is all the times that one sign showed.
@@ -85,6 +88,11 @@ func (n *Notes) Append(next Notes) {
 	for id, each := range next.Fates {
 		n.Fates[id] = each
 	}
+	for id, spares := range next.Spares {
+		for _, each := range spares {
+			n.addSpare(id, each)
+		}
+	}
 	for t, later := range next.Episodes {
 		for _, each := range later.Runs {
 			n.episode(t).add(each)
@@ -106,10 +114,11 @@ type Recorder struct {
 
 	read, now aggregate.Moment
 	advising  bool
+	gauge     gauge
 }
 
 // NewRecorder returns one that has seen no commit.
-func NewRecorder() *Recorder { return &Recorder{Notes: NewNotes()} }
+func NewRecorder() *Recorder { return &Recorder{Notes: NewNotes(), gauge: newGauge()} }
 
 // After takes in a commit that has just been folded, and the nodes that it named or ended.
 func (r *Recorder) After(state *aggregate.State, commit events.Commit, touched []*aggregate.Node) {
@@ -118,7 +127,9 @@ func (r *Recorder) After(state *aggregate.State, commit events.Commit, touched [
 		if node.Phase == aggregate.Terminated && worker && !money.BilledFrom(node).IsZero() {
 			r.Notes.Fates[node.ID] = fateOf(state, node)
 		}
+		r.gauge.follow(node)
 	}
+	r.gauge.peak()
 	now, watches := state.Now(), state.Policy().ReadOnly
 	if passed := now.Since(r.now); r.advising && passed <= money.Silence {
 		r.Notes.Advised += passed
@@ -129,6 +140,7 @@ func (r *Recorder) After(state *aggregate.State, commit events.Commit, touched [
 	// The verdicts of a step may still be to come.
 	if !commit.More && (r.read.IsZero() || now.Since(r.read) >= readEvery) {
 		r.Notes.read(state)
+		r.gauge.read(state, r.read, &r.Notes)
 		r.read = now
 	}
 }

@@ -65,6 +65,7 @@ func readSigns(state *aggregate.State) map[money.Tag]*sign {
 		}
 	}
 	r.readCluster()
+	r.readSettings()
 	r.readTypes()
 	r.readTroubledNodes()
 	r.readStopped()
@@ -76,6 +77,7 @@ func readSigns(state *aggregate.State) map[money.Tag]*sign {
 	}
 	r.readWaits()
 	r.wordLeftovers()
+	r.readExpiries()
 	return r.signs
 }
 

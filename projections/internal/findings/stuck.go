@@ -25,6 +25,11 @@ func (r *reading) readOverLimit(t money.Tag, nodes []*aggregate.Node) {
 	if work.Serves(holders) {
 		s.Cure = "raise the limit again, or give the Serve application fewer replicas"
 	}
+	schedule := advice.Scheduler(r.Policy(), "max_workers", advice.OfType(node.Type, "max_workers"))
+	if schedule != nil {
+		s.Cause += fmt.Sprintf("; the schedule %s changes that limit", schedule)
+		s.Advisory = node.Verdict.Wanted != events.RemovedDelisted && r.Cluster().Configured.Seq < node.WantedSince.Seq
+	}
 	if len(nodes) > 1 {
 		s.Summary += fmt.Sprintf(", with %d more", len(nodes)-1)
 	}
@@ -39,6 +44,8 @@ func (r *reading) readStuck(t money.Tag, nodes []*aggregate.Node) {
 	s := sign{Lasted: r.kept(nodes), Lesson: "it is over; `tidelog timeline` of the node tells how it ended"}
 	force := advice.Command("remove", node, "--force")
 	switch {
+	case t.Subject == stuckClosed || t.Subject == stuckOpen:
+		s.wordStuckDoor(t.Subject, nodes)
 	case t.Subject == events.KeepTerminationFailing.String():
 		s.Summary, s.Cause = some(nodes)+" cannot be terminated", node.Removal.Problem.Error()
 		s.Cure = cmp.Or(node.Removal.Problem.Fix, "mend that") +

@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/advice"
 	"github.com/tidelog/tidelog/projections/internal/money"
 	"github.com/tidelog/tidelog/projections/internal/work"
 )
@@ -33,10 +34,14 @@ func TagOf(state *aggregate.State, node *aggregate.Node) money.Tag {
 		return tag(nodeStuck, (reasons & (events.KeepTerminationFailing | events.KeepLivenessOff)).String())
 	case state.RoleOf(node) != events.RoleWorker || node.Phase.Leaving() || reasons == 0:
 		return money.Tag{}
+	case reasons.Has(events.KeepInterrupted):
+		return money.Tag{}
 	case keepsRelapsing(state, node):
 		return tag(typeFails, node.Type)
 	case node.Phase != aggregate.Running || !node.Alive:
 		return tagOfAbsent(node)
+	case tagOfDoor(state, node).Subject == stuckClosed:
+		return tagOfDoor(state, node)
 	case reasons.Has(events.KeepWork):
 		return tagOfBusy(state, node)
 	}
@@ -96,6 +101,8 @@ func tagOfBusy(state *aggregate.State, node *aggregate.Node) money.Tag {
 		return tag(overLimit, "")
 	case node.Verdict.Wanted == events.RemovedReplicaBroken:
 		return tag(nodeStuck, string(events.RemovedReplicaBroken))
+	case tagOfDoor(state, node).Code != "":
+		return tagOfDoor(state, node)
 	case work.Serves(holders):
 		return money.Tag{}
 	case work.Only(events.HolderObjects, holders):
@@ -121,6 +128,8 @@ func tagOfIdle(state *aggregate.State, node *aggregate.Node) money.Tag {
 	switch {
 	case reasons.Has(events.KeepPinned) && !reasons.Has(events.KeepPlanned):
 		return tag(pinned, node.Name())
+	case reasons.Has(events.KeepMinWorkers) && advice.SetBy(state, advice.OfType(node.Type, "min_workers")) != nil:
+		return money.Tag{}
 	case reasons.Has(events.KeepMinWorkers) && node.Life.Total.Accelerators() > 0:
 		return tag(warmPool, node.Type)
 	case reasons.Has(events.KeepMinWorkers):
@@ -131,7 +140,9 @@ func tagOfIdle(state *aggregate.State, node *aggregate.Node) money.Tag {
 		return tag(keptForDemand, string(node.Verdict.Shares[0].Demand))
 	case reasons.Has(events.KeepDrainRefused):
 		return tag(nodeStuck, events.KeepDrainRefused.String())
-	case reasons.Has(events.KeepIdleTimeoutNotReached) && node.IdleResets >= suspiciousResets:
+	case reasons.Has(events.KeepHeadroom | events.KeepReplacement):
+		return money.Tag{}
+	case reasons.Has(events.KeepIdleTimeoutNotReached) && node.IdleResets >= suspiciousResets && node.Closing == nil:
 		return tag(idleClockResets, "")
 	case reasons.Has(events.KeepIdleTimeoutNotReached) && policy.IdleTimeoutOf(policy.Type(node.Type)) > longIdle:
 		return tag(idleTooLong, node.Type)

@@ -31,14 +31,18 @@ func (r *reading) readStandIn(t money.Tag, nodes []*aggregate.Node) {
 	if r.Type(cheap).Setback.AfterGrant {
 		gain = fmt.Sprintf("it moves once nodes of type %s work again", cheap)
 	}
-	r.add(t, sign{
+	s := r.add(t, sign{
 		Summary: fmt.Sprintf("%s of type %s does the work of the much cheaper %s", some(nodes), t.Subject, cheap),
 		Cause: fmt.Sprintf("%s, and has %s in use of %s",
 			advice.PassedOver(node), node.InUse, withoutMemory(node.Life.Total)),
 		Cure:   r.restartCure(node, gain),
 		Lesson: fmt.Sprintf("add a second node type of about the size of %s to fall back on", cheap),
 		Jobs:   r.jobsOf(holders), Advisory: true, Lasted: r.kept(nodes), Patience: 30 * time.Minute,
-	}, nodes...).cite(node.Created)
+	}, nodes...)
+	if r.Policy().ReturnToPreferred == nil && work.Only(events.HolderTask, holders) {
+		s.Cure += "; return_to_preferred_s, with consolidate, moves tasks back by itself"
+	}
+	s.cite(node.Created)
 }
 
 // withoutMemory leaves out the resources that every node has and little work asks for.
@@ -47,7 +51,7 @@ func withoutMemory(total events.Resources) events.Resources {
 }
 
 func (r *reading) readIdleAccelerators(t money.Tag, nodes []*aggregate.Node) {
-	if r.minimumKeeps(t.Subject) {
+	if r.minimumKeeps(t.Subject) || headroomOn(r.State, nodes[0]).Accelerators() > 0 {
 		return
 	}
 	holders := holdersOn(nodes)
@@ -112,12 +116,15 @@ func (r *reading) readMostlyUnused(t money.Tag, nodes []*aggregate.Node) {
 		return
 	}
 	var gain string
-	if enough := nodesToHold(used, emptiest.Life.Total); !math.IsInf(enough, 1) && int(enough) < len(nodes) {
+	headroom := headroomOn(r.State, emptiest)
+	enough := nodesToHold(used.Plus(headroom), emptiest.Life.Total)
+	if !math.IsInf(enough, 1) && int(enough) < len(nodes) {
 		gain = words.Count(int(enough), "node") + " would hold it all"
 	}
 	for i := range r.Policy().Types {
 		other := &r.Policy().Types[i]
-		if gain == "" && other.MaxWorkers > 0 && len(emptiest.InUse) > 0 && muchCheaper(r.State, other, own, emptiest) {
+		open := gain == "" && other.MaxWorkers > 0 && len(emptiest.InUse) > 0 && len(headroom) == 0
+		if open && muchCheaper(r.State, other, own, emptiest) {
 			gain = "a node of type " + other.Name + " would hold it"
 		}
 	}

@@ -131,6 +131,9 @@ func (r *reading) leaksInTheWay(waiting *aggregate.Waiting) (leaks []*sign) {
 }
 
 func (r *reading) causesAtLimit(waiting *aggregate.Waiting) []*sign {
+	if cause := r.missingPrice(waiting); cause != nil {
+		return []*sign{cause}
+	}
 	size := work.SizeOf(r.State, waiting)
 	s := sign{Cause: advice.Limits(size), Cure: advice.HigherLimits(r.Policy(), size)}
 	s.Remedy.Settings = advice.Raise(size)

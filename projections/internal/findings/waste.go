@@ -111,7 +111,8 @@ func thrashedIn(ledger money.Ledger) map[events.NodeID]bool {
 	ids, removed := ledger.IDs(), map[string][]*money.Account{}
 	for _, id := range ids {
 		node := ledger.Nodes[id]
-		if !node.Ended.IsZero() && (node.Removal == events.RemovedIdle || node.Removal == events.RemovedNotNeeded) {
+		needless := []events.RemovalReason{events.RemovedIdle, events.RemovedConsolidated, events.RemovedNotNeeded}
+		if !node.Ended.IsZero() && slices.Contains(needless, node.Removal) {
 			removed[node.Type] = append(removed[node.Type], node)
 		}
 	}

@@ -52,7 +52,7 @@ func (m *Meter) After(state *aggregate.State, commit events.Commit, touched []*a
 	m.advance(state.Now())
 	for _, event := range commit.Events {
 		switch e := event.(type) {
-		case *events.ConfigChanged, *events.RayClusterChanged:
+		case *events.ConfigChanged, *events.RayClusterChanged, *events.PricesSeen, *events.SchedulesTurned:
 			everyone = true
 		case *events.JobsChanged:
 			for _, job := range e.Set {

@@ -62,6 +62,11 @@ func Money(amount float64) string {
 	return fmt.Sprintf("$%.2f", amount)
 }
 
+// Price is Money with the further digits that hourly prices have, such as $0.096.
+func Price(amount float64) string {
+	return strings.TrimSuffix(strings.TrimSuffix(fmt.Sprintf("$%.4f", amount), "0"), "0")
+}
+
 // Bytes gives a size in binary units.
 func Bytes(size int64) string {
 	number, unit, _ := strings.Cut(humanize.IBytes(uint64(max(0, size))), " ")

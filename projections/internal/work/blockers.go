@@ -21,7 +21,7 @@ type Blocker struct {
 func Blockers(state *aggregate.State, waiting *aggregate.Waiting) []Blocker {
 	reason := waiting.Verdict.Reason
 	blocked := AtLimit(reason) || reason == events.WaitTypeUnavailable || reason == events.WaitPinnedToBusyNode
-	if !blocked || waiting.Demand.Kind == events.DemandRequest {
+	if !blocked || waiting.Demand.Kind == events.DemandRequest || OnlyUnpricedFit(state, waiting) {
 		return nil
 	}
 	parts := partsOf(waiting.Demand)
@@ -68,16 +68,18 @@ func takesTurns(state *aggregate.State, waiting *aggregate.Waiting, blockers []B
 	return recent && waiting.Demand.Kind == events.DemandTasks && (moved || slices.ContainsFunc(blockers, ownTask))
 }
 
-// AtLimit reports whether the reason is a max_workers.
+// AtLimit reports whether the reason is a max_workers or a cap.
 func AtLimit(reason events.WaitReason) bool {
-	return reason == events.WaitMaxWorkers || reason == events.WaitMaxWorkersPerType
+	return reason == events.WaitMaxWorkers || reason == events.WaitMaxWorkersPerType ||
+		reason == events.WaitMaxCost || reason == events.WaitMaxResources
 }
 
 // HoldsPlace reports whether a worker counts towards the limit that a demand waits for.
 func HoldsPlace(waiting *aggregate.Waiting, node *aggregate.Node) bool {
-	return waiting.Verdict.Reason == events.WaitMaxWorkers ||
+	return waiting.Verdict.Reason == events.WaitMaxWorkers || waiting.Verdict.Reason == events.WaitMaxCost ||
 		slices.ContainsFunc(waiting.Verdict.Types, func(t events.TypeVerdict) bool {
-			return t.Type == node.Type && t.Reason == events.TypeMaxWorkersPerType
+			return t.Type == node.Type && t.Reason == events.TypeMaxWorkersPerType ||
+				t.Reason == events.TypeMaxResources && node.Life.Total.Get(t.Detail) > 0
 		})
 }
 

@@ -105,17 +105,21 @@ type Size struct {
 	Never bool
 	// Limits are all that are in its way, with values at which it runs beside the work that runs now.
 	Limits []Limit
+	Caps   []Cap
 }
 
 // SizeOf packs a demand onto empty nodes of the types that only a limit keeps from it.
 func SizeOf(state *aggregate.State, waiting *aggregate.Waiting) Size {
 	policy, parts := state.Policy(), partsOf(waiting.Demand)
 	needed := nodesFor(state, waiting, parts)
-	have, workers := map[string]int{}, 0
-	for _, node := range state.Nodes() {
+	have, lacking, workers := map[string]int{}, map[string]int{}, 0
+	stays := func(node *aggregate.Node) bool {
 		forIt := slices.ContainsFunc(node.Verdict.Shares, func(s events.Share) bool { return s.Demand == waiting.Key })
 		usable := needed[node.Type] > 0 && (node.Phase.Starting() || (node.Activity == events.Idle && forIt))
-		if state.RoleOf(node) == events.RoleWorker && !node.Phase.Leaving() && !usable {
+		return !node.Phase.Leaving() && !node.Verdict.Reasons.Has(events.KeepInterrupted) && !usable
+	}
+	for _, node := range state.Nodes() {
+		if state.RoleOf(node) == events.RoleWorker && stays(node) {
 			have[node.Type]++
 			workers++
 		}
@@ -127,7 +131,8 @@ func SizeOf(state *aggregate.State, waiting *aggregate.Waiting) Size {
 		size.Never = size.Never || nodes > t.MaxWorkers
 		// A minimum has its places even while it lacks the nodes.
 		hosts := max(1, t.Hosts)
-		workers += max(0, min(roundUp(t.MinWorkers, hosts)*hosts, t.MaxWorkers)-have[t.Name]-nodes)
+		lacking[t.Name] = max(0, min(roundUp(t.MinWorkers, hosts)*hosts, t.MaxWorkers)-have[t.Name]-nodes)
+		workers += lacking[t.Name]
 		if nodes > 0 && have[t.Name]+nodes > t.MaxWorkers {
 			size.Limits = append(size.Limits, Limit{Type: t.Name, Now: t.MaxWorkers, Enough: have[t.Name] + nodes})
 		}
@@ -135,13 +140,19 @@ func SizeOf(state *aggregate.State, waiting *aggregate.Waiting) Size {
 	if size.Nodes > 0 && workers+size.Nodes > policy.MaxWorkers {
 		size.Limits = append(size.Limits, Limit{Now: policy.MaxWorkers, Enough: workers + size.Nodes})
 	}
+	size.Caps = capsInTheWay(state, waiting, stays, needed, lacking)
+	for _, c := range size.Caps {
+		c.Used = 0
+		size.Never = size.Never || c.Exceeded()
+	}
 	if len(size.Limits) == 0 {
 		size.Limits = limitsNamed(policy, waiting, needed, size.Nodes)
 	}
 	size.Never = size.Never || size.Nodes > policy.MaxWorkers
 	if waiting.Demand.Kind == events.DemandTasks {
 		// Tasks take turns, so one node will do in the end.
-		possible := policy.MaxWorkers > 0 && slices.ContainsFunc(fitting(state, waiting), allowed)
+		launchable := func(t *events.NodeType) bool { return allowed(t) && withinCaps(state, t, max(1, t.Hosts)) }
+		possible := policy.MaxWorkers > 0 && slices.ContainsFunc(fitting(state, waiting), launchable)
 		size.Never = size.Nodes > 0 && !possible
 	}
 	return size
@@ -177,7 +188,7 @@ func fitting(state *aggregate.State, waiting *aggregate.Waiting) (types []*event
 	for _, verdict := range waiting.Verdict.Types {
 		t := state.Policy().Type(verdict.Type)
 		lacks := verdict.Reason == events.TypeLacksResource || verdict.Reason == events.TypeLacksLabel
-		if t != nil && !lacks && verdict.Reason != events.TypeDidNotServe {
+		if t != nil && !lacks && verdict.Reason != events.TypeDidNotServe && !NeedsPrice(state.Policy(), t) {
 			types = append(types, t)
 		}
 	}
@@ -250,7 +261,8 @@ func bestType(
 	}
 	nodes := func(t *events.NodeType) int { return roundUp(copies, p.into(planned(state, t))) }
 	within := func(t *events.NodeType) bool {
-		return taken[t.Name]+nodes(t) <= min(t.MaxWorkers, state.Policy().MaxWorkers)
+		all := taken[t.Name] + nodes(t)
+		return all <= min(t.MaxWorkers, state.Policy().MaxWorkers) && withinCaps(state, t, all)
 	}
 	plain := func(t *events.NodeType) bool {
 		return p.Resources.Accelerators() > 0 || t.Resources.Accelerators() == 0
