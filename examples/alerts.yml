@@ -82,7 +82,7 @@ groups:
 
       - alert: TidelogFindingOpen
         # The codes that are left out are advice on cost, for the dashboard.
-        expr: tidelog_open_findings{code!~"dear_stand_in|accelerators_unused|mostly_unused"} > 0
+        expr: tidelog_open_findings{code!~"dear_stand_in|accelerators_unused|mostly_unused|consolidation_pays|prices_unknown|expiry_due"} > 0
         for: 10m
         labels: {severity: warning}
         annotations:
@@ -97,7 +97,7 @@ groups:
           summary: "The search for findings fails or lags, so TidelogFindingOpen may miss some"
           description: "The daemon's output has the error, and `tidelog why` runs the same search."
 
-  # These need price_per_hour. Set the amounts to your own budgets.
+  # These need prices, written or looked up. Set the amounts to your own budgets.
   - name: tidelog-spend
     rules:
       - alert: TidelogSpendHigh
@@ -123,6 +123,14 @@ groups:
         annotations:
           summary: 'Idle nodes cost ${{ printf "%.2f" $value }} an hour'
           description: "`tidelog status` says what keeps each of them."
+
+      - alert: TidelogCapNearlyReached
+        expr: tidelog_cap_used > 0.9 * tidelog_cap and tidelog_cap > 0
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: "The workers take over 90% of {{ $labels.setting }} {{ $labels.resource }}"
+          description: "Nothing is launched beyond it. `tidelog why --pending` says whether work waits for that."
 
       - alert: TidelogSpendIncomplete
         # A cluster with no prices at all has no spend to be wrong about.

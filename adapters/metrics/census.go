@@ -27,6 +27,8 @@ type census struct {
 	oldestWait *time.Duration
 	// teams has the spend per hour of each.
 	teams map[string]float64
+
+	savings savings
 }
 
 type typeCount struct {
@@ -79,6 +81,7 @@ func takeCensus(state *aggregate.State, now time.Time, teams roster) *census {
 		c.addDemand(waiting, state.Now())
 	}
 	c.addSpend(state, teams)
+	c.savings = countSavings(state)
 	return c
 }
 

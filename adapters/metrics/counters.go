@@ -29,6 +29,7 @@ type counters struct {
 	resetErrors, configErrors                          prometheus.Counter
 	createTime, updateTime, loopTime, step, appendTime prometheus.Histogram
 	removed, providerErrors                            *prometheus.CounterVec
+	savings                                            savingCounters
 
 	// updaters are those that run. The state cannot tell: it may already hold a node's next one.
 	updaters map[events.NodeID]updater
@@ -41,7 +42,7 @@ type updater struct {
 }
 
 func newCounters() *counters {
-	c := &counters{updaters: map[events.NodeID]updater{}}
+	c := &counters{updaters: map[events.NodeID]updater{}, savings: newSavingCounters()}
 	rayCounter := func(name, help string) prometheus.Counter {
 		counter := prometheus.NewCounter(prometheus.CounterOpts{Name: "autoscaler_" + name + "_total", Help: help})
 		c.ray = append(c.ray, counter)
@@ -82,11 +83,12 @@ func newCounters() *counters {
 	// A series that is born at 1 shows no increase, so those that alerts watch begin at 0.
 	watched := []events.RemovalReason{
 		events.RemovedIdle, events.RemovedSetupFailed, events.RemovedStartTimeout,
-		events.RemovedLostContact, events.RemovedPreempted,
+		events.RemovedLostContact, events.RemovedPreempted, events.RemovedInterrupted,
 	}
 	for _, reason := range watched {
 		c.removed.WithLabelValues(string(reason))
 	}
+	c.own = append(c.own, c.savings.doors, c.savings.notices, c.savings.expiries)
 	c.ray, c.own = slices.Clip(c.ray), append(c.own, c.removed, c.providerErrors)
 	return c
 }
@@ -113,6 +115,7 @@ func (c *counters) count(step dispatch.Step) {
 			c.countExit(e, step.State.Now().Time)
 		default:
 			c.countFailure(event)
+			c.savings.count(event, step.State)
 		}
 	}
 	c.countEnded(step.State)

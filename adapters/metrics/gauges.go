@@ -74,6 +74,7 @@ func (m *Metrics) collectOwn(channel chan<- prometheus.Metric) {
 	m.collectHealth(out, latest)
 	m.finder.collect(out)
 	c.collectSpend(out)
+	c.savings.collect(out)
 
 	kept := out.named("tidelog_kept_nodes", "Nodes, by the first reason for which they are kept.", "reason")
 	for reason := events.KeepHead; reason.String() != ""; reason <<= 1 {

@@ -298,7 +298,11 @@ func readFile(t *testing.T, path string) string {
 }
 
 func TestTheDocsTheAlertsAndTheDashboardNameTheMetricsThatExist(t *testing.T) {
-	_, scrape := troubled(t).get("/metrics")
+	d := troubled(t)
+	policy := *d.state.Written()
+	policy.MaxCostPerHour, policy.Schedules = new(events.One), make([]events.Schedule, 1)
+	d.step(0, &events.ConfigChanged{Policy: policy})
+	_, scrape := d.get("/metrics")
 	docs := readFile(t, "../../docs/metrics.md")
 	examples := readFile(t, "../../examples/alerts.yml") + readFile(t, "../../examples/grafana.json")
 	names := regexp.MustCompile(`\b(tidelog|autoscaler)_[a-z_]+`)

@@ -14,6 +14,7 @@ type why struct {
 	NotKnown string   `json:"not_known,omitempty"`
 	Summary  string   `json:"summary"`
 	Use      string   `json:"use,omitempty"`
+	Price    string   `json:"price,omitempty"`
 	HeldBy   []string `json:"held_by,omitempty"`
 	Details  []string `json:"details,omitempty"`
 	Also     []string `json:"also,omitempty"`
@@ -24,7 +25,7 @@ type why struct {
 func whyOf(node projections.Node, at int64) why {
 	return why{
 		At: at, NotKnown: node.NotKnown, Summary: node.Summary, Use: node.Use, HeldBy: node.HeldBy,
-		Details: node.Details, Also: node.Also, Next: node.Next, Trail: node.Trail,
+		Price: node.Price, Details: node.Details, Also: node.Also, Next: node.Next, Trail: node.Trail,
 	}
 }
 

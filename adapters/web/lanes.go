@@ -24,7 +24,7 @@ func lookOf(node *aggregate.Node) look {
 	switch first := node.Verdict.Reasons.First(); {
 	case first.Has(trouble):
 		tone = "trouble"
-	case node.Phase.Leaving():
+	case node.Phase.Leaving() || first == events.KeepInterrupted:
 		tone = "leaving"
 	case first.Has(events.KeepHead | events.KeepUnmanaged):
 		tone = "fixed"
@@ -37,7 +37,11 @@ func lookOf(node *aggregate.Node) look {
 	case first == events.KeepIdleTimeoutNotReached:
 		tone = "idle"
 	}
-	return look{State: node.Phase.String(), Reason: projections.Reason(node), Tone: tone}
+	state := node.Phase.String()
+	if node.Phase == aggregate.Running && node.Door != events.DoorOpen {
+		state = "closed"
+	}
+	return look{State: state, Reason: projections.Reason(node), Tone: tone}
 }
 
 // A spell is a time in Unix milliseconds, and the index of the look that holds from then on.

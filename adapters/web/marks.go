@@ -23,14 +23,30 @@ func markKind(state *aggregate.State, event events.Event) string {
 	case *events.Launch:
 		return "launch"
 	case *events.ConfigChanged, *events.Paused, *events.Resumed, *events.Pinned, *events.Unpinned,
-		*events.RemovalRequested, *events.RemovalCancelled,
+		*events.RemovalRequested, *events.RemovalCancelled, *events.SchedulesTurned,
 		*events.DaemonStarted, *events.DaemonStopped, *events.Gap, *events.RivalChanged:
 		return "change"
 	case *events.LaunchFailed, *events.AbandonLaunch, *events.TerminateFailed, *events.ViewFailed,
-		*events.ConfigRejected, *events.Repaired, *events.NotRun, *events.FitExpired:
+		*events.ConfigRejected, *events.Repaired, *events.NotRun, *events.FitExpired, *events.Interrupted:
 		failed = true
 	case *events.Swept:
 		failed = e.Problem != events.Problem{}
+	case *events.ExpiryWarning:
+		if !e.Withdrawn {
+			return "change"
+		}
+	case *events.Expired:
+		if e.Error == "" {
+			return "change"
+		}
+		failed = true
+	case *events.Resized:
+		node := state.Node(e.Node)
+		failed = e.Error != "" && node != nil && node.Resize.Error == ""
+	case *events.Forewarned:
+		failed = e.Error != ""
+	case *events.PricesSeen:
+		failed = e.Problem != events.Problem{} && state.Cluster().PriceProblem == events.Problem{}
 	case *events.Nudged:
 		failed = e.Error != ""
 	case *events.RayIdentified:

@@ -55,7 +55,7 @@ const showWhy = panel("why", async (id, at) => {
     why.not_known ? note(why.not_known + ".") : "",
     lead,
     why.elsewhere ? note("The node stood otherwise at the cursor. This is the nearest explanation that the report holds.") : "",
-    fields(["held by", why.held_by], ["in use", why.use], ["because", why.details], ["also", why.also?.join(", ")], ["next", why.next], ["log", why.trail?.join(" · ")]),
+    fields(["held by", why.held_by], ["in use", why.use], ["price", why.price], ["because", why.details], ["also", why.also?.join(", ")], ["next", why.next], ["log", why.trail?.join(" · ")]),
   ];
 });
 
