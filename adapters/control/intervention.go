@@ -1,6 +1,7 @@
 package control
 
 import (
+	"errors"
 	"fmt"
 	"time"
 
@@ -17,6 +18,8 @@ const (
 	CancelRemoval = "cancel"
 	Pause         = "pause"
 	Resume        = "resume"
+	// RemoveWithin is an action of its own, so that an older daemon refuses it and does not drop the deadline.
+	RemoveWithin = "remove_within"
 )
 
 // Intervention is an operator's request.
@@ -26,6 +29,8 @@ type Intervention struct {
 	By     events.Author `json:"by"`
 	For    time.Duration `json:"for_ns,omitempty"`
 	Force  bool          `json:"force,omitempty"`
+	// Within goes with RemoveWithin.
+	Within time.Duration `json:"within_ns,omitempty"`
 	// Launches and Removals say what a pause stops.
 	Launches bool `json:"launches,omitempty"`
 	Removals bool `json:"removals,omitempty"`
@@ -42,16 +47,22 @@ type Outcome struct {
 	Holders []events.Holder `json:"holders,omitzero"`
 	// HeldBy has the holders in words.
 	HeldBy []string `json:"held_by,omitempty"`
+	// Notes say what keeps the request from having all its effect.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // fact turns a request into what is to be logged, or says why it would have no effect.
 func (r Intervention) fact(state *aggregate.State) (events.Event, Outcome, error) {
 	outcome := Outcome{Action: r.Action}
+	if r.Action == RemoveWithin {
+		outcome.Action = Remove
+	}
 	undoes := r.Action == Resume || r.Action == Unpin || r.Action == CancelRemoval
 	switch {
 	case state.Policy().ReadOnly && !undoes:
 		return nil, outcome, fmt.Errorf(
-			"tidelog only watches this cluster, so %s would have no effect on the autoscaler that sizes it", r.Action)
+			"tidelog only watches this cluster, so %s would have no effect on the autoscaler that sizes it",
+			outcome.Action)
 	case r.Action == Pause:
 		return &events.Paused{Launches: r.Launches, Removals: r.Removals, For: r.For, By: r.By}, outcome, nil
 	case r.Action == Resume:
@@ -67,8 +78,21 @@ func (r Intervention) fact(state *aggregate.State) (events.Event, Outcome, error
 	seen := projections.Explain(state, node)
 	outcome.Node, outcome.Type, outcome.IP = seen.Node, seen.Type, seen.IP
 	outcome.Holders, outcome.HeldBy = seen.Holders, seen.HeldBy
+	if r.Action == RemoveWithin {
+		outcome.Notes = notesOnClosing(state, node)
+	}
 	fact, err := r.factAbout(node, state)
 	return fact, outcome, err
+}
+
+func notesOnClosing(state *aggregate.State, node *aggregate.Node) (notes []string) {
+	if why := projections.CannotClose(state, node); why != "" {
+		notes = append(notes, "it cannot be closed, and may take new work until it is evicted: "+why)
+	}
+	if state.Cluster().RemovalsPaused.InForce(state.Now()) || state.Policy().Suspended {
+		notes = append(notes, "removals are paused: it is neither closed nor evicted before that ends")
+	}
+	return notes
 }
 
 func (r Intervention) factAbout(node *aggregate.Node, state *aggregate.State) (events.Event, error) {
@@ -88,13 +112,16 @@ func (r Intervention) factAbout(node *aggregate.Node, state *aggregate.State) (e
 			return nil, fmt.Errorf("nobody has asked to remove %s; `tidelog pin` keeps it from the rules", name)
 		}
 		return &events.RemovalCancelled{Node: node.ID, By: r.By}, nil
-	case Remove:
+	case Remove, RemoveWithin:
+		if r.Action == RemoveWithin && (r.Force || r.Within <= 0) || r.Action == Remove && r.Within != 0 {
+			return nil, errors.New("a removal within some time needs a time above zero, and cannot be forced")
+		}
 		if rival := state.Cluster().Rival; rival != "" {
 			return nil, fmt.Errorf("tidelog removes nothing while another autoscaler is live: %s", rival)
 		} else if node.Pin.InForce(state.Now()) && !r.Force {
 			return nil, fmt.Errorf("%s is pinned: unpin it first, or add --force", name)
 		}
-		return &events.RemovalRequested{Node: node.ID, Force: r.Force, By: r.By}, nil
+		return &events.RemovalRequested{Node: node.ID, Force: r.Force, Within: r.Within, By: r.By}, nil
 	}
 	return nil, fmt.Errorf("this daemon does not know the action %q", r.Action)
 }

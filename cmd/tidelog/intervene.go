@@ -64,6 +64,9 @@ func describeOutcome(outcome control.Outcome, done func(node string) string) str
 	for _, holder := range outcome.HeldBy {
 		text += "\n  held by  " + projections.Safe(holder)
 	}
+	for _, note := range outcome.Notes {
+		text += "\n  note     " + projections.Safe(note)
+	}
 	return text
 }
 

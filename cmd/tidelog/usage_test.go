@@ -17,7 +17,7 @@ func TestExitStatus(t *testing.T) {
 		"version": 0, "completion bash": 0, "status --check " + golden: 0, "stop": 0, "why " + golden: 0,
 		"status": 1, "why nobody " + golden: 1, "status --at @9999 " + golden: 1, "run missing.yaml": 1, "pin x --from testdata/golden/format-1-data": 1,
 		"nonsense": 2, "why --job": 2, "why a --since 2h": 2, "audit --by colour " + golden: 2, "why a --pending": 2, "status --at soon": 2, "export": 2, "log --kind nonsense": 2, "plan": 2, "plan one two --at 2h": 2,
-		"run --kuberay x": 2, "pause --for 0s": 2, "replay --set nonsense=1 " + golden: 2, "replay --verify --set a=1": 2,
+		"run --kuberay x": 2, "pause --for 0s": 2, "remove x --within 0s": 2, "remove x --within 1h --force": 2, "remove x --within 1h --cancel": 2, "replay --set nonsense=1 " + golden: 2, "replay --verify --set a=1": 2,
 	} {
 		command := exec.Command("tidelog", strings.Fields(line)...)
 		command.Env = []string{"HOME=" + t.TempDir()}
