@@ -127,7 +127,7 @@ func (r *Recorder) After(state *aggregate.State, commit events.Commit, touched [
 		if node.Phase == aggregate.Terminated && worker && !money.BilledFrom(node).IsZero() {
 			r.Notes.Fates[node.ID] = fateOf(state, node)
 		}
-		r.gauge.follow(node)
+		r.gauge.follow(state, node)
 	}
 	r.gauge.peak()
 	now, watches := state.Now(), state.Policy().ReadOnly

@@ -61,9 +61,9 @@ func newGauge() gauge {
 	return gauge{nodes: map[events.NodeID]*nodeUse{}, types: map[string]*typeUse{}}
 }
 
-func (g gauge) follow(node *aggregate.Node) {
+func (g gauge) follow(state *aggregate.State, node *aggregate.Node) {
 	use := g.nodes[node.ID]
-	if use == nil && !node.Alive {
+	if use == nil && (!node.Alive || state.RoleOf(node) != events.RoleWorker) {
 		return
 	}
 	if use == nil {
@@ -94,7 +94,7 @@ func (g gauge) peak() {
 func (g gauge) read(state *aggregate.State, since aggregate.Moment, notes *Notes) {
 	byType := map[string][]*aggregate.Node{}
 	for _, node := range state.Nodes() {
-		g.follow(node)
+		g.follow(state, node)
 		if state.RoleOf(node) == events.RoleWorker && node.Alive && node.Phase == aggregate.Running {
 			byType[node.Type] = append(byType[node.Type], node)
 		}
@@ -130,20 +130,30 @@ func (g gauge) read(state *aggregate.State, since aggregate.Moment, notes *Notes
 
 // sparesAmong counts only on room of the same type, which the same work is sure to fit.
 func (g gauge) sparesAmong(state *aggregate.State, t *events.NodeType, nodes []*aggregate.Node) []*aggregate.Node {
+	// Adding up all resources is dear, and most minutes of a large cluster are settled by its CPUs alone.
+	peak, cpus, smallest := g.nodes[nodes[0].ID].of.peak, events.Amount(0), events.MaxAmount
+	for _, node := range nodes {
+		own := node.Life.Total.Get(events.CPU)
+		cpus, smallest = min(events.MaxAmount, cpus+own), min(smallest, own)
+	}
+	if len(nodes) <= max(1, t.MinWorkers) || cpus-smallest < peak {
+		return nil
+	}
 	var spares []*aggregate.Node
 	var total, inUse events.Resources
 	for _, node := range nodes {
 		total, inUse = total.Plus(node.Life.Total), inUse.Plus(node.InUse)
 	}
-	inUse = inUse.With(events.ObjectStoreMemory, 0).With(events.CPU, g.nodes[nodes[0].ID].of.peak)
+	inUse = inUse.With(events.ObjectStoreMemory, 0).With(events.CPU, peak)
 	inUse = inUse.Plus(headroomOn(state, nodes[0]))
 	for _, wasSpare := range []bool{true, false} {
 		for _, node := range slices.Backward(nodes) {
-			if g.nodes[node.ID].spare != wasSpare || len(nodes)-len(spares) <= t.MinWorkers || !couldEmpty(node) {
+			cpusLeft := total.Get(events.CPU) - node.Life.Total.Get(events.CPU)
+			if g.nodes[node.ID].spare != wasSpare || len(nodes)-len(spares) <= t.MinWorkers || cpusLeft < max(1, peak) {
 				continue
 			}
 			underUsed := wasSpare || work.Fullness(node.InUse, node.Life.Total) < 0.5
-			if rest := total.Minus(node.Life.Total); underUsed && rest.Get(events.CPU) > 0 && rest.Covers(inUse) {
+			if rest := total.Minus(node.Life.Total); underUsed && rest.Covers(inUse) && couldEmpty(node) {
 				total, spares = rest, append(spares, node)
 			}
 		}
