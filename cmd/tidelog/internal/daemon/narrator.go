@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/rs/zerolog"
 
@@ -100,14 +101,38 @@ func (n *narrator) judge(event events.Event) (zerolog.Level, string) {
 		if e.Doubt != "" {
 			return zerolog.WarnLevel, ""
 		}
+	case *events.PricesSeen:
+		if e.Problem != (events.Problem{}) {
+			text := "not all prices could be looked up: " + e.Problem.Error() + "; " + e.Problem.Fix
+			return zerolog.WarnLevel, strings.TrimSuffix(text, "; ")
+		}
+		return zerolog.InfoLevel, ""
+	case *events.Forewarned:
+		if e.Error != "" {
+			return zerolog.WarnLevel, ""
+		}
+	case *events.Resized:
+		if e.Error != "" {
+			return zerolog.WarnLevel, ""
+		}
+	case *events.ExpiryWarning:
+		if e.Withdrawn {
+			return zerolog.InfoLevel, ""
+		}
+		return zerolog.WarnLevel, ""
+	case *events.Expired:
+		if e.Error != "" {
+			return zerolog.WarnLevel, ""
+		}
+		return zerolog.InfoLevel, ""
 	case *events.LaunchFailed, *events.TerminateFailed, *events.ConfigRejected, *events.RivalChanged,
-		*events.AbandonLaunch,
+		*events.AbandonLaunch, *events.Interrupted,
 		*events.NotRun, *events.FitExpired:
 		return zerolog.WarnLevel, ""
 	case *events.Launch, *events.RayJoined, *events.RayLost, *events.Update, *events.Drain,
 		*events.Terminated, *events.Advice,
 		*events.Pinned, *events.Unpinned, *events.RemovalRequested, *events.Paused, *events.Resumed, *events.Nudge,
-		*events.RemovalCancelled, *events.Sweep:
+		*events.RemovalCancelled, *events.Sweep, *events.Forewarn, *events.SchedulesTurned:
 		return zerolog.InfoLevel, ""
 	}
 	return zerolog.Disabled, ""
