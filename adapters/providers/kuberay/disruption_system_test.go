@@ -3,10 +3,13 @@
 package kuberay
 
 import (
+	"encoding/json"
 	"fmt"
 	"testing"
 	"time"
 
+	"github.com/tidelog/tidelog/adapters/internal/raytags"
+	"github.com/tidelog/tidelog/adapters/internal/testing/fakegcs"
 	"github.com/tidelog/tidelog/adapters/internal/testing/testbed"
 	"github.com/tidelog/tidelog/events"
 )
@@ -61,4 +64,47 @@ func scaleDownIsNoNotice(t *testing.T, l *live) {
 	mustTerminate(t, l.provider(), pod)
 	testbed.Wait(t, "the deletion", func() bool { return l.pods("a")[0].DeletionTimestamp != nil })
 	expectNotice(t, l.provider(), pod, false)
+}
+
+// evictionUnderTheDaemon has busy workers at maxReplicas. Ray is a stand-in.
+func evictionUnderTheDaemon(t *testing.T, l *live) {
+	pods, gcs := l.fill(2), fakegcs.Start(t)
+	join := func(pod string) {
+		cpu := map[string]float64{events.CPU: 1}
+		gcs.SetNode(fakegcs.Node{InstanceID: pod, Type: "a", IP: "127.0.0.1", Total: cpu, InUse: cpu})
+	}
+	join(pods[0])
+	join(pods[1])
+	daemon := startDaemon(t, l.credentials, l.namespace, gcs)
+	await := func(pod, state string) (node testbed.Node) {
+		testbed.Wait(t, pod+" to be "+state, func() bool {
+			output, _ := testbed.Try(t, "why", pod, "--json", "--from", daemon.Options.DataDir)
+			return json.Unmarshal([]byte(output), &node) == nil && node.State == state
+		})
+		return node
+	}
+	await(pods[0], "running")
+
+	deadline := l.kube.Evict(t, l.namespace, pods[0], 10*time.Minute)
+	var replacement string
+	testbed.Wait(t, "the drain and the replacement", func() bool {
+		for _, pod := range l.pods("a") {
+			if pod.Labels[raytags.LaunchID] != "" {
+				replacement = pod.Name
+			}
+		}
+		return replacement != "" && len(gcs.Drains()) > 0
+	})
+	if drain := gcs.Drains()[0]; drain.DeadlineMs != deadline.UnixMilli() {
+		t.Errorf("for a pod that ends at %d Ray got the drain %v", deadline.UnixMilli(), drain)
+	}
+	l.kube.PretendToRun(t, l.namespace, replacement, "127.1.0.9")
+	join(replacement)
+	await(replacement, "running")
+	l.kube.Finish(t, l.namespace, pods[0])
+	if node := await(pods[0], "terminated"); node.Reason != "interrupted" {
+		t.Errorf("the pod ended as %+v", node)
+	}
+	l.letOperatorAct()
+	l.expect("a", 2, 2)
 }

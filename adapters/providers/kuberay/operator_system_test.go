@@ -111,6 +111,7 @@ func TestWithTheOperator(t *testing.T) {
 	t.Run("failed pod", func(t *testing.T) { failedPod(t, start(t, "groupName: a")) })
 	t.Run("slow deletion", func(t *testing.T) { slowDeletion(t, start(t, "groupName: a")) })
 	t.Run("evictions", func(t *testing.T) { evictions(t, start(t, "groupName: a, replicas: 3", "groupName: b")) })
+	t.Run("an eviction under the daemon", func(t *testing.T) { evictionUnderTheDaemon(t, start(t, "groupName: a, replicas: 2")) })
 	t.Run("a scale-down is no notice", func(t *testing.T) { scaleDownIsNoNotice(t, start(t, "groupName: a, replicas: 1")) })
 	t.Run("rotated token and throttling", func(t *testing.T) { rotationAndThrottling(t, start(t, "groupName: a")) })
 	t.Run("several hosts", func(t *testing.T) { severalHosts(t, start(t, "groupName: a, numOfHosts: 2")) })
