@@ -55,7 +55,7 @@ func TestTheSettingsThatCutTheBillHaveTheirFindings(t *testing.T) {
 		"no prices":            {lookedUp, ``, denied + `, {"at": "5m"}`, "prices_unknown?", "grant pricing:GetProducts"},
 		"no price under a cap": {lookedUp, `"max_cost_per_hour": 5`, denied + `, {"at": "5m"}`, "type_unpriced?", "set `price_per_hour` under provider.tidelog.node_types.w; or, to have it looked up, grant"},
 		"work without a price": {lookedUp, `"max_cost_per_hour": 5`, denied + `, {"submit": {"resources": {"CPU": 1}}}, {"at": "5m"}`, "type_unpriced", "has waited"},
-		"an old Ray":           {fourCPUs, closes, `{"fault": {"kind": "cannot_resize"}},` + twoHalves + `, {"at": "10m"}`, "cannot_resize?", "refused to resize"},
+		"an old Ray":           {fourCPUs, closes, `{"fault": {"kind": "cannot_resize"}},` + twoHalves + `, {"at": "10m"}`, "cannot_resize?", "close a node was refused"},
 		"a close that fails":   {fourCPUs, closes, `{"fault": {"kind": "resize_fails"}},` + twoHalves + `, {"at": "10m"}`, "node_stuck?", "cannot be closed"},
 		"a reopen that fails": {fourCPUs, closes, twoHalves + `, {"at": "5m", "fault": {"kind": "resize_fails"}, "set": {"consolidate": false}}, {"at": "10m"}`,
 			"node_stuck", "cannot be reopened"},
@@ -108,8 +108,10 @@ func TestTheSavingOfConsolidationIsNearThatOfSwitchingItOn(t *testing.T) {
 func TestANodeSaysWhyItIsClosedInterruptedOrKeptReady(t *testing.T) {
 	const busy = `{"submit": {"resources": {"CPU": 4}}},`
 	for name, c := range map[string]struct{ types, settings, story, says string }{
-		"closed":      {fourCPUs, closes, twoHalves + `, {"at": "4m"}`, "closed to new work for 2m2"},
-		"within":      {fourCPUs, ``, busy + `{"at": "2m", "operator": {"action": "remove", "within": "1h"}}, {"at": "12m"}`, "its work ends, or else is evicted in 50m"},
+		"closed": {fourCPUs, closes, twoHalves + `, {"at": "4m"}`, "closed to new work for 2m2"},
+		"within": {fourCPUs, ``, busy + `{"at": "2m", "operator": {"action": "remove", "within": "1h"}}, {"at": "12m"}`, "its work ends, or else is evicted in 50m"},
+		"within, on an old Ray": {fourCPUs, ``, busy + `{"at": "2m", "fault": {"kind": "cannot_resize"}, "operator": {"action": "remove", "within": "1h"}}, {"at": "3m"}`,
+			"it cannot be closed, and may take new work"},
 		"a notice":    {fourCPUs, ``, busy + `{"at": "2m", "fault": {"kind": "spot_notice"}}, {"at": "3m"}`, "left; its work runs on"},
 		"displaced":   {fourCPUs, ``, busy + `{"at": "2m", "fault": {"kind": "drained"}}, {"at": "3m"}`, "launched for 1 x {CPU: 4} from interrupted nodes"},
 		"headroom":    {fourCPUs, `"headroom": [{"resources": {"CPU": 2}}]`, `{"at": "9m"}`, "headroom keeps room free for 1 x {CPU: 2}"},

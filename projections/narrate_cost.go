@@ -50,7 +50,7 @@ func narrateResized(node *aggregate.Node, outcome *events.Resized) (text string,
 	}
 	switch {
 	case outcome.Unsupported:
-		return "this Ray cannot resize nodes, so none is closed: " + outcome.Error, false
+		return "it could not be closed, and no other node will be: " + outcome.Error, false
 	case outcome.Error != "":
 		return fmt.Sprintf("it could not be %s: %s", done, outcome.Error), outcome.Error == node.Resize.Error
 	}

@@ -77,6 +77,9 @@ func (v view) describeDoor(node *aggregate.Node) string {
 	closing, failure := node.Closing, node.Resize.Error
 	switch {
 	case closing == nil && node.Door == events.DoorOpen:
+		if why := CannotClose(v.State, node); why != "" && node.Dismissal != nil && node.Dismissal.Within > 0 {
+			return "it cannot be closed, and may take new work until it is evicted: " + why
+		}
 		return ""
 	case closing == nil && !v.Cluster().Stopped.IsZero():
 		return "it was closed to new work; the daemon reopens nodes as it stops, and the log cannot show that it did"

@@ -43,7 +43,7 @@ func CannotResize(state *aggregate.State) string {
 	case cluster.RayVersion.Before(firstResizingRay):
 		return fmt.Sprintf("Ray %s cannot resize a node, which takes %s or later", cluster.RayVersion, firstResizingRay)
 	case cluster.CannotResize != "":
-		return "this Ray has refused to resize a node: " + cluster.CannotResize
+		return "a try to close a node was refused: " + cluster.CannotResize
 	}
 	return ""
 }
