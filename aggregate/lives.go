@@ -91,7 +91,7 @@ func (s *State) heartbeat(node *Node, beat *events.Heartbeat) {
 		node.Recent = append(node.Recent, PastUse{Until: now, InUse: node.InUse})
 	}
 	if beat.Activity == events.Idle {
-		if node.Rested && now-beat.IdleFor > node.IdleSince {
+		if node.Rested && !node.Resize.InFlight && now-beat.IdleFor > node.IdleSince {
 			node.IdleResets++
 		}
 		node.IdleSince, node.Rested = now-beat.IdleFor, true

@@ -40,7 +40,7 @@ func (l *Loop) act(decided []events.Event, p permit) {
 		case *events.Nudge:
 			l.nudge(*command, p)
 		case *events.Close:
-			l.resize(command.Node, "close", Closer.Close, p)
+			l.resize(command.Node, "close", Closer.CloseNode, p)
 		case *events.Reopen:
 			l.resize(command.Node, "reopen", Closer.Reopen, p)
 		case *events.Forewarn:

@@ -43,8 +43,8 @@ var ErrCannotResize = errors.New("this version of Ray cannot resize a node")
 // Closer is a Ray whose nodes can be closed to new work. A node stays closed when its caller has gone, and
 // every view shows that in its Door, also to a caller that did not close it.
 type Closer interface {
-	// Close lowers a node's CPUs to those in use. It harms nothing that runs. The head is always refused.
-	Close(ctx context.Context, rayID string) error
+	// CloseNode lowers a node's CPUs to those in use. It harms nothing that runs. The head is always refused.
+	CloseNode(ctx context.Context, rayID string) error
 	// Reopen gives a node the CPUs that it started with. It also works beside another autoscaler.
 	Reopen(ctx context.Context, rayID string) error
 }

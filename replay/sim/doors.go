@@ -35,7 +35,7 @@ func (r *ray) closed() []*life {
 	return slices.DeleteFunc(slices.Clone(r.lives), func(l *life) bool { return l.dead || l.withheld == 0 })
 }
 
-func (r *ray) Close(ctx context.Context, rayID string) error {
+func (r *ray) CloseNode(ctx context.Context, rayID string) error {
 	r.beginClose(rayID)
 	l, err := r.reachToResize(ctx, rayID)
 	if err == nil {
