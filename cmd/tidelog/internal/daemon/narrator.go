@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/rs/zerolog"
 
@@ -103,8 +102,7 @@ func (n *narrator) judge(event events.Event) (zerolog.Level, string) {
 		}
 	case *events.PricesSeen:
 		if e.Problem != (events.Problem{}) {
-			text := "not all prices could be looked up: " + e.Problem.Error() + "; " + e.Problem.Fix
-			return zerolog.WarnLevel, strings.TrimSuffix(text, "; ")
+			return zerolog.WarnLevel, ""
 		}
 		return zerolog.InfoLevel, ""
 	case *events.Forewarned:
