@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/tidelog/tidelog/events"
-	"github.com/tidelog/tidelog/projections/internal/money"
+	"github.com/tidelog/tidelog/projections/internal/tune"
 	"github.com/tidelog/tidelog/projections/internal/words"
 	"github.com/tidelog/tidelog/replay"
 	"github.com/tidelog/tidelog/replay/sim"
@@ -35,28 +35,39 @@ type Divergence struct {
 
 // WhatIf compares a log with what another policy would have made of it.
 type WhatIf struct {
-	Settings []string `json:"settings"`
+	Settings []string  `json:"settings"`
+	Since    time.Time `json:"since"`
+	Until    time.Time `json:"until"`
 	// First is nil if no decision would differ. Estimate is then exactly Real.
 	First    *Divergence `json:"first_difference"`
 	Real     Figures     `json:"real"`
 	Estimate Figures     `json:"estimate"`
+	// Check says how well the simulation repeats the log. It is nil if none was needed.
+	Check *tune.Check `json:"check,omitempty"`
 }
 
 // WhatIf asks what the log's policies would have done with some settings, each "KEY=VALUE", changed.
-//
-// The estimate simulates the log's workload twice, under the real policies and under the changed ones,
-// and adds the difference to the real figures, so that what the simulation gets wrong mostly cancels.
 func (h *History) WhatIf(ctx context.Context, settings []string) (WhatIf, error) {
+	return h.WhatIfSince(ctx, When{}, settings)
+}
+
+// WhatIfSince is [History.WhatIf] for settings that change at some moment, with the nodes and the work that stood then.
+//
+// The estimate simulates the log's workload under the real policies and under the changed ones,
+// and adds the difference to the real figures, so that what the simulation gets wrong mostly cancels.
+func (h *History) WhatIfSince(ctx context.Context, since When, settings []string) (WhatIf, error) {
 	change, err := h.changeOf(ctx, settings)
 	if err != nil {
 		return WhatIf{}, err
 	}
-	answer := WhatIf{Settings: append([]string{}, settings...)}
-	if answer.Real, err = h.figures(ctx); err != nil {
+	past, err := h.pastSince(ctx, since)
+	if err != nil {
 		return WhatIf{}, err
 	}
+	answer := WhatIf{Settings: append([]string{}, settings...), Since: past.since, Until: past.until}
+	answer.Real = figuresOf(past.books.Total, past.books.Waited)
 	answer.Estimate = answer.Real
-	difference, err := replay.FirstDifference(ctx, h.options.Source, change)
+	difference, err := replay.FirstDifference(ctx, narrowed{h.options.Source, past.from, past.to}, change)
 	if err != nil {
 		return WhatIf{}, err
 	}
@@ -65,29 +76,50 @@ func (h *History) WhatIf(ctx context.Context, settings []string) (WhatIf, error)
 	} else if !strings.Contains(strings.Join(settings, " "), "price_per_hour") {
 		return answer, nil
 	}
-	scenario, err := sim.Recorded(ctx, h.options.Source)
+	recording, err := sim.Recorded(ctx, h.options.Source, past.from, past.to)
 	if err != nil {
 		return WhatIf{}, err
 	}
-	var simulated [2]Figures
-	for i, each := range []*sim.Scenario{scenario, scenario.With(change)} {
-		result, err := sim.Run(ctx, each, sim.Options{})
-		if err == nil {
-			simulated[i], err = New(Options{Source: result.Log}).figures(ctx)
-		}
-		if err != nil {
-			return WhatIf{}, err
-		}
+	logged, changed, err := tune.Compare(ctx, recording, change)
+	if err != nil {
+		return WhatIf{}, err
 	}
-	before, after := simulated[0], simulated[1]
-	answer.Estimate.Hours = max(0, answer.Real.Hours+after.Hours-before.Hours)
-	answer.Estimate.WaitingHours = max(0, answer.Real.WaitingHours+after.WaitingHours-before.WaitingHours)
-	if answer.Real.Cost != nil || after.Cost != nil {
-		more := money.Dollars(after.Spend) - money.Dollars(before.Spend)
-		answer.Estimate.Cost = new(max(0, money.Dollars(answer.Real.Spend)+more))
-	}
-	answer.Estimate.UnpricedHours = max(0, answer.Real.UnpricedHours+after.UnpricedHours-before.UnpricedHours)
+	answer.Estimate = figuresOf(past.books.Estimate(logged, changed))
+	answer.Check = new(past.books.Check(logged, recording.Tasks))
 	return answer, nil
+}
+
+func figuresOf(spend Spend, waited float64) Figures {
+	return Figures{Spend: spend, WaitingHours: waited / time.Hour.Seconds()}
+}
+
+// A past is the history from some moment to the log's end, as far as that was when it was asked for.
+type past struct {
+	from, to     events.Seq
+	since, until time.Time
+	books        tune.Books
+}
+
+func (h *History) pastSince(ctx context.Context, since When) (past, error) {
+	from, to, err := h.Resolve(ctx, Range{Since: since})
+	if err != nil {
+		return past{}, err
+	}
+	r, err := h.review(ctx, Range{Since: since, Until: When{seq: to}})
+	if err != nil {
+		return past{}, err
+	}
+	return past{from: from, to: to, since: r.since, until: r.until, books: tune.BooksOf(r.Ledger)}, nil
+}
+
+// narrowed is a source with closer bounds. A fold still reads back to the checkpoint before them.
+type narrowed struct {
+	events.Source
+	from, to events.Seq
+}
+
+func (n narrowed) Bounds(context.Context) (first, last events.Seq, err error) {
+	return n.from, n.to, nil
 }
 
 // changeOf checks settings against the latest policy. In earlier ones, those of a type that is absent are passed over.
@@ -107,18 +139,13 @@ func (h *History) changeOf(ctx context.Context, settings []string) (func(events.
 		}
 		return policy, first
 	}
-	if _, err := apply(*latest.Policy()); err != nil {
+	if _, err := apply(*latest.Written()); err != nil {
 		return nil, fmt.Errorf("%w %w", ErrBadSetting, err)
 	}
 	return func(policy events.Policy) events.Policy {
 		changed, _ := apply(policy)
 		return changed
 	}, nil
-}
-
-func (h *History) figures(ctx context.Context) (Figures, error) {
-	audit, err := h.Audit(ctx, Range{})
-	return Figures{Spend: audit.Total, WaitingHours: audit.WaitingHours}, err
 }
 
 func divergenceOf(difference *replay.Difference) *Divergence {

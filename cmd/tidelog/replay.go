@@ -13,6 +13,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 	"github.com/tidelog/tidelog/projections"
 	"github.com/tidelog/tidelog/replay"
+	"github.com/tidelog/tidelog/replay/timetext"
 )
 
 func init() { register(groupAsk, newReplayCommand) }
@@ -26,25 +27,29 @@ func newReplayCommand() *cobra.Command {
 link or differing decision, and exits 1.
 
 Otherwise, play the log to a policy that --set changes. It names the first decision that would differ,
-which is exact, and estimates node-hours and waiting time beside the real ones. The keys are:
+which is exact, and estimates node-hours and waiting time beside the real ones. With --since, the
+change begins at that time, from the nodes and the work that stood then. The keys are:
 
   ` + wrap(clusterKeys) + `
 
 and node_types.TYPE.KEY with ` + strings.Join(typeKeys, ", ") + `.`,
 		Example: `  tidelog replay --verify --from incident.tlog
-  tidelog replay --set idle_timeout_minutes=1 --set node_types.gpu.max_workers=8`,
+  tidelog replay --set idle_timeout_minutes=1 --set node_types.gpu.max_workers=8
+  tidelog replay --set consolidate=true --since 7d`,
 		Args: arguments(),
 	}
 	source := addSourceFlags(command)
 	check := command.Flags().Bool("verify", false, "check the hash chain and make every decision again")
 	settings := command.Flags().StringArray("set", nil, "change a setting, as `KEY=VALUE`; may be repeated")
+	since := addSinceFlag(command)
 	command.MarkFlagsMutuallyExclusive("verify", "set")
+	command.MarkFlagsMutuallyExclusive("verify", "since")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		return source.ask(command, func(history *projections.History, log *locate.Log) error {
 			if *check {
 				return verify(command, log)
 			}
-			answer, err := history.WhatIf(command.Context(), *settings)
+			answer, err := history.WhatIfSince(command.Context(), *since, *settings)
 			if errors.Is(err, projections.ErrBadSetting) {
 				return usageError{err}
 			}
@@ -55,6 +60,12 @@ and node_types.TYPE.KEY with ` + strings.Join(typeKeys, ", ") + `.`,
 		})
 	}
 	return command
+}
+
+func addSinceFlag(command *cobra.Command) *projections.When {
+	since := new(projections.When)
+	addParsedFlag(command, since, projections.ParseWhen, "since", "time", "where to begin: "+timetext.Forms)
+	return since
 }
 
 // wrap lists names, four to an indented line.

@@ -1,0 +1,94 @@
+package sim
+
+import (
+	"math"
+	"math/rand/v2"
+	"time"
+)
+
+// rematchEnds decides which of several alike tasks on a node each end belongs to. The log does not say, and the
+// amounts in use are the same either way. But it matters whether one task kept a node for hours or many in turn.
+//
+// The pieces come matched first in, first out. Ends are then swapped at random, each swap being as likely as the
+// lengths that it gives are in their family so far (Metropolis sampling). Where tasks take equally long, that
+// changes nothing, and elsewhere it finds the long ones.
+func rematchEnds(pieces []*piece) {
+	type pool struct {
+		strain *strain
+		node   *track
+	}
+	var order []pool
+	pools, lengths := map[pool][]*piece{}, map[family]*lengthCounts{}
+	add := func(key pool, p *piece) {
+		if pools[key] == nil {
+			order = append(order, key)
+		}
+		pools[key] = append(pools[key], p)
+	}
+	for _, p := range pieces {
+		if p.group != "" || len(p.each) == 0 {
+			continue
+		}
+		if lengths[p.family] == nil {
+			lengths[p.family] = &lengthCounts{}
+		}
+		lengths[p.family].add(p.ended-p.started, 1)
+		add(pool{p.strain, p.node}, p)
+		if p.hiddenStart || p.hiddenEnd {
+			add(pool{strain: p.strain}, p)
+		}
+	}
+	const mostSweeps, mostSwaps = 1000, 5_000_000
+	dice := rand.New(rand.NewPCG(uint64(len(pieces)), 1))
+	for range min(mostSweeps, mostSwaps/max(1, len(pieces))) {
+		for _, key := range order {
+			for i := range len(pools[key]) - 1 {
+				lengths[key.strain.family].trySwap(pools[key][i], pools[key][i+1:], dice)
+			}
+		}
+	}
+}
+
+// lengthCounts is a histogram of how long tasks ran, whose bins grow by a constant factor.
+type lengthCounts [128]float64
+
+// binOf returns a length's bin, and a number that grows as the widths of the bins do.
+func binOf(length time.Duration) (bin int, width float64) {
+	// blur keeps apart no lengths that the views cannot.
+	const blur, binsPerE = 20 * time.Second, 8
+	width = float64(max(0, length)+blur) / float64(blur)
+	return min(len(lengthCounts{})-1, int(binsPerE*math.Log(width))), width
+}
+
+func (c *lengthCounts) add(length time.Duration, count float64) {
+	bin, _ := binOf(length)
+	c[bin] += count
+}
+
+func (c *lengthCounts) density(length time.Duration) float64 {
+	const unseen = 0.5
+	bin, width := binOf(length)
+	return (c[bin] + unseen) / width
+}
+
+// trySwap may swap the end of a piece for that of one which started while it ran. later is in order.
+func (c *lengthCounts) trySwap(a *piece, later []*piece, dice *rand.Rand) {
+	during := func(end time.Duration) int { return len(startedBetween(later, a.started, end-1)) }
+	choices := during(max(a.started, a.ended))
+	if choices == 0 {
+		return
+	}
+	b := later[dice.IntN(choices)]
+	if b.ended <= b.started || a.ended == b.ended {
+		return
+	}
+	c.add(a.ended-a.started, -1)
+	c.add(b.ended-b.started, -1)
+	kept := c.density(a.ended-a.started) * c.density(b.ended-b.started) / float64(choices)
+	swapped := c.density(b.ended-a.started) * c.density(a.ended-b.started) / float64(during(b.ended))
+	if dice.Float64()*kept < swapped {
+		a.ended, b.ended = b.ended, a.ended
+	}
+	c.add(a.ended-a.started, 1)
+	c.add(b.ended-b.started, 1)
+}

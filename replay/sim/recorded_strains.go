@@ -1,0 +1,156 @@
+package sim
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+// A strain is work that a log cannot tell apart: one holder's copies, or those of one shape that no holder names.
+type strain struct {
+	strainKey
+	// each is what one copy takes, and plain the anonymous strain of that shape.
+	each  events.Resources
+	plain *strain
+	// leftAt is when it was first listed as what an ended job left behind, or nil.
+	leftAt *time.Duration
+}
+
+type strainKey struct {
+	family
+	job, group string
+}
+
+// A family is the same code in any job, which is taken to be placed alike and to run about as long.
+type family struct {
+	kind        events.HolderKind
+	name, shape string
+}
+
+func (s *strain) isAnonymous() bool { return s.plain == s }
+
+// A tally counts copies by strain, in a fixed order.
+type tally []strainCount
+
+type strainCount struct {
+	*strain
+	count int
+}
+
+func (t tally) of(s *strain) int {
+	for _, each := range t {
+		if each.strain == s {
+			return each.count
+		}
+	}
+	return 0
+}
+
+// plus returns a copy with more, or fewer, of a strain.
+func (t tally) plus(s *strain, count int) tally {
+	t = slices.Clone(t)
+	at := slices.IndexFunc(t, func(each strainCount) bool { return each.strain == s })
+	if at < 0 {
+		at, t = len(t), append(t, strainCount{strain: s})
+	}
+	t[at].count += count
+	return slices.DeleteFunc(t, func(each strainCount) bool { return each.count <= 0 })
+}
+
+func (t tally) use() (sum events.Resources) {
+	for _, each := range t {
+		sum = sum.Plus(each.each.Times(each.count))
+	}
+	return sum
+}
+
+// withoutPins leaves out the resources that name a node, as a simulation has other nodes.
+func withoutPins(resources events.Resources) events.Resources {
+	isPin := func(r events.Resource) bool { return strings.HasPrefix(r.Name, "node:") }
+	if !slices.ContainsFunc(resources, isPin) {
+		return resources
+	}
+	return slices.DeleteFunc(slices.Clone(resources), isPin)
+}
+
+func (t *tape) anonymous(each events.Resources) *strain {
+	each = withoutPins(each)
+	key := strainKey{family: family{shape: each.String()}}
+	if t.strains[key] == nil {
+		s := &strain{strainKey: key, each: each}
+		s.plain, t.strains[key] = s, s
+	}
+	return t.strains[key]
+}
+
+// strainOf returns a holder's strain, and how many copies it stands for.
+func (t *tape) strainOf(holder events.Holder) (*strain, int) {
+	key := strainKey{family: family{kind: holder.Kind, name: holder.Class + holder.Name}, job: holder.Job}
+	each, count := holder.Resources, min(max(1, holder.Count), mostNodes)
+	if holder.Kind == events.HolderPlacementGroup {
+		key.name, key.group = "", holder.ID
+		if key.group == "" {
+			key.group = holder.Name
+		}
+		// A group's holder has the sum of its bundles on the node.
+		each = nil
+		for _, r := range holder.Resources {
+			each = each.With(r.Name, r.Amount/events.Amount(count))
+		}
+		if copiesIn(holder.Resources, each) != count {
+			each, count = holder.Resources, 1
+		}
+	}
+	plain := t.anonymous(each)
+	key.shape = plain.shape
+	if t.strains[key] == nil {
+		t.strains[key] = &strain{strainKey: key, each: plain.each, plain: plain}
+		t.shapes[plain]++
+	}
+	if holder.Leftover() && t.strains[key].leftAt == nil {
+		t.strains[key].leftAt = new(t.now)
+	}
+	return t.strains[key], count
+}
+
+// tallyOf counts what reserves resources, and the drivers and actors that keep a node without any.
+func (t *tape) tallyOf(holders []events.Holder) (counts tally) {
+	// What runs inside a group has no resources of its own either, and goes with the group.
+	hasGroup := slices.ContainsFunc(holders, func(h events.Holder) bool {
+		return h.Kind == events.HolderPlacementGroup
+	})
+	for _, holder := range holders {
+		keeps := holder.Kind == events.HolderDriver || (holder.Kind == events.HolderActor && !hasGroup)
+		if !holder.Owned && (keeps || len(holder.Resources) > 0) {
+			counts = counts.plus(t.strainOf(holder))
+		}
+	}
+	return counts
+}
+
+// copiesIn returns how many copies of a shape add up to exactly some amounts, or 0.
+func copiesIn(amounts, each events.Resources) int {
+	if len(each) == 0 || len(each) != len(amounts) {
+		return 0
+	}
+	copies := amounts[0].Amount / each[0].Amount
+	for i, r := range amounts {
+		if r.Name != each[i].Name || r.Amount%each[i].Amount != 0 || r.Amount/each[i].Amount != copies {
+			return 0
+		}
+	}
+	if copies > mostNodes {
+		return 0
+	}
+	return int(copies)
+}
+
+// roomFor returns how many copies of a shape fit in some amounts, up to a limit.
+func roomFor(amounts, each events.Resources, limit int) int {
+	for _, r := range each {
+		limit = int(min(events.Amount(limit), amounts.Get(r.Name)/r.Amount))
+	}
+	return limit
+}
