@@ -90,7 +90,8 @@ func (s *search) choose(check Check) (*entry, Verdict) {
 		return best, Change
 	case s.spendOf(best) >= (1-leastSaving)*s.spendOf(s.now):
 		return nil, Keep
-	case !check.Trusted && s.spendOf(best) >= (1-check.spendMiss())*s.spendOf(s.now):
+	case s.spendOf(best) >= (1-leastSaving-2*check.spendMiss())*s.spendOf(s.now):
+		// The simulation of the other settings may miss by as much again, and the other way.
 		return nil, Unsure
 	}
 	return best, Change

@@ -155,7 +155,8 @@ func (r Report) conclusion() string {
 	case Keep:
 		return fmt.Sprintf("Nothing is worth changing: no such settings save %.0f%% or more.", 100*leastSaving)
 	case Unsure:
-		return "Nothing is recommended: the best saving is smaller than the simulation's miss."
+		return fmt.Sprintf("Nothing is recommended: the best saving may be an error, as the simulation of the logged "+
+			"settings is off by %.0f%%.", 100*r.Check.spendMiss())
 	case OutOfReach:
 		return "Nothing is recommended: no settings that were tried wait that little. `tidelog why` says what work " +
 			"waited for."

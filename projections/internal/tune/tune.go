@@ -29,7 +29,7 @@ type Verdict string
 const (
 	Change        Verdict = "change"
 	Keep          Verdict = "keep"         // nothing saves enough
-	Unsure        Verdict = "unsure"       // the best saving is less than the simulation's miss
+	Unsure        Verdict = "unsure"       // the best saving may be an error of the simulation
 	OutOfReach    Verdict = "out_of_reach" // nothing meets the limit on waiting
 	TooShort      Verdict = "too_short"
 	TooLittleWork Verdict = "too_little_work"

@@ -72,7 +72,7 @@ func TestTheChoice(t *testing.T) {
 		"too low a limit":        {other: trial(150, 3), maxWait: new(2 * time.Second), want: OutOfReach},
 		"work is killed":         {other: killing, want: Keep},
 		"work is unserved":       {other: starving, want: Keep},
-		"a saving within a miss": {other: trial(90, 10), miss: -0.2, want: Unsure},
+		"a saving within a miss": {other: trial(90, 10), miss: -0.04, want: Unsure},
 	} {
 		now := &entry{run: Run{trial(100, 10)}}
 		s := &search{now: now, logged: now, Input: Input{
