@@ -12,4 +12,5 @@ for version; do
 	PATH=$path run -run 'RayReadsAFile' ./adapters/clusteryaml
 	PATH=$path run -run 'ScalingARealCluster|ARealWorker|GPUFractions' ./adapters/providers/process
 	PATH=$path run ./adapters/internal/testing/libraries
+	PATH=$path run -run 'Trickle' ./adapters/internal/testing/savings
 done

@@ -4,6 +4,7 @@ package ray
 
 import (
 	"errors"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -87,7 +88,7 @@ func checkClosing(t *testing.T, r, newcomer *rig, console *testbed.Console) {
 	console.Do(t, `
 @ray.remote(max_retries=0)
 def parent() -> None:
-    ray.get(hold.options(num_cpus=0).remote("child"))
+    ray.get(ray.remote(num_cpus=0)(lambda: (lift("blocked"), wait_at("child"))).remote())
     lift("awake")
     wait_at("parent")
 second = parent.remote()`)
@@ -95,7 +96,7 @@ second = parent.remote()`)
 	reopen()
 
 	t.Log("a task that is blocked in ray.get has lent its CPU, and takes it back")
-	r.viewWhen("both tasks", func(dispatch.RayView) bool { return kinds(r.holdersNow()[id]) == "task task" })
+	console.Do(t, `wait_at("blocked")`)
 	r.waitForNode("w", "open, busy, 0 of 4")
 	closeIt()
 	r.waitForNode("w", "closed, busy, 0 of 4")
@@ -110,6 +111,10 @@ second = parent.remote()`)
 	r.waitForNode("w", "open, busy, 2 of 4")
 	closeIt()
 	expect(t, "reserved", r.waitForNode("w", "closed, busy, 2 of 4").Reserved, true)
+	var raw raypb.StateReply
+	must(t, r.cluster.head.call(t.Context(), raypb.GetState, &raypb.Empty{}, &raw))
+	callsItIdle := func(node *raypb.Node) bool { return node.Total["w"] > 0 && node.Status == raypb.Node_IDLE }
+	expect(t, "Ray calls it idle", slices.ContainsFunc(raw.State.Nodes, callsItIdle), true)
 	expect(t, "its drain", r.drain(id, false).Accepted, false)
 	console.Do(t, `
 inside = ray.util.scheduling_strategies.PlacementGroupSchedulingStrategy(group)

@@ -100,6 +100,8 @@ func isolatedEnvironment(t *testing.T) []string {
 	for _, name := range []string{"GOCACHE", "GOMODCACHE", "GOPATH", "GOENV"} {
 		environment = append(environment, name+"="+GoEnv(t, name))
 	}
+	// Ray lowers its workers' priority by default, and on a loaded machine they then starve.
+	environment = append(environment, "RAY_worker_niceness=0")
 	return append(environment, isolatedVariable+"=1", "HOME="+home, "TMPDIR="+scratch, "RAY_TMPDIR="+scratch,
 		"RAY_USAGE_STATS_ENABLED=0", "AWS_EC2_METADATA_DISABLED=true")
 }
