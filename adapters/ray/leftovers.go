@@ -160,7 +160,7 @@ func (t *census) leftoversOf(job string) (found []*leftover) {
 func isRaysOwn(actor *raypb.Actor) bool {
 	module := actor.GetCode().GetPython().GetModule()
 	return (bytes.HasPrefix(module, []byte("ray.")) && string(module) != "ray.util.queue") ||
-		bytes.HasPrefix(actor.Namespace, []byte("_ray_internal")) || string(actor.Namespace) == serveNamespace
+		bytes.HasPrefix(actor.Namespace, []byte("_ray_internal"))
 }
 
 // spareRelatives spares the maker, the group and the creations of whatever is spared. An actor dies with its maker

@@ -170,7 +170,8 @@ func (s *Server) tasks(request *raypb.TasksRequest) *raypb.TasksReply {
 		rows = s.tables.Queued
 	}
 	rows = slices.DeleteFunc(slices.Clone(rows), func(task *raypb.Task) bool {
-		return !bytes.HasSuffix(task.Id, filter.ActorId) || slices.ContainsFunc(filter.Jobs, func(is *raypb.TasksRequest_JobIs) bool {
+		ofAnother := !bytes.HasSuffix(task.Id, filter.ActorId)
+		return ofAnother || slices.ContainsFunc(filter.Jobs, func(is *raypb.TasksRequest_JobIs) bool {
 			return slices.Equal(is.JobId, task.JobId) == is.Negated
 		}) || slices.ContainsFunc(filter.Names, func(is *raypb.TasksRequest_NameIs) bool {
 			return slices.Equal(is.Name, task.GetInfo().GetName()) == is.Negated
