@@ -67,6 +67,7 @@ var (
 	_ dispatch.Claimant   = (*Client)(nil)
 	_ dispatch.Bookkeeper = (*Client)(nil)
 	_ dispatch.Forewarner = (*Client)(nil)
+	_ dispatch.Closer     = (*Client)(nil)
 	_ dispatch.Expirer    = (*Client)(nil)
 	_ dispatch.Nudger     = (*Client)(nil)
 )
