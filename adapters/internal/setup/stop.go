@@ -32,6 +32,13 @@ const endRaylets = `for signal in TERM TERM TERM KILL KILL KILL KILL KILL; do
 done
 exit 1`
 
+// askRayletsToEnd needs no ps, which an image may lack.
+const askRayletsToEnd = `for process in /proc/[0-9]*; do
+	read -r name <"$process/comm" && test "$name" = raylet && raylets="$raylets ${process#/proc/}"
+done
+kill -s TERM $raylets || exit
+for try in 1 2 3 4 5; do kill -0 $raylets || exit; sleep 1; done`
+
 // StopOptions say how to stop Ray on a machine.
 type StopOptions struct {
 	Config *clusteryaml.Config
@@ -58,6 +65,11 @@ func StopRay(ctx context.Context, transport Transport, options StopOptions) erro
 		}
 	}
 	if recipe.Docker != nil {
+		// An evicted task keeps its retry only if its raylet is stopped, and not killed along with the container.
+		ask := m.docker("exec", recipe.Docker.ContainerName, "sh", "-c", askRayletsToEnd) + " >/dev/null 2>&1 || true"
+		_ = m.within(ctx, "stopping the raylet", killLimit, func(ctx context.Context) error {
+			return m.runOnHost(ctx, ask)
+		})
 		if err := m.within(ctx, "removing the container", stopLimit, m.removeContainer); err != nil {
 			return err
 		}

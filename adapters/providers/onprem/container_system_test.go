@@ -38,6 +38,37 @@ def read():
 print(ray.get(ray.remote(read).remote()))
 `
 
+// The task's second attempt fails by itself, so there is a third only if the eviction of the first used no retry.
+const outlastAnEviction = `
+import time
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy as On
+
+@ray.remote(num_cpus=0)
+class Counter:
+    count = 0
+    def add(self, more):
+        self.count += more
+        return self.count
+
+def here():
+    return ray.get_runtime_context().get_node_id()
+
+attempts = Counter.options(scheduling_strategy=On(here(), soft=False)).remote()
+
+@ray.remote(num_cpus=0, max_retries=1, retry_exceptions=True)
+def work():
+    attempt = ray.get(attempts.add.remote(1))
+    time.sleep(600 if attempt == 1 else 0)
+    assert attempt == 3
+    return "finished"
+
+result = work.options(scheduling_strategy=On(ray.get(ray.remote(here).remote()), soft=True)).remote()
+while not ray.get(attempts.add.remote(0)):
+    time.sleep(0.1)
+print("working")
+print(ray.get(result))
+`
+
 func TestTheLifeOfAWorkerInAContainer(t *testing.T) {
 	testbed.Need(t, "ray")
 	if !sshhosts.Isolate(t) {
@@ -83,8 +114,11 @@ func TestTheLifeOfAWorkerInAContainer(t *testing.T) {
 	l.awaitState("running")
 	l.awaitTask(l.head.StartDriver(t, readInContainer), "1000 in new has the key")
 
-	t.Log("it goes with the node")
-	testbed.Tidelog(t, "remove", "worker-1", "--from", l.daemon.Options.DataDir)
+	t.Log("it goes with the node, and the task that it ran keeps its retry")
+	driver := l.head.StartDriver(t, outlastAnEviction)
+	driver.WaitFor(t, "working")
+	testbed.Tidelog(t, "remove", "worker-1", "--force", "--from", l.daemon.Options.DataDir)
+	l.awaitTask(driver, "finished\n")
 	l.awaitState("terminated")
 	if left := strings.TrimSpace(l.worker.Run(t, "podman ps --all --quiet")) + l.raylets(); left != "" {
 		t.Errorf("%q is left", left)

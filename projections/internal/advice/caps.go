@@ -41,8 +41,8 @@ func GivePrice(state *aggregate.State, nodeType string) string {
 	if state.Policy().Provider == "kuberay" {
 		cure = "set " + OfType(nodeType, "price_per_hour") + " in the tidelog/settings annotation"
 	}
-	if fix := state.Cluster().PriceProblem.Fix; fix != "" {
-		cure += "; or, to have it looked up, " + fix
+	if problem := state.Cluster().PriceProblem; problem.Class == events.ProblemDenied && problem.Fix != "" {
+		cure += "; or, to have it looked up, " + problem.Fix
 	}
 	return cure
 }
