@@ -30,7 +30,7 @@ func TestAClosedNodeOffersOnlyCPUsThatHaveComeFree(t *testing.T) {
 			t.Errorf("%s: want %s with %d tasks, got %+v", when, door, tasks, node)
 		}
 	}
-	_ = w.resizeFirst((*ray).Close)
+	_ = w.resizeFirst((*ray).CloseNode)
 	w.play(chapter{Submit: &work{Name: "weightless"}})
 	expect("closed", events.DoorClosed, 2)
 	w.play(chapter{Finish: "old"})
@@ -46,10 +46,10 @@ func TestAClosedNodeOffersOnlyCPUsThatHaveComeFree(t *testing.T) {
 
 func TestAResizeRestartsTheIdleClockOrFails(t *testing.T) {
 	w := bare(t, `"resources": {"CPU": 4}, "running": 1`, `"fault": {"kind": "resize_fails", "times": 1}`)
-	if err := w.resizeFirst((*ray).Close); err == nil || errors.Is(err, dispatch.ErrCannotResize) {
+	if err := w.resizeFirst((*ray).CloseNode); err == nil || errors.Is(err, dispatch.ErrCannotResize) {
 		t.Errorf("got %v", err)
 	}
-	if err := w.resizeFirst((*ray).Close); err != nil || w.view().Nodes[1].IdleFor != time.Minute {
+	if err := w.resizeFirst((*ray).CloseNode); err != nil || w.view().Nodes[1].IdleFor != time.Minute {
 		t.Errorf("got %v", err)
 	}
 	w.checkParting()
