@@ -35,3 +35,7 @@ func forewarned(node *Node, outcome *events.Forewarned) {
 		node.Interruption.Error = outcome.Error
 	}
 }
+
+func (n *Node) wasDrained() bool {
+	return n.Interruption != nil && n.Interruption.Notice == events.NoticeDrain
+}

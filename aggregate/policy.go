@@ -17,6 +17,9 @@ func (s *State) Written() *events.Policy {
 	return s.is.Written
 }
 
+// Suppose puts a policy in force as if the config had always had it, for a what-if on a copy of the state.
+func (s *State) Suppose(written events.Policy) { s.putInForce(written) }
+
 func (s *State) configChanged(policy events.Policy) {
 	earlier, cluster := *s.Written(), &s.is.Cluster
 	cluster.Configured, cluster.ConfigError, cluster.Schedules = s.is.Now, "", nil

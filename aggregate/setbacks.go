@@ -127,6 +127,13 @@ func (s *State) died(node *Node, cause string) {
 	if s.firstPolicy || !ageKnown || node.Phase != Running || node.CutOff || s.RoleOf(node) != events.RoleWorker {
 		return
 	}
+	// One drain is someone's maintenance. Only a run of them is a loop that needs slowing down.
+	drainedBefore := func(other *Node) bool {
+		return other.Type == node.Type && other.wasDrained() && other.Interruption.At.Seq < node.LifeBegan().Seq
+	}
+	if node.wasDrained() && !slices.ContainsFunc(s.is.Ended, drainedBefore) {
+		return
+	}
 	age := s.is.Now.Time - node.LifeBegan().Time
 	young := age < Youth
 	node.YoungDeaths++

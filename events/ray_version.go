@@ -14,6 +14,9 @@ const (
 	NewestTestedRay RayVersion = "2.54"
 )
 
+// FirstResizingRay is the first release whose raylets are taken to be resizable.
+const FirstResizingRay RayVersion = "2.50"
+
 // Before compares the major and minor numbers. It is false if either version has none.
 func (v RayVersion) Before(other RayVersion) bool {
 	ours, theirs := v.release(), other.release()

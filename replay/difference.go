@@ -110,7 +110,7 @@ func (c *comparison) branch(state *aggregate.State) error {
 	if c.other, err = aggregate.Restore(checkpoint); err != nil {
 		return err
 	}
-	*c.other.Policy() = c.change(*state.Policy())
+	c.other.Suppose(c.change(*state.Written()))
 	c.real, c.wake = state, 0
 	return nil
 }

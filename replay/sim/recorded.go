@@ -99,9 +99,8 @@ func (s *Scenario) slowPolls() {
 }
 
 func (t *tape) cannotClose(cluster *aggregate.Cluster) string {
-	const knownToResize events.RayVersion = "2.52"
-	if cluster.CannotResize == "" && !t.sawClosed && cluster.RayVersion.Before(knownToResize) {
-		return fmt.Sprintf("Ray %s is not known to resize nodes, as %s does", cluster.RayVersion, knownToResize)
+	if cluster.CannotResize == "" && !t.sawClosed && cluster.RayVersion.Before(events.FirstResizingRay) {
+		return fmt.Sprintf("Ray %s cannot resize a node", cluster.RayVersion)
 	}
 	return cluster.CannotResize
 }

@@ -48,6 +48,9 @@ func (c *Cap) takenBy(unit *fleet.Unit, host fleet.Host) events.Amount {
 		return host.Life.Total.Get(c.Resource)
 	case unit.Type == nil:
 		return 0
+	case c.Resource == "" && !unit.Type.Priced():
+		// Nobody knows what is left.
+		return events.MaxAmount
 	}
 	return c.Takes[unit.TypeIndex]
 }

@@ -29,7 +29,10 @@ func Cap(c work.Cap) string {
 		return events.AmountOf(amount).String()
 	}
 	taken := fmt.Sprintf("workers take %s, and this %s more", figure(c.Used), figure(c.Needed))
-	if c.Used == 0 {
+	switch {
+	case c.Unpriced != "":
+		taken = "what is left of it is not known, as workers of type " + c.Unpriced + " have no price"
+	case c.Used == 0:
 		taken = "this takes " + figure(c.Needed)
 	}
 	return fmt.Sprintf("%s is %s (%s)", settingOf(c), figure(c.Limit), taken)

@@ -33,15 +33,13 @@ func FailingCalls(calls []events.FailingCall) string {
 	return strings.Join(texts, "; ")
 }
 
-// firstResizingRay is the first release whose raylets can be resized.
-const firstResizingRay events.RayVersion = "2.50"
-
 // CannotResize says why no node of the cluster can be closed, or gives "" if nothing is known against it.
 func CannotResize(state *aggregate.State) string {
 	cluster := state.Cluster()
 	switch {
-	case cluster.RayVersion.Before(firstResizingRay):
-		return fmt.Sprintf("Ray %s cannot resize a node, which takes %s or later", cluster.RayVersion, firstResizingRay)
+	case cluster.RayVersion.Before(events.FirstResizingRay):
+		const format = "Ray %s cannot resize a node, which takes %s or later"
+		return fmt.Sprintf(format, cluster.RayVersion, events.FirstResizingRay)
 	case cluster.CannotResize != "":
 		return "a try to close a node was refused: " + cluster.CannotResize
 	}

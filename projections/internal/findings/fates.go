@@ -44,13 +44,13 @@ func fateOf(state *aggregate.State, node *aggregate.Node) fate {
 	f := fate{
 		ID: node.ID, Type: node.Type, Began: node.Created, Ended: node.Ended, Removal: node.Removal.Reason,
 		Launched: !node.Launch.IsZero(), Worked: node.Worked, Blamed: node.Blamed, Problem: node.Instance.Problem,
-		Preempted: node.Removal.Reason == events.RemovedPreempted || node.Death == events.DeathPreempted,
+		Preempted: node.Removal.Reason == events.RemovedPreempted,
 		Planned:   node.Verdict.Wanted == "" && node.Verdict.Reasons.Has(events.KeepPlanned),
 		Meant:     meant(state.Policy(), node),
 	}
 	if f.Removal == events.RemovedInterrupted {
 		// Someone's drain for maintenance says nothing about the type.
-		f.Preempted = f.Preempted || node.Interruption == nil || node.Interruption.Notice != events.NoticeDrain
+		f.Preempted = node.Interruption == nil || node.Interruption.Notice != events.NoticeDrain
 	}
 	if len(node.Purpose) > 0 {
 		f.Purpose = node.Purpose[0].Demand

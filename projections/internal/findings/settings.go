@@ -37,7 +37,7 @@ func (r *reading) readPrices() {
 		if !t.Priced() && (t.MaxWorkers > 0 || t.Name == policy.HeadType) {
 			unpriced = append(unpriced, t.Name)
 		}
-		if work.NeedsPrice(policy, t) && t.MaxWorkers > 0 {
+		if work.NeedsPrice(policy, t) && (t.MaxWorkers > 0 || work.CapsOf(r.State)[0].Unpriced == t.Name) {
 			r.unpriced(t)
 			barred = true
 		}
@@ -65,6 +65,10 @@ func (r *reading) unpriced(t *events.NodeType) {
 		Summary: fmt.Sprintf("type %s is not launched, as max_cost_per_hour is set and its price is not known", t.Name),
 		Cause:   "none is written, and none has been looked up", Cure: advice.GivePrice(r.State, t.Name),
 		Lasted: r.age(r.Cluster().Configured), Patience: standstill, Advisory: t.MinWorkers == 0,
+	}
+	if work.CapsOf(r.State)[0].Unpriced == t.Name {
+		s.Summary = "nothing is launched, as max_cost_per_hour is set and type " + t.Name + " has workers and no price"
+		s.Advisory = false
 	}
 	if problem := r.Cluster().PriceProblem; problem != (events.Problem{}) {
 		s.Cause, s.Like = "none is written, and the look-up failed: "+problem.Error(), problem.Code

@@ -14,6 +14,8 @@ type Cap struct {
 	Resource string
 	// Used is what the workers take of Limit, and Needed what some more would.
 	Limit, Used, Needed float64
+	// Unpriced is a type whose workers leave it unknown how much money is left, or "".
+	Unpriced string
 }
 
 // CapsOf returns those in force, with what the workers on the bill take of each.
@@ -31,8 +33,12 @@ func capsTakenBy(state *aggregate.State, counts func(*aggregate.Node) bool) (cap
 	}
 	for i := range caps {
 		for _, node := range state.Nodes() {
-			if state.RoleOf(node) == events.RoleWorker && node.Interruption == nil && counts(node) {
-				caps[i].Used += caps[i].takenBy(state, node)
+			if state.RoleOf(node) != events.RoleWorker || node.Interruption != nil || !counts(node) {
+				continue
+			}
+			caps[i].Used += caps[i].takenBy(state, node)
+			if caps[i].Resource == "" && NeedsPrice(policy, policy.Type(node.Type)) {
+				caps[i].Unpriced = node.Type
 			}
 		}
 	}
@@ -59,7 +65,7 @@ func (c Cap) Takes(state *aggregate.State, t *events.NodeType, hosts int) float6
 
 // Exceeded compares as amounts do, so that three prices of 0.1 are within 0.3.
 func (c Cap) Exceeded() bool {
-	return c.Needed > 0 && events.AmountOf(c.Used+c.Needed) > events.AmountOf(c.Limit)
+	return c.Needed > 0 && (c.Unpriced != "" || events.AmountOf(c.Used+c.Needed) > events.AmountOf(c.Limit))
 }
 
 // Binds reports whether it is the cap that a verdict on a type names.
