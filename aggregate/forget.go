@@ -51,6 +51,9 @@ func (s *State) Forget(horizon Horizon) {
 		}
 	}
 	s.forgetJobs()
+	for i := range s.is.Expiries {
+		s.is.Expiries[i].Outcome.Ended = nil
+	}
 	for _, known := range s.is.Types {
 		s.forgetOfType(known, horizon, isOver)
 	}
@@ -86,7 +89,10 @@ func (n *Node) forgetAll(isOver func(name string) bool) {
 		ID: n.ID, Phase: n.Phase, Type: n.Type, Launch: n.Launch, MergedInto: n.MergedInto,
 		Created: n.Created, Granted: n.Granted, Joined: n.Joined, Ended: n.Ended,
 		Instance: events.Instance{Replica: replica},
-		Removal:  Removal{Reason: n.Removal.Reason, Began: n.Removal.Began},
+		Removal:  Removal{Reason: n.Removal.Reason, Began: n.Removal.Began}, Interruption: n.Interruption,
+	}
+	if n.Interruption != nil {
+		n.Interruption.Error = ""
 	}
 }
 
