@@ -60,6 +60,9 @@ type Cluster struct {
 	PriceProblem events.Problem `cbor:"42,keyasint,omitzero"`
 	// CannotResize is why the current head's nodes cannot be closed, once that has been tried.
 	CannotResize string `cbor:"43,keyasint,omitempty"`
+	// HeadroomShort is the headroom that cannot be had. Some has been missing since ShortSince.
+	HeadroomShort []events.Share `cbor:"44,keyasint,omitempty"`
+	ShortSince    Moment         `cbor:"45,keyasint,omitzero"`
 }
 
 // ViewState is how recently Ray or the provider was read.
@@ -157,6 +160,9 @@ func (s *State) applyToCluster(event events.Event) {
 		cluster.LaunchesPaused, cluster.RemovalsPaused = nil, nil
 	case *events.ReportInfeasible:
 		cluster.Infeasible = e.Demands
+	case *events.HeadroomShort:
+		cluster.HeadroomShort = e.Shares
+		s.mark(&cluster.ShortSince, len(e.Shares) > 0)
 	case *events.Advice:
 		s.typeState(e.Type).Advice = e.Launch
 	}

@@ -6,6 +6,9 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
+// An announced end is expected for at most longestNotice, and for lateEnd after that.
+const longestNotice, lateEnd = time.Hour, 10 * time.Minute
+
 // Interruption is the announced end of a node.
 type Interruption struct {
 	Notice events.Notice `cbor:"1,keyasint"`
@@ -19,8 +22,29 @@ type Interruption struct {
 	Error    string        `cbor:"7,keyasint,omitempty"`
 }
 
+// Lasts returns how long after the notice the node is taken to end.
+func (i *Interruption) Lasts() time.Duration {
+	if i.DeadlineMS == 0 {
+		return longestNotice
+	}
+	return min(i.Left, longestNotice)
+}
+
+// Believed returns how long after the notice, in time with fresh views, that end is still expected.
+func (i *Interruption) Believed() time.Duration { return i.Lasts() + lateEnd }
+
+// Doomed reports whether a node's end has been announced and is still expected. It then counts towards no limit.
+func (s *State) Doomed(n *Node) bool {
+	return n.Interruption != nil && s.is.Now.Fresh-n.Interruption.At.Fresh < n.Interruption.Believed()
+}
+
 func (s *State) interrupted(node *Node, fact *events.Interrupted) {
 	node.Interruption = &Interruption{Notice: fact.Notice, At: s.is.Now, DeadlineMS: fact.DeadlineMS, Left: fact.Left}
+	for i := 0; node.Instance.Replica != "" && i < len(s.is.Nodes); i++ {
+		if other := s.is.Nodes[i]; other.Type == node.Type && other.Instance.Replica == node.Instance.Replica {
+			other.Bereft = true
+		}
+	}
 }
 
 func (s *State) forewarn(node *Node) {

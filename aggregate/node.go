@@ -155,6 +155,10 @@ type Node struct {
 	Replaces   events.NodeID `cbor:"55,keyasint,omitempty"`
 	Successors int           `cbor:"56,keyasint,omitempty"`
 	Succeeded  time.Duration `cbor:"57,keyasint,omitempty"`
+	// Bereft says that a host of its replica has been interrupted.
+	Bereft bool `cbor:"85,keyasint,omitempty"`
+	// Selectors are those of the work that it was launched for. Ray does not report those of work that runs.
+	Selectors []events.Selector `cbor:"86,keyasint,omitempty"`
 	// Outlasted counts the successors that have joined.
 	Outlasted int `cbor:"84,keyasint,omitempty"`
 	// Instead is set if another type could not be had for its purpose.

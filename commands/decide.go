@@ -68,7 +68,7 @@ func decide(state *aggregate.State) (Decision, *explain.Stages) {
 	decided := slices.Concat(
 		granted.Commands, launches.Commands, gate.Sweep(f), expiries, queue.Nudges(), stages.Infeasible(),
 		warnings, fitness.Outcomes, queue.Shortfalls, queue.JudgeFits(plan.Hosts, plan.Loads),
-		stages.Nodes(), stages.Demands(), stages.Advice(),
+		stages.Nodes(), stages.Demands(), stages.Headroom(), stages.Advice(),
 	)
 	settling := granted.NeedsView || queue.Settling()
 	return Decision{Events: decided, Wake: f.Wake(), Settling: settling, Missing: f.NeedsListing}, stages

@@ -109,6 +109,7 @@ var kinds = []Kind{
 	kind[FitExpired](95, "fit_expired", ClassVerdict),
 	kind[Outcome](96, "outcome", ClassVerdict),
 	kind[ExpiryWarning](97, "expiry_warning", ClassVerdict),
+	kind[HeadroomShort](98, "headroom_short", ClassVerdict),
 }
 
 var kindByType, kindByCode = indexKinds()

@@ -70,3 +70,8 @@ type Advice struct {
 	Type   string `cbor:"1,keyasint" json:"type"`
 	Launch int    `cbor:"2,keyasint,omitempty" json:"launch"`
 }
+
+// HeadroomShort is a change in how much of the headroom no node has room for, and none is planned for.
+type HeadroomShort struct {
+	Shares []Share `cbor:"1,keyasint,omitempty" json:"short"`
+}

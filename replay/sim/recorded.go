@@ -33,6 +33,8 @@ type Recording struct {
 	CannotClose string
 
 	scenario Scenario
+	// stories are the scenario's, one for each way to match the ends of alike tasks.
+	stories [][]chapter
 	fixed    []events.NodeType
 	// inOrder says that it is of a simulated Ray that preferred its oldest nodes.
 	inOrder bool
@@ -45,6 +47,9 @@ type Queued struct {
 	Waited time.Duration
 	Usual  int
 }
+
+// Draws is how many trials an estimate that counts is the mean of.
+const Draws = 4
 
 // Recorded returns the nodes, boot times, config edits, shortages of capacity and work that some commits show.
 // It starts from the nodes and the work that stood at the first. Other faults, pins and pauses are left out.
@@ -66,15 +71,19 @@ func Recorded(ctx context.Context, source events.Source, from, to events.Seq) (*
 	t.numberPlaces(r.Policies[0])
 	pieces := t.joinQueues(t.cutIntoPieces())
 	placement := t.judgePlacement(pieces)
-	rematchEnds(pieces)
-	submissions, tasks := t.submissions(pieces, placement)
-	r.Tasks, r.Queued = tasks, t.queued()
+	r.Queued = t.queued()
 	r.inOrder = r.Policies[0].Provider == Provider && placement.prefersOldNodes()
 
 	end := chapter{At: span(t.now), Expect: &expectation{Problems: &bound{}}}
-	story := slices.Concat(t.story, t.shortageChapters(), submissions, []chapter{end})
-	slices.SortStableFunc(story, func(a, b chapter) int { return cmp.Compare(a.At, b.At) })
-	r.scenario.policy, r.scenario.story = r.Policies[0], story
+	for open := true; open && len(r.stories) < Draws; {
+		var submissions []chapter
+		open = rematchEnds(pieces, len(r.stories))
+		submissions, r.Tasks = t.submissions(pieces, placement)
+		story := slices.Concat(t.story, t.shortageChapters(), submissions, []chapter{end})
+		slices.SortStableFunc(story, func(a, b chapter) int { return cmp.Compare(a.At, b.At) })
+		r.stories = append(r.stories, story)
+	}
+	r.scenario.policy, r.scenario.story = r.Policies[0], r.stories[0]
 	r.scenario.slowPolls()
 	return r, ctx.Err()
 }
@@ -117,9 +126,11 @@ type Trial struct {
 }
 
 // Try plays the recording with each of its policies changed. Ray places work partly by chance, and each draw,
-// from 0 up, has other luck.
+// from 0 up, has other luck and another guess at which tasks were the long ones.
 func (r *Recording) Try(ctx context.Context, change func(events.Policy) events.Policy, draw int) (Trial, error) {
-	scenario := r.scenario.With(func(policy events.Policy) events.Policy {
+	told := r.scenario
+	told.story = r.stories[draw%len(r.stories)]
+	scenario := told.With(func(policy events.Policy) events.Policy {
 		policy = change(policy)
 		policy.Consolidate = policy.Consolidate && r.CannotClose == ""
 		return withFixed(policy, r.fixed)
@@ -157,7 +168,7 @@ func (r *Recording) Try(ctx context.Context, change func(events.Policy) events.P
 }
 
 // Varies reports whether the draws of a trial differ.
-func (r *Recording) Varies() bool { return !r.inOrder }
+func (r *Recording) Varies() bool { return !r.inOrder || len(r.stories) > 1 }
 
 // With returns the scenario with each of its policies changed.
 func (s *Scenario) With(change func(events.Policy) events.Policy) *Scenario {

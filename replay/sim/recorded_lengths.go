@@ -11,8 +11,8 @@ import (
 //
 // The pieces come matched first in, first out. Ends are then swapped at random, each swap being as likely as the
 // lengths that it gives are in their family so far (Metropolis sampling). Where tasks take equally long, that
-// changes nothing, and elsewhere it finds the long ones.
-func rematchEnds(pieces []*piece) {
+// changes nothing, and elsewhere it finds the long ones. It reports whether any length has changed by much.
+func rematchEnds(pieces []*piece, draw int) (changed bool) {
 	type pool struct {
 		strain *strain
 		node   *track
@@ -39,7 +39,11 @@ func rematchEnds(pieces []*piece) {
 		}
 	}
 	const mostSweeps, mostSwaps = 1000, 5_000_000
-	dice := rand.New(rand.NewPCG(uint64(len(pieces)), 1))
+	dice := rand.New(rand.NewPCG(uint64(len(pieces)), 1+uint64(draw)))
+	before := make([]time.Duration, len(pieces))
+	for i, p := range pieces {
+		before[i] = p.ended
+	}
 	for range min(mostSweeps, mostSwaps/max(1, len(pieces))) {
 		for _, key := range order {
 			for i := range len(pools[key]) - 1 {
@@ -47,6 +51,10 @@ func rematchEnds(pieces []*piece) {
 			}
 		}
 	}
+	for i, p := range pieces {
+		changed = changed || (p.ended-before[i]).Abs() > time.Minute
+	}
+	return changed
 }
 
 // lengthCounts is a histogram of how long tasks ran, whose bins grow by a constant factor.

@@ -2,6 +2,8 @@
 package explain
 
 import (
+	"slices"
+
 	"github.com/tidelog/tidelog/commands/internal/demand"
 	"github.com/tidelog/tidelog/commands/internal/fleet"
 	"github.com/tidelog/tidelog/commands/internal/gate"
@@ -35,4 +37,18 @@ func (s *Stages) Advice() (changes []events.Event) {
 		}
 	}
 	return changes
+}
+
+// Headroom returns the change, if any, in how much of it the plan has no room for.
+func (s *Stages) Headroom() []events.Event {
+	var short []events.Share
+	for w, left := range s.Plan.Unserved {
+		if work := &s.Queue.Works[w]; left > 0 && work.Of.Demand.Kind == events.DemandHeadroom {
+			short = append(short, work.Share(left))
+		}
+	}
+	if !s.Fleet.Fresh || slices.Equal(short, s.Fleet.State.Cluster().HeadroomShort) {
+		return nil
+	}
+	return []events.Event{&events.HeadroomShort{Shares: short}}
 }

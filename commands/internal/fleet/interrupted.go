@@ -6,22 +6,16 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-const (
-	// An announced end is expected for at most longestNotice, and for lateEnd after that.
-	longestNotice, lateEnd = time.Hour, 10 * time.Minute
-	// providersTurn is how long past its deadline a provider is left to end an instance. AWS charges nothing for a
-	// spot instance that it takes back in its first hour, unless the customer ends it first.
-	providersTurn = time.Minute
-)
+// providersTurn is how long past its deadline a provider is left to end an instance. AWS charges nothing for a
+// spot instance that it takes back in its first hour, unless the customer ends it first.
+const providersTurn = time.Minute
 
 // assessInterrupted no longer counts on a host whose end has been announced, and leaves it to its work.
 // It reports false for a notice that has come to nothing, on a node that Ray still uses.
 func (f *Fleet) assessInterrupted(h *Host, t *events.NodeType) bool {
-	notice, left := h.Interruption, min(h.Interruption.Left, longestNotice)
-	if notice.DeadlineMS == 0 {
-		left = longestNotice
-	}
-	h.Doomed = !f.Reached(f.Deadline(notice.At, left+lateEnd))
+	notice := h.Interruption
+	h.Doomed = f.State.Doomed(h.Node)
+	f.WakeAt(f.Deadline(notice.At, notice.Believed()))
 	if h.Alive && h.Activity != events.Draining && !h.Doomed {
 		return false
 	}
@@ -31,7 +25,7 @@ func (f *Fleet) assessInterrupted(h *Host, t *events.NodeType) bool {
 	}
 	h.Standing, h.Fault, h.Due, h.yields = Stalled, events.RemovedInterrupted, 0, false
 	ownEnd := notice.Notice == events.NoticeDrain || notice.DeadlineMS == 0
-	if !h.Alive && (ownEnd || f.overdue(h, notice.At, left+providersTurn)) {
+	if !h.Alive && (ownEnd || f.overdue(h, notice.At, notice.Lasts()+providersTurn)) {
 		h.breaks(events.RemovedInterrupted)
 		return true
 	}

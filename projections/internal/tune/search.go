@@ -8,6 +8,7 @@ import (
 
 	"github.com/tidelog/tidelog/events"
 	"github.com/tidelog/tidelog/projections/internal/advice"
+	"github.com/tidelog/tidelog/replay/sim"
 )
 
 // mostTypes and mostShapes bound what is tried to the types that cost most and the shapes that waited longest.
@@ -68,10 +69,10 @@ func (s *search) confirm(ctx context.Context) error {
 	}
 	best := append(s.ranked(), s.now)
 	entries := append([]*entry{s.logged, s.now, s.leader()}, best[:min(len(best), finalists)]...)
-	err := s.try(ctx, entries, draws)
-	for err == nil && len(s.leader().run) < draws {
+	err := s.try(ctx, entries, sim.Draws)
+	for err == nil && len(s.leader().run) < sim.Draws {
 		s.round = s.rounds
-		err = s.try(ctx, []*entry{s.leader()}, draws)
+		err = s.try(ctx, []*entry{s.leader()}, sim.Draws)
 	}
 	return err
 }

@@ -11,9 +11,6 @@ import (
 	"github.com/tidelog/tidelog/replay/sim"
 )
 
-// draws is how many trials an estimate that counts is the mean of.
-const draws = 4
-
 // An entry is some settings and their trials.
 type entry struct {
 	settings Settings
@@ -28,7 +25,7 @@ func Compare(
 	ctx context.Context, recording *sim.Recording, change func(events.Policy) events.Policy,
 ) (logged, changed Run, err error) {
 	before, after := &entry{change: unchanged}, &entry{change: change}
-	err = play(ctx, recording, []*entry{before, after}, draws, func(_, _ int) {})
+	err = play(ctx, recording, []*entry{before, after}, sim.Draws, func(_, _ int) {})
 	return before.run, after.run, err
 }
 
