@@ -70,11 +70,14 @@ func (s *State) launch(command *events.Launch) {
 		launch.LaunchHash = node.LaunchHash
 		if len(purposes) > 0 {
 			node.Purpose = purposes[0].Shares
-			node.Instead, node.Selectors = s.insteadOf(node), s.selectorsOf(node.Purpose)
+			node.Instead = s.insteadOf(node)
 			used++
 			if used >= purposes[0].Nodes {
 				purposes, used = purposes[1:], 0
 			}
+		}
+		if !s.firstPolicy {
+			node.Selectors = s.selectorsFor(node)
 		}
 	}
 	s.is.Launches = append(s.is.Launches, launch)
@@ -140,20 +143,4 @@ func (s *State) settle(launch *Launch) {
 		node.Removal.Problem = launch.Problem
 	}
 	s.is.Launches = slices.DeleteFunc(s.is.Launches, func(other *Launch) bool { return other == launch })
-}
-
-// selectorsOf returns the first selectors among some shares.
-func (s *State) selectorsOf(shares []events.Share) []events.Selector {
-	for _, share := range shares {
-		waiting := s.Demand(share.Demand)
-		if waiting == nil || s.firstPolicy {
-			continue
-		}
-		for _, shape := range waiting.Demand.Need(share.Bundle).Where {
-			if len(shape.Selectors) > 0 {
-				return shape.Selectors
-			}
-		}
-	}
-	return nil
 }

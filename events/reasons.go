@@ -37,7 +37,7 @@ const (
 	KeepHeadroom
 	KeepInterrupted // its end has been announced, and it is left to come
 	KeepClosed      // it takes no new work
-	KeepReplacement // it waits for the node that is to take its place, or is that node and has yet to join
+	KeepReplacement // it waits for the node that is to take its place, or is that node
 )
 
 // The sets of reasons that rules and queries ask about together.

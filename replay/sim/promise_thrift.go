@@ -17,6 +17,10 @@ func (w *world) beginOnLife(verb, rayID string) call {
 		w.breach(workIsSafe, "a call to %s was for a node that is no worker", verb)
 	}
 	w.begin(&c, w.watch.nodeOfLife[rayID], w.ray.nameOf(rayID), "")
+	if c.machine != nil && verb == closeCall && c.held == byPause && w.dismissedWithin(c.machine) {
+		// A pause holds its eviction, and must let no work in that would then be evicted.
+		return c
+	}
 	if c.machine != nil && c.held != "" {
 		w.breach(workIsSafe, "the call to %s %s began while %s", verb, c.machine.ID, c.held)
 	}

@@ -27,6 +27,10 @@ type Demand struct {
 	Settling bool
 	// Echo says that it is a bundle that Ray Data has copied from a node or a type.
 	Echo bool
+
+	// bought says of displaced work that no more is launched for it, and groups are those of which it has bundles.
+	bought, plainHeadroom bool
+	groups                []events.Holder
 }
 
 // Work is a packing.Work and where it comes from.
@@ -70,9 +74,7 @@ type Queue struct {
 // Read reads a fleet's demand.
 func Read(f *fleet.Fleet, types []health.Type) *Queue {
 	q := &Queue{f: f}
-	for i, waiting := range withReserve(f) {
-		q.Demands = append(q.Demands, &Demand{Waiting: waiting, Index: i})
-	}
+	q.readDemands()
 	echoes := q.readEchoes(types)
 	var ends []int
 	for _, each := range q.Demands {
@@ -81,6 +83,7 @@ func Read(f *fleet.Fleet, types []health.Type) *Queue {
 		case served:
 			q.Echoes, q.Works = append(q.Echoes, len(q.Works)), append(q.Works, Work{Of: each, Work: work})
 		case each.Reserve():
+			each.plainHeadroom = q.isPlainHeadroom(each, types)
 			work := packing.Work{Kind: packing.Reserve, Need: each.Demand.Need(0), Count: each.Demand.Count}
 			q.Works = append(q.Works, Work{Of: each, Work: work})
 		case each.Echo:
@@ -185,6 +188,7 @@ func (q *Queue) Bin(host fleet.Host) packing.Node {
 	if !q.JustJoined(host) {
 		bin.InUse = host.InUse
 	}
+	bin.Refuses = q.besideOwnGroup(host)
 	if q.untried(host) {
 		return bin
 	}
@@ -202,7 +206,8 @@ func (q *Queue) untried(host fleet.Host) bool {
 		return false
 	}
 	reopened := host.Resize.Needed
-	return host.Door != events.DoorOpen || (!reopened.IsZero() && !q.f.Reached(reopened.Time+q.showsWithin()))
+	closed := host.Closing != nil || host.Door != events.DoorOpen
+	return closed || (!reopened.IsZero() && !q.f.Reached(reopened.Time+q.showsWithin()))
 }
 
 func (q *Queue) inUse(host fleet.Host) bool {

@@ -3,9 +3,11 @@ package demand
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/commands/internal/fleet"
+	"github.com/tidelog/tidelog/commands/internal/health"
 	"github.com/tidelog/tidelog/commands/internal/packing"
 	"github.com/tidelog/tidelog/events"
 )
@@ -15,67 +17,148 @@ func (d *Demand) Reserve() bool {
 	return d.Demand.Kind == events.DemandHeadroom || d.Demand.Kind == events.DemandDisplaced
 }
 
-// withReserve returns what waits, the headroom, and the work that is about to lose its node, sorted by key.
-func withReserve(f *fleet.Fleet) []*aggregate.Waiting {
-	var reserve []*aggregate.Waiting
-	byKey := map[events.DemandKey]*aggregate.Waiting{}
-	add := func(kind events.DemandKind, resources events.Resources, count int) {
-		demand := events.Demand{Kind: kind, Shape: events.Shape{Resources: resources}}
-		if len(resources) == 0 || count <= 0 {
-			return
-		}
+// readDemands lists what waits, the headroom, and the work that is about to lose its node, sorted by key.
+func (q *Queue) readDemands() {
+	for _, waiting := range q.f.State.Demands() {
+		q.Demands = append(q.Demands, &Demand{Waiting: waiting})
+	}
+	byKey := map[events.DemandKey]*Demand{}
+	reserve := func(kind events.DemandKind, shape events.Shape, count int) *Demand {
+		demand := events.Demand{Kind: kind, Shape: shape}
 		key := demand.Key()
 		if byKey[key] == nil {
-			byKey[key] = &aggregate.Waiting{Key: key, Demand: demand, Since: f.Now}
-			reserve = append(reserve, byKey[key])
+			byKey[key] = &Demand{Waiting: &aggregate.Waiting{Key: key, Demand: demand, Since: q.f.Now}, bought: true}
+			q.Demands = append(q.Demands, byKey[key])
 		}
 		byKey[key].Demand.Count += count
+		return byKey[key]
 	}
-	for _, each := range f.Policy.Headroom {
-		add(events.DemandHeadroom, each.Resources, each.Count)
+	for _, each := range q.f.Policy.Headroom {
+		if len(each.Resources) > 0 && each.Count > 0 {
+			reserve(events.DemandHeadroom, events.Shape{Resources: each.Resources}, each.Count).bought = false
+		}
 	}
-	for _, unit := range f.Attention {
-		for i := 0; unit.Doomed && i < len(unit.Hosts); i++ {
-			for _, piece := range PiecesOf(unit.Hosts[i]) {
-				add(events.DemandDisplaced, piece.Resources, piece.Count)
+	taken := q.latestTakenReplacement()
+	for _, unit := range q.f.Attention {
+		if !unit.Doomed {
+			continue
+		}
+		late := unit.Any(func(h fleet.Host) bool { return q.mayHaveMoved(h, taken) })
+		for _, host := range unit.Hosts {
+			for _, piece := range PiecesOf(host) {
+				displaced := reserve(events.DemandDisplaced, piece.Shape, piece.Count)
+				displaced.bought = displaced.bought && late
+				displaced.groups = append(displaced.groups, piece.groups...)
 			}
 		}
 	}
-	if len(reserve) == 0 {
-		return f.State.Demands()
+	if len(byKey) > 0 {
+		slices.SortStableFunc(q.Demands, func(a, b *Demand) int { return cmp.Compare(a.Key, b.Key) })
 	}
-	all := slices.Concat(f.State.Demands(), reserve)
-	slices.SortStableFunc(all, func(a, b *aggregate.Waiting) int { return cmp.Compare(a.Key, b.Key) })
-	return all
+	for i, each := range q.Demands {
+		each.Index = i
+	}
+}
+
+// latestTakenReplacement returns where the latest node was asked for that was launched for displaced work and is in use.
+func (q *Queue) latestTakenReplacement() (latest events.Seq) {
+	displaced := func(share events.Share) bool {
+		return strings.HasPrefix(string(share.Demand), string(events.DemandDisplaced))
+	}
+	if !slices.ContainsFunc(q.f.Attention, func(unit *fleet.Unit) bool { return unit.Doomed }) {
+		return 0
+	}
+	for _, node := range q.f.State.Nodes() {
+		if len(node.InUse) > 0 && slices.ContainsFunc(node.Purpose, displaced) {
+			latest = max(latest, node.Created.Seq)
+		}
+	}
+	return latest
+}
+
+// mayHaveMoved reports whether an interrupted host's work may have started again elsewhere. Ray goes on showing it
+// there until it has noticed the host's end, and it would be bought for twice.
+func (q *Queue) mayHaveMoved(host fleet.Host, takenReplacement events.Seq) bool {
+	notice := host.Interruption
+	if notice == nil {
+		return false
+	}
+	due := notice.Left > 0 && q.f.Reached(notice.At.Time+notice.Left)
+	return due || takenReplacement >= notice.At.Seq || host.Standing >= fleet.Broken
+}
+
+// A Piece is some alike work that runs on a node.
+type Piece struct {
+	events.Shape
+	Count int
+	// groups has the placement group whose bundles it is, if any.
+	groups []events.Holder
 }
 
 // PiecesOf cuts what is in use on a host into tasks and actors, as far as its holders tell. The rest is one piece.
-func PiecesOf(host fleet.Host) (pieces []packing.Work) {
+// All are taken to have the selectors of the work that the host was launched for.
+func PiecesOf(host fleet.Host) (pieces []Piece) {
 	left := host.InUse.With(events.ObjectStoreMemory, 0)
 	for _, holder := range host.Holders {
 		if holder.Owned || len(holder.Resources) == 0 {
 			continue
 		}
-		// The logged count of tasks may be up to half of the true one, and a group's resources are its bundles' sum.
-		copies := events.Amount(holder.Count)
+		piece := Piece{Shape: events.Shape{Resources: holder.Resources, Selectors: host.Selectors}, Count: holder.Count}
+		// The logged count of tasks may be down to half of the true one, and a group's resources are its bundles' sum.
 		switch holder.Kind {
 		case events.HolderTask:
-			copies *= 2
+			piece.Count *= 2
 		case events.HolderPlacementGroup:
-			copies = 1
+			piece.Count, piece.groups = 1, []events.Holder{holder}
 		}
 		for _, each := range holder.Resources {
-			copies = min(copies, left.Get(each.Name)/max(1, each.Amount))
+			piece.Count = min(piece.Count, int(left.Get(each.Name)/max(1, each.Amount)))
 		}
-		if copies > 0 {
-			left = left.Minus(holder.Resources.Times(int(copies)))
-			pieces = append(pieces, packing.Work{Need: events.Need{Resources: holder.Resources}, Count: int(copies)})
+		if piece.Count > 0 {
+			left, pieces = left.Minus(holder.Resources.Times(piece.Count)), append(pieces, piece)
 		}
 	}
 	if len(left) > 0 {
-		pieces = append(pieces, packing.Work{Need: events.Need{Resources: left}, Count: 1})
+		pieces = append(pieces, Piece{Shape: events.Shape{Resources: left, Selectors: host.Selectors}, Count: 1})
 	}
 	return pieces
+}
+
+// besideOwnGroup returns the displaced bundles whose group has others on a host. Ray does not report the strategy of
+// a group that is placed, and it may be STRICT_SPREAD.
+func (q *Queue) besideOwnGroup(host fleet.Host) (works []int) {
+	for _, w := range q.Wishes {
+		held := func(group events.Holder) bool {
+			return slices.ContainsFunc(host.Holders, func(h events.Holder) bool {
+				return h.Kind == group.Kind && h.ID == group.ID && h.Name == group.Name && h.Job == group.Job
+			})
+		}
+		if slices.ContainsFunc(q.Works[w].Of.groups, held) {
+			works = append(works, w)
+		}
+	}
+	return works
+}
+
+// NotWorth reports whether a reserve is not worth a node of a type. Headroom that a plain type could hold is never
+// worth an accelerator node.
+func (q *Queue) NotWorth(each *Demand, t *health.Type) bool {
+	return each.bought || (each.plainHeadroom && t.Spared(q.f))
+}
+
+// NotWorthKeeping returns the headroom for which a spare node of a type does not stay.
+func (q *Queue) NotWorthKeeping(t *health.Type) (works []int) {
+	for _, w := range q.Wishes {
+		if q.Works[w].Of.plainHeadroom && t.Spared(q.f) {
+			works = append(works, w)
+		}
+	}
+	return works
+}
+
+func (q *Queue) isPlainHeadroom(each *Demand, types []health.Type) bool {
+	holds := func(t health.Type) bool { return t.MaxWorkers > 0 && !t.Spared(q.f) && t.Fits(each.Demand.Need(0)) }
+	return each.Demand.Kind == events.DemandHeadroom && slices.ContainsFunc(types, holds)
 }
 
 func (q *Queue) reserve() (works []int) {

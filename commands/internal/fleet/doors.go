@@ -23,6 +23,9 @@ func (h Host) Shut() bool {
 	return !OpensForWork(h.Closing.Reason)
 }
 
+// DismissedWithin reports whether an operator has given the host's work a time to end.
+func (h Host) DismissedWithin() bool { return h.Dismissal != nil && h.Dismissal.Within > 0 }
+
 // ClosedFor returns the reason for which tidelog keeps the unit closed, or "".
 func (u *Unit) ClosedFor() events.RemovalReason {
 	for _, host := range u.Hosts {

@@ -215,6 +215,9 @@ func ByExpendability(a, b *Unit) int {
 func (u *Unit) expendability() int {
 	first, inUse := u.Hosts[0], u.Reasons.Has(events.KeepWork|events.KeepDrainRefused)
 	switch {
+	case u.Reasons.Has(events.KeepInterrupted):
+		// It takes no new work, so it goes before any other that is in use.
+		return 5
 	case u.Reasons.Has(events.KeepPinned):
 		return 7
 	case inUse && first.Verdict.Wanted.OverLimit():

@@ -6,6 +6,9 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
+// longestHandOver is how long a successor stays without work.
+const longestHandOver = time.Hour
+
 // readSuccession finds the aged units, and pairs those that are being replaced with their successors.
 func (f *Fleet) readSuccession() {
 	if f.Policy.MaxNodeAge == nil && f.Policy.ReturnToPreferred == nil {
@@ -21,6 +24,7 @@ func (f *Fleet) readSuccession() {
 		unit.Aged = f.HasRunFor(unit, f.Policy.MaxNodeAge)
 		if old := byFirstHost[unit.Hosts[0].Replaces]; old != nil {
 			old.Successor, unit.Predecessor = unit, old
+			f.keepForClosed(unit)
 		}
 	}
 	for _, unit := range f.Attention {
@@ -34,6 +38,15 @@ func (f *Fleet) readSuccession() {
 		if old.Aged || old.Standing == Serving {
 			unit.keep(events.KeepReplacement)
 		}
+	}
+}
+
+// keepForClosed keeps an idle successor for the next work, which would otherwise reopen the unit that it replaces.
+func (f *Fleet) keepForClosed(successor *Unit) {
+	old := successor.Predecessor
+	waits := successor.Standing == Idle && old.Standing == Serving && old.ClosedFor() == events.RemovedReplaced
+	if waits && !f.HasRunFor(successor, new(longestHandOver)) {
+		successor.keep(events.KeepReplacement)
 	}
 }
 

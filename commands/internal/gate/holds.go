@@ -31,6 +31,9 @@ func (g *gate) heeds(p rules.Proposal) events.KeepReasons {
 		return doubt
 	case p.Update != "":
 		return doubt | hand | work | budget
+	case p.Manner == rules.Close && p.Unit.Any(fleet.Host.DismissedWithin):
+		// Work that a pause let in would be evicted when that ends.
+		return doubt | events.KeepPinned
 	case p.Manner == rules.Close:
 		return doubt | hand
 	case p.Manner == rules.Force && g.SomeoneElseSizes():

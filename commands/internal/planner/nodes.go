@@ -111,6 +111,9 @@ func (p *planner) addNode(bin packing.Node, host *fleet.Host, unit *fleet.Unit) 
 		bin.Earlier = p.earlierLoads(host)
 		bin.Refuses = append(bin.Refuses, p.Queue.EchoesRefusedBy(host, unit)...)
 	}
+	if bin.Tenure == packing.Spare && unit.Type != nil && p.Room.Have[unit.TypeIndex] > p.Room.Min[unit.TypeIndex] {
+		bin.Refuses = append(bin.Refuses, p.Queue.NotWorthKeeping(&p.Types[unit.TypeIndex])...)
+	}
 	p.problem.Nodes, p.Hosts, p.Units = append(p.problem.Nodes, bin), append(p.Hosts, host), append(p.Units, unit)
 }
 

@@ -72,7 +72,8 @@ func (p *planner) addOffer(offer packing.Offer, source Cohort) {
 	for w := range p.problem.Works {
 		bar := p.Types[offer.Type].BarFor(p.Fleet, p.Queue.Works[w].Of.Waiting)
 		betterOff := p.Types[offer.Type].Failing() && p.hasHealthyType(w)
-		spared := p.Queue.Bars(p.Queue.Works[w].Of, offer.Type)
+		of := p.Queue.Works[w].Of
+		spared := p.Queue.Bars(of, offer.Type) || p.Queue.NotWorth(of, &p.Types[offer.Type])
 		if bar.Misfit != nil || (bar.Until > 0 && !source.Later) || betterOff || spared {
 			p.bar(w, len(p.problem.Offers))
 		}

@@ -86,7 +86,9 @@ func (p *planner) cheaperOffers(old int, wanted bool) (offers []packing.Offer) {
 		t := &p.Types[i]
 		relieves := p.problem.Types[old].Spared && !p.problem.Types[i].Spared
 		squanders := !p.problem.Types[old].Spared && p.problem.Types[i].Spared
-		available := !t.Doubtful && !t.Behind && !p.Room.Now.Bars(i)
+		// A type that was sold out stays doubtful until a launch is granted, so a return has to try it.
+		retried := p.Fleet.Policy.ReturnToPreferred != nil && sound(t)
+		available := (!t.Doubtful || retried) && !t.Behind && !p.Room.Now.Bars(i)
 		if i != old && available && !squanders && (relieves || t.Priority >= p.Types[old].Priority) {
 			offer := p.offerOf(i, healthy)
 			offer.Displaces = false

@@ -85,8 +85,8 @@ func (p *planner) preferred(unit *fleet.Unit, space room.Space) (typeIndex, host
 	var works []packing.Work
 	for _, host := range unit.Hosts {
 		for _, piece := range demand.PiecesOf(host) {
-			piece.Kind = packing.Task
-			works = append(works, piece)
+			need := events.Demand{Shape: piece.Shape}.Need(0)
+			works = append(works, packing.Work{Kind: packing.Task, Need: need, Count: piece.Count})
 		}
 	}
 	var least float64

@@ -3,6 +3,7 @@ package planner
 import (
 	"slices"
 
+	"github.com/tidelog/tidelog/commands/internal/packing"
 	"github.com/tidelog/tidelog/events"
 )
 
@@ -10,12 +11,12 @@ import (
 // would come first as part of request_resources, and a pipeline could keep its own GPU stage from getting a node.
 func solve(in Input) *planner {
 	whole := pack(in, nil)
-	if len(in.Queue.Wishes) == 0 || whole.unservedBesidesWishes() == 0 {
+	if len(in.Queue.Wishes) == 0 || whole.wronged() == 0 {
 		return whole
 	}
-	least := pack(in, whole.cutWishes(events.Unlimited)).unservedBesidesWishes()
+	least := pack(in, whole.cutWishes(events.Unlimited)).wronged()
 	best := whole
-	for cut := 1; best.unservedBesidesWishes() > least; cut = min(2*cut, events.Unlimited) {
+	for cut := 1; best.wronged() > least; cut = min(2*cut, events.Unlimited) {
 		best = pack(in, whole.cutWishes(cut))
 	}
 	return best
@@ -30,9 +31,23 @@ func (p *planner) cutWishes(more int) []int {
 	return leftOut
 }
 
-func (p *planner) unservedBesidesWishes() (copies int) {
+// wronged counts the copies of real work that go nowhere or, beside a reserve, to a new accelerator node that nothing
+// else needs. The reserve may have taken their place on a plain one.
+func (p *planner) wronged() (copies int) {
 	for _, left := range p.withoutWishes(p.Unserved) {
 		copies += left
+	}
+	accelerated := func(load packing.Load) bool { return p.Queue.Works[load.Work].Resources.Accelerators() > 0 }
+	for i := 0; len(p.Queue.Wishes) > len(p.Queue.Echoes) && i < len(p.New); i++ {
+		cohort := p.New[i]
+		if !p.Types[cohort.Type].Spared(p.Fleet) || slices.ContainsFunc(cohort.Loads, accelerated) {
+			continue
+		}
+		for _, load := range cohort.Loads {
+			if !slices.Contains(p.Queue.Wishes, load.Work) {
+				copies += load.Count * cohort.Nodes
+			}
+		}
 	}
 	return copies
 }

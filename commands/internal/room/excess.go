@@ -54,9 +54,10 @@ func Excess(f *fleet.Fleet) (excess []Surplus) {
 }
 
 // staying leaves out a delisted host too: it lowered the limit itself, and no other need go in its stead.
-// Nor need one for an interrupted unit, whose replacement was launched above the limit.
+// Nor need one for an interrupted unit or what is left of it, whose replacement was launched above the limit.
 func staying(unit *fleet.Unit) bool {
-	interrupted := unit.Doomed || unit.Reasons.Has(events.KeepInterrupted)
+	remains := func(h fleet.Host) bool { return h.Bereft || (h.Interruption != nil && !h.Alive) }
+	interrupted := unit.Doomed || (unit.Standing >= fleet.Stalled && unit.Any(remains))
 	return unit.Standing != fleet.Leaving && !unit.Delisted && !interrupted && places(unit) > 0
 }
 

@@ -32,5 +32,8 @@ func dear(f *fleet.Fleet) (proposals []Proposal) {
 func mayBeReplaced(f *fleet.Fleet, unit *fleet.Unit) bool {
 	first := unit.Hosts[0]
 	pause := fleet.Doubled(firstReplacementRetry, first.Successors-1, longestReplacementRetry)
+	if every := f.Policy.ReturnToPreferred; every != nil {
+		pause = min(pause, returnPause(first, *every))
+	}
 	return first.Successors == 0 || f.Reached(first.Succeeded+pause)
 }

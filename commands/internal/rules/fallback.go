@@ -2,6 +2,7 @@ package rules
 
 import (
 	"slices"
+	"time"
 
 	"github.com/tidelog/tidelog/commands/internal/fleet"
 	"github.com/tidelog/tidelog/commands/internal/room"
@@ -57,6 +58,10 @@ func isDueToReturn(f *fleet.Fleet, unit *fleet.Unit) bool {
 		return false
 	}
 	first, every := unit.Hosts[0], *f.Policy.ReturnToPreferred
-	pause := max(every, fleet.Doubled(every, first.Outlasted, longestReplacementRetry))
-	return f.HasRunFor(unit, &every) && (first.Successors == 0 || f.Reached(first.Succeeded+pause))
+	return f.HasRunFor(unit, &every) && (first.Successors == 0 || f.Reached(first.Succeeded+returnPause(first, every)))
+}
+
+// returnPause grows only with the successors that were paid for.
+func returnPause(host fleet.Host, every time.Duration) time.Duration {
+	return max(every, fleet.Doubled(every, host.Outlasted, longestReplacementRetry))
 }

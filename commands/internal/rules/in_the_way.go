@@ -14,8 +14,14 @@ func inTheWay(f *fleet.Fleet) (proposals []Proposal) {
 		return nil
 	}
 	for i := range f.Units {
-		switch unit := &f.Units[i]; {
-		case unit.Standing > fleet.Stalled || unit.Reasons.Has(kept):
+		unit := &f.Units[i]
+		reasons := unit.Reasons
+		if unit.Standing == fleet.Idle && !unit.Aged {
+			// A successor that has joined only waits for work.
+			reasons &^= events.KeepReplacement
+		}
+		switch {
+		case unit.Standing > fleet.Stalled || reasons.Has(kept):
 		case unit.Yields:
 			proposals = append(proposals, remove(unit, cmp.Or(unit.Fault, events.RemovedReplaced), IfInTheWay))
 		case unit.Standing == fleet.Idle:

@@ -25,14 +25,12 @@ func operator(f *fleet.Fleet) (proposals []Proposal) {
 
 func forced(h fleet.Host) bool { return h.Dismissal != nil && h.Dismissal.Force }
 
-func dismissedWithin(h fleet.Host) bool { return h.Dismissal != nil && h.Dismissal.Within > 0 }
-
 // dismiss evicts once the time that the operator gave has run out.
 func dismiss(f *fleet.Fleet, unit *fleet.Unit) Proposal {
 	proposal := remove(unit, events.RemovedOperator, Must)
 	for _, host := range unit.Hosts {
 		switch {
-		case !dismissedWithin(host) || !f.Fresh:
+		case !host.DismissedWithin() || !f.Fresh:
 		case f.Overdue(host.Dismissal.At, host.Dismissal.Within):
 			proposal.Manner = Evict
 		default:

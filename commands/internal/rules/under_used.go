@@ -29,18 +29,16 @@ func underUsed(f *fleet.Fleet, others []Proposal) (proposals []Proposal) {
 		going[other.Unit] = true
 	}
 	above := room.AboveMinimum(f, func(unit *fleet.Unit) bool { return going[unit] })
-	free, used := openRoom(f, going)
-	for _, unit := range candidates(f, going) {
-		if above[unit.TypeIndex] < len(unit.Hosts) {
+	prices := pricesOf(f)
+	open := newOpenRoom(f, going, prices)
+	for _, unit := range candidates(f, going, prices) {
+		switch {
+		case above[unit.TypeIndex] < len(unit.Hosts):
 			continue
-		}
-		if unit.ClosedFor() == "" {
-			total, inUse := capacityOf(unit), useOf(unit)
-			others := free.Minus(total.Minus(inUse))
-			if !used || others.Get(events.CPU) == 0 || !others.Covers(inUse) {
-				continue
-			}
-			free = others.Minus(inUse)
+		case unit.ClosedFor() == "" && open.takesOver(unit):
+			open.close(unit)
+		case unit.ClosedFor() == "" || (unit.Standing == fleet.Serving && !open.existsFor(unit)):
+			continue
 		}
 		above[unit.TypeIndex] -= len(unit.Hosts)
 		proposals = append(proposals, closing(unit, events.RemovedConsolidated, IfUnused))
@@ -49,14 +47,13 @@ func underUsed(f *fleet.Fleet, others []Proposal) (proposals []Proposal) {
 }
 
 // candidates returns the units that are closed, and then those that could be.
-func candidates(f *fleet.Fleet, going map[*fleet.Unit]bool) []*fleet.Unit {
+func candidates(f *fleet.Fleet, going map[*fleet.Unit]bool, prices []float64) []*fleet.Unit {
 	type candidate struct {
 		*fleet.Unit
 		open            int
 		price, fullness float64
 	}
 	var found []candidate
-	prices := pricesOf(f)
 	for i := range f.Units {
 		unit := &f.Units[i]
 		stays := unit.Reasons.Has(events.KeepPinned|events.KeepDriver) || unit.Predecessor != nil
@@ -65,9 +62,9 @@ func candidates(f *fleet.Fleet, going map[*fleet.Unit]bool) []*fleet.Unit {
 		}
 		each := candidate{Unit: unit, price: prices[unit.TypeIndex], fullness: fullness(unit)}
 		switch {
-		case unit.ClosedFor() != "":
+		case unit.ClosedFor() == events.RemovedConsolidated:
 			found = append(found, each)
-		case each.fullness < half && !unit.Expired && hasRested(f, unit):
+		case unit.ClosedFor() == "" && each.fullness < half && !unit.Expired && hasRested(f, unit):
 			each.open = 1
 			found = append(found, each)
 		}
@@ -96,28 +93,6 @@ func hasRested(f *fleet.Fleet, unit *fleet.Unit) bool {
 		rest := fleet.Doubled(firstRest, h.Resize.InVain, longestRest)
 		return h.Door != events.DoorOpen || !f.Reached(max(h.LifeBegan().Time, h.Resize.Needed.Time)+rest)
 	})
-}
-
-// openRoom returns what is free on the open nodes, less what runs on the closed ones, as more of that will come.
-// used says that some node is in use: where none is, the idle timeout does all that is needed.
-func openRoom(f *fleet.Fleet, going map[*fleet.Unit]bool) (free events.Resources, used bool) {
-	var total, inUse events.Resources
-	for _, host := range f.Others {
-		if host.Runs() {
-			total, inUse = total.Plus(host.Life.Total), inUse.Plus(host.InUse)
-		}
-	}
-	for i := range f.Units {
-		unit := &f.Units[i]
-		if unit.Standing > fleet.Serving {
-			continue
-		}
-		if unit.ClosedFor() == "" && !going[unit] && !unit.Expired {
-			total = total.Plus(capacityOf(unit))
-		}
-		inUse, used = inUse.Plus(useOf(unit)), used || unit.Standing == fleet.Serving
-	}
-	return total.Minus(inUse), used
 }
 
 func capacityOf(unit *fleet.Unit) (total events.Resources) {

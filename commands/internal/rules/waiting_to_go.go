@@ -27,7 +27,7 @@ func waitingToGo(f *fleet.Fleet, removals []Proposal) (proposals []Proposal) {
 	for _, urgent := range []bool{true, false} {
 		for _, removal := range removals {
 			unit, reason := removal.Unit, removal.Reason
-			asked := f.Policy.Consolidate || (reason == events.RemovedOperator && unit.Any(dismissedWithin))
+			asked := f.Policy.Consolidate || (reason == events.RemovedOperator && unit.Any(fleet.Host.DismissedWithin))
 			if !asked || removal.Need != Must || proposed[unit] || !closable(f, unit) {
 				continue
 			}
