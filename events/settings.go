@@ -145,7 +145,7 @@ func (p *Policy) setInPlace(key, value string) error {
 		return fmt.Errorf("unknown setting %q: use one of %s%s", key, known, others)
 	}
 	if err := set(strings.TrimSpace(value)); err != nil {
-		return fmt.Errorf("%s: %w", key, err)
+		return fmt.Errorf("%s: %w", key, unitError(name, strings.TrimSpace(value), err))
 	}
 	return nil
 }

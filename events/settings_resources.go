@@ -119,7 +119,7 @@ func (p *Policy) readAmounts(v value, example string) (map[string]float64, error
 		}
 		amounts[name], err = readAmount(name, each.flow())
 		if err != nil {
-			return nil, each.errorf("%s: %w", word(name), err)
+			return nil, each.errorf("%s: %w", word(name), unitError(name, each.flow(), err))
 		}
 	}
 	return amounts, err

@@ -17,6 +17,8 @@ type Surroundings struct {
 	LooksUp bool
 	// Limits, if set, refuses the minimums and maximums of a schedule that the provider cannot keep.
 	Limits func(scheduled *Policy) error
+	// UncheckedLimits means that the written minimums and maximums have not been checked by the reader of a config.
+	UncheckedLimits bool
 }
 
 // Review looks at the settings together, as written and under every set of schedules that is ever in force.
@@ -25,8 +27,8 @@ func (p *Policy) Review(around Surroundings) (doubts []*SettingError, fault erro
 	said := map[string]bool{}
 	for _, active := range p.overlaps() {
 		r := review{Policy: p.During(active), Surroundings: around, active: active}
-		if len(active) > 0 {
-			r.limits()
+		if len(active) > 0 || around.UncheckedLimits {
+			r.limits(p)
 		}
 		r.costCap()
 		r.resourceCaps()
@@ -90,7 +92,7 @@ func (r *review) place(each remark) *SettingError {
 	return &SettingError{Path: path, Err: fmt.Errorf("schedules: %s, %s", when, each.text)}
 }
 
-func (r *review) limits() {
+func (r *review) limits(written *Policy) {
 	if r.Limits != nil {
 		err := r.Limits(&r.Policy)
 		if err != nil {
@@ -108,6 +110,10 @@ func (r *review) limits() {
 		case t.Hosts > 1 && t.MinWorkers%t.Hosts != 0:
 			r.doubt("", "node type %q has min_workers %d, which counts hosts and not replicas: use a multiple of %d",
 				t.Name, t.MinWorkers, t.Hosts)
+		case t.Hosts > 1 && t.MaxWorkers%t.Hosts != 0 && t.MaxWorkers < Unlimited &&
+			t.MaxWorkers != written.Type(t.Name).MaxWorkers:
+			r.doubt("", "node type %q has max_workers %d, which counts hosts and not replicas: use a multiple of %d",
+				t.Name, t.MaxWorkers, t.Hosts)
 		}
 	}
 	if total > r.MaxWorkers {
@@ -207,6 +213,10 @@ func (r *review) headroom() {
 		if !slices.ContainsFunc(workers, holds) {
 			r.doubt(headroomKey, "%s: no type of worker can hold %s, so nothing is launched for it: "+
 				"give the needs of one task, and their number as count", headroomKey, headroom.Resources)
+		} else if most := r.mostRoom(headroom); most < headroom.Count && r.headroomIsOwn() {
+			r.doubt(headroomKey, "%s: the limits allow room for at most %d of %d x %s: "+
+				"raise max_workers or the cap in the way, or lower the count",
+				headroomKey, most, headroom.Count, headroom.Resources)
 		}
 		for _, need := range headroom.Resources {
 			if tooFewBytes(need.Name, need.Amount) {

@@ -102,6 +102,9 @@ func TestMistakesInSettingsNameTheirPlaceAndCure(t *testing.T) {
 	schedule := func(fields string) string { return "schedules=[{" + fields + "}]" }
 	const sets, utc = ", set: {max_workers: 1}", "zone: UTC, set: {max_workers: 1}, "
 	for setting, want := range map[string]string{
+		"max_node_age_s=7d":                                       `"7d" is not a number: write 604800, in seconds`,
+		"idle_timeout_minutes=90s":                                "write 1.5, in minutes",
+		"max_resources={CPU: 500m}":                               "write 0.5, in CPUs",
 		"max_cost_per_hour=$250":                                  `"$250" is not a number: write it without a unit or a comma`,
 		"max_resources=64":                                        "write a mapping such as {GPU: 64}",
 		"max_resources=":                                          "give it one, or write none",
@@ -164,7 +167,7 @@ func TestSettingsAreReviewedTogether(t *testing.T) {
 		settings []string
 		want     string
 	}{
-		{[]string{"max_cost_per_hour=20", "max_resources={GPU: 0, memory: 1TB}", "headroom={resources: {GPU: 4, memory: 1GB}}"}, ""},
+		{[]string{"max_cost_per_hour=20", "max_resources={GPU: 4, memory: 1TB}", "headroom={resources: {GPU: 4, memory: 1GB}}"}, ""},
 		{[]string{"max_cost_per_hour=20", "node_types.gpu.price_per_hour=none"}, `fault: max_cost_per_hour needs a price for node type "gpu": set node_types.gpu.price_per_hour @max_cost_per_hour`},
 		{[]string{"max_cost_per_hour=20", "node_types.gpu.price_per_hour=none", "node_types.gpu.max_workers=0"}, ""},
 		{[]string{"max_cost_per_hour=9", "node_types.gpu.min_workers=2"}, "9 is below the 10 that min_workers cost"},
@@ -173,6 +176,11 @@ func TestSettingsAreReviewedTogether(t *testing.T) {
 		{[]string{"max_resources={TPU: 7}"}, "no type of worker has TPU"},
 		{[]string{"max_resources={memory: 512}"}, "counted in bytes"},
 		{[]string{"headroom={resources: {GPU: 8}}"}, "no type of worker can hold {GPU: 8}"},
+		{[]string{"headroom={resources: {GPU: 1}, count: 16}"}, ""},
+		{[]string{"headroom={resources: {GPU: 1}, count: 17}"}, "the limits allow room for at most 16 of 17 x {GPU: 1}"},
+		{[]string{"headroom={resources: {GPU: 1}, count: 5}", "max_workers=1"}, "at most 4 of 5"},
+		{[]string{"headroom={resources: {GPU: 1}}", "max_resources={GPU: 0}"}, "at most 0 of 1"},
+		{[]string{"headroom={resources: {GPU: 1}}", "schedules={from: 20:00, to: 6:00, zone: UTC, set: {max_workers: 0}}"}, ""},
 		{[]string{"return_to_preferred_s=60"}, "set consolidate: true @return_to_preferred_s"},
 		{[]string{"return_to_preferred_s=60", "consolidate=true"}, ""},
 		{[]string{"schedules={from: 8:00, to: 8:00, zone: UTC, set: {max_workers: 1}}"}, "lasts for 24 hours"},
@@ -195,5 +203,14 @@ func TestSettingsAreReviewedTogether(t *testing.T) {
 		if !strings.Contains(got, c.want) || (got == "") != (c.want == "") || len(doubts) > 1 {
 			t.Errorf("%s gave %q", c.settings, got)
 		}
+	}
+}
+
+func TestAScheduledMaximumCountsHosts(t *testing.T) {
+	policy := twoTypes(t, "schedules={zone: UTC, set: {node_types.gpu.max_workers: 2}}")
+	policy.Type("gpu").Hosts = 4
+	doubts, _ := policy.Review(events.Surroundings{})
+	if len(doubts) != 1 || !strings.Contains(doubts[0].Error(), "max_workers 2, which counts hosts") {
+		t.Error(doubts)
 	}
 }

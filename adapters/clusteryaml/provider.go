@@ -64,8 +64,14 @@ func (l *loader) readProvider() {
 	policy.NoRestart = l.top.flag("no_restart", false)
 }
 
-// warnOfProviderKeys only warns of a near miss, because Ray allows any key here.
+// warnOfProviderKeys only warns of a near miss, because Ray allows any key here. It refuses the settings without
+// which the bill has no ceiling.
 func (l *loader) warnOfProviderKeys() {
+	for _, key := range []string{"max_cost_per_hour", "max_resources", "schedules"} {
+		if l.provider.has(key) {
+			l.provider.refuse(key, "has no effect: %s", cure(key, providerKeys))
+		}
+	}
 	fields := l.provider.node.Entries()
 	for _, field := range fields[:min(len(fields), maxWarnings)] {
 		if slices.Contains(providerKeys, field.Key) {

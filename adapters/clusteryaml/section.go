@@ -170,7 +170,11 @@ func (s section) number(key, form string) (value float64, found bool) {
 	case !node.IsScalar():
 		s.refuse(key, "must be a number, and is %s", node.Kind)
 	case err != nil || math.IsNaN(value):
-		s.refuse(key, "must be %s, without a unit or a comma, and is %s", form, tree.QuoteKey(node.Text))
+		written := tree.QuoteKey(node.Text)
+		if meant := events.WithoutUnit(key, text); meant != "" {
+			written += ": " + meant
+		}
+		s.refuse(key, "must be %s, without a unit or a comma, and is %s", form, written)
 	default:
 		return value, true
 	}

@@ -43,6 +43,8 @@ func TestMistakesInListsOfSettingsNameTheirLine(t *testing.T) {
 	for text, want := range map[string]string{
 		withSettings("max_cost_per_hour: $250"):                                                                          `:7: provider.tidelog.max_cost_per_hour must be a number such as 4 or 0.5, without a unit`,
 		withSettings("consolidate: true\nmax_cost_per_hour: 9"):                                                          `:8: provider.tidelog.max_cost_per_hour needs a price for node type "gpu"`,
+		withSettings("max_node_age_s: 7d"):                                                                               `:7: provider.tidelog.max_node_age_s must be a number such as 4 or 0.5, without a unit or a comma, and is "7d": write 604800, in seconds`,
+		withSettings("{}") + "  max_resources: {GPU: 1}\n":                                                               `:8: provider.max_resources has no effect: it belongs under provider.tidelog`,
 		withSettings("headroom:"):                                                                                        `:7: provider.tidelog.headroom has no value`,
 		withSettings("headroom:\n- count: 1\n  resources: {gpu: 1}"):                                                     `:9: provider.tidelog.headroom: entry 1: resources: no node type has a resource "gpu": did you mean "GPU"?`,
 		withSettings(entry + "node_types.cpu.min_workers: 1"):                                                            `:10: provider.tidelog.schedules: entry 1: set: node_types.cpu.min_workers: there is no node type "cpu": use one of gpu`,
