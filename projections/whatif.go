@@ -85,7 +85,7 @@ func (h *History) WhatIfSince(ctx context.Context, since When, settings []string
 		return WhatIf{}, err
 	}
 	answer.Estimate = figuresOf(past.books.Estimate(logged, changed))
-	answer.Check = new(past.books.Check(logged, recording.Tasks))
+	answer.Check = new(past.books.Check(logged, recording, change))
 	return answer, nil
 }
 
@@ -139,13 +139,31 @@ func (h *History) changeOf(ctx context.Context, settings []string) (func(events.
 		}
 		return policy, first
 	}
-	if _, err := apply(*latest.Written()); err != nil {
+	changed, err := apply(*latest.Written())
+	if err == nil {
+		err = latest.newFault(changed)
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%w %w", ErrBadSetting, err)
 	}
 	return func(policy events.Policy) events.Policy {
 		changed, _ := apply(policy)
 		return changed
 	}, nil
+}
+
+// newFault returns why a config could not have a changed policy, unless the logged one has the same fault.
+func (v view) newFault(changed events.Policy) error {
+	review := func(written *events.Policy) error {
+		priced := written.WithPrices(v.Cluster().Prices)
+		_, fault := priced.Review(events.Surroundings{LooksUp: written.Provider == "aws", UncheckedLimits: true})
+		return fault
+	}
+	fault, before := review(&changed), review(v.Written())
+	if fault != nil && before != nil && fault.Error() == before.Error() {
+		return nil
+	}
+	return fault
 }
 
 func divergenceOf(difference *replay.Difference) *Divergence {
@@ -197,5 +215,8 @@ func (w WhatIf) String() string {
 		fmt.Sprintf("%.2f", w.Real.WaitingHours), fmt.Sprintf("%.2f", w.Estimate.WaitingHours),
 	})
 	page.Table("", rows)
+	if w.Check != nil {
+		w.Check.Warn(&page)
+	}
 	return page.String()
 }

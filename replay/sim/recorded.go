@@ -31,13 +31,17 @@ type Recording struct {
 	Started bool
 	// CannotClose is why its Ray cannot resize a node, or "".
 	CannotClose string
+	// Scarce has the types that the provider was short of for a noticeable part of the time.
+	Scarce []string
 
 	scenario Scenario
 	// stories are the scenario's, one for each way to match the ends of alike tasks.
 	stories [][]chapter
-	fixed    []events.NodeType
+	fixed   []events.NodeType
 	// inOrder says that it is of a simulated Ray that preferred its oldest nodes.
 	inOrder bool
+	// sawClosed says that some node was closed.
+	sawClosed bool
 }
 
 // Queued is a shape of task or actor that had to wait.
@@ -68,6 +72,7 @@ func Recorded(ctx context.Context, source events.Source, from, to events.Seq) (*
 	}
 	r.Policies = t.policies(position.State)
 	r.CannotClose = t.cannotClose(position.State.Cluster())
+	r.Scarce, r.sawClosed = t.scarceTypes(t.now), t.sawClosed
 	t.numberPlaces(r.Policies[0])
 	pieces := t.joinQueues(t.cutIntoPieces())
 	placement := t.judgePlacement(pieces)
@@ -165,6 +170,24 @@ func (r *Recording) Try(ctx context.Context, change func(events.Policy) events.P
 		}
 	}
 	return trial, nil
+}
+
+// Reopens reports whether a change switches off a consolidation that closed nodes. The log cannot show where work
+// would have gone with those open.
+func (r *Recording) Reopens(change func(events.Policy) events.Policy) bool {
+	return r.sawClosed && slices.ContainsFunc(r.Policies, func(policy events.Policy) bool {
+		changed := change(policy)
+		return policy.Consolidate && !changed.Consolidate || everConsolidates(policy) && !everConsolidates(changed)
+	})
+}
+
+func everConsolidates(policy events.Policy) bool {
+	for i := range policy.Schedules {
+		if policy.During([]int{i}).Consolidate {
+			return true
+		}
+	}
+	return policy.Consolidate
 }
 
 // Varies reports whether the draws of a trial differ.

@@ -90,6 +90,7 @@ func (t *tape) visit(state *aggregate.State, commit events.Commit) error {
 	state.Fold(commit)
 	if first {
 		t.origin = state.Now()
+		t.noteEarlierRefusals(state)
 	}
 	t.now = max(t.now, state.Now().Time-t.origin.Time)
 	t.followWallClock(state.Now())

@@ -21,6 +21,9 @@ type machineNotes struct {
 	// launches has the types of the calls that have no outcome yet.
 	launches  map[events.UUID]string
 	shortages []*shortage
+	// refusedAt has the types that were granted no launch since a refusal for capacity or quota, and when that was.
+	// refusedFor adds up the earlier such times.
+	refusedAt, refusedFor map[string]time.Duration
 }
 
 // A shortage is a time in which the launches of a type were refused for want of capacity or quota.
@@ -34,6 +37,7 @@ func newMachineNotes() machineNotes {
 	return machineNotes{
 		kinds: map[string]machineKind{}, boots: map[string][]time.Duration{},
 		peaks: map[string]int{}, launches: map[events.UUID]string{},
+		refusedAt: map[string]time.Duration{}, refusedFor: map[string]time.Duration{},
 	}
 }
 
@@ -127,18 +131,55 @@ func (m *machineNotes) noteLaunch(event events.Event, now time.Duration) {
 		if s := m.shortageOf(m.launches[e.Launch], now); s != nil {
 			s.until, s.over = (s.until+now)/2, true
 		}
+		m.endRefusal(m.launches[e.Launch], now)
 		delete(m.launches, e.Launch)
 	case *events.LaunchFailed:
 		nodeType := m.launches[e.Launch]
-		if nodeType == "" || (e.Problem.Class != events.ProblemCapacity && e.Problem.Class != events.ProblemQuota) {
+		if nodeType == "" || !isShortage(e.Problem) {
 			return
 		}
+		m.endRefusal(nodeType, now)
+		m.refusedAt[nodeType] = now
 		if m.shortageOf(nodeType, now) == nil {
 			m.shortages = append(m.shortages, &shortage{nodeType: nodeType, from: now, until: now})
 		}
 		m.shortageOf(nodeType, now).until = now
 		delete(m.launches, e.Launch)
 	}
+}
+
+func isShortage(problem events.Problem) bool {
+	return problem.Class == events.ProblemCapacity || problem.Class == events.ProblemQuota
+}
+
+// noteEarlierRefusals is for those that stand at the start.
+func (m *machineNotes) noteEarlierRefusals(state *aggregate.State) {
+	for _, known := range state.Types() {
+		if known.Setback.Failures > 0 && isShortage(known.Setback.Problem) {
+			m.refusedAt[known.Name] = 0
+		}
+	}
+}
+
+func (m *machineNotes) endRefusal(nodeType string, now time.Duration) {
+	if since, refused := m.refusedAt[nodeType]; refused {
+		m.refusedFor[nodeType] += now - since
+		delete(m.refusedAt, nodeType)
+	}
+}
+
+// scarceTypes returns those whose latest launch stood refused for a noticeable part of a time.
+func (m *machineNotes) scarceTypes(length time.Duration) (names []string) {
+	const noticeable = 0.05
+	for nodeType := range m.refusedAt {
+		m.endRefusal(nodeType, length)
+	}
+	for _, nodeType := range slices.Sorted(maps.Keys(m.refusedFor)) {
+		if m.refusedFor[nodeType].Seconds() > noticeable*length.Seconds() {
+			names = append(names, nodeType)
+		}
+	}
+	return names
 }
 
 // shortageOf returns that of a type which may still last, or nil.

@@ -6,8 +6,10 @@ import (
 	"maps"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/tidelog/tidelog/events"
 	"github.com/tidelog/tidelog/projections/internal/money"
 	"github.com/tidelog/tidelog/projections/internal/words"
 	"github.com/tidelog/tidelog/replay/sim"
@@ -85,10 +87,12 @@ type Check struct {
 	Hours   float64 `json:"hours_miss"`
 	Cost    float64 `json:"cost_miss"`
 	Waited  float64 `json:"waited_miss"`
+	// Doubts are the reasons why it is not trusted, in words.
+	Doubts []string `json:"doubts,omitempty"`
 }
 
-// Check says how well a simulation of the logged settings repeats the log, which has so many tasks.
-func (b Books) Check(logged Run, tasks int) Check {
+// Check says how well a simulation of the logged settings repeats the log, and what the log cannot show of a change.
+func (b Books) Check(logged Run, recording *sim.Recording, change func(events.Policy) events.Policy) Check {
 	const spendTolerance, waitTolerance, slightWait = 0.05, 0.25, 2 * time.Second
 	miss := func(real float64, of func(sim.Trial) float64) float64 {
 		if real == 0 {
@@ -100,24 +104,38 @@ func (b Books) Check(logged Run, tasks int) Check {
 		Hours: miss(b.Workers.Hours, hoursOf), Cost: miss(money.Dollars(b.Workers), costOf),
 		Waited: miss(b.Waited, waitedOf),
 	}
-	slight := math.Abs(logged.mean(waitedOf)-b.Waited) <= slightWait.Seconds()*float64(tasks)
-	c.Trusted = c.spendMiss() <= spendTolerance && (slight || math.Abs(c.Waited) <= waitTolerance)
+	slight := math.Abs(logged.mean(waitedOf)-b.Waited) <= slightWait.Seconds()*float64(recording.Tasks)
+	if c.spendMiss() > spendTolerance || !slight && math.Abs(c.Waited) > waitTolerance {
+		c.Doubts = append(c.Doubts, c.misses())
+	}
+	if recording.Reopens(change) {
+		c.Doubts = append(c.Doubts, "A log made under consolidate cannot show whether work is SPREAD. "+
+			"If it is, switching consolidate off costs much more than this.")
+	}
+	if len(recording.Scarce) > 0 {
+		c.Doubts = append(c.Doubts, "Launches of "+words.Some(recording.Scarce, 3)+" were refused for capacity or "+
+			"quota, and the log cannot show how many nodes the provider would have granted at other times.")
+	}
+	c.Trusted = len(c.Doubts) == 0
 	return c
 }
 
 func (c Check) spendMiss() float64 { return max(math.Abs(c.Hours), math.Abs(c.Cost)) }
 
-// doubt says why estimates cannot be trusted, or gives "".
-func (c Check) doubt() string {
-	if c.Trusted {
-		return ""
+// Warn adds a paragraph on why estimates cannot be trusted, if they cannot.
+func (c Check) Warn(page *words.Page) {
+	if !c.Trusted {
+		paragraph(page, "Do not rely on these estimates. "+strings.Join(c.Doubts, " "))
 	}
+}
+
+func (c Check) misses() string {
 	cost := ""
 	if c.Cost != 0 {
 		cost = percent(c.Cost) + " in cost"
 	}
 	misses := words.Join(", ", percent(c.Hours)+" in workers' hours", cost, percent(c.Waited)+" in waiting")
-	return "Do not rely on these estimates. With no setting changed, the simulation misses what the log shows: " +
+	return "With no setting changed, the simulation misses what the log shows: " +
 		misses + ". It has no failed nodes, pins or pauses, and places work by chance."
 }
 

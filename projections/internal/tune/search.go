@@ -91,8 +91,8 @@ func (s *search) try(ctx context.Context, entries []*entry, trials int) error {
 
 func (s *search) timeoutsAndClosing() []Settings {
 	bases := []Settings{{}}
-	if s.Recording.CannotClose == "" {
-		bases = append(bases, Settings{}.with(consolidate, !s.present.Consolidate, s.present))
+	if s.Recording.CannotClose == "" && !s.present.Consolidate {
+		bases = append(bases, Settings{}.with(consolidate, true, s.present))
 	}
 	return slices.Concat(bases, s.withTimeouts(bases...))
 }

@@ -29,7 +29,7 @@ func (r Report) String() string {
 	page.Line("")
 	page.Table("", r.table())
 	paragraph(&page, r.leftOut()...)
-	paragraph(&page, r.Check.doubt())
+	r.Check.Warn(&page)
 	paragraph(&page, r.rule(), r.conclusion())
 	if r.Recommended != nil {
 		config := "cluster file"

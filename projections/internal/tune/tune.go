@@ -90,7 +90,7 @@ func Tune(ctx context.Context, in Input) (Report, error) {
 	if err := s.explore(ctx); err != nil {
 		return Report{}, err
 	}
-	r.Check, r.MaxWait, r.RankedBy = in.Books.Check(s.logged.run, recording.Tasks), s.waitLimit(), "hours"
+	r.Check, r.MaxWait, r.RankedBy = in.Books.Check(s.logged.run, recording, s.now.change), s.waitLimit(), "hours"
 	if s.byMoney {
 		r.RankedBy = "cost"
 	}
@@ -146,6 +146,8 @@ func (s *search) notes() (notes []string) {
 	recording := s.Recording
 	if recording.CannotClose != "" {
 		notes = append(notes, "consolidate was not tried: "+recording.CannotClose+".")
+	} else if s.present.Consolidate {
+		notes = append(notes, "Switching consolidate off was not tried: this log cannot show what that costs.")
 	}
 	if s.logged != s.now {
 		notes = append(notes, "These settings were edited in this time, so the figures for now are estimates too.")
