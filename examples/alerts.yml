@@ -82,7 +82,7 @@ groups:
 
       - alert: TidelogFindingOpen
         # The codes that are left out are advice on cost, for the dashboard.
-        expr: tidelog_open_findings{code!~"dear_stand_in|accelerators_unused|mostly_unused|consolidation_pays|prices_unknown|expiry_due"} > 0
+        expr: tidelog_open_findings{code!~"dear_stand_in|accelerators_unused|mostly_unused|consolidation_pays|prices_unknown|expiry_due|headroom_unmet"} > 0
         for: 10m
         labels: {severity: warning}
         annotations:

@@ -56,6 +56,8 @@ func (v view) wayThroughLimit(waiting *aggregate.Waiting, blockers []work.Blocke
 	raise := advice.Limits(size) + ": " + advice.HigherLimits(v.Policy(), size)
 	ends := func(b work.Blocker) bool { return work.App(b.Holder) == "" && !work.Leftover(b.Holder) }
 	switch {
+	case size.Until != "":
+		return "it cannot run until " + size.Until + "; " + raise
 	case size.Never:
 		return "it can never run under these limits; " + raise
 	case len(blockers) > 0 && blockers[0].Decisive:

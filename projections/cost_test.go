@@ -16,6 +16,7 @@ const (
 	fourCPUs   = `"w": {"resources": {"CPU": 4}, "price_per_hour": 2}`
 	lookedUp   = `"w": {"resources": {"CPU": 4}, "cloud_price": 0.096, "spot": true}`
 	closes     = `"consolidate": true`
+	spareGPU   = `"headroom": [{"resources": {"GPU": 1}}]`
 	denied     = `{"fault": {"kind": "prices_denied"}}`
 	leakedTask = `{"submit": {"kind": "actor", "name": "Cache", "job": "etl", "resources": {"CPU": 4}, "job_ends": "1m"}}`
 	// twoHalves leaves one task on each of two nodes.
@@ -70,6 +71,22 @@ func TestTheSettingsThatCutTheBillHaveTheirFindings(t *testing.T) {
 		"a scheduled limit":    {fourCPUs, daily("22:05", "06:00", `"max_workers": 0`), `{"submit": {"resources": {"CPU": 4}}}, {"at": "10m"}`, "over_limit?", "the schedule daily 22:05-06:00 UTC"},
 		"notices": {fourCPUs, ``, `{"submit": {"resources": {"CPU": 4}}},` + every(40*time.Minute, 5, `{"at": "%s", "fault": {"kind": "spot_notice"}}`) + `, {"at": "3h"}`,
 			"type_preempted", "4 nodes of type w got preempted"},
+		"headroom at a limit": {oneGPUNode + `, "w": {"resources": {"CPU": 4}, "min_workers": 2}`, `"max_workers": 2, ` + spareGPU, `{"at": "20m"}`,
+			"headroom_unmet?", "1 x {GPU: 1}\n  cause    the cluster's max_workers is 2"},
+		"headroom at a cap":       {oneGPUNode, `"max_cost_per_hour": 2, ` + spareGPU, `{"at": "20m"}`, "headroom_unmet?", "max_cost_per_hour is $2.00 (this takes $3.00)"},
+		"headroom of a sold type": {`"g": {"resources": {"GPU": 1}, "stock": 0}`, spareGPU, `{"at": "20m"}`, "type_fails headroom_unmet?", "type g is unavailable"},
+		"headroom that is taken":  {oneGPUNode, spareGPU, `{"submit": {"resources": {"GPU": 1}}}, {"at": "20m"}`, "headroom_unmet?", "max_workers of type g is 1"},
+		"headroom briefly taken":  {oneGPUNode, spareGPU, `{"submit": {"resources": {"GPU": 1}, "runs": "8m"}}, {"at": "20m"}`, "", ""},
+		"headroom behind a queue": {oneGPUNode, spareGPU, `{"submit": {"resources": {"GPU": 1}, "count": 20, "runs": "2m"}}, {"at": "20m"}`, "", ""},
+		"drains that never end": {fourCPUs, `"max_cost_per_hour": 2`, `{"submit": {"kind": "actor", "resources": {"CPU": 4}, "count": 3}}, {"at": "5m", "fault": {"kind": "drained", "by": "1m"}}, {"at": "40m"}`,
+			"work_waits", "workers take $4.00"},
+		"successors in vain": {`"spot": {"resources": {"CPU": 8}, "priority": 1}, "od": {"resources": {"CPU": 8}, "labels": {"m": "od"}}`,
+			closes + `, "idle_timeout_minutes": 1, "return_to_preferred_s": 600`,
+			every(14*time.Minute, 7, `{"at": "%s", "submit": {"resources": {"CPU": 4}, "count": 2, "runs": "15m", "label_selector": {"m": "od"}}}`), "", ""},
+		"a cap for some hours": {fourCPUs, daily("22:00", "22:30", `"max_cost_per_hour": 1`), `{"submit": {"resources": {"CPU": 4}}}, {"at": "2m"}`,
+			"work_cannot_run", "too large for the limits until the schedule daily 22:00-22:30 UTC ends"},
+		"a cap at all hours": {fourCPUs, `"max_cost_per_hour": 1, ` + daily("22:00", "22:30", `"max_cost_per_hour": 1.5`), `{"submit": {"resources": {"CPU": 4}}}, {"at": "2m"}`,
+			"work_cannot_run", "can never run"},
 		"long tasks": {fourCPUs, ``, strings.ReplaceAll(twoHalves, "30m", "9h") + `, {"at": "4h"}`, "mostly_unused?", ""},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -112,12 +129,14 @@ func TestANodeSaysWhyItIsClosedInterruptedOrKeptReady(t *testing.T) {
 		"within": {fourCPUs, ``, busy + `{"at": "2m", "operator": {"action": "remove", "within": "1h"}}, {"at": "12m"}`, "its work ends, or else is evicted in 50m"},
 		"within, on an old Ray": {fourCPUs, ``, busy + `{"at": "2m", "fault": {"kind": "cannot_resize"}, "operator": {"action": "remove", "within": "1h"}}, {"at": "3m"}`,
 			"it cannot be closed, and may take new work"},
-		"a notice":    {fourCPUs, ``, busy + `{"at": "2m", "fault": {"kind": "spot_notice"}}, {"at": "3m"}`, "left; its work runs on"},
-		"displaced":   {fourCPUs, ``, busy + `{"at": "2m", "fault": {"kind": "drained"}}, {"at": "3m"}`, "launched for 1 x {CPU: 4} from interrupted nodes"},
-		"headroom":    {fourCPUs, `"headroom": [{"resources": {"CPU": 2}}]`, `{"at": "9m"}`, "headroom keeps room free for 1 x {CPU: 2}"},
-		"a schedule":  {fourCPUs, daily("22:00", "23:00", `"node_types.w.min_workers": 1`), `{"at": "9m"}`, "min_workers 1, by the schedule daily 22:00-23:00 UTC"},
-		"a successor": {`"w": {"resources": {"CPU": 4}, "min_workers": 1}`, `"max_node_age_s": 300`, `{"at": "5m45s"}`, "which is to take its place"},
-		"a price":     {lookedUp, ``, busy + `{"at": "3m"}`, "$0.096 an hour, the spot price that was looked up"},
+		"a notice":               {fourCPUs, ``, busy + `{"at": "2m", "fault": {"kind": "spot_notice"}}, {"at": "3m"}`, "left; its work runs on"},
+		"displaced":              {fourCPUs, ``, busy + `{"at": "2m", "fault": {"kind": "drained"}}, {"at": "3m"}`, "launched for 1 x {CPU: 4} from interrupted nodes"},
+		"headroom":               {fourCPUs, `"headroom": [{"resources": {"CPU": 2}}]`, `{"at": "9m"}`, "headroom keeps room free for 1 x {CPU: 2}"},
+		"a part of the headroom": {fourCPUs, `"headroom": [{"resources": {"CPU": 4}, "count": 2}]`, `{"at": "9m"}`, "it has some of the room that headroom keeps free for 2 x {CPU: 4}"},
+		"an overdue drain":       {fourCPUs, ``, busy + `{"at": "2m", "fault": {"kind": "drained", "by": "1m"}}, {"at": "20m"}`, "counts towards the limits again"},
+		"a schedule":             {fourCPUs, daily("22:00", "23:00", `"node_types.w.min_workers": 1`), `{"at": "9m"}`, "min_workers 1, by the schedule daily 22:00-23:00 UTC"},
+		"a successor":            {`"w": {"resources": {"CPU": 4}, "min_workers": 1}`, `"max_node_age_s": 300`, `{"at": "5m45s"}`, "which is to take its place"},
+		"a price":                {lookedUp, ``, busy + `{"at": "3m"}`, "$0.096 an hour, the spot price that was looked up"},
 	} {
 		status := must(stillRunning(t, storyInUTC(c.types, c.settings, c.story)).Status(t.Context(), projections.When{}))
 		if text := fmt.Sprint(status.Nodes); !strings.Contains(text, c.says) {
@@ -130,6 +149,7 @@ func TestEveryKindOfEventHasWords(t *testing.T) {
 	for _, event := range []events.Event{
 		&events.Close{Node: 1}, &events.Reopen{Node: 1}, &events.Resized{Node: 1}, &events.Interrupted{Node: 1}, &events.Forewarn{Node: 1},
 		&events.Forewarned{Node: 1}, &events.ExpiryWarning{}, &events.Expire{}, &events.Expired{}, &events.PricesSeen{}, &events.SchedulesTurned{},
+		&events.HeadroomShort{},
 	} {
 		if text, _ := projections.Narrate(after(), event); text == "" || strings.Contains(text, "later version") {
 			t.Errorf("%T gives %q", event, text)

@@ -83,6 +83,8 @@ func (v view) narrate(event events.Event) (text string, routine bool) {
 		return v.narratePrices(e)
 	case *events.SchedulesTurned:
 		return v.narrateSchedules(e.Active), false
+	case *events.HeadroomShort:
+		return v.narrateHeadroom(e.Shares)
 	case *events.ReportInfeasible:
 		demands := words.Count(len(e.Demands), "demand")
 		return fmt.Sprintf("telling Ray that %s can never be met", demands), len(e.Demands) == 0

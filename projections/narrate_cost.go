@@ -143,3 +143,11 @@ func (v view) narrateSchedules(active []int) string {
 	}
 	return cmp.Or(strings.Join(parts, "; "), "the schedules in force stay the same")
 }
+
+// narrateHeadroom takes a change in how much is missing for routine.
+func (v view) narrateHeadroom(short []events.Share) (text string, routine bool) {
+	if len(short) == 0 {
+		return "all headroom is there or on its way", false
+	}
+	return "no room can be had for headroom of " + advice.Headroom(short), len(v.Cluster().HeadroomShort) > 0
+}

@@ -35,11 +35,14 @@ type Demand struct {
 	// Waiters say whose it is, and BlockedBy who has what it needs.
 	Waiters   []events.Holder `json:"waiters,omitempty"`
 	BlockedBy []Blocker       `json:"blocked_by"`
+	// Closed names the nodes that have room for it, but take no new work.
+	Closed []string `json:"closed_nodes,omitempty"`
 	// Summary is the answer in words, and Next what will happen or which setting to change.
 	Summary string `json:"summary"`
 	Next    string `json:"next,omitempty"`
 
 	label  string
+	closed string
 	waited time.Duration
 }
 
@@ -122,6 +125,7 @@ func (v view) explainDemand(waiting *aggregate.Waiting, inDepth bool) Demand {
 	if inDepth {
 		blockers := work.Blockers(v.State, waiting)
 		demand.BlockedBy = v.describeBlockers(blockers)
+		demand.noteClosed(work.ClosedWithRoom(v.State, waiting))
 		if work.AtLimit(demand.Reason) && !work.OnlyUnpricedFit(v.State, waiting) {
 			demand.Next = v.wayThroughLimit(waiting, blockers)
 		}
@@ -140,6 +144,19 @@ func (v view) explainDemand(waiting *aggregate.Waiting, inDepth bool) Demand {
 		}
 	}
 	return demand
+}
+
+func (d *Demand) noteClosed(nodes []*aggregate.Node) {
+	if len(nodes) == 0 {
+		return
+	}
+	for _, node := range nodes {
+		d.Closed = append(d.Closed, node.Name())
+	}
+	d.closed = d.Closed[0] + " has room, but is closed to new work, " + closedAs(nodes[0].Closing.Reason)
+	if len(nodes) > 1 {
+		d.closed += fmt.Sprintf(" (and %d more)", len(nodes)-1)
+	}
 }
 
 func (v view) describeChoice(verdict events.TypeVerdict, caps []work.Cap) string {
@@ -265,6 +282,7 @@ func (p Pending) String() string {
 	for _, demand := range p.Demands {
 		page.Line("%s", demand.Summary)
 		writeBlockers(&page, demand.BlockedBy)
+		page.Field("closed", demand.closed)
 		page.Field("next", demand.Next)
 		var rows [][]string
 		for _, choice := range demand.Types {

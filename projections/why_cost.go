@@ -152,6 +152,9 @@ func (v view) describeInterruption(node *aggregate.Node) (detail, next string) {
 	case !node.Alive:
 		return detail + "; Ray has stopped on it",
 			v.dueOr(node, "unless the provider ends it first, tidelog does %s", "")
+	case !v.Doomed(node):
+		return detail + "; that end is overdue, so it counts towards the limits again",
+			"no replacement is kept for its work any more; it is terminated once Ray has stopped on it"
 	case node.Activity == events.Draining:
 	case notice.Error != "":
 		detail += "; Ray could not be told, and may still give it work: " + notice.Error
@@ -173,13 +176,21 @@ func (v view) describePlanned() (detail, next string) {
 	return "waiting tasks or actors are planned for it", "it stays while they wait; `tidelog why --pending` lists them"
 }
 
-func (v view) describeHeadroom() (detail, next string) {
+func (v view) describeHeadroom(node *aggregate.Node) (detail, next string) {
 	var shapes []string
+	copies := 0
 	for _, each := range v.Policy().Headroom {
-		shapes = append(shapes, fmt.Sprintf("%d x %s", each.Count, each.Resources))
+		if node.Joined.IsZero() || node.Life.Total.Covers(each.Resources) {
+			shapes, copies = append(shapes, fmt.Sprintf("%d x %s", each.Count, each.Resources)), copies+each.Count
+		}
 	}
-	return "headroom keeps room free for " + words.Some(shapes, 3) + advice.BySchedule(v.State, "headroom"),
-		v.lower("headroom", "headroom")
+	// The log does not say how many copies are planned for which node.
+	detail = "it has some of the room that headroom keeps free"
+	if copies == 1 && !node.Joined.IsZero() {
+		detail = "headroom keeps room free"
+	}
+	detail = words.Join(" for ", detail, words.Some(shapes, 3))
+	return detail + advice.BySchedule(v.State, "headroom"), v.lower("headroom", "headroom")
 }
 
 // lower says how to release a node that a setting keeps.
@@ -207,6 +218,10 @@ func (v view) describeReplacement(node *aggregate.Node) (detail, next string) {
 	old := alias(node.Replaces)
 	if predecessor := v.Node(node.Replaces); predecessor != nil {
 		old = predecessor.Name()
+	}
+	if !node.Joined.IsZero() {
+		return "it takes the place of " + old + ", and stays while that one is closed",
+			"it is judged afresh once that one has gone or is reopened"
 	}
 	return "it is to take the place of " + old, "that one can go once this has joined"
 }

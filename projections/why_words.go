@@ -114,7 +114,7 @@ func (v view) whyKept(node *aggregate.Node, reason events.KeepReasons) (detail, 
 		detail = fmt.Sprintf("node type %s has min_workers %d", node.Type, v.typeOf(node).MinWorkers)
 		return detail + advice.BySchedule(v.State, key), v.lower(key, "min_workers of that type")
 	case events.KeepHeadroom:
-		return v.describeHeadroom()
+		return v.describeHeadroom(node)
 	case events.KeepInterrupted:
 		return v.describeInterruption(node)
 	case events.KeepReplacement:

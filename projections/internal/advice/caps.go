@@ -3,6 +3,7 @@ package advice
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/events"
@@ -89,4 +90,14 @@ func BySchedule(state *aggregate.State, key string) string {
 		return ", by the schedule " + schedule.String()
 	}
 	return ""
+}
+
+// Headroom lists shares of it, as in "2 x {GPU: 1}".
+func Headroom(shares []events.Share) string {
+	var shapes []string
+	for _, share := range shares {
+		shape := strings.TrimPrefix(string(share.Demand), string(events.DemandHeadroom)+" ")
+		shapes = append(shapes, fmt.Sprintf("%d x %s", share.Count, shape))
+	}
+	return words.Some(shapes, 3)
 }

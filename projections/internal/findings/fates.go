@@ -98,7 +98,7 @@ func meant(policy *events.Policy, node *aggregate.Node) bool {
 	case reason == events.RemovedOutdated:
 		return false
 	case len(node.Purpose) == 0:
-		return scheduled(advice.OfType(node.Type, "min_workers")) || node.Replaces != 0 && policy.MaxNodeAge != nil
+		return scheduled(advice.OfType(node.Type, "min_workers")) || node.Replaces != 0
 	}
 	kind, _, _ := strings.Cut(string(node.Purpose[0].Demand), " ")
 	return kind == string(events.DemandHeadroom) || kind == string(events.DemandDisplaced)

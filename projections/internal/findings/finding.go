@@ -42,6 +42,7 @@ const (
 	expiryDue          = "expiry_due"
 	cannotResize       = "cannot_resize"
 	pricesUnknown      = "prices_unknown"
+	headroomUnmet      = "headroom_unmet"
 	consolidationPays  = "consolidation_pays"
 )
 
@@ -52,7 +53,7 @@ func Codes() []string {
 		heldByEndedJob, heldByRequest, heldByObjects,
 		typeFails, typePreempted, slowBoot, launchLoop, workCannotRun, workWaits, paused, pinned, overLimit,
 		nodeStuck, idleClockResets, idleTooLong, dearStandIn, acceleratorsUnused, mostlyUnused,
-		typeUnpriced, expiryFails, expiryDue, cannotResize, pricesUnknown, consolidationPays,
+		typeUnpriced, expiryFails, expiryDue, cannotResize, pricesUnknown, headroomUnmet, consolidationPays,
 	}
 }
 

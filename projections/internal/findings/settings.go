@@ -26,6 +26,7 @@ func (r *reading) readSettings() {
 		}).cite(r.Cluster().Configured)
 	}
 	r.readPrices()
+	r.readHeadroom()
 }
 
 func (r *reading) readPrices() {

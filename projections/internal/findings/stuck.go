@@ -26,7 +26,9 @@ func (r *reading) readOverLimit(t money.Tag, nodes []*aggregate.Node) {
 		s.Cure = "raise the limit again, or give the Serve application fewer replicas"
 	}
 	schedule := advice.Scheduler(r.Policy(), "max_workers", advice.OfType(node.Type, "max_workers"))
-	if schedule != nil {
+	if t.Subject == overdueEnd {
+		s.wordOverdue(node, r.describe(holders))
+	} else if schedule != nil {
 		s.Cause += fmt.Sprintf("; the schedule %s changes that limit", schedule)
 		s.Advisory = node.Verdict.Wanted != events.RemovedDelisted && r.Cluster().Configured.Seq < node.WantedSince.Seq
 	}
@@ -34,9 +36,25 @@ func (r *reading) readOverLimit(t money.Tag, nodes []*aggregate.Node) {
 		s.Summary += fmt.Sprintf(", with %d more", len(nodes)-1)
 	}
 	if due := node.Verdict.Due; due != 0 && r.Policy().OverLimitGrace != nil {
-		s.Cure = "raise the limit again, or it is evicted at " + words.Clock(r.Now().Wall().Add(due-r.Now().Time))
+		raise := "raise the limit again"
+		if t.Subject == overdueEnd {
+			raise = "raise the limit"
+		}
+		s.Cure = raise + ", or it is evicted at " + words.Clock(r.Now().Wall().Add(due-r.Now().Time))
 	}
 	r.add(t, s, nodes...).cite(node.WantedSince)
+}
+
+// overdueEnd is the subject of over_limit for a node that has outlasted its announced end.
+const overdueEnd = "overdue"
+
+func (s *sign) wordOverdue(node *aggregate.Node, holders string) {
+	what := "its end was announced"
+	if node.Interruption.Notice == events.NoticeDrain {
+		what = "someone else drained it in Ray"
+	}
+	s.Cause = words.Join(": ", what+" and it was replaced, but it has not ended, so both count", holders)
+	s.Cure = "end or move that work, or end the machine; over_limit_grace_s would set a deadline, and kill what is left"
 }
 
 func (r *reading) readStuck(t money.Tag, nodes []*aggregate.Node) {

@@ -34,6 +34,8 @@ func TagOf(state *aggregate.State, node *aggregate.Node) money.Tag {
 		return tag(nodeStuck, (reasons & (events.KeepTerminationFailing | events.KeepLivenessOff)).String())
 	case state.RoleOf(node) != events.RoleWorker || node.Phase.Leaving() || reasons == 0:
 		return money.Tag{}
+	case node.Interruption != nil && !state.Doomed(node) && node.Verdict.Wanted.OverLimit() && !state.Policy().ReadOnly:
+		return tag(overLimit, overdueEnd)
 	case reasons.Has(events.KeepInterrupted):
 		return money.Tag{}
 	case keepsRelapsing(state, node):

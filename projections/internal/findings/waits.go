@@ -139,6 +139,9 @@ func (r *reading) causesAtLimit(waiting *aggregate.Waiting) []*sign {
 	s.Remedy.Settings = advice.Raise(size)
 	if size.Never {
 		s.Summary, s.Lasted = "work is too large for the limits, and can never run", r.age(waiting.ReasonSince)
+		if size.Until != "" {
+			s.Summary = "work is too large for the limits until " + size.Until
+		}
 		return []*sign{r.add(tag(workCannotRun, string(waiting.Key)), s)}
 	}
 	if leaks := r.leaksInTheWay(waiting); len(leaks) > 0 {

@@ -54,6 +54,21 @@ func Blockers(state *aggregate.State, waiting *aggregate.Waiting) []Blocker {
 	return blockers
 }
 
+// ClosedWithRoom returns the closed nodes that would take some of a demand if they were open.
+func ClosedWithRoom(state *aggregate.State, waiting *aggregate.Waiting) (nodes []*aggregate.Node) {
+	if waiting.Demand.Kind == events.DemandRequest {
+		return nil
+	}
+	parts := partsOf(waiting.Demand)
+	for _, node := range state.Nodes() {
+		hasRoom := func(p part) bool { return p.on(node, node.Life.Total.Minus(node.InUse)) > 0 }
+		if node.Closing != nil && node.Alive && !node.Phase.Leaving() && slices.ContainsFunc(parts, hasRoom) {
+			nodes = append(nodes, node)
+		}
+	}
+	return nodes
+}
+
 // LongWait is how long work may get nowhere before that needs a person.
 const LongWait = 15 * time.Minute
 

@@ -33,7 +33,7 @@ func capsTakenBy(state *aggregate.State, counts func(*aggregate.Node) bool) (cap
 	}
 	for i := range caps {
 		for _, node := range state.Nodes() {
-			if state.RoleOf(node) != events.RoleWorker || node.Interruption != nil || !counts(node) {
+			if state.RoleOf(node) != events.RoleWorker || state.Doomed(node) || !counts(node) {
 				continue
 			}
 			caps[i].Used += caps[i].takenBy(state, node)
@@ -86,11 +86,14 @@ func OnlyUnpricedFit(state *aggregate.State, waiting *aggregate.Waiting) bool {
 	return waiting.Verdict.Reason == events.WaitMaxCost && !slices.ContainsFunc(fitting(state, waiting), allowed)
 }
 
-// withinCaps reports whether some hosts of a type would be, with no other worker.
-func withinCaps(state *aggregate.State, t *events.NodeType, hosts int) bool {
-	policy := state.Policy()
+// withinCaps reports whether some hosts of each type would be, with no other worker.
+func withinCaps(state *aggregate.State, policy *events.Policy, hosts map[string]int) bool {
 	exceeds := func(resource string, limit events.Amount) bool {
-		return events.AmountOf(Cap{Resource: resource}.Takes(state, t, hosts)) > limit
+		taken := 0.0
+		for _, name := range slices.Sorted(maps.Keys(hosts)) {
+			taken += Cap{Resource: resource}.Takes(state, policy.Type(name), hosts[name])
+		}
+		return events.AmountOf(taken) > limit
 	}
 	for resource, limit := range policy.MaxResources {
 		if exceeds(resource, limit) {

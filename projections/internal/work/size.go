@@ -103,6 +103,8 @@ type Size struct {
 	// Nodes is how many workers it needs. Never says that the limits forbid that many even in an empty cluster.
 	Nodes int
 	Never bool
+	// Until is the turn of a schedule that ends that, as in "the schedule daily 02:00-04:00 UTC ends", or "".
+	Until string
 	// Limits are all that are in its way, with values at which it runs beside the work that runs now.
 	Limits []Limit
 	Caps   []Cap
@@ -116,7 +118,7 @@ func SizeOf(state *aggregate.State, waiting *aggregate.Waiting) Size {
 	stays := func(node *aggregate.Node) bool {
 		forIt := slices.ContainsFunc(node.Verdict.Shares, func(s events.Share) bool { return s.Demand == waiting.Key })
 		usable := needed[node.Type] > 0 && (node.Phase.Starting() || (node.Activity == events.Idle && forIt))
-		return !node.Phase.Leaving() && !node.Verdict.Reasons.Has(events.KeepInterrupted) && !usable
+		return !node.Phase.Leaving() && !state.Doomed(node) && !usable
 	}
 	for _, node := range state.Nodes() {
 		if state.RoleOf(node) == events.RoleWorker && stays(node) {
@@ -151,9 +153,12 @@ func SizeOf(state *aggregate.State, waiting *aggregate.Waiting) Size {
 	size.Never = size.Never || size.Nodes > policy.MaxWorkers
 	if waiting.Demand.Kind == events.DemandTasks {
 		// Tasks take turns, so one node will do in the end.
-		launchable := func(t *events.NodeType) bool { return allowed(t) && withinCaps(state, t, max(1, t.Hosts)) }
+		launchable := func(t *events.NodeType) bool { return allowed(t) && withinCaps(state, policy, oneOf(t)) }
 		possible := policy.MaxWorkers > 0 && slices.ContainsFunc(fitting(state, waiting), launchable)
 		size.Never = size.Nodes > 0 && !possible
+	}
+	if size.Never {
+		size.Until = turnThatAllows(state, waiting, needed)
 	}
 	return size
 }
@@ -262,7 +267,8 @@ func bestType(
 	nodes := func(t *events.NodeType) int { return roundUp(copies, p.into(planned(state, t))) }
 	within := func(t *events.NodeType) bool {
 		all := taken[t.Name] + nodes(t)
-		return all <= min(t.MaxWorkers, state.Policy().MaxWorkers) && withinCaps(state, t, all)
+		return all <= min(t.MaxWorkers, state.Policy().MaxWorkers) &&
+			withinCaps(state, state.Policy(), map[string]int{t.Name: all})
 	}
 	plain := func(t *events.NodeType) bool {
 		return p.Resources.Accelerators() > 0 || t.Resources.Accelerators() == 0
