@@ -31,7 +31,7 @@ func (r *reading) readHeadroom() {
 	r.add(tag(headroomUnmet, ""), sign{
 		Summary:  "no room can be had for headroom of " + advice.Headroom(cluster.HeadroomShort),
 		Cause:    cmp.Or(words.Some(causes, again), "no node can be launched for it"),
-		Cure:     "raise the limit or mend the type that is in the way, or lower headroom" + advice.BySchedule(r.State, "headroom"),
+		Cure:     "raise that limit or mend that type, or lower headroom" + advice.BySchedule(r.State, "headroom"),
 		Advisory: true, Lasted: r.age(cluster.ShortSince), Patience: longWait,
 	}).cite(cluster.ShortSince)
 }
