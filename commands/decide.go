@@ -35,6 +35,8 @@ type Decision struct {
 	Settling bool
 	// Missing says the same of the next listing.
 	Missing bool
+	// Closed says that some node is kept closed.
+	Closed bool
 }
 
 // Decide runs the rules on a state, which it does not change.
@@ -71,5 +73,7 @@ func decide(state *aggregate.State) (Decision, *explain.Stages) {
 		stages.Nodes(), stages.Demands(), stages.Headroom(), stages.Advice(),
 	)
 	settling := granted.NeedsView || queue.Settling()
-	return Decision{Events: decided, Wake: f.Wake(), Settling: settling, Missing: f.NeedsListing}, stages
+	return Decision{
+		Events: decided, Wake: f.Wake(), Settling: settling, Missing: f.NeedsListing, Closed: granted.KeepsClosed,
+	}, stages
 }

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/tidelog/tidelog/adapters/internal/raypb"
 	"github.com/tidelog/tidelog/commands/dispatch"
 	"github.com/tidelog/tidelog/events"
@@ -19,20 +21,23 @@ const (
 	resizeTimeout = 5 * time.Second
 )
 
+// resized is some totals of a raylet.
+type resized = map[string]float64
+
 // CloseNode lowers a node's CPUs to those in use.
 func (c *Client) CloseNode(ctx context.Context, rayID string) error {
 	view, err := c.inCharge(ctx)
 	if err != nil {
 		return err
 	}
-	return c.resize(ctx, view.head, rayID, func(totals map[string]float64) (map[string]float64, error) {
+	return c.resize(ctx, view.head, rayID, func(totals resized) ([]resized, error) {
 		switch {
 		case totals[headResource] > 0:
 			return nil, errors.New("it is the head")
 		case openCPUs(totals) == 0:
 			return nil, errors.New("it has no CPUs, so it cannot be closed")
 		}
-		return map[string]float64{events.CPU: 0, closedMark: openCPUs(totals)}, nil
+		return []resized{{events.CPU: 0, closedMark: openCPUs(totals)}}, nil
 	})
 }
 
@@ -45,12 +50,34 @@ func (c *Client) Reopen(ctx context.Context, rayID string) error {
 	if view.watching {
 		return errWatching
 	}
-	return c.resize(ctx, view.head, rayID, func(totals map[string]float64) (map[string]float64, error) {
+	return c.resize(ctx, view.head, rayID, func(totals resized) ([]resized, error) {
 		if totals[closedMark] == 0 {
 			return nil, nil
 		}
-		return map[string]float64{events.CPU: openCPUs(totals), closedMark: 0}, nil
+		return []resized{{events.CPU: openCPUs(totals), closedMark: 0}}, nil
 	})
+}
+
+// Admit gives closed nodes their CPUs for the moment between two calls. A raylet serves its own queue as part of a
+// resize, while the other nodes learn of free CPUs only every 100 ms.
+func (c *Client) Admit(ctx context.Context, rayIDs []string) error {
+	const atOnce = 8
+	view, err := c.inCharge(ctx)
+	if err != nil {
+		return err
+	}
+	reopenAndClose := func(totals resized) ([]resized, error) {
+		if totals[closedMark] == 0 || totals[events.CPU] == 0 {
+			return nil, nil
+		}
+		return []resized{{events.CPU: openCPUs(totals)}, {events.CPU: 0, closedMark: openCPUs(totals)}}, nil
+	}
+	var calls errgroup.Group
+	calls.SetLimit(atOnce)
+	for _, rayID := range rayIDs {
+		calls.Go(func() error { return c.resize(ctx, view.head, rayID, reopenAndClose) })
+	}
+	return calls.Wait()
 }
 
 // openCPUs allows for someone else having enlarged the node while it was closed.
@@ -62,9 +89,9 @@ func openCPUs(totals map[string]float64) float64 {
 	return roundsDownTo(cpus)
 }
 
-// resize reads a raylet's totals and sets those that change returns. A dead node is no error.
+// resize reads a raylet's totals and sets, in turn, those that change returns. A dead node is no error.
 func (c *Client) resize(
-	ctx context.Context, h *head, rayID string, change func(totals map[string]float64) (map[string]float64, error),
+	ctx context.Context, h *head, rayID string, change func(totals resized) ([]resized, error),
 ) error {
 	if !h.dialect.Has(raypb.Resize) {
 		return dispatch.ErrCannotResize
@@ -96,7 +123,12 @@ func (c *Client) resize(
 	deadline, _ := ctx.Deadline()
 	write, cancel := context.WithDeadline(context.WithoutCancel(ctx), deadline)
 	defer cancel()
-	return raylet.call(write, raypb.Resize, &raypb.ResizeRequest{Totals: wanted}, &reply)
+	for _, totals := range wanted {
+		if err := raylet.call(write, raypb.Resize, &raypb.ResizeRequest{Totals: totals}, &reply); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // turns lets one caller at a time act on each node.

@@ -81,7 +81,18 @@ func checkClosing(t *testing.T, r, newcomer *rig, console *testbed.Console) {
 	closeIt()
 	r.waitForNode("w", "closed, busy, 1.1 of 4")
 	expect(t, "a newcomer's totals", newcomer.waitForNode("w", "closed, busy, 1.1 of 4").Total, open.Total)
-	console.Do(t, `lift("first"); ray.get(first)`)
+
+	t.Log("a task that is aimed at the node waits there as no demand, until it is admitted")
+	console.Do(t, `
+On = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy
+aimed = [hold.options(scheduling_strategy=On("`+id+`", soft=soft)).remote("aimed") for soft in (True, False)]
+assert not ray.wait(aimed, timeout=1)[0]`)
+	expect(t, "the demand", len(r.viewAfter(0).Demands), 0)
+	testbed.Wait(t, "both to be admitted", func() bool {
+		must(t, r.Admit(t.Context(), []string{id}))
+		return describeCPUs(nodeWith(r.viewAfter(0), "w")) == "closed, busy, 3.1 of 4"
+	})
+	console.Do(t, `lift("aimed"); lift("first"); ray.get([first, *aimed])`)
 	r.waitForNode("w", "ajar, idle, 0 of 4")
 	closeIt()
 	r.waitForNode("w", "closed, idle, 0 of 4")

@@ -49,6 +49,15 @@ func TestAClosedNodeKeepsItsTotalsForEveryClient(t *testing.T) {
 	expect(t, "the reopened node", r.viewAfter(0).Nodes[0], open)
 }
 
+func TestAdmittingLeavesEachDoorAsItWas(t *testing.T) {
+	_, r, id := startResizable(t, fakegcs.Node{Total: amounts{"CPU": 4}, InUse: amounts{"CPU": 1}})
+	must(t, r.Admit(t.Context(), []string{id}))
+	r.expectCPUs("open, busy, 1 of 4")
+	must(t, r.CloseNode(t.Context(), id))
+	must(t, r.Admit(t.Context(), []string{id}))
+	r.expectCPUs("closed, busy, 1 of 4")
+}
+
 func TestDoors(t *testing.T) {
 	for want, node := range map[string]fakegcs.Node{
 		"ajar, busy, 1 of 4":   {Total: amounts{"CPU": 2, closedMark: 4}, InUse: amounts{"CPU": 1}},

@@ -12,6 +12,9 @@ const (
 	resizeTimeout = 10 * time.Second
 	// partingTimeout bounds each of the waits that reopening adds to a stop.
 	partingTimeout = 3 * time.Second
+	// Admitting waits admitPauseFactor times as long as it took.
+	shortestAdmitPause, longestAdmitPause = 2 * time.Second, 30 * time.Second
+	admitPauseFactor                      = 24
 )
 
 func (l *Loop) resize(id events.NodeID, command string, call func(Closer, context.Context, string) error, p permit) {
@@ -27,6 +30,35 @@ func (l *Loop) resize(id events.NodeID, command string, call func(Closer, contex
 		return func() {
 			l.journal.Note(fact)
 			l.ray.next = min(l.ray.next, l.ray.rested)
+		}
+	})
+}
+
+// admit is part of keeping nodes closed. It changes no door, so it is not logged.
+func (l *Loop) admit() {
+	var rayIDs []string
+	for _, node := range l.state.Nodes() {
+		if node.Closing != nil && node.InUse.Get(events.CPU) > 0 && !node.Phase.Leaving() {
+			rayIDs = append(rayIDs, node.Life.RayID)
+		}
+	}
+	p, began := &l.admitting, l.now()
+	closer, able := l.options.Ray.(Closer)
+	if !able || len(rayIDs) == 0 {
+		p.busy, p.next = false, began+shortestAdmitPause
+		return
+	}
+	l.start(longestAdmitPause, func(ctx context.Context) func() {
+		l.resizing.Add(1)
+		defer l.resizing.Add(-1)
+		if l.checkLease() == nil && !l.parting.Load() {
+			// One that fails is made good by the next, and a call that keeps failing shows in the view.
+			_ = closer.Admit(ctx, rayIDs)
+		}
+		ended := l.now()
+		return func() {
+			pause := max(shortestAdmitPause, admitPauseFactor*p.cost(ended-began))
+			p.busy, p.next = false, ended+min(pause, longestAdmitPause)
 		}
 	})
 }

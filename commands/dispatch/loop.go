@@ -95,6 +95,7 @@ type Loop struct {
 	provider    poller
 	holders     poller
 	prices      poller
+	admitting   poller
 	reporting   reporter
 }
 

@@ -72,6 +72,7 @@ func (l *Loop) startPolls() time.Duration {
 	poll(&l.provider, l.options.Provider != nil, l.pollProvider)
 	poll(&l.holders, cluster.Ray.Seen, l.pollHolders)
 	poll(&l.reporting.poller, cluster.Ray.Seen && l.mayReport(), l.report)
+	poll(&l.admitting, cluster.Ray.Seen && l.decision.Closed, l.admit)
 	pricer, priced := l.options.Provider.(Pricer)
 	poll(&l.prices, priced, func() { l.pollPrices(pricer) })
 	if now < l.balk.until {

@@ -47,6 +47,9 @@ type Closer interface {
 	CloseNode(ctx context.Context, rayID string) error
 	// Reopen gives a node the CPUs that it started with. It also works beside another autoscaler.
 	Reopen(ctx context.Context, rayID string) error
+	// Admit starts the tasks that are aimed at closed nodes by node affinity, and no other work. A raylet that has
+	// enough CPUs in use queues them, and reports no demand. The nodes stay as closed or as open as they were.
+	Admit(ctx context.Context, rayIDs []string) error
 }
 
 // Forewarner is a Ray that can be told that a node is about to end.

@@ -59,6 +59,9 @@ func (r *ray) Reopen(ctx context.Context, rayID string) error {
 	return err
 }
 
+// Admit has nothing to start, as no simulated work has a node affinity.
+func (*ray) Admit(context.Context, []string) error { return nil }
+
 func (r *ray) reachToResize(ctx context.Context, rayID string) (*life, error) {
 	l, err := r.reachWorker(ctx, rayID)
 	switch {

@@ -20,6 +20,7 @@ func (g *gate) close(p rules.Proposal) {
 	if g.holds(p) != 0 {
 		return
 	}
+	g.KeepsClosed = true
 	for _, host := range p.Hosts {
 		g.granted[host.ID] = true
 		news := host.Closing == nil || host.Closing.Reason != p.Reason

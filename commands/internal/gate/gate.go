@@ -35,6 +35,8 @@ type Outcome struct {
 	Going []bool
 	// NeedsView says that something waits for the next view of Ray.
 	NeedsView bool
+	// KeepsClosed says that some closing is granted.
+	KeepsClosed bool
 }
 
 // gate is one pass over the proposals.

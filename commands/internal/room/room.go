@@ -129,7 +129,7 @@ func AboveMinimum(f *fleet.Fleet, gone func(*fleet.Unit) bool) []int {
 		above[i] = -t.MinWorkers
 	}
 	for i := range f.Units {
-		if unit := &f.Units[i]; unit.Type != nil && unit.Standing <= fleet.Serving && !gone(unit) {
+		if unit := &f.Units[i]; unit.Type != nil && unit.Standing <= fleet.Serving && unit.Counts() && !gone(unit) {
 			above[unit.TypeIndex] += len(unit.Hosts)
 		}
 	}
