@@ -6,4 +6,4 @@ node_types:
 story:
   - {at: 0s, submit: {name: a, resources: {GPU: 1}, runs: 5m}}
   - {at: 20m, submit: {name: b, resources: {CPU: 8}, count: 4, runs: 60m}}
-  - {at: 70m, expect: {launched_of: {g: 1}}}
+  - {at: 70m, expect: {launched_of: {g: 1}, finding: headroom_unmet}}
