@@ -60,7 +60,7 @@ func (q *Queue) readDemands() {
 	}
 }
 
-// latestTakenReplacement returns where the latest node was asked for that was launched for displaced work and is in use.
+// latestTakenReplacement returns when the latest node for displaced work that is now in use was asked for.
 func (q *Queue) latestTakenReplacement() (latest events.Seq) {
 	displaced := func(share events.Share) bool {
 		return strings.HasPrefix(string(share.Demand), string(events.DemandDisplaced))

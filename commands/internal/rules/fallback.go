@@ -46,6 +46,7 @@ func hasSuccessor(f *fleet.Fleet, unit *fleet.Unit) bool {
 	if next == nil || next.TypeIndex == unit.TypeIndex {
 		return false
 	}
+	const half = 0.5
 	bothNeeded := unit.ClosedFor() == "" && fullness(next) >= half && fullness(unit) >= half
 	return !bothNeeded || !f.HasRunFor(next, f.Policy.ReturnToPreferred)
 }

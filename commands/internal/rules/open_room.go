@@ -1,9 +1,14 @@
 package rules
 
 import (
+	"time"
+
 	"github.com/tidelog/tidelog/commands/internal/fleet"
 	"github.com/tidelog/tidelog/events"
 )
+
+// turnover is the time after which the short tasks of a closed node have given way to others on the open ones.
+const turnover = 2 * time.Minute
 
 // openRoom is what the nodes that stay open have, and what they would have to run.
 type openRoom struct {
@@ -12,7 +17,7 @@ type openRoom struct {
 	// byType has the open workers, and others the head and the unmanaged nodes.
 	byType []pool
 	others pool
-	// closedUse is what runs on the closed nodes. More of that will come.
+	// closedUse is what runs on the nodes that have just been closed. If it is short tasks, more will come.
 	closedUse events.Resources
 	// used says that some worker is in use. Where none is, the idle timeout does all that is needed.
 	used bool
@@ -31,9 +36,11 @@ func newOpenRoom(f *fleet.Fleet, going map[*fleet.Unit]bool, prices []float64) *
 			r.others = r.others.plus(pool{host.Life.Total, host.InUse})
 		}
 	}
+	longClosed := func(h fleet.Host) bool { return h.Closing != nil && f.Reached(h.Closing.Since.Time+turnover) }
 	for i := range f.Units {
 		switch unit := &f.Units[i]; {
 		case unit.Standing > fleet.Serving || (unit.Expired && !lingers(unit)):
+		case unit.Any(longClosed):
 		case unit.ClosedFor() != "" || going[unit] || unit.Type == nil:
 			r.closedUse = r.closedUse.Plus(useOf(unit))
 		default:

@@ -12,14 +12,15 @@ import (
 )
 
 const (
-	half = 0.5
+	// underUse is the share in use below which a unit may be closed.
+	underUse = 0.75
 	// A unit stays open for firstRest after it has joined or been reopened for work. That doubles with each closing
 	// that was in vain.
 	firstRest, longestRest = 30 * time.Second, 30 * time.Minute
 )
 
-// underUsed closes the units that are less than half full, for as long as the open nodes have room for what runs on
-// the closed ones. Ray spreads work, so a few tasks would otherwise keep them all. The most expendable come first.
+// underUsed closes the units that are not needed for the work to come, as the open nodes have room for as much as
+// runs on them. Ray spreads work, so a few tasks would otherwise keep them all. The most expendable come first.
 func underUsed(f *fleet.Fleet, others []Proposal) (proposals []Proposal) {
 	if !f.Policy.Consolidate {
 		return nil
@@ -64,7 +65,7 @@ func candidates(f *fleet.Fleet, going map[*fleet.Unit]bool, prices []float64) []
 		switch {
 		case unit.ClosedFor() == events.RemovedConsolidated:
 			found = append(found, each)
-		case unit.ClosedFor() == "" && each.fullness < half && !unit.Expired && hasRested(f, unit):
+		case unit.ClosedFor() == "" && each.fullness < underUse && !unit.Expired && hasRested(f, unit):
 			each.open = 1
 			found = append(found, each)
 		}
