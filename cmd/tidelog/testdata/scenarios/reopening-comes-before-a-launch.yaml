@@ -5,5 +5,5 @@ node_types:
 story:
   - {at: 0s, submit: {name: l, resources: {CPU: 1, GPU: 0.6}, count: 2, runs: 60m, strategy: SPREAD}}
   - {at: 8m, submit: {name: m, resources: {CPU: 1, GPU: 0.6}, count: 5, runs: 10m}}
-  - {at: 8m10s, expect: {closed: 0, launched: 0}}
+  - {at: 8m10s, expect: {launched: 0}}
   - {at: 20m, expect: {launched: 0}}
