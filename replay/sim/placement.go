@@ -117,6 +117,16 @@ func (r *ray) newRank() uint64 {
 	return r.chance.Uint64()
 }
 
+// orderedSession names the Ray of a story without a seed, so that a recording of its log can have the same order.
+const orderedSession = "simulated"
+
+func (r *ray) session() string {
+	if r.scenario.seed == 0 {
+		return orderedSession
+	}
+	return "simulated with a seed"
+}
+
 type scored struct {
 	life  *life
 	score float64

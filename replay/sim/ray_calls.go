@@ -63,7 +63,7 @@ func (r *ray) View(ctx context.Context) (dispatch.RayView, error) {
 		return otherHead, nil
 	}
 	view := dispatch.RayView{
-		ClusterID: fmt.Sprint(r.cluster), Session: "simulated", Port: rayPort, Deaths: r.deaths,
+		ClusterID: fmt.Sprint(r.cluster), Session: r.session(), Port: rayPort, Deaths: r.deaths,
 		Nodes: make([]dispatch.RayNode, 1, 1+len(r.lives)), Demands: r.demands(),
 	}
 	if r.strikes(rival, "") != nil {

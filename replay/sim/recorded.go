@@ -77,7 +77,7 @@ func Recorded(ctx context.Context, source events.Source, from, to events.Seq) (*
 	pieces := t.joinQueues(t.cutIntoPieces())
 	placement := t.judgePlacement(pieces)
 	r.Queued = t.queued()
-	r.inOrder = r.Policies[0].Provider == Provider && placement.prefersOldNodes()
+	r.inOrder = r.Policies[0].Provider == Provider && position.State.Cluster().Session == orderedSession
 
 	end := chapter{At: span(t.now), Expect: &expectation{Problems: &bound{}}}
 	for open := true; open && len(r.stories) < Draws; {

@@ -17,8 +17,6 @@ type jury struct {
 	byFamily map[family]*votes
 	byShape  map[string]*votes
 	all      votes
-	// ages counts as spread the picks that were not among the oldest nodes.
-	ages map[family]*votes
 
 	seats []*seat
 }
@@ -34,7 +32,7 @@ type seat struct {
 }
 
 func (t *tape) judgePlacement(pieces []*piece) *jury {
-	j := &jury{byFamily: map[family]*votes{}, byShape: map[string]*votes{}, ages: map[family]*votes{}}
+	j := &jury{byFamily: map[family]*votes{}, byShape: map[string]*votes{}}
 	coming := slices.DeleteFunc(slices.Clone(t.tracks), func(n *track) bool { return len(n.samples) == 0 })
 	pieces = slices.DeleteFunc(slices.Clone(pieces), func(p *piece) bool {
 		return p.hiddenStart || p.listed || p.group != "" || len(p.each) == 0
@@ -106,9 +104,6 @@ func (j *jury) hear(p *piece, landed map[*track]int) {
 	j.all.add(vote)
 	votesOf(j.byFamily, p.family).add(vote)
 	votesOf(j.byShape, p.shape).add(vote)
-	if len(landed) == 1 {
-		votesOf(j.ages, p.family).add(min(1, float64(at/choices)))
-	}
 }
 
 func (n *track) isRoomy(use, each events.Resources) bool {
@@ -137,16 +132,4 @@ func (j *jury) spreads(f family) bool {
 		}
 	}
 	return v.spread > (v.count+doubt)/2
-}
-
-// prefersOldNodes reports whether ties went to the oldest node, as in a story without a seed. Ray's order is random.
-func (j *jury) prefersOldNodes() bool {
-	const misread = 0.1
-	var others votes
-	for f, v := range j.ages {
-		if !j.spreads(f) {
-			others.spread, others.count = others.spread+v.spread, others.count+v.count
-		}
-	}
-	return others.spread <= misread*others.count
 }
