@@ -33,6 +33,8 @@ type Recording struct {
 	CannotClose string
 	// Scarce has the types that the provider was short of for a noticeable part of the time.
 	Scarce []string
+	// LongTail says that a few of some alike tasks ran far longer than the rest, and that it does not show which.
+	LongTail bool
 
 	scenario Scenario
 	// stories are the scenario's, one for each way to match the ends of alike tasks.
@@ -82,7 +84,8 @@ func Recorded(ctx context.Context, source events.Source, from, to events.Seq) (*
 	end := chapter{At: span(t.now), Expect: &expectation{Problems: &bound{}}}
 	for open := true; open && len(r.stories) < Draws; {
 		var submissions []chapter
-		open = rematchEnds(pieces, len(r.stories))
+		guessed := rematchEnds(pieces, len(r.stories))
+		open, r.LongTail = len(guessed) > 0, r.LongTail || hasLongTail(guessed)
 		submissions, r.Tasks = t.submissions(pieces, placement)
 		story := slices.Concat(t.story, t.shortageChapters(), submissions, []chapter{end})
 		slices.SortStableFunc(story, func(a, b chapter) int { return cmp.Compare(a.At, b.At) })

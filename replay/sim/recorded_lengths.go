@@ -3,6 +3,7 @@ package sim
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
 	"time"
 )
 
@@ -11,8 +12,8 @@ import (
 //
 // The pieces come matched first in, first out. Ends are then swapped at random, each swap being as likely as the
 // lengths that it gives are in their family so far (Metropolis sampling). Where tasks take equally long, that
-// changes nothing, and elsewhere it finds the long ones. It reports whether any length has changed by much.
-func rematchEnds(pieces []*piece, draw int) (changed bool) {
+// changes nothing, and elsewhere it finds the long ones. It returns the lengths that have changed by much.
+func rematchEnds(pieces []*piece, draw int) (guessed []time.Duration) {
 	type pool struct {
 		strain *strain
 		node   *track
@@ -52,9 +53,17 @@ func rematchEnds(pieces []*piece, draw int) (changed bool) {
 		}
 	}
 	for i, p := range pieces {
-		changed = changed || (p.ended-before[i]).Abs() > time.Minute
+		if (p.ended - before[i]).Abs() > time.Minute {
+			guessed = append(guessed, p.ended-p.started)
+		}
 	}
-	return changed
+	return guessed
+}
+
+// hasLongTail reports whether some of the guessed lengths are so long that it matters which tasks had them.
+func hasLongTail(guessed []time.Duration) bool {
+	const times, long = 8, 15 * time.Minute
+	return len(guessed) > 0 && slices.Max(guessed) > max(long, times*medianOf(guessed))
 }
 
 // lengthCounts is a histogram of how long tasks ran, whose bins grow by a constant factor.

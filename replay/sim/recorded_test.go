@@ -126,7 +126,9 @@ func TestTheLengthsOfAlikeTasksAreFound(t *testing.T) {
 		for i, p := range pieces {
 			p.ended = ends[i]
 		}
-		rematchEnds(pieces, 0)
+		if got := hasLongTail(rematchEnds(pieces, 0)); got != (sigma > 1) {
+			t.Errorf("sigma %g: a long tail: %v", sigma, got)
+		}
 		if got := longest(); math.Abs(got/want-1) > 0.25 {
 			t.Errorf("sigma %g: the longest twentieth run %.1f minutes, and not %.1f", sigma, got, want)
 		}

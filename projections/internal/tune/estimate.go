@@ -116,6 +116,10 @@ func (b Books) Check(logged Run, recording *sim.Recording, change func(events.Po
 		c.Doubts = append(c.Doubts, "Launches of "+words.Some(recording.Scarce, 3)+" were refused for capacity or "+
 			"quota, and the log cannot show how many nodes the provider would have granted at other times.")
 	}
+	if recording.LongTail {
+		c.Doubts = append(c.Doubts, "A few tasks ran far longer than others of the same function and job, and the log "+
+			"does not show which. The saving may be smaller.")
+	}
 	c.Trusted = len(c.Doubts) == 0
 	return c
 }
