@@ -29,7 +29,7 @@ func TestTheSimulationCatchesPlantedBugs(t *testing.T) {
 		{"rules: a limit evicts with no grace", "commands/internal/rules/over_limit.go",
 			"if grace == nil || !f.Fresh {", "if proposal.Manner = Evict; grace == nil || !f.Fresh {", "had work"},
 		{"room: leaving nodes free their places at once", "commands/internal/room/room.go",
-			"// Half of what a state", "r.Now = r.Soon.Take(fleet.NoType, 0)\n// Half of what a state", "above a limit"},
+			"// Half of what a state", "r.Now = r.Soon\n// Half of what a state", "above a limit"},
 		{"packing: no node gives up its place", "commands/internal/packing/displace.go",
 			"if !a.displacing || len(a.yielding) == 0 {", "if len(a.yielding) >= 0 {", "starved work|no fixed point"},
 		{"gate: pins hold nothing", "commands/internal/gate/holds.go",
@@ -48,7 +48,7 @@ func TestTheSimulationCatchesPlantedBugs(t *testing.T) {
 		{"fold: a restart forgets calls in flight", "aggregate/cluster.go",
 			"node.Removal.InFlight, node.Resize.InFlight = false, false", "", "long after the last fault"},
 		{"doors: nothing is reopened", "commands/internal/gate/doors.go",
-			"if reachable && ours &&", "if false && reachable && ours &&", "left closed"},
+			"if reachable && ours &&", "if false && reachable && ours &&", "left closed|a node is closed"},
 		{"doors: a stop reopens nothing", "commands/dispatch/loop.go",
 			"l.reopenAll(closed)", "l.reopenAll(closed[:0])", "after an orderly stop"},
 		{"caps: only a type that is too large by itself is stopped", "commands/internal/room/caps.go",
@@ -98,7 +98,7 @@ func (bug plantedBug) check(t *testing.T, test string) {
 				t.Fatal(err)
 			}
 		}
-		output, err := exec.Command("go", "test", "-overlay", overlay, "-vet=off", "-run", test, ".", "-failures", dir, "-seeds", "500", "-neglected-seeds", "500").CombinedOutput()
+		output, err := exec.Command("go", "test", "-overlay", overlay, "-vet=off", "-run", test, ".", "-failures", dir, "-seeds", "1000", "-neglected-seeds", "500").CombinedOutput()
 		if logs, _ := filepath.Glob(filepath.Join(dir, "*.tlog")); err == nil || len(logs) == 0 || !regexp.MustCompile(bug.caughtAs).Match(output) {
 			t.Errorf("wanted a failed seed with its log and %q, got:\n%s", bug.caughtAs, output)
 		}

@@ -161,7 +161,7 @@ func (f *Fleet) sumUp(unit *Unit) (attention bool) {
 		unit.Yields, unit.Doomed = unit.Yields && host.yields, unit.Doomed || host.Doomed
 		if host.attention {
 			attention, unit.Delisted = true, unit.Delisted || host.Instance.Delisted
-			unit.shut = unit.shut || (host.Closing != nil && !OpensForWork(host.Closing.Reason))
+			unit.retired = unit.retired || (host.Closing != nil && host.Closing.Reason == events.RemovedMaxAge)
 		}
 	}
 	if unit.Type != nil && len(unit.Hosts) < unit.Type.Hosts && unit.Standing < Broken {

@@ -65,14 +65,16 @@ type Unit struct {
 	// Successor is the latest unit that was launched to take its place, or nil. Predecessor is the reverse.
 	Successor, Predecessor *Unit
 
-	shut bool
+	// retired says that it is closed for its age.
+	retired bool
 }
 
 // Any reports whether some host of the unit meets a condition.
 func (u *Unit) Any(condition func(Host) bool) bool { return slices.ContainsFunc(u.Hosts, condition) }
 
-// Counts reports whether the unit serves or is coming, and so meets a minimum. One that is closed to all work does not.
-func (u *Unit) Counts() bool { return u.Standing <= Coming && !u.shut }
+// Counts reports whether the unit serves or is coming, and so meets a minimum.
+// A retired one leaves that to its successor.
+func (u *Unit) Counts() bool { return u.Standing <= Coming && !u.retired }
 
 // Runs reports whether Ray can give the host work now, or as soon as it is reopened for that.
 func (h Host) Runs() bool {
