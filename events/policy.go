@@ -115,6 +115,8 @@ type NodeType struct {
 	Free         bool   `cbor:"15,keyasint,omitempty" json:"free,omitempty"`
 	// Hosts is the number of nodes that are launched and removed together; 0 means 1. Limits count nodes.
 	Hosts int `cbor:"10,keyasint,omitempty" json:"hosts,omitempty"`
+	// Slice marks a TPU: its Hosts are one cloud node, and the written limits and price count whole slices.
+	Slice bool `cbor:"18,keyasint,omitempty" json:"slice,omitempty"`
 	// Subnets are tried in turn when one refuses a launch, or its nodes do not start.
 	Subnets []string `cbor:"11,keyasint,omitempty" json:"subnets,omitempty"`
 	// InstanceType is the provider's name for the machine, for reports.
