@@ -95,14 +95,16 @@ ray_on_path_serves() {
 		echo "The ray on PATH is not version $ray_version."
 		return 1
 	fi
-	# `ray up` on AWS imports boto3.
-	[[ $purpose == demo ]] || python3 -c 'import boto3, ray.data, ray.serve, ray.tune' 2>/dev/null
+	# Ray's providers import their clouds' clients.
+	[[ $purpose == demo ]] || python3 -c 'import boto3, googleapiclient, ray.data, ray.serve, ray.tune' 2>/dev/null
 }
 
 ray=ray-$ray_version
 if [[ -f $tools/$ray/.stamp ]] || ! ray_on_path_serves; then
 	# Serve, Tune and Data are part of Ray's package, and need only these beyond the default ones.
 	extras="boto3 fastapi uvicorn watchfiles pandas<3 pyarrow fsspec"
+	# Ray's provider for GCP.
+	extras+=" google-api-python-client google-auth-httplib2"
 	if ! install "$ray" "python=3.11 ray-default=$ray_version $extras" "ray[default]==$ray_version.* $extras"; then
 		echo "Ray $ray_version is not on PATH and could not be installed."
 		echo "Install one of micromamba, conda, uv, or Python 3.10 to 3.13 with pip and venv, and try again."

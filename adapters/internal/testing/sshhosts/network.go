@@ -11,7 +11,6 @@
 package sshhosts
 
 import (
-	"fmt"
 	"net"
 	"os"
 	"os/exec"
@@ -47,7 +46,6 @@ type Network struct {
 	// Key is the path of the private key that every host accepts. The public one adds ".pub".
 	Key string
 
-	names string
 	links int
 }
 
@@ -58,7 +56,7 @@ func NewNetwork(t testing.TB) *Network {
 		t.Fatal("call sshhosts.Isolate first, and make only one network")
 	}
 	dir := t.TempDir()
-	n := &Network{Key: filepath.Join(dir, "key"), names: filepath.Join(dir, "hosts")}
+	n := &Network{Key: filepath.Join(dir, "key")}
 	makeKey(t, n.Key)
 	run(t, "ip", "link", "add", bridge, "address", "02:00:00:00:00:01", "type", "bridge")
 	run(t, "ip", "address", "add", Gateway+"/16", "dev", bridge)
@@ -66,23 +64,17 @@ func NewNetwork(t testing.TB) *Network {
 
 	self, err := os.Hostname()
 	must(t, err)
-	write(t, n.names, "127.0.0.1 localhost\n"+Gateway+" "+self+"\n", 0o644)
+	n.Name(t, self, Gateway)
 	write(t, filepath.Join(dir, "passwd"), passwd(t, os.Getenv("HOME")), 0o644)
-	for _, name := range []string{"hosts", "passwd"} {
-		run(t, "mount", "--bind", filepath.Join(dir, name), "/etc/"+name)
-		t.Cleanup(func() { _ = exec.Command("umount", "--lazy", "/etc/"+name).Run() })
-	}
+	run(t, "mount", "--bind", filepath.Join(dir, "passwd"), "/etc/passwd")
+	t.Cleanup(func() { _ = exec.Command("umount", "--lazy", "/etc/passwd").Run() })
 	return n
 }
 
 // Name makes a name resolve, for the test and on all hosts. No host need have the address.
 func (n *Network) Name(t testing.TB, name, ip string) {
 	t.Helper()
-	file, err := os.OpenFile(n.names, os.O_APPEND|os.O_WRONLY, 0)
-	must(t, err)
-	defer file.Close()
-	_, err = fmt.Fprintln(file, ip, name)
-	must(t, err)
+	testbed.Resolve(t, name, ip)
 }
 
 // passwd returns the machine's accounts with another home for User, as OpenSSH ignores $HOME.
