@@ -36,7 +36,7 @@ func (h *Head) RunJob(t testing.TB, job Submission) string {
 		must(t, err)
 		args = append(args, "--metadata-json", string(metadata))
 	}
-	args = slices.Concat(args, job.Args, []string{"--", python(t), script}, job.ScriptArgs)
+	args = slices.Concat(args, job.Args, []string{"--", Python(t), script}, job.ScriptArgs)
 	return succeed(t, Start(t, h.Command("ray", args...)))
 }
 

@@ -131,7 +131,7 @@ func (h *Head) StartDriver(t testing.TB, script string) *Process {
 // Python prepares a script for the interpreter that has Ray.
 func (h *Head) Python(t testing.TB, script string) *exec.Cmd {
 	t.Helper()
-	return h.Command(python(t), "-c", script)
+	return h.Command(Python(t), "-c", script)
 }
 
 // Run runs a driver to its end and returns its output. The test fails if the driver does.
@@ -154,8 +154,8 @@ func succeed(t testing.TB, p *Process) string {
 	return p.Output()
 }
 
-// python finds the interpreter that has Ray, which is the one beside the ray command.
-func python(t testing.TB) string {
+// Python finds the interpreter that has Ray, which is the one beside the ray command.
+func Python(t testing.TB) string {
 	t.Helper()
 	ray, err := exec.LookPath("ray")
 	must(t, err)
