@@ -15,7 +15,7 @@ from ray.autoscaler._private.gcp.config import get_node_type
 from ray.autoscaler._private.gcp.node_provider import GCPNodeProvider
 
 from tidelog_bridge import gcp_errors
-from tidelog_bridge.driver import STATUS_TAG, Driver
+from tidelog_bridge.driver import Driver
 from tidelog_bridge.gcp_api import CHANGE_WAIT_S, Api, Json
 from tidelog_bridge.gcp_tpus import Tpus
 from tidelog_bridge.gcp_vms import Vms
@@ -25,7 +25,7 @@ from tidelog_bridge.protocol import Failure, Node, Order, Refusal, Traits
 _SOCKET_TIMEOUT_S = 25
 _REQUESTS_AT_ONCE = 8
 _BATCH = 50
-_LISTING_LAG_S = 10
+_LISTING_LAG_S = 5
 _APIS: dict[str, Callable[[Any, Callable[[float], None]], Api]] = {"compute": Vms, "tpu": Tpus}
 
 
@@ -125,8 +125,6 @@ class GcpDriver(Driver):
     def stop(self, node_id: str) -> None:
         api = self._api_of(node_id)
         with self._change(), self._as_ending([node_id]), _unless_missing():
-            # Ray does not relabel a node that it starts again, and would take this one for set up.
-            self.set_tags(node_id, {STATUS_TAG: "uninitialized"})
             item = api.find(node_id)
             if item and api.state(item) != "stopped":
                 api.wait(api.stop(item))

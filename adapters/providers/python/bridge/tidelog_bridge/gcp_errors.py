@@ -83,11 +83,12 @@ def _of_response(error: HttpError) -> Failure:
         body = dict(json.loads(error.content)["error"])
     except (ValueError, KeyError, TypeError):
         # Proxies and Google's front end answer in HTML.
-        return Failure(f"HTTP{status}", str(error.resp.reason), status)
+        return Failure(f"HTTP{status}", str(error.resp.reason), status, unanswered=status >= 500)
     reasons = (each.get("reason") for each in [*body.get("errors", []), *body.get("details", [])])
     code = next(filter(None, reasons), body.get("status", f"HTTP{status}"))
     # Names are random, so one that is taken means that httplib2 sent the request again after losing the answer.
-    return Failure(code, _message(body), status, unanswered=code in ("alreadyExists", "ALREADY_EXISTS"))
+    repeated = code in ("alreadyExists", "ALREADY_EXISTS")
+    return Failure(code, _message(body), status, unanswered=repeated or status >= 500)
 
 
 def _message(error: dict[str, Any]) -> str:

@@ -74,11 +74,10 @@ class Vms(Api):
         return self._send(self._operations.get(operation=operation["name"], **self._zone))
 
     def _describe(self, vm: Json, preempted: bool) -> Node:
-        state = self.state(vm)
         address = (vm.get("networkInterfaces") or [{}])[0].get("networkIP", "")
         return Node(
             id=vm["name"],
-            state="failed" if preempted and state == "stopped" else state,
+            state="failed" if preempted else self.state(vm),
             tags=vm["labels"],
             addresses=[address] if address else [],
             spot=_is_spot(vm),
