@@ -110,12 +110,14 @@ type NodeType struct {
 	IdleTimeout  *time.Duration `cbor:"6,keyasint,omitempty" json:"idle_timeout_ns,omitempty"`
 	StartTimeout *time.Duration `cbor:"7,keyasint,omitempty" json:"start_timeout_ns,omitempty"`
 	Priority     int            `cbor:"8,keyasint,omitempty" json:"priority,omitempty"`
-	// PricePerHour is that of one host. It is zero when no price is set, and Free says that it is set to zero.
+	// PricePerHour is that of one host, but see Slice. It is zero when no price is set, and Free says that it is set
+	// to zero.
 	PricePerHour Amount `cbor:"9,keyasint,omitempty" json:"price_per_hour,omitempty"`
 	Free         bool   `cbor:"15,keyasint,omitempty" json:"free,omitempty"`
 	// Hosts is the number of nodes that are launched and removed together; 0 means 1. Limits count nodes.
 	Hosts int `cbor:"10,keyasint,omitempty" json:"hosts,omitempty"`
 	// Slice marks a TPU: its Hosts are one cloud node, and the written limits and price count whole slices.
+	// In the policy in force they count hosts: see [Policy.PerHost].
 	Slice bool `cbor:"18,keyasint,omitempty" json:"slice,omitempty"`
 	// Subnets are tried in turn when one refuses a launch, or its nodes do not start.
 	Subnets []string `cbor:"11,keyasint,omitempty" json:"subnets,omitempty"`

@@ -11,7 +11,7 @@ const (
 	Spot     Market = "spot"
 )
 
-// Price is what a provider asks for one host of a node type.
+// Price is what a provider asks for one host of a node type, or for a whole slice.
 type Price struct {
 	Type string `cbor:"1,keyasint" json:"type"`
 	// LaunchHash is the type's when it was looked up. The price says nothing about another recipe.

@@ -19,6 +19,7 @@ func (r *review) mostRoom(headroom Headroom) int {
 			onHead = copies
 		}
 		if nodes := min(r.mostNodes(t), headroom.Count); nodes > 0 {
+			copies = t.HostsIn(copies)
 			onWorkers, best = onWorkers+copies*nodes, max(best, copies)
 		}
 	}
@@ -52,7 +53,7 @@ func (r *review) mostNodes(t NodeType) int {
 	}
 	for _, has := range t.Resources {
 		if limit, capped := r.MaxResources[has.Name]; capped && has.Amount > 0 {
-			nodes = min(nodes, int(limit/has.Amount))
+			nodes = min(nodes, int(limit/has.Amount)/t.HostsPerWorker())
 		}
 	}
 	return nodes

@@ -107,6 +107,7 @@ func (r *review) limits(written *Policy) {
 		case t.MinWorkers > t.MaxWorkers:
 			r.refuse("", "node type %q has min_workers %d above max_workers %d: set both %s.min_workers and "+
 				"%s.max_workers", t.Name, t.MinWorkers, t.MaxWorkers, key, key)
+		case t.Slice:
 		case t.Hosts > 1 && t.MinWorkers%t.Hosts != 0:
 			r.doubt("", "node type %q has min_workers %d, which counts hosts and not replicas: use a multiple of %d",
 				t.Name, t.MinWorkers, t.Hosts)
@@ -138,7 +139,8 @@ func (r *review) costCap() {
 		if !t.Priced() {
 			unpriced = append(unpriced, t.Name)
 		}
-		if each := AmountOf(t.PricePerHour.Float() * float64(max(t.Hosts, 1))); each > *r.MaxCostPerHour {
+		each := AmountOf(t.PricePerHour.Float() * float64(t.Workers(max(t.Hosts, 1))))
+		if each > *r.MaxCostPerHour {
 			r.doubt(costKey, "%s %s is below the %s that one %q costs, so none is launched",
 				costKey, r.MaxCostPerHour, each, t.Name)
 		}
@@ -183,7 +185,7 @@ func (r *review) resourceCaps() {
 	for _, name := range slices.Sorted(maps.Keys(r.MaxResources)) {
 		limit, minimums := r.MaxResources[name], 0.0
 		for _, t := range workers {
-			minimums += t.Resources.Get(name).Float() * float64(t.MinWorkers)
+			minimums += t.Resources.Get(name).Float() * float64(t.HostsIn(t.MinWorkers))
 		}
 		has := func(t NodeType) bool { return r.mayHave(t, Resource{Name: name, Amount: 1}) }
 		switch {

@@ -64,6 +64,7 @@ func (l *loader) readNodeTypes() {
 		policy.Types[0].Pool = slices.Clone(l.config.Provider.WorkerIPs)
 	}
 	l.checkTotalMinimum()
+	l.checkGoogleNames()
 }
 
 func (r *NodeRecipe) size() int {
@@ -221,6 +222,7 @@ func (l *loader) readNodeType(declared declaredType) {
 	s.setOnType(&nodeType, "idle_timeout_s")
 	s.setOnType(&nodeType, "priority")
 	l.readPlacement(declared, &nodeType)
+	l.readGoogleMachine(declared, &nodeType, &recipe)
 
 	l.config.Policy.Types = append(l.config.Policy.Types, nodeType)
 	l.config.Types = append(l.config.Types, recipe)

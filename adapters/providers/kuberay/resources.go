@@ -7,15 +7,13 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
+	"github.com/tidelog/tidelog/adapters/internal/tpu"
 	"github.com/tidelog/tidelog/events"
 )
-
-const tpu = "TPU"
 
 var (
 	// gpuKey matches the Kubernetes resources that the operator passes to Ray as GPUs.
@@ -24,17 +22,10 @@ var (
 	hugeExponent = regexp.MustCompile(`[eE][-+]?\d{3}`)
 
 	containerResources = map[string]string{
-		"cpu": events.CPU, "memory": events.Memory, "google.com/tpu": tpu, "aws.amazon.com/neuroncore": "neuron_cores",
+		"cpu": events.CPU, "memory": events.Memory, "google.com/tpu": tpu.Resource,
+		"aws.amazon.com/neuroncore": "neuron_cores",
 	}
 	startParamResources = map[string]string{"num-cpus": events.CPU, "num-gpus": events.GPU, "memory": events.Memory}
-
-	tpuGenerations = map[string]struct {
-		name         string
-		coresPerChip int
-	}{
-		"tpu-v4-podslice": {"v4", 2}, "tpu-v5p-slice": {"v5p", 2}, "tpu7x": {"v7x", 2}, "tpu-v6e-slice": {"v6e", 1},
-		"tpu-v5-lite-device": {"v5litepod", 1}, "tpu-v5-lite-podslice": {"v5litepod", 1},
-	}
 )
 
 // rayResources takes each resource from the first place that has it: the group's resources,
@@ -87,7 +78,7 @@ func (g *group) rayResources(at place, warn func(*Remark)) (map[string]float64, 
 		return nil, inContainer.remark("the number of CPUs is unknown: " +
 			"set rayStartParams.num-cpus, or a cpu limit on the first container")
 	}
-	if found[tpu] > 0 {
+	if found[tpu.Resource] > 0 {
 		if head, known := tpuHead(g.Template.Spec.NodeSelector); known {
 			found[head] = 1
 		} else {
@@ -146,12 +137,7 @@ func quantity(text scalar, roundUp bool) (float64, error) {
 
 // tpuHead names the resource that Ray gives one host of a TPU slice, such as TPU-v4-16-head.
 func tpuHead(selector map[string]string) (string, bool) {
-	generation, known := tpuGenerations[selector["cloud.google.com/gke-tpu-accelerator"]]
-	cores := generation.coresPerChip
-	for side := range strings.SplitSeq(selector["cloud.google.com/gke-tpu-topology"], "x") {
-		chips, err := strconv.ParseUint(side, 10, 16)
-		known = known && err == nil
-		cores *= int(chips)
-	}
-	return fmt.Sprintf("TPU-%s-%d-head", generation.name, cores), known
+	const prefix = "cloud.google.com/gke-tpu-"
+	slice, known := tpu.OfTopology(selector[prefix+"accelerator"], selector[prefix+"topology"])
+	return tpu.HeadResource(slice.Type()), known
 }
