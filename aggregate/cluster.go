@@ -193,8 +193,8 @@ func (s *State) daemonStarted() {
 			s.updaterCutOff(node)
 		}
 		// A checkpoint of policy version 1 has nothing of what its nodes showed.
-		if node.Alive && len(s.Type(node.Type).Shown) < showingsKept {
-			s.noteShowing(node)
+		if life, tells := s.lesson(node); tells && node.Alive && len(s.Type(node.Type).Shown) < showingsKept {
+			s.noteShowing(node, life)
 		}
 		if node.DrainInFlight() {
 			answer := &events.DrainAnswered{RayID: node.Life.RayID, Unanswered: true, Message: "the daemon restarted"}

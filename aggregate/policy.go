@@ -7,6 +7,7 @@ import (
 )
 
 // Policy returns the policy in force: the config's, with the prices that were looked up and the schedules that apply.
+// Each type's limits and price count hosts, also where the config counts slices.
 func (s *State) Policy() *events.Policy { return &s.is.Policy }
 
 // Written returns the policy as the config has it.
@@ -58,9 +59,8 @@ func (s *State) pricesSeen(seen *events.PricesSeen) {
 func (s *State) putInForce(written events.Policy) {
 	earlier, cluster := s.is.Policy.Types, &s.is.Cluster
 	s.is.Policy, s.is.Written = written, nil
-	if len(cluster.Schedules)+len(cluster.Prices) > 0 {
-		scheduled := written.During(cluster.Schedules)
-		s.is.Policy, s.is.Written = scheduled.WithPrices(cluster.Prices), &written
+	if len(cluster.Schedules)+len(cluster.Prices) > 0 || written.HasSlices() {
+		s.is.Policy, s.is.Written = written.InForce(cluster.Schedules, cluster.Prices), &written
 	}
 	samePrice := func(a, b events.NodeType) bool {
 		return a.Name == b.Name && a.PricePerHour == b.PricePerHour && a.Free == b.Free

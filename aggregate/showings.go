@@ -25,11 +25,13 @@ type Showing struct {
 }
 
 func (s *State) learn(node *Node) {
-	s.typeState(node.Type).Learnt = node.Life.Total
-	s.noteShowing(node)
+	if life, tells := s.lesson(node); tells {
+		s.typeState(node.Type).Learnt = life.Total
+		s.noteShowing(node, life)
+	}
 }
 
-func (s *State) noteShowing(node *Node) {
+func (s *State) noteShowing(node *Node, life events.Life) {
 	nodeType := s.is.Policy.Type(node.Type)
 	if nodeType == nil || !node.Outdated.IsZero() || s.RoleOf(node) != events.RoleWorker {
 		return
@@ -39,7 +41,7 @@ func (s *State) noteShowing(node *Node) {
 		return
 	}
 	showing := Showing{
-		Of: node.Name(), Total: node.Life.Total, Labels: node.Life.Labels,
+		Of: node.Name(), Total: life.Total, Labels: life.Labels,
 		Launched: !node.Launch.IsZero(), At: s.is.Now.Time,
 	}
 	if nodeType.Hosts > 1 {

@@ -1,6 +1,8 @@
 package commands
 
 import (
+	"fmt"
+
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/commands/internal/demand"
 	"github.com/tidelog/tidelog/commands/internal/explain"
@@ -13,15 +15,25 @@ import (
 type Plan struct {
 	// Launch has the nodes that start now or, at a maximum, as soon as Terminate has made room.
 	// Deferred has those that upscaling_speed holds back.
-	Launch    map[string]int `json:"launch"`
-	Deferred  map[string]int `json:"deferred"`
-	Terminate []Termination  `json:"terminate"`
+	Launch   map[string]int `json:"launch"`
+	Deferred map[string]int `json:"deferred"`
+	// Both count hosts. SliceHosts has, for those of their types that are slices of several, the hosts in one.
+	SliceHosts map[string]int `json:"slice_hosts,omitempty"`
+	Terminate  []Termination  `json:"terminate"`
 	// Placements say where each piece of work goes, and Infeasible lists all that goes nowhere.
 	Placements []Placement `json:"placements"`
 	Infeasible []Portion   `json:"infeasible"`
 	// Kept has the reason for each node that stays, and Waiting for each demand, by its readable key.
 	Kept    map[string]string                      `json:"kept"`
 	Waiting map[events.DemandKey]events.WaitReason `json:"waiting"`
+}
+
+// Describe words some of the hosts in Launch or Deferred, as in "3 x cpu" or "2 x tpu (8 hosts)".
+func (p *Plan) Describe(nodeType string, hosts int) string {
+	if each := p.SliceHosts[nodeType]; each > 0 {
+		return fmt.Sprintf("%d x %s (%d hosts)", hosts/each, nodeType, hosts)
+	}
+	return fmt.Sprintf("%d x %s", hosts, nodeType)
 }
 
 // Termination is a node that a plan removes.
@@ -109,7 +121,8 @@ func (byKey) single(*demand.Demand) bool      { return true }
 
 func writePlan(state *aggregate.State, verdicts verdicts, stages *explain.Stages, names numbering) Plan {
 	p := &planWriter{names: names, stages: stages, used: make([]int, len(stages.Queue.Works)), Plan: Plan{
-		Launch: map[string]int{}, Deferred: map[string]int{}, Terminate: []Termination{}, Placements: []Placement{},
+		Launch: map[string]int{}, Deferred: map[string]int{}, SliceHosts: map[string]int{},
+		Terminate: []Termination{}, Placements: []Placement{},
 		Infeasible: []Portion{}, Kept: make(map[string]string, len(state.Nodes())), Waiting: verdicts.demands,
 	}}
 	for _, node := range state.Nodes() {
@@ -123,7 +136,11 @@ func writePlan(state *aggregate.State, verdicts verdicts, stages *explain.Stages
 		}
 	}
 	for i, pace := range stages.Launches.Paces {
-		p.addNew(stages.Types[i].Name, pace)
+		t := &stages.Types[i]
+		p.addNew(t.Name, pace)
+		if t.HostsPerWorker() > 1 && pace.Planned > 0 {
+			p.SliceHosts[t.Name] = t.Hosts
+		}
 	}
 	p.addUnserved()
 	return p.Plan

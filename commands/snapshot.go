@@ -72,6 +72,8 @@ type checkedNode struct {
 	total, available events.Resources
 	labels           events.Labels
 	idleSeconds      float64
+	// assumed says that its total is its type's.
+	assumed bool
 }
 
 func (s *snapshotBuilder) addNode(node snapshotfile.Node) (err error) {
@@ -90,7 +92,7 @@ func (s *snapshotBuilder) addNode(node snapshotfile.Node) (err error) {
 	}
 	checked := checkedNode{
 		id: node.ID, typeName: nodeType.Name, running: node.State == "running",
-		labels: node.Labels, idleSeconds: node.IdleSeconds,
+		labels: node.Labels, idleSeconds: node.IdleSeconds, assumed: node.Total == nil,
 	}
 	if checked.running {
 		checked.total, checked.available, err = resourcesOfNode(node, nodeType)
@@ -104,17 +106,24 @@ func (s *snapshotBuilder) applyNodes() {
 	policy := s.state.Policy()
 	head := slices.IndexFunc(s.nodes, func(node checkedNode) bool { return node.typeName == policy.HeadType })
 	// Consecutive nodes of a multi-host type form a replica.
-	hostsSoFar := map[string]int{}
+	hostsSoFar, leads := map[string]int{}, map[string]string{}
 	for i, node := range s.nodes {
 		id := s.state.NextNodeID()
 		instance := events.Instance{
 			ID: node.id, Type: node.typeName, Role: events.RoleWorker, State: events.InstancePending,
 		}
-		if i == head {
+		switch t, place := policy.Type(node.typeName), hostsSoFar[node.typeName]; {
+		case i == head:
 			instance.Role = events.RoleHead
-		} else if hosts := policy.Type(node.typeName).Hosts; hosts > 1 {
-			instance.Replica = strconv.Itoa(hostsSoFar[node.typeName] / hosts)
-			hostsSoFar[node.typeName]++
+		case t.Hosts > 1 && t.Slice:
+			if place%t.Hosts == 0 {
+				leads[t.Name] = node.id
+			} else if node.assumed {
+				node.total, node.available = node.total.WithoutSliceHead(), node.available.WithoutSliceHead()
+			}
+			instance.Replica, hostsSoFar[t.Name] = leads[t.Name], place+1
+		case t.Hosts > 1:
+			instance.Replica, hostsSoFar[t.Name] = strconv.Itoa(place/t.Hosts), place+1
 		}
 		s.state.Apply(&events.InstanceSeen{Node: id, Instance: instance})
 		if !node.running {

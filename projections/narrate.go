@@ -89,7 +89,7 @@ func (v view) narrate(event events.Event) (text string, routine bool) {
 		demands := words.Count(len(e.Demands), "demand")
 		return fmt.Sprintf("telling Ray that %s can never be met", demands), len(e.Demands) == 0
 	case *events.Advice:
-		return fmt.Sprintf("tidelog would launch %s of type %s", words.Count(e.Launch, "node"), e.Type), e.Launch == 0
+		return "tidelog would launch " + v.countHosts(e.Type, e.Launch) + " of type " + e.Type, e.Launch == 0
 	case *events.Paused:
 		var paused []string
 		if e.Launches {
@@ -279,6 +279,14 @@ func narrateInstance(node *aggregate.Node, instance events.Instance) (text strin
 	return "granted, of type " + instance.Type, false
 }
 
+// countHosts words some hosts of a type, as in "3 nodes" or "2 slices (8 hosts)".
+func (v view) countHosts(nodeType string, hosts int) string {
+	if t := v.Policy().Type(nodeType); t.HostsPerWorker() > 1 {
+		return fmt.Sprintf("%s (%d hosts)", words.Count(t.Workers(hosts), "slice"), hosts)
+	}
+	return words.Count(hosts, "node")
+}
+
 func (v view) narrateLaunch(launch *events.Launch) string {
 	var total []events.Share
 	for _, purpose := range launch.Purposes {
@@ -291,7 +299,7 @@ func (v view) narrateLaunch(launch *events.Launch) string {
 		}
 	}
 	text := fmt.Sprintf("launching %s of type %s",
-		words.Count(launch.Count, "node"), words.Join(" in ", launch.Type, launch.Subnet))
+		v.countHosts(launch.Type, launch.Count), words.Join(" in ", launch.Type, launch.Subnet))
 	if len(total) > 0 || len(launch.Replaces) == 0 {
 		text += " for " + describeShares(total)
 	}
@@ -306,7 +314,11 @@ func (v view) narrateLaunch(launch *events.Launch) string {
 
 func (v view) nameLaunch(id events.UUID) string {
 	if launch := v.Launch(id); launch != nil {
-		return fmt.Sprintf("the launch of %d x %s", launch.Command.Count, launch.Command.Type)
+		command := &launch.Command
+		if v.Policy().Type(command.Type).HostsPerWorker() > 1 {
+			return fmt.Sprintf("the launch of %d hosts of type %s", command.Count, command.Type)
+		}
+		return fmt.Sprintf("the launch of %d x %s", command.Count, command.Type)
 	}
 	return "launch " + id.String()
 }

@@ -170,7 +170,7 @@ func (v view) describeChoice(verdict events.TypeVerdict, caps []work.Cap) string
 			advice.BySchedule(v.State, "max_workers")
 	case events.TypeMaxWorkersPerType:
 		if nodeType := v.Policy().Type(verdict.Type); nodeType != nil {
-			return fmt.Sprintf("it fits, but its max_workers is %d", nodeType.MaxWorkers) +
+			return fmt.Sprintf("it fits, but its max_workers is %d", nodeType.Workers(nodeType.MaxWorkers)) +
 				advice.BySchedule(v.State, advice.OfType(verdict.Type, "max_workers"))
 		}
 	case events.TypeUnavailable:

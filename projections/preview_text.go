@@ -67,7 +67,7 @@ func (p Preview) lines(anyway bool) (lines []previewLine) {
 				count = counts[name] - count
 			}
 			if count > 0 {
-				lines = append(lines, previewLine{verb: verb, text: fmt.Sprintf("%d x %s%s", count, name, after)})
+				lines = append(lines, previewLine{verb: verb, text: p.Describe(name, count) + after})
 			}
 		}
 	}

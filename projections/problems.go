@@ -149,8 +149,12 @@ func (v view) reviewMinimums(status *Status) {
 		if have[t.Name] >= t.MinWorkers {
 			continue
 		}
-		text := fmt.Sprintf("node type %s has %d of the %d nodes of its min_workers",
-			t.Name, have[t.Name], t.MinWorkers)
+		units := "nodes"
+		if t.Slice {
+			units = "slices"
+		}
+		text := fmt.Sprintf("node type %s has %d of the %d %s of its min_workers",
+			t.Name, t.Workers(have[t.Name]), t.Workers(t.MinWorkers), units)
 		for _, c := range caps {
 			c.Needed = c.Takes(v.State, &t, t.MinWorkers-have[t.Name])
 			if c.Exceeded() {

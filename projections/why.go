@@ -41,7 +41,7 @@ type Node struct {
 	// Spend is its time on the bill, each hour at the price that was in force.
 	Spend
 	Unknown
-	// PricePerHour is its type's now. PriceSource is "written", "on_demand" or "spot".
+	// PricePerHour is that of one host of its type now. PriceSource is "written", "on_demand" or "spot".
 	PricePerHour *events.Amount `json:"price_per_hour,omitempty"`
 	PriceSource  string         `json:"price_source,omitempty"`
 	Closed       *Closing       `json:"closed,omitempty"`

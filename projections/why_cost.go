@@ -53,6 +53,11 @@ func (v view) addCostFacts(report *Node, node *aggregate.Node) {
 		report.Price = fmt.Sprintf("%s an hour, the %s price that was looked up",
 			words.Price(t.PricePerHour.Float()), words.Join(" ", t.InstanceType, advice.Market(t.PriceSource)))
 	}
+	if t.HostsPerWorker() > 1 {
+		whole := v.Written().During(v.Cluster().Schedules)
+		report.Price = fmt.Sprintf("%s an hour, as one of the %d hosts of a slice whose price_per_hour is %s",
+			words.Price(t.PricePerHour.Float()), t.Hosts, whole.Type(t.Name).PricePerHour)
+	}
 }
 
 const writtenPrice = "written"

@@ -111,7 +111,8 @@ func (v view) whyKept(node *aggregate.Node, reason events.KeepReasons) (detail, 
 			v.dueOr(node, "if it is still idle, tidelog asks again %s; ", "") + force
 	case events.KeepMinWorkers:
 		key := advice.OfType(node.Type, "min_workers")
-		detail = fmt.Sprintf("node type %s has min_workers %d", node.Type, v.typeOf(node).MinWorkers)
+		t := v.typeOf(node)
+		detail = fmt.Sprintf("node type %s has min_workers %d", node.Type, t.Workers(t.MinWorkers))
 		return detail + advice.BySchedule(v.State, key), v.lower(key, "min_workers of that type")
 	case events.KeepHeadroom:
 		return v.describeHeadroom(node)
@@ -168,7 +169,8 @@ func (v view) whyRemoved(node *aggregate.Node, reason events.RemovalReason) stri
 		return fmt.Sprintf("the cluster was above max_workers %d", v.Policy().MaxWorkers) +
 			advice.BySchedule(v.State, "max_workers")
 	case events.RemovedMaxWorkersPerType:
-		return fmt.Sprintf("node type %s was above its max_workers %d", node.Type, v.typeOf(node).MaxWorkers) +
+		t := v.typeOf(node)
+		return fmt.Sprintf("node type %s was above its max_workers %d", node.Type, t.Workers(t.MaxWorkers)) +
 			advice.BySchedule(v.State, advice.OfType(node.Type, "max_workers"))
 	case events.RemovedConsolidated:
 		return fmt.Sprintf("it was closed as under-used, its work ended, and the cluster did without it for %s",

@@ -210,7 +210,7 @@ func wireConfig(report dispatch.Report, nodes []dispatch.RayNode) *raypb.Config 
 		}
 	}
 	for _, nodeType := range policy.Types {
-		most := min(nodeType.MaxWorkers, policy.MaxWorkers)
+		most := min(nodeType.MaxWorkers, nodeType.HostsIn(policy.MaxWorkers))
 		group := &raypb.Config_Group{
 			Name: printable(nodeType.Name), Resources: map[string]uint64{},
 			MinCount: uint32(nodeType.MinWorkers), MaxCount: -1,

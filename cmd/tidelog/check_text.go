@@ -102,6 +102,9 @@ func (r checkResult) describeType(page settingsPage, nodeType events.NodeType) {
 		page.heading("node type %s", nodeType.Name)
 	}
 	workers := fmt.Sprintf("%d to %s", nodeType.MinWorkers, limitText(min(nodeType.MaxWorkers, policy.MaxWorkers)))
+	if nodeType.Slice {
+		workers += " slices"
+	}
 	if nodeType.MaxWorkers > policy.MaxWorkers {
 		workers += fmt.Sprintf(" (its own max_workers is %s)", limitText(nodeType.MaxWorkers))
 	}
@@ -118,7 +121,8 @@ func (r checkResult) describeType(page settingsPage, nodeType events.NodeType) {
 	page.rowIf(labels != nil, "labels", strings.Join(labels, ", "))
 	page.rowIf(nodeType.InstanceType != "", "instance type", nodeType.InstanceType)
 	page.rowIf(nodeType.Subnets != nil, "subnets", strings.Join(nodeType.Subnets, ", "))
-	page.rowIf(nodeType.Hosts > 1, "hosts per replica", nodeType.Hosts)
+	page.rowIf(nodeType.Hosts > 1 && !nodeType.Slice, "hosts per replica", nodeType.Hosts)
+	page.rowIf(nodeType.Slice, "hosts per slice", nodeType.HostsPerWorker())
 	page.rowIf(nodeType.IdleTimeout != nil, "idle_timeout_s", spanText(nodeType.IdleTimeout, time.Second))
 	page.rowIf(nodeType.StartTimeout != nil, "start_timeout_s", spanText(nodeType.StartTimeout, time.Second))
 	page.rowIf(nodeType.Priority != 0, "priority", nodeType.Priority)

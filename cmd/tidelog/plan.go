@@ -106,10 +106,10 @@ func describePlan(plan commands.Plan) string {
 		lines = append(lines, projections.Safe(fmt.Sprintf(format, args...)))
 	}
 	for _, name := range slices.Sorted(maps.Keys(plan.Launch)) {
-		add("launch     %d x %s", plan.Launch[name], name)
+		add("launch     %s", plan.Describe(name, plan.Launch[name]))
 	}
 	for _, name := range slices.Sorted(maps.Keys(plan.Deferred)) {
-		add("later      %d x %s, as upscaling_speed allows", plan.Deferred[name], name)
+		add("later      %s, as upscaling_speed allows", plan.Describe(name, plan.Deferred[name]))
 	}
 	for _, each := range plan.Terminate {
 		add("terminate  %s: %s", each.Node, each.Reason)

@@ -48,6 +48,8 @@ type machine struct {
 	// delisted is when the config stopped listing it, noticed when it got its notice, and billedTo how far it is paid.
 	delisted, noticed, billedTo time.Duration
 	subnet                      string
+	// slice is the id of the TPU of which it is a host, or "".
+	slice string
 	// unlisted says that it went without a trace.
 	unlisted bool
 	life     *life
@@ -69,12 +71,12 @@ func (c *cloud) living() []*machine {
 	return slices.DeleteFunc(slices.Clone(c.machines), (*machine).gone)
 }
 
-// billed counts the instances of a type that exist, or with "" those of all types.
+// billed counts the instances of a type that exist, or with "" those of all types, where a slice is one.
 func (c *cloud) billed(nodeType string) int { return countOf(c.machines, nodeType) }
 
 func countOf(machines []*machine, nodeType string) (count int) {
 	for _, m := range machines {
-		if !m.gone() && (nodeType == "" || m.Type == nodeType) {
+		if !m.gone() && ((nodeType == "" && !m.follows()) || m.Type == nodeType) {
 			count++
 		}
 	}
@@ -88,7 +90,10 @@ func (c *cloud) hosts(nodeType string) int {
 // createAt makes the instance at a position in a batch, whose consecutive instances form the replicas.
 func (c *cloud) createAt(position int, nodeType string, launch events.UUID) *machine {
 	m := c.create(nodeType, launch)
-	if hosts := c.hosts(nodeType); hosts > 1 {
+	switch t, hosts := c.policy.Type(nodeType), c.hosts(nodeType); {
+	case t != nil && t.Slice:
+		c.joinSlice(m, c.made-position%hosts, position%hosts)
+	case hosts > 1:
 		m.Replica = fmt.Sprintf("%s-%d", nodeType, c.made-position%hosts)
 	}
 	return m
@@ -173,6 +178,10 @@ func (c *cloud) end(m *machine) {
 		c.stir()
 		m.State, m.died, m.EndedMS = events.InstanceGone, c.clock.now, c.trueTime().UnixMilli()
 		c.ray.kill(m)
+		for _, other := range c.restOfSlice(m) {
+			other.Preempted, other.unlisted = m.Preempted, m.unlisted
+			c.end(other)
+		}
 	}
 }
 
@@ -217,7 +226,7 @@ func (c *cloud) list(ctx context.Context) ([]events.Instance, error) {
 		ID: headID, Type: headID, Role: events.RoleHead, State: events.InstanceRunning, IP: headIP,
 	})
 	for _, m := range slices.Concat(c.departed, c.machines) {
-		instance := m.Instance
+		instance := m.listed()
 		if m.State == events.InstanceGone && m.died > asOf {
 			instance.State, instance.Preempted, instance.EndedMS = events.InstanceRunning, false, 0
 		}
@@ -255,7 +264,7 @@ func (c *cloud) Launch(ctx context.Context, request dispatch.LaunchRequest) ([]e
 	}
 	var granted []events.Instance
 	for _, m := range c.byLaunch[request.ID] {
-		granted = append(granted, m.Instance)
+		granted = append(granted, m.listed())
 	}
 	if c.strikes(lostReply, request.Type) != nil {
 		return nil, errors.New("connection reset by peer")
@@ -339,6 +348,11 @@ func (c *cloud) Terminate(ctx context.Context, ids []string) error {
 	}
 	for _, each := range calls {
 		c.checkWorkMayEnd(each)
+		for _, other := range c.restOfSlice(each.machine) {
+			along := each
+			along.machine = other
+			c.checkWorkMayEnd(along)
+		}
 		c.end(each.machine)
 	}
 	return c.clock.sleep(ctx, callTime)

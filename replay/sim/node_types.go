@@ -48,7 +48,7 @@ func (s *Scenario) parseType(name string, data []byte) error {
 	own := map[string]any{
 		"resources": &nodeType.Resources, "labels": &nodeType.Labels, "shows": &shows,
 		"boot": (*span)(&kind.boot), "setup": (*span)(&kind.setup), "running": &kind.running,
-		"hosts": &nodeType.Hosts, "subnets": &nodeType.Subnets,
+		"hosts": &nodeType.Hosts, "slice": &nodeType.Slice, "subnets": &nodeType.Subnets,
 		"stock": &kind.stock, "ignores_whole": &kind.ignoresWhole, "is_quota": &kind.isQuota,
 		"largest_call": &kind.largestCall, "stopped": &kind.stopped, "protected": &kind.protected,
 		"cloud_price": &kind.price, "spot": &kind.spot,
@@ -64,6 +64,9 @@ func (s *Scenario) parseType(name string, data []byte) error {
 	kind.resources, kind.labels = shows.from(nodeType)
 	if err := kind.check(max(1, nodeType.Hosts)); err != nil {
 		return err
+	}
+	if nodeType.Slice && kind.price != nil {
+		return placed(errors.New("cloud_price: no price is looked up for a slice: write price_per_hour"), "cloud_price")
 	}
 	s.kinds[name] = kind
 	if err := apply(&s.policy, settings); err != nil {

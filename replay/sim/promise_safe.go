@@ -109,7 +109,8 @@ func (w *world) checkWorkMayEnd(c call) {
 	}
 	// No view can show a raylet that joined after it began. A drain names its raylet, so it has no such excuse.
 	unseen := c.verb != drainCall && m.life.born >= c.views.shownUpTo
-	if unseen || w.watch.hand.isForced(m) || w.graceOver(m, c.decision) || c.at >= w.evictableFrom(m) {
+	forced := w.watch.hand.isForced(m) || slices.ContainsFunc(w.cloud.restOfSlice(m), w.watch.hand.isForced)
+	if unseen || forced || w.graceOver(m, c.decision) || c.at >= w.evictableFrom(m) {
 		return
 	}
 	var victim *job

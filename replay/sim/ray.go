@@ -129,6 +129,9 @@ func (r *ray) start(m *machine) {
 	if !m.Launch.IsZero() {
 		m.life.InstanceID, m.life.Type = m.ID, m.Type
 	}
+	if m.slice != "" {
+		m.showSlice()
+	}
 	if !r.scenario.pooledGPUs {
 		m.life.gpus = devicesOf(kind.resources)
 	}

@@ -80,7 +80,12 @@ func (t *tape) sortNodes(end *aggregate.State) {
 			})
 		}
 		kind := t.kinds[n.nodeType]
-		kind.resources, kind.labels = n.total, n.labels
+		total := n.total
+		if nodeType := end.Policy().Type(n.nodeType); nodeType != nil && nodeType.Slice {
+			// The work asks for the head resource and for the names of the real slices, which no one host shows.
+			total = total.Max(kind.resources)
+		}
+		kind.resources, kind.labels = total, n.labels
 		if n.stood {
 			kind.running++
 		} else if n.boot > 0 {

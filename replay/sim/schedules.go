@@ -11,7 +11,7 @@ func (w *world) putInForce() {
 	w.noteExcess()
 	w.cloud.billAll()
 	active := w.written.SchedulesAt(wall)
-	w.policy = w.written.During(active)
+	w.policy = w.written.InForce(active, nil)
 	w.noteEdit(&earlier)
 	w.edition++
 	if len(w.written.Schedules) == 0 {

@@ -203,7 +203,7 @@ func (s *Stages) forMinimums(uses map[events.NodeID]use) []bool {
 				named[i] = spare < 0 && unit.Reasons.Has(events.KeepStarting)
 			case unit.Expired && s.Gate.Rulings[unit.Hosts[0].ID].Wanted != "":
 				// It has been released, and only something else holds it.
-				spare -= len(unit.Hosts)
+				spare -= unit.Size()
 			default:
 				units = append(units, unit)
 			}
@@ -216,9 +216,9 @@ func (s *Stages) forMinimums(uses map[events.NodeID]use) []bool {
 			slices.SortStableFunc(units, fleet.ByExpendability)
 		}
 		for _, unit := range units {
-			named[unit.Index] = len(unit.Hosts) > spare
+			named[unit.Index] = unit.Size() > spare
 			if !named[unit.Index] {
-				spare -= len(unit.Hosts)
+				spare -= unit.Size()
 			}
 		}
 	}

@@ -150,7 +150,10 @@ func (f *Fleet) addOther(host Host, role events.Role) {
 
 // sumUp gives a unit the standing of its worst host, and reports whether it needs attention.
 func (f *Fleet) sumUp(unit *Unit) (attention bool) {
-	unit.Expired, unit.Yields = true, true
+	unit.Expired, unit.Yields, unit.Slice = true, true, isSlice(unit)
+	if unit.Slice {
+		f.holdForStrays(unit)
+	}
 	for i := range unit.Hosts {
 		host := &unit.Hosts[i]
 		if host.Standing > unit.Standing || i == 0 {
@@ -164,7 +167,8 @@ func (f *Fleet) sumUp(unit *Unit) (attention bool) {
 			unit.retired = unit.retired || (host.Closing != nil && host.Closing.Reason == events.RemovedMaxAge)
 		}
 	}
-	if unit.Type != nil && len(unit.Hosts) < unit.Type.Hosts && unit.Standing < Broken {
+	// A slice is listed whole, so it is the policy that is wrong about one with fewer hosts.
+	if unit.Type != nil && !unit.Slice && len(unit.Hosts) < unit.Type.Hosts && unit.Standing < Broken {
 		f.judgeIncomplete(unit)
 	}
 	return attention || unit.Standing >= Coming

@@ -49,6 +49,8 @@ type Unit struct {
 	TypeIndex int
 	// Index is its position in the fleet.
 	Index int
+	// Slice says that its hosts are one cloud node.
+	Slice bool
 
 	// Reasons are those of all its hosts.
 	Reasons  events.KeepReasons

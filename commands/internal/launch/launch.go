@@ -16,7 +16,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// leastInFlight is how many nodes of a type may always be starting, whatever upscaling_speed says.
+// leastInFlight is how many nodes or slices of a type may always be starting, whatever upscaling_speed says.
 const leastInFlight = 5
 
 // Input is what the earlier stages have found.
@@ -116,6 +116,7 @@ func (l *launcher) order() []int {
 func (l *launcher) pace(typeIndex int, uncertain map[*demand.Demand]bool) {
 	t, pace := &l.Types[typeIndex], &l.Paces[typeIndex]
 	ready, rest := l.sortCohorts(typeIndex, uncertain)
+	ready, rest = bySlice(ready, rest, t.Size())
 	pace.Cohorts = slices.Concat(ready, rest)
 	pace.Planned = hostsIn(pace.Cohorts)
 	pace.Allowed = l.allowed(typeIndex, ready)
@@ -218,10 +219,17 @@ func (l *launcher) exempt(cohort planner.Cohort) bool {
 
 // allowed applies upscaling_speed, which spares the nodes for all but waiting tasks.
 func (l *launcher) allowed(typeIndex int, ready []planner.Cohort) int {
-	exempt := hostsIn(slices.DeleteFunc(slices.Clone(ready), func(c planner.Cohort) bool { return !l.exempt(c) }))
-	starting, size := l.starting[typeIndex], l.Types[typeIndex].Size()
-	speed := min(l.Fleet.Policy.UpscalingSpeed, events.Unlimited)
-	inFlight := max(leastInFlight, int(speed*events.Amount(max(1, l.Room.Have[typeIndex]-starting))/events.One))
+	exempt := 0
+	for i, cohort := range slices.Backward(ready) {
+		if l.exempt(cohort) {
+			exempt = hostsIn(ready[:i+1])
+			break
+		}
+	}
+	t, starting := &l.Types[typeIndex], l.starting[typeIndex]
+	speed, size := min(l.Fleet.Policy.UpscalingSpeed, events.Unlimited), t.Size()
+	running := t.Workers(max(1, l.Room.Have[typeIndex]-starting))
+	inFlight := t.HostsIn(max(leastInFlight, int(speed*events.Amount(running)/events.One)))
 	forWork := min(hostsIn(ready), max(inFlight-starting, exempt))
 	forMinimum := min(l.Room.Short(typeIndex), l.Paces[typeIndex].Planned)
 	return (max(forWork, forMinimum) + size - 1) / size * size

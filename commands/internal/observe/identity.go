@@ -50,7 +50,8 @@ func (o *Observer) doubt(head events.Life, address string, listedHeads []events.
 		return fmt.Sprintf("it is at port %d, but the workers' start commands join port %d", o.port, port)
 	}
 	same := func(instance events.Instance) bool {
-		return instance.ID == head.InstanceID || instance.IP == head.IP || slices.Contains(o.headAddresses, instance.IP)
+		here := slices.Contains(addresses(head), instance.IP) || slices.Contains(o.headAddresses, instance.IP)
+		return here || instance.ID == head.InstanceID
 	}
 	// A loopback address names any machine.
 	listedHeads = slices.DeleteFunc(listedHeads, func(each events.Instance) bool {

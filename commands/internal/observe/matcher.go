@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"strconv"
 	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
@@ -10,18 +11,38 @@ import (
 // clockSkew is how much earlier than its instance a life may seem to have started.
 const clockSkew = 30 * time.Second
 
+// nodeIDResource is the resource whose amount names a node under Ray's use_node_id_as_ip.
+const nodeIDResource = "NODE_ID_AS_RESOURCE"
+
 // A matcher pairs Ray's lives with the provider's instances, during one observation: by instance id,
-// else by IP and start time. It builds its indexes only when an unknown life or instance turns up.
+// else by address and start time. The lives of a slice all name its first host, and are told apart by address.
+// It builds its indexes only when an unknown life, instance or address turns up.
 type matcher struct {
 	state *aggregate.State
 	built bool
 	// byIP has the newest worker instance at each address.
 	byIP map[string]*aggregate.Node
 	head *aggregate.Node
-	// The bare nodes are those that only Ray knows.
+	// hosts has the hosts of each replica.
+	hosts map[place]*aggregate.Node
+	// The bare nodes are those that only Ray knows. Those that name an instance are also listed by where they are.
 	bareByID, bareByIP map[string]*aggregate.Node
+	bareHosts          map[place]*aggregate.Node
 	bareHead           *aggregate.Node
 }
+
+// A place is an address within a slice.
+type place struct{ slice, address string }
+
+// standIns returns what a provider gives in place of a life's address under use_node_id_as_ip.
+func standIns(life events.Life) []string {
+	if amount := life.Total.Get(nodeIDResource); amount > 0 {
+		return []string{life.RayID, strconv.FormatInt(int64(amount/events.One), 10)}
+	}
+	return []string{life.RayID}
+}
+
+func addresses(life events.Life) []string { return append(standIns(life), life.IP) }
 
 func (m *matcher) build() {
 	if m.built {
@@ -31,51 +52,92 @@ func (m *matcher) build() {
 	m.byIP = map[string]*aggregate.Node{}
 	m.bareByID = map[string]*aggregate.Node{}
 	m.bareByIP = map[string]*aggregate.Node{}
+	m.hosts, m.bareHosts = map[place]*aggregate.Node{}, map[place]*aggregate.Node{}
 	for _, node := range m.state.Nodes() {
 		switch {
 		case node.Instance.Role == events.RoleHead:
 			m.head = node
 		case node.Instance.ID != "":
 			m.byIP[node.Instance.IP] = node
+			if node.Instance.Replica != "" {
+				m.hosts[place{node.Instance.Replica, node.Instance.IP}] = node
+			}
 		case !node.Alive:
 		case node.Life.Head:
 			m.bareHead = node
-		case node.Life.InstanceID != "":
-			m.bareByID[node.Life.InstanceID] = node
 		default:
-			m.bareByIP[node.Life.IP] = node
+			m.addBare(node)
 		}
+	}
+}
+
+func (m *matcher) addBare(node *aggregate.Node) {
+	for _, address := range standIns(node.Life) {
+		m.bareByIP[address] = node
+	}
+	if id := node.Life.InstanceID; id != "" {
+		m.bareByID[id], m.bareHosts[place{id, node.Life.IP}] = node, node
+	} else {
+		m.bareByIP[node.Life.IP] = node
 	}
 }
 
 // nodeFor returns the node on whose instance a new life runs, or nil.
 func (m *matcher) nodeFor(life events.Life) *aggregate.Node {
-	if !life.Head && life.InstanceID != "" {
-		if node := m.state.NodeOfInstance(life.InstanceID); node != nil && node.Instance.Role != events.RoleHead {
+	named := m.state.NodeOfInstance(life.InstanceID)
+	switch {
+	case life.Head:
+		m.build()
+		return m.head
+	case life.InstanceID == "":
+		return m.nodeAt(addresses(life), life)
+	case named == nil:
+		// Its instance may have yet to be listed, and its IP may still be listed as another's.
+		return m.nodeAt(standIns(life), life)
+	case named.Instance.Role == events.RoleHead:
+		return nil
+	case named.Instance.LeadsSlice():
+		return m.hostFor(life, named)
+	}
+	return named
+}
+
+func (m *matcher) nodeAt(addresses []string, life events.Life) *aggregate.Node {
+	m.build()
+	for _, address := range addresses {
+		node := m.byIP[address]
+		if node == nil || address == "" || !runsOn(life, node.Instance) {
+			continue
+		}
+		// A life that names its instance is never displaced by one that only shares its address.
+		if !node.Alive || node.Life.InstanceID == "" || node.Life.InstanceID == life.InstanceID {
 			return node
 		}
-		return nil
-	}
-	m.build()
-	if life.Head {
-		return m.head
-	}
-	node := m.byIP[life.IP]
-	if node == nil || life.IP == "" || !runsOn(life, node.Instance) {
-		return nil
-	}
-	// A life that names its instance is never displaced by one that only shares its address.
-	if !node.Alive || node.Life.InstanceID == "" {
-		return node
 	}
 	return nil
 }
 
-// bareNodeFor returns the node under which Ray has known a new instance so far, or nil.
+// hostFor returns the host of a slice on which a life runs, or nil while none is listed at its address.
+func (m *matcher) hostFor(life events.Life, lead *aggregate.Node) *aggregate.Node {
+	m.build()
+	for _, address := range addresses(life) {
+		if node := m.hosts[place{lead.Instance.ID, address}]; node != nil && address != "" {
+			return node
+		}
+	}
+	if lead.Phase == aggregate.Terminated {
+		return lead
+	}
+	return nil
+}
+
+// bareNodeFor returns the node under which Ray has known an instance so far, or nil.
 func (m *matcher) bareNodeFor(instance events.Instance) *aggregate.Node {
 	m.build()
-	node := m.bareByID[instance.ID]
-	atAddress := m.bareByIP[instance.IP]
+	node, atAddress := m.bareByID[instance.ID], m.bareByIP[instance.IP]
+	if instance.LeadsSlice() || node == nil {
+		node = m.bareHosts[place{instance.Replica, instance.IP}]
+	}
 	if instance.Role == events.RoleHead {
 		node = m.bareHead
 	} else if node == nil && atAddress != nil && instance.IP != "" && runsOn(atAddress.Life, instance) {

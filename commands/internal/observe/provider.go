@@ -16,6 +16,7 @@ const listingLag = time.Minute
 func (o *Observer) Listing(listing []events.Instance, began time.Duration) {
 	matcher := &matcher{state: o.state}
 	listed := make(map[events.NodeID]bool, len(listing))
+	o.dropSurplusHosts(listing, began)
 	for _, instance := range listing {
 		instance = o.cleanInstance(instance)
 		node := o.state.NodeOfInstance(instance.ID)
@@ -36,8 +37,12 @@ func (o *Observer) Listing(listing []events.Instance, began time.Duration) {
 				// An instance ends once, though its provider may go on to date the clean-up.
 				instance.EndedMS = cmp.Or(node.Instance.EndedMS, instance.EndedMS)
 			}
+			moved := instance.IP != node.Instance.IP
 			if instance != node.Instance || !node.Missing.IsZero() {
 				o.note(&events.InstanceSeen{Node: node.ID, Instance: instance})
+			}
+			if moved {
+				o.claimLife(matcher, node)
 			}
 		}
 	}
@@ -50,6 +55,42 @@ func (o *Observer) Listing(listing []events.Instance, began time.Duration) {
 		}
 	}
 	o.stopped(listing)
+}
+
+// claimLife gives a node the life that Ray showed before the listings had the node's address.
+func (o *Observer) claimLife(matcher *matcher, node *aggregate.Node) {
+	if node.Alive || node.Phase == aggregate.Terminated {
+		return
+	}
+	if early := matcher.bareNodeFor(node.Instance); early != nil {
+		life := early.Life
+		o.note(&events.NodeMerged{Node: early.ID, Into: node.ID})
+		o.note(&events.RayJoined{Node: node.ID, Life: life})
+	}
+}
+
+// dropSurplusHosts takes back the hosts that a slice was expected to have, and lacks. A slice is one cloud node, so
+// a listing that has its first host has all the others.
+func (o *Observer) dropSurplusHosts(listing []events.Instance, began time.Duration) {
+	var exists map[string]bool
+	for _, node := range slices.Clone(o.state.Nodes()) {
+		if node.Instance.Replica == "" || !node.Joined.IsZero() || began < node.Granted.Time {
+			continue
+		}
+		lead := o.state.LeadOf(node)
+		if lead == nil || lead == node {
+			continue
+		}
+		if exists == nil {
+			exists = map[string]bool{}
+			for _, instance := range listing {
+				exists[instance.ID] = instance.State != events.InstanceGone
+			}
+		}
+		if exists[lead.Instance.ID] && !exists[node.Instance.ID] {
+			o.note(&events.NodeMerged{Node: node.ID, Into: lead.ID})
+		}
+	}
 }
 
 // startsTenure reports whether a known instance is now another node: a launch has taken it, or it is

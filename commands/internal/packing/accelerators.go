@@ -8,11 +8,12 @@ func (m *model) findPlainOffers() {
 	}
 	slots := max(1, m.Slots)
 	for _, u := range m.yielding {
-		slots += u.hosts
+		slots += u.slots
 	}
 	for kind, o := range m.offers {
 		for w := range m.works {
-			if !o.spared && !o.Unreliable && o.hosts <= slots && m.holds(kind, w) && !m.outgrows(w, kind) {
+			if !o.spared && !o.Unreliable && o.hosts <= m.hostsIn(o.Type, slots) &&
+				m.holds(kind, w) && !m.outgrows(w, kind) {
 				m.works[w].plain = append(m.works[w].plain, kind)
 			}
 		}
@@ -33,7 +34,7 @@ func (m *model) outgrows(w, kind int) bool {
 			left -= each
 		}
 	}
-	slots := max(0, m.Slots)
+	slots := m.hostsIn(m.offers[kind].Type, max(0, m.Slots))
 	// The cap at one node a bundle keeps the product from overflowing.
 	return left > each*min(slots, left)
 }
@@ -63,7 +64,7 @@ func (a *attempt) wastesAccelerators(b *bin) bool {
 			others += other.copies
 		}
 	}
-	return needed+others > o.whole(needed)
+	return needed+others > max(o.whole(needed), a.leads[b.kind]*o.hosts)
 }
 
 // moveOffAccelerators moves the work of a new accelerator node that needs none to a plain type, whatever that costs.
@@ -114,7 +115,7 @@ func spareAccelerators(best *attempt) *attempt {
 	held.Offers = slices.Clone(held.Offers)
 	for kind, o := range best.offers {
 		if o.spared {
-			held.Offers[kind].Most = o.whole(lean.count[kind])
+			held.Offers[kind].Most = lean.bought(kind)
 		}
 	}
 	thrifty := newModel(held).search()
@@ -134,7 +135,7 @@ func spareAccelerators(best *attempt) *attempt {
 func (a *attempt) spentOnAccelerators() (sum float64) {
 	for kind, o := range a.offers {
 		if o.spared {
-			sum += a.price(kind, a.count[kind])
+			sum += a.price(kind, a.bought(kind))
 		}
 	}
 	return sum

@@ -19,6 +19,8 @@ type attempt struct {
 	added    []*bin
 	// todo is what is not placed, by work, and count the new hosts, by offer.
 	todo, count []int
+	// leads is how many of those are the first of a slice.
+	leads []int
 	// slots is the room that is left in all. rooms and have go by type.
 	slots       int
 	rooms, have []int
@@ -37,7 +39,7 @@ func (m *model) newAttempt(s style) *attempt {
 	a := &attempt{
 		model: m, style: s, slots: m.Slots, caps: slices.Clone(m.Caps),
 		existing: make([]bin, len(m.Nodes)), order: make([]*bin, len(m.Nodes)),
-		todo: make([]int, len(m.works)), count: make([]int, len(m.offers)),
+		todo: make([]int, len(m.works)), count: make([]int, len(m.offers)), leads: make([]int, len(m.offers)),
 		rooms: make([]int, len(m.Types)), have: make([]int, len(m.Types)),
 	}
 	a.workBias, a.typeBias = a.style.biases(len(m.works)), a.style.biases(len(m.offers))
@@ -205,6 +207,7 @@ func (a *attempt) waiting(works []int) bool {
 
 func (a *attempt) place(works []int) {
 	a.fillExisting(works)
+	a.fillLeads(works)
 	a.fillAdded(works)
 	a.addNodes(works)
 	if a.stretching {
@@ -237,6 +240,7 @@ func (a *attempt) placeGroup(works []int) (placed bool) {
 	for _, w := range works {
 		a.todo[w] = a.works[w].Count
 	}
+	a.dismissLeads()
 	a.dropEmpty()
 	a.reinstate()
 	return false
@@ -258,10 +262,10 @@ func (a *attempt) result() Result {
 		result.Loads[i], result.Fates[i] = a.existing[i].loads, a.existing[i].fate
 	}
 	for _, b := range a.added {
-		result.New = append(result.New, Cohort{Offer: b.kind, Nodes: b.copies, Loads: b.loads})
+		result.New = append(result.New, Cohort{Offer: b.kind, Nodes: b.copies, Loads: b.loads, Lead: b.lead})
 	}
 	for kind, count := range a.count {
-		if rest := a.offers[kind].whole(count) - count; rest > 0 {
+		if rest := a.bought(kind) - count; rest > 0 {
 			result.New = append(result.New, Cohort{Offer: kind, Nodes: rest})
 		}
 	}

@@ -16,13 +16,17 @@ type bin struct {
 	accepts     []bool
 	loads       []Load
 	fate        Fate
+	// lead says that a new one is the first host of a slice.
+	lead bool
 }
 
 func (m *model) newBin(kind int) *bin {
 	o := &m.offers[kind]
 	both := slices.Concat(o.capacity, o.capacity)
 	free, spare := both[:len(m.dims)], both[len(m.dims):]
-	return &bin{node: -1, kind: kind, copies: 1, free: free, spare: spare, accepts: o.accepts}
+	b := &bin{node: -1, kind: kind, copies: 1, free: free, spare: spare, accepts: o.accepts, lead: true}
+	m.setLead(b, false)
+	return b
 }
 
 // one returns a single copy of a bin that shares nothing with it.

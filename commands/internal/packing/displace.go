@@ -9,8 +9,8 @@ import (
 // leeway is the empty units that could give up their places.
 type leeway struct {
 	units []*unit
-	// hosts counts them, and byType does so for each type.
-	hosts  int
+	// slots is how many they take, and byType counts their hosts.
+	slots  int
 	byType []int
 	// caps is what they take of each.
 	caps []events.Amount
@@ -30,10 +30,10 @@ func (a *attempt) leeway() *leeway {
 		if a.existing[u.first].fate != Kept || a.loaded(u) || a.forMinimum(u, have) {
 			continue
 		}
-		l.units, l.hosts = append(l.units, u), l.hosts+u.hosts
+		l.units, l.slots = append(l.units, u), l.slots+u.slots
 		a.charge(l.caps, u.typ, u.hosts)
 		if u.typ != NoType {
-			l.byType[u.typ] += u.hosts
+			l.byType[u.typ] += u.size
 			have[u.typ] -= u.counted
 		}
 	}
@@ -43,7 +43,7 @@ func (a *attempt) leeway() *leeway {
 // reach is like open, but counts the places that may be taken from other units. The leeway may be nil.
 func (a *attempt) reach(kind int, l *leeway) int {
 	if o := &a.offers[kind]; l != nil && o.Displaces {
-		return a.openWithin(kind, min(a.slots+l.hosts, a.affordable(kind, l)), l.byType[o.Type])
+		return a.openWithin(kind, min(a.hostsIn(o.Type, a.slots+l.slots), a.affordable(kind, l)), l.byType[o.Type])
 	}
 	return a.open(kind)
 }
@@ -61,10 +61,10 @@ func (a *attempt) keepDisplacing(b *bin, l *leeway) {
 				return false
 			}
 			a.settle(u, Displaced)
-			a.displaced, l.hosts = append(a.displaced, u), l.hosts-u.hosts
+			a.displaced, l.slots = append(a.displaced, u), l.slots-u.slots
 			a.charge(l.caps, u.typ, -u.hosts)
 			if u.typ != NoType {
-				l.byType[u.typ] -= u.hosts
+				l.byType[u.typ] -= u.size
 			}
 			return true
 		})
@@ -79,7 +79,7 @@ func (a *attempt) reinstate() bool {
 	before := len(a.displaced)
 	for i := before - 1; i >= 0; i-- {
 		u := a.displaced[i]
-		within := a.slots >= u.hosts && (u.typ == NoType || a.rooms[u.typ] >= u.hosts) && a.affordsAgain(u)
+		within := a.slots >= u.slots && (u.typ == NoType || a.rooms[u.typ] >= u.size) && a.affordsAgain(u)
 		if within || len(a.added) == 0 {
 			a.settle(u, Kept)
 			a.displaced = slices.Delete(a.displaced, i, i+1)

@@ -182,10 +182,8 @@ func (a *attempt) addNodes(works []int) {
 				continue
 			}
 			// A trial fill is reused until some of the work in it has been placed elsewhere.
-			if trials[kind] == nil || a.repeats(trials[kind].loads) == 0 {
-				trials[kind] = a.newBin(kind)
-				a.fill(trials[kind], works)
-				a.take(trials[kind].loads, -1)
+			if trials[kind] == nil || a.repeats(trials[kind].loads) == 0 || trials[kind].lead {
+				trials[kind] = a.fillNew(kind, works, leeway)
 			}
 			trial := trials[kind]
 			if len(trial.loads) == 0 || a.wastesAccelerators(trial) {
@@ -233,7 +231,10 @@ func (a *attempt) biggerNeeded(works []int, preferred, bigger *bin, l *leeway) i
 // copiesToBuy stops at the end of a replica where it can, so that a partly used one is judged by itself.
 func (a *attempt) copiesToBuy(b *bin, l *leeway) int {
 	o, copies := &a.offers[b.kind], min(a.reach(b.kind, l), a.repeats(b.loads))
-	if paid := o.whole(a.count[b.kind]) - a.count[b.kind]; paid > 0 {
+	if b.lead {
+		return min(copies, a.openLeads(b.kind, a.reach(b.kind, l)))
+	}
+	if paid := a.bought(b.kind) - a.count[b.kind]; paid > 0 {
 		return min(copies, paid)
 	}
 	if copies > o.hosts {
@@ -249,7 +250,10 @@ func (a *attempt) priceOfNext(b *bin) float64 {
 	if o.hosts == 1 {
 		return o.price
 	}
-	if a.count[b.kind]%o.hosts != 0 {
+	if b.lead && a.freeLeads(b.kind) == 0 {
+		return o.price * float64(o.hosts)
+	}
+	if a.count[b.kind] < a.bought(b.kind) {
 		return o.price / unbounded
 	}
 	return o.price * float64(o.hosts) / float64(min(o.hosts, a.repeats(b.loads)))

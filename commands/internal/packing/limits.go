@@ -9,25 +9,28 @@ const unbounded = math.MaxInt32
 
 // open returns how many more hosts may be added from an offer.
 func (a *attempt) open(kind int) int {
-	return a.openWithin(kind, min(a.slots, a.affordable(kind, nil)), 0)
+	return a.openWithin(kind, min(a.hostsIn(a.offers[kind].Type, a.slots), a.affordable(kind, nil)), 0)
 }
 
-// openWithin is open with some slots, and with extra room under the type's own limit.
+// openWithin is open with slots for some hosts, and with extra room under the type's own limit.
 // The empty hosts of a replica that is already bought need neither.
 func (a *attempt) openWithin(kind, slots, extra int) int {
 	o := &a.offers[kind]
-	bought := o.whole(a.count[kind])
+	bought := a.bought(kind)
 	room := min(slots, a.rooms[o.Type]+extra, o.Most-bought)
 	emptyHosts, newUnits := bought-a.count[kind], max(0, room)/o.hosts
 	return emptyHosts + newUnits*o.hosts
 }
 
-// buy changes the number of new hosts from an offer.
-func (a *attempt) buy(kind, hosts int) {
-	o := &a.offers[kind]
-	change := o.whole(a.count[kind]+hosts) - o.whole(a.count[kind])
-	a.count[kind] += hosts
-	a.slots -= change
+// buy changes the number of new hosts that are like a bin.
+func (a *attempt) buy(b *bin, hosts int) {
+	o, before := &a.offers[b.kind], a.bought(b.kind)
+	a.count[b.kind] += hosts
+	if b.lead {
+		a.leads[b.kind] += hosts
+	}
+	change := a.bought(b.kind) - before
+	a.slots -= a.slotsFor(o.Type, change)
 	a.rooms[o.Type] -= change
 	a.charge(a.caps, o.Type, -change)
 }
@@ -35,12 +38,12 @@ func (a *attempt) buy(kind, hosts int) {
 // keep makes a new bin part of the plan.
 func (a *attempt) keep(b *bin) {
 	a.added = append(a.added, b)
-	a.buy(b.kind, b.copies)
+	a.buy(b, b.copies)
 }
 
 // drop takes some copies of a new bin out of the plan.
 func (a *attempt) drop(b *bin, copies int) {
-	a.buy(b.kind, -copies)
+	a.buy(b, -copies)
 	b.copies -= copies
 	if b.copies == 0 {
 		a.added = slices.DeleteFunc(a.added, func(other *bin) bool { return other == b })
@@ -60,7 +63,7 @@ func (a *attempt) openAfter(old []*bin, kind int) int {
 func (a *attempt) setAside(bins []*bin) (restore func()) {
 	shift := func(by int) {
 		for _, b := range bins {
-			a.buy(b.kind, by)
+			a.buy(b, by)
 		}
 	}
 	shift(-1)

@@ -51,10 +51,12 @@ type work struct {
 type offer struct {
 	*Offer
 	capacity vector
-	accepts  []bool
-	hosts    int
-	price    float64
-	spared   bool
+	// head is the part of capacity that only the first host of a slice has, or nil.
+	head    vector
+	accepts []bool
+	hosts   int
+	price   float64
+	spared  bool
 	// level is the position of its rank.
 	level int
 	// forMinimum is how many of its hosts min_workers calls for.
@@ -138,6 +140,7 @@ func (m *model) readOffers(labels *labelTable) {
 			accepts: labels.row(source.Labels, barred),
 			hosts:   max(1, t.Hosts), price: t.Price, spared: t.Spared, level: slices.Index(m.ranks, source.Rank),
 		}
+		o.head = m.headOf(&o)
 		if !offered[source.Type] {
 			offered[source.Type], o.forMinimum = true, o.whole(max(0, t.Min-t.Have))
 		}

@@ -16,7 +16,7 @@ func (a *attempt) merit() []float64 {
 		served[w.Kind] += float64(w.worth * float64(w.Count-a.todo[index]))
 	}
 	for kind, o := range a.offers {
-		spent[o.level] -= a.price(kind, a.count[kind])
+		spent[o.level] -= a.price(kind, a.bought(kind))
 	}
 	for _, u := range a.spare {
 		if a.existing[u.first].fate == Released {

@@ -45,6 +45,8 @@ type Type struct {
 	// Hosts is the size of a unit, and Price that of one host, from [Prices].
 	Hosts int
 	Price float64
+	// Slice says that a unit takes one slot, and that only its first host has the head resource.
+	Slice bool
 	// Spared says that it has accelerators, which other work should leave alone.
 	Spared bool
 	// Have is how many serve or are coming. Units are added to reach Min, and at most Room in all,
@@ -91,6 +93,8 @@ type Node struct {
 	// Follows says that it is of one unit with the node before it, whose Type, Tenure and Stalled it shares.
 	Follows bool
 	Tenure  Tenure
+	// Slice says that its unit takes one slot, and counts as one unit of its type however many hosts it has.
+	Slice bool
 	// Stalled says that it is no part of its type's Have.
 	Stalled bool
 	// Running is false for a node that has yet to join, and Closed says that it takes no work at all.
@@ -111,7 +115,7 @@ type Problem struct {
 	Types  []Type
 	Offers []Offer
 	Nodes  []Node
-	// Slots is how many hosts may be added in all, besides what is released.
+	// Slots is how many hosts or slices may be added in all, besides what is released.
 	Slots int
 	// Caps are what may be added of money or of a resource, in the same way.
 	Caps []events.Amount
@@ -123,6 +127,8 @@ type Problem struct {
 type Cohort struct {
 	Offer, Nodes int
 	Loads        []Load
+	// Lead says that each must be the first host of a slice.
+	Lead bool
 }
 
 // Fate is what a plan does with an existing node.

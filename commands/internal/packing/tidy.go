@@ -147,7 +147,9 @@ func (a *attempt) cheapen(old ...*bin) bool {
 		if i > 0 && old[0].kind == b.kind {
 			count--
 		}
-		saved += a.price(b.kind, count) - a.price(b.kind, count-1)
+		if !a.ridesWithLeads(b) {
+			saved += a.price(b.kind, count) - a.price(b.kind, count-1)
+		}
 		rank = max(rank, a.offers[b.kind].Rank)
 	}
 	for kind := range a.offers {

@@ -9,6 +9,8 @@ import (
 type unit struct {
 	first, hosts int
 	typ          int
+	// slots is what it takes of the problem's, and size of its type's Room.
+	slots, size int
 	// counted is how many of its hosts are part of its type's Have.
 	counted int
 	price   float64
@@ -31,11 +33,18 @@ func (m *model) readUnits() {
 		}
 		m.unitOf[i] = last
 		last.hosts++
+		last.slots, last.size = last.hosts, last.hosts
+		if node.Slice {
+			last.slots = 1
+		}
+		if node.Slice && node.Type != NoType {
+			last.size = m.Types[node.Type].Hosts
+		}
 		if node.Type != NoType {
 			last.price += m.Types[node.Type].Price
 		}
 		if !node.Stalled {
-			last.counted++
+			last.counted = last.size
 		}
 	}
 	slices.Reverse(m.yielding)
@@ -79,10 +88,10 @@ func (a *attempt) settle(u *unit, fate Fate) {
 	if fate == Kept {
 		sign = -1
 	}
-	a.slots += sign * u.hosts
+	a.slots += sign * u.slots
 	a.charge(a.caps, u.typ, sign*u.hosts)
 	if u.typ != NoType {
-		a.rooms[u.typ] += sign * u.hosts
+		a.rooms[u.typ] += sign * u.size
 		a.have[u.typ] -= sign * u.counted
 	}
 }

@@ -59,6 +59,7 @@ func (p *planner) addNodes() {
 		for i := range unit.Hosts {
 			bin := p.bin(unit, unit.Hosts[i])
 			bin.Type, bin.Follows, bin.Tenure, bin.Stalled = unit.TypeIndex, i > 0, tenures[unit.Index], !unit.Counts()
+			bin.Slice = unit.Slice
 			p.addNode(bin, &unit.Hosts[i], unit)
 		}
 	}
@@ -130,6 +131,9 @@ func (p *planner) bin(unit *fleet.Unit, host fleet.Host) packing.Node {
 	}
 	t := &p.Types[unit.TypeIndex]
 	bin := packing.Node{Total: t.Resources, Labels: t.Labels}
+	if unit.Slice {
+		bin = inSlice(bin, unit, host)
+	}
 	if len(t.Resources) > 0 && len(t.Pool) == 0 {
 		bin.Refuses = p.intruders(t, host)
 		return bin
@@ -148,6 +152,20 @@ func (p *planner) bin(unit *fleet.Unit, host fleet.Host) packing.Node {
 		}
 	}
 	bin.Total = bin.Total.Max(hoped)
+	return bin
+}
+
+// inSlice fits what is expected of a type to one host of a slice. Only the first has the head resource, and the
+// others will share the name of one that has joined.
+func inSlice(bin packing.Node, unit *fleet.Unit, host fleet.Host) packing.Node {
+	if !unit.Leads(host) {
+		bin.Total = bin.Total.WithoutSliceHead()
+	}
+	if at := slices.IndexFunc(unit.Hosts, func(h fleet.Host) bool { return h.Alive }); at >= 0 {
+		joined := unit.Hosts[at]
+		bin.Total = bin.Total.With(joined.SliceName(), joined.Life.Total.Get(joined.SliceName()))
+		bin.Labels = append(slices.Clip(bin.Labels), joined.Life.Labels)
+	}
 	return bin
 }
 

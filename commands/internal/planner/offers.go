@@ -88,7 +88,7 @@ func (p *planner) hasHealthyType(w int) bool {
 	for i := 0; i < len(p.Types) && work.Of.Demand.Kind == events.DemandTasks; i++ {
 		t := &p.Types[i]
 		// The last place in the cluster may go to the failing type.
-		room := p.Room.Soon.ByType[i] >= t.Size() && p.Room.Soon.Slots > t.Size()
+		room := p.Room.Soon.ByType[i] >= t.Size() && p.Room.Soon.Slots > t.Workers(t.Size())
 		room = room && !p.Room.Soon.Bars(i)
 		wasteful := t.Spared(p.Fleet) && work.Resources.Accelerators() == 0
 		sound := t.Access == health.Open && !t.Behind && !t.Doubtful

@@ -46,6 +46,8 @@ type Plan struct {
 type Cohort struct {
 	Type, Nodes int
 	Loads       []packing.Load
+	// Lead says that each must be the first host of a slice.
+	Lead bool
 	// Later says that the type is backing off, and is waited for.
 	Later bool
 	// Probe says that nobody knows what the node will have. Hosts are those of a pool that will do.
@@ -115,7 +117,7 @@ func (p *planner) limits() []packing.Type {
 	types := make([]packing.Type, len(p.Types))
 	for i, price := range packing.Prices(p.Fleet.Types, resources) {
 		types[i] = packing.Type{
-			Hosts: p.Types[i].Size(), Price: price, Spared: p.Types[i].Spared(p.Fleet),
+			Hosts: p.Types[i].Size(), Slice: p.Types[i].Slice, Price: price, Spared: p.Types[i].Spared(p.Fleet),
 			Have: p.Room.Have[i], Min: p.Room.Min[i], Room: p.Room.Soon.ByType[i],
 		}
 		for _, each := range p.Room.Soon.Caps {
@@ -135,7 +137,7 @@ func capsLeft(space room.Space) (left []events.Amount) {
 func (p *planner) cohorts(packed []packing.Cohort) (cohorts []Cohort) {
 	for _, each := range packed {
 		cohort := p.sources[each.Offer]
-		cohort.Nodes, cohort.Loads = each.Nodes, each.Loads
+		cohort.Nodes, cohort.Loads, cohort.Lead = each.Nodes, each.Loads, each.Lead
 		cohorts = append(cohorts, cohort)
 	}
 	return cohorts

@@ -64,13 +64,13 @@ func (p *planner) tenants(fates []packing.Fate) [][]tenant {
 		if !proposed[unit] || p.Hosts[i] != &unit.Hosts[0] {
 			continue
 		}
-		if have[unit.TypeIndex]-len(unit.Hosts) < p.Room.Min[unit.TypeIndex] {
+		if have[unit.TypeIndex]-unit.Size() < p.Room.Min[unit.TypeIndex] {
 			continue
 		}
 		loads := slices.Concat(p.Loads[i : i+len(unit.Hosts)]...)
 		if len(loads) > 0 && !slices.ContainsFunc(loads, other) {
 			byType[unit.TypeIndex] = append(byType[unit.TypeIndex], tenant{unit, loads})
-			have[unit.TypeIndex] -= len(unit.Hosts)
+			have[unit.TypeIndex] -= unit.Size()
 		}
 	}
 	// Of alike units the packer releases the last, so those are the ones to replace.
@@ -135,7 +135,9 @@ func (p *planner) replace(tenants []tenant, offers []packing.Offer) (cohorts []C
 		for i := range each.Loads {
 			each.Loads[i].Work = works[each.Loads[i].Work]
 		}
-		cohorts = append(cohorts, Cohort{Type: typeIndex, Nodes: each.Nodes, Loads: each.Loads, Replaces: replaced})
+		cohorts = append(cohorts, Cohort{
+			Type: typeIndex, Nodes: each.Nodes, Loads: each.Loads, Lead: each.Lead, Replaces: replaced,
+		})
 	}
 	if slices.Max(result.Unserved) > 0 || (after > worthwhileShare*before && !relieved) {
 		return nil

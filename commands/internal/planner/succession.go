@@ -36,7 +36,7 @@ func (p *planner) succeed() (cohorts []Cohort) {
 		if spoken[unit] || starting >= turns {
 			continue
 		}
-		typeIndex, hosts := unit.TypeIndex, len(unit.Hosts)
+		typeIndex, hosts := unit.TypeIndex, unit.Size()
 		if proposal.Reason == events.RemovedReplaced {
 			typeIndex, hosts = p.preferred(unit, space)
 		}
@@ -123,11 +123,11 @@ func (p *planner) isPreferred(typeIndex int, unit *fleet.Unit) bool {
 
 // hostsFor returns how many hosts of a type hold some works, or 0 if none do.
 func (p *planner) hostsFor(works []packing.Work, typeIndex int) (hosts int) {
-	offer := p.offerOf(typeIndex, healthy)
+	t, offer := &p.Types[typeIndex], p.offerOf(typeIndex, healthy)
 	offer.Type = 0
 	result := packing.Solve(packing.Problem{
 		Works: works, Offers: []packing.Offer{offer}, Slots: events.Unlimited, Quick: true,
-		Types: []packing.Type{{Hosts: p.Types[typeIndex].Size(), Price: 1, Room: events.Unlimited}},
+		Types: []packing.Type{{Hosts: t.Size(), Slice: t.Slice, Price: 1, Room: events.Unlimited}},
 	})
 	if slices.ContainsFunc(result.Unserved, func(left int) bool { return left > 0 }) {
 		return 0

@@ -19,7 +19,7 @@ func Excess(f *fleet.Fleet) (excess []Surplus) {
 	space, have := limits(f), make([]int, len(f.Types))
 	for i := range f.Units {
 		if unit := &f.Units[i]; staying(unit) {
-			space.take(unit.TypeIndex, places(unit))
+			space.take(unit, places(unit))
 		}
 	}
 	if space.Slots >= 0 && !slices.ContainsFunc(space.ByType, func(room int) bool { return room < 0 }) {
@@ -38,7 +38,7 @@ func Excess(f *fleet.Fleet) (excess []Surplus) {
 			if !above(unit) {
 				return false
 			}
-			space.take(unit.TypeIndex, -places(unit))
+			space.take(unit, -places(unit))
 			excess, have = append(excess, Surplus{unit, limit}), addCounted(have, unit, -1)
 			return true
 		})
@@ -46,7 +46,7 @@ func Excess(f *fleet.Fleet) (excess []Surplus) {
 	overTypeLimit := func(u *fleet.Unit) bool { return u.Type != nil && space.ByType[u.TypeIndex] < 0 }
 	pick(events.RemovedMaxWorkersPerType, overTypeLimit)
 	pick(events.RemovedMaxWorkers, func(u *fleet.Unit) bool {
-		forMinimum := u.Type != nil && u.Counts() && have[u.TypeIndex]-len(u.Hosts) < u.Type.MinWorkers
+		forMinimum := u.Type != nil && u.Counts() && have[u.TypeIndex]-u.Size() < u.Type.MinWorkers
 		return space.Slots < 0 && !forMinimum
 	})
 	pick(events.RemovedMaxWorkers, func(*fleet.Unit) bool { return space.Slots < 0 })
@@ -75,7 +75,7 @@ func places(unit *fleet.Unit) int {
 
 func addCounted(have []int, unit *fleet.Unit, sign int) []int {
 	if unit.Type != nil && unit.Counts() {
-		have[unit.TypeIndex] += sign * len(unit.Hosts)
+		have[unit.TypeIndex] += sign * unit.Size()
 	}
 	return have
 }

@@ -4,6 +4,7 @@
 package room
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/tidelog/tidelog/aggregate"
@@ -11,16 +12,19 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// Space is how many hosts may be added: in all, and of each type. It is negative above a limit.
+// Space is how much may be added: in all, and of each type. It is negative above a limit.
 type Space struct {
+	// Slots counts a slice as one, and ByType counts its hosts.
 	Slots  int
 	ByType []int
 	// Caps are the limits on money and resources. They bound launches only.
 	Caps []Cap
+
+	types []events.NodeType
 }
 
 func limits(f *fleet.Fleet) Space {
-	space := Space{Slots: f.Policy.MaxWorkers, ByType: make([]int, len(f.Types))}
+	space := Space{Slots: f.Policy.MaxWorkers, ByType: make([]int, len(f.Types)), types: f.Types}
 	for i, t := range f.Types {
 		space.ByType[i] = t.MaxWorkers
 	}
@@ -30,17 +34,24 @@ func limits(f *fleet.Fleet) Space {
 // Take returns what is left after some hosts of a type have been added.
 func (s Space) Take(typeIndex, hosts int) Space {
 	s.ByType, s.Caps = slices.Clone(s.ByType), slices.Clone(s.Caps)
-	s.take(typeIndex, hosts)
+	s.Slots -= s.types[typeIndex].Workers(hosts)
+	s.ByType[typeIndex] -= hosts
 	for i := range s.Caps {
 		s.Caps[i].spend(s.Caps[i].Takes[typeIndex], hosts)
 	}
 	return s
 }
 
-func (s *Space) take(typeIndex, hosts int) {
-	s.Slots -= hosts
-	if typeIndex != fleet.NoType {
-		s.ByType[typeIndex] -= hosts
+// take counts some of a unit's hosts, or with a negative number gives their places back. Any of a slice's count as all.
+func (s *Space) take(unit *fleet.Unit, hosts int) {
+	slots := hosts
+	if unit.Slice {
+		slots = cmp.Compare(hosts, 0)
+		hosts = slots * unit.Size()
+	}
+	s.Slots -= slots
+	if unit.TypeIndex != fleet.NoType {
+		s.ByType[unit.TypeIndex] -= hosts
 	}
 }
 
@@ -76,11 +87,17 @@ func Count(f *fleet.Fleet, going []bool) *Room {
 		doubles := unit.Standing == fleet.Coming && unit.Predecessor != nil && unit.Predecessor.Aged &&
 			!going[unit.Predecessor.Index]
 		if !going[i] && unit.Counts() && unit.Type != nil && !doubles {
-			r.Have[unit.TypeIndex] += len(unit.Hosts)
+			r.Have[unit.TypeIndex] += unit.Size()
 		}
 	}
 	// Half of what a state can hold is left for the nodes that turn up unasked.
-	r.Now.Slots = min(r.Now.Slots, aggregate.MaxNodes/2-len(f.State.Nodes())-len(f.State.Ended()))
+	free := aggregate.MaxNodes/2 - len(f.State.Nodes()) - len(f.State.Ended())
+	r.Now.Slots = min(r.Now.Slots, free)
+	for i := range f.Types {
+		if f.Types[i].Slice {
+			r.Now.ByType[i] = min(r.Now.ByType[i], free)
+		}
+	}
 	return r
 }
 
@@ -97,7 +114,7 @@ func billed(unit *fleet.Unit) []fleet.Host {
 }
 
 func (s *Space) bill(unit *fleet.Unit, hosts []fleet.Host) {
-	s.take(unit.TypeIndex, len(hosts))
+	s.take(unit, len(hosts))
 	for i := range s.Caps {
 		for _, host := range hosts {
 			s.Caps[i].spend(s.Caps[i].takenBy(unit, host), 1)
@@ -110,9 +127,10 @@ func (r *Room) Short(typeIndex int) int { return max(0, r.Min[typeIndex]-r.Have[
 
 // Limit names the limit that leaves a type less room in a space, and returns how many hosts that room is.
 func (r *Room) Limit(space Space, typeIndex int) (hosts int, limit events.WaitReason) {
-	own := space.ByType[typeIndex]
-	hosts, limit = max(0, space.Slots), events.WaitMaxWorkers
-	if own < space.Slots || (own == space.Slots && r.f.Types[typeIndex].MaxWorkers < r.f.Policy.MaxWorkers) {
+	t := &r.f.Types[typeIndex]
+	own, shared := space.ByType[typeIndex], t.HostsIn(space.Slots)
+	hosts, limit = max(0, shared), events.WaitMaxWorkers
+	if own < shared || (own == shared && t.MaxWorkers < t.HostsIn(r.f.Policy.MaxWorkers)) {
 		hosts, limit = max(0, own), events.WaitMaxWorkersPerType
 	}
 	if tightest := space.Tightest(typeIndex); tightest != nil && tightest.hosts(typeIndex) < hosts {
@@ -130,7 +148,7 @@ func AboveMinimum(f *fleet.Fleet, gone func(*fleet.Unit) bool) []int {
 	}
 	for i := range f.Units {
 		if unit := &f.Units[i]; unit.Type != nil && unit.Standing <= fleet.Serving && unit.Counts() && !gone(unit) {
-			above[unit.TypeIndex] += len(unit.Hosts)
+			above[unit.TypeIndex] += unit.Size()
 		}
 	}
 	return above

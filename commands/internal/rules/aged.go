@@ -51,9 +51,9 @@ func succeededBeforeClosing(f *fleet.Fleet) map[*fleet.Unit]bool {
 		if !unit.Aged || !busy || unit.Type == nil || !closable(f, unit) || above[unit.TypeIndex] >= 0 {
 			continue
 		}
-		if left, _ := space.Limit(space.Now, unit.TypeIndex); left >= len(unit.Hosts) {
+		if left, _ := space.Limit(space.Now, unit.TypeIndex); left >= unit.Size() {
 			early[unit] = true
-			above[unit.TypeIndex] += len(unit.Hosts)
+			above[unit.TypeIndex] += unit.Size()
 		}
 	}
 	return early

@@ -19,7 +19,7 @@ func fallback(f *fleet.Fleet) (proposals []Proposal) {
 	for _, succeeded := range []bool{true, false} {
 		for i := range f.Units {
 			unit := &f.Units[i]
-			eligible := unit.Type != nil && unit.Standing <= fleet.Serving && above[unit.TypeIndex] >= len(unit.Hosts)
+			eligible := unit.Type != nil && unit.Standing <= fleet.Serving && above[unit.TypeIndex] >= unit.Size()
 			if !eligible || hasSuccessor(f, unit) != succeeded {
 				continue
 			}
@@ -34,7 +34,7 @@ func fallback(f *fleet.Fleet) (proposals []Proposal) {
 			default:
 				proposals = append(proposals, remove(unit, events.RemovedReplaced, IfSpare))
 			}
-			above[unit.TypeIndex] -= len(unit.Hosts)
+			above[unit.TypeIndex] -= unit.Size()
 		}
 	}
 	return proposals

@@ -10,7 +10,7 @@ import (
 // leaving carries on with the removals that have begun, and takes the rest of a replica along.
 func leaving(f *fleet.Fleet) (proposals []Proposal) {
 	for _, unit := range f.Attention {
-		if unit.Standing != fleet.Leaving {
+		if unit.Standing != fleet.Leaving || (unit.Slice && unit.Any(forced)) {
 			continue
 		}
 		proposal := removeRest(f, unit)

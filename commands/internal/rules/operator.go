@@ -5,9 +5,16 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// operator removes what an operator has asked for. Force ends the work of the named host alone.
+// operator removes what an operator has asked for. Force ends the work of the named host alone, unless that
+// is of a slice, which can only be deleted whole.
 func operator(f *fleet.Fleet) (proposals []Proposal) {
 	for _, unit := range f.Attention {
+		if unit.Slice && unit.Any(forced) {
+			proposal := remove(unit, events.RemovedOperator, Must)
+			proposal.Manner = Force
+			proposals = append(proposals, proposal)
+			continue
+		}
 		for i, host := range unit.Hosts {
 			if forced(host) {
 				proposals = append(proposals, Proposal{

@@ -34,14 +34,14 @@ func underUsed(f *fleet.Fleet, others []Proposal) (proposals []Proposal) {
 	open := newOpenRoom(f, going, prices)
 	for _, unit := range candidates(f, going, prices) {
 		switch {
-		case above[unit.TypeIndex] < len(unit.Hosts):
+		case above[unit.TypeIndex] < unit.Size():
 			continue
 		case unit.ClosedFor() == "" && open.takesOver(unit):
 			open.close(unit)
 		case unit.ClosedFor() == "" || (unit.Standing == fleet.Serving && !open.existsFor(unit)):
 			continue
 		}
-		above[unit.TypeIndex] -= len(unit.Hosts)
+		above[unit.TypeIndex] -= unit.Size()
 		proposals = append(proposals, closing(unit, events.RemovedConsolidated, IfUnused))
 	}
 	return proposals

@@ -46,6 +46,9 @@ func Limits(size work.Size) string {
 		return "the nodes that it needs would exceed a max_workers, beside those for other work"
 	}
 	needs := words.Count(size.Nodes, "node")
+	if size.Hosts > size.Nodes {
+		needs = fmt.Sprintf("%s (%d hosts)", words.Count(size.Nodes, "worker"), size.Hosts)
+	}
 	if !size.Never {
 		needs += " of its own"
 	}

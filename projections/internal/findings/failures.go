@@ -125,7 +125,8 @@ func preemption(state *aggregate.State, name string) sign {
 	case best.Priority <= own.Priority:
 		s.Remedy.Settings = advice.Settings{advice.OfType(best.Name, "priority"): own.Priority + 1}
 	case len(others) >= best.MaxWorkers:
-		s.Remedy.Settings = advice.Settings{advice.OfType(best.Name, "max_workers"): best.MaxWorkers + own.MaxWorkers}
+		enough := best.Workers(best.MaxWorkers + own.MaxWorkers)
+		s.Remedy.Settings = advice.Settings{advice.OfType(best.Name, "max_workers"): enough}
 	case policy.OverLimitGrace != nil:
 		// A lower limit would end the work on the nodes that are left.
 		return s
@@ -138,7 +139,8 @@ func preemption(state *aggregate.State, name string) sign {
 	s.Cure = fmt.Sprintf("prefer type %s: %s", best.Name, s.Remedy.Settings.In(policy))
 	if best.Priced() && own.Priced() {
 		s.Cure += fmt.Sprintf(". It costs %s an hour, against %s",
-			words.Money(best.PricePerHour.Float()), words.Money(own.PricePerHour.Float()))
+			words.Money(best.PricePerHour.Float()*float64(best.HostsPerWorker())),
+			words.Money(own.PricePerHour.Float()*float64(own.HostsPerWorker())))
 	}
 	return s
 }

@@ -54,18 +54,20 @@ func (r *reading) obstaclesTo(shape events.Resources) (causes []string) {
 
 func (r *reading) obstaclesOf(t *events.NodeType) (causes []string) {
 	policy, hosts := r.Policy(), max(1, t.Hosts)
-	ofType, all := hosts, hosts
+	ofType, all := hosts, t.Workers(hosts)
 	for _, node := range r.Nodes() {
 		if r.RoleOf(node) != events.RoleWorker || r.Doomed(node) {
 			continue
 		}
-		all++
+		if lead := r.LeadOf(node); lead == nil || lead == node {
+			all++
+		}
 		if node.Type == t.Name {
 			ofType++
 		}
 	}
 	if ofType > t.MaxWorkers {
-		causes = append(causes, fmt.Sprintf("max_workers of type %s is %d", t.Name, t.MaxWorkers))
+		causes = append(causes, fmt.Sprintf("max_workers of type %s is %d", t.Name, t.Workers(t.MaxWorkers)))
 	}
 	if all > policy.MaxWorkers {
 		causes = append(causes, fmt.Sprintf("the cluster's max_workers is %d", policy.MaxWorkers))

@@ -92,10 +92,10 @@ func (r *reading) readWarmPool(t money.Tag, nodes []*aggregate.Node) {
 	s := sign{
 		Code:    acceleratorsUnused,
 		Summary: fmt.Sprintf("accelerators on %s of type %s are paid for, and idle", some(nodes), t.Subject),
-		Cause:   fmt.Sprintf("its min_workers is %d", nodeType.MinWorkers),
+		Cause:   fmt.Sprintf("its min_workers is %d", nodeType.Workers(nodeType.MinWorkers)),
 		Lasted:  r.kept(nodes), Patience: 2 * time.Hour, Advisory: true,
 	}
-	enough := max(0, nodeType.MinWorkers-len(nodes))
+	enough := nodeType.Workers(max(0, nodeType.MinWorkers-len(nodes)))
 	s.Cure, s.Remedy = r.edit(advice.Settings{advice.OfType(t.Subject, "min_workers"): enough})
 	s.Cure = "unless they are meant to stand by, " + s.Cure
 	r.add(t, s, nodes...)

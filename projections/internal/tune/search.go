@@ -146,15 +146,15 @@ func (s *search) readiness() (all []Settings) {
 
 // minimumsOf returns lower and higher ones, in whole replicas and within the limits.
 func (s *search) minimumsOf(t events.NodeType) (minimums []int) {
-	hosts, left := max(1, t.Hosts), s.present.MaxWorkers
+	step, left := t.Workers(max(1, t.Hosts)), s.present.MaxWorkers
 	for _, other := range s.present.Types {
 		if other.Name != t.Name {
 			left -= other.MinWorkers
 		}
 	}
-	for _, count := range []int{0, t.MinWorkers / 2, t.MinWorkers + hosts, s.Recording.Peaks[t.Name] / 2} {
+	for _, count := range []int{0, t.MinWorkers / 2, t.MinWorkers + step, t.Workers(s.Recording.Peaks[t.Name]) / 2} {
 		if count <= min(t.MaxWorkers, left) {
-			minimums = append(minimums, count-count%hosts)
+			minimums = append(minimums, count-count%step)
 		}
 	}
 	return minimums

@@ -38,7 +38,8 @@ func partsOf(demand events.Demand) []part {
 		parts[places[key]].copies++
 	}
 	slices.SortStableFunc(parts, func(a, b part) int {
-		return cmp.Or(cmp.Compare(b.Resources.Accelerators(), a.Resources.Accelerators()),
+		return cmp.Or(trueFirst(a.needsLead(), b.needsLead()),
+			cmp.Compare(b.Resources.Accelerators(), a.Resources.Accelerators()),
 			cmp.Compare(b.Resources.Get(events.CPU), a.Resources.Get(events.CPU)))
 	})
 	return parts
@@ -92,7 +93,7 @@ func Capacity(state *aggregate.State, t *events.NodeType) (events.Resources, eve
 	return t.Resources, labels
 }
 
-// A Limit is a max_workers that is too low. That of the whole cluster has no Type.
+// A Limit is a max_workers that is too low. That of the whole cluster has no Type. It counts a slice as one.
 type Limit struct {
 	Type        string
 	Now, Enough int
@@ -100,8 +101,9 @@ type Limit struct {
 
 // Size is what a demand that waits at a limit would take.
 type Size struct {
-	// Nodes is how many workers it needs. Never says that the limits forbid that many even in an empty cluster.
-	Nodes int
+	// Nodes is how many workers it needs, with a slice as one, and Hosts how many machines those are.
+	Nodes, Hosts int
+	// Never says that the limits forbid that many even in an empty cluster.
 	Never bool
 	// Until is the turn of a schedule that ends that, as in "the schedule daily 02:00-04:00 UTC ends", or "".
 	Until string
@@ -114,7 +116,7 @@ type Size struct {
 func SizeOf(state *aggregate.State, waiting *aggregate.Waiting) Size {
 	policy, parts := state.Policy(), partsOf(waiting.Demand)
 	needed := nodesFor(state, waiting, parts)
-	have, lacking, workers := map[string]int{}, map[string]int{}, 0
+	have, lacking := map[string]int{}, map[string]int{}
 	stays := func(node *aggregate.Node) bool {
 		forIt := slices.ContainsFunc(node.Verdict.Shares, func(s events.Share) bool { return s.Demand == waiting.Key })
 		usable := needed[node.Type] > 0 && (node.Phase.Starting() || (node.Activity == events.Idle && forIt))
@@ -123,22 +125,22 @@ func SizeOf(state *aggregate.State, waiting *aggregate.Waiting) Size {
 	for _, node := range state.Nodes() {
 		if state.RoleOf(node) == events.RoleWorker && stays(node) {
 			have[node.Type]++
-			workers++
 		}
 	}
-	var size Size
+	size := Size{Nodes: workersIn(policy, needed)}
 	for _, t := range policy.Types {
 		nodes := needed[t.Name]
-		size.Nodes += nodes
+		size.Hosts += nodes
 		size.Never = size.Never || nodes > t.MaxWorkers
 		// A minimum has its places even while it lacks the nodes.
 		hosts := max(1, t.Hosts)
 		lacking[t.Name] = max(0, min(roundUp(t.MinWorkers, hosts)*hosts, t.MaxWorkers)-have[t.Name]-nodes)
-		workers += lacking[t.Name]
 		if nodes > 0 && have[t.Name]+nodes > t.MaxWorkers {
-			size.Limits = append(size.Limits, Limit{Type: t.Name, Now: t.MaxWorkers, Enough: have[t.Name] + nodes})
+			limit := Limit{Type: t.Name, Now: t.Workers(t.MaxWorkers), Enough: t.Workers(have[t.Name] + nodes)}
+			size.Limits = append(size.Limits, limit)
 		}
 	}
+	workers := workersIn(policy, have) + workersIn(policy, lacking)
 	if size.Nodes > 0 && workers+size.Nodes > policy.MaxWorkers {
 		size.Limits = append(size.Limits, Limit{Now: policy.MaxWorkers, Enough: workers + size.Nodes})
 	}
@@ -168,8 +170,9 @@ func SizeOf(state *aggregate.State, waiting *aggregate.Waiting) Size {
 func limitsNamed(policy *events.Policy, waiting *aggregate.Waiting, needed map[string]int, nodes int) (limits []Limit) {
 	for _, verdict := range waiting.Verdict.Types {
 		if more := needed[verdict.Type]; more > 0 && verdict.Reason == events.TypeMaxWorkersPerType {
-			now := policy.Type(verdict.Type).MaxWorkers
-			limits = append(limits, Limit{Type: verdict.Type, Now: now, Enough: now + more})
+			t := policy.Type(verdict.Type)
+			now := t.Workers(t.MaxWorkers)
+			limits = append(limits, Limit{Type: verdict.Type, Now: now, Enough: now + t.Workers(more)})
 		}
 	}
 	if nodes > 0 && waiting.Verdict.Reason == events.WaitMaxWorkers {
@@ -225,9 +228,9 @@ func nodesFor(state *aggregate.State, waiting *aggregate.Waiting, parts []part) 
 		}
 		room, labels := planned(state, t)
 		hosts := max(1, t.Hosts)
-		nodes := roundUp(roundUp(left, p.into(room, labels)), hosts) * hosts
+		nodes := roundUp(p.hostsFor(t, left, p.into(room, labels)), hosts) * hosts
 		needed[t.Name] += nodes
-		added, _ := fill([]bins{{count: nodes, room: room, labels: labels}}, p, left)
+		added, _ := fill(binsOf(t, nodes, room, labels), p, left)
 		open = append(open, added...)
 	}
 	return needed
@@ -264,10 +267,10 @@ func bestType(
 	if len(types) == 0 {
 		return nil
 	}
-	nodes := func(t *events.NodeType) int { return roundUp(copies, p.into(planned(state, t))) }
+	nodes := func(t *events.NodeType) int { return p.hostsFor(t, copies, p.into(planned(state, t))) }
 	within := func(t *events.NodeType) bool {
 		all := taken[t.Name] + nodes(t)
-		return all <= min(t.MaxWorkers, state.Policy().MaxWorkers) &&
+		return all <= min(t.MaxWorkers, t.HostsIn(state.Policy().MaxWorkers)) &&
 			withinCaps(state, state.Policy(), map[string]int{t.Name: all})
 	}
 	plain := func(t *events.NodeType) bool {

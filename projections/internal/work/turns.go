@@ -12,8 +12,7 @@ import (
 func turnThatAllows(state *aggregate.State, waiting *aggregate.Waiting, needed map[string]int) string {
 	written, active := state.Written(), state.Cluster().Schedules
 	allows := func(active []int) bool {
-		scheduled := written.During(active)
-		policy := scheduled.WithPrices(state.Cluster().Prices)
+		policy := written.InForce(active, state.Cluster().Prices)
 		if waiting.Demand.Kind != events.DemandTasks {
 			return withinLimits(state, &policy, needed)
 		}
@@ -51,7 +50,7 @@ func withinLimits(state *aggregate.State, policy *events.Policy, hosts map[strin
 		if hosts[t.Name] > t.MaxWorkers || hosts[t.Name] > 0 && NeedsPrice(policy, &t) {
 			return false
 		}
-		all += hosts[t.Name]
+		all += t.Workers(hosts[t.Name])
 	}
 	return all <= policy.MaxWorkers && withinCaps(state, policy, hosts)
 }

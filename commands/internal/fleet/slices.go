@@ -1,0 +1,44 @@
+package fleet
+
+import "github.com/tidelog/tidelog/events"
+
+// Size returns how many hosts the unit counts as against its type's limits. A slice counts as one of its type, also
+// while the policy is wrong about its hosts.
+func (u *Unit) Size() int {
+	if u.Slice && u.Type != nil {
+		return max(1, u.Type.Hosts)
+	}
+	return len(u.Hosts)
+}
+
+// Leads reports whether a host is the first of its slice, or is expected to become that.
+func (u *Unit) Leads(host Host) bool {
+	if host.Instance.Replica != "" {
+		return host.Instance.LeadsSlice()
+	}
+	return host.ID == u.Hosts[0].ID
+}
+
+func isSlice(unit *Unit) bool {
+	if unit.Type != nil {
+		return unit.Type.Slice
+	}
+	return unit.Any(func(h Host) bool { return h.Instance.LeadsSlice() })
+}
+
+// holdForStrays keeps a slice for the work of a raylet that names it, and is at the address of none of its hosts.
+// Any of them may be the one, and to terminate one ends them all.
+func (f *Fleet) holdForStrays(unit *Unit) {
+	for _, stray := range f.Others {
+		named := func(h Host) bool { return h.Instance.ID != "" && h.Instance.ID == stray.Life.InstanceID }
+		works := stray.Activity != events.Idle || stray.HasDriver() || stray.IsOwner()
+		if stray.Instance.ID != "" || !stray.Alive || !works || !unit.Any(named) {
+			continue
+		}
+		for i := range unit.Hosts {
+			host := &unit.Hosts[i]
+			host.Reasons, host.yields = host.Reasons|events.KeepBusy, false
+			host.Standing = max(host.Standing, Serving)
+		}
+	}
+}

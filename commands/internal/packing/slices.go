@@ -1,0 +1,142 @@
+package packing
+
+import (
+	"slices"
+
+	"github.com/tidelog/tidelog/events"
+)
+
+// Only one host of a TPU slice, its lead, has the head resource. A new bin is a lead only while it holds work that
+// needs that, and there are never more leads than slices.
+
+// headOf returns the part of an offer's capacity that only a lead has, or nil if no work needs any.
+func (m *model) headOf(o *offer) (head vector) {
+	for d, name := range m.dims {
+		if m.Types[o.Type].Slice && o.hosts > 1 && events.IsSliceHead(name) && o.capacity[d] > 0 {
+			if head == nil {
+				head = make(vector, len(m.dims))
+			}
+			head[d] = o.capacity[d]
+		}
+	}
+	return head
+}
+
+// setLead gives a new bin the head resource, or takes it away.
+func (m *model) setLead(b *bin, lead bool) {
+	if b.lead == lead {
+		return
+	}
+	b.lead = lead
+	for d, amount := range m.offers[b.kind].head {
+		if !lead {
+			amount = -amount
+		}
+		b.free[d] += amount
+		b.spare[d] += amount
+	}
+}
+
+func (m *model) usesHead(b *bin) bool {
+	for d, amount := range m.offers[b.kind].head {
+		if amount > 0 && (b.free[d] < amount || b.spare[d] < amount) {
+			return true
+		}
+	}
+	return false
+}
+
+// bought returns how many hosts an offer's new bins come to, in whole units.
+func (a *attempt) bought(kind int) int {
+	o := &a.offers[kind]
+	return max(o.whole(a.count[kind]), a.leads[kind]*o.hosts)
+}
+
+// openLeads returns how many more leads an offer has, if some more hosts may be added from it.
+func (a *attempt) openLeads(kind, open int) int {
+	if a.offers[kind].head == nil {
+		return 0
+	}
+	return min(open, (a.count[kind]+open)/a.offers[kind].hosts-a.leads[kind])
+}
+
+// freeLeads returns how many of the slices that are bought have no lead yet.
+func (a *attempt) freeLeads(kind int) int { return a.bought(kind)/a.offers[kind].hosts - a.leads[kind] }
+
+// fillLeads makes leads of the new bins that can then take work which needs one, in the slices that have none yet.
+func (a *attempt) fillLeads(works []int) {
+	for i := 0; i < len(a.added); i++ {
+		b := a.added[i]
+		if b.lead || a.offers[b.kind].head == nil || a.freeLeads(b.kind) == 0 {
+			continue
+		}
+		lead := b.one()
+		a.setLead(lead, true)
+		filled, gained := a.trial(lead, works)
+		if !a.usesHead(filled) {
+			continue
+		}
+		filled.copies = min(b.copies, a.repeats(gained), a.freeLeads(b.kind))
+		a.take(gained, filled.copies)
+		a.drop(b, filled.copies)
+		a.keep(filled)
+		// The same place has what is left of the bin, or the next one.
+		i--
+	}
+}
+
+// dismissLeads makes plain hosts of the leads whose work has been taken off again.
+func (a *attempt) dismissLeads() {
+	for _, b := range a.added {
+		if b.lead && !a.usesHead(b) {
+			a.buy(b, -b.copies)
+			a.setLead(b, false)
+			a.buy(b, b.copies)
+		}
+	}
+}
+
+// ridesWithLeads reports whether a new bin is in a slice that would be bought for its lead anyway.
+func (a *attempt) ridesWithLeads(b *bin) bool {
+	return !b.lead && a.leads[b.kind]*a.offers[b.kind].hosts >= a.count[b.kind]
+}
+
+// slotsFor returns how many of the problem's slots some hosts of a type take, in whole units.
+func (m *model) slotsFor(typ, hosts int) int {
+	if t := &m.Types[typ]; t.Slice {
+		return hosts / max(1, t.Hosts)
+	}
+	return hosts
+}
+
+// hostsIn is the reverse of slotsFor.
+func (m *model) hostsIn(typ, slots int) int {
+	if t := &m.Types[typ]; t.Slice {
+		return min(unbounded, slots*max(1, t.Hosts))
+	}
+	return slots
+}
+
+// fillNew returns a new bin with as much of the works as it takes, without lowering todo.
+func (a *attempt) fillNew(kind int, works []int, l *leeway) *bin {
+	b := a.newBin(kind)
+	a.setLead(b, a.offers[kind].head != nil && a.openLeads(kind, a.reach(kind, l)) > 0)
+	if b.lead {
+		// Work that any host can take must not crowd out that which only this one can.
+		needsNone := func(w int) bool { return !overlap(a.works[w].need, a.offers[kind].head) }
+		a.fill(b, slices.DeleteFunc(slices.Clone(works), needsNone))
+		a.setLead(b, len(b.loads) > 0)
+	}
+	a.fill(b, works)
+	a.take(b.loads, -1)
+	return b
+}
+
+func overlap(x, y vector) bool {
+	for d, amount := range x {
+		if amount > 0 && y[d] > 0 {
+			return true
+		}
+	}
+	return false
+}
