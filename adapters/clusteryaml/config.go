@@ -23,6 +23,8 @@ type Config struct {
 	Dialect  table.Provider
 	Log      LogSettings
 	Warnings []Warning
+	// Python is the interpreter for a Python provider, or "" for the one that runs `ray`.
+	Python string
 	Recipe
 
 	origin origin
@@ -34,6 +36,10 @@ type origin struct {
 	undrivable error
 	// declaresTypes is false when the node types are the provider's defaults.
 	declaresTypes bool
+	// whereabouts are the keys of the provider section that say where a Python provider looks for nodes.
+	whereabouts map[string]string
+	// environment has the daemon's variables, which a Python provider inherits and may quote.
+	environment []string
 	// files are those that are synced continuously.
 	files rayhash.Files
 	// unreadableKeys are the paths of the key files that could not be read.
@@ -85,6 +91,10 @@ type Provider struct {
 	// WorkerIPs are addresses or host names, without repeats.
 	WorkerIPs          []string `json:"worker_ips,omitempty"`
 	CoordinatorAddress string   `json:"coordinator_address,omitempty"`
+	// Module is the class of an external provider.
+	Module string `json:"module,omitempty"`
+	// NodeIDAsIP says that the provider gives ids of Ray's nodes in place of addresses.
+	NodeIDAsIP bool `json:"-"`
 	// AWSCredentials are keyed as boto3's arguments: aws_access_key_id, aws_secret_access_key, aws_session_token.
 	AWSCredentials map[string]string `json:"aws_credentials,omitempty"`
 	// JSON is the whole section without its tidelog key, for settings that have no field here.
@@ -97,6 +107,8 @@ type Auth struct {
 	SSHPrivateKey   string `json:"ssh_private_key,omitempty"`
 	SSHPublicKey    string `json:"ssh_public_key,omitempty"`
 	SSHProxyCommand string `json:"ssh_proxy_command,omitempty"`
+	// JSON is the whole section, for a Python provider's command runner.
+	JSON json.RawMessage `json:"section,omitempty"`
 }
 
 // Mount is one entry of file_mounts. A leading ~ is kept in Remote and expanded in Local.
@@ -121,6 +133,8 @@ type NodeRecipe struct {
 	SetupPlaces          []string `json:"-"`
 	// Docker is nil when Ray runs on the host.
 	Docker *Docker `json:"docker,omitempty"`
+	// DockerJSON is the docker section with the type's laid over it, for a Python provider's command runner.
+	DockerJSON json.RawMessage `json:"docker_section,omitempty"`
 	// LaunchHash is Ray's ray-launch-config tag. Offline, the paths of key files stand in for their contents.
 	LaunchHash raytags.Hash `json:"-"`
 	// UnreadKeyHashes are what LaunchHash would be if some or all of the key files that were read could not be.

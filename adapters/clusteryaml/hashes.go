@@ -11,6 +11,7 @@ import (
 	"github.com/tidelog/tidelog/adapters/clusteryaml/internal/rayhash"
 	"github.com/tidelog/tidelog/adapters/clusteryaml/internal/tree"
 	"github.com/tidelog/tidelog/adapters/internal/raytags"
+	"github.com/tidelog/tidelog/events"
 )
 
 // The settings of auth that name key files.
@@ -56,6 +57,19 @@ func (l *loader) hashLaunch(i int, auths []*tree.Node) {
 	if bare := written.Without(privateKey).Without(publicKey); len(bare.Fields) < len(written.Fields) {
 		nodeType.BareHash = logged(rayhash.Launch(nodeConfig, bare))
 	}
+}
+
+// ConditionOf returns what a worker's launch hash tag says of it. The tag may be in the form of any version of Ray,
+// with whichever key files could be read at its launch.
+func (c *Config) ConditionOf(typeName, tag string) events.Condition {
+	switch recipe := c.Type(typeName); {
+	case recipe == nil:
+	case recipe.LaunchHash.Is(tag):
+		return events.Condition{LaunchHash: c.Policy.Type(typeName).LaunchHash}
+	case slices.ContainsFunc(recipe.UnreadKeyHashes, func(hash raytags.Hash) bool { return hash.Is(tag) }):
+		return events.Condition{LaunchHash: c.Policy.Type(typeName).KeylessHash}
+	}
+	return events.Condition{Unmatched: true}
 }
 
 func marshal(values ...any) []byte {
@@ -108,7 +122,7 @@ func (l *loader) noteUnreadableKey(setting, path string, err error) {
 	}
 	c.Policy.UnreadableKeys = slices.Sorted(slices.Values(append(c.Policy.UnreadableKeys, setting)))
 	c.origin.unreadableKeys = append(c.origin.unreadableKeys, path)
-	if l.dialect.EC2 {
+	if l.dialect.Stops {
 		s.warn(setting, "names a file that cannot be read: %v. Until it can, a stopped worker with another "+
 			"launch hash is neither reused nor terminated", withoutPath(err))
 	}

@@ -24,7 +24,8 @@ var (
 		"availability_zone", "project_id", "security_group", "disable_node_updaters", "gcp_credentials", "cloudwatch",
 		"aws_credentials", "key_pair", "use_external_head_ip", "external_head_ip", "coordinator_address",
 		"use_node_id_as_ip", "disable_launch_config_check", "worker_liveness_check", "foreground_node_launch",
-		"_config_cache_path", settingsKey,
+		"_config_cache_path", "_has_tpus", "unique_id", "msi", "nsg", "subnet", "gcs_address", "head_node_id",
+		"launch_multiple", settingsKey,
 	}
 	authKeys   = []string{"ssh_user", "ssh_private_key", "ssh_public_key", "ssh_proxy_command"}
 	dockerKeys = []string{

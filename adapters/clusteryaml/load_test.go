@@ -113,11 +113,9 @@ func TestProviderFlags(t *testing.T) {
 
 func TestOnlySomeProvidersCanBeDriven(t *testing.T) {
 	expect(t, "aws", parse(t, cloud).Drivable(), nil)
-	for _, name := range []string{"gcp", "azure", "external", "kuberay", "hetzner"} {
-		c := parse(t, edit("aws", name))
-		if err := c.Drivable(); err == nil || !strings.Contains(fmt.Sprint(c.Warnings), "cluster.yaml:2: "+err.Error()) {
-			t.Errorf("%s: Drivable gives %v, and the warnings are %v", name, err, c.Warnings)
-		}
+	c := parse(t, edit("aws", "kuberay"))
+	if err := c.Drivable(); err == nil || !strings.Contains(fmt.Sprint(c.Warnings), "cluster.yaml:2: "+err.Error()) {
+		t.Errorf("Drivable gives %v, and the warnings are %v", err, c.Warnings)
 	}
 }
 

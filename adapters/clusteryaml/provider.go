@@ -34,14 +34,19 @@ func (l *loader) readProvider() {
 		AvailabilityZones:  strings.Fields(strings.ReplaceAll(s.text("availability_zone"), ",", " ")),
 		Namespace:          s.text("namespace"),
 		UseInternalIPs:     s.flag("use_internal_ips", false),
-		CacheStoppedNodes:  s.flag("cache_stopped_nodes", l.dialect.EC2),
+		CacheStoppedNodes:  s.flag("cache_stopped_nodes", l.dialect.CachesStopped),
 		CoordinatorAddress: s.text("coordinator_address"),
 		JSON:               own.JSON(),
 	}
 	l.config.origin.undrivable = l.whyUndrivable()
+	if l.dialect.Stops {
+		policy.CacheStopped = new(provider.CacheStoppedNodes)
+	}
+	if l.dialect.Python {
+		l.readPythonProvider()
+	}
 	switch {
 	case l.dialect.EC2:
-		policy.CacheStopped = new(provider.CacheStoppedNodes)
 		l.readCredentials()
 	case l.dialect.Pods:
 		provider.Namespace = cmp.Or(provider.Namespace, "default")
@@ -74,7 +79,8 @@ func (l *loader) warnOfProviderKeys() {
 	}
 	fields := l.provider.node.Entries()
 	for _, field := range fields[:min(len(fields), maxWarnings)] {
-		if slices.Contains(providerKeys, field.Key) {
+		// An external provider has keys of its own.
+		if slices.Contains(providerKeys, field.Key) || l.provider.has("module") && field.Key != pythonKey {
 			continue
 		}
 		if advice := cure(field.Key, providerKeys); advice != "" {

@@ -27,7 +27,7 @@ func (c *Config) SameSecrets(other *Config) bool {
 
 // WithRecipe returns a config of the same cluster with another recipe, for redacting.
 func (c *Config) WithRecipe(recipe Recipe) *Config {
-	other := &Config{Policy: c.Policy, Recipe: recipe}
+	other := &Config{Policy: c.Policy, Dialect: c.Dialect, Recipe: recipe}
 	other.prepareRedaction()
 	return other
 }
@@ -39,6 +39,10 @@ func (c *Config) findSecrets() *secrets.Set {
 	set := secrets.NewSet()
 	set.AddPublic(c.Policy.Cluster, c.Policy.Scope, table.StopRay)
 	set.AddJSON(c.Provider.JSON)
+	if c.Dialect.Python {
+		set.AddForeignCode(c.origin.environment)
+		set.AddJSON(c.Auth.JSON)
+	}
 	set.AddScripts(c.origin.otherSecrets...)
 	set.AddScripts(c.Auth.SSHProxyCommand)
 	set.AddValues(c.Auth.SSHUser, c.Auth.SSHPrivateKey, c.Auth.SSHPublicKey)

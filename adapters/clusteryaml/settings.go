@@ -44,7 +44,8 @@ func (l *loader) readSettings() {
 	clusterSettings = slices.DeleteFunc(clusterSettings, func(key string) bool { return slices.Contains(topKeys, key) })
 	typeSettings = slices.DeleteFunc(typeSettings, everyRayKnows)
 
-	s.allow(append(clusterSettings, perTypeKey, ArchiveKey, EphemeralKey, JobMetadataKey))
+	s.allow(append(clusterSettings, perTypeKey, ArchiveKey, EphemeralKey, JobMetadataKey, pythonKey))
+	l.readInterpreter(s)
 	l.readLogSettings(s)
 	l.readJobMetadataKeys(s)
 	s.each(func(entry section, key string) {

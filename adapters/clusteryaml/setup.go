@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidelog/tidelog/adapters/clusteryaml/internal/tree"
 	"github.com/tidelog/tidelog/adapters/providers/table"
 )
 
@@ -22,6 +23,10 @@ func (l *loader) readWorkerSetup() {
 	}
 	if !s.has("auth") {
 		c.Auth.SSHUser = l.dialect.SSHUser
+	}
+	if l.dialect.Python {
+		l.fail(l.writtenAuth().CheckFinite())
+		c.Auth.JSON = l.writtenAuth().JSON()
 	}
 
 	s.section("file_mounts").each(func(entry section, remote string) {
@@ -116,6 +121,11 @@ func (l *loader) recipeOf(name string, s section) NodeRecipe {
 	}
 	own := s.section("docker")
 	own.allowLater(typeDockerKeys)
+	if l.dialect.Python {
+		merged := tree.Overlay(l.top.section("docker").node, own.node)
+		l.fail(merged.CheckFinite())
+		recipe.DockerJSON = merged.JSON()
+	}
 	if recipe.Docker == nil {
 		if len(own.node.Entries()) > 0 {
 			s.warn("docker", "has no effect without a container_name and an image in the top-level docker")

@@ -131,7 +131,7 @@ func (c *Config) CheckSuccessor(next *Config) error {
 			"undo the edit, or start another daemon",
 			now.Cluster, now.Provider, now.Scope, was.Cluster, was.Provider, was.Scope)
 	}
-	return nil
+	return c.checkWhereabouts(next)
 }
 
 // checkSyncedFiles reports whether it announced new contents. It leaves the runtime hash alone, as Ray does:

@@ -78,7 +78,7 @@ func Open(ctx context.Context, options Options) (Cluster, error) {
 	if options.KubeRay != "" {
 		opened, err = openKubeRay(ctx, options)
 	} else {
-		opened, err = openFile(options)
+		opened, err = openFile(ctx, options)
 	}
 	switch {
 	case !options.Observe:

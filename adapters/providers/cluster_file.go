@@ -15,6 +15,7 @@ import (
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
 	"github.com/tidelog/tidelog/adapters/internal/retry"
+	"github.com/tidelog/tidelog/adapters/providers/python"
 	"github.com/tidelog/tidelog/events"
 )
 
@@ -29,6 +30,8 @@ type fileCluster struct {
 	logger   zerolog.Logger
 	config   atomic.Pointer[clusteryaml.Config]
 	settings atomic.Pointer[Settings]
+	// revised holds a token when the provider would complete the policy differently.
+	revised chan struct{}
 
 	// mutex guards the rest, and keeps policies in the order of their configs.
 	mutex    sync.Mutex
@@ -38,9 +41,9 @@ type fileCluster struct {
 	incomplete bool
 }
 
-func openFile(options Options) (*fileCluster, error) {
+func openFile(ctx context.Context, options Options) (*fileCluster, error) {
 	c := &fileCluster{
-		path: options.ConfigPath, logger: options.Logger,
+		path: options.ConfigPath, logger: options.Logger, revised: make(chan struct{}, 1),
 		loading: clusteryaml.Options{Offline: options.Observe, Observe: options.Observe},
 	}
 	if c.path == "" {
@@ -60,6 +63,12 @@ func openFile(options Options) (*fileCluster, error) {
 	case !options.Observe && config.Drivable() != nil:
 		return nil, fmt.Errorf("%s: %w", c.path, config.Drivable())
 	}
+	// After a crash it is better to run, and to show the fault in `status`.
+	if options.CrashedIn == "" {
+		if err := c.checkPython(ctx, config); err != nil {
+			return nil, err
+		}
+	}
 	c.remember(config)
 	c.config.Store(config)
 	c.publish(config, config.Policy)
@@ -78,6 +87,18 @@ func (c *fileCluster) load(crashedIn string) (*clusteryaml.Config, error) {
 	return config, err
 }
 
+// checkPython finds a provider class that cannot be imported before it has cost a running daemon or child.
+func (c *fileCluster) checkPython(ctx context.Context, config *clusteryaml.Config) error {
+	inForce := c.config.Load()
+	if !config.Dialect.Python || c.loading.Observe || inForce != nil && inForce.Python == config.Python {
+		return nil
+	}
+	if err := python.Check(ctx, config, c.path); err != nil {
+		return fmt.Errorf("%s: %w", c.path, err)
+	}
+	return nil
+}
+
 func (c *fileCluster) Settings() Settings { return *c.settings.Load() }
 
 func (c *fileCluster) publish(config *clusteryaml.Config, policy events.Policy) {
@@ -90,7 +111,7 @@ func (c *fileCluster) publish(config *clusteryaml.Config, policy events.Policy) 
 
 func (c *fileCluster) Connect(ctx context.Context, site Site) (Ports, error) {
 	config := c.config.Load()
-	made := &drivers{ctx: ctx, site: site, config: c.config.Load}
+	made := &drivers{ctx: ctx, site: site, config: c.config.Load, path: c.path, revised: c.revise}
 	if err := config.Dialect.Connect(made); err != nil {
 		return Ports{}, err
 	}
@@ -101,6 +122,13 @@ func (c *fileCluster) Connect(ctx context.Context, site Site) (Ports, error) {
 	c.dataDir, c.complete = site.DataDir, ports.complete
 	c.take(ctx, c.config.Load())
 	return ports, nil
+}
+
+func (c *fileCluster) revise() {
+	select {
+	case c.revised <- struct{}{}:
+	default:
+	}
 }
 
 // take puts a config in force.
@@ -147,18 +175,36 @@ func (c *fileCluster) Watch(ctx context.Context, changed func(events.Policy), re
 		Changed: func(config *clusteryaml.Config) {
 			c.mutex.Lock()
 			defer c.mutex.Unlock()
-			broken.Store(false)
+			err := c.checkPython(ctx, config)
+			broken.Store(err != nil)
+			if err != nil {
+				rejected(err)
+				return
+			}
 			c.take(ctx, config)
 			changed(c.Settings().Policy)
 		},
 	})
-	for pauses := retry.Doubling(10*time.Second, 5*time.Minute); pauses.Wait(ctx) == nil; {
+	completeAgain := func(revised bool) {
 		c.mutex.Lock()
+		defer c.mutex.Unlock()
 		// A new policy would clear the report of a broken edit.
-		if c.incomplete && !broken.Load() {
+		if (revised || c.incomplete) && !broken.Load() {
 			c.completePolicy(ctx, c.config.Load())
 			changed(c.Settings().Policy)
 		}
-		c.mutex.Unlock()
+	}
+	go func() {
+		for pauses := retry.Doubling(10*time.Second, 5*time.Minute); pauses.Wait(ctx) == nil; {
+			completeAgain(false)
+		}
+	}()
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-c.revised:
+			completeAgain(true)
+		}
 	}
 }

@@ -2,6 +2,7 @@ package providers
 
 import (
 	"context"
+	"sync"
 	"sync/atomic"
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
@@ -9,7 +10,9 @@ import (
 	"github.com/tidelog/tidelog/adapters/providers/onprem"
 	"github.com/tidelog/tidelog/adapters/providers/pods"
 	"github.com/tidelog/tidelog/adapters/providers/process"
+	"github.com/tidelog/tidelog/adapters/providers/python"
 	"github.com/tidelog/tidelog/adapters/ssh"
+	"github.com/tidelog/tidelog/commands/dispatch"
 	"github.com/tidelog/tidelog/events"
 )
 
@@ -18,7 +21,10 @@ type drivers struct {
 	ctx    context.Context
 	site   Site
 	config func() *clusteryaml.Config
-	ports  Ports
+	// path is the config's, and revised has its policy completed again.
+	path    string
+	revised func()
+	ports   Ports
 }
 
 func (d *drivers) warn(message string) { d.site.Logger.Warn().Msg(message) }
@@ -78,6 +84,25 @@ func (d *drivers) Processes() error {
 	})
 	d.ports = Ports{Provider: provider}
 	return err
+}
+
+func (d *drivers) Python() error {
+	provider, err := python.New(d.ctx, python.Options{
+		Config: d.config, ConfigPath: d.path, DataDir: d.site.DataDir, Warn: d.warn, Revised: d.revised,
+	})
+	if err != nil {
+		return err
+	}
+	// A head needs no ssh if its provider has a command runner.
+	overSSH := sync.OnceValues(func() (dispatch.Updater, error) {
+		client, err := ssh.New(ssh.Options{Config: d.config, DataDir: d.site.DataDir})
+		if err != nil {
+			return nil, err
+		}
+		return client.Updater(provider), nil
+	})
+	d.ports = Ports{Provider: provider, Updater: provider.Updater(overSSH), complete: provider.Complete}
+	return nil
 }
 
 func (*drivers) Nothing() error { return nil }

@@ -96,8 +96,10 @@ func (m *machine) onHost(remote string) string {
 	return path.Join(stagingRoot, path.Join("/", m.config.Policy.Cluster), path.Join("/", remote))
 }
 
-// syncFiles copies all files to the host.
-func (m *machine) syncFiles(ctx context.Context) error {
+// forEachItem runs one step for each item that exists.
+func (m *machine) forEachItem(
+	ctx context.Context, send func(ctx context.Context, each item, source string, directory bool) error,
+) error {
 	for _, each := range m.items() {
 		source, directory, err := each.source()
 		if each.synced && errors.Is(err, fs.ErrNotExist) {
@@ -109,21 +111,26 @@ func (m *machine) syncFiles(ctx context.Context) error {
 		if err != nil {
 			return fmt.Errorf("%s: its local path cannot be read on the head: %w", each.place, err)
 		}
-		target := path.Join(m.onHost(each.remote), each.within(directory))
-		err = m.step(ctx, each.place, func(ctx context.Context) error {
-			if err := m.run(ctx, Command{Script: words("mkdir", "-p", path.Dir(target))}); err != nil {
-				return fmt.Errorf("making its parent directory: %w", err)
-			}
-			return m.transport.Copy(ctx, Transfer{
-				Source: source, Target: target, Directory: directory, InPlace: m.recipe.Docker != nil && !directory,
-				Exclude: m.config.RsyncExclude, IgnoreFiles: m.config.RsyncFilter, Output: m.output,
-			})
-		})
+		err = m.step(ctx, each.place, func(ctx context.Context) error { return send(ctx, each, source, directory) })
 		if err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// syncFiles copies all files to the host.
+func (m *machine) syncFiles(ctx context.Context) error {
+	return m.forEachItem(ctx, func(ctx context.Context, each item, source string, directory bool) error {
+		target := path.Join(m.onHost(each.remote), each.within(directory))
+		if err := m.run(ctx, Command{Script: words("mkdir", "-p", path.Dir(target))}); err != nil {
+			return fmt.Errorf("making its parent directory: %w", err)
+		}
+		return m.transport.Copy(ctx, Transfer{
+			Source: source, Target: target, Directory: directory, InPlace: m.recipe.Docker != nil && !directory,
+			Exclude: m.config.RsyncExclude, IgnoreFiles: m.config.RsyncFilter, Output: m.output,
+		})
+	})
 }
 
 // syncAll brings the files up to date on the host, and in its container if that runs.

@@ -25,20 +25,20 @@ exit 0`
 
 // endLeftovers ends the command of an update that was cut off, which could hold a lock that its repeat needs.
 // sshd does that by itself, but a command in a container or a pod outlives its connection.
-func (u *update) endLeftovers(ctx context.Context) error {
+func (s throughShell) endLeftovers(ctx context.Context) error {
 	// A start command that never returned, such as `ray start --block`, has Ray in its session.
 	spared := ""
-	if u.noRestart || u.deferred || !u.asked && u.inUse() {
+	if s.noRestart || s.deferred || !s.asked && s.inUse() {
 		spared = "raylet"
 	}
-	script := words("sh", "-c", hangUpMarked, markVariable, u.env[markVariable], spared)
+	script := words("sh", "-c", hangUpMarked, markVariable, s.env[markVariable], spared)
 	switch {
-	case u.recipe.Docker != nil:
-		script = inLoginShell(u.docker("exec", u.recipe.Docker.ContainerName) + " " + script)
-	case !u.config.Dialect.Pods:
+	case s.recipe.Docker != nil:
+		script = inLoginShell(s.docker("exec", s.recipe.Docker.ContainerName) + " " + script)
+	case !s.config.Dialect.Pods:
 		return nil
 	}
-	return u.within(ctx, "ending an earlier update's command", choreLimit, func(ctx context.Context) error {
-		return u.run(ctx, Command{Script: script, Terminal: u.recipe.Docker != nil})
+	return s.within(ctx, "ending an earlier update's command", choreLimit, func(ctx context.Context) error {
+		return s.run(ctx, Command{Script: script, Terminal: s.recipe.Docker != nil})
 	})
 }

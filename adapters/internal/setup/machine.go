@@ -77,14 +77,14 @@ func (m *machine) note(format string, args ...any) {
 
 // await returns once the machine runs commands. A refused key is tried again, as cloud images
 // start sshd before they have installed it.
-func (m *machine) await(ctx context.Context, patience time.Duration) error {
+func (m *machine) await(ctx context.Context, patience time.Duration, knock func(context.Context) error) error {
 	const name = "connect"
 	m.announce(name)
 	waiting, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	last := errors.New("no answer")
 	for waiting.Err() == nil {
-		err := m.knock(waiting)
+		err := knock(waiting)
 		if err == nil {
 			return nil
 		}

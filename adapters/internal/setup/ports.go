@@ -1,5 +1,6 @@
 // Package setup takes a machine through Ray's set-up sequence: files, initialization, container, setup and
 // start commands. It is the same sequence over SSH and over a pod's exec; only the [Transport] differs.
+// A provider that has a command runner of its own gives a [Runner] instead.
 package setup
 
 import (
@@ -52,9 +53,14 @@ type ExitError struct{ Status int }
 func (e *ExitError) Error() string { return fmt.Sprintf("exit status %d", e.Status) }
 
 // RefusedError is a failure to connect that waiting will not cure.
-type RefusedError struct{ Reason string }
+type RefusedError struct {
+	Reason string
+	// Cause may be nil.
+	Cause error
+}
 
 func (e *RefusedError) Error() string { return e.Reason }
+func (e *RefusedError) Unwrap() error { return e.Cause }
 
 // Tags keeps Ray's tags for a provider's instances.
 type Tags interface {

@@ -51,7 +51,12 @@ func (e environment) before(command string) string {
 }
 
 // nodeEnvironment is what every command gets: the variables of both of Ray's autoscalers.
-func nodeEnvironment(headIP, instanceID string, nodeType *events.NodeType) environment {
+func nodeEnvironment(headIP string, instance events.Instance, nodeType *events.NodeType) environment {
+	instanceID := instance.ID
+	if isFurtherHost(instance) {
+		// Ray's second autoscaler knows a slice only by its own id.
+		instanceID = instance.Replica
+	}
 	return environment{
 		"RAY_HEAD_IP":                  headIP,
 		"RAY_CLOUD_INSTANCE_ID":        instanceID,
@@ -60,12 +65,21 @@ func nodeEnvironment(headIP, instanceID string, nodeType *events.NodeType) envir
 	}
 }
 
-// withOverrides adds the resources and labels that `ray start` must use instead of those it detects.
-func (e environment) withOverrides(nodeType *events.NodeType, recipe *clusteryaml.NodeRecipe) environment {
-	result := maps.Clone(e)
+// isFurtherHost reports whether an instance is a host of a TPU slice, other than the first.
+func isFurtherHost(instance events.Instance) bool {
+	return instance.Replica != "" && strings.HasPrefix(instance.ID, instance.Replica+"/")
+}
+
+// overrides are the resources and labels that `ray start` must use instead of those it detects.
+func overrides(nodeType *events.NodeType, recipe *clusteryaml.NodeRecipe, instance events.Instance) environment {
+	result := environment{}
 	// The policy has no zeros, but "GPU: 0" must reach Ray to hide a machine's GPUs.
 	resources := nodeType.Resources.Floats()
 	maps.Copy(resources, recipe.Resources)
+	// Work asks for this resource to get one whole slice.
+	maps.DeleteFunc(resources, func(name string, _ float64) bool {
+		return isFurtherHost(instance) && strings.HasPrefix(name, "TPU-") && strings.HasSuffix(name, "-head")
+	})
 	if text, err := json.Marshal(resources); err == nil && len(resources) > 0 {
 		result["RAY_OVERRIDE_RESOURCES"] = string(text)
 	}

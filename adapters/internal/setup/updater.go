@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
@@ -15,13 +16,15 @@ import (
 // returnWait is how long a machine that has run Ray before may take to answer. It allows for a reboot.
 const returnWait = 2 * time.Minute
 
-// Options configure an Updater. All are required.
+// Options configure an Updater. All are required, but only one of Connect and Runner.
 type Options struct {
 	// Config returns the current good config. One update keeps to the config that it began with.
 	Config func() *clusteryaml.Config
 	Tags   Tags
 	// Connect prepares the transport of one update. The machine need not answer yet.
 	Connect func(dispatch.UpdateRequest) (Transport, error)
+	// Runner prepares the provider's own runner for one update.
+	Runner func(config *clusteryaml.Config, output io.Writer) Runner
 	// HeadIP returns the address at which workers reach the head.
 	HeadIP func(context.Context) (string, error)
 }
@@ -35,6 +38,7 @@ func New(options Options) *Updater { return &Updater{options} }
 // update is one run of the sequence.
 type update struct {
 	*machine
+	way      way
 	options  Options
 	request  dispatch.UpdateRequest
 	nodeType *events.NodeType
@@ -52,15 +56,21 @@ func (u *Updater) Update(ctx context.Context, request dispatch.UpdateRequest) er
 	if nodeType == nil || recipe == nil {
 		return fmt.Errorf("node type %q is not in available_node_types", request.Instance.Type)
 	}
-	transport, err := u.options.Connect(request)
-	if err != nil {
-		return err
-	}
-	defer transport.Close()
-
 	run := &update{
-		machine: newMachine(transport, config, recipe, request.Output),
+		machine: newMachine(nil, config, recipe, request.Output),
 		options: u.options, request: request, nodeType: nodeType,
+	}
+	if u.options.Runner != nil {
+		runner := u.options.Runner(config, run.output)
+		defer runner.Close()
+		run.way = throughRunner{run, runner}
+	} else {
+		transport, err := u.options.Connect(request)
+		if err != nil {
+			return err
+		}
+		defer transport.Close()
+		run.transport, run.way = transport, throughShell{run}
 	}
 	run.noRestart = request.Mode == events.UpdateInPlace && request.NoRestart
 	if request.Step != nil {
@@ -69,7 +79,7 @@ func (u *Updater) Update(ctx context.Context, request dispatch.UpdateRequest) er
 	if nodeType.StartTimeout != nil {
 		run.commandLimit = *nodeType.StartTimeout
 	}
-	err = run.sequence(ctx)
+	err := run.sequence(ctx)
 	if err != nil && ctx.Err() == nil {
 		run.setStatus(ctx, raytags.StatusUpdateFailed)
 	}
@@ -82,7 +92,7 @@ func (u *update) sequence(ctx context.Context) error {
 		patience = min(patience, returnWait)
 	}
 	u.setStatus(ctx, raytags.StatusWaitingForSSH)
-	if err := u.await(ctx, patience); err != nil {
+	if err := u.await(ctx, patience, u.way.knock); err != nil {
 		return err
 	}
 	if mode == events.UpdateSync {
@@ -108,7 +118,7 @@ func (u *update) findHead(ctx context.Context) error {
 		if err == nil && headIP == "" {
 			err = errors.New("it has none yet")
 		}
-		u.env = nodeEnvironment(headIP, u.request.Instance.ID, u.nodeType)
+		u.env = nodeEnvironment(headIP, u.request.Instance, u.nodeType)
 		u.env[markVariable] = digest(u.config.Policy.Cluster, u.request.Instance.ID)
 		return err
 	})
@@ -122,7 +132,7 @@ func (u *update) setUp(ctx context.Context) error {
 	}
 	u.note("the instance's tags match the config, so its set-up is kept")
 	if u.hasStaleFiles(tags) {
-		if err := u.syncAll(ctx); err != nil {
+		if err := u.way.syncAll(ctx); err != nil {
 			return err
 		}
 	}
@@ -131,17 +141,15 @@ func (u *update) setUp(ctx context.Context) error {
 
 // restart runs the start commands alone, unless the container is gone, and with it all that was installed.
 func (u *update) restart(ctx context.Context, tags map[string]string) error {
-	if u.recipe.Docker != nil {
-		found, err := u.inspectContainer(ctx)
-		if err != nil {
-			return err
-		}
-		if !found.State.Running || !u.isCurrent(found) {
-			u.note("the container must be started anew, so the whole set-up runs")
-			return u.install(ctx)
-		}
+	lost, err := u.way.hasLostContainer(ctx)
+	if err != nil {
+		return err
 	}
-	if err := u.endLeftovers(ctx); err != nil {
+	if lost {
+		u.note("the container must be started anew, so the whole set-up runs")
+		return u.install(ctx)
+	}
+	if err := u.way.endLeftovers(ctx); err != nil {
 		return err
 	}
 	if err := u.startRay(ctx); err != nil {
@@ -156,19 +164,17 @@ func (u *update) restart(ctx context.Context, tags map[string]string) error {
 func (u *update) install(ctx context.Context) error {
 	// From here on the machine matches no config, and must not pass for set up if the run is cut off.
 	u.setTags(ctx, map[string]string{raytags.Status: raytags.StatusSyncingFiles, raytags.RuntimeHash: unfinished})
-	if err := u.syncFiles(ctx); err != nil {
+	if err := u.way.syncFiles(ctx); err != nil {
 		return err
 	}
 	u.setStatus(ctx, raytags.StatusSettingUp)
 	if err := u.initialize(ctx); err != nil {
 		return err
 	}
-	if u.recipe.Docker != nil {
-		if err := u.prepareContainer(ctx); err != nil {
-			return err
-		}
+	if err := u.way.prepareContainer(ctx); err != nil {
+		return err
 	}
-	if err := u.endLeftovers(ctx); err != nil {
+	if err := u.way.endLeftovers(ctx); err != nil {
 		return err
 	}
 	if err := u.runSetupCommands(ctx); err != nil {
@@ -187,38 +193,21 @@ func (u *update) install(ctx context.Context) error {
 	return nil
 }
 
-func (u *update) prepareContainer(ctx context.Context) error {
-	started, err := u.ensureContainer(ctx, u.keepsRay)
-	if err != nil {
-		return err
-	}
-	if started {
-		if err := u.allowStartIfRayIsGone(ctx); err != nil {
-			return err
-		}
-	}
-	return u.copyIntoContainer(ctx)
-}
-
 func (u *update) resync(ctx context.Context) error {
-	if err := u.syncAll(ctx); err != nil {
+	if err := u.way.syncAll(ctx); err != nil {
 		return err
 	}
 	u.finish(ctx, map[string]string{raytags.ContentsHash: u.config.ContentsHash.For(u.request.RayVersion)})
 	return nil
 }
 
-// initialize runs on the host. Each command gets a new login, as they often add the user to a group.
 func (u *update) initialize(ctx context.Context) error {
 	for i, command := range u.recipe.InitializationCommands {
 		name := place("initialization_commands", u.recipe.InitializationPlaces, i)
 		if u.leavesOut(name, command) {
 			continue
 		}
-		err := u.step(ctx, name, func(ctx context.Context) error {
-			return u.run(ctx, Command{Script: inLoginShell(u.env.before(command)), Terminal: true, NewLogin: true})
-		})
-		if err != nil {
+		if err := u.runStep(ctx, name, Initialization, command, nil); err != nil {
 			return err
 		}
 	}
@@ -231,7 +220,7 @@ func (u *update) runSetupCommands(ctx context.Context) error {
 		if u.leavesOut(name, command) {
 			continue
 		}
-		if err := u.runCommand(ctx, name, command, u.env); err != nil {
+		if err := u.runStep(ctx, name, Installation, command, nil); err != nil {
 			return err
 		}
 	}
@@ -243,21 +232,21 @@ func (u *update) startRay(ctx context.Context) error {
 	if u.keepsRay() {
 		return nil
 	}
-	env := u.env
+	var variables environment
 	// On-premises hosts share one type whatever their size, so Ray is left to detect what they have.
 	if !u.config.Dialect.ListedHosts {
-		env = env.withOverrides(u.nodeType, u.recipe)
+		variables = overrides(u.nodeType, u.recipe, u.request.Instance)
 	}
 	for i, command := range u.recipe.StartCommands {
-		if err := u.runCommand(ctx, place("worker_start_ray_commands", nil, i), command, env); err != nil {
+		if err := u.runStep(ctx, place("worker_start_ray_commands", nil, i), Start, command, variables); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (u *update) runCommand(ctx context.Context, name, command string, env environment) error {
-	return u.step(ctx, name, func(ctx context.Context) error { return u.runBesideRay(ctx, env, command) })
+func (u *update) runStep(ctx context.Context, name string, phase Phase, command string, variables environment) error {
+	return u.step(ctx, name, func(ctx context.Context) error { return u.way.runCommand(ctx, phase, command, variables) })
 }
 
 // place names a command by where the config file has it, which for a merged list is not its index.

@@ -99,7 +99,7 @@ func whyEnded(instance types.Instance) (problem events.Problem, preempted bool) 
 	message := strings.TrimPrefix(sdk.ToString(instance.StateReason.Message), code+": ")
 	problem = events.Problem{Class: events.ProblemUnknown, Code: code, Message: message}
 	_, name, _ := strings.Cut(code, ".")
-	if class, fix, ok := responseTo(name); ok {
+	if class, fix, ok := Response(name); ok {
 		problem.Class, problem.Fix = class, fix
 	}
 	switch {

@@ -128,7 +128,7 @@ func respond(action string, status int, code, message string) (class events.Prob
 		// EC2 answers so for an AMI that another account has not shared.
 		code = "InvalidAMIID"
 	}
-	if class, fix, ok := responseTo(code); ok {
+	if class, fix, ok := Response(code); ok {
 		return class, fix
 	}
 	switch {
@@ -148,7 +148,8 @@ func allow(actions string) string {
 	return "allow " + actions + " in the IAM policy of the head's role or user (see docs/migrating.md)"
 }
 
-func responseTo(code string) (class events.ProblemClass, fix string, ok bool) {
+// Response returns the class and the cure of one of EC2's error codes.
+func Response(code string) (class events.ProblemClass, fix string, ok bool) {
 	family, _, _ := strings.Cut(code, ".")
 	for _, name := range []string{code, family} {
 		for _, each := range responses {

@@ -7,7 +7,6 @@ import (
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
-	"github.com/tidelog/tidelog/adapters/clusteryaml"
 	"github.com/tidelog/tidelog/adapters/internal/raytags"
 	"github.com/tidelog/tidelog/commands/dispatch"
 	"github.com/tidelog/tidelog/events"
@@ -67,25 +66,8 @@ func (p *Provider) judge(instance types.Instance) (events.Prospect, events.Condi
 	config, name := p.config(), tagOf(instance, raytags.Type)
 	setUp := tagOf(instance, raytags.Status) == raytags.StatusUpToDate
 	problem, _ := whyEnded(instance)
-	condition := events.Condition{
-		Spot: isSpot(instance), Faulty: ended(instance) && problem.Class == events.ProblemConfig,
-		Unfinished: restarted(instance) && !setUp && !abandoned(instance),
-	}
-	switch recipe := config.Type(name); {
-	case recipe == nil || !isCurrent(instance, recipe):
-		condition.Unmatched = true
-	case recipe.LaunchHash.Is(tagOf(instance, raytags.LaunchHash)):
-		condition.LaunchHash = config.Policy.Type(name).LaunchHash
-	default:
-		condition.LaunchHash = config.Policy.Type(name).KeylessHash
-	}
+	condition := config.ConditionOf(name, tagOf(instance, raytags.LaunchHash))
+	condition.Spot, condition.Faulty = isSpot(instance), ended(instance) && problem.Class == events.ProblemConfig
+	condition.Unfinished = restarted(instance) && !setUp && !abandoned(instance)
 	return config.Policy.ProspectOf(name, condition), condition
-}
-
-// isCurrent reports whether an instance has its type's launch hash, in the form of any version of Ray, and whichever
-// key files could be read at its launch.
-func isCurrent(instance types.Instance, recipe *clusteryaml.NodeRecipe) bool {
-	tag := tagOf(instance, raytags.LaunchHash)
-	has := func(hash raytags.Hash) bool { return hash.Is(tag) }
-	return has(recipe.LaunchHash) || slices.ContainsFunc(recipe.UnreadKeyHashes, has)
 }

@@ -112,7 +112,7 @@ func (p *Provider) persistentRequests(instances []types.Instance) (persistent, p
 		// Only a persistent request lets its instance stop.
 		case ended(each) || (recipe != nil && asksPersistently(recipe)):
 			persistent = append(persistent, request)
-		case recipe == nil || !isCurrent(each, recipe):
+		case p.config().ConditionOf(tagOf(each, raytags.Type), tagOf(each, raytags.LaunchHash)).Unmatched:
 			perhaps = append(perhaps, request)
 		}
 	}

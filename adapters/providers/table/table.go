@@ -2,6 +2,7 @@
 package table
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -15,6 +16,7 @@ type Drivers interface {
 	OnPremises() error
 	Pods() error
 	Processes() error
+	Python() error
 	Nothing() error
 }
 
@@ -40,8 +42,14 @@ type Provider struct {
 	ListedHosts bool
 	// Pods says that a node_config is a pod.
 	Pods bool
-	// EC2 says that a node_config is a request to EC2, which knows the resources and can stop an instance.
+	// EC2 says that a node_config is a request to EC2, which knows the resources.
 	EC2 bool
+	// Stops says that a worker can be stopped and reused, and CachesStopped that this is the default.
+	Stops, CachesStopped bool
+	// Python says that Ray's own class for the provider is driven.
+	Python bool
+	// Rare ones are left out where a message offers a choice.
+	Rare bool
 }
 
 const (
@@ -67,7 +75,7 @@ var (
 
 var providers = []Provider{
 	{
-		Name: "aws", Connect: Drivers.AWS, EC2: true,
+		Name: "aws", Connect: Drivers.AWS, EC2: true, Stops: true, CachesStopped: true,
 		MaxWorkers: DefaultMaxWorkers, SSHUser: "ubuntu", HeadType: defaultHeadType, WorkerStart: cloudStart,
 		NodeTypes: `
 ray.head.default:
@@ -93,33 +101,39 @@ ray.worker.default:
 	},
 
 	{Name: KubeRay, Instead: "`tidelog run --kuberay NAMESPACE/NAME`", MaxWorkers: DefaultMaxWorkers},
+
 	{
-		Name:       "gcp",
+		Name: "gcp", Connect: Drivers.Python, Python: true, Stops: true,
 		MaxWorkers: DefaultMaxWorkers, SSHUser: "ubuntu", HeadType: "ray_head_default", WorkerStart: cloudStart,
 		NodeTypes: `
 ray_head_default: {resources: {CPU: 2}, node_config: {machineType: n1-standard-2}}
 ray_worker_small: {resources: {CPU: 2}, node_config: {machineType: n1-standard-2}}`,
 	},
 	{
-		Name:       "azure",
+		Name: "azure", Connect: Drivers.Python, Python: true, Stops: true, CachesStopped: true,
 		MaxWorkers: DefaultMaxWorkers, SSHUser: "ubuntu", HeadType: defaultHeadType, WorkerStart: cloudStart,
 		NodeTypes: `
 ray.head.default: {resources: {CPU: 2}, node_config: {azure_arm_parameters: {vmSize: Standard_D2s_v3}}}
 ray.worker.default: {resources: {CPU: 2}, node_config: {azure_arm_parameters: {vmSize: Standard_D2s_v3}}}`,
 	},
-	{Name: "aliyun", MaxWorkers: DefaultMaxWorkers, HeadType: defaultHeadType, WorkerStart: cloudStart},
-	{Name: "vsphere", MaxWorkers: 5, SSHUser: "ray", HeadType: defaultHeadType, WorkerStart: hostStart},
-	{Name: "spark", MaxWorkers: DefaultMaxWorkers, HeadType: defaultHeadType},
-	{Name: "fake_multinode", MaxWorkers: DefaultMaxWorkers, HeadType: defaultHeadType},
-	{Name: "fake_multinode_docker", MaxWorkers: DefaultMaxWorkers, HeadType: defaultHeadType},
-	{Name: "external", MaxWorkers: DefaultMaxWorkers},
+	{Name: "external", Connect: Drivers.Python, Python: true, MaxWorkers: DefaultMaxWorkers},
+	rare(Provider{Name: "aliyun", HeadType: defaultHeadType, WorkerStart: cloudStart}),
+	rare(Provider{Name: "vsphere", MaxWorkers: 5, SSHUser: "ray", HeadType: defaultHeadType, WorkerStart: hostStart}),
+	rare(Provider{Name: "spark", HeadType: defaultHeadType}),
+	rare(Provider{Name: "fake_multinode", HeadType: defaultHeadType}),
+	rare(Provider{Name: "fake_multinode_docker", HeadType: defaultHeadType}),
 }
 
-// Find returns a provider's row. A name that is not known gets one with no defaults of its own.
+func rare(p Provider) Provider {
+	p.Connect, p.Python, p.Rare, p.MaxWorkers = Drivers.Python, true, true, cmp.Or(p.MaxWorkers, DefaultMaxWorkers)
+	return p
+}
+
+// Find returns a provider's row. A name that is not known may be that of a fork of Ray, and has no defaults of its own.
 func Find(name string) (_ Provider, known bool) {
 	at := slices.IndexFunc(providers, func(p Provider) bool { return p.Name == name })
 	if at < 0 {
-		return Provider{Name: name, MaxWorkers: DefaultMaxWorkers}, false
+		return rare(Provider{Name: name}), false
 	}
 	return providers[at], true
 }

@@ -8,10 +8,10 @@ import (
 	"github.com/tidelog/tidelog/adapters/providers/table"
 )
 
-func TestAProviderWithoutADriverIsRefused(t *testing.T) {
-	var driven []string
+func TestEveryProviderOfAFileIsDriven(t *testing.T) {
+	var refused []string
 	for _, name := range append(table.Names(func(table.Provider) bool { return true }), "of_a_fork") {
-		text := "provider: {type: " + name + ", head_ip: a, worker_ips: [b]}\n"
+		text := "provider: {type: " + name + ", module: a.B, head_ip: a, worker_ips: [b]}\n"
 		if provider, _ := table.Find(name); !provider.ListedHosts {
 			text += "head_node_type: head\navailable_node_types: {head: {resources: {}}}\n"
 		}
@@ -19,11 +19,11 @@ func TestAProviderWithoutADriverIsRefused(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		if config.Drivable() == nil {
-			driven = append(driven, name)
+		if config.Drivable() != nil {
+			refused = append(refused, name)
 		}
 	}
-	if want := []string{"aws", "kubernetes", "local", "process", "readonly"}; !slices.Equal(driven, want) {
-		t.Errorf("%v can be driven, want %v", driven, want)
+	if want := []string{"kuberay"}; !slices.Equal(refused, want) {
+		t.Errorf("%v cannot be driven, want %v", refused, want)
 	}
 }

@@ -33,15 +33,19 @@ var publicKeys = strings.Fields(`
 	resourcetype markettype volumetype devicename spotinstancetype instanceinterruptionbehavior tenancy httptokens
 	head_ip external_head_ip worker_ips apiversion kind generatename image imagepullpolicy restartpolicy protocol
 	serviceaccount serviceaccountname priorityclassname secretname claimname operator effect key fieldpath resource
-	resources verbs apigroup apigroups cpu memory medium`)
+	resources verbs apigroup apigroups cpu memory medium
+	module project_id machinetype acceleratortype runtimeversion topology sourceimage disktype subnetwork network
+	provisioningmodel location resource_group vmsize imagepublisher imageoffer imagesku imageversion priority
+	evictionpolicy msi nsg subnet`)
 
 // scriptKeys hold shell text or environment values.
 var scriptKeys = []string{"userdata", "command", "args", "env"}
 
-type patterns struct{ secretName, assignment, flag, userInfo, anywhere, id *regexp.Regexp }
+type patterns struct{ secretName, assignment, flag, userInfo, anywhere, id, token *regexp.Regexp }
 
 var pattern = sync.OnceValue(func() patterns {
 	const name = `secret|token|passw|passphrase|credential|auth|[_-]key|apikey|privatekey|_pwd|_pass`
+	const credentialName = `secret|token|passw(?:or)?d|passphrase|(?:api|access|secret|private|account)[_-]?key`
 	const value = `("[^"]*"|'[^']*'|[^\s"';&|]+)`
 	const secretFlag = `(?:-p|[\w-]*(?:` + name + `)[\w-]*|bearer|basic|login)`
 	const flagValue = `("[^"]*"|'[^']*'|[^-\s"';&|][^\s"';&|]*)`
@@ -53,7 +57,10 @@ var pattern = sync.OnceValue(func() patterns {
 		flag:       regexp.MustCompile(`(?i)(?:^|\s)` + secretFlag + ` +` + flagValue),
 		userInfo:   regexp.MustCompile(`://(?:[^\s/@:]*:)?([^\s/@]+)@`),
 		anywhere:   regexp.MustCompile(`(?s)` + accessKey + `|` + privateKey),
-		id:         regexp.MustCompile(`^(ami|subnet|sg|vpc|lt|i|snap|vol|eni|cr|fs)-[0-9a-f]+$`),
+		token: regexp.MustCompile(`(?:(?i:bearer|basic) +|[?&](?:sig|key|code)=)([\w.~+/=%-]{12,})` +
+			`|\b(ya29\.[\w.-]+|eyJ[\w-]+\.[\w-]+\.[\w-]*|AIza[\w-]{35})` +
+			`|(?i:` + credentialName + `)\\?["']? *[=:] *b?\\?` + value),
+		id: regexp.MustCompile(`^(ami|subnet|sg|vpc|lt|i|snap|vol|eni|cr|fs)-[0-9a-f]+$`),
 	}
 })
 
@@ -63,6 +70,8 @@ type Set struct {
 	certain map[string]bool
 	public  map[string]bool
 	scripts map[string]bool
+	// foreign says that texts may also hold secrets that no config has.
+	foreign bool
 }
 
 // NewSet returns an empty set.
@@ -79,6 +88,18 @@ func (s *Set) AddPublic(names ...string) {
 
 // AddCredential adds text that is known to be secret.
 func (s *Set) AddCredential(text string) { s.add(text, shortestCredential, true) }
+
+// AddForeignCode prepares for the words of a program that finds credentials by itself: in the variables that it
+// inherits, or from a file or a service. The latter are known only by their form, or the name in front of them.
+func (s *Set) AddForeignCode(environment []string) {
+	s.foreign = true
+	for _, variable := range environment {
+		name, value, _ := strings.Cut(variable, "=")
+		if pattern().secretName.MatchString(name) && !strings.HasPrefix(value, "/") {
+			s.add(value, shortestAssigned, true)
+		}
+	}
+}
 
 // AddValues adds text that is not known to be public.
 func (s *Set) AddValues(values ...string) {
@@ -237,6 +258,13 @@ func Blank(text string, sets ...*Set) string {
 }
 
 func (s *Set) find(text string, found func(from, to int)) {
+	if s.foreign {
+		for _, match := range pattern().token.FindAllStringSubmatchIndex(text, -1) {
+			for group := 2; group < len(match); group += 2 {
+				found(match[group], match[group+1])
+			}
+		}
+	}
 	for secret, certain := range s.certain {
 		if !certain && s.public[secret] {
 			continue

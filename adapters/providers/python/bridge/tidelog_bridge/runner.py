@@ -116,7 +116,7 @@ class Update:
     def open(self, provider: Any, node: object, cluster: str, auth: dict[str, Any], docker: dict[str, Any]) -> None:
         self._auth = auth
         prefix = f"NodeUpdater: {node}: "
-        self._runner = provider.get_command_runner(prefix, node, auth, cluster, self.processes, True, docker or None)
+        self._runner = provider.get_command_runner(prefix, node, auth, cluster, self.processes, True, docker)
 
     def knock(self) -> None:
         self._runner.run("uptime", timeout=10, run_env="host")
