@@ -1,6 +1,7 @@
 package python
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -65,7 +66,7 @@ func (p *Provider) claim(seen *listing, listed node, known *entry) {
 		return
 	}
 	known.Launch, known.Type = maker.ID, maker.Type
-	p.ledger.Lag = max(p.ledger.Lag/2, time.Since(maker.Began), time.Millisecond)
+	p.ledger.Lag = max(p.ledger.Lag/2, time.Since(cmp.Or(maker.First, maker.Began)), time.Millisecond)
 	maker.Promised = slices.DeleteFunc(maker.Promised, func(id string) bool { return id == listed.ID })
 	if !maker.Settled {
 		maker.Nodes = append(maker.Nodes, listed.ID)
@@ -92,12 +93,15 @@ func (p *Provider) makerOf(seen *listing, listed node) *launch {
 	// A crash can come between the making of a node and the writing of its tags. Its type must not be in doubt.
 	kind := listed.Tags[raytags.Kind]
 	bare := func(l *launch) bool {
+		// The node has come at some time since the listing before.
+		awaited := func(l *launch) bool { return p.awaits(l, cmp.Or(p.latest, seen)) }
 		rival := func(other *launch) bool { return other.Type != l.Type && awaited(other) }
 		return listed.Tags[raytags.Type] == "" && (kind == "" || kind == raytags.KindWorker) &&
 			!seen.session.traits.KeepsTags && awaited(l) && !slices.ContainsFunc(candidates, rival)
 	}
 	for _, made := range []func(*launch) bool{
 		promised, named,
+		func(l *launch) bool { return ofType(l) && awaited(l) && len(l.Promised)+len(l.Nodes) == 0 },
 		func(l *launch) bool { return ofType(l) && awaited(l) && len(l.Promised) == 0 },
 		func(l *launch) bool { return ofType(l) && awaited(l) },
 		func(l *launch) bool { return ofType(l) && !l.Settled },

@@ -135,8 +135,9 @@ func (j *job) step(ctx context.Context, seen *listing) ([]events.Instance, error
 	case j.awaits(l, seen):
 		return nil, errWait
 	case l.CutOff:
-		l.Asked = len(l.Nodes) + len(l.Promised)
-	case class == "" && l.Calls == len(l.Nodes) && l.Calls > 0 && !j.ledger.OneAtATime:
+		l.Asked, l.Spent = len(l.Nodes)+len(l.Promised), max(0, l.Calls-len(l.Nodes))
+	case class == "" && l.Calls-l.Spent == len(l.Nodes) && len(l.Nodes) > 0:
+		// Each call has made one node.
 		j.ledger.OneAtATime, l.Asked = true, len(l.Nodes)
 	default:
 		return j.settle(seen)
@@ -237,6 +238,7 @@ func (j *job) ask(seen *listing) error {
 	}
 	before := *l
 	l.Asked, l.Calls, l.Began, l.Calling, l.Problem, l.CutOff = l.Asked+count, l.Calls+1, time.Now(), true, nil, false
+	l.First = cmp.Or(l.First, l.Began)
 	if err := j.ledger.save(); err != nil {
 		*l = before
 		return &events.Problem{Class: events.ProblemThrottled, Message: err.Error(), Fix: "make room in the data directory"}

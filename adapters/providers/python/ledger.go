@@ -69,7 +69,10 @@ type launch struct {
 	// Asked is how many have been ordered and may still come, in Calls calls.
 	Asked int `json:"asked,omitempty"`
 	Calls int `json:"calls,omitempty"`
-	// Began and Ended are those of the latest call.
+	// Spent is how many of those calls made no node, and are no longer waited for.
+	Spent int `json:"spent,omitempty"`
+	// First is when the first call began. Began and Ended are those of the latest.
+	First   time.Time `json:"first,omitzero"`
 	Began   time.Time `json:"began"`
 	Ended   time.Time `json:"ended,omitzero"`
 	Calling bool      `json:"calling,omitempty"`
@@ -94,6 +97,9 @@ func readLedger(path string, warn func(string)) *ledger {
 	data, err := os.ReadFile(path)
 	if err == nil {
 		err = json.Unmarshal(data, book)
+	}
+	if slices.Contains(book.Launches, nil) || slices.Contains(slices.Collect(maps.Values(book.Nodes)), nil) {
+		err = errors.New("it has an empty entry")
 	}
 	if err != nil {
 		book = &ledger{}
