@@ -49,7 +49,18 @@ func (c Configs) PolicyAfter(inForce events.Policy, dataDir string) (events.Poli
 	if o.File.Dialect.EC2 {
 		e.recallResources()
 	}
+	e.recallHosts()
 	return e.policy, e.notes, nil
+}
+
+// recallHosts keeps the number of hosts that a slice's provider has found, unless the accelerator is another.
+func (e *edit) recallHosts() {
+	for i := range e.policy.Types {
+		t := &e.policy.Types[i]
+		if was := e.inForce.Type(t.Name); t.Slice && was != nil && was.Slice && was.InstanceType == t.InstanceType {
+			t.Hosts = was.Hosts
+		}
+	}
 }
 
 // An edit is a policy in the making.

@@ -118,6 +118,10 @@ func (f *Fleet) readNodes() {
 		f.assess(host, nodeType)
 		if node.Instance.Replica != "" || (nodeType != nil && nodeType.Hosts > 1 && node.Instance.ID == "") {
 			key := replica{nodeType: node.Type, name: node.Instance.Replica}
+			if key.name == "" && nodeType.Slice {
+				// An observer has no listing, but the raylets of a slice all name it.
+				key.name = node.Life.InstanceID
+			}
 			if key.name == "" {
 				key.launch, key.place = node.Launch, ungranted[node.Launch]/nodeType.Hosts
 				ungranted[node.Launch]++
