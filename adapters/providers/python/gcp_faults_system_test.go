@@ -152,7 +152,12 @@ func gcpHoldSlice(c *gcpCluster, fault gcptest.Fault) (finish func() error) {
 		_, err := c.tryLaunch("slice", 2)
 		result <- err
 	}()
-	testbed.Wait(c.t, "the creation to be polled", func() bool { return len(c.Calls(gcptest.PollTPU)) > polls+1 })
+	testbed.Wait(c.t, "the creation to be polled", func() bool {
+		if len(result) > 0 {
+			c.t.Fatalf("the launch ended before its operation, with the error %v", <-result)
+		}
+		return len(c.Calls(gcptest.PollTPU)) > polls+1
+	})
 	return func() error {
 		release()
 		return <-result

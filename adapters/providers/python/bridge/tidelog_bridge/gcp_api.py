@@ -90,8 +90,7 @@ class Api(abc.ABC):
     def insert(self, node_config: Json, tags: dict[str, str]) -> tuple[Json, str]:
         """Returns the operation, and the new node's id."""
         try:
-            # Ray takes a TPU's serviceAccounts apart in place, and would fail on the same object the second time.
-            operation, name = self.resource.create_instance(copy.deepcopy(node_config), tags, wait_for_operation=False)
+            operation, name = self.resource.create_instance(node_config, tags, wait_for_operation=False)
         except AssertionError as error:
             raise Refusal(Failure("invalid", "cluster_name is too long to be part of a name on GCP", 400)) from error
         return operation, self.full_id(name)
@@ -132,7 +131,12 @@ class Api(abc.ABC):
         return operation
 
     def mend_resource(self) -> None:
-        """A subclass reaches Ray's own methods through super(), and they then get whole listings and real waits."""
+        """Mends the object itself, so that a subclass also gains when it reaches Ray's methods through super()."""
+        create = self.resource.create_instance
+
+        def create_instance(base_config: Json, *arguments: object, **named: object) -> Any:
+            # Ray takes a TPU's serviceAccounts apart in place, and would fail on the second node of an order.
+            return create(copy.deepcopy(base_config), *arguments, **named)
 
         def list_instances(label_filters: dict[str, str] | None = None, is_terminated: bool = False) -> list[Any]:
             states = ("stopped",) if is_terminated else ("pending", "running")
@@ -141,6 +145,7 @@ class Api(abc.ABC):
 
         if type(self.resource).list_instances.__module__.startswith("ray."):
             self.resource.list_instances = list_instances
+        self.resource.create_instance = create_instance
         self.resource.wait_for_operation = lambda operation, *_, **__: self.wait(operation, math.inf)
 
     def _send(self, request: Any) -> Json:
