@@ -10,7 +10,7 @@ var gcpResponses = []response{
 		"ask for a higher quota under IAM & Admin, Quotas, or lower the type's max_workers"},
 	{events.ProblemCapacity, `IP_SPACE_EXHAUSTED`, "free addresses in the subnet, or enlarge it"},
 	{events.ProblemCapacity, `RESOURCE_POOL_EXHAUSTED|insufficientCapacity|UNSUPPORTED_OPERATION|RESOURCE_EXHAUSTED` +
-		`|^FAILED_PRECONDITION.*eservation|^INVALID_ARGUMENT.*PREEMPTED|^INTERNAL`, ""},
+		`|^FAILED_PRECONDITION.*[Rr]eserv|^INVALID_ARGUMENT.*PREEMPTED|^INTERNAL:`, ""},
 	{events.ProblemDenied, `PERMISSIONS_ERROR|PERMISSION_DENIED|accessNotConfigured|SERVICE_ACCOUNT_ACCESS_DENIED`,
 		"enable the API, and give the head's service account the roles that `ray up` gives it"},
 	{events.ProblemConfig, `CONDITION_NOT_MET`, "change the type's node_config to meet the organisation's policy"},
