@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/tidelog/tidelog/adapters/internal/raytags"
@@ -24,12 +25,17 @@ func (p *Provider) Terminate(ctx context.Context, instanceIDs []string) error {
 	if err != nil {
 		return err
 	}
+	// A stop can take a minute, so in turn only the first few would begin before ctx ends.
+	errs := make([]error, len(r.stopped))
+	var stops sync.WaitGroup
+	for i, id := range r.stopped {
+		stops.Go(func() { errs[i] = p.endListed(ctx, r.session, p.changing("stop", named{"node_id": id}), id) })
+	}
 	if len(r.deleted) > 0 {
 		err = p.endListed(ctx, r.session, p.changing("terminate", named{"ids": r.deleted}), r.deleted...)
 	}
-	for _, id := range r.stopped {
-		err = cmp.Or(p.endListed(ctx, r.session, p.changing("stop", named{"node_id": id}), id), err)
-	}
+	stops.Wait()
+	err = cmp.Or(err, cmp.Or(errs...))
 	for _, id := range r.unlisted {
 		err = cmp.Or(p.endUnlisted(ctx, r.session, id), err)
 	}
