@@ -26,7 +26,7 @@ auth: {ssh_user: root, ssh_private_key: %q}
 head_node_type: head
 available_node_types:
   head: {resources: {CPU: 0}, node_config: {machineType: n1-standard-2}}
-  small: {resources: {CPU: 0, vm: 1}, max_workers: 1, node_config: {machineType: n1-standard-1}}
+  small: {resources: {CPU: 0, vm: 1}, max_workers: 1, priority: 1, node_config: {machineType: n1-standard-1}}
   large: {resources: {CPU: 0, vm: 2}, max_workers: 1, node_config: {machineType: n1-standard-2}}
   slice: {resources: {CPU: 0, TPU: 0}, max_workers: 1, node_config: {acceleratorType: v4-16, runtimeVersion: tpu-vm-v4-base}}
 setup_commands: []

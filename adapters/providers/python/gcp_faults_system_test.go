@@ -35,6 +35,8 @@ func TestGCPFaults(t *testing.T) {
 	c.run("a failed stop is reported", gcpFailedStop)
 	c.run("a label write survives a rival", gcpStaleFingerprint)
 	c.run("stopped VMs are relabelled and started", gcpReuse)
+	c.run("one stop does not wait for another", gcpSlowStops)
+	c.run("a TPU that Ray has stopped is started, and later deleted", gcpStoppedTPU)
 	c.run("slices are made and deleted whole", gcpSlices)
 	c.run("a queued resource goes with its only TPU", gcpQueuedResource)
 	c.run("errors get their class", gcpErrorClasses)
@@ -279,6 +281,33 @@ func gcpReuse(c *gcpCluster) {
 			c.t.Errorf("a reused VM has the labels %v", labels)
 		}
 	}
+}
+
+func gcpSlowStops(c *gcpCluster) {
+	vms := c.launch("vm", 2)
+	c.finishSetup(vms[0])
+	c.finishSetup(vms[1])
+	held, result := make(chan struct{}), make(chan error, 1)
+	c.Fail(gcptest.StopVM, -1, gcptest.Fault{Until: held})
+	go func() { result <- c.provider.Terminate(c.t.Context(), vms) }()
+	testbed.Wait(c.t, "both VMs to be stopping", func() bool {
+		return c.Node(vms[0]).State == "STOPPING" && c.Node(vms[1]).State == "STOPPING"
+	})
+	close(held)
+	gcpMust(c.t, <-result)
+	c.expectStates("TERMINATED", "TERMINATED")
+}
+
+func gcpStoppedTPU(c *gcpCluster) {
+	tpu := c.launch("tpu", 1)[0]
+	c.finishSetup(tpu)
+	c.SetState(tpu, "STOPPED")
+	c.list()
+	c.launch("tpu", 1)
+	c.expectStates("READY")
+	c.finishSetup(tpu)
+	c.terminate(tpu)
+	c.expectStates()
 }
 
 func gcpSlices(c *gcpCluster) {

@@ -45,6 +45,7 @@ available_node_types:
       disks: [{boot: true, autoDelete: false, initializeParams: {diskSizeGb: 50}}, {type: SCRATCH}]
   spot: {resources: {CPU: 2}, node_config: {<<: *network, machineType: n1-standard-2, scheduling: [{preemptible: true}]}}
   badlabel: {resources: {CPU: 2}, node_config: {machineType: n1-standard-2, labels: {team: R.and.D}}}
+  tpu: {resources: {CPU: 240}, node_config: {acceleratorType: v4-8, runtimeVersion: tpu-vm-v4-base}}
   slice:
     resources: {CPU: 240, TPU: 4}
     node_config:

@@ -86,7 +86,12 @@ func TestGCPSubclass(t *testing.T) {
 	c.start()
 
 	c.run("its methods are called", func(c *gcpCluster) {
-		hosts := c.launch("slice", 2)
+		// The file does not say that this is GCP, so the type has one host until a slice has shown more.
+		granted, err := c.tryLaunch("slice", 1)
+		if len(granted) != 2 {
+			c.t.Fatalf("the first slice is %+v, %v", granted, err)
+		}
+		hosts := append([]string{granted[0].ID, granted[1].ID}, c.launch("slice", 4)...)
 		c.finishSetup(hosts[0])
 		c.finishSetup(hosts[1])
 		tags, err := c.provider.Tags(c.t.Context(), hosts[1])

@@ -27,6 +27,7 @@ const (
 	GetTPU           Method = "nodes.get"
 	LabelTPU         Method = "nodes.patch"
 	DeleteTPU        Method = "nodes.delete"
+	StartTPU         Method = "nodes.start"
 	PollTPU          Method = "operations.get"
 	GetQueued        Method = "queuedResources.get"
 	DeleteQueued     Method = "queuedResources.delete"

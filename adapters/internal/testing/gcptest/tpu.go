@@ -20,6 +20,7 @@ func (c *Cloud) routeTPUs() {
 	c.route("GET"+node, GetTPU, withNode(true, func(p *Project, _ Call, tpu *Node) any { return p.describeTPU(tpu) }))
 	c.route("PATCH"+node, LabelTPU, withNode(true, (*Project).label))
 	c.route("DELETE"+node, DeleteTPU, withNode(true, (*Project).deleteTPU))
+	c.route("POST"+node, StartTPU, (*Project).startTPU)
 	c.route("GET"+zone+"/operations/{name}", PollTPU, (*Project).poll)
 	c.route("GET"+queued, GetQueued, (*Project).getQueued)
 	c.route("DELETE"+queued, DeleteQueued, (*Project).deleteQueued)
@@ -65,6 +66,18 @@ func (p *Project) listTPUs(call Call) any {
 
 func (p *Project) deleteTPU(call Call, tpu *Node) any {
 	return p.change(call, tpu, "DELETING", func() { p.remove(tpu) })
+}
+
+func (p *Project) startTPU(call Call) any {
+	name, isStart := strings.CutSuffix(call.Name, ":start")
+	tpu := p.find(name)
+	if !isStart || tpu == nil {
+		return notFound(call.Name)
+	}
+	if tpu.State != "STOPPED" {
+		return invalid("only a stopped TPU can be started")
+	}
+	return p.change(call, tpu, "STARTING", func() { tpu.State = "READY" })
 }
 
 func (p *Project) queued(name string) (tpus []*Node) {
