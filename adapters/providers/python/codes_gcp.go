@@ -4,9 +4,10 @@ import "github.com/tidelog/tidelog/events"
 
 // gcpResponses are in order: the message of a rate limit also speaks of a quota.
 var gcpResponses = []response{
-	{events.ProblemThrottled, `rateLimitExceeded|RATE_LIMIT_EXCEEDED|RESOURCE_OPERATION_RATE_EXCEEDED|RESOURCE_NOT_READY` +
-		`|resourceNotReady|conditionNotMet|unable to queue the operation`, ""},
-	{events.ProblemQuota, `[A-Z_]*QUOTA|quotaExceeded|QuotaFailure`,
+	{events.ProblemThrottled, `rateLimitExceeded|RATE_LIMIT_EXCEEDED|RESOURCE_OPERATION_RATE_EXCEEDED` +
+		`|Quota exceeded for quota metric|RESOURCE_NOT_READY|resourceNotReady|conditionNotMet` +
+		`|unable to queue the operation`, ""},
+	{events.ProblemQuota, `QUOTA|quotaExceeded|QuotaFailure|^RESOURCE_EXHAUSTED: Quota limit`,
 		"ask for a higher quota under IAM & Admin, Quotas, or lower the type's max_workers"},
 	{events.ProblemCapacity, `IP_SPACE_EXHAUSTED`, "free addresses in the subnet, or enlarge it"},
 	{events.ProblemCapacity, `RESOURCE_POOL_EXHAUSTED|insufficientCapacity|UNSUPPORTED_OPERATION|RESOURCE_EXHAUSTED` +

@@ -362,6 +362,7 @@ func gcpErrorClasses(c *gcpCluster) {
 		{"badlabel", gcptest.Fault{}, events.ProblemConfig, "invalid"},
 		{"slice", gcptest.TPUSoldOut, events.ProblemCapacity, "RESOURCE_EXHAUSTED"},
 		{"slice", gcptest.TPUThrottled, events.ProblemThrottled, "RATE_LIMIT_EXCEEDED"},
+		{"slice", late(429, "RESOURCE_EXHAUSTED", "Quota limit 'TPUV4' has been exceeded"), events.ProblemQuota, "RESOURCE_EXHAUSTED"},
 		{"slice", gcptest.Forbidden, events.ProblemDenied, "PERMISSION_DENIED"},
 		{"slice", late(400, "FAILED_PRECONDITION", "Insufficient reserved capacity"), events.ProblemCapacity, "FAILED_PRECONDITION"},
 		{"slice", late(400, "INVALID_ARGUMENT", "cannot update in state PREEMPTED"), events.ProblemCapacity, "INVALID_ARGUMENT"},

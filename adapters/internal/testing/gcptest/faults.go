@@ -77,7 +77,7 @@ var (
 		Message: "Quota limit 'TPUV4PerProjectPerZoneForTPUAPI' has been exceeded.",
 		Details: []object{{
 			"@type":      "type.googleapis.com/google.rpc.QuotaFailure",
-			"violations": []object{{"subject": "project:1", "description": "TPUV4PerProjectPerZoneForTPUAPI exhausted"}},
+			"violations": []object{{"subject": "project:1", "description": "TPU v4 cores exhausted in the zone"}},
 		}},
 	}
 )
