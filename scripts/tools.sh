@@ -127,6 +127,7 @@ if [[ $purpose == test ]]; then
 			# The tests take the operator's resource definitions from its source, and run with no network.
 			(cd / && go mod download "$kuberay") || lacks "the KubeRay operator's source"
 		fi
+		"$tools/../scripts/azure-sdk.sh" "$tools/azure-sdk" || lacks "Azure's SDK for Python, which apt-get can download"
 		# The Dockerfile is built with no network, from the modules that are here.
 		(cd "$tools/.." && go mod download) || lacks "tidelog's Go modules"
 		for need in ip:iproute2 ss:iproute2 unshare:util-linux nsenter:util-linux script:bsdutils ps:procps rsync:rsync ssh:openssh-client sshd:openssh-server \
