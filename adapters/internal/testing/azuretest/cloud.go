@@ -33,8 +33,10 @@ import sys
 sys.path.append(%q)
 
 
-class NoProbe:
+class ImportHook:
     def find_spec(self, name, path, target=None):
+        # Compiling the SDK takes seconds, so its bytecode is kept whatever the environment says.
+        sys.dont_write_bytecode = not name.startswith("azure.")
         if not name.endswith(".usage.usage_lib"):
             return None
         spec = importlib.machinery.PathFinder.find_spec(name, path)
@@ -48,7 +50,7 @@ class NoProbe:
         return spec
 
 
-sys.meta_path.insert(0, NoProbe())
+sys.meta_path.insert(0, ImportHook())
 `
 
 const azureCLI = `#!/bin/sh
