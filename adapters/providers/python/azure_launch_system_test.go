@@ -100,19 +100,23 @@ func azureSoldOutZone(t *testing.T, s *azureSite) {
 }
 
 func azureSlowDeployment(t *testing.T, s *azureSite) {
+	// More than Ray's two launchers.
+	const launches = 3
 	release := s.start().Hold("put deployments")
-	polls := 0
+	polls := map[string]int{}
 	s.Refuse(func(call azuretest.Call) *azuretest.Error {
+		if call.Action == "put deployments" {
+			return &azuretest.Error{Status: http.StatusGatewayTimeout, Code: "GatewayTimeout", TakesEffect: true}
+		}
 		if call.Action == "get deployments" {
-			polls++
-			if polls <= 3 {
+			polls[call.Name]++
+			// Each launch first asks whether its deployment has arrived.
+			if polls[call.Name] > 1 && polls[call.Name] <= 4 {
 				return &azuretest.Error{Status: http.StatusBadGateway, Code: "BadGateway"}
 			}
 		}
 		return nil
 	})
-	// More than Ray's two launchers.
-	const launches = 3
 	results := make(chan error, launches)
 	for range launches {
 		go func() {

@@ -5,6 +5,8 @@ package python_test
 import (
 	"maps"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
@@ -20,6 +22,7 @@ func TestAzureListing(t *testing.T) {
 		"a thousand VMs":   azureThousand,
 		"no survey":        azureWithoutSurvey,
 		"a failed listing": azureFailedListing,
+		"no credential":    azureWithoutCredential,
 	})
 }
 
@@ -138,6 +141,7 @@ func azureThousand(t *testing.T, s *azureSite) {
 
 	pages := func() int { return s.Count("list virtualMachines") + s.Count("survey virtualMachines") }
 	readsBefore, pagesBefore, began := len(s.Calls()), pages(), time.Now()
+	s.Change(ids[997], func(vm *azuretest.VM) { vm.SurveyedPower = "deallocated" })
 	s.Change(ids[998], func(vm *azuretest.VM) { vm.Power = "deallocated" })
 	s.Change(ids[999], func(vm *azuretest.VM) { vm.Provisioning, vm.Failure = "Failed", &azuretest.Error{Code: "X"} })
 	if got := s.list()[ids[999]]; got.State != events.InstanceFailed {
@@ -166,6 +170,21 @@ func azureWithoutSurvey(t *testing.T, s *azureSite) {
 	if surveys := s.Count("survey virtualMachines"); surveys != 1 {
 		t.Errorf("the forbidden call was made %d times", surveys)
 	}
+
+	s.UseReads(200)
+	before := s.Count("instanceView virtualMachines")
+	azureExpectRunning(s, 98)
+	if reads := s.Count("instanceView virtualMachines") - before; reads > 0 {
+		t.Errorf("%d of ARM's last reads went on VMs that are not in doubt", reads)
+	}
+}
+
+func azureWithoutCredential(t *testing.T, s *azureSite) {
+	loggedOut := t.TempDir()
+	s.must(os.WriteFile(filepath.Join(loggedOut, "az"), []byte("#!/bin/sh\necho 'Please run az login' >&2\nexit 1\n"), 0o700))
+	t.Setenv("PATH", loggedOut+":"+os.Getenv("PATH"))
+	_, err := s.start().provider.List(t.Context())
+	s.expectProblem(err, events.ProblemDenied, "ClientAuthenticationError")
 }
 
 func azureFailedListing(t *testing.T, s *azureSite) {

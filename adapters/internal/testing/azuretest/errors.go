@@ -11,11 +11,13 @@ import (
 // Error is an error as ARM sends it.
 type Error struct {
 	// Status defaults to 400. RetryAfter is in seconds.
-	Status     int     `json:"-"`
-	RetryAfter int     `json:"-"`
-	Code       string  `json:"code"`
-	Message    string  `json:"message"`
-	Details    []Error `json:"details,omitempty"`
+	Status     int `json:"-"`
+	RetryAfter int `json:"-"`
+	// TakesEffect has the call carried out all the same, as when a gateway loses the answer.
+	TakesEffect bool    `json:"-"`
+	Code        string  `json:"code"`
+	Message     string  `json:"message"`
+	Details     []Error `json:"details,omitempty"`
 }
 
 // Throttled is Compute's answer to too many calls.

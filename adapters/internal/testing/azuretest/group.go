@@ -17,6 +17,7 @@ type Group struct {
 	parts       map[string]*Part
 	deployments map[string]*deployment
 	operations  []*operation
+	readsUsed   int
 	calls       []Call
 	refuse      func(Call) *Error
 	soldOut     func(size, zone string) bool
@@ -65,6 +66,12 @@ func (g *Group) Hold(action string) (release func()) {
 		defer g.lock()()
 		delete(g.held, action)
 	}
+}
+
+// UseReads has replies say that so many of ARM's burst of 250 reads are used up.
+func (g *Group) UseReads(count int) {
+	defer g.lock()()
+	g.readsUsed = count
 }
 
 // Calls returns the calls so far, with those that were refused.

@@ -11,7 +11,10 @@ import (
 	"time"
 )
 
-const pageSize = 50
+const (
+	pageSize  = 50
+	readBurst = 250
+)
 
 type object = map[string]any
 
@@ -20,6 +23,7 @@ type reply struct {
 	body       any
 	operation  string
 	retryAfter int
+	readsUsed  int
 }
 
 type request struct {
@@ -49,6 +53,7 @@ func (c *Cloud) ServeHTTP(writer http.ResponseWriter, incoming *http.Request) {
 	header.Set("Content-Type", "application/json")
 	// Without this the SDK waits half a minute between polls.
 	header.Set("Retry-After-Ms", "50")
+	header.Set("X-Ms-Ratelimit-Remaining-Subscription-Reads", strconv.Itoa(readBurst-answer.readsUsed))
 	if answer.retryAfter > 0 {
 		header.Set("Retry-After", strconv.Itoa(answer.retryAfter))
 	}
@@ -79,10 +84,7 @@ func (c *Cloud) route(r request) reply {
 	}
 	for _, group := range c.groups {
 		if strings.EqualFold(group.name, groupName) {
-			if failure := group.receive(call); failure != nil {
-				return refusal(failure)
-			}
-			return group.serve(r)
+			return group.answer(r)
 		}
 	}
 	return refusal(&Error{Status: http.StatusNotFound, Code: "ResourceGroupNotFound", Message: "No such group."})
@@ -121,11 +123,24 @@ func (g *Group) receive(call Call) *Error {
 	return g.refuse(call)
 }
 
+func (g *Group) answer(r request) (answer reply) {
+	failure := g.receive(r.Call)
+	if failure == nil || failure.TakesEffect {
+		answer = g.serve(r)
+	}
+	if failure != nil {
+		answer = refusal(failure)
+	}
+	answer.readsUsed = g.readsUsed
+	return answer
+}
+
 // serveSubscription counts the call in each group, and lets each refuse it.
 func (c *Cloud) serveSubscription(r request) reply {
 	var vms []*VM
 	for _, group := range c.groups {
-		if failure := group.receive(r.Call); failure != nil {
+		failure := group.receive(r.Call)
+		if failure != nil {
 			return refusal(failure)
 		}
 		vms = append(vms, inOrder(group.vms)...)

@@ -27,6 +27,8 @@ type VM struct {
 	// Power and Provisioning default to running and Succeeded. Failure is the cause of the state Failed.
 	Power, Provisioning string
 	Failure             *Error
+	// SurveyedPower, if set, is the outdated state that listings of the subscription show.
+	SurveyedPower string
 	// NIC and Disks are names of parts. The first disk has the system.
 	NIC   string
 	Disks []string
@@ -206,7 +208,9 @@ func (vm *VM) describe() object {
 // describeStatus has the group in capitals, as listings of a subscription do.
 func (vm *VM) describeStatus() object {
 	id := strings.Replace(vm.group.id(vmKind, vm.Name), vm.group.name, strings.ToUpper(vm.group.name), 1)
-	return object{"id": id, "name": vm.Name, "properties": object{"instanceView": vm.instanceView()}}
+	shown := *vm
+	shown.Power = cmp.Or(vm.SurveyedPower, vm.Power)
+	return object{"id": id, "name": vm.Name, "properties": object{"instanceView": shown.instanceView()}}
 }
 
 func (vm *VM) instanceView() object {

@@ -83,6 +83,8 @@ class AzureDriver(Driver):
         self.call = _Call()
         self.is_built = False
         self._refreshing = threading.Lock()
+        # A subclass may pass a stop on to another thread.
+        self._stopping: set[str] = set()
         self._is_subclass = provider_class is not AzureNodeProvider
         bases = (provider_class, _Mended) if self._is_subclass else (_Mended,)
         members = {"tidelog": self, "__module__": provider_class.__module__}
@@ -141,11 +143,13 @@ class AzureDriver(Driver):
 
     def stop(self, node_id: str) -> None:
         self.call.is_stop = True
+        self._stopping.add(node_id)
         try:
             with self._change():
                 self.provider.terminate_nodes([node_id])
         finally:
             self.call.is_stop = False
+            self._stopping.discard(node_id)
 
     def restart(self, node_id: str, tags: dict[str, str]) -> None:
         with self._listing.starting(node_id):
@@ -169,8 +173,9 @@ class AzureDriver(Driver):
         return nodes
 
     def end(self, name: str) -> None:
+        is_stop = name in self._stopping
         try:
-            if self.call.is_stop:
+            if is_stop:
                 accepted = self._arm.call("POST", self._arm.url(VMS, name, "deallocate"), Deadline(_UPDATE_S))
             else:
                 vm = self._listing.vms.get(name) or self._find(name)
@@ -181,7 +186,7 @@ class AzureDriver(Driver):
             if refusal.failure.status != 404:
                 raise
         else:
-            self._listing.ending(name, "stop" if self.call.is_stop else "delete", accepted.operation)
+            self._listing.ending(name, "stop" if is_stop else "delete", accepted.operation)
 
     def write_tags(self, name: str, tags: dict[str, str]) -> None:
         """An update replaces all tags, so it starts from those that the VM has now, not from a listing's."""

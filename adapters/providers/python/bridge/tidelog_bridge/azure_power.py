@@ -32,7 +32,7 @@ class View:
     failure: Failure | None
     # The number of the listing that read it.
     listing: int
-    # The listing before it found the same states.
+    # The reading before it found the same states.
     is_steady: bool = False
 
 
@@ -43,6 +43,8 @@ class Power:
         self._arm = arm
         self._readers = readers
         self._views: dict[str, View] = {}
+        # A survey may lag, so it is not believed about a VM that has changed.
+        self._changed: set[str] = set()
         self._listing = 0
         self._next_survey = 0
 
@@ -51,15 +53,17 @@ class Power:
 
     def forget(self, name: str) -> None:
         self._views.pop(name, None)
+        self._changed.add(name)
 
     def refresh(self, vms: dict[str, Json], deadline: Deadline) -> dict[str, Failure]:
         """Returns why VMs could not be read."""
         self._listing += 1
         self._views = {name: view for name, view in self._views.items() if name in vms}
+        self._changed &= vms.keys()
         if len(vms) > _ROUTINE_READS * _FRESH_FOR and self._listing >= self._next_survey:
             self._survey(vms)
         oldest_first = sorted(self._views, key=self._age, reverse=True)
-        unknown = [name for name in vms if name not in self._views]
+        unknown = [name for name in vms if name not in self._views or name in self._changed]
         doubtful = [name for name in oldest_first if self._age(name) and self._is_doubtful(name, vms[name])]
         stale = [name for name in oldest_first if self._age(name) >= _FRESH_FOR and self._arm.has_spare_reads]
         wanted = dict.fromkeys([*unknown, *doubtful[:_DOUBTFUL_READS], *stale[:_ROUTINE_READS]])
@@ -84,7 +88,8 @@ class Power:
                 is_unknown = name not in self._views
                 if is_unknown or not throttled:
                     url = self._arm.url(VMS, name, "instanceView")
-                    self._keep(name, self._arm.call("GET", url, deadline, patient=is_unknown).body)
+                    self._views[name] = self._view(name, self._arm.call("GET", url, deadline, patient=is_unknown).body)
+                    self._changed.discard(name)
             except Refusal as refusal:
                 errors[name] = refusal.failure
                 if refusal.failure.status == 429:
@@ -104,14 +109,20 @@ class Power:
                 for each in page:
                     name, view = names.get(each["id"].lower()), dig(each, "properties", "instanceView")
                     if name and dig(view, "statuses"):
-                        self._keep(name, view)
+                        self._take_surveyed(name, self._view(name, view))
         except Refusal:
             traceback.print_exc()
             self._next_survey = self._listing + _SURVEY_FAILED_FOR
         else:
             self._next_survey = self._listing + max(_SURVEY_FRESH_FOR, -(-pages // _SURVEY_PAGES))
 
-    def _keep(self, name: str, instance_view: Json) -> None:
+    def _take_surveyed(self, name: str, view: View) -> None:
+        if name in self._changed or (name in self._views and not view.is_steady):
+            self._changed.add(name)
+        else:
+            self._views[name] = view
+
+    def _view(self, name: str, instance_view: Json) -> View:
         view = View("", "", None, self._listing)
         for status in instance_view.get("statuses") or []:
             subject, state, cause, *_ = [*str(status.get("code")).split("/"), "", ""]
@@ -124,4 +135,4 @@ class Power:
                     view.failure = azure_errors.innermost(error)
         earlier = self._views.get(name)
         view.is_steady = bool(earlier and (earlier.power, earlier.provisioning) == (view.power, view.provisioning))
-        self._views[name] = view
+        return view
