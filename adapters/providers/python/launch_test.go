@@ -40,7 +40,23 @@ func TestContractHoldsForEveryQuirk(t *testing.T) {
 			providertest.Run(t, func(t *testing.T) providertest.Fixture {
 				s := newStandIn(t, q)
 				s.config.Policy.VanishTimeout = 10 * time.Millisecond
-				return providertest.Fixture{Type: "cpu", New: func() dispatch.Provider { return s.restartDaemon() }}
+				other := newStandIn(t, q)
+				other.made = 100
+				lag := func() func() {
+					s.lag, s.returnsIDs, s.makesOne = time.Hour, true, false
+					return func() {
+						s.change(func() {
+							s.lag = 0
+							for _, each := range s.machines {
+								each.shown = time.Time{}
+							}
+						})
+					}
+				}
+				return providertest.Fixture{
+					Type: "cpu", New: func() dispatch.Provider { return s.restartDaemon() },
+					Other: func() dispatch.Provider { return other.Provider }, Lag: lag,
+				}
 			})
 		})
 	}

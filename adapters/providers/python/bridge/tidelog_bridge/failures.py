@@ -45,6 +45,8 @@ def _dig(value: object, *path: str) -> object:
 
 def _code(error: BaseException) -> str:
     """Looks where Ray, boto3, Azure's SDK and most others keep it."""
+    if isinstance(error, SystemExit):
+        return ""
     found = (_dig(error, *path) for path in (["category"], ["response", "Error", "Code"], ["error", "code"], ["code"]))
     return next((code for code in found if isinstance(code, str)), "")
 
