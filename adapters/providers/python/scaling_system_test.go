@@ -220,25 +220,23 @@ func TestTakeOverFromRealRaysAutoscalerAndHandBack(t *testing.T) {
 			"--logs-dir", s.root, "--logging-rotate-bytes=1000000", "--logging-rotate-backup-count=1"))
 	}
 	t.Setenv("AUTOSCALER_UPDATE_INTERVAL_S", "1")
-	awaitActive := func(types string, rounds int) {
-		testbed.Wait(t, "Ray's autoscaler to count "+types, func() bool {
-			return strings.Count(s.read("monitor.log"), types+"Pending:\n (no pending nodes)") >= rounds
+	awaitSetUp := func(count int) {
+		testbed.Wait(t, "the last tags", func() bool {
+			paths, _ := filepath.Glob(s.path("c/*/tags"))
+			return count == len(slices.DeleteFunc(paths, func(path string) bool {
+				tags, _ := os.ReadFile(path)
+				return !strings.Contains(string(tags), "up-to-date")
+			}))
 		})
 	}
 	monitor := startMonitor()
-	awaitActive(" 1 small\n", 1)
+	awaitSetUp(1)
 	monitor.Kill()
 
 	config = strings.Replace(config, "min_workers: 0", "min_workers: 1", 1)
 	daemon := s.startDaemon(config)
 	awaitWorkers(t, daemon, "large min_workers", "small min_workers")
-	testbed.Wait(t, "the last tags", func() bool {
-		paths, _ := filepath.Glob(s.path("c/*/tags"))
-		return !slices.ContainsFunc(paths, func(path string) bool {
-			tags, _ := os.ReadFile(path)
-			return !strings.Contains(string(tags), "up-to-date")
-		})
-	})
+	awaitSetUp(2)
 	daemon.Stop(t)
 
 	s.write("monitor.log", "")
