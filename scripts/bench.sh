@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Measures tidelog, and Ray's own autoscalers beside it. Needs Linux, and root for the live part.
+# Measures tidelog, and Ray's own autoscalers beside it. Needs Linux, and root for Live and Listing.
 # The argument picks some of the parts, with commas between them.
 set -euo pipefail
 # The tests run in their own folder.
@@ -7,7 +7,7 @@ set -euo pipefail
 [[ ${SPOT:-/} == /* ]] || SPOT=$PWD/$SPOT
 cd "$(dirname "$0")/.."
 
-all=Decide,Live,QuietDaemon,LargeDaemon,Step,Ramp,History,Savings
+all=Decide,Live,QuietDaemon,LargeDaemon,Step,Ramp,History,Savings,Listing
 IFS=, read -ra parts <<<"${1:-$all}"
 for part in "${parts[@]}"; do
 	if [[ ,$all, != *",$part,"* ]]; then
@@ -19,6 +19,7 @@ done
 echo "docs/performance.md has each part's length, method and targets."
 for part in "${parts[@]}"; do
 	printf '\n%s\n' "$part"
+	[[ $part != Listing ]] || scripts/azure-sdk.sh .tools/azure-sdk
 	go test -tags bench -count 1 -timeout 0 -v -run "Test$part\$" ./adapters/internal/testing/bench |
 		sed -un -e 's/^.*FIGURE /  /p' -e '/FAIL\|SKIP\|panic\|_test\.go/p'
 done

@@ -93,8 +93,6 @@ type Provider struct {
 	CoordinatorAddress string   `json:"coordinator_address,omitempty"`
 	// Module is the class of an external provider.
 	Module string `json:"module,omitempty"`
-	// NodeIDAsIP says that the provider gives ids of Ray's nodes in place of addresses.
-	NodeIDAsIP bool `json:"-"`
 	// AWSCredentials are keyed as boto3's arguments: aws_access_key_id, aws_secret_access_key, aws_session_token.
 	AWSCredentials map[string]string `json:"aws_credentials,omitempty"`
 	// JSON is the whole section without its tidelog key, for settings that have no field here.

@@ -17,7 +17,6 @@ var whereaboutsKeys = []string{
 
 func (l *loader) readPythonProvider() {
 	s, c := l.provider, l.config
-	c.Provider.NodeIDAsIP = s.flag("use_node_id_as_ip", false)
 	c.origin.environment, c.origin.whereabouts = os.Environ(), map[string]string{}
 	for _, key := range whereaboutsKeys {
 		// Azure lists a resource group whatever the zones.

@@ -22,7 +22,9 @@ var (
 
 // readGoogleMachine tells a TPU from a VM as Ray does, and completes a TPU's type from its accelerator.
 func (l *loader) readGoogleMachine(declared declaredType, nodeType *events.NodeType, recipe *NodeRecipe) {
-	if l.config.Policy.Provider != googleCloud {
+	// A subclass of Ray's provider has the type external, and is known by the keys that a TPU needs.
+	subclass := l.dialect.Python && l.provider.has("project_id") && declared.nodeConfig.Get("runtimeVersion") != nil
+	if l.config.Policy.Provider != googleCloud && !subclass {
 		return
 	}
 	s := section{

@@ -67,3 +67,8 @@ func TestMistakesInAFileForGCP(t *testing.T) {
 		}
 	}
 }
+
+func TestASubclassOfRaysProviderHasSlicesToo(t *testing.T) {
+	text := strings.Replace(onGoogle("", "acceleratorType: v4-16, runtimeVersion: r"), "gcp", "external, module: a.B", 1)
+	expect(t, "the hosts", parse(t, text).Policy.Type("worker").Hosts, 2)
+}

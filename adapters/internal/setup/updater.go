@@ -246,7 +246,9 @@ func (u *update) startRay(ctx context.Context) error {
 }
 
 func (u *update) runStep(ctx context.Context, name string, phase Phase, command string, variables environment) error {
-	return u.step(ctx, name, func(ctx context.Context) error { return u.way.runCommand(ctx, phase, command, variables) })
+	return u.step(ctx, name, func(ctx context.Context) error {
+		return u.way.runCommand(ctx, phase, command, variables)
+	})
 }
 
 // place names a command by where the config file has it, which for a merged list is not its index.

@@ -7,14 +7,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
-	"time"
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
 	"github.com/tidelog/tidelog/events"
@@ -27,9 +24,7 @@ const (
 	outputFile = "output.log"
 	// mostOutput is the size at which the output begins again, with one earlier part kept.
 	mostOutput = 4 << 20
-	// codeNotLoaded is that of a provider which cannot run until a person has mended the head or the config.
-	codeNotLoaded = "ProviderNotLoaded"
-	seeOutput     = "the provider's own output is in python/" + outputFile + " in the data directory"
+	seeOutput  = "the provider's own output is in python/" + outputFile + " in the data directory"
 )
 
 // A session is one life of the provider object.
@@ -85,28 +80,6 @@ func (b *bridge) open() (*session, error) {
 	return built, nil
 }
 
-// Check returns an error if a config's provider class cannot be imported. It builds no provider.
-func Check(ctx context.Context, config *clusteryaml.Config, path string) error {
-	dir, err := os.MkdirTemp("", "tidelog-python-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	b, err := newBridge(ctx, Options{
-		Config: func() *clusteryaml.Config { return config }, ConfigPath: path,
-		Patience: defaultPatience, Warn: func(string) {},
-	}, dir)
-	if err != nil {
-		return err
-	}
-	err = b.load()
-	if problem, ok := errors.AsType[*events.Problem](err); ok {
-		return errors.New(strings.TrimSuffix(problem.Message+": "+problem.Fix, ": "))
-	}
-	b.drop("was only a trial")
-	return nil
-}
-
 // load leaves a child that has imported the provider's class.
 func (b *bridge) load() error {
 	config := b.options.Config()
@@ -130,10 +103,12 @@ func (b *bridge) load() error {
 	}
 	started, err := b.start(interpreter)
 	if err != nil {
-		return notLoaded(fmt.Sprintf("%s cannot be run: %v", interpreter, cmp.Or(errors.Unwrap(err), err)), fixInterpreter)
+		cause := cmp.Or(errors.Unwrap(err), err)
+		return notLoaded(fmt.Sprintf("%s cannot be run: %v", interpreter, cause), fixInterpreter)
 	}
 	b.child, b.madeFrom = started, madeFrom
-	err = started.do(b.ctx, call{op: "load", args: named{"section": section}, limit: buildPatiences * b.options.Patience})
+	limit := buildPatiences * b.options.Patience
+	err = started.do(b.ctx, call{op: "load", args: named{"section": section}, limit: limit})
 	if err != nil {
 		b.drop("could not import the provider")
 		return notImported(config, interpreter, err)
@@ -180,8 +155,8 @@ func (b *bridge) trimOutput() {
 		return
 	}
 	defer file.Close()
-	var info fs.FileInfo
-	if info, err = file.Stat(); err != nil || info.Size() < mostOutput {
+	info, err := file.Stat()
+	if err != nil || info.Size() < mostOutput {
 		return
 	}
 	latest := make([]byte, mostOutput)
@@ -201,39 +176,3 @@ func sectionOf(config *clusteryaml.Config) json.RawMessage {
 	completed, _ := json.Marshal(section) // it has just been read as JSON
 	return completed
 }
-
-const (
-	// buildPatiences allows for the import of a cloud's SDK on a small head.
-	buildPatiences = 2
-	fixInterpreter = "put the `ray` command on the daemon's PATH, or set provider.tidelog.python to the Python that has Ray"
-)
-
-func notLoaded(message, fix string) *events.Problem {
-	return &events.Problem{Class: events.ProblemConfig, Code: codeNotLoaded, Message: message, Fix: fix}
-}
-
-func notImported(config *clusteryaml.Config, interpreter string, err error) *events.Problem {
-	class := cmp.Or(config.Provider.Module, fmt.Sprintf("Ray's provider %q", config.Provider.Type))
-	message := fmt.Sprintf("%s cannot import %s: %s", interpreter, class, clusteryaml.Redact(err.Error(), config))
-	raised, ok := errors.AsType[*failure](err)
-	switch {
-	case errors.Is(err, context.Canceled):
-		return classify(err)
-	case !ok:
-		return notLoaded(message, "check that it is Python 3.9 or later, and that it can import the class when run by hand")
-	case raised.Message == "No module named 'ray'":
-		return notLoaded(message, fixInterpreter)
-	case raised.Code == "NotImplementedError":
-		return notLoaded(message, "correct provider.type, or use the type external and name the class in provider.module")
-	case config.Provider.Module != "":
-		return notLoaded(message, "correct provider.module (package.module.Class), install what is missing for "+
-			"that Python or add its folder to the daemon's PYTHONPATH, or name another Python in provider.tidelog.python")
-	}
-	return notLoaded(message, "install the cloud's SDK for that Python, or name another in provider.tidelog.python")
-}
-
-// Limits of calls, beside the Patience of a listing and the start timeout of a creation.
-const (
-	defaultPatience = time.Minute
-	changePatiences = 10
-)

@@ -6,10 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net"
 	"os"
 	"os/exec"
 	"runtime"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -19,7 +21,7 @@ import (
 type call struct {
 	op           string
 	args, result any
-	// limit is how long it may take before the child counts as hung.
+	// limit is how long it may take before the child counts as hung. Zero is none.
 	limit time.Duration
 	// change marks a call that makes or ends nodes. Others may be waiting for it, so while it is within its limit
 	// the child is not replaced for them.
@@ -37,6 +39,8 @@ type pendingCall struct {
 	began  time.Time
 	answer chan message
 }
+
+func (c *pendingCall) isOverdue() bool { return c.limit > 0 && time.Since(c.began) > c.limit }
 
 // A child is one process of the bridge.
 type child struct {
@@ -222,7 +226,7 @@ func (c *child) watch(patience time.Duration) {
 			return
 		case <-ticker.C:
 		}
-		if hung := c.hungCall(); hung != nil {
+		if hung := c.hungCall(patience); hung != nil {
 			c.kill(fmt.Sprintf("did not answer %q within %s, and was replaced", hung.op, hung.limit))
 		} else if c.isChanging() {
 			go func() { _ = c.do(context.Background(), call{op: "ping", limit: patience}) }()
@@ -230,13 +234,17 @@ func (c *child) watch(patience time.Duration) {
 	}
 }
 
-func (c *child) hungCall() (hung *pendingCall) {
-	changing := c.isChanging()
+// hungCall returns the oldest call that is overdue and cannot be waiting for a change. Later changes, such as its own
+// repeats, are no excuse: they may be waiting for it.
+func (c *child) hungCall(patience time.Duration) (hung *pendingCall) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
-	for _, each := range c.pending {
-		overdue := each.limit > 0 && time.Since(each.began) > each.limit
-		if overdue && (!changing || each.op == "ping") && (hung == nil || each.began.Before(hung.began)) {
+	calls := slices.Collect(maps.Values(c.pending))
+	for _, each := range calls {
+		excuses := func(other *pendingCall) bool {
+			return other.change && !other.isOverdue() && other.began.Sub(each.began) < patience && each.op != "ping"
+		}
+		if each.isOverdue() && !slices.ContainsFunc(calls, excuses) && (hung == nil || each.began.Before(hung.began)) {
 			hung = each
 		}
 	}
@@ -248,7 +256,7 @@ func (c *child) isChanging() bool {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()
 	for _, each := range c.pending {
-		if each.change && time.Since(each.began) <= each.limit {
+		if each.change && !each.isOverdue() {
 			return true
 		}
 	}

@@ -19,7 +19,7 @@ func raysInterpreter() string {
 	if named := pythonInShebang(ray); named != "" {
 		return named
 	}
-	// pyenv's shims are shell scripts, and so is what pip writes where the path is long. Both have a Python beside them.
+	// pyenv's shims are shell scripts, and so is what pip writes for a long path. Both have a Python beside them.
 	if target, err := filepath.EvalSymlinks(ray); err == nil {
 		ray = target
 	}

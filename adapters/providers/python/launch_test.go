@@ -69,7 +69,7 @@ func TestCrashesNeitherDoubleNorLeak(t *testing.T) {
 		seconds := func(most int) time.Duration { return time.Duration(random.IntN(2)*random.IntN(most)) * time.Second }
 		q := quirks{
 			traits:         traits{Batch: random.IntN(2) * 5},
-			dropsLaunchTag: flip(), returnsIDs: flip(), makesOne: flip() && flip(), lag: seconds(110), takes: seconds(200),
+			dropsLaunchTag: flip(), returnsIDs: flip(), makesOne: random.IntN(4) == 0, lag: seconds(110), takes: seconds(200),
 		}
 		t.Run(fmt.Sprintf("%d %+v", seed, q), func(t *testing.T) {
 			in(t, q, func(t *testing.T, s *standIn) {
@@ -301,7 +301,7 @@ func TestADamagedLedgerLeavesTheTags(t *testing.T) {
 	for _, damage := range []string{"", "{", "null", `{"launches": [null], "nodes": {"n1": null}}`, "\x00\x00"} {
 		in(t, quirks{}, func(t *testing.T, s *standIn) {
 			request := requestFor("cpu", 2)
-			s.launch(request)
+			_, _ = s.launch(request)
 			if err := os.WriteFile(s.ledger.path, []byte(damage), 0o600); err != nil {
 				t.Fatal(err)
 			}
@@ -324,8 +324,8 @@ func TestAStoredLedgerOpens(t *testing.T) {
 			t.Fatal(err)
 		}
 		worker := map[string]string{raytags.Kind: "worker", raytags.Type: "cpu"}
-		s.add("old", events.InstanceRunning, worker)
-		s.add("new", events.InstanceRunning, worker)
+		s.add("old", worker)
+		s.add("new", worker)
 		s.restartDaemon()
 		cutOff := dispatch.LaunchRequest{ID: events.ParseUUID("22222222-2222-4222-8222-222222222222"), Type: "cpu", Count: 1}
 		granted, _ := s.launch(cutOff)
@@ -338,7 +338,7 @@ func TestAStoredLedgerOpens(t *testing.T) {
 func TestTheLedgerHoldsNoSecret(t *testing.T) {
 	in(t, quirks{}, func(t *testing.T, s *standIn) {
 		s.room, s.refusal = 0, &failure{Code: "Unauthorized", Message: "bad key hunter2-hunter2"}
-		s.launch(requestFor("cpu", 1))
+		_, _ = s.launch(requestFor("cpu", 1))
 		stored, _ := os.ReadFile(s.ledger.path)
 		if text := string(stored); !strings.Contains(text, "bad key") || strings.Contains(text, "hunter2") {
 			t.Errorf("the ledger is %s", text)

@@ -153,9 +153,5 @@ func (p *Provider) instancesOf(config *clusteryaml.Config, listed node) []events
 			instance.Stopped, instance.Condition = p.prospect(config, listed)
 		}
 	}
-	// Such an address would make Ray's head look like another cluster's.
-	if instance.Role == events.RoleHead && config.Provider.NodeIDAsIP {
-		return []events.Instance{instance}
-	}
 	return p.spread(config, instance, listed, known)
 }

@@ -24,9 +24,9 @@ var otherResponses = []response{
 	{events.ProblemQuota, `(?i)quota|limit.?exceeded|(QOS|Assoc)(Max|Grp)\w+Limit`,
 		"ask for a higher quota, or lower the type's max_workers"},
 	{events.ProblemCapacity, `(?i)capacity|(no|out.?of).?stock|stock.?out|sold.?out|insufficient.?resources`, ""},
-	{events.ProblemDenied, `(?i)unauthori[sz]ed|unauthenticated|not.?authori[sz]ed|forbidden|(access|permission).?denied` +
-		`|Credential\w*Error|AuthenticationError|RefreshError|invalid.?(api.?key|access.?key|token|credential)`,
-		fixCredentials},
+	{events.ProblemDenied, `(?i)unauthori[sz]ed|unauthenticated|not.?authori[sz]ed|forbidden` +
+		`|(access|permission).?denied|Credential\w*Error|AuthenticationError|RefreshError` +
+		`|invalid.?(api.?key|access.?key|token|credential)`, fixCredentials},
 	{events.ProblemConfig, `^ReadOnlyProvider`, "use `tidelog run --observe` for a cluster that something else sizes"},
 }
 

@@ -52,6 +52,7 @@ type traits struct {
 	KeepsTags  bool     `json:"keeps_tags"`
 	ListingLag *float64 `json:"listing_lag_s"`
 	Stops      bool     `json:"stops"`
+	Caches     bool     `json:"caches"`
 	Batching   bool     `json:"batching"`
 	OwnRunner  bool     `json:"own_runner"`
 }

@@ -17,6 +17,14 @@ import (
 	"github.com/tidelog/tidelog/commands/dispatch"
 )
 
+// The limits of calls are multiples of a listing's, but a creation has its type's start timeout.
+const (
+	defaultPatience = time.Minute
+	// buildPatiences allows for the import of a cloud's SDK on a small head.
+	buildPatiences  = 2
+	changePatiences = 10
+)
+
 // Options configure a Provider.
 type Options struct {
 	// Config returns the current good config, and ConfigPath is its file.

@@ -13,7 +13,6 @@ import (
 	"github.com/tidelog/tidelog/adapters/internal/retry"
 	"github.com/tidelog/tidelog/adapters/internal/setup"
 	"github.com/tidelog/tidelog/commands/dispatch"
-	"github.com/tidelog/tidelog/events"
 )
 
 // updateTries is how many children one update may see end.
@@ -32,8 +31,14 @@ type updater struct {
 
 // Update begins again if the child ends, since that says nothing about the node.
 func (u *updater) Update(ctx context.Context, request dispatch.UpdateRequest) error {
+	u.mutex.Lock()
+	seen := u.latest
+	u.mutex.Unlock()
 	for try := 1; ; try++ {
-		seen, err := u.awaitListing(ctx)
+		var err error
+		if seen == nil || seen.session.traits.OwnRunner {
+			seen, err = u.awaitListing(ctx)
+		}
 		if err != nil {
 			return err
 		}
@@ -86,7 +91,7 @@ func (u *updater) throughRunner(ctx context.Context, seen *listing, request disp
 
 func headAddress(seen *listing) (string, error) {
 	for _, each := range seen.nodes {
-		if each.Tags[raytags.Kind] == raytags.KindHead && each.State == events.InstanceRunning && len(each.Addresses) > 0 {
+		if each.Tags[raytags.Kind] == raytags.KindHead && each.works() && len(each.Addresses) > 0 {
 			return each.Addresses[0], nil
 		}
 	}
@@ -146,7 +151,8 @@ func (r *runner) Run(ctx context.Context, phase setup.Phase, command string, ove
 
 func (r *runner) Copy(ctx context.Context, transfer setup.Transfer) error {
 	return r.call(ctx, "copy", named{
-		"source": transfer.Source, "target": transfer.Target, "exclude": transfer.Exclude, "filters": transfer.IgnoreFiles,
+		"source": transfer.Source, "target": transfer.Target,
+		"exclude": transfer.Exclude, "filters": transfer.IgnoreFiles,
 	}, nil)
 }
 

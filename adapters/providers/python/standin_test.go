@@ -74,14 +74,14 @@ func newStandIn(t *testing.T, q quirks) *standIn {
 		t.Fatal(err)
 	}
 	s := &standIn{T: t, quirks: q, config: config, dir: t.TempDir(), room: 1000, end: func() {}, crashed: make(chan struct{})}
-	s.add("head", events.InstanceRunning, map[string]string{raytags.Kind: "head", raytags.Type: "head"})
+	s.add("head", map[string]string{raytags.Kind: "head", raytags.Type: "head"})
 	s.restartDaemon()
 	t.Cleanup(func() { s.end() })
 	return s
 }
 
-func (s *standIn) add(id string, state events.InstanceState, tags map[string]string) *machine {
-	s.machines = append(s.machines, &machine{node: node{ID: id, State: state, Tags: tags, Addresses: []string{"10.0.0.1"}}})
+func (s *standIn) add(id string, tags map[string]string) *machine {
+	s.machines = append(s.machines, &machine{node: node{ID: id, State: events.InstanceRunning, Tags: tags, Addresses: []string{"10.0.0.1"}}})
 	return s.machines[len(s.machines)-1]
 }
 
@@ -206,7 +206,7 @@ func (s *standIn) create(o order) (ids []string, err error) {
 		if s.dropsAllTags {
 			clear(tags)
 		}
-		made := s.add(fmt.Sprint("n", s.made), events.InstanceRunning, tags)
+		made := s.add(fmt.Sprint("n", s.made), tags)
 		made.shown = time.Now().Add(s.lag)
 		if o.Tags[raytags.Type] == "tpu" {
 			made.State, made.Addresses = events.InstancePending, nil

@@ -2,7 +2,6 @@ package python
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -18,7 +17,10 @@ func (p *Provider) prospect(config *clusteryaml.Config, worker node) (events.Pro
 	condition := config.ConditionOf(name, worker.Tags[raytags.LaunchHash])
 	condition.Spot, condition.Faulty = worker.Spot, p.unstartable[worker.ID]
 	condition.Unfinished = worker.Tags[raytags.Status] != raytags.StatusUpToDate
-	return config.Policy.ProspectOf(name, condition), condition
+	// For a subclass of Ray's providers, the config does not tell whether it caches.
+	policy := config.Policy
+	policy.CacheStopped = &p.latest.session.traits.Caches
+	return policy.ProspectOf(name, condition), condition
 }
 
 func isStoppedWorker(listed node) bool {
@@ -28,9 +30,7 @@ func isStoppedWorker(listed node) bool {
 // reusable returns up to count stopped nodes for the launch.
 func (j *job) reusable(seen *listing, count int) (ids []string) {
 	for _, each := range seen.nodes {
-		// The ledger has a node that has been started since, whatever the listing says.
-		free := !j.restarting[each.ID] && j.ledger.Nodes[each.ID] == nil && !j.isPromised(each.ID)
-		if len(ids) == count || j.record.reuseFailed || !free || !isStoppedWorker(each) {
+		if len(ids) == count || j.record.reuseFailed || !isStoppedWorker(each) || j.isTaken(each.ID) {
 			continue
 		}
 		prospect, _ := j.prospect(j.config, each)
@@ -86,21 +86,25 @@ func (p *Provider) Sweep(ctx context.Context, instanceIDs []string) (terminated 
 	if err != nil {
 		return nil, err
 	}
-	config := p.options.Config()
-	for _, id := range instanceIDs {
-		p.mutex.Lock()
-		prospect, _ := p.prospect(config, seen.byID[id])
-		taken := p.restarting[id] || p.ledger.Nodes[id] != nil || p.isPromised(id)
-		p.mutex.Unlock()
-		if taken || !isStoppedWorker(seen.byID[id]) || !prospect.Useless() {
-			continue
-		}
-		failed := seen.session.do(ctx, p.changing("terminate", named{"ids": []string{id}}))
-		if failed == nil {
-			terminated = append(terminated, id)
-		} else {
-			err = errors.Join(err, classify(failed))
-		}
+	useless := slices.DeleteFunc(slices.Clone(instanceIDs), func(id string) bool { return !p.isUseless(seen.byID[id]) })
+	if len(useless) == 0 {
+		return nil, nil
 	}
-	return terminated, err
+	// Drivers go on after one node's refusal, and listings will show which are left.
+	if err := seen.session.do(ctx, p.changing("terminate", named{"ids": useless})); err != nil {
+		return nil, classify(err)
+	}
+	return useless, nil
+}
+
+func (p *Provider) isUseless(listed node) bool {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	prospect, _ := p.prospect(p.options.Config(), listed)
+	return isStoppedWorker(listed) && !p.isTaken(listed.ID) && prospect.Useless()
+}
+
+// isTaken reports whether a launch has started a node, whatever the listing says.
+func (p *Provider) isTaken(id string) bool {
+	return p.restarting[id] || p.ledger.Nodes[id] != nil || p.isPromised(id)
 }

@@ -12,7 +12,7 @@ import (
 )
 
 var (
-	stopping = quirks{traits: traits{Stops: true, KeepsTags: true}, returnsIDs: true}
+	stopping = quirks{traits: traits{Stops: true, Caches: true, KeepsTags: true}, returnsIDs: true}
 	setUp    = map[string]string{raytags.Status: raytags.StatusUpToDate}
 )
 
@@ -25,8 +25,8 @@ func (s *standIn) setTags(id string, tags map[string]string) {
 
 func TestOnlyWorkersAreTerminated(t *testing.T) {
 	in(t, quirks{}, func(_ *testing.T, s *standIn) {
-		s.add("database", events.InstanceRunning, map[string]string{raytags.Kind: "unmanaged"})
-		s.add("untagged", events.InstanceRunning, map[string]string{})
+		s.add("database", map[string]string{raytags.Kind: "unmanaged"})
+		s.add("untagged", map[string]string{})
 		s.mustLaunch("cpu", 1)
 		s.terminate("head", "database", "untagged", "unknown", "n1", "n1")
 		s.expectCalls("create 1", "terminate [n1]")
@@ -102,6 +102,16 @@ func TestWorkersAreStoppedOnlyIfTheyCanBeReused(t *testing.T) {
 	})
 }
 
+func TestWorkersAreNotStoppedIfTheProviderCachesNone(t *testing.T) {
+	in(t, quirks{traits: traits{Stops: true}}, func(_ *testing.T, s *standIn) {
+		s.config.Policy.CacheStopped = nil
+		s.mustLaunch("cpu", 1)
+		s.setTags("n1", setUp)
+		s.terminate("n1")
+		s.expectCalls("create 1", "set_tags n1", "terminate [n1]")
+	})
+}
+
 func TestAStoppedWorkerThatDoesNotStartIsPassedOver(t *testing.T) {
 	for code, want := range map[string]events.Prospect{
 		"AllocationFailed": events.ProspectReusable, "InvalidParameter": events.ProspectBroken,
@@ -169,7 +179,7 @@ func TestANodeWhoseTagsCannotBeReadStopsNoOther(t *testing.T) {
 	in(t, quirks{}, func(t *testing.T, s *standIn) {
 		s.mustLaunch("cpu", 2)
 		s.machine("n1").Tags = nil
-		s.add("stranger", events.InstanceRunning, nil)
+		s.add("stranger", nil)
 		s.workers()
 		expect(t, "the workers", s.describeWorkers(), "n1  running 10.0.0.1, n2  running 10.0.0.1")
 		expect(t, "the role", s.workers()[0].Role, events.RoleWorker)

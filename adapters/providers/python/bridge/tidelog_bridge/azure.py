@@ -89,8 +89,9 @@ class AzureDriver(Driver):
         bases = (provider_class, _Mended) if self._is_subclass else (_Mended,)
         members = {"tidelog": self, "__module__": provider_class.__module__}
         super().__init__(type(provider_class.__name__, bases, members), section, cluster, warn)
+        caches = bool(section.get("cache_stopped_nodes", True))
         self.traits = dataclasses.replace(
-            self.traits, batch=_BATCH, keeps_tags=True, listing_lag_s=_LISTING_LAG_S, stops=True
+            self.traits, batch=_BATCH, keeps_tags=True, listing_lag_s=_LISTING_LAG_S, stops=True, caches=caches
         )
         self._arm = Arm(self.provider.compute_client, section["resource_group"])
         names = Names(cluster, str(section.get("unique_id", "")))

@@ -52,6 +52,7 @@ class GcpDriver(Driver):
             keeps_tags=not self._creates and not self._replaces("node_tags"),
             listing_lag_s=None if self._creates or lists else _LISTING_LAG_S,
             stops=stops,
+            caches=bool(self.provider.cache_stopped_nodes),
             own_runner=self._replaces("get_command_runner"),
         )
         self._listed: dict[str, Node] = {}

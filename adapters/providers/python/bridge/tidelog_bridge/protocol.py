@@ -72,6 +72,8 @@ class Traits:
     listing_lag_s: float | None = None
     # The driver has stop and restart, and its terminate deletes.
     stops: bool = False
+    # The provider's cache_stopped_nodes, whose default is its class's.
+    caches: bool = False
     # A change is sent as absolute counts, so the next must wait until listings show it.
     batching: bool = False
     # Nodes are set up through the provider's command runner, not over tidelog's ssh.
