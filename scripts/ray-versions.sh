@@ -11,7 +11,7 @@ for version; do
 	PATH=$path run -run 'RealRay|RealAutoscalers' ./adapters/ray
 	PATH=$path run -run 'RayReadsAFile' ./adapters/clusteryaml
 	PATH=$path run -run 'ScalingARealCluster|ARealWorker|GPUFractions' ./adapters/providers/process
-	PATH=$path run -run 'AzureBesideRay' ./adapters/providers/python
+	PATH=$path run -run 'AzureBesideRay|RaysOrderOfCalls' ./adapters/providers/python
 	PATH=$path run ./adapters/internal/testing/libraries
 	PATH=$path run -run 'Trickle' ./adapters/internal/testing/savings
 done

@@ -67,7 +67,7 @@ type checkResult struct {
 	Drivable bool                  `json:"drivable"`
 	Warnings []clusteryaml.Warning `json:"warnings"`
 
-	// onEC2 says that instances can be stopped, and that EC2 adds to their resources.
+	// onEC2 says that EC2 adds to the types' resources.
 	onEC2 bool
 }
 

@@ -86,7 +86,7 @@ func (r checkResult) describeCluster(page settingsPage) {
 	if recipe := r.Recipe; recipe != nil {
 		page.rowIf(!policy.CheckOutdated, "disable_launch_config_check", true)
 		page.rowIf(policy.NoRestart, "no_restart", true)
-		page.rowIf(r.onEC2, "cache_stopped_nodes", recipe.CacheStoppedNodes)
+		page.rowIf(policy.CacheStopped != nil, "cache_stopped_nodes", recipe.CacheStoppedNodes)
 		page.rowIf(recipe.Hosts > 0, "worker_ips", fmt.Sprint(recipe.Hosts, " listed"))
 		page.rowIf(recipe.Mounts > 0, "file_mounts", fmt.Sprint(recipe.Mounts, " listed"))
 		page.rowIf(recipe.SyncedFiles > 0, "cluster_synced_files", fmt.Sprint(recipe.SyncedFiles, " listed"))

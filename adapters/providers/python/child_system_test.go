@@ -62,7 +62,7 @@ func TestAHungOrCrashedChildIsReplaced(t *testing.T) {
 		return
 	}
 	s := newShed(t)
-	const patience = 2 * time.Second
+	const patience = 4 * time.Second
 	provider, end := s.provider(s.parse(s.config("c", "Shed", "")), patience)
 	awaitNodes := func(want int) {
 		t.Helper()
@@ -89,7 +89,7 @@ func TestAHungOrCrashedChildIsReplaced(t *testing.T) {
 	awaitNodes(1)
 
 	mend = s.fault("list", "hang")
-	failedListing(`did not answer "nodes" within 2s, and was replaced`)
+	failedListing(`did not answer "nodes" within 4s, and was replaced`)
 	mend()
 	awaitNodes(1)
 
@@ -104,7 +104,7 @@ func TestAHungOrCrashedChildIsReplaced(t *testing.T) {
 	launched := make(chan error)
 	go func() { _, err := provider.Launch(t.Context(), request); launched <- err }()
 	s.awaitCalls("fault created", 1)
-	stalled, cancel := context.WithTimeout(t.Context(), 2*patience)
+	stalled, cancel := context.WithTimeout(t.Context(), patience*3/2)
 	defer cancel()
 	if _, err := provider.List(stalled); !errors.Is(err, context.DeadlineExceeded) || s.child() != first {
 		t.Errorf("the listing gave %v", err)

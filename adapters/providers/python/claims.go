@@ -36,27 +36,41 @@ func (p *Provider) enter(seen *listing, rebuilt bool) {
 func (p *Provider) enterNode(seen *listing, listed node) {
 	book, tagged := p.ledger, raytags.Instance(listed.ID, listed.Tags)
 	known := book.Nodes[listed.ID]
-	// A node that is missing from one listing and back in the next is no new one: its work must not be restarted.
-	isNew := known == nil
-	if !isNew && known.Launch != tagged.Launch {
-		claimant := book.launch(tagged.Launch)
-		isNew = claimant != nil && !claimant.Settled && claimant.hasRoom()
-	}
-	if !isNew && known.Listed && (!known.Missing.IsZero() || !known.Ended.IsZero()) {
-		isNew = p.isPromised(listed.ID)
-	}
-	if isNew {
+	if known == nil || p.isAnother(known, listed) {
+		if known != nil && known.Forgotten {
+			p.options.Warn("the provider has forgotten " + listed.ID + " at " + known.Address +
+				", and given its id to a new node: if the old machine still runs, end it by hand")
+		}
 		known = &entry{Launch: tagged.Launch}
-		book.Nodes[listed.ID], book.dirty = known, true
+		book.Nodes[listed.ID] = known
 		p.claim(seen, listed, known)
 	}
-	if !known.Listed || !known.Missing.IsZero() {
-		known.Listed, known.Missing, known.Forgotten, book.dirty = true, time.Time{}, false, true
+	address := known.Address
+	if len(listed.Addresses) > 0 {
+		address = cmp.Or(listed.Addresses[0], address)
 	}
+	book.dirty = book.dirty || !known.Listed || !known.Missing.IsZero() || address != known.Address
+	known.Listed, known.Missing, known.Forgotten, known.Address = true, time.Time{}, false, address
 	known.Ran = known.Ran || listed.State == events.InstanceRunning
 	if tagged.Role == events.RoleWorker && known.Type == "" {
 		known.Type = tagged.Type
 	}
+}
+
+// isAnother reports whether a known id is now that of a new node. Being missed by a listing does not show that, and
+// a mistake would restart Ray under a node's work.
+func (p *Provider) isAnother(known *entry, listed node) bool {
+	if tagged := events.ParseUUID(listed.Tags[raytags.LaunchID]); tagged != known.Launch {
+		if maker := p.ledger.launch(tagged); maker != nil && !maker.Settled && maker.hasRoom() {
+			return true
+		}
+	}
+	if !known.Listed || known.Missing.IsZero() && known.Ended.IsZero() {
+		return false
+	}
+	moved := len(listed.Addresses) > 0 && listed.Addresses[0] != "" && known.Address != "" &&
+		listed.Addresses[0] != known.Address
+	return p.isPromised(listed.ID) || moved && known.Forgotten
 }
 
 // claim gives a new node to the launch that made it, if one may have.

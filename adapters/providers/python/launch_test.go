@@ -235,6 +235,21 @@ func TestANodeThatOneListingMissedIsNotGivenToALaunch(t *testing.T) {
 	})
 }
 
+func TestAnIdThatAForgetfulProviderGivesOutAgainIsANewNode(t *testing.T) {
+	in(t, quirks{dropsLaunchTag: true}, func(t *testing.T, s *standIn) {
+		s.mustLaunch("cpu", 1)
+		s.killChild()
+		s.remove("n1")
+		s.made, s.lag = 0, time.Second
+		go func() {
+			synctest.Wait()
+			s.change(func() { s.machine("n1").Addresses = []string{"10.0.0.2"} })
+		}()
+		expect(t, "the new node's address", s.mustLaunch("cpu", 1)[0].IP, "10.0.0.2")
+		expect(t, "whether the old one is named", strings.Contains(fmt.Sprint(s.warnings), "n1 at 10.0.0.1"), true)
+	})
+}
+
 func TestANodeWhoseCreationFailsAfterItWasListedIsGoneWithTheCause(t *testing.T) {
 	in(t, quirks{takes: 10 * time.Minute}, func(t *testing.T, s *standIn) {
 		s.room, s.refusal = 1, &failure{Code: "RESOURCE_EXHAUSTED"}

@@ -42,6 +42,8 @@ type entry struct {
 	// Listed says that some listing has had it. Missing is since when they have not.
 	Listed  bool      `json:"listed,omitempty"`
 	Missing time.Time `json:"missing,omitzero"`
+	// Address is the last that it, or its first host, was listed with.
+	Address string `json:"address,omitempty"`
 	// Ran says that it has been listed as running.
 	Ran bool `json:"ran,omitempty"`
 	// Forgotten says that it went missing just when the provider was built anew, so it may well be running.

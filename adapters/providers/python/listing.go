@@ -120,11 +120,11 @@ func (p *Provider) takenBack(seen *listing) (nodes []node) {
 
 // lateProblem returns the refusal of a node's launch, if the node went missing with it.
 func (p *Provider) lateProblem(known *entry) *events.Problem {
-	l := p.ledger.launch(known.Launch)
-	if l == nil || l.Problem == nil || l.Problem.Class == events.ProblemUnknown || known.Forgotten {
+	if known.Missing.IsZero() || known.Ran || known.Forgotten || time.Since(known.Missing) > time.Hour {
 		return nil
 	}
-	if known.Missing.IsZero() || known.Ran || time.Since(known.Missing) > time.Hour {
+	l := p.ledger.launch(known.Launch)
+	if l == nil || l.Problem == nil || l.Problem.Class == events.ProblemUnknown {
 		return nil
 	}
 	return l.Problem

@@ -76,6 +76,8 @@ func failure(policy *events.Policy, name string, problem events.Problem, boot ti
 		s.Cure = "look at the raylet's log and the memory of its next node, or use another type"
 	case problem.Code == string(events.RemovedSetupFailed) || problem.Code == string(events.RemovedStartTimeout):
 		s.Cause, s.Cure = problem.Message, "mend that step of its set-up"
+	case problem.Class == events.ProblemCapacity && !hasSubnets(policy, name):
+		s.Cure = "add another node type that fits"
 	case problem.Class == events.ProblemCapacity:
 		s.Cure = "add another subnet, or another node type that fits"
 	case problem.Class == events.ProblemQuota:
@@ -90,6 +92,11 @@ func failure(policy *events.Policy, name string, problem events.Problem, boot ti
 		s.Like = problem.Error()
 	}
 	return s
+}
+
+func hasSubnets(policy *events.Policy, name string) bool {
+	t := policy.Type(name)
+	return policy.Provider == "aws" || t != nil && len(t.Subnets) > 0
 }
 
 // preemption names the type to prefer to one that the provider keeps taking back.

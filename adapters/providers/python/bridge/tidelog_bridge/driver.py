@@ -45,7 +45,7 @@ class Driver:
         self.traits = Traits(
             batch=0 if batching else Traits.batch, batching=batching, own_runner=self._overrides("get_command_runner")
         )
-        self._addresses = Addresses(lambda node_id: self.provider.internal_ip(self._as_given(node_id)), not batching)
+        self._addresses = Addresses(lambda each: self.provider.internal_ip(self._as_given(each)), not self.one_thread)
         self._given_ids: dict[str, object] = {}
         self._tags: dict[str, dict[str, str] | None] = {}
         # Providers have met no more at once than Ray's two launchers and one terminator.

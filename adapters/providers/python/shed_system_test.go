@@ -1,4 +1,4 @@
-//go:build system || bench
+//go:build system
 
 package python_test
 
