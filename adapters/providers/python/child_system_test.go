@@ -168,6 +168,28 @@ func TestABatchingProviderGetsRaysOrderOfCalls(t *testing.T) {
 	s.expectCalls("submit", 3)
 }
 
+func TestEditsReachTheChildUnlessItsClassWouldNotLoad(t *testing.T) {
+	if !isolatedWithRay(t) {
+		return
+	}
+	s := newShed(t)
+	daemon := s.startDaemon(s.config("c", "Shed", "size: 1"))
+	s.awaitCalls("build", 1)
+	s.write("cluster.yaml", s.config("c", "Shed", "size: 2"))
+	s.awaitCalls("build", 2)
+	child := s.child()
+
+	path := s.write("cluster.yaml", strings.Replace(s.read("cluster.yaml"), "tidelog: {", "tidelog: {python: /no/python, ", 1))
+	testbed.Wait(t, "the refusal", func() bool {
+		return strings.Contains(testbed.Tidelog(t, "status", "--from", daemon.Options.DataDir), "/no/python cannot be run")
+	})
+	_, err := testbed.Try(t, "run", path, "--detach", "--data-dir", daemon.Options.DataDir)
+	mustHave(t, fmt.Sprint(err), "/no/python cannot be run")
+	if daemon.Exited() || syscall.Kill(child, 0) != nil {
+		t.Error("the daemon or its child has ended")
+	}
+}
+
 func TestAClassThatCannotBeImportedIsExplained(t *testing.T) {
 	if !isolatedWithRay(t) {
 		return

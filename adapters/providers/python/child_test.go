@@ -1,6 +1,9 @@
 package python
 
 import (
+	"bytes"
+	"os"
+	"path/filepath"
 	"testing"
 	"time"
 )
@@ -30,4 +33,17 @@ func TestWhichCallCountsAsHung(t *testing.T) {
 		}
 		expect(t, name, got, c.hung)
 	}
+}
+
+func TestTheOutputIsBounded(t *testing.T) {
+	b := &bridge{dir: t.TempDir()}
+	path := filepath.Join(b.dir, outputFile)
+	if err := os.WriteFile(path, append(make([]byte, 2*mostOutput), "the end"...), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	b.trimOutput()
+	current, _ := os.ReadFile(path)
+	earlier, _ := os.ReadFile(path + ".1")
+	expect(t, "the sizes", [2]int{len(current), len(earlier)}, [2]int{0, mostOutput})
+	expect(t, "whether the latest is kept", bytes.HasSuffix(earlier, []byte("the end")), true)
 }

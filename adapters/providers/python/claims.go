@@ -19,9 +19,10 @@ func (p *Provider) enter(seen *listing, rebuilt bool) {
 	}
 	for id, known := range book.Nodes {
 		listed, isListed := seen.byID[id]
+		ended := !known.Ended.IsZero() && known.Ended.Before(seen.began)
 		switch {
-		case isListed && listed.exists():
-		case !known.Ended.IsZero() && known.Ended.Before(seen.began), isListed && known.Listed && listed.State == stopped:
+		case listed.exists():
+		case ended, known.Listed && listed.State == stopped:
 			// Its id may come back as another node.
 			delete(book.Nodes, id)
 			book.dirty = true

@@ -65,7 +65,7 @@ type launch struct {
 	ID    events.UUID `json:"id"`
 	Type  string      `json:"type"`
 	Count int         `json:"count"`
-	// Nodes are those that it has got. Promised are the ids that the provider returned, which listings have yet to show.
+	// Nodes are those that it has got. Promised are ids that the provider returned and listings have yet to show.
 	Nodes    []string `json:"nodes,omitempty"`
 	Promised []string `json:"promised,omitempty"`
 	// Asked is how many have been ordered and may still come, in Calls calls.

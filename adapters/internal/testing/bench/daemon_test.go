@@ -37,7 +37,7 @@ func manage(t *testing.T, workers int) (*account, *testbed.Daemon) {
 	gcs.SetNode(fakegcs.Node{Head: true, IP: "127.0.0.1"})
 	cloud := openAccount(t, gcs, workers)
 	daemon := testbed.StartDaemon(t, testbed.DaemonOptions{Args: []string{
-		writeFile(t, "cluster.yaml", fmt.Sprintf(fleetConfig, workers)), "--ray-address", gcs.Address, "--metrics-listen", "127.0.0.1:0",
+		writeConfig(t, fmt.Sprintf(fleetConfig, workers)), "--ray-address", gcs.Address, "--metrics-listen", "127.0.0.1:0",
 	}})
 	awaitWorkers(t, daemon, cloud, workers)
 	return cloud, daemon

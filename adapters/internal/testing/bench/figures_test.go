@@ -84,8 +84,8 @@ func usage(pid int, length time.Duration) (share, resident float64) {
 	return float64(cpuTime(pid)-before) / float64(time.Since(began)), resident
 }
 
-func writeFile(t *testing.T, name, text string) string {
-	path := filepath.Join(t.TempDir(), name)
+func writeConfig(t *testing.T, text string) string {
+	path := filepath.Join(t.TempDir(), "cluster.yaml")
 	check(t, os.WriteFile(path, []byte(text), 0o600))
 	return path
 }

@@ -43,7 +43,7 @@ func TestListing(t *testing.T) {
 	}{{"external", inMemory}, {"GCP", onGCP}, {"Azure", onAzure}} {
 		t.Run(each.name, func(t *testing.T) {
 			if testbed.Isolate(t) {
-				measureListing(t, each.name, writeFile(t, "cluster.yaml", fmt.Sprintf(listingFile, each.section(t))))
+				measureListing(t, each.name, writeConfig(t, fmt.Sprintf(listingFile, each.section(t))))
 			}
 		})
 	}

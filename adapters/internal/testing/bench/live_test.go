@@ -36,7 +36,7 @@ func TestLive(t *testing.T) {
 			return
 		}
 		head := testbed.StartHead(t, testbed.HeadOptions{})
-		daemon := testbed.StartDaemon(t, testbed.DaemonOptions{Args: []string{writeFile(t, "cluster.yaml", fmt.Sprintf(liveConfig, `{"type": "process"}`))}})
+		daemon := testbed.StartDaemon(t, testbed.DaemonOptions{Args: []string{writeConfig(t, fmt.Sprintf(liveConfig, `{"type": "process"}`))}})
 		trials := runTrials(t, head, 1)
 		// A command's call follows its commit by the one disk sync.
 		calls := map[string][]float64{}
@@ -67,7 +67,7 @@ func TestLive(t *testing.T) {
 			}
 			head := testbed.StartHead(t, testbed.HeadOptions{Env: env})
 			command := head.Command("python3", must(filepath.Abs("testdata/ray_monitor.py")), peer.module, "--gcs-address=127.0.0.1:6379",
-				"--logs-dir="+t.TempDir(), "--autoscaling-config="+writeFile(t, "cluster.yaml", strings.Join(strings.Fields(fmt.Sprintf(liveConfig, fakeProvider)), " ")))
+				"--logs-dir="+t.TempDir(), "--autoscaling-config="+writeConfig(t, strings.Join(strings.Fields(fmt.Sprintf(liveConfig, fakeProvider)), " ")))
 			command.Env = append(command.Env, fmt.Sprint("AUTOSCALER_UPDATE_INTERVAL_S=", peer.period))
 			monitor := testbed.Start(t, command)
 			testbed.Wait(t, "Ray's autoscaler reports", func() bool { return monitor.Exited() || strings.Contains(head.Status(t), "Node status") })

@@ -18,6 +18,7 @@ import uuid
 from pathlib import Path
 from typing import Any
 
+from ray.autoscaler._private.command_runner import SSHCommandRunner
 from ray.autoscaler.batching_node_provider import BatchingNodeProvider, NodeData
 from ray.autoscaler.node_launch_exception import NodeLaunchException
 
@@ -177,3 +178,13 @@ class Batch(BatchingNodeProvider):  # type: ignore[misc]
             missing = count - list(self.wanted.values()).count(kind)
             self.wanted.update({uuid.uuid4().hex: kind for _ in range(missing)})
         self.listings = 0
+
+
+class OverSSH(Shed):
+    """Its one worker is a real host, which it reaches through Ray's own runner."""
+
+    def internal_ip(self, node_id: str) -> str:
+        return "10.9.0.1" if node_id == "head" else str(self.provider_config["host"])
+
+    def get_command_runner(self, prefix: str, node_id: str, auth: Any, cluster: str, runner: Any, *rest: Any) -> Any:
+        return SSHCommandRunner(prefix, node_id, self, auth, cluster, runner, rest[0])

@@ -26,6 +26,15 @@ def explain(error: BaseException) -> Failure:
     )
 
 
+def of_runner(error: BaseException) -> Failure:
+    """Says only how a command ended. Ray's runners put an error of their own in front of that."""
+    for each in (error, error.__context__):
+        status = getattr(each, "returncode", None)
+        if isinstance(status, int):
+            return Failure("", f"exit status {status}")
+    return Failure("", f"the command runner raised {type(error).__name__}")
+
+
 def _causes(error: BaseException) -> Iterator[BaseException]:
     each: BaseException | None = error
     for _ in range(_LONGEST_CHAIN):

@@ -105,9 +105,7 @@ class _Server:
         if "update" in call["args"]:
             # The error of a set-up goes into the log, which must hold no command and no output.
             self._send(id=call["id"], output=f"{type(error).__name__}: {error}\n")
-            status = getattr(error, "returncode", None) or getattr(error, "code", None)
-            said = f"exit status {status}" if isinstance(status, int) else f"it raised {type(error).__name__}"
-            return Failure("", said)
+            return failures.of_runner(error)
         return self._driver.explain(error) if self._driver else failures.explain(error)
 
     def _send(self, **message: object) -> None:
