@@ -57,7 +57,9 @@ func matching(tenures []tenure, name string, partial bool) []tenure {
 	isAlias = isAlias && err == nil
 	for _, t := range tenures {
 		fits := func(full string) bool { return full == name || (partial && !isAlias && strings.HasPrefix(full, name)) }
-		named := fits(t.Name) || fits(t.IP) || slices.ContainsFunc(t.RayIDs, fits)
+		// GCP's console shows a TPU without the path in front of its name.
+		_, tpu, _ := strings.Cut(t.Name, "/nodes/")
+		named := fits(t.Name) || fits(tpu) || fits(t.IP) || slices.ContainsFunc(t.RayIDs, fits)
 		aliased := (isAlias && name == alias(t.ID)) || (t.Head && name == "head")
 		if name != "" && (named || aliased) {
 			found = append(found, t)

@@ -28,6 +28,7 @@ func TestANodeIsFoundByTheNamesThatOtherToolsPrint(t *testing.T) {
 	for i, machine := range [][2]string{
 		{"i-a", "10.0.0.16"}, {"worker-x7k2p", "fd00::16"}, {"i-c", "10.0.0.20"}, {"ip-10-0-0-20", "192.168.0.1"},
 		{"ip-10-0-0-30.ec2.internal", "192.168.0.2"}, {"i-f", "fd00::16:80"},
+		{"projects/p/locations/z/nodes/a-tpu", "10.1.0.1"}, {"projects/p/locations/z/nodes/a-tpu/host-1", "10.1.0.2"},
 	} {
 		instance := events.Instance{ID: machine[0], IP: machine[1], Type: "w", State: events.InstanceRunning}
 		steps = append(steps, &events.InstanceSeen{Node: events.NodeID(i + 1), Instance: instance})
@@ -40,7 +41,9 @@ func TestANodeIsFoundByTheNamesThatOtherToolsPrint(t *testing.T) {
 			"node:10.0.0.16", "10.0.0.16:6379", "ip-10-0-0-16", "ip-10-0-0-16.ec2.internal",
 			"ip-10-0-0-16.eu-west-1.compute.internal",
 		},
-		"worker-x7k2p":              {"pod/worker-x7k2p", "fd00::16", "FD00:0::16", "node:fd00::16", "[fd00::16]:80", "[fd00::16]"},
+		"worker-x7k2p":                              {"pod/worker-x7k2p", "fd00::16", "FD00:0::16", "node:fd00::16", "[fd00::16]:80", "[fd00::16]"},
+		"projects/p/locations/z/nodes/a-tpu":        {"a-tpu"},
+		"projects/p/locations/z/nodes/a-tpu/host-1": {"a-tpu/host-1"},
 		"i-f":                       {"fd00::16:80"},
 		"ip-10-0-0-20":              {"ip-10-0-0-20"},
 		"i-c":                       {"node:10.0.0.20"},

@@ -80,7 +80,7 @@ func (l *loader) warnOfProviderKeys() {
 	fields := l.provider.node.Entries()
 	for _, field := range fields[:min(len(fields), maxWarnings)] {
 		// An external provider has keys of its own.
-		if slices.Contains(providerKeys, field.Key) || l.provider.has("module") && field.Key != pythonKey {
+		if slices.Contains(providerKeys, field.Key) || l.provider.has("module") {
 			continue
 		}
 		if advice := cure(field.Key, providerKeys); advice != "" {

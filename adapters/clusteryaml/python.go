@@ -24,12 +24,32 @@ func (l *loader) readPythonProvider() {
 			c.origin.whereabouts[key] = s.node.Get(key).Scalar()
 		}
 	}
+	l.warnOfCloudKeys()
 	if c.Provider.Type != "external" {
 		return
 	}
 	c.Provider.Module = s.text("module")
 	if !strings.Contains(strings.Trim(c.Provider.Module, "."), ".") {
 		s.refuse("module", "must name the provider's class, as in my_package.my_module.MyProvider")
+	}
+}
+
+// warnOfCloudKeys finds what would keep Ray's class from listing or launching anything.
+func (l *loader) warnOfCloudKeys() {
+	s, name := l.provider, l.config.Provider.Type
+	if s.has(pythonKey) {
+		s.warn(pythonKey, "does not choose tidelog's Python: for that, move it under provider.%s", settingsKey)
+	}
+	needed := map[string][]string{
+		googleCloud: {"project_id", "availability_zone"}, "azure": {"location", "resource_group"},
+	}
+	for _, key := range needed[name] {
+		if !s.has(key) {
+			s.warn(key, "is missing, and Ray's provider for %s needs it", name)
+		}
+	}
+	if name == googleCloud && len(l.config.Provider.AvailabilityZones) > 1 {
+		s.warn("availability_zone", "names several zones, and Ray's provider for gcp takes one")
 	}
 }
 

@@ -64,3 +64,26 @@ func TestWhatAPythonProviderSaysIsRedactedBeyondTheConfig(t *testing.T) {
 		expect(t, text, Redact(text, c), want)
 	}
 }
+
+func TestWhatWouldStopRaysClassGetsAWarning(t *testing.T) {
+	sound := onGoogle("CPU: 8, TPU: 4", "acceleratorType: v4-16, runtimeVersion: r")
+	expect(t, "the warnings of a sound file", len(parse(t, sound).Warnings), 0)
+	for _, c := range [][3]string{
+		{"availability_zone", "zone", "provider.availability_zone is missing"},
+		{"us-central2-b", `"a,b"`, "several zones"},
+		{"project_id: p", "project_id: p, python: /p", "move it under provider.tidelog"},
+		{", runtimeVersion: r", "", "runtimeVersion is missing"},
+		{"CPU: 8, ", "", "has no CPU"},
+		{"TPU: 4", "TPU: 16", "only 4 TPU"},
+		{"runtimeVersion: r", "machineType: m", "makes this type a VM"},
+		{"type: gcp", "type: azure", "no azure_arm_parameters.vmSize"},
+	} {
+		text := strings.Replace(sound, c[0], c[1], 1)
+		if c[1] == "type: azure" {
+			text = strings.Replace(text, "acceleratorType", "size", 1)
+		}
+		if warnings := fmt.Sprint(parse(t, text).Warnings); !strings.Contains(warnings, c[2]) {
+			t.Errorf("%s: the warnings are %s", c[1], warnings)
+		}
+	}
+}

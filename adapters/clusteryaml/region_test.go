@@ -44,7 +44,7 @@ func TestRealRegionsPass(t *testing.T) {
 	} {
 		for region := range strings.FieldsSeq(regions) {
 			config := parse(t, edit("type: aws", "type: "+provider, "us-west-2", region))
-			expect(t, region, strings.Contains(fmt.Sprint(config.Warnings), "zone"), false)
+			expect(t, region, strings.Contains(fmt.Sprint(config.Warnings), "is a zone"), false)
 		}
 	}
 }

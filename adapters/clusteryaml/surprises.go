@@ -87,6 +87,8 @@ func (l *loader) warnOfResources() {
 			if !hasCPU && l.options.Offline {
 				warn("the resources that are not written here will come from EC2 when the daemon runs")
 			}
+		case policy.Provider == "azure" && nodeType.InstanceType == "":
+			warn("node_config has no azure_arm_parameters.vmSize, so no node can be launched")
 		case len(nodeType.Resources) == 0:
 			warn("it has no resources, so they are learnt from the first node that joins")
 		default:

@@ -32,6 +32,10 @@ func (l *loader) readGoogleMachine(declared declaredType, nodeType *events.NodeT
 		prefix: declared.entry.prefix + "node_config.", start: declared.entry.line("node_config"),
 	}
 	switch {
+	case s.has("machineType") && (s.has("acceleratorType") || s.has("acceleratorConfig")):
+		s.warn("machineType", "makes this type a VM, in spite of its accelerator: remove it for a TPU, "+
+			"or use guestAccelerators for a GPU")
+		return
 	case s.has("machineType"):
 		return
 	case !s.has("acceleratorType") && !s.has("acceleratorConfig"):
@@ -50,6 +54,7 @@ func (l *loader) readGoogleMachine(declared declaredType, nodeType *events.NodeT
 			nodeType.Resources = nodeType.Resources.With(tpu.Resource, events.Amount(slice.ChipsPerHost())*events.One)
 		}
 	}
+	warnOfTPU(declared, s, recipe, slice, known)
 	if nodeType.InstanceType != "" {
 		// The recipe gets it too, so that a file gives the same start commands before and after `ray up`.
 		head := tpu.HeadResource(nodeType.InstanceType)
@@ -57,8 +62,20 @@ func (l *loader) readGoogleMachine(declared declaredType, nodeType *events.NodeT
 	}
 }
 
+func warnOfTPU(declared declaredType, nodeConfig section, recipe *NodeRecipe, slice tpu.Slice, known bool) {
+	if !nodeConfig.has("runtimeVersion") {
+		nodeConfig.warn("runtimeVersion", "is missing, and GCP needs it: set it, as in tpu-ubuntu2204-base")
+	}
+	if _, written := recipe.Resources[events.CPU]; !written {
+		declared.entry.warn("resources", "has no CPU, so work that needs one launches no slice: write one host's")
+	}
+	if known && recipe.Resources[tpu.Resource] > float64(slice.ChipsPerHost()) {
+		declared.entry.warn("resources", "describes one host, which has only %d TPU", slice.ChipsPerHost())
+	}
+}
+
 func readAccelerator(s section) (slice tpu.Slice, known bool) {
-	const oneHost = "is no TPU that tidelog knows, so it is planned as one host until the first has been created"
+	const oneHost = "is no TPU that tidelog knows, so if Ray knows it, it is planned as one host until the first runs"
 	if !s.has("acceleratorType") {
 		config := s.section("acceleratorConfig")
 		slice, known = tpu.OfTopology(config.text("type"), config.text("topology"))

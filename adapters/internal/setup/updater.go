@@ -30,10 +30,15 @@ type Options struct {
 }
 
 // Updater is a [dispatch.Updater].
-type Updater struct{ options Options }
+type Updater struct {
+	options Options
+	muster  muster
+}
 
 // New returns an updater.
-func New(options Options) *Updater { return &Updater{options} }
+func New(options Options) *Updater {
+	return &Updater{options: options, muster: muster{bySlice: map[string]*group{}}}
+}
 
 // update is one run of the sequence.
 type update struct {
@@ -43,6 +48,8 @@ type update struct {
 	request  dispatch.UpdateRequest
 	nodeType *events.NodeType
 	env      environment
+	// member is set for the first set-up of a host of a slice.
+	member *member
 	// noRestart forbids ending Ray, and asked says that the request's InUse has been consulted.
 	noRestart, asked bool
 	// deferred says that a step which the config calls for was left out to keep Ray.
@@ -79,7 +86,13 @@ func (u *Updater) Update(ctx context.Context, request dispatch.UpdateRequest) er
 	if nodeType.StartTimeout != nil {
 		run.commandLimit = *nodeType.StartTimeout
 	}
+	if nodeType.Slice && request.Instance.Replica != "" && request.Mode == events.UpdateSetup {
+		run.member = u.muster.join(request.Instance.Replica, request.Instance.ID)
+	}
 	err := run.sequence(ctx)
+	if run.member != nil {
+		run.member.arrive(err)
+	}
 	if err != nil && ctx.Err() == nil {
 		run.setStatus(ctx, raytags.StatusUpdateFailed)
 	}
@@ -231,6 +244,9 @@ func (u *update) runSetupCommands(ctx context.Context) error {
 func (u *update) startRay(ctx context.Context) error {
 	if u.keepsRay() {
 		return nil
+	}
+	if err := u.awaitOtherHosts(ctx); err != nil {
+		return err
 	}
 	var variables environment
 	// On-premises hosts share one type whatever their size, so Ray is left to detect what they have.

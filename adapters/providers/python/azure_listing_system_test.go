@@ -85,6 +85,9 @@ func azureStates(t *testing.T, s *azureSite) {
 }
 
 func azureEvictions(t *testing.T, s *azureSite) {
+	// The names of its disks are cut short.
+	s.cluster = "a-cluster-with-a-rather-long-name"
+	s.file["cluster_name"] = s.cluster
 	spot := s.start().launch("spot", 2)
 	kept := s.addWorker(0, azuretest.VM{Eviction: "Deallocate"})
 	s.waitForState(kept, events.InstanceRunning)

@@ -76,7 +76,7 @@ func (j *job) begin() {
 	}
 	hosts := j.hostsOf(j.config.Policy.Type(j.request.Type))
 	count := (j.request.Count + hosts - 1) / hosts
-	l := &launch{ID: j.request.ID, Type: j.request.Type, Count: count, Began: time.Now()}
+	l := &launch{ID: j.request.ID, Type: j.request.Type, Count: count, Hosts: hosts, Began: time.Now()}
 	if j.request.Repeat {
 		// A daemon with another data directory may have made the call.
 		l.Asked, l.Calls, l.CutOff, l.Began, l.Ended = l.Count, 1, true, j.started, j.started
@@ -118,7 +118,7 @@ func (j *job) step(ctx context.Context, seen *listing) ([]events.Instance, error
 			return granted, nil
 		}
 		// It was refused, and the daemon has not heard that or doubts it.
-		*l = launch{ID: l.ID, Type: l.Type, Count: l.Count, Began: l.Began}
+		*l = launch{ID: l.ID, Type: l.Type, Count: l.Count, Hosts: l.Hosts, Began: l.Began}
 	}
 	l.Asked = max(l.Asked, len(l.Nodes))
 	if l.returned > 0 && len(l.Promised) == 0 {
@@ -191,9 +191,9 @@ func (j *job) granted(seen *listing) (instances []events.Instance) {
 		if !listed.exists() {
 			listed = node{ID: id, State: events.InstancePending}
 		}
-		for _, each := range j.instancesOf(j.config, listed) {
+		for host, each := range j.instancesOf(j.config, listed) {
 			each.Role, each.Type, each.Launch = events.RoleWorker, j.record.Type, j.record.ID
-			if each.State != events.InstanceGone {
+			if each.State != events.InstanceGone && host < max(1, j.record.Hosts) {
 				instances = append(instances, each)
 			}
 		}

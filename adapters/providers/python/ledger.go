@@ -65,6 +65,8 @@ type launch struct {
 	ID    events.UUID `json:"id"`
 	Type  string      `json:"type"`
 	Count int         `json:"count"`
+	// Hosts is how many each node was expected to have.
+	Hosts int `json:"hosts,omitempty"`
 	// Nodes are those that it has got. Promised are ids that the provider returned and listings have yet to show.
 	Nodes    []string `json:"nodes,omitempty"`
 	Promised []string `json:"promised,omitempty"`

@@ -31,8 +31,11 @@ func (p *Provider) List(ctx context.Context) ([]events.Instance, error) {
 	seen, config := p.latest, p.options.Config()
 	instances := make([]events.Instance, 0, len(seen.nodes))
 	for _, each := range seen.nodes {
+		known := cmp.Or(p.ledger.Nodes[each.ID], &entry{})
 		// A node gets its type when it is first listed, so one whose tags cannot be read waits until they can.
-		if known := p.ledger.Nodes[each.ID]; each.Tags != nil || known != nil && known.Type != "" {
+		readable := each.Tags != nil || known.Type != ""
+		// A deletion that shows can still fail, so the node has ended only when the call says so.
+		if readable && (each.exists() || known.ending == 0) {
 			instances = append(instances, p.instancesOf(config, each)...)
 		}
 	}
@@ -120,14 +123,22 @@ func (p *Provider) takenBack(seen *listing) (nodes []node) {
 
 // lateProblem returns the refusal of a node's launch, if the node went missing with it.
 func (p *Provider) lateProblem(known *entry) *events.Problem {
-	if known.Missing.IsZero() || known.Ran || known.Forgotten || time.Since(known.Missing) > time.Hour {
+	// Only a provider that lists nodes from the start is known not to forget them.
+	forgetful := p.latest.session.traits.ListingLag == nil
+	if known.Missing.IsZero() || known.Ran || known.Forgotten && forgetful || time.Since(known.Missing) > time.Hour {
 		return nil
 	}
-	l := p.ledger.launch(known.Launch)
-	if l == nil || l.Problem == nil || l.Problem.Class == events.ProblemUnknown {
-		return nil
+	switch l := p.ledger.launch(known.Launch); {
+	case l == nil || !known.Ended.IsZero():
+	case l.Problem != nil && l.Problem.Class != events.ProblemUnknown:
+		return l.Problem
+	case l.CutOff && known.Listed && !forgetful:
+		return &events.Problem{
+			Class:   events.ProblemCapacity,
+			Message: "the cloud gave up creating it, mostly for want of capacity; its own words were lost in a restart",
+		}
 	}
-	return l.Problem
+	return nil
 }
 
 // instancesOf returns one instance for each of a node's hosts.

@@ -76,11 +76,11 @@ func respond(raised *failure) (class events.ProblemClass, fix string) {
 		}
 	}
 	switch raised.Status {
-	case http.StatusTooManyRequests, http.StatusPreconditionFailed:
+	case http.StatusTooManyRequests:
 		return events.ProblemThrottled, ""
 	case http.StatusUnauthorized, http.StatusForbidden:
 		return events.ProblemDenied, fixCredentials
-	case http.StatusBadRequest, http.StatusNotFound, http.StatusUnprocessableEntity:
+	case http.StatusBadRequest, http.StatusNotFound, http.StatusPreconditionFailed, http.StatusUnprocessableEntity:
 		return events.ProblemConfig, "correct the type's node_config"
 	}
 	return events.ProblemUnknown, ""

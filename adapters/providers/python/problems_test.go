@@ -24,7 +24,7 @@ func TestErrorsAreClassed(t *testing.T) {
 		},
 		events.ProblemThrottled: {
 			{Code: "rateLimitExceeded", Message: "Quota exceeded for quota metric 'Queries'", Status: 403},
-			{Code: "RESOURCE_OPERATION_RATE_EXCEEDED"}, {Code: "RESOURCE_NOT_READY"}, {Status: 412}, {Status: 429},
+			{Code: "RESOURCE_OPERATION_RATE_EXCEEDED"}, {Code: "RESOURCE_NOT_READY"}, {Code: "conditionNotMet", Message: "Labels fingerprint either invalid", Status: 412}, {Status: 429},
 			{Code: "AnotherOperationInProgress"}, {Code: "NicReservedForAnotherVm"}, {Code: "NotSafeToScale"},
 		},
 		events.ProblemDenied: {
@@ -34,6 +34,7 @@ func TestErrorsAreClassed(t *testing.T) {
 		},
 		events.ProblemConfig: {
 			{Code: "invalid", Status: 400}, {Code: "notFound", Status: 404}, {Code: "CONDITION_NOT_MET"},
+			{Code: "conditionNotMet", Message: "Constraint constraints/compute.vmExternalIpAccess violated", Status: 412},
 			{Code: "InvalidParameter"}, {Code: "PlatformImageNotFound"}, {Code: "ResourceGroupNotFound"},
 		},
 		events.ProblemUnknown: {

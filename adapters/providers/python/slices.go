@@ -113,10 +113,19 @@ func (p *Provider) spread(
 		if host < len(listed.Addresses) {
 			each.IP = listed.Addresses[host]
 		}
+		if host > 0 && p.isUnplanned(each.Launch, host) {
+			each.Launch = events.UUID{}
+		}
 		if host >= hosts {
 			each.State = events.InstanceGone
 		}
 		instances[host] = each
 	}
 	return instances
+}
+
+// isUnplanned reports whether a launch expected fewer hosts. This one would take the place of another slice's.
+func (p *Provider) isUnplanned(id events.UUID, host int) bool {
+	maker := p.ledger.launch(id)
+	return maker != nil && host >= maker.Hosts
 }

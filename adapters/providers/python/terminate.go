@@ -124,6 +124,9 @@ func (p *Provider) endListed(ctx context.Context, through *session, how call, id
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	p.ledger.flush()
+	if left && ctx.Err() != nil {
+		return ctx.Err()
+	}
 	if left {
 		return classify(err)
 	}

@@ -1,10 +1,12 @@
 package python
 
 import (
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/tidelog/tidelog/adapters/internal/raytags"
@@ -158,6 +160,49 @@ func TestASliceIsOneNodeWithSeveralHosts(t *testing.T) {
 		expect(t, "the hosts in the policy", policy.Type("tpu").Hosts, 2)
 		s.mustLaunch("tpu", 2)
 		s.expectCalls("create 1")
+	})
+}
+
+func TestHostsThatNobodyExpectedTakeNoOtherSlicesPlace(t *testing.T) {
+	in(t, stopping, func(t *testing.T, s *standIn) {
+		s.takes = time.Minute
+		go func() {
+			synctest.Wait()
+			s.change(func() {
+				s.machine("n1").State, s.machine("n1").Addresses = events.InstanceRunning, strings.Fields("a b c d e f")
+			})
+		}()
+		expect(t, "the last host granted", s.mustLaunch("tpu", 8)[7].ID, "n2/host-3")
+		expect(t, "the fifth host's launch", s.workers()[4].Launch, events.UUID{})
+	})
+}
+
+func TestANodeIsNotGoneUntilItsDeletionHasSucceeded(t *testing.T) {
+	in(t, stopping, func(t *testing.T, s *standIn) {
+		s.mustLaunch("cpu", 1)
+		through, _ := s.openSession()
+		plain := through.do
+		through.do = func(ctx context.Context, c call) error {
+			if c.op != "terminate" {
+				return plain(ctx, c)
+			}
+			s.machine("n1").State = events.InstanceGone
+			expect(t, "the listing meanwhile", s.describeWorkers(), "")
+			s.machine("n1").State = events.InstanceRunning
+			return &failure{Code: "INTERNAL_ERROR"}
+		}
+		expect(t, "whether it failed", s.Terminate(t.Context(), []string{"n1"}) != nil, true)
+	})
+}
+
+func TestASliceThatGoesUnmadeAcrossARestartCountsAsRefused(t *testing.T) {
+	in(t, quirks{traits: traits{KeepsTags: true, ListingLag: new(5.0)}, takes: time.Hour}, func(t *testing.T, s *standIn) {
+		go func() { _, _ = s.Launch(t.Context(), requestFor("tpu", 4)) }()
+		synctest.Wait()
+		s.workers()
+		s.restartDaemon()
+		s.remove("n1")
+		expect(t, "the class", s.workers()[0].Problem.Class, events.ProblemCapacity)
 	})
 }
 

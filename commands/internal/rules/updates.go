@@ -21,7 +21,11 @@ func updates(f *fleet.Fleet) []Proposal {
 			continue
 		}
 		for i, host := range unit.Hosts {
-			if mode := modeToStartRay(host); mode != "" {
+			mode := modeToStartRay(host)
+			if needsAnotherTry(f, unit, host) {
+				mode = events.UpdateSetup
+			}
+			if mode != "" {
 				urgent = append(urgent, Proposal{Unit: unit, Hosts: unit.Hosts[i : i+1], Update: mode})
 			}
 		}
@@ -43,6 +47,17 @@ func modeToStartRay(h fleet.Host) events.UpdateMode {
 		return events.UpdateInPlace
 	}
 	return ""
+}
+
+// needsAnotherTry is for a host whose set-up failed while work keeps the rest of its slice. That work is mostly waiting
+// for this very host, so the slice would be neither replaced nor used.
+func needsAnotherTry(f *fleet.Fleet, unit *fleet.Unit, h fleet.Host) bool {
+	failed := h.Phase == aggregate.SettingUp && h.Update.Error != "" && h.Instance.State == events.InstanceRunning
+	if !failed || h.Alive || !unit.Type.Slice || !unit.Reasons.Has(events.KeepWork) {
+		return false
+	}
+	pause := fleet.Backoff(h.Update.Failures, f.Policy.BackoffMin, f.Policy.BackoffMax, h.Update.ID)
+	return f.Reached(h.Update.Exited.Time + pause)
 }
 
 func updatesInPlace(f *fleet.Fleet, unit *fleet.Unit) (proposals []Proposal) {

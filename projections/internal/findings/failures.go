@@ -84,6 +84,8 @@ func failure(policy *events.Policy, name string, problem events.Problem, boot ti
 		s.Cure = "raise that quota, or add another node type that fits"
 	case problem.Class == events.ProblemDenied:
 		s.Cure = "give the head's credentials that permission"
+	case problem.Class == events.ProblemThrottled:
+		s.Cure = "it is tried again; if it lasts, raise the provider's rate limit, or find what else uses it up"
 	default:
 		s.Cure = "mend that, in the node_config of type " + name + " or at the provider; an edit is tried at once"
 	}

@@ -109,7 +109,8 @@ func (f fate) failed(boot time.Duration) bool {
 	lived := f.Ended.Since(f.Began)
 	switch {
 	case f.Preempted:
-		return lived < 4*time.Hour
+		// One that was found already preempted may have run for any time.
+		return lived < 4*time.Hour && (f.Launched || f.Boot > 0)
 	case !f.Launched:
 		return false
 	case f.Blamed || f.Relapsed:

@@ -137,8 +137,10 @@ class Leftovers:
 
     def _is_running(self, deployment: str) -> bool:
         """A deployment makes each part some time before the VM that uses it."""
-        if deployment in self._deploying:
+        if any(each.startswith(deployment) for each in list(self._deploying)):
             return True
+        if not self._names.is_deployment(deployment):
+            return False
         record = self._arm.find(self._arm.url(DEPLOYMENTS, deployment), Deadline(_CALL_S))
         return record is not None and dig(record, "properties", "provisioningState") not in FINISHED
 
