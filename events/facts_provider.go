@@ -92,6 +92,8 @@ type Instance struct {
 	// form as StartedMS. Only the first deadline counts.
 	Notice     Notice `cbor:"40,keyasint,omitempty" json:"notice,omitempty"`
 	DeadlineMS int64  `cbor:"41,keyasint,omitempty" json:"deadline_ms,omitempty"`
+	// Loose says that its provider may share an address between instances, withhold one, or lose track of the machine.
+	Loose bool `cbor:"50,keyasint,omitempty" json:"loose,omitempty"`
 }
 
 // InstanceSeen gives a node its instance, or reports a change in it.

@@ -35,9 +35,10 @@ const (
 	KeepOwner        // it owns actors or objects that are in use elsewhere
 	KeepRemovalQueue // it goes in a moment: after the drains under way, or after one more look at Ray
 	KeepHeadroom
-	KeepInterrupted // its end has been announced, and it is left to come
-	KeepClosed      // it takes no new work
-	KeepReplacement // it waits for the node that is to take its place, or is that node
+	KeepInterrupted   // its end has been announced, and it is left to come
+	KeepClosed        // it takes no new work
+	KeepReplacement   // it waits for the node that is to take its place, or is that node
+	KeepUnclearRaylet // a raylet with work may be this instance's, though it is credited to another or to none
 )
 
 // The sets of reasons that rules and queries ask about together.
@@ -59,6 +60,7 @@ var keepCodes = []struct {
 	{KeepPinned, "pinned"},
 	{KeepTerminationFailing, "termination_failing"},
 	{KeepInterrupted, "interrupted"},
+	{KeepUnclearRaylet, "unclear_raylet"},
 	{KeepStarting, "starting"},
 	{KeepUpdating, "updating"},
 	{KeepRecovering, "recovering"},

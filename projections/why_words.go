@@ -149,6 +149,9 @@ func (v view) whyKept(node *aggregate.Node, reason events.KeepReasons) (detail, 
 		return advice.Watching(v.State), "tidelog would remove it now"
 	case events.KeepReplicaInUse:
 		return v.describeKeeper(node), "the hosts of a replica go together"
+	case events.KeepUnclearRaylet:
+		return "a raylet that has work names no instance, and may be running on this one",
+			"it goes once that raylet is idle; to tell them apart, " + advice.NameTheInstance + "; " + force
 	case events.KeepLivenessOff:
 		return v.describeLoss(node) + ", and worker_liveness_check is off", force
 	}

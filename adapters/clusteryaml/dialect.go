@@ -1,7 +1,9 @@
 package clusteryaml
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
@@ -31,7 +33,12 @@ func (l *loader) readDialect() {
 		return
 	}
 	choice := english.WordSeries(table.Names(func(d table.Provider) bool { return d.Connect != nil && !d.Rare }), "or")
-	switch guess := Suggest(name, table.Names(func(table.Provider) bool { return true })); {
+	// In a name of three letters, two that are swapped are too many slips for Suggest.
+	swapped := table.Names(func(d table.Provider) bool {
+		return slices.Equal(slices.Sorted(slices.Values([]byte(d.Name))), slices.Sorted(slices.Values([]byte(name))))
+	})
+	similar := Suggest(name, table.Names(func(table.Provider) bool { return true }))
+	switch guess := cmp.Or(append(swapped, similar)...); {
 	case name == "":
 		l.provider.refuse("type", "is missing: set it to %s", choice)
 	case name == pythonKey:

@@ -7,7 +7,7 @@ import (
 )
 
 const external = `cluster_name: c
-provider: {type: external, module: barn.Provider, regoin_id: 7, password: of-the-section, tidelog: {python: ~/env/python}}
+provider: {type: external, module: barn.Provider, regoin_id: 7, pin: 48151623429, password: of-the-section, tidelog: {python: ~/env/python}}
 auth: {ssh_user: me, ssh_port: 2222}
 docker: {image: i, container_name: n, run_options: [a]}
 head_node_type: head
@@ -31,6 +31,7 @@ func TestMistakesInAFileForAPythonProvider(t *testing.T) {
 	for from, c := range map[string]struct{ to, want string }{
 		"module: barn.Provider, ": {"", ":2: provider.module must name the provider's class"},
 		"barn.Provider":           {"barn", ":2: provider.module must name the provider's class"},
+		"external":                {"gpc", `did you mean "gcp"`},
 		"type: external":          {"type: python", "keep the type that Ray knows"},
 	} {
 		_, err := Parse("cluster.yaml", []byte(strings.Replace(external, from, c.to, 1)), Options{Offline: true})
@@ -55,6 +56,7 @@ func TestWhatAPythonProviderSaysIsRedactedBeyondTheConfig(t *testing.T) {
 	c := parse(t, external)
 	for text, want := range map[string]string{
 		"of-the-section, of-the-environment":        "[redacted], [redacted]",
+		"pin 48151623429 in 7":                      "pin [redacted] in 7",
 		"Authorization: Bearer abc.DEF-0123456789":  "Authorization: Bearer [redacted]",
 		"got ya29.a0Af_x and eyJh.eyJz.c2ln":        "got [redacted] and [redacted]",
 		"GET /x?sv=1&sig=AbCdEf%2B0123456 failed":   "GET /x?sv=1&sig=[redacted] failed",

@@ -38,11 +38,11 @@ func (c *Config) prepareRedaction() { c.origin.secrets = sync.OnceValue(c.findSe
 func (c *Config) findSecrets() *secrets.Set {
 	set := secrets.NewSet()
 	set.AddPublic(c.Policy.Cluster, c.Policy.Scope, table.StopRay)
-	set.AddJSON(c.Provider.JSON)
 	if c.Dialect.Python {
 		set.AddForeignCode(c.origin.environment)
 		set.AddJSON(c.Auth.JSON)
 	}
+	set.AddJSON(c.Provider.JSON)
 	set.AddScripts(c.origin.otherSecrets...)
 	set.AddScripts(c.Auth.SSHProxyCommand)
 	set.AddValues(c.Auth.SSHUser, c.Auth.SSHPrivateKey, c.Auth.SSHPublicKey)

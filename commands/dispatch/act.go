@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"sync/atomic"
 	"time"
 
@@ -244,6 +245,10 @@ func (l *Loop) update(command *events.Update, p permit) {
 		Step: func(name string) {
 			l.post(l.noting(&events.UpdaterStep{Node: command.Node, Update: command.ID, Step: observe.Clip(name)}))
 		},
+	}
+	isHead := func(n *aggregate.Node) bool { return n.Alive && n.Life.Head }
+	if at := slices.IndexFunc(l.state.Nodes(), isHead); at >= 0 {
+		request.HeadIP = l.state.Nodes()[at].Life.IP
 	}
 	timeout := policy.StartTimeoutOf(policy.Type(node.Type))
 	switch command.Mode {

@@ -99,6 +99,8 @@ type UpdateRequest struct {
 	NoRestart bool
 	// RayVersion is the head's, as in a [LaunchRequest].
 	RayVersion events.RayVersion
+	// HeadIP is the address that the head has given Ray, for a provider that does not list it.
+	HeadIP string
 	// InUse, if set, reports whether Ray has work on the node now. It is asked just before any step that
 	// would end Ray's processes there, and that step and the start commands are then left out.
 	InUse func() bool

@@ -128,6 +128,10 @@ func (u *update) sequence(ctx context.Context) error {
 func (u *update) findHead(ctx context.Context) error {
 	return u.within(ctx, "finding the head's address", choreLimit, func(ctx context.Context) error {
 		headIP, err := u.options.HeadIP(ctx)
+		if headIP == "" && u.request.HeadIP != "" && u.config.Dialect.Python {
+			// Such a head is often started by hand, outside the provider.
+			headIP, err = u.request.HeadIP, nil
+		}
 		if err == nil && headIP == "" {
 			err = errors.New("it has none yet")
 		}

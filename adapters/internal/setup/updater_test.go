@@ -275,3 +275,17 @@ func TestTagsThatHangCostNoMachine(t *testing.T) {
 		b.expect(t, fresh, "/home/u/data init shared setup start")
 	})
 }
+
+func TestAPythonProviderNeedNotListTheHead(t *testing.T) {
+	b := newBench(t, "type: aws", "type: external, module: a.B")
+	err := New(Options{
+		Config: func() *clusteryaml.Config { return b.config }, Tags: b,
+		Connect: func(dispatch.UpdateRequest) (Transport, error) { return b, nil },
+		HeadIP:  func(context.Context) (string, error) { return "", errors.New("no head is listed") },
+	}).Update(t.Context(), dispatch.UpdateRequest{
+		Instance: events.Instance{Type: "plain"}, Mode: events.UpdateSetup, HeadIP: "192.0.2.1",
+	})
+	if err != nil {
+		t.Error(err)
+	}
+}

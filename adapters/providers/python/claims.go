@@ -43,7 +43,7 @@ func (p *Provider) enterNode(seen *listing, listed node) {
 				", and given its id to a new node: if the old machine still runs, end it by hand")
 		}
 		known = &entry{Launch: tagged.Launch}
-		book.Nodes[listed.ID] = known
+		book.Nodes[listed.ID], p.reported = known, false
 		p.claim(seen, listed, known)
 	}
 	address := known.Address

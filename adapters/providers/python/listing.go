@@ -23,12 +23,14 @@ type listing struct {
 
 // List joins the listing under way, if there is one.
 func (p *Provider) List(ctx context.Context) ([]events.Instance, error) {
+	p.announceHosts()
 	if _, err := p.listSince(ctx, time.Time{}); err != nil {
 		return nil, err
 	}
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
 	seen, config := p.latest, p.options.Config()
+	p.reported = true
 	instances := make([]events.Instance, 0, len(seen.nodes))
 	for _, each := range seen.nodes {
 		known := cmp.Or(p.ledger.Nodes[each.ID], &entry{})
@@ -123,8 +125,7 @@ func (p *Provider) takenBack(seen *listing) (nodes []node) {
 
 // lateProblem returns the refusal of a node's launch, if the node went missing with it.
 func (p *Provider) lateProblem(known *entry) *events.Problem {
-	// Only a provider that lists nodes from the start is known not to forget them.
-	forgetful := p.latest.session.traits.ListingLag == nil
+	forgetful := p.latest.session.traits.loose()
 	if known.Missing.IsZero() || known.Ran || known.Forgotten && forgetful || time.Since(known.Missing) > time.Hour {
 		return nil
 	}
@@ -145,6 +146,7 @@ func (p *Provider) lateProblem(known *entry) *events.Problem {
 func (p *Provider) instancesOf(config *clusteryaml.Config, listed node) []events.Instance {
 	instance := raytags.Instance(listed.ID, listed.Tags)
 	instance.State, instance.Preempted, instance.StartedMS = listed.State, listed.Preempted, listed.StartedMS
+	instance.Loose = p.latest.session.traits.loose()
 	known := p.ledger.Nodes[listed.ID]
 	if known != nil && known.Type != "" {
 		instance.Launch, instance.Type = known.Launch, cmp.Or(instance.Type, known.Type)

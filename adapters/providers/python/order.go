@@ -91,6 +91,7 @@ func (j *job) noteAnswer(count int, reused, made []string, err error) {
 	case err != nil:
 		l.Problem, l.CutOff = classify(err), isCutOff(err)
 		// The ledger is no place for a secret either.
+		l.Problem.Code = clusteryaml.Redact(l.Problem.Code, j.config)
 		l.Problem.Message = clusteryaml.Redact(l.Problem.Message, j.config)
 		if l.Problem.Class == events.ProblemThrottled {
 			l.Asked -= count

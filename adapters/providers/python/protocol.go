@@ -57,6 +57,9 @@ type traits struct {
 	OwnRunner  bool     `json:"own_runner"`
 }
 
+// loose is true unless the driver knows its cloud well enough to say how soon that lists a node.
+func (t traits) loose() bool { return t.ListingLag == nil }
+
 // named are the arguments of a method of the bridge, by their names.
 type named map[string]any
 

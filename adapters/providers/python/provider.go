@@ -56,8 +56,12 @@ type Provider struct {
 	latest, listing *listing
 	// restarting has the stopped nodes that a launch has taken, and unstartable those that did not start.
 	restarting, unstartable map[string]bool
-	tagWrites               map[string]*tagWrite
-	lastUpdate              int
+	// unannounced are the types whose slices have more hosts than the policy says.
+	unannounced []string
+	// reported says that List has returned every node that the ledger has.
+	reported   bool
+	tagWrites  map[string]*tagWrite
+	lastUpdate int
 }
 
 var (
@@ -68,6 +72,9 @@ var (
 // New returns a provider, whose child starts with the first call and ends with ctx.
 func New(ctx context.Context, options Options) (*Provider, error) {
 	options.Patience = cmp.Or(options.Patience, defaultPatience)
+	if options.Revised == nil {
+		options.Revised = func() {}
+	}
 	warn := options.Warn
 	options.Warn = func(message string) {
 		if warn != nil {

@@ -82,8 +82,7 @@ func (u *updater) throughRunner(ctx context.Context, seen *listing, request disp
 		HeadIP: func(context.Context) (string, error) { return headAddress(seen) },
 		Runner: func(config *clusteryaml.Config, output io.Writer) setup.Runner {
 			return &runner{Provider: u.Provider, through: seen.session, output: output, opening: named{
-				"node": id, "cluster": config.Policy.Cluster,
-				"auth": config.Auth.JSON, "docker": config.Type(request.Instance.Type).DockerJSON,
+				"node": id, "auth": config.Auth.JSON, "docker": config.Type(request.Instance.Type).DockerJSON,
 			}}
 		},
 	}).Update(ctx, request)

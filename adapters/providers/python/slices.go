@@ -58,10 +58,26 @@ func (p *Provider) countHosts(seen *listing) {
 		}
 		if p.ledger.Hosts[t.LaunchHash] == 0 && config.Type(name).LaunchHash.Is(each.Tags[raytags.LaunchHash]) {
 			p.ledger.Hosts[t.LaunchHash], p.ledger.dirty = shown, true
-			if p.options.Revised != nil {
+			if shown > t.Hosts {
+				p.unannounced, p.reported = append(p.unannounced, name), false
+			} else {
 				p.options.Revised()
 			}
 		}
+	}
+}
+
+// announceHosts tells of a higher count only once the loop has had the launches that were made with the lower one.
+// It would otherwise take their hosts for fewer slices, and launch more.
+func (p *Provider) announceHosts() {
+	p.mutex.Lock()
+	defer p.mutex.Unlock()
+	open := func(l *launch) bool {
+		return slices.Contains(p.unannounced, l.Type) && (l.hasRoom() && p.awaits(l, p.latest) || !p.reported)
+	}
+	if len(p.unannounced) > 0 && !slices.ContainsFunc(p.ledger.Launches, open) {
+		p.unannounced = nil
+		p.options.Revised()
 	}
 }
 

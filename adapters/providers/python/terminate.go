@@ -59,7 +59,7 @@ func (p *Provider) beginRemoval(ctx context.Context, instanceIDs []string) (*rem
 	}
 }
 
-// sort marks the nodes as ended. It returns nil if the provider cannot take a change yet.
+// sort marks the nodes as ended. It returns nil if that must wait for a later listing.
 func (p *Provider) sort(seen *listing, instanceIDs []string) *removal {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
@@ -73,6 +73,9 @@ func (p *Provider) sort(seen *listing, instanceIDs []string) *removal {
 		nodeType := config.Policy.Type(listed.Tags[raytags.Type])
 		switch {
 		case sorted[id] || known == nil || kind != raytags.KindWorker && (kind != "" || known.Type == ""):
+		case !listed.exists() && known.ending > 0:
+			// Another call is ending it, and may yet fail.
+			return nil
 		case !listed.exists():
 			if !isListed || !known.Listed {
 				r.unlisted = append(r.unlisted, id)

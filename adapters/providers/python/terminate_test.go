@@ -174,6 +174,9 @@ func TestHostsThatNobodyExpectedTakeNoOtherSlicesPlace(t *testing.T) {
 		}()
 		expect(t, "the last host granted", s.mustLaunch("tpu", 8)[7].ID, "n2/host-3")
 		expect(t, "the fifth host's launch", s.workers()[4].Launch, events.UUID{})
+		expect(t, "the revisions before the loop has had that listing", s.revised, 0)
+		s.workers()
+		expect(t, "the revisions", s.revised, 1)
 	})
 }
 

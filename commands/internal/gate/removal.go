@@ -44,7 +44,7 @@ func (g *gate) remove(p rules.Proposal) {
 	}
 	whole := !p.Unit.Any(func(h fleet.Host) bool { return !g.granted[h.ID] })
 	g.Going[p.Unit.Index] = whole && !failing
-	if g.drain(p) && g.seenOut(p) {
+	if g.drain(p) && g.seenOut(p) && g.toldApart(p) {
 		g.terminate(p)
 	}
 }

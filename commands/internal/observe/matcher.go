@@ -1,6 +1,7 @@
 package observe
 
 import (
+	"slices"
 	"strconv"
 	"time"
 
@@ -22,7 +23,9 @@ type matcher struct {
 	built bool
 	// byIP has the newest worker instance at each address.
 	byIP map[string]*aggregate.Node
-	head *aggregate.Node
+	// loose has all of those that may share theirs, oldest first.
+	loose map[string][]*aggregate.Node
+	head  *aggregate.Node
 	// hosts has the hosts of each replica.
 	hosts map[place]*aggregate.Node
 	// The bare nodes are those that only Ray knows. Those that name an instance are also listed by where they are.
@@ -49,7 +52,7 @@ func (m *matcher) build() {
 		return
 	}
 	m.built = true
-	m.byIP = map[string]*aggregate.Node{}
+	m.byIP, m.loose = map[string]*aggregate.Node{}, map[string][]*aggregate.Node{}
 	m.bareByID = map[string]*aggregate.Node{}
 	m.bareByIP = map[string]*aggregate.Node{}
 	m.hosts, m.bareHosts = map[place]*aggregate.Node{}, map[place]*aggregate.Node{}
@@ -58,7 +61,11 @@ func (m *matcher) build() {
 		case node.Instance.Role == events.RoleHead:
 			m.head = node
 		case node.Instance.ID != "":
-			m.byIP[node.Instance.IP] = node
+			if node.Instance.Loose {
+				m.loose[node.Instance.IP] = append(m.loose[node.Instance.IP], node)
+			} else {
+				m.byIP[node.Instance.IP] = node
+			}
 			if node.Instance.Replica != "" {
 				m.hosts[place{node.Instance.Replica, node.Instance.IP}] = node
 			}
@@ -105,6 +112,10 @@ func (m *matcher) nodeFor(life events.Life) *aggregate.Node {
 func (m *matcher) nodeAt(addresses []string, life events.Life) *aggregate.Node {
 	m.build()
 	for _, address := range addresses {
+		// A second raylet at such an address is no sign that the first has ended.
+		if at := slices.IndexFunc(m.loose[address], lacksRaylet); at >= 0 && address != "" {
+			return m.loose[address][at]
+		}
 		node := m.byIP[address]
 		if node == nil || address == "" || !runsOn(life, node.Instance) {
 			continue
@@ -116,6 +127,8 @@ func (m *matcher) nodeAt(addresses []string, life events.Life) *aggregate.Node {
 	}
 	return nil
 }
+
+func lacksRaylet(node *aggregate.Node) bool { return !node.Alive && !node.Phase.Leaving() }
 
 // hostFor returns the host of a slice on which a life runs, or nil while none is listed at its address.
 func (m *matcher) hostFor(life events.Life, lead *aggregate.Node) *aggregate.Node {

@@ -41,7 +41,7 @@ func (o *Observer) Listing(listing []events.Instance, began time.Duration) {
 			if instance != node.Instance || !node.Missing.IsZero() {
 				o.note(&events.InstanceSeen{Node: node.ID, Instance: instance})
 			}
-			if moved {
+			if moved || instance.Loose && lacksRaylet(node) {
 				o.claimLife(matcher, node)
 			}
 		}

@@ -138,6 +138,8 @@ func (o *Observer) noteLife(matcher *matcher, life events.Life) *aggregate.Node 
 		return nil
 	case node == nil, node.Phase == aggregate.Terminated && node.Instance.ID == "":
 		// A node that only Ray knew is back, as when the daemon has been beside another Ray meanwhile.
+	case node.Phase == aggregate.Terminated && node.Instance.Loose && o.state.Now().Since(node.Ended) > listingLag:
+		// The machine has outlived its instance, and must not be out of sight.
 	case life.Head && node.Phase != aggregate.Terminated && !node.Alive:
 		id = node.ID
 	case node.Phase == aggregate.Terminated || (known && node.Life.RayID != life.RayID):

@@ -113,3 +113,6 @@ func PassedOver(node *aggregate.Node) string {
 	}
 	return fmt.Sprintf("it was launched because type %s was %s", node.Instead.Type, why)
 }
+
+// NameTheInstance is the cure for raylets that cannot be told apart by their address.
+const NameTheInstance = "have each worker set RAY_CLOUD_INSTANCE_ID to its node's id before `ray start`"

@@ -56,6 +56,8 @@ func (r *reading) readInability() {
 		s.Cause, s.Lasted = advice.Doubt(r.State), r.age(failing)
 		s.Cure = "restore the daemon's access to the provider; it then goes on by itself"
 		switch {
+		case cluster.Ray.Failing.IsZero() && cluster.Provider.Problem.Class == events.ProblemConfig:
+			s.Cure = cmp.Or(cluster.Provider.Problem.Fix, s.Cure)
 		case cluster.Ray.Failing.IsZero():
 		case cluster.Ray.Problem.Class == events.ProblemDenied:
 			s.Cure = "put the head's token in tidelog's token file, or restart tidelog with Ray's environment"

@@ -68,6 +68,9 @@ func (r *reading) readStuck(t money.Tag, nodes []*aggregate.Node) {
 		s.Summary, s.Cause = some(nodes)+" cannot be terminated", node.Removal.Problem.Error()
 		s.Cure = cmp.Or(node.Removal.Problem.Fix, "mend that") +
 			", and tidelog's next try succeeds; or end the instance at the provider"
+	case t.Subject == events.KeepUnclearRaylet.String():
+		s.Summary = some(nodes) + " should go, but may be running another node's work"
+		s.Cause, s.Cure = "its provider's addresses do not tell which raylet is whose", advice.NameTheInstance
 	case t.Subject == events.KeepLivenessOff.String():
 		s.Summary, s.Cause = "Ray has lost "+some(nodes)+", still on the bill", "worker_liveness_check is off"
 		s.Cure, s.Patience = "start Ray on it again, or run "+force, 30*time.Minute

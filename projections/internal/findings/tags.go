@@ -32,6 +32,8 @@ func TagOf(state *aggregate.State, node *aggregate.Node) money.Tag {
 	switch reasons := node.Verdict.Reasons; {
 	case reasons.Has(events.KeepTerminationFailing | events.KeepLivenessOff):
 		return tag(nodeStuck, (reasons & (events.KeepTerminationFailing | events.KeepLivenessOff)).String())
+	case reasons.Has(events.KeepUnclearRaylet):
+		return tag(nodeStuck, events.KeepUnclearRaylet.String())
 	case state.RoleOf(node) != events.RoleWorker || node.Phase.Leaving() || reasons == 0:
 		return money.Tag{}
 	case node.Interruption != nil && !state.Doomed(node) && node.Verdict.Wanted.OverLimit() && !state.Policy().ReadOnly:

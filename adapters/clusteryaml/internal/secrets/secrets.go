@@ -95,7 +95,8 @@ func (s *Set) AddForeignCode(environment []string) {
 	s.foreign = true
 	for _, variable := range environment {
 		name, value, _ := strings.Cut(variable, "=")
-		if pattern().secretName.MatchString(name) && !strings.HasPrefix(value, "/") {
+		secret := pattern().secretName.MatchString(name) || strings.HasSuffix(name, "_PAT")
+		if secret && !strings.HasPrefix(value, "/") {
 			s.add(value, shortestAssigned, true)
 		}
 	}
@@ -205,6 +206,8 @@ func (s *Set) walk(value any, key string, script, credential bool) {
 	case json.Number:
 		if credential {
 			s.add(value.String(), shortestAssigned, true)
+		} else if s.foreign && !slices.Contains(publicKeys, key) {
+			s.AddValues(value.String())
 		}
 	case string:
 		s.addField(value, key, script, credential)

@@ -14,6 +14,7 @@ import signal
 import sys
 import threading
 import time
+import unittest.mock
 import uuid
 from pathlib import Path
 from typing import Any
@@ -188,3 +189,33 @@ class OverSSH(Shed):
 
     def get_command_runner(self, prefix: str, node_id: str, auth: Any, cluster: str, runner: Any, *rest: Any) -> Any:
         return SSHCommandRunner(prefix, node_id, self, auth, cluster, runner, rest[0])
+
+
+class Queue(Shed):
+    """Its ids are numbers, its jobs share one host, and its runner does nothing. It lists no head."""
+
+    def non_terminated_nodes(self, tag_filters: dict[str, str]) -> list[Any]:
+        return sorted(int(path.parent.name) for path in self.machines.glob("*/tags"))
+
+    def node_tags(self, node_id: Any) -> dict[str, str]:
+        return super().node_tags(f"{node_id:d}")
+
+    def set_node_tags(self, node_id: Any, tags: dict[str, str]) -> None:
+        self.write(f"{node_id:d}", {**self.node_tags(node_id), **tags})
+
+    def internal_ip(self, node_id: Any) -> str:
+        return "10.9.0.2"
+
+    def create_node_with_resources_and_labels(
+        self, node_config: Any, tags: dict[str, str], count: int, resources: Any, labels: Any
+    ) -> None:
+        for job in range(101, 101 + count):
+            (self.machines / str(job)).mkdir()
+            self.write(str(job), tags)
+
+    def terminate_nodes(self, node_ids: list[Any]) -> None:
+        super().terminate_nodes([f"{each:d}" for each in node_ids])
+
+    def get_command_runner(self, prefix: str, node_id: Any, auth: Any, cluster: str, runner: Any, *rest: Any) -> Any:
+        self.note(f"runner {node_id:d}")
+        return unittest.mock.Mock()

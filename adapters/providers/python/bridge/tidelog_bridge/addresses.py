@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import math
 import threading
 import time
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 _WAIT_FOR_ONE_S = 0.5
 _WAIT_FOR_ALL_S = 10.0
 _REFRESH_S = 60.0
+_BOOT_S = 120.0
 
 
 @dataclass
@@ -18,14 +20,16 @@ class _Entry:
     address: str = ""
     asked: float = 0.0
     lookup: threading.Thread | None = None
+    warn_at: float = field(default_factory=lambda: time.monotonic() + _BOOT_S)
 
 
 class Addresses:
     """Some providers' internal_ip raises until a node has booted, and others' waits for that."""
 
-    def __init__(self, internal_ip: Callable[[str], object], on_threads: bool) -> None:
+    def __init__(self, internal_ip: Callable[[str], object], on_threads: bool, warn: Callable[[str], None]) -> None:
         self._internal_ip = internal_ip
         self._on_threads = on_threads
+        self._warn = warn
         self._entries: dict[str, _Entry] = {}
 
     def of(self, ids: list[str]) -> dict[str, str]:
@@ -52,7 +56,10 @@ class Addresses:
     def _look_up(self, node_id: str, entry: _Entry) -> None:
         try:
             address = self._internal_ip(node_id)
-        except Exception:
+        except Exception as error:
             traceback.print_exc()
+            if not entry.address and time.monotonic() > entry.warn_at:
+                entry.warn_at = math.inf
+                self._warn(f"node {node_id} has no address, as internal_ip raises {type(error).__name__}: {error}")
         else:
             entry.address = entry.address if address is None else str(address)

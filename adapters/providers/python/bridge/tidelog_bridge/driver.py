@@ -45,8 +45,11 @@ class Driver:
         self.traits = Traits(
             batch=0 if batching else Traits.batch, batching=batching, own_runner=self._overrides("get_command_runner")
         )
-        self._addresses = Addresses(lambda each: self.provider.internal_ip(self._as_given(each)), not self.one_thread)
+        self._addresses = Addresses(
+            lambda each: self.provider.internal_ip(self._as_given(each)), not self.one_thread, warn
+        )
         self._given_ids: dict[str, object] = {}
+        self._has_number_ids = False
         self._tags: dict[str, dict[str, str] | None] = {}
         # Providers have met no more at once than Ray's two launchers and one terminator.
         self._launchers = threading.Semaphore(2)
@@ -88,11 +91,25 @@ class Driver:
     def terminate_unlisted(self, node_id: str) -> None:
         """Ends a node that was made for this cluster, and that listings lack. A pool may have passed it on since."""
         try:
-            cluster = self.provider.node_tags(node_id).get(CLUSTER_TAG, self.cluster)
+            cluster = self.provider.node_tags(self._as_given(node_id)).get(CLUSTER_TAG, self.cluster)
         except Exception:
             cluster = self.cluster
-        if cluster == self.cluster:
+        if cluster != self.cluster:
+            return
+        try:
             self.terminate([node_id])
+        except Exception:
+            # A provider that has listed no worker yet has not shown what its ids are.
+            if self._has_number_ids or not node_id.isdecimal():
+                raise
+            self._given_ids[node_id] = int(node_id)
+            self.terminate([node_id])
+
+    def command_runner(self, node_id: str, auth: dict[str, Any], docker: dict[str, Any], processes: object) -> Any:
+        prefix = f"NodeUpdater: {node_id}: "
+        return self.provider.get_command_runner(
+            prefix, self._as_given(node_id), auth, self.cluster, processes, True, docker
+        )
 
     def stop(self, node_id: str) -> None:
         """Returns once the cloud has accepted the stop. Only for drivers with the trait `stops`."""
@@ -120,13 +137,15 @@ class Driver:
 
     def _as_given(self, node_id: str) -> object:
         """Ids need not be strings."""
-        return self._given_ids.get(node_id, node_id)
+        is_number = node_id.isdecimal() and self._has_number_ids
+        return self._given_ids.get(node_id, int(node_id) if is_number else node_id)
 
     def _list(self) -> list[str]:
         listed = self.provider.non_terminated_nodes({})
         if listed is None or isinstance(listed, (str, bytes)):
             raise Refusal(Failure("BadListing", f"non_terminated_nodes returned {type(listed).__name__}, not a list"))
         self._given_ids = {str(each): each for each in list(listed)}
+        self._has_number_ids |= any(isinstance(each, int) for each in self._given_ids.values())
         return list(self._given_ids)
 
     def _read_tags(self, node_id: str) -> dict[str, str] | None:

@@ -25,7 +25,7 @@ class FakeDriver(Driver):
     ) -> None:
         os.environ.setdefault("RAY_FAKE_CLUSTER", "1")
         super().__init__(provider_class, section, cluster, warn)
-        self.traits = Traits(batch=1, keeps_tags=True, listing_lag_s=0)
+        self.traits = Traits(batch=1, listing_lag_s=0)
         # It counts from 1 in each process, and Ray cannot take a node id twice.
         self.provider._next_hex_node_id = lambda: _ID_PREFIX + secrets.token_hex(8)
         self._inherited = self._find_raylets()

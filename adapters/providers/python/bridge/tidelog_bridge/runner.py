@@ -9,7 +9,10 @@ import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from tidelog_bridge.driver import Driver
 
 _FORWARD_EVERY_S = 0.2
 _MOST_AT_ONCE = 1 << 16
@@ -113,10 +116,9 @@ class Update:
         self._runner: Any = None
         self._auth: dict[str, Any] = {}
 
-    def open(self, provider: Any, node: object, cluster: str, auth: dict[str, Any], docker: dict[str, Any]) -> None:
+    def open(self, driver: Driver, node: str, auth: dict[str, Any], docker: dict[str, Any]) -> None:
         self._auth = auth
-        prefix = f"NodeUpdater: {node}: "
-        self._runner = provider.get_command_runner(prefix, node, auth, cluster, self.processes, True, docker)
+        self._runner = driver.command_runner(node, auth, docker, self.processes)
 
     def knock(self) -> None:
         self._runner.run("uptime", timeout=10, run_env="host")

@@ -84,7 +84,7 @@ class _Server:
         update = self._updates[arguments.pop("update")]
         update.processes.output = lambda text: self._send(id=call_id, output=text)
         if operation == "open":
-            arguments["provider"] = self._driver.provider
+            arguments["driver"] = self._driver
         return getattr(update, operation)(**arguments)
 
     def _load(self, section: dict[str, Any]) -> object:
