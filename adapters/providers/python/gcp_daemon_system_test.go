@@ -37,7 +37,8 @@ worker_start_ray_commands:
 `
 
 const gcpActors = `
-@ray.remote(num_cpus=0)
+# A worker of Ray now and then crashes as it starts.
+@ray.remote(num_cpus=0, max_restarts=2, max_task_retries=2)
 class Holder:
     def address(self):
         return ray.util.get_node_ip_address()
