@@ -153,6 +153,16 @@ func (p *Provider) awaits(l *launch, seen *listing) bool {
 	return seen.began.Before(l.Ended.Add(policy.VanishTimeout)) || seen.began.Before(l.Began.Add(lag))
 }
 
+// mayBeOwed reports whether a slower launch of the same type may have been given this one's nodes. Its own, which are
+// still to come, then make up for them.
+func (p *Provider) mayBeOwed(l *launch, seen *listing) bool {
+	patience := p.options.Config().Policy.VanishTimeout
+	return !seen.session.traits.KeepsTags && slices.ContainsFunc(p.ledger.Launches, func(other *launch) bool {
+		overlaps := other != l && other.Type == l.Type && other.First.Before(l.Ended.Add(patience))
+		return overlaps && len(other.Nodes) > 0 && (other.Calling || seen.began.Before(other.Ended.Add(patience)))
+	})
+}
+
 // mayChange reports whether a batching provider's listings show all earlier changes. Its next request is the counts
 // of a listing, so it would otherwise undo them.
 func (p *Provider) mayChange(seen *listing) bool {

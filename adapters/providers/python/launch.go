@@ -131,7 +131,7 @@ func (j *job) step(ctx context.Context, seen *listing) ([]events.Instance, error
 	case class != "" && j.called:
 		return nil, new(*l.Problem)
 	case class == events.ProblemThrottled, class == "" && !l.CutOff && l.Asked < l.Count:
-	case j.awaits(l, seen):
+	case j.awaits(l, seen), j.mayBeOwed(l, seen):
 		return nil, errWait
 	case l.CutOff:
 		l.Asked, l.Spent = len(l.Nodes)+len(l.Promised), max(0, l.Calls-len(l.Nodes))

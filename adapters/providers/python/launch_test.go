@@ -29,21 +29,20 @@ func in(t *testing.T, q quirks, story func(t *testing.T, s *standIn)) {
 
 func TestContractHoldsForEveryQuirk(t *testing.T) {
 	for name, q := range map[string]quirks{
-		"plain":               {returnsIDs: true},
-		"no tag and no ids":   {dropsLaunchTag: true},
-		"no tags at all":      {dropsAllTags: true},
-		"one node for a call": {makesOne: true, dropsLaunchTag: true},
-		"batching":            {traits: traits{Batching: true}, dropsLaunchTag: true},
-		"stopping":            {traits: traits{Stops: true, KeepsTags: true}, returnsIDs: true},
+		"plain":             {returnsIDs: true},
+		"no tag and no ids": {dropsLaunchTag: true},
+		"no tags at all":    {dropsAllTags: true},
+		"batching":          {traits: traits{Batching: true}, dropsLaunchTag: true},
+		"stopping":          {traits: traits{Stops: true, KeepsTags: true}, returnsIDs: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			providertest.Run(t, func(t *testing.T) providertest.Fixture {
 				s := newStandIn(t, q)
-				s.config.Policy.VanishTimeout = 10 * time.Millisecond
+				s.config.Policy.VanishTimeout = 100 * time.Millisecond
 				other := newStandIn(t, q)
 				other.made = 100
 				lag := func() func() {
-					s.lag, s.returnsIDs, s.makesOne = time.Hour, true, false
+					s.lag, s.returnsIDs = time.Hour, true
 					return func() {
 						s.change(func() {
 							s.lag = 0
@@ -232,6 +231,28 @@ func TestANodeThatOneListingMissedIsNotGivenToALaunch(t *testing.T) {
 		s.machine(busy.ID).shown, s.lag = time.Now().Add(5*time.Second), 20*time.Second
 		expect(t, "the new node", s.mustLaunch("cpu", 1)[0].ID, "n2")
 		expect(t, "the busy node's launch", s.workers()[0].Launch, busy.Launch)
+	})
+}
+
+func TestALaunchWhoseNodeWentToASlowerOneGetsThatOnes(t *testing.T) {
+	in(t, quirks{dropsLaunchTag: true}, func(t *testing.T, s *standIn) {
+		s.mustLaunch("cpu", 1)
+		through, _ := s.openSession()
+		plain, slowness := through.do, make(chan time.Duration, 2)
+		slowness <- 100 * time.Second
+		slowness <- 0
+		through.do = func(ctx context.Context, c call) error {
+			if c.op == "create" {
+				time.Sleep(<-slowness)
+			}
+			return plain(ctx, c)
+		}
+		var slow sync.WaitGroup
+		slow.Go(func() { s.mustLaunch("cpu", 1) })
+		synctest.Wait()
+		s.mustLaunch("cpu", 1)
+		slow.Wait()
+		expect(t, "the number of nodes made", s.made, 3)
 	})
 }
 

@@ -4,7 +4,7 @@ import sys
 import time
 from typing import Any
 
-import yaml
+import yaml  # type: ignore[import-untyped]
 from ray.autoscaler._private.providers import _get_node_provider
 
 
