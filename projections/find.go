@@ -117,7 +117,12 @@ func (h *History) Complete(ctx context.Context, start string) (string, error) {
 		return "", fmt.Errorf("%s has already gone, at %s; `tidelog why %s` says why",
 			start, words.Clock(last.Ended.Wall()), alias(last.ID))
 	}
-	one, err := theOne(start, matching(tenuresOf(v.Nodes()), name, !whole))
+	living := tenuresOf(v.Nodes())
+	found := matching(living, name, false)
+	if len(found) == 0 {
+		found = matching(living, name, !whole)
+	}
+	one, err := theOne(start, found)
 	return alias(one.ID), err
 }
 
