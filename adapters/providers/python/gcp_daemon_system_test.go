@@ -70,7 +70,7 @@ func TestGCPDaemon(t *testing.T) {
 		return gcptest.Fault{}
 	})
 	config := filepath.Join(t.TempDir(), "cluster.yaml")
-	gcpMust(t, os.WriteFile(config, fmt.Appendf(nil, gcpDaemonFile, project.Provider(), network.Key), 0o600))
+	check(t, os.WriteFile(config, fmt.Appendf(nil, gcpDaemonFile, project.Provider(), network.Key), 0o600))
 	head := testbed.StartHead(t, testbed.HeadOptions{IP: sshhosts.Gateway})
 	console := head.StartConsole(t)
 	daemon := testbed.StartDaemon(t, testbed.DaemonOptions{Args: []string{config, "--ray-address", head.Address}})

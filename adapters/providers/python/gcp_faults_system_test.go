@@ -294,7 +294,7 @@ func gcpSlowStops(c *gcpCluster) {
 		return c.Node(vms[0]).State == "STOPPING" && c.Node(vms[1]).State == "STOPPING"
 	})
 	close(held)
-	gcpMust(c.t, <-result)
+	check(c.t, <-result)
 	c.expectStates("TERMINATED", "TERMINATED")
 }
 

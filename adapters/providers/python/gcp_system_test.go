@@ -81,10 +81,10 @@ func gcpNewCluster(t *testing.T, project *gcptest.Project, name, keys string) *g
 	t.Helper()
 	c := &gcpCluster{Project: project, t: t, path: filepath.Join(t.TempDir(), "cluster.yaml"), dataDir: t.TempDir()}
 	text := fmt.Appendf(nil, gcpFile, name, cmp.Or(keys, "type: gcp"), project.Provider())
-	gcpMust(t, os.WriteFile(c.path, text, 0o600))
+	check(t, os.WriteFile(c.path, text, 0o600))
 	var err error
 	c.config, err = clusteryaml.Load(c.path, clusteryaml.Options{})
-	gcpMust(t, err)
+	check(t, err)
 	return c
 }
 
@@ -100,7 +100,7 @@ func (c *gcpCluster) start() dispatch.Provider {
 	c.provider, err = python.New(ctx, python.Options{
 		Config: func() *clusteryaml.Config { return c.config }, ConfigPath: c.path, DataDir: c.dataDir,
 	})
-	gcpMust(c.t, err)
+	check(c.t, err)
 	return c.provider
 }
 
@@ -140,18 +140,18 @@ func (c *gcpCluster) launch(nodeType string, count int) (ids []string) {
 
 func (c *gcpCluster) terminate(ids ...string) {
 	c.t.Helper()
-	gcpMust(c.t, c.provider.Terminate(c.t.Context(), ids))
+	check(c.t, c.provider.Terminate(c.t.Context(), ids))
 }
 
 func (c *gcpCluster) finishSetup(id string) {
 	c.t.Helper()
-	gcpMust(c.t, c.provider.SetTags(c.t.Context(), id, map[string]string{raytags.Status: raytags.StatusUpToDate}))
+	check(c.t, c.provider.SetTags(c.t.Context(), id, map[string]string{raytags.Status: raytags.StatusUpToDate}))
 }
 
 func (c *gcpCluster) list() map[string]events.Instance {
 	c.t.Helper()
 	listed, err := c.provider.List(c.t.Context())
-	gcpMust(c.t, err)
+	check(c.t, err)
 	byID := map[string]events.Instance{}
 	for _, each := range listed {
 		byID[each.ID] = each
@@ -200,13 +200,6 @@ func gcpProblem(t *testing.T, err error) *events.Problem {
 		t.Fatalf("got the error %v, want a problem", err)
 	}
 	return problem
-}
-
-func gcpMust(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func TestGCPContract(t *testing.T) {

@@ -40,7 +40,7 @@ func TestGCPTakeOverAndHandBack(t *testing.T) {
 		Type, IP string
 		Current  bool
 	}
-	gcpMust(t, json.Unmarshal(output, &raysView))
+	check(t, json.Unmarshal(output, &raysView))
 
 	listed, nodes := c.list(), c.Nodes()
 	if len(raysView) != 4 || len(listed) != 6 {
@@ -79,7 +79,7 @@ func TestGCPSubclass(t *testing.T) {
 		return
 	}
 	folder, err := filepath.Abs("testdata")
-	gcpMust(t, err)
+	check(t, err)
 	t.Setenv("PYTHONPATH", folder)
 	t.Setenv("PYTHONDONTWRITEBYTECODE", "1")
 	c := gcpNewCluster(t, cloud.NewProject(), "ours", "type: external, module: gcp_subclass.Provider, _has_tpus: true")
