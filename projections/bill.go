@@ -90,24 +90,33 @@ func (h *History) settle(ctx context.Context, v view, node *aggregate.Node) (Spe
 		return v.spendOn(node), nil, err
 	}
 	b, _, err := h.bookOf(ctx, max(from.Seq, span.First.Seq), v.Now().Seq)
-	account := b.Ledger.Nodes[node.ID]
-	if err != nil || account == nil {
+	if err != nil {
 		return v.spendOn(node), nil, err
 	}
+	spend, users := v.settleBy(b.Ledger, span.First.Seq, node)
+	return spend, users, nil
+}
+
+// settleBy takes a ledger that has all of the node's time from the log's first commit on.
+func (v view) settleBy(ledger money.Ledger, first events.Seq, node *aggregate.Node) (Spend, []string) {
+	account := ledger.Nodes[node.ID]
+	if account == nil {
+		return v.spendOn(node), nil
+	}
 	var users []string
-	for user := range b.Ledger.ByUser(account) {
-		if record := b.Ledger.Jobs[user.Job]; record != nil {
+	for user := range ledger.ByUser(account) {
+		if record := ledger.Jobs[user.Job]; record != nil {
 			users = append(users, work.DescribeJob(record.Job))
 		} else if user.App != "" {
 			users = append(users, work.Owner(v.State, events.Holder{App: user.App}))
 		}
 	}
 	slices.Sort(users)
-	if from.Seq < span.First.Seq {
-		return v.spendOn(node), slices.Compact(users), nil
+	if money.BilledFrom(node).Seq < first {
+		return v.spendOn(node), slices.Compact(users)
 	}
 	var sum money.Sum
-	b.Ledger.Prices = v.prices
-	b.Ledger.Total(account, &sum)
-	return sum.Spend(), slices.Compact(users), nil
+	ledger.Prices = v.prices
+	ledger.Total(account, &sum)
+	return sum.Spend(), slices.Compact(users)
 }

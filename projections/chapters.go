@@ -17,7 +17,7 @@ import (
 const (
 	endedShelf  = "ended.1"
 	pricesShelf = "prices.2"
-	bookShelf   = "book.2"
+	bookShelf   = "book.3"
 )
 
 // A book is all that the audit and the findings need to know of a stretch of history.

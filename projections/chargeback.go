@@ -31,23 +31,14 @@ func groupsOf(ledger money.Ledger, by string, policy *events.Policy) ([]Group, e
 	if err := checkGrouping(ledger, by, policy); err != nil {
 		return nil, err
 	}
-	sums, names := money.Sums[string]{}, jobNames(ledger)
+	sums, keyOf := money.Sums[string]{}, grouping(ledger, by)
 	for _, account := range ledger.Nodes {
-		switch by {
-		case "day":
+		if by == "day" {
 			ledger.ByDay(account, sums)
-		case "type":
-			for _, charge := range ledger.Charges(account) {
-				sums.Add(cmp.Or(account.Type, "(no type)"), charge)
-			}
-		default:
-			for user, charge := range ledger.ByUser(account) {
-				var job events.Job
-				if record := ledger.Jobs[user.Job]; record != nil {
-					job = record.Job
-				}
-				sums.Add(groupOf(user, by, cmp.Or(names[user.Job], user.Job.ID), job.Metadata), charge)
-			}
+			continue
+		}
+		for user, charge := range ledger.ByUser(account) {
+			sums.Add(keyOf(account.Type, user), charge)
 		}
 	}
 	groups := []Group{}
@@ -63,6 +54,21 @@ func groupsOf(ledger money.Ledger, by string, policy *events.Policy) ([]Group, e
 		return cmp.Or(money.Dearest(a.Spend, b.Spend), strings.Compare(a.Key, b.Key))
 	})
 	return groups, nil
+}
+
+// grouping returns what gives the key of some node time, for all groupings but that by day.
+func grouping(ledger money.Ledger, by string) func(nodeType string, user money.User) string {
+	if by == "type" {
+		return func(nodeType string, _ money.User) string { return cmp.Or(nodeType, "(no type)") }
+	}
+	names := jobNames(ledger)
+	return func(_ string, user money.User) string {
+		var job events.Job
+		if record := ledger.Jobs[user.Job]; record != nil {
+			job = record.Job
+		}
+		return groupOf(user, by, cmp.Or(names[user.Job], user.Job.ID), job.Metadata)
+	}
 }
 
 func checkGrouping(ledger money.Ledger, by string, policy *events.Policy) error {

@@ -91,6 +91,8 @@ type view struct {
 	at     time.Time
 	// late says that a time was asked for which the log does not reach.
 	late bool
+	// deserted says that the next record shows that no daemon was at work after this state's last.
+	deserted bool
 	// prices, if set, reach back to the start of the nodes that are asked about.
 	prices money.Prices
 }
@@ -115,7 +117,13 @@ func (h *History) viewAt(ctx context.Context, when When) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
-	return view{State: state, at: at.wall, late: h.isLate(state, when, span, at), damage: damage}, nil
+	v := view{State: state, at: at.wall, late: h.isLate(state, when, span, at), damage: damage}
+	if at.seq < span.Last.Seq && at.wall.After(state.Now().Wall()) {
+		last, lastErr := replay.HeaderAt(ctx, h.options.Source, at.seq)
+		next, nextErr := replay.HeaderAt(ctx, h.options.Source, at.seq+1)
+		v.deserted, err = deserted(last, next), errors.Join(lastErr, nextErr)
+	}
+	return v, err
 }
 
 // isLate reports whether a time lies beyond the log. A simulation's end is its present.

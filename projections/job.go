@@ -190,18 +190,22 @@ func (h *History) explainWaits(ctx context.Context, waits []money.Wait) ([]JobWa
 	return all, nil
 }
 
+func (j Job) ran() string {
+	switch {
+	case j.Running:
+		return "has run since " + words.Clock(j.Started)
+	case j.Ended.IsZero():
+		return "was first seen at " + words.Clock(j.Started)
+	}
+	return fmt.Sprintf("ran from %s to %s", words.Clock(j.Started), words.Clock(j.Ended))
+}
+
 func (j Job) String() string {
 	const mostWaits, mostNames = 8, 5
 	var page words.Page
 	j.writeUnknown(&page)
 	who := work.DescribeJob(events.Job{ID: j.Job, Submission: j.Submission, Metadata: j.Metadata})
-	ran := "was first seen at " + words.Clock(j.Started)
-	if j.Running {
-		ran = "has run since " + words.Clock(j.Started)
-	} else if !j.Ended.IsZero() {
-		ran = fmt.Sprintf("ran from %s to %s", words.Clock(j.Started), words.Clock(j.Ended))
-	}
-	page.Line("%s %s", who, ran)
+	page.Line("%s %s", who, j.ran())
 	if len(j.Waits) == 0 {
 		page.Field("waited", "no wait is logged as this job's")
 	}

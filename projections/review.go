@@ -58,19 +58,24 @@ func (h *History) review(ctx context.Context, r Range) (review, error) {
 	return result, err
 }
 
-// endInGap adds to a review the part of a gap that lies in its range.
-func (h *History) endInGap(ctx context.Context, span replay.Span, last events.Seq, r *review) error {
-	// lookAround is long enough for a daemon that has come back to find which nodes are still there.
+// settledAfter returns a commit by which a daemon that was away after another has found which nodes are still there.
+func (h *History) settledAfter(ctx context.Context, span replay.Span, last events.Seq) (events.Seq, error) {
 	const lookAround = 10 * time.Minute
 	back, err := replay.HeaderAt(ctx, h.options.Source, last+1)
 	if err != nil {
-		return err
+		return 0, err
 	}
 	settled, err := replay.Seek(ctx, h.options.Source, span, back.Wall().Add(lookAround))
+	return max(last+1, settled.Seq), err
+}
+
+// endInGap adds to a review the part of a gap that lies in its range.
+func (h *History) endInGap(ctx context.Context, span replay.Span, last events.Seq, r *review) error {
+	settled, err := h.settledAfter(ctx, span, last)
 	if err != nil {
 		return err
 	}
-	next, _, err := h.bookOf(ctx, last, max(last+1, settled.Seq))
+	next, _, err := h.bookOf(ctx, last, settled)
 	r.until = r.end.at
 	r.Ledger.EndAt(r.until, next.Ledger)
 	return err

@@ -3,6 +3,7 @@ package projections
 import (
 	"time"
 
+	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/events"
 	"github.com/tidelog/tidelog/projections/internal/advice"
 	"github.com/tidelog/tidelog/projections/internal/money"
@@ -19,7 +20,17 @@ type Unknown struct {
 // unwatched reports whether no daemon was at work at the view's time.
 func (v view) unwatched() bool {
 	silent := v.at.Sub(v.Now().Wall())
-	return v.late || silent > money.Silence || (silent > 0 && !v.Cluster().Stopped.IsZero())
+	return v.late || silent > money.Silence || (silent > 0 && (v.deserted || !v.Cluster().Stopped.IsZero()))
+}
+
+// deserted reports whether the daemon died or hung between two records. The next may be the zero Header.
+func deserted(last, next events.Header) bool {
+	return next.Seq != 0 && (next.Epoch != last.Epoch || next.Time-last.Time > money.Silence)
+}
+
+// viewAfter is the view some time after a state's last commit.
+func viewAfter(state *aggregate.State, last, next events.Header, after time.Duration) view {
+	return view{State: state, at: last.Wall().Add(after), deserted: deserted(last, next)}
 }
 
 func (v view) unknown() Unknown {

@@ -1,6 +1,7 @@
 package projections
 
 import (
+	"fmt"
 	"strings"
 	"time"
 
@@ -33,6 +34,15 @@ func ParseWhen(text string) (When, error) {
 		return AtSeq(written.Seq), nil
 	}
 	return When{written: written}, err
+}
+
+// text gives a sequence or an instant as [ParseWhen] reads it.
+func (w When) text() string {
+	if w.seq > 0 {
+		return fmt.Sprintf("@%d", w.seq)
+	}
+	wall := w.written.Wall.Local()
+	return wall.Format(time.DateTime+".999") + " " + timetext.Zone(wall)
 }
 
 // ParseSpan reads a length of time such as "90s", "30min", "1d12h" or "1w".

@@ -77,25 +77,35 @@ func (h *History) Why(ctx context.Context, name string, when When) (Node, error)
 	// What the node is and does needs no more than its own state, whatever has become of the history behind it.
 	v.prices, _ = h.pricesFor(ctx, v, []*aggregate.Node{node})
 	spend, held := v.spendOn(node), []string(nil)
-	if node.Phase == aggregate.Terminated || !node.Missing.IsZero() {
+	if mayHaveGone(node) {
 		spend, held, _ = h.settle(ctx, v, node)
 	}
 	h.recallStandIn(ctx, node)
 	if err := ctx.Err(); err != nil {
 		return Node{}, err
 	}
-	report := v.explainAt(node, spend)
-	if node.Phase == aggregate.Terminated {
-		report.Held = held
-	} else {
-		report.Unknown = v.unknown()
-	}
+	report := v.answer(node, spend, held)
 	stuck := node.Update.Error != "" || (node.Update.Step != "" && node.Update.Exited.IsZero() && !node.Alive)
 	// Output is not in the log, so it can only be shown for the node's latest updater.
 	if stuck && h.options.Output != nil && (when == When{} || node.Phase == aggregate.Terminated) {
 		report.Output = lastLines(h.options.Output(node.ID))
 	}
 	return report, nil
+}
+
+func mayHaveGone(node *aggregate.Node) bool {
+	return node.Phase == aggregate.Terminated || !node.Missing.IsZero()
+}
+
+// answer is all that `why` says of a node, but for its updater's output.
+func (v view) answer(node *aggregate.Node, spend Spend, held []string) Node {
+	report := v.explainAt(node, spend)
+	if node.Phase == aggregate.Terminated {
+		report.Held = held
+	} else {
+		report.Unknown = v.unknown()
+	}
+	return report
 }
 
 // recallStandIn reads from its launch what a checkpoint of format 1 does not keep of a node.
@@ -115,11 +125,8 @@ func Explain(state *aggregate.State, node *aggregate.Node) Node {
 	return viewOf(state).explain(node)
 }
 
-// OnlyLeftovers reports whether all that holds a node was left behind by ended jobs. Serve's actors never are.
-func OnlyLeftovers(node *aggregate.Node) bool { return work.OnlyLeftovers(node.Holders) }
-
-// Reason returns the one code that says why a node is there, or why it goes.
-func Reason(node *aggregate.Node) string {
+// reasonOf returns the one code that says why a node is there, or why it goes.
+func reasonOf(node *aggregate.Node) string {
 	if node.Phase == aggregate.Terminated || (node.Phase.Leaving() && node.Verdict.Reasons == 0) {
 		return string(node.Removal.Reason)
 	}
@@ -131,7 +138,7 @@ func (v view) explain(node *aggregate.Node) Node { return v.explainAt(node, v.sp
 func (v view) explainAt(node *aggregate.Node, spend Spend) Node {
 	report := Node{
 		Node: node.Name(), ID: node.ID, Type: node.Type, IP: node.IP(), RayID: node.Life.RayID,
-		State: node.Phase.String(), Reason: Reason(node), Also: []string{}, Removal: node.Verdict.Wanted,
+		State: node.Phase.String(), Reason: reasonOf(node), Also: []string{}, Removal: node.Verdict.Wanted,
 		Holders: []events.Holder{}, InUse: node.InUse, Total: node.Life.Total, LaunchedFor: node.Purpose, Spend: spend,
 	}
 	since := node.ReasonSince

@@ -11,3 +11,5 @@ go mod tidy -diff
 golangci-lint run
 ruff check .
 find scripts adapters -name '*.py' -print0 | xargs -0 mypy --python-executable python3
+# Only conda's clients can install it, and in CI scripts/tools.sh fails without it.
+if command -v tsc >/dev/null; then tsc --project adapters/web/assets; fi

@@ -4,7 +4,6 @@ import (
 	"context"
 	"os"
 	"sync/atomic"
-	"testing"
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
 	"github.com/tidelog/tidelog/events"
@@ -14,15 +13,17 @@ import (
 
 const stuckNodes = "../../cmd/tidelog/incidents/stuck-nodes.yaml"
 
-// markup is a name that would run, or end the page's script, if it were ever taken for HTML.
-const markup = `</script><img src=x onerror=document.title=1>{{script}}`
+// markup is a name that would run, or end the page's script, if it were ever taken for HTML, and that has what marks
+// a command in a sentence.
+const markup = "</script><img src=x onerror=document.title=1>{{script}} `a` `tidelog stop` $& `"
 
 const markupStory = `
 name: "` + markup + `"
 node_types:
   "` + markup + `": {resources: {CPU: 1, "` + markup + `": 1}}
 story:
-  - {at: 0s, submit: {name: "` + markup + `", kind: actor, resources: {CPU: 1}, job_ends: 2m}}
+  - {at: 0s, submit: {name: "` + markup + `", kind: actor, namespace: n, resources: {CPU: 1}, job_ends: 2m,
+      job: "` + markup + `", metadata: {team: "` + markup + `"}}}
   - {at: 10m, expect: {workers: 1}}
 `
 
@@ -52,17 +53,9 @@ func simulate(story string) *sim.Log {
 func simulateFile(path string) *sim.Log { return simulate(string(must(os.ReadFile(path)))) }
 
 func optionsFor(source events.Source) Options {
+	_, live := source.(*growing)
 	output := func(events.NodeID) []byte { return []byte("password=hunter2") }
-	return Options{Source: source, History: projections.New(projections.Options{Source: source, Output: output})}
-}
-
-func record(t testing.TB, log *sim.Log, limit budget) picture {
-	t.Helper()
-	r := newRecorder(1, limit)
-	if err := r.advance(t.Context(), log, events.Seq(len(log.Records))); err != nil {
-		t.Fatal(err)
-	}
-	return r.picture()
+	return Options{History: projections.New(projections.Options{Source: source, Output: output, Live: live})}
 }
 
 // growing is a log of which only the records up to last have been written.

@@ -5,17 +5,15 @@ import (
 	"compress/gzip"
 	"encoding/base64"
 	"encoding/json"
-	"fmt"
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/tidelog/tidelog/projections"
-	"github.com/tidelog/tidelog/replay/sim"
 )
 
 func get(handler http.Handler, target string, edits ...func(*http.Request)) *httptest.ResponseRecorder {
@@ -45,14 +43,15 @@ func TestAccess(t *testing.T) {
 		"IPv6":             {get(open, "/", host("[::1]:8465")), 200},
 		"another name":     {get(open, "/", host("localhost.other.test")), 403},
 		"another peer":     {get(open, "/", remote, host("localhost")), 403},
-		"another site":     {get(open, "/api/audit", func(r *http.Request) { r.Header.Set("Sec-Fetch-Site", "cross-site") }), 403},
-		"a write":          {get(open, "/api/picture", func(r *http.Request) { r.Method = http.MethodPost }), 405},
+		"another site":     {get(open, "/api/overview", func(r *http.Request) { r.Header.Set("Sec-Fetch-Site", "cross-site") }), 403},
+		"a write":          {get(open, "/api/overview", func(r *http.Request) { r.Method = http.MethodPost }), 405},
 		"no time":          {get(open, "/api/why?node=1"), 400},
 		"no such node":     {get(open, "/api/why?node=99&at=0"), 404},
-		"no token":         {get(locked, "/api/picture", remote), 401},
+		"another server":   {get(open, "/api/waiting?at=0&server=earlier"), 409},
+		"no token":         {get(locked, "/api/overview", remote), 401},
 		"wrong token":      {get(locked, "/?token=secret", remote), 401},
 		"token":            {entry, 303},
-		"cookie":           {get(locked, "/api/picture", remote, cookie), 200},
+		"cookie":           {get(locked, "/api/overview", remote, cookie), 200},
 		"token, but where": {get(locked, "/?token=se%3Bcret", host("other.test")), 403},
 	} {
 		if c.got.Code != c.want || !strings.HasPrefix(c.got.Header().Get("Content-Security-Policy"), "default-src 'none'; script-src 'sha256-") {
@@ -61,69 +60,56 @@ func TestAccess(t *testing.T) {
 	}
 }
 
-func TestFollowingGivesTheSamePictureAsReadingAtOnce(t *testing.T) {
+func decoded[T any](t *testing.T, answer *httptest.ResponseRecorder) (value T) {
+	t.Helper()
+	if err := json.Unmarshal(answer.Body.Bytes(), &value); err != nil {
+		t.Fatal(err, answer.Body)
+	}
+	return value
+}
+
+func TestARangeBoundsThePictureAndAnUnchangedOneIsNotSentAgain(t *testing.T) {
 	log := &growing{Log: simulateFile(stuckNodes)}
+	log.last.Store(uint64(len(log.Records)))
 	options := optionsFor(log)
-	options.Live = true
+	options.Range = projections.Range{Since: must(projections.ParseWhen("2026-03-02 02:30")), Until: must(projections.ParseWhen("2026-03-02 02:40"))}
 	handler := must(NewHandler(t.Context(), options, Access{}))
-	var followed string
-	for _, last := range []int{0, 1, 40, 41, len(log.Records)} {
-		log.last.Store(uint64(last))
-		if followed = get(handler, "/api/picture").Body.String(); !strings.Contains(followed, fmt.Sprintf(`"seq":%d,`, last)) {
-			t.Fatalf("at @%d: %.200s", last, followed)
+	type answer struct{ Overview *projections.Overview }
+	overview := decoded[answer](t, get(handler, "/api/overview")).Overview
+	detail := decoded[projections.Picture](t, get(handler, "/api/detail?from=0&to=9999999999999"))
+	for _, p := range []projections.Picture{*overview.Picture, detail} {
+		if minutes := (p.End - p.Start + 30_000) / 60_000; overview.Live || len(p.Lanes) != 2 || minutes != 10 {
+			t.Errorf("live %v, %d lanes, %d minutes", overview.Live, len(p.Lanes), minutes)
 		}
 	}
-	if get(must(NewHandler(t.Context(), options, Access{})), "/api/picture").Body.String() != followed {
-		t.Error("the pictures differ")
-	}
-	if got := get(handler, fmt.Sprint("/api/picture?after=", len(log.Records))).Body.String(); got != "null" {
-		t.Errorf("an unchanged picture was sent again: %.100s", got)
+	if again := decoded[answer](t, get(handler, "/api/overview?version="+url.QueryEscape(overview.Version))); again.Overview != nil {
+		t.Error("an unchanged overview was sent again")
 	}
 }
 
-func TestARangeBoundsThePictureAndItsDetail(t *testing.T) {
-	options := optionsFor(simulateFile(stuckNodes))
-	options.Live, options.Range = true, projections.Range{Since: must(projections.ParseWhen("02:30")), Until: must(projections.ParseWhen("02:40"))}
-	handler := must(NewHandler(t.Context(), options, Access{}))
-	for _, target := range []string{"/api/picture", "/api/detail?since=0&until=9999999999999"} {
-		var p picture
-		if err := json.Unmarshal(get(handler, target).Body.Bytes(), &p); err != nil {
-			t.Fatal(err)
-		}
-		if length := time.Duration(p.End-p.Start) * time.Millisecond; p.Live || len(p.Lanes) != 2 || length.Round(time.Minute) != 10*time.Minute {
-			t.Errorf("%s: live %v, %d lanes, %s long", target, p.Live, len(p.Lanes), length)
-		}
-	}
-}
-
-func TestAReportSaysWhatWhySaysAndHoldsNoOutput(t *testing.T) {
+func TestNeitherFormHoldsAnUpdatersOutput(t *testing.T) {
 	options := optionsFor(simulateFile(stuckNodes))
 	var html bytes.Buffer
 	if err := WriteReport(t.Context(), &html, options); err != nil {
 		t.Fatal(err)
 	}
 	encoded := regexp.MustCompile(`octet-stream">([^<]*)`).FindStringSubmatch(html.String())[1]
-	data := must(io.ReadAll(must(gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(encoded))))))
-	var r report
-	if err := json.Unmarshal(data, &r); err != nil || bytes.Contains(data, []byte("hunter2")) || len(r.Whys) != 31 {
-		t.Fatalf("%v, %d nodes explained, or the output is there", err, len(r.Whys))
+	report := string(must(io.ReadAll(must(gzip.NewReader(base64.NewDecoder(base64.StdEncoding, strings.NewReader(encoded)))))))
+	if output := must(options.History.Why(t.Context(), "node-11", projections.When{})).Output; len(output) == 0 {
+		t.Fatal("the command line has no output of this node either")
 	}
-	handler := must(NewHandler(t.Context(), options, Access{}))
-	for id, whys := range r.Whys {
-		for _, carried := range []why{whys[0], whys[len(whys)/2], whys[len(whys)-1]} {
-			if asked := get(handler, fmt.Sprintf("/api/why?node=%d&at=%d", id, carried.At)).Body.Bytes(); !bytes.Equal(asked, must(json.Marshal(carried))) {
-				t.Errorf("the report has %+v, but the server says %s", carried, asked)
-			}
+	served := get(must(NewHandler(t.Context(), options, Access{})), "/api/why?node=11&at=9999999999").Body.String()
+	for _, data := range []string{report, served} {
+		if strings.Contains(data, "hunter2") || !strings.Contains(data, "worker_setup_commands[0]") {
+			t.Errorf("got %.300s", data)
 		}
 	}
 }
 
 func TestThePageCanZoomIntoATimeWithNoRecords(t *testing.T) {
-	scenario := `{"start": "1772416800", "node_types": {"w": {"resources": {"CPU": 1}}},
-		"story": [{"at": "1m", "fault": {"kind": "daemon_crashes", "for": "10m"}}, {"at": "12m"}]}`
-	log := must(sim.Run(t.Context(), must(sim.Parse("gap", []byte(scenario))), sim.Options{})).Log
-	handler := must(NewHandler(t.Context(), optionsFor(log), Access{}))
-	if answer := get(handler, "/api/detail?since=1772417000000&until=1772417100000"); answer.Code != http.StatusOK {
-		t.Error(answer.Code, answer.Body)
+	handler := must(NewHandler(t.Context(), optionsFor(simulateFile("testdata/daemon-down.yaml")), Access{}))
+	part := decoded[projections.Picture](t, get(handler, "/api/detail?from=600000&to=700000"))
+	if len(part.Lanes) != 3 || len(part.Blinds) == 0 || part.Blinds[0].From > 600_000 || part.Blinds[0].To < 700_000 {
+		t.Errorf("%d lanes, and not known: %v", len(part.Lanes), part.Blinds)
 	}
 }

@@ -7,11 +7,14 @@ import (
 	"strings"
 )
 
-//go:embed assets
+//go:embed assets/*.js assets/page.*
 var assets embed.FS
 
 // scripts share one scope, in this order. Modules would need files of their own, which a report lacks.
-var scripts = []string{"format", "source", "state", "paint", "chart", "rows", "lanes", "panels", "input", "main"}
+var scripts = []string{
+	"format", "time", "source", "state", "address", "widgets", "paint", "chart", "spend", "search", "rows", "lanes",
+	"answers", "overview", "lists", "pointer", "keys", "main",
+}
 
 func asset(name string) string {
 	data, err := assets.ReadFile("assets/" + name)

@@ -81,6 +81,22 @@ func addSourceFlags(command *cobra.Command) *sourceFlags {
 	return f
 }
 
+// again returns the flags with which another command reads the same log. They hold no credentials.
+func (f *sourceFlags) again() (flags []string) {
+	if strings.Contains(f.From, "://") && strings.ContainsAny(f.From, "@?") {
+		flags = append(flags, "--from", "URL")
+	} else if f.From != "" {
+		flags = append(flags, "--from", f.From)
+	}
+	if f.NATSCreds != "" {
+		flags = append(flags, "--nats-creds", f.NATSCreds)
+	}
+	if f.Cluster != "" {
+		flags = append(flags, "--cluster", f.Cluster)
+	}
+	return flags
+}
+
 // ask opens the source for the length of a query.
 func (f *sourceFlags) ask(command *cobra.Command, query func(*projections.History, *locate.Log) error) error {
 	f.Logger = terminal.Logger(command.ErrOrStderr(), false)

@@ -21,7 +21,8 @@ func newReportCommand() *cobra.Command {
 		Long: `Write the page of ` + "`tidelog ui`" + ` as one file, which opens in a browser with no server
 and no network.
 
-It holds no node_config, credential, command or updater output. It does hold the names of nodes, actors and tasks.`,
+It holds no node_config, credential, command or updater output. It does hold the names of nodes, jobs,
+actors and tasks, and what --from says.`,
 		Example: "  tidelog report --since 02:00 --until 04:00 -o incident.html",
 		Args:    arguments(),
 	}
@@ -31,8 +32,12 @@ It holds no node_config, credential, command or updater output. It does hold the
 	output := addOutputFlag(command)
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		return source.ask(command, func(history *projections.History, log *locate.Log) error {
-			options := web.Options{Source: log, History: history, Range: period}
-			export, err := log.PlanExport(command.Context(), history, period, false)
+			fixed, read, err := history.ReportRanges(command.Context(), period)
+			if err != nil {
+				return err
+			}
+			options := web.Options{History: history, Range: fixed, SourceFlags: source.again()}
+			export, err := log.PlanExport(command.Context(), history, read, false)
 			if err != nil {
 				return err
 			}
@@ -43,7 +48,7 @@ It holds no node_config, credential, command or updater output. It does hold the
 					return err
 				}
 				defer excerpt.Close()
-				options = web.Options{Source: excerpt, History: projections.New(projections.Options{Source: excerpt})}
+				options.History = projections.New(projections.Options{Source: excerpt})
 			}
 			content := func(w io.Writer) error { return web.WriteReport(command.Context(), w, options) }
 			if err := output.write(command, cmp.Or(source.From, log.DataDir), content); err != nil {

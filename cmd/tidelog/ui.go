@@ -27,8 +27,8 @@ func newUICommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "ui",
 		Short: "Serve the cluster's history as a live, read-only page",
-		Long: `Serve a page with demand, capacity and use over time, and a lane for each node. A click on a lane
-says why that node was there.
+		Long: `Serve a page with what went wrong and what it cost, spend, demand and use over time, and a lane for
+each node. A click on a lane says why that node was there.
 
 On any address but loopback the page needs a token, which is part of the address that is printed. It is
 random unless TIDELOG_UI_TOKEN sets it. The page is plain HTTP, so prefer a tunnel on a network that you do not trust.`,
@@ -55,8 +55,8 @@ random unless TIDELOG_UI_TOKEN sets it. The page is plain HTTP, so prefer a tunn
 		}
 		defer listener.Close()
 		access, link := accessTo(listener.Addr().(*net.TCPAddr), host, *hosts)
-		return source.ask(command, func(history *projections.History, log *locate.Log) error {
-			options := web.Options{Source: log, History: history, Range: period, Live: log.Live}
+		return source.ask(command, func(history *projections.History, _ *locate.Log) error {
+			options := web.Options{History: history, Range: period, SourceFlags: source.again()}
 			handler, err := web.NewHandler(command.Context(), options, access)
 			if err != nil {
 				return err

@@ -1,62 +1,73 @@
-// The chart of one resource, the marks under it and the time axis.
+// The chart of one resource, the waits and marks under it, and the time axis.
 
-// Index is a level's place in a point.
+/** Index is a level's place in a point. */
 const levels = [
-  { name: "use", label: "in use", index: 2 },
+  { name: "use", label: "in use", index: 2, colour: "", dash: [] },
   { name: "capacity", label: "capacity", index: 1, colour: "ink", dash: [] },
   { name: "demand", label: "demand", index: 3, colour: "demand", dash: [5, 3] },
   { name: "requested", label: "requested", index: 4, colour: "soft", dash: [2, 3] },
 ];
+/** The first row under the chart has the waits. */
 const markRows = [
-  { kind: "launch", label: "launches", colour: "accent" },
-  { kind: "failure", label: "failures", colour: "failure" },
-  { kind: "change", label: "config, operator", colour: "ink" },
+  { kinds: [""], label: "work waits" },
+  { kinds: ["launch"], label: "launches" },
+  { kinds: ["failure"], label: "failures" },
+  { kinds: ["change", "jump"], label: "changes" },
 ];
+const markColours = { launch: "accent", failure: "failure", change: "ink", jump: "failure" };
 const axisHeight = 24;
 const markHeight = 14;
 
-// brush is the pair of x between which the mouse is being dragged, or null.
-let brush = null;
+/** @returns {Series | undefined} */
+function shownSeries() {
+  const named = [view.resource, summary.dearest].map((name) => picture.series.find((each) => each.name === name));
+  return named.find(Boolean) ?? picture.series[0];
+}
 
-const shownSeries = () => [view.resource, "CPU"].map((name) => picture.series.find((each) => each.name === name)).find(Boolean) ?? picture.series[0];
-const levelsOf = (series) => levels.filter(({ name, index }) => name !== "requested" || series.points.some((point) => point[index] > 0));
+/** @param {Series} series */
+function levelsOf(series) {
+  return levels.filter(({ name, index }) => name !== "requested" || series.points.some((point) => point[index] > 0));
+}
+
+/** @type {(series: Series, time: Time) => number} */
 const pointIndex = (series, time) => lastBefore(series.points, time, (point) => point[0]);
 const marksTop = () => byId("chart").clientHeight - axisHeight - markRows.length * markHeight;
 
+/** @param {Scale} scale */
 function drawChart(scale) {
-  const canvas = byId("chart");
-  const pen = penOf(canvas);
-  const [bottom, axis] = [marksTop() - 5, canvas.clientHeight - axisHeight];
-  const cursorX = scale.shows(cursor()) ? scale.x(cursor()) : -Infinity;
-  const width = pen.measureText(moment(cursor())).width + 14;
-  const flagX = Math.min(cursorX, scale.width - width / 2);
-  for (const { at, label } of timeTicks(scale)) {
-    box(pen, colours.line, Math.round(scale.x(at)), 12, 1, axis - 10);
-    if (Math.abs(scale.x(at) - flagX) > width / 2 + 40) write(pen, colours.soft, label, scale.x(at), axis + 13, scale.x(at) > scale.right - 20 ? "right" : "center");
-  }
-  if (shownSeries()) drawSeries(pen, scale, shownSeries(), bottom);
+  const [pen, series] = [penOf(canvasOf("chart")), shownSeries()];
+  const [bottom, axis] = [marksTop() - 5, byId("chart").clientHeight - axisHeight];
+  drawWaits(pen, scale, bottom);
+  if (series) drawSeries(pen, scale, series, bottom);
   else write(pen, colours.soft, "No resources have been seen yet.", scale.left + 12, bottom / 2);
-  paintBlind(pen, scale, 12, bottom - 12, "nothing logged");
+  paintDoubt(pen, scale, 6, bottom - 4, { label: "not known" });
   drawMarks(pen, scale);
-  if (brush) box(pen, colours.accent + "33", brush[0], 0, brush[1] - brush[0], axis);
   paintCursor(pen, scale, axis + 4);
-  box(pen, colours.ink, flagX - width / 2, axis + 4, width, 18);
-  write(pen, colours.page, moment(cursor()), flagX, axis + 13.5, "center");
-  write(pen, colours.soft, `${day(scale.from)} ${zoneAt(scale.from).name}`, 16, axis + 13);
+  for (const { text, x } of axisLabels(pen, scale)) write(pen, colours.soft, text, x, axis + 13);
 }
 
+/** Returns the date and the ticks' labels, as far as there is room for each. @param {Pen} pen @param {Scale} scale */
+function axisLabels(pen, scale) {
+  const dated = [`${dateOf(scale.from)} ${clockAt(scale.from).zone}`, dateOf(scale.from)];
+  const date = dated.find((text) => pen.measureText(text).width + 36 < scale.left) ?? dated[1];
+  const labels = [{ text: date, x: printing ? 0 : 16, width: pen.measureText(date).width }];
+  for (const { at, label } of timeTicks(scale)) {
+    const [width, last] = [pen.measureText(label).width, labels[labels.length - 1]];
+    const x = Math.min(scale.x(at) - width / 2, scale.width - width);
+    if (x > last.x + last.width + 8) labels.push({ text: label, x, width });
+  }
+  return labels;
+}
+
+/** @param {Pen} pen @param {Scale} scale @param {Series} series @param {number} bottom */
 function drawSeries(pen, scale, series, bottom) {
   const points = series.points.slice(Math.max(0, pointIndex(series, scale.from)), pointIndex(series, scale.to) + 1);
   const peak = points.reduce((most, point) => Math.max(most, ...point.slice(1)), 0) || 1;
-  const [unit] = unitOf(series.name, peak);
-  const rough = peak / unit / 4;
-  const step = unit * [1, 2, 5, 10].map((each) => each * 10 ** Math.floor(Math.log10(rough))).find((each) => each >= rough);
-  const lines = Math.ceil(peak / step);
-  const y = (value) => bottom - (value / (lines * step)) * (bottom - 14);
-  for (let line = 0; line <= lines; line++) {
-    box(pen, colours.line, scale.left, Math.round(y(line * step)), scale.right - scale.left, 1);
-    write(pen, colours.soft, amount(series.name, line * step), scale.left - 10, y(line * step) - (line ? 0 : 3), "right");
-  }
+  const y = paintGrid(pen, scale, {
+    peak, bottom, lines: clamp(peak, 1, 3), unit: unitOf(series.name, peak)[0],
+    label: (value) => amount(series.name, value),
+  });
+  /** @param {number} index */
   const outline = (index) => {
     const path = new Path2D();
     points.forEach((point, i) => {
@@ -65,7 +76,7 @@ function drawSeries(pen, scale, series, bottom) {
     });
     return path;
   };
-  for (const [index, fill] of [[3, colours.demand + "22"], [2, colours.busy]]) {
+  for (const { index, fill } of [{ index: 3, fill: colours.demand + "22" }, { index: 2, fill: colours.busy }]) {
     const area = outline(index);
     area.lineTo(scale.x(picture.end), bottom);
     area.lineTo(scale.x(points[0]?.[0] ?? scale.to), bottom);
@@ -80,32 +91,56 @@ function drawSeries(pen, scale, series, bottom) {
   }
 }
 
+/** The shortest wait still gets three pixels. @param {Pen} pen @param {Scale} scale @param {number} bottom */
+function drawWaits(pen, scale, bottom) {
+  const [bands, shades] = [new Path2D(), new Path2D()];
+  for (const wait of picture.waits.filter(({ from, to }) => to >= scale.from && from <= scale.to)) {
+    const [x, width] = [scale.x(wait.from), scale.x(wait.to) - scale.x(wait.from)];
+    bands.rect(x, marksTop() + 3, Math.max(3, width), markHeight - 6);
+    shades.rect(x, 10, width, bottom - 10);
+  }
+  pen.fillStyle = colours.demand;
+  pen.fill(bands);
+  pen.fillStyle = colours.demand + "12";
+  pen.fill(shades);
+}
+
+/** @param {Pen} pen @param {Scale} scale */
 function drawMarks(pen, scale) {
-  markRows.forEach(({ kind, label, colour }, row) => {
+  markRows.forEach(({ kinds, label }, row) => {
     const y = marksTop() + (row + 0.5) * markHeight;
     write(pen, colours.soft, label, scale.left - 10, y, "right");
     let last = -Infinity;
-    for (const mark of picture.marks) {
-      if (mark.kind !== kind || !scale.shows(mark.at) || scale.x(mark.at) - last < 4) continue;
-      last = scale.x(mark.at);
-      write(pen, colours[colour], markSigns[kind], last, y, "center");
+    for (const { kind, at } of picture.marks) {
+      if (!kinds.includes(kind) || !scale.shows(at) || (scale.x(at) - last < 4 && kind !== "jump")) continue;
+      last = scale.x(at);
+      write(pen, colours[markColours[kind]], markSigns[kind], last, y, "center");
     }
   });
 }
 
-function marksNear(x, y) {
-  const [scale, kind] = [timeScale(), markRows[Math.floor((y - marksTop()) / markHeight)]?.kind];
-  return picture.marks.filter((mark) => mark.kind === kind && scale.shows(mark.at) && Math.abs(scale.x(mark.at) - x) < 7);
+/** Returns the marks and the waits under a point of the chart. @param {number} x @param {number} y */
+function under(x, y) {
+  const [scale, row] = [timeScale(), Math.floor((y - marksTop()) / markHeight)];
+  /** @type {(from: Time, to: Time) => boolean} */
+  const near = (from, to) => to >= scale.from && from <= scale.to && scale.x(from) - 7 < x && x < scale.x(to) + 7;
+  return {
+    marks: picture.marks.filter(({ kind, at }) => markRows[row]?.kinds.includes(kind) && near(at, at)),
+    waits: picture.waits.filter(({ from, to }) => row === 0 && near(from, to)),
+  };
 }
 
 function showLevels() {
   const series = shownSeries();
   const point = series?.points[pointIndex(series, cursor())];
-  const parts = (series ? levelsOf(series) : []).map(({ name, label, index }) =>
-    element("span", "", element("i", "key " + name), label + " ", element("b", "", amount(series.name, point?.[index] ?? 0))));
-  byId("levels").replaceChildren(...parts);
+  const parts = !series ? [] : levelsOf(series).map(({ name, label, index }) => element("span", "",
+    element("i", "key " + name), label + " ",
+    !blindAt(cursor()) && element("b", "", amount(series.name, point?.[index] ?? 0))));
+  if (blindAt(cursor())) parts.push(element("span", "", element("b", "", "not known")));
+  else if (series?.grain) parts.push(element("span", "soft", `peaks of each ${span(series.grain)}`));
+  fill("levels", parts);
   Object.assign(byId("chart"), {
-    ariaValueMin: picture.start, ariaValueMax: picture.end, ariaValueNow: cursor(),
+    ariaValueMin: whole.start, ariaValueMax: whole.end, ariaValueNow: cursor(),
     ariaValueText: [moment(cursor()), ...parts.map((part) => part.textContent)].join(", "),
   });
 }

@@ -1,50 +1,46 @@
 // The lanes. Only the rows in sight are drawn, so their number does not matter.
 
-const laneHeight = 18;
-const groupHeight = 38;
-let rowsHeight = 0;
-
-function layOutRows() {
-  rowsHeight = 0;
-  for (const row of rows) {
-    Object.assign(row, { top: rowsHeight, height: row.lane ? laneHeight : groupHeight });
-    rowsHeight += row.height;
-  }
-  fitLaneSpace();
-}
-
 function fitLaneSpace() {
   byId("lane-space").style.height = Math.max(0, rowsHeight + 6 - byId("lanes").clientHeight) + "px";
 }
 
+/** @type {(y: number) => number} */
 const rowIndexAt = (y) => lastBefore(rows, y + byId("lanes").scrollTop, (row) => row.top);
+/** @type {(y: number) => Row | undefined} */
 const rowAt = (y) => (y + byId("lanes").scrollTop < rowsHeight ? rows[rowIndexAt(y)] : undefined);
 
 function revealPicked() {
   const [row, list] = [rows.find(isPicked), byId("lanes")];
-  if (row) list.scrollTop = clamp(list.scrollTop, row.top + row.height + laneHeight - list.clientHeight, row.top - groupHeight);
+  if (!row) return;
+  list.scrollTop = clamp(list.scrollTop, row.top + row.height + laneHeight - list.clientHeight, row.top - groupHeight);
 }
 
+/** @param {Scale} scale */
 function drawLanes(scale) {
   fitLaneSpace();
-  const pen = penOf(byId("lane-canvas"));
+  const pen = penOf(canvasOf("lane-canvas"));
   const { scrollTop, clientHeight } = byId("lanes");
   if (!rows.length) {
-    const text = picture.lanes.length ? "No node matches. Esc clears the filters." : "No node was there in this stretch of history.";
+    const text = picture.lanes.length ? "No node matches. Esc clears the filters." : "No node was there in this time.";
     return write(pen, colours.soft, text, scale.width / 2, 40, "center");
   }
   for (const { at } of timeTicks(scale)) box(pen, colours.line + "88", Math.round(scale.x(at)), 0, 1, clientHeight);
-  for (const row of rows.slice(Math.max(0, rowIndexAt(0)), rowIndexAt(clientHeight) + 1)) {
+  const inSight = rows.slice(Math.max(0, rowIndexAt(0)), rowIndexAt(clientHeight) + 1);
+  const blinds = blindsIn(scale);
+  for (const row of inSight) {
     const y = row.top - scrollTop;
-    if (isPicked(row) || !row.lane) box(pen, isPicked(row) ? colours.picked : colours.panel, 0, y, scale.width, row.height - (row.lane ? 0 : 2));
+    if (!row.lane) box(pen, colours.panel, 0, y, scale.width, row.height - 2);
+    if (isPicked(row)) box(pen, colours.picked, 0, y, scale.width, row.height);
     if (isPicked(row)) box(pen, colours.accent, 0, y, 4, row.height);
-    if (row.lane) drawLane(pen, scale, row.lane, y);
-    else drawGroup(pen, scale, row.group, y);
+    if (row.lane) drawLane(pen, scale, row.lane, y, blinds);
+    else drawCensus(pen, scale, row.group, y);
   }
-  paintBlind(pen, scale, 0, clientHeight);
+  paintDoubt(pen, scale, 0, clientHeight, { cover: 0.85 });
+  for (const { group, top } of inSight.filter((row) => !row.lane)) drawHeading(pen, scale, group, top - scrollTop);
   paintCursor(pen, scale, clientHeight);
 }
 
+/** @param {Look} look */
 function describeLook({ state, reason, tone }) {
   if (tone === "leftover") return `${reason}: ${tones.leftover.label}`;
   if (tone === "idle") return tone;
@@ -52,79 +48,138 @@ function describeLook({ state, reason, tone }) {
   return state === "running" || state === reason ? reason : `${state}: ${reason}`;
 }
 
-function drawLane(pen, scale, lane, y) {
+/** @param {Pen} pen @param {Scale} scale @param {Lane} lane @param {number} y @param {Period[]} blinds */
+function drawLane(pen, scale, lane, y, blinds) {
   const middle = y + laneHeight / 2 + 0.5;
-  write(pen, lookAt(lane, cursor()) ? colours.ink : colours.soft, lane.name, 28, middle, "left", scale.left - 34);
+  if (gravity(lane)) write(pen, gravity(lane) > 1 ? colours.failure : colours.soft, "!", 19, middle, "center");
+  write(pen, lookAt(lane, cursor()) ? colours.ink : colours.soft, fitted(pen, lane.name, scale.left - 32), 28, middle);
   lane.spells.forEach(([from, index], i) => {
     const to = spellEnd(lane, i);
     if (to < scale.from || from > scale.to) return;
     const [look, x, width] = [picture.looks[index], scale.x(from), scale.x(to) - scale.x(from)];
-    box(pen, (width < 4 ? colours : fills)[look.tone], x, y + 2, Math.max(1.5, width - (width > 4 ? 1 : 0)), laneHeight - 3);
+    const fill = (width < 4 ? colours : fills)[look.tone];
+    box(pen, fill, x, y + 2, Math.max(1.5, width > 4 ? width - 1 : width), laneHeight - 3);
     if (width < 30) return;
-    const label = [`${describeLook(look)} · ${span(to - from)}`, describeLook(look)].find((text) => pen.measureText(text).width + 14 < width);
+    // How long it lasted is not known if some of it was not seen.
+    const blind = blinds.find((each) => each.to > from && each.from < to && isLong(each));
+    const room = (blind ? scale.x(blind.from) - x : width) - 14;
+    const texts = [...(blind ? [] : [`${describeLook(look)} · ${span(to - from)}`]), describeLook(look)];
+    const label = texts.find((text) => pen.measureText(text).width < room);
     if (!label) return;
     box(pen, colours[look.tone], x + 3, y + 2, pen.measureText(label).width + 6, laneHeight - 3);
     write(pen, colours.ink, label, x + 6, middle);
   });
-  if (lane.removal && scale.shows(lane.end)) {
+  if (lane.removal && lane.end && scale.shows(lane.end)) {
     const [x, label] = [scale.x(lane.end) + 5, "removed: " + lane.removal];
     if (x + pen.measureText(label).width < scale.right) write(pen, colours.soft, label, x, middle);
   }
 }
 
-// censusOf counts a group's nodes by tone at each pixel, as the changes from one pixel to the next.
-function censusOf(group, scale) {
-  const key = [scale.from, scale.to, scale.width].join();
-  if (group.census?.key === key) return group.census;
-  const columns = Math.max(1, scale.right - scale.left);
-  const counts = Object.fromEntries(Object.keys(tones).map((tone) => [tone, new Int32Array(columns + 1)]));
-  const column = (time) => Math.round(scale.x(time)) - scale.left;
-  for (const lane of group.lanes) {
-    lane.spells.forEach(([from, look], i) => {
-      const row = counts[picture.looks[look].tone];
-      row[column(from)]++;
-      row[column(spellEnd(lane, i))]--;
-    });
-  }
-  let peak = 1;
-  for (let x = 0; x < columns; x++) {
-    peak = Math.max(peak, Object.values(counts).reduce((sum, row) => sum + (row[x] += row[x - 1] ?? 0), 0));
-  }
-  return (group.census = { key, columns, counts, peak });
+/** @param {Pen} pen @param {Scale} scale @param {Group} group @param {number} y */
+function drawHeading(pen, scale, { name, lanes, opening }, y) {
+  write(pen, colours.soft, opening === "all" ? "▾" : "▸", 16, y + 11);
+  if (opening === "some") write(pen, colours.accent, `show all ${number(lanes.length)}`, 28, y + 27);
+  else write(pen, colours.soft, count(lanes.length, "node"), 28, y + 27);
+  pen.font = "600 " + font;
+  write(pen, colours.ink, fitted(pen, name, scale.right - 28), 28, y + 11);
+  pen.font = font;
 }
 
-// A group's heading stacks up all of its nodes. One node among thousands still gets two pixels.
-function drawGroup(pen, scale, group, y) {
-  write(pen, colours.soft, group.opening === "all" ? "▾" : "▸", 16, y + 12);
-  if (group.opening === "some") write(pen, colours.accent, `show all ${count(group.lanes.length, "node")}`, 28, y + 26);
-  else write(pen, colours.soft, count(group.lanes.length, "node"), 28, y + 26);
-  pen.font = "600 " + font;
-  write(pen, colours.ink, group.name, 28, y + 12, "left", scale.left - 34);
-  pen.font = font;
-  const { columns, counts, peak } = censusOf(group, scale);
-  const stack = Object.entries(counts).reverse();
-  for (let x = 0, next = 1; x < columns; x = next++) {
-    while (next < columns && stack.every(([, row]) => row[next] === row[x])) next++;
+/** Returns the changes of a group's nodes in order of time. Those that leave a tone come first. @param {Group} group */
+function turnsOf(group) {
+  if (group.turns) return group.turns;
+  /** @type {Turn[]} */
+  const turns = [];
+  const toneOf = picture.looks.map((look) => toneNames.indexOf(look.tone));
+  for (const lane of group.lanes) {
+    lane.spells.forEach(([from, look], i) => {
+      const to = lane.spells[i + 1]?.[0] ?? lane.end ?? Infinity;
+      if (to > from) turns.push([from, toneOf[look], 1], [to, toneOf[look], -1]);
+    });
+  }
+  group.turns = turns.sort((a, b) => (a[0] === b[0] ? a[2] - b[2] : a[0] - b[0]));
+  return group.turns;
+}
+
+/**
+ * Counts a group's nodes by tone for each pixel: at its fullest moment, and with every tone that showed in it.
+ * @param {Group} group @param {Scale} scale
+ */
+function censusOf(group, scale) {
+  const [turns, width, now] = [turnsOf(group), scale.right - scale.left, toneNames.map(() => 0)];
+  let [next, total] = [0, 0];
+  /** Applies the turns of one moment. */
+  const advance = () => {
+    for (const time = turns[next][0]; turns[next]?.[0] === time; next++) {
+      now[turns[next][1]] += turns[next][2];
+      total += turns[next][2];
+    }
+  };
+  while (turns[next]?.[0] <= scale.from) advance();
+  return Array.from({ length: width }, (_, x) => {
+    const until = scale.from + ((x + 1) * (scale.to - scale.from)) / width;
+    const seen = now.map((nodes) => Math.min(1, nodes));
+    let [fullest, most] = [[...now], total];
+    while (turns[next]?.[0] < until) {
+      advance();
+      now.forEach((nodes, tone) => (seen[tone] ||= Math.min(1, nodes)));
+      if (total > most) [fullest, most] = [[...now], total];
+    }
+    return fullest.map((nodes, tone) => Math.max(nodes, seen[tone] / 1000));
+  });
+}
+
+/**
+ * Stacks up all of a group's nodes. One node among thousands still gets two pixels.
+ * @param {Pen} pen @param {Scale} scale @param {Group} group @param {number} y
+ */
+function drawCensus(pen, scale, group, y) {
+  const columns = censusOf(group, scale);
+  const peak = Math.max(1, ...columns.map(sum));
+  for (let x = 0, next = 1; x < columns.length; x = next++) {
+    while (columns[next]?.every((nodes, tone) => nodes === columns[x][tone])) next++;
     let top = y + groupHeight - 4;
-    for (const [tone, row] of stack.filter(([, each]) => each[x] > 0)) {
-      const height = Math.max(2, (row[x] / peak) * (groupHeight - 12));
-      box(pen, fills[tone], scale.left + x, (top -= height), next - x, height);
+    for (let tone = toneNames.length - 1; tone >= 0; tone--) {
+      if (!columns[x][tone]) continue;
+      const height = Math.max(2, (columns[x][tone] / peak) * (groupHeight - 26));
+      top -= height;
+      box(pen, (next - x < 4 ? colours : fills)[toneNames[tone]], scale.left + x, top, next - x, height);
     }
   }
 }
 
-// showTones is the legend, the count of nodes at the cursor and the filter, all in one.
+/** The legend is also the count of nodes at the cursor, and a filter. */
 function showTones() {
-  const [counts, at] = [{}, cursor()];
+  const at = cursor();
+  const counts = Object.fromEntries(toneNames.map((tone) => [tone, 0]));
   for (const lane of picture.lanes) {
-    const tone = lookAt(lane, at)?.tone;
-    counts[tone] = (counts[tone] ?? 0) + 1;
+    const look = lookAt(lane, at);
+    if (look) counts[look.tone]++;
   }
-  for (const button of byId("tones").children) {
-    const { tone } = button.dataset;
+  for (const button of byId("tones").querySelectorAll("button")) {
+    const [tone, sample, figure] = [button.value, button.querySelector("canvas"), button.querySelector("b")];
     button.hidden = view.only !== tone && !picture.looks.some((look) => look.tone === tone);
-    button.ariaPressed = view.only === tone;
-    button.lastChild.textContent = number(counts[tone] ?? 0);
-    box(penOf(button.firstChild), fills[tone], 0, 0, 18, 13);
+    button.ariaPressed = String(view.only === tone);
+    figure?.replaceChildren(blindAt(at) ? "?" : number(counts[tone]));
+    if (sample) box(penOf(sample), fills[tone], 0, 0, 18, 13);
   }
 }
+
+function makeTones() {
+  for (const tone of toneNames) {
+    byId("tones").append(Object.assign(element("button", "", element("canvas"), tones[tone].label, element("b")), {
+      value: tone, title: "Nodes at the cursor. Press to list only those that were ever so.",
+      onclick: () => jump({ only: view.only === tone ? "" : tone }),
+    }));
+  }
+}
+
+/** Says which finding or job the lanes are narrowed to. */
+const showNarrowing = whenChanged(() => {
+  const [found, job] = [pickedFinding(), pickedJob()];
+  byId("narrowing").hidden = !found && !job;
+  fill("narrowing", [
+    element("span", "", found ? `Only the nodes of: ${found.summary}` : `Only the nodes of job ${job?.name}`),
+    link("Show all nodes", () => visit({ finding: "", job: "" })),
+  ]);
+});

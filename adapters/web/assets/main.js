@@ -1,110 +1,197 @@
 // Loading, following a live log, and drawing.
 
-// whole is the picture of all the history. It differs from the one shown while a part is shown in detail.
-let whole;
 let frame = 0;
+/** Whether the latest request for news has been out for long. */
+let overdue = false;
 
 function render() {
   frame ||= requestAnimationFrame(() => {
     frame = 0;
-    if (picture?.seq) draw();
+    if (whole) draw();
   });
 }
 
-function draw() {
-  const auditEvery = 30e3;
-  for (const [id, value] of Object.entries({ resource: shownSeries()?.name, group: view.group, sort: view.sort, search: view.find })) {
-    if (byId(id).value !== value) byId(id).value = value;
+/** @param {string} id @param {string[]} values @param {string | undefined} picked */
+function offer(id, values, picked, prefix = "") {
+  const select = /** @type {HTMLSelectElement} */ (byId(id));
+  if (values.join("\n") !== [...select.options].map((option) => option.value).join("\n")) {
+    select.replaceChildren(...values.map((value) => new Option(prefix + plain(value), value)));
   }
-  byId("follow").ariaPressed = view.at === null;
+  if (select.value !== picked) select.value = picked ?? "";
+}
+
+function showControls() {
+  offer("resource", picture.series.map(({ name }) => name).sort(), shownSeries()?.name);
+  offer("by", summary.bills.map(({ by }) => by), shownBill().by, "Spend by ");
+  for (const [id, value] of Object.entries({ group: view.group, sort: view.sort, search: view.find })) {
+    if (control(id).value !== value) control(id).value = value;
+  }
+  if (document.activeElement !== byId("time")) control("time").value = moment(cursor());
+  byId("follow").ariaPressed = String(view.at === null);
+  const current = byId("problem").hidden && !overdue && !periodAt(whole.blinds, whole.end);
+  byId("follow").textContent = current ? "● Live" : "○ Not current";
+  byId("explorer").classList.toggle("picked", Boolean(view.node));
+}
+
+const showSummary = whenChanged(() => {
+  for (const show of [showTiles, showFindings, showBills, showWaits, showJobs, showClosed]) show();
+});
+/** The version whose summary is shown. It stays behind while the reader has some of that selected. */
+let summaryVersion = "";
+
+function draw() {
+  showControls();
+  const selection = getSelection();
+  const selects = selection?.isCollapsed === false && selection.anchorNode?.parentElement?.closest(".sheet");
+  if (!selects || selects.querySelector(".command code") === selection.anchorNode) summaryVersion = overview.version;
+  showSummary(summaryVersion, lengthsKey());
   showLevels();
+  showRates();
   showTones();
   showCoarseness();
+  showNarrowing(view.finding, view.job, overview.version);
+  showFound(view.find, overview.version, lengthsKey(), picture.start, picture.end);
   const scale = timeScale();
+  drawSpend(scale);
   drawChart(scale);
+  if (printing) return;
   drawLanes(scale);
-  showWhy(view.node, cursor(), lanesById.has(view.node));
+  showWhy(view.node, cursor());
   showWaiting(cursor());
-  showAudit(Math.floor(whole.end / auditEvery));
-  showEvents(lastBefore(picture.marks, cursor(), (mark) => mark.at), picture.marks.length);
+  showEvents(lastBefore(picture.marks, cursor(), ({ at }) => at), picture.marks.length, picture.start,
+    visitedMark?.at === cursor() && [visitedMark.node, visitedMark.text]);
 }
 
 function showCoarseness() {
+  const { grain, dropped } = picture;
   const parts = [
     picture !== whole && "This is one part of the history.",
-    picture.grain && `States shorter than ${span(picture.grain)} are joined.`,
-    shownSeries()?.grain && `The chart keeps the peak of each ${span(shownSeries().grain)}.`,
-    picture.dropped && `The ${count(picture.dropped, "shortest-lived node")} are left out.`,
+    grain && `States shorter than ${span(grain)} are joined.`,
+    dropped.lanes && `The ${count(dropped.lanes, "shortest-lived node")} are left out.`,
+    dropped.blinds && `The ${count(dropped.blinds, "shortest time")} that are not known are not marked.`,
   ].filter(Boolean);
+  const meansOf = picture.spending.type.grain;
+  const fewMeans = meansOf > second && windowEnd() - windowStart() < 40 * meansOf;
+  const coarse = parts.length > 0 || Boolean(shownSeries()?.grain) || fewMeans;
   byId("coarse").hidden = !parts.length;
-  byId("coarse-text").textContent = parts.join(" ");
-  byId("detail").hidden = !source.detail || (picture === whole && view.from === null);
+  byId("coarse").textContent = parts.join(" ");
+  byId("detail").hidden = !source.detail || !coarse || (picture === whole && view.from === null);
   byId("detail").textContent = picture === whole ? "Read this part in detail" : "Back to the whole";
 }
 
-function toggleDetail() {
-  if (picture !== whole) return show(whole);
-  byId("detail").disabled = true;
-  source.detail(windowStart(), windowEnd()).then(show, showProblem).finally(() => (byId("detail").disabled = false));
+async function toggleDetail() {
+  let next = whole;
+  if (picture === whole && source.detail) {
+    change({ at: clamp(cursor(), windowStart(), windowEnd()), from: windowStart(), to: windowEnd() });
+    byId("detail").ariaBusy = "true";
+    next = (await source.detail(windowStart(), windowEnd()).catch(showProblem)) ?? whole;
+    byId("detail").ariaBusy = "false";
+  }
+  usePicture(next);
+  // The view may have left the part meanwhile.
+  change({});
 }
 
+/** @param {Error | null} error */
 function showProblem(error) {
   byId("problem").hidden = !error;
   byId("problem").textContent = error ? plain(error.message) : "";
+  render();
 }
 
+/** @param {Overview} next */
 function show(next) {
-  const first = !picture?.seq;
-  picture = next;
-  byId("empty").hidden = picture.seq > 0;
-  document.querySelector("main").hidden = !picture.seq;
-  if (!picture.seq) {
+  if (!next.picture || !next.summary) {
     byId("empty-title").textContent = "The log is empty";
     byId("empty-help").hidden = false;
     return;
   }
-  for (const list of ["series", "marks", "looks", "lanes", "blind"]) picture[list] ??= [];
-  for (const lane of picture.lanes) lane.concern = concernOf(lane);
-  lanesById = new Map(picture.lanes.map((lane) => [lane.id, lane]));
-  document.title = `${plain(picture.cluster)} · tidelog`;
-  byId("cluster").textContent = plain(picture.cluster);
-  byId("about").textContent = plain(`${picture.provider} · ${fullMoment(picture.start)} to ${moment(picture.end)}`);
-  byId("follow").hidden = !picture.live;
-  const resources = picture.series.map((series) => series.name).sort();
-  if (String(resources) !== String([...byId("resource").options].map((option) => option.value))) {
-    byId("resource").replaceChildren(...resources.map((name) => new Option(plain(name), name)));
+  const first = !whole;
+  // The times of a picture count from its log's first record.
+  const same = first || (next.log === overview.log && next.picture.clocks[0].shift === whole.clocks[0].shift);
+  if (!same) return loadAgain();
+  const inDetail = picture !== whole;
+  [overview, whole, summary] = [next, next.picture, next.summary];
+  byId("empty").hidden = true;
+  byId("main").hidden = false;
+  document.title = `${plain(overview.cluster)} · tidelog`;
+  byId("cluster").textContent = plain(overview.cluster);
+  byId("about").textContent = plain(`${overview.provider} · ${between({ from: whole.start, to: whole.end })}`);
+  byId("follow").hidden = !overview.live;
+  if (first) readAddress();
+  usePicture(inDetail ? picture : whole);
+  if (first && (view.node || view.at)) {
+    uncoverPicked();
+    bringUpTimeline();
   }
-  arrangeRows();
-  if (first) revealPicked();
   render();
 }
 
-// A large picture is asked for less often, so that following never takes more than a tenth of the time.
+/** A large picture is asked for less often, so that following never takes more than a tenth of the time. */
 async function refresh() {
   const began = performance.now();
+  const late = setTimeout(() => {
+    overdue = true;
+    render();
+  }, 5000);
   try {
-    const next = document.hidden && whole ? null : await source.picture(whole?.seq);
-    if (next) {
-      const inDetail = picture !== whole;
-      whole = next;
-      if (!inDetail) show(next);
+    if (!document.hidden || !whole) {
+      const opening = await source.open(overview?.version);
+      sourceFlags = opening.source_flags ?? [];
+      if (opening.overview) show(opening.overview);
+      const problem = overview?.problem;
+      showProblem(problem ? new Error(`The log cannot be read, and the page keeps trying: ${problem}`) : null);
     }
-    showProblem(null);
-  } catch (error) {
+  } catch (caught) {
+    const error = /** @type {Error} */ (caught);
     showProblem(whole ? new Error(`The page is not up to date, and keeps trying: ${error.message}`) : error);
   }
-  if (!whole || whole.live) setTimeout(refresh, clamp(10 * (performance.now() - began), 2000, 30e3));
+  clearTimeout(late);
+  overdue = false;
+  const work = byId("problem").hidden ? performance.now() - began : 0;
+  // A log that does not grow is asked about too, as another may come to be served in its place.
+  if (source.detail) setTimeout(refresh, clamp(10 * work, 2000, 30e3));
+}
+
+const darkSystem = matchMedia("(prefers-color-scheme: dark)");
+let chosenTheme = "";
+
+/** A browser may refuse a page its storage, and the theme then lasts as long as the tab. @param {() => void} use */
+function withStorage(use) {
+  try {
+    use();
+  } catch {
+    // See above.
+  }
+}
+
+function applyTheme() {
+  setTheme(printing ? "light" : chosenTheme || (darkSystem.matches ? "dark" : "light"));
+  render();
+}
+
+function toggleTheme() {
+  chosenTheme = document.documentElement.dataset.theme === "dark" ? "light" : "dark";
+  withStorage(() => localStorage.setItem("tidelog-theme", chosenTheme));
+  applyTheme();
 }
 
 async function start() {
-  const dark = matchMedia("(prefers-color-scheme: dark)");
-  dark.onchange = () => {
-    setTheme(dark.matches ? "dark" : "light");
-    render();
+  withStorage(() => (chosenTheme = localStorage.getItem("tidelog-theme") ?? ""));
+  darkSystem.onchange = applyTheme;
+  applyTheme();
+  // Paper is laid out before any frame is drawn.
+  matchMedia("print").onchange = ({ matches }) => {
+    printing = matches;
+    applyTheme();
+    if (whole) draw();
   };
-  dark.onchange();
-  readAddress();
-  listen();
+  makeTones();
+  listenToPointer();
+  listenToControls();
+  byId("lanes").onscroll = render;
+  new ResizeObserver(render).observe(byId("lanes"));
+  onpopstate = followAddress;
   const data = byId("data").textContent;
   source = data ? await reportSource(data) : serverSource();
   await refresh();

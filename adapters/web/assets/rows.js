@@ -1,61 +1,80 @@
 // Which lanes are listed, in which groups and in what order.
 
+/** @type {Record<string, (lane: Lane) => string>} */
 const groupings = {
   type: (lane) => lane.type || "no type",
   removal: (lane) => (lane.end ? "removed: " + (lane.removal ?? "unknown") : "still there"),
   none: () => "all nodes",
 };
+const exactGroup = "exact match";
 const names = new Intl.Collator("en", { numeric: true });
+
+/** Is 2 for a node of an open finding, 1 for one of a finding that is over, and else 0. @param {Lane} lane */
+function gravity(lane) {
+  const worst = findingsOf.get(lane.id)?.[0];
+  return worst ? 1 + Number(worst.open) : 0;
+}
+
+/** @type {Record<string, (a: Lane, b: Lane) => number>} */
 const orders = {
-  stuck: (a, b) => b.concern - a.concern,
+  stuck: (a, b) => gravity(b) - gravity(a) || (b.concern ?? 0) - (a.concern ?? 0),
   age: (a, b) => a.id - b.id,
   name: (a, b) => names.compare(a.name, b.name),
 };
 
-// A row is {group} or {group, lane}.
+/** @type {Row[]} */
 let rows = [];
+let rowsHeight = 0;
+const [laneHeight, groupHeight] = [18, 46];
 
-// A group shows "all" of its lanes, "none", or "some": the first few, so that a large group does not bury the next.
+/**
+ * A group shows all of its lanes, none, or some: the first few, so that a large group does not bury the next.
+ * @type {Map<string, Group["opening"]>}
+ */
 const openings = new Map();
 const [largeGroup, fewLanes] = [100, 6];
 
-// pickedGroup is the name of the group whose heading the keyboard is on, or null.
+/** The name of the group whose heading the keyboard is on. @type {string | null} */
 let pickedGroup = null;
 
-// Concern counts whole ten seconds, so that lanes which differ by a hair keep their order.
-function concernOf(lane) {
-  const weighed = lane.spells.reduce((sum, [from, look], i) => sum + (spellEnd(lane, i) - from) * tones[picture.looks[look].tone].concern, 0);
-  return Math.round(weighed / 10e3);
-}
+const pickedFinding = () => summary.findings.find(({ key }) => key === view.finding);
+const pickedJob = () => summary.jobs.find(({ name }) => name === view.job);
 
-function matches(lane, words) {
-  const looks = () => lane.spells.map((spell) => picture.looks[spell[1]]);
-  if (view.only && !looks().some((look) => look.tone === view.only)) return false;
-  if (!words.length) return true;
-  lane.text ??= [lane.name, lane.ip, lane.type, lane.removal, "node-" + lane.id, ...new Set(looks().flatMap((look) => [look.state, look.reason]))].join(" ").toLowerCase();
-  return words.every((word) => lane.text.includes(word));
+function listedLanes() {
+  const [found, job] = [pickedFinding(), pickedJob()];
+  return matching(picture.lanes, laneWords).filter((lane) =>
+    (!view.only || lane.spells.some(([, look]) => picture.looks[look].tone === view.only)) &&
+    (!found || findingsOf.get(lane.id)?.includes(found)) && (!job || jobsOf.get(lane.id)?.includes(job)));
 }
 
 function arrangeRows() {
-  const words = view.find.toLowerCase().split(/\s+/).filter(Boolean);
-  const listed = picture.lanes.filter((lane) => matches(lane, words)).sort(orders[view.sort]);
-  rows = [];
-  const groups = Map.groupBy(listed, groupings[view.group]);
+  const [listed, isExact] = [listedLanes().sort(orders[view.sort]), exactFinder()];
+  // Of the nodes that have had one address, the latest is most likely meant.
+  const exact = listed.filter(isExact).sort((a, b) => b.id - a.id);
+  const groups = Map.groupBy([...exact, ...listed.filter((lane) => !isExact(lane))],
+    (lane) => (isExact(lane) ? exactGroup : groupings[view.group](lane)));
+  [rows, rowsHeight] = [[], 0];
   for (const [name, lanes] of groups) {
     const opening = openings.get(name) ?? (lanes.length > largeGroup && groups.size > 1 ? "some" : "all");
     const group = { name, lanes, opening };
-    rows.push({ group });
-    lanes.forEach((lane, i) => {
-      if (opening === "all" || (opening === "some" && (i < fewLanes || lane.id === view.node))) rows.push({ group, lane });
-    });
+    const open = lanes.filter((lane, i) =>
+      opening === "all" || (opening === "some" && (i < fewLanes || lane.id === view.node)));
+    for (const lane of [undefined, ...open]) {
+      rows.push({ group, lane, top: rowsHeight, height: lane ? laneHeight : groupHeight });
+      rowsHeight += rows[rows.length - 1].height;
+    }
   }
   const all = count(picture.lanes.length, "node");
   byId("shown").textContent = listed.length < picture.lanes.length ? `${number(listed.length)} of ${all}` : all;
-  layOutRows();
+  fitLaneSpace();
 }
 
-const isPicked = (row) => (pickedGroup === null ? row.lane?.id === view.node : !row.lane && row.group.name === pickedGroup);
+/** @param {Row} row */
+function isPicked({ lane, group }) {
+  return pickedGroup === null ? lane?.id === view.node : !lane && group.name === pickedGroup;
+}
 
+/** @param {Group} group */
 function fold(group) {
   if (group.opening === "none") openings.delete(group.name);
   else openings.set(group.name, group.opening === "some" ? "all" : "none");
@@ -64,30 +83,41 @@ function fold(group) {
   render();
 }
 
+/** @param {number} by */
 function stepRows(by) {
   const at = rows.findIndex(isPicked);
   const row = rows[at < 0 ? Math.min(1, rows.length - 1) : clamp(at + by, 0, rows.length - 1)];
   if (!row) return;
   pickedGroup = row.lane ? null : row.group.name;
-  if (!row.lane) byId("spoken").textContent = `${row.group.name}, ${count(row.group.lanes.length, "node")}`;
-  change(row.lane ? { node: row.lane.id } : {});
+  if (!row.lane) byId("spoken").textContent = plain(`${row.group.name}, ${count(row.group.lanes.length, "node")}`);
+  const meant = row.lane && meantMoment(row.lane);
+  change({ node: row.lane?.id ?? view.node, ...(meant ? cursorAt(meant) : {}) });
   revealPicked();
 }
 
-// goTo picks a lane, and lifts whatever hides it.
-function goTo(lane, time) {
-  pickedGroup = null;
-  view.node = lane.id;
-  const name = groupings[view.group](lane);
-  if (openings.get(name) === "none") openings.delete(name);
+/** Lifts whatever hides the picked lane. */
+function uncoverPicked() {
+  const lane = pickedLane();
+  if (!lane) return;
+  for (const name of [groupings[view.group](lane), exactGroup]) {
+    if (openings.get(name) === "none") openings.delete(name);
+  }
   arrangeRows();
-  moveCursor(time, rows.some((row) => row.lane === lane) ? {} : { find: "", only: "" });
+  if (!rows.some((row) => row.lane === lane)) change(noFilters);
   revealPicked();
 }
 
-// worstMoment is the middle of the spell that weighs most towards "stuck first".
-function worstMoment(lane) {
-  const weigh = (i) => (spellEnd(lane, i) - lane.spells[i][0]) * (0.01 + tones[picture.looks[lane.spells[i][1]].tone].concern);
-  const worst = lane.spells.reduce((best, _, i) => (weigh(i) > weigh(best) ? i : best), 0);
-  return (lane.spells[worst][0] + spellEnd(lane, worst)) / 2;
+/** Returns when a lane showed the finding or the holder that the lanes are narrowed to. @param {Lane} lane */
+function meantMoment(lane) {
+  return pickedFinding()?.sightings.find(({ node }) => node === lane.id)?.at ?? foundMoment(lane);
+}
+
+/** Returns the moment that a click on a lane's name goes to. @param {Lane} lane */
+function momentFor(lane) {
+  const meant = meantMoment(lane) ?? (lookAt(lane, cursor()) && cursor());
+  if (meant) return meant;
+  const seen = findingsOf.get(lane.id)?.[0].sightings.find(({ node }) => node === lane.id);
+  const lengths = lane.spells.map(([from], i) => spellEnd(lane, i) - from);
+  const longest = lengths.indexOf(Math.max(...lengths));
+  return seen?.at ?? middleOf(lane.spells[longest][0], spellEnd(lane, longest));
 }

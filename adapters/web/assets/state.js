@@ -1,77 +1,113 @@
-// What is shown, and the address that keeps it.
+// What is shown.
 
+/** @type {Source} */
 let source;
+/** @type {Overview} */
+let overview;
+/** @type {Summary} */
+let summary;
+/** The picture of all the history. @type {Picture} */
+let whole;
+/** The one that is drawn: the whole, or a part of it in more detail. @type {Picture} */
 let picture;
+/** @type {Map<number, Lane>} */
 let lanesById = new Map();
+/** The flags that have a command read this page's log. @type {string[]} */
+let sourceFlags = [];
 
-// A null time is the picture's own start or end, so that a live page moves along with it.
-const defaults = { node: null, at: null, from: null, to: null, resource: "", find: "", only: "", group: "type", sort: "stuck" };
+/** A null time is the history's own start or end, so that a live page moves along with it. @type {View} */
+const defaults = {
+  node: null, at: null, from: null, to: null,
+  resource: "", by: "type", find: "", only: "", finding: "", job: "", group: "type", sort: "stuck",
+};
 const view = { ...defaults };
-const timeKeys = ["at", "from", "to"];
-const narrowest = 2000;
+const noFilters = { find: "", only: "", finding: "", job: "" };
+const narrowest = 2 * second;
 
-const cursor = () => clamp(view.at ?? picture.end, picture.start, picture.end);
-const windowStart = () => clamp(view.from ?? picture.start, picture.start, picture.end - narrowest);
-const windowEnd = () => Math.max(windowStart() + narrowest, Math.min(view.to ?? picture.end, picture.end));
-const pickedLane = () => lanesById.get(view.node);
+const cursor = () => clamp(view.at ?? whole.end, whole.start, whole.end);
+const windowStart = () => clamp(view.from ?? whole.start, whole.start, whole.end - narrowest);
+const windowEnd = () => Math.max(windowStart() + narrowest, Math.min(view.to ?? whole.end, whole.end));
+const pickedLane = () => lanesById.get(view.node ?? 0);
 
+/** @type {(lane: Lane) => Time} */
 const laneStart = (lane) => lane.spells[0][0];
+/** @type {(lane: Lane, index: number) => Time} */
 const spellEnd = (lane, index) => lane.spells[index + 1]?.[0] ?? lane.end ?? picture.end;
-
-// spellAt returns the index of a lane's spell at a time, or -1 if the node was not there.
-const spellAt = (lane, time) => (time >= lane.end ? -1 : lastBefore(lane.spells, time, (spell) => spell[0]));
+/** Returns the index of a lane's spell, or -1 if the node was not there. @type {(lane: Lane, time: Time) => number} */
+const spellAt = (lane, time) => (time >= (lane.end ?? Infinity) ? -1 : lastBefore(lane.spells, time, ([at]) => at));
+/** @type {(lane: Lane, time: Time) => Look | undefined} */
 const lookAt = (lane, time) => picture.looks[lane.spells[spellAt(lane, time)]?.[1]];
+/** Returns a time in a period, and a whole second if it has one. @type {(from: Time, to: Time) => Time} */
+const middleOf = (from, to) => Math.max(from, Math.floor((from + to) / 2 / second) * second);
 
+/** @param {Picture} next */
+function usePicture(next) {
+  picture = next;
+  lanesById = new Map(picture.lanes.map((lane) => [lane.id, lane]));
+  indexWords();
+  arrangeRows();
+}
+
+/** Reports whether the picture has all that the view asks for. */
+function pictureServes() {
+  const hasCursor = view.at === null || (picture.start <= view.at && view.at <= picture.end);
+  return hasCursor && picture.start <= windowStart() && windowEnd() <= picture.end;
+}
+
+/** Changes the view in passing, as when scrubbing or typing. @param {Partial<View>} changes */
 function change(changes) {
-  const rearranged = ["find", "only", "group", "sort"].some((key) => key in changes && changes[key] !== view[key]);
+  const listing = () => [view.find, view.only, view.finding, view.job, view.group, view.sort].join("\n");
+  const before = listing();
   Object.assign(view, changes);
-  if (rearranged) {
+  if (picture !== whole && !pictureServes()) usePicture(whole);
+  if (listing() !== before) {
     arrangeRows();
     byId("lanes").scrollTop = 0;
   }
   render();
-  keepAddress();
+  keepAddressSoon();
 }
 
+/** Changes the view in a step that the browser's Back undoes. @param {Partial<View>} changes */
+function jump(changes) {
+  keepAddress();
+  change(changes);
+  pushAddress();
+}
+
+/** @param {Time} from @param {number} width */
 function windowOf(from, width) {
-  if (width >= picture.end - picture.start) return { from: null, to: null };
-  from = Math.round(clamp(from, picture.start, picture.end - width));
+  if (width >= whole.end - whole.start) return { from: null, to: null };
+  from = Math.round(clamp(from, whole.start, whole.end - width));
   return { from, to: Math.round(from + width) };
 }
 
-function zoom(factor, around = clamp(cursor(), windowStart(), windowEnd())) {
+/** Returns a window on some times, with a margin. @param {Time[]} times */
+function windowOn(...times) {
+  const [from, to] = [Math.min(...times), Math.max(...times)];
+  const margin = Math.max(30 * second, (to - from) / 8);
+  return windowOf(from - margin, to - from + 2 * margin);
+}
+
+/** @param {number} factor */
+function zoom(factor, fixed = clamp(cursor(), windowStart(), windowEnd())) {
   const width = windowEnd() - windowStart();
   const next = Math.max(narrowest, width * factor);
-  change(windowOf(around - ((around - windowStart()) * next) / width, next));
+  change(windowOf(fixed - ((fixed - windowStart()) * next) / width, next));
 }
 
-// moveCursor brings the window along if the time lies outside it.
-function moveCursor(time, changes = {}) {
-  const at = Math.round(clamp(time, picture.start, picture.end));
-  const width = windowEnd() - windowStart();
-  change({ at, ...(at < windowStart() || at > windowEnd() ? windowOf(at - width / 2, width) : {}), ...changes });
+/** Returns the changes that move the cursor, and the window too if the time lies outside it. @param {Time} time */
+function cursorAt(time) {
+  const [at, width] = [Math.round(clamp(time, whole.start, whole.end)), windowEnd() - windowStart()];
+  return { at, ...(at < windowStart() || at > windowEnd() ? windowOf(at - width / 2, width) : {}) };
 }
 
-let addressTimer;
-
-// Browsers limit how often a page may rewrite its address.
-function keepAddress() {
-  clearTimeout(addressTimer);
-  addressTimer = setTimeout(() => {
-    const changed = Object.entries(view).filter(([key, value]) => value !== defaults[key]);
-    const pairs = changed.map(([key, value]) => `${key}=${timeKeys.includes(key) ? new Date(value).toISOString() : encodeURIComponent(value)}`);
-    history.replaceState(null, "", "#" + pairs.join("&"));
-  }, 150);
-}
-
-function readAddress() {
-  clearTimeout(addressTimer);
-  const given = new URLSearchParams(location.hash.slice(1));
-  for (const [key, otherwise] of Object.entries(defaults)) {
-    const text = given.get(key);
-    view[key] = (timeKeys.includes(key) ? Date.parse(text) : key === "node" ? Number(text) : text) || otherwise;
-  }
-  if (!Object.hasOwn(groupings, view.group)) view.group = defaults.group;
-  if (!Object.hasOwn(orders, view.sort)) view.sort = defaults.sort;
-  if (!Object.hasOwn(tones, view.only)) view.only = "";
+/** Follows a link to the timeline, and lifts whatever hides its node. @param {Partial<View>} changes */
+function visit(changes) {
+  keepAddress();
+  pickedGroup = null;
+  change(changes);
+  if (changes.node && !pickedLane() && picture !== whole) usePicture(whole);
+  uncoverPicked();
+  pushAddress();
 }

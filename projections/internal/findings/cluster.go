@@ -140,7 +140,10 @@ func (f *finder) absences() {
 			}
 			found.spent.Add(charge)
 			found.stretch(start, start.Add(stretch.Length))
-			found.ids, longest = append(found.ids, id), max(longest, stretch.Length)
+			found.ids = append(found.ids, id)
+			if stretch.Length > longest {
+				longest, found.inside = stretch.Length, start.Add(stretch.Length/2).Truncate(time.Second)
+			}
 		}
 	}
 	if len(found.ids) == 0 || f.notes.Watched {

@@ -49,7 +49,9 @@ func Find(state *aggregate.State, ledger money.Ledger, notes Notes) []Finding {
 
 func (f *finder) age(moment aggregate.Moment) time.Duration { return f.state.Now().Since(moment) }
 
-func (f *finder) blank(code string) *Finding { return &Finding{Code: code, spent: &money.Sum{}} }
+func (f *finder) blank(code string) *Finding {
+	return &Finding{Code: code, spent: &money.Sum{}, spells: map[events.NodeID]money.Spell{}}
+}
 
 func (found *Finding) stretch(from, to time.Time) {
 	if found.From.IsZero() || from.Before(found.From) {
@@ -99,6 +101,7 @@ func (f *finder) episodes(now map[money.Tag]*sign) {
 			if found != nil && slices.ContainsFunc(runsOf[found], during) {
 				found.spent.Add(charge)
 				found.ids = append(found.ids, id)
+				found.sight(id, spell)
 			}
 		}
 	}
@@ -203,6 +206,9 @@ func (found *Finding) absorb(other *Finding) {
 	found.ids, found.Jobs = append(found.ids, other.ids...), union(found.Jobs, other.Jobs...)
 	found.Evidence, found.WaitedS = append(found.Evidence, other.Evidence...), max(found.WaitedS, other.WaitedS)
 	found.Apps = union(found.Apps, other.Apps...)
+	for id, spell := range other.spells {
+		found.sight(id, spell)
+	}
 	found.spent.Join(other.spent)
 	found.Spend = found.spent.Spend()
 	if len(other.Remedy.Commands) == 0 {

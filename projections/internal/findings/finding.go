@@ -5,6 +5,7 @@
 package findings
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/tidelog/tidelog/events"
@@ -89,6 +90,30 @@ type Finding struct {
 	like   string
 	ids    []events.NodeID
 	spent  *money.Sum
+	// spells has each node's longest time that is charged to it. inside, if set, lies in it while To does not.
+	spells map[events.NodeID]money.Spell
+	inside time.Time
+}
+
+// A Sighting is one of a finding's nodes. Until, unless zero, is a commit just before which the node showed it.
+type Sighting struct {
+	Node  events.NodeID
+	Until events.Seq
+}
+
+// Sightings returns a time at which a finding held, and its nodes.
+func Sightings(f Finding) (time.Time, []Sighting) {
+	nodes := make([]Sighting, len(f.ids))
+	for i, id := range f.ids {
+		nodes[i] = Sighting{id, f.spells[id].Last}
+	}
+	return cmp.Or(f.inside, f.To), nodes
+}
+
+func (found *Finding) sight(id events.NodeID, spell money.Spell) {
+	if spell.Length > found.spells[id].Length {
+		found.spells[id] = spell
+	}
 }
 
 // Remedy is the part of a cure that a program can carry out.

@@ -27,6 +27,14 @@ const (
 
 func tag(code, subject string) money.Tag { return money.Tag{Code: code, Subject: subject} }
 
+// IsLeak reports whether a tag is that of a node which an ended job keeps.
+func IsLeak(t money.Tag) bool { return t.Code == heldByEndedJob }
+
+// IsFault reports whether a tag is that of a node with which something is wrong, as opposed to one that is just dear.
+func IsFault(t money.Tag) bool {
+	return t.Code == nodeStuck || t.Code == typeFails || t.Code == cannotAct
+}
+
 // TagOf says what pattern a node's time may be part of from now on.
 func TagOf(state *aggregate.State, node *aggregate.Node) money.Tag {
 	switch reasons := node.Verdict.Reasons; {

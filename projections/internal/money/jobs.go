@@ -106,7 +106,11 @@ func (m *Meter) dropJob(id string) {
 	m.refs[id] = JobRef{Head: m.state.Cluster().RayID, ID: id, Since: m.now.Seq + 1}
 }
 
+// noteHolders passes over a node that Ray has lost, as the ids of its jobs may be those of an earlier head.
 func (m *Meter) noteHolders(node *aggregate.Node) {
+	if !node.Alive {
+		return
+	}
 	for _, holder := range node.Holders {
 		if holder.Job == "" || work.App(holder) != "" {
 			continue
@@ -129,9 +133,12 @@ type queued struct {
 	reason events.WaitReason
 }
 
-// readQueue notes what waits from now on.
+// readQueue notes what waits from now on. That is not known while Ray does not answer.
 func (m *Meter) readQueue() {
 	m.waiting, m.queue = 0, m.queue[:0]
+	if !m.state.Cluster().Ray.Failing.IsZero() {
+		return
+	}
 	for _, waiting := range m.state.Demands() {
 		if waiting.Demand.Kind == events.DemandRequest {
 			continue

@@ -110,7 +110,7 @@ func (m *Meter) review(node *aggregate.Node) {
 	if standing.Reason == "" {
 		standing.Reason = Removing
 	}
-	standing.Under = pricedSince(m.state).Seq
+	standing.Under = PricedSince(m.state).Seq
 	stakes := Stakes(m.state, node)
 	switch {
 	case open == nil:

@@ -20,14 +20,14 @@ type PriceList struct {
 // Prices are the lists of a stretch of history, in order.
 type Prices []PriceList
 
-// pricedSince returns a moment since which the state's prices have been in force.
-func pricedSince(state *aggregate.State) aggregate.Moment {
+// PricedSince returns a moment since which the state's prices have been in force.
+func PricedSince(state *aggregate.State) aggregate.Moment {
 	return cmp.Or(state.Cluster().Repriced, state.Cluster().Configured)
 }
 
 // PricesOf returns a state's own prices.
 func PricesOf(state *aggregate.State) Prices {
-	list := PriceList{From: pricedSince(state), ByType: map[string]events.Amount{}}
+	list := PriceList{From: PricedSince(state), ByType: map[string]events.Amount{}}
 	for i := range state.Policy().Types {
 		if t := &state.Policy().Types[i]; t.Priced() {
 			list.ByType[t.Name] = t.PricePerHour

@@ -1,4 +1,4 @@
-package web
+package picture
 
 import (
 	"math"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/work"
 )
 
 // The levels of a resource. Demand is what is in use plus what waits.
@@ -18,21 +19,34 @@ const (
 	levelCount
 )
 
-// A point is a time in Unix milliseconds, then the levels that hold from then on.
-type point [1 + levelCount]float64
+// A Point is a Time, then the levels that hold from then on.
+type Point [1 + levelCount]float64
 
-type series struct {
+// A Series has the levels of one resource over time.
+type Series struct {
 	Name   string  `json:"name"`
-	Points []point `json:"points"`
+	Points []Point `json:"points"`
 	// Grain, unless zero, is the length of the periods of which only the peak and the last levels remain.
-	Grain int64 `json:"grain"`
+	Grain Time `json:"grain"`
 
 	now [levelCount]float64
 }
 
 // chart follows the sums of each resource.
 type chart struct {
-	series []*series
+	series []*Series
+}
+
+// copies has each series from a start, before which none of its resource was seen.
+func (c *chart) copies(start Time) []Series {
+	copies := make([]Series, len(c.series))
+	for i, s := range c.series {
+		copies[i] = Series{Name: s.Name, Points: slices.Clone(s.Points), Grain: s.Grain}
+		if Time(s.Points[0][0]) > start {
+			copies[i].Points = slices.Insert(copies[i].Points, 0, Point{float64(start)})
+		}
+	}
+	return copies
 }
 
 // add changes one level of each resource. Ray's resource for each node's address is of no interest, and
@@ -43,25 +57,25 @@ func (c *chart) add(level int, resources events.Resources, times float64) {
 		if strings.HasPrefix(each.Name, "node:") {
 			continue
 		}
-		at := slices.IndexFunc(c.series, func(s *series) bool { return s.Name == each.Name })
+		at := slices.IndexFunc(c.series, func(s *Series) bool { return s.Name == each.Name })
 		if at < 0 {
 			alwaysShown := each.Name == events.CPU || each.Name == events.GPU || each.Name == events.Memory
 			if times < 0 || (len(c.series) >= mostResources && !alwaysShown) {
 				continue
 			}
-			at, c.series = len(c.series), append(c.series, &series{Name: each.Name})
+			at, c.series = len(c.series), append(c.series, &Series{Name: each.Name})
 		}
 		c.series[at].now[level] += times * each.Amount.Float()
 	}
 }
 
 // sample records the levels after a commit.
-func (c *chart) sample(state *aggregate.State, now int64, mostPoints int) {
+func (c *chart) sample(state *aggregate.State, now Time, mostPoints int) {
 	for _, s := range c.series {
 		s.now[demand], s.now[requested] = s.now[use], 0
 	}
 	for _, waiting := range state.Demands() {
-		if waiting.Verdict.Reason == events.WaitRayDataEcho {
+		if waiting.Verdict.Reason == events.WaitRayDataEcho || work.AwaitsGroup(waiting.Demand) {
 			continue
 		}
 		level := demand
@@ -78,8 +92,8 @@ func (c *chart) sample(state *aggregate.State, now int64, mostPoints int) {
 	}
 }
 
-func (s *series) sample(now int64, mostPoints int) {
-	next := point{float64(now)}
+func (s *Series) sample(now Time, mostPoints int) {
+	next := Point{float64(now)}
 	for level, value := range s.now {
 		// Sums of fractions drift.
 		next[1+level] = max(0, math.Round(value*float64(events.One))/float64(events.One))
@@ -93,14 +107,14 @@ func (s *series) sample(now int64, mostPoints int) {
 	if len(s.Points) <= mostPoints {
 		return
 	}
-	for s.thin(max(s.Grain, 1000)); len(s.Points) > mostPoints*3/4; {
+	for s.thin(max(s.Grain, Second)); len(s.Points) > mostPoints*3/4; {
 		s.thin(2 * s.Grain)
 	}
 }
 
 // thin leaves two points of each period: its peaks, so that no burst is lost, and the levels that it ends with.
-func (s *series) thin(grain int64) {
-	period := func(p point) int64 { return int64(p[0]) / grain }
+func (s *Series) thin(grain Time) {
+	period := func(p Point) Time { return Time(p[0]) / grain }
 	kept := s.Points[:0]
 	for _, p := range s.Points {
 		n := len(kept)
@@ -114,4 +128,17 @@ func (s *series) thin(grain int64) {
 		kept[n-1] = p
 	}
 	s.Points, s.Grain = kept, grain
+}
+
+// leadingOf returns the resource that says most about some: an accelerator, or else CPUs, or else the first.
+func leadingOf(resources events.Resources) (name string) {
+	for _, each := range resources {
+		if events.IsAccelerator(each.Name) {
+			return each.Name
+		}
+		if name == "" || each.Name == events.CPU {
+			name = each.Name
+		}
+	}
+	return name
 }
