@@ -1,11 +1,13 @@
 package projections
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
 
 	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/commands"
 	"github.com/tidelog/tidelog/events"
 	"github.com/tidelog/tidelog/projections/internal/cache"
 	"github.com/tidelog/tidelog/projections/internal/findings"
@@ -36,15 +38,21 @@ type reader struct {
 	ended    []tenure
 	state    *aggregate.State
 	touched  []*aggregate.Node
+	// last is the latest commit, and position where the fold stands after it.
+	last     events.Commit
+	position commands.Position
 }
 
 func (r *reader) after(state *aggregate.State, commit events.Commit) {
-	r.state, r.touched = state, r.touched[:0]
+	r.state, r.last, r.touched = state, commit, r.touched[:0]
 	for _, event := range commit.Events {
 		if node := state.Node(NodeOf(event)); node != nil && node.Phase != aggregate.Terminated {
 			r.touched = append(r.touched, node)
 		}
 	}
+	// A large commit names each node several times.
+	slices.SortFunc(r.touched, func(a, b *aggregate.Node) int { return cmp.Compare(a.ID, b.ID) })
+	r.touched = slices.Compact(r.touched)
 	for _, node := range slices.Backward(state.Ended()) {
 		if node.Ended.Seq != state.Now().Seq {
 			break
@@ -109,6 +117,7 @@ func summarise[T any](
 	}
 	store := cache.Open(h.options.CacheDir, first.Log.String())
 	defer store.Close()
+	var before *reader
 	for at := from; ; {
 		cached, err := cachedUpTo(ctx, h.options.Source, store, shelf, at, to)
 		if err != nil {
@@ -123,7 +132,7 @@ func summarise[T any](
 			add(next.Summary)
 			at = next.To
 		}
-		read, end, closed, err := h.readChapter(ctx, at, to, func(seq events.Seq) {
+		read, end, closed, err := h.readChapter(ctx, before, at, to, func(seq events.Seq) {
 			if h.options.Progress != nil {
 				h.options.Progress(uint64(seq-from), uint64(to-from))
 			}
@@ -149,7 +158,7 @@ func summarise[T any](
 		if end == to {
 			return read.state, nil
 		}
-		at = end
+		at, before = end, read
 	}
 }
 
@@ -190,15 +199,15 @@ func hashAt(ctx context.Context, source events.Source, seq events.Seq) (events.H
 var errChapterEnds = errors.New("a checkpoint closes the chapter")
 
 // readChapter meters the commits from one on, up to the end of the next checkpoint or up to `to`.
-// It is closed if it ran from a checkpoint, or the log's start, to a checkpoint.
+// It is closed if it ran from a checkpoint, or the log's start, to a checkpoint. before is the reader of an earlier
+// chapter, or nil.
 func (h *History) readChapter(
-	ctx context.Context, from, to events.Seq, progress func(events.Seq),
+	ctx context.Context, before *reader, from, to events.Seq, progress func(events.Seq),
 ) (m *reader, end events.Seq, closed bool, err error) {
 	m = &reader{meter: money.NewMeter(findings.TagOf), recorder: findings.NewRecorder()}
 	var base events.Seq
 	fromBase := false
-	visit := func(state *aggregate.State, commit events.Commit) error {
-		state.Fold(commit)
+	note := func(state *aggregate.State, commit events.Commit) error {
 		m.after(state, commit)
 		progress(commit.Seq)
 		end = commit.Seq
@@ -210,7 +219,16 @@ func (h *History) readChapter(
 		}
 		return nil
 	}
-	_, err = replay.Scan(ctx, h.options.Source, replay.ScanOptions{From: from, To: to, Visit: visit})
+	options := replay.ScanOptions{From: from, To: to, Visit: func(state *aggregate.State, commit events.Commit) error {
+		state.Fold(commit)
+		return note(state, commit)
+	}}
+	// Going on saves restoring the checkpoint. One of policy version 1 has less than the state that it was made of.
+	if before != nil && before.last.Seq == from && before.last.PolicyVersion > 1 {
+		options.Resume = before.position
+		_ = note(before.state, before.last) // no chapter ends at its first commit
+	}
+	m.position, err = replay.Scan(ctx, h.options.Source, options)
 	m.meter.Close()
 	if errors.Is(err, errChapterEnds) {
 		return m, end, fromBase, nil

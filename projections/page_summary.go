@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/tidelog/tidelog/events"
 	"github.com/tidelog/tidelog/projections/internal/findings"
@@ -80,18 +81,16 @@ func (p *Page) summarise(ctx context.Context, r review) (*Summary, error) {
 		s.Flags = []string{"--since", cmp.Or(p.asked.Since, AtTime(r.since)).text()}
 	}
 	s.Flags = append(s.Flags, "--until", cmp.Or(p.asked.Until, AtSeq(p.recorder.Last().Seq)).text())
-	s.Total, _ = usageOf(r.Ledger)
-	for _, by := range groupingsOf(r) {
-		groups, err := groupsOf(r.Ledger, by, r.end.Policy())
-		if err != nil {
-			return nil, err
-		}
-		s.Bills = append(s.Bills, pageBill{by, groups})
+	// The ledger is only read from here on.
+	var all []Finding
+	var finding sync.WaitGroup
+	finding.Go(func() { all = findings.Find(r.end.State, r.Ledger, r.Notes) })
+	err := p.addUp(s, r)
+	finding.Wait()
+	if err != nil {
+		return nil, err
 	}
-	s.Dearest = dearestResource(s.Bills[0].Groups, p.recorder)
-	s.Jobs, s.MoreJobs = p.jobsOf(r)
 	placer := findingPlacer{page: p, end: r.end.Now().Seq, times: map[events.Seq]PageTime{}, keys: map[string]int{}}
-	all := findings.Find(r.end.State, r.Ledger, r.Notes)
 	s.Waste = findings.Wastes(r.Ledger, r.Notes, all)
 	for i := range s.Waste {
 		s.Waste[i].Nodes = nil
@@ -104,6 +103,20 @@ func (p *Page) summarise(ctx context.Context, r review) (*Summary, error) {
 		s.Findings = append(s.Findings, placed)
 	}
 	return s, nil
+}
+
+func (p *Page) addUp(s *Summary, r review) error {
+	s.Total, _ = usageOf(r.Ledger)
+	for _, by := range groupingsOf(r) {
+		groups, err := groupsOf(r.Ledger, by, r.end.Policy())
+		if err != nil {
+			return err
+		}
+		s.Bills = append(s.Bills, pageBill{by, groups})
+	}
+	s.Dearest = dearestResource(s.Bills[0].Groups, p.recorder)
+	s.Jobs, s.MoreJobs = p.jobsOf(r)
+	return nil
 }
 
 // groupingsOf returns "type", then the logged keys of metadata that jobs have, or else the first, then "job".

@@ -117,7 +117,13 @@ if [[ $purpose == test ]]; then
 	provide linters "python=3.11 ruff=0.16 mypy=2.3" "ruff==0.16.* mypy==2.3.*" ruff mypy || lacks "ruff and mypy"
 	provide golangci-lint "golangci-lint=$golangci_version" "" golangci-lint ||
 		go_install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$golangci_version" || lacks golangci-lint
-	provide typescript "typescript=5.9" "" tsc node || lacks "TypeScript, which checks the page's scripts"
+	# The package's own bin/tsc works only in an activated environment.
+	if install typescript "typescript=5.9" ""; then
+		ln -sf ../typescript/lib/node_modules/typescript/bin/tsc "$tools/bin/tsc"
+		have node || ln -sf ../typescript/bin/node "$tools/bin/node"
+	else
+		lacks "TypeScript, which checks the page's scripts; micromamba or conda can install it"
+	fi
 	provide moto "python=3.11 moto=5.1.22 flask flask-cors" "moto[server]==5.1.22" moto_server || lacks "moto, the AWS emulator"
 	if [[ $(uname) == Linux ]]; then
 		provide prometheus "prometheus=2.34" "" prometheus || lacks "Prometheus"

@@ -85,19 +85,22 @@ function drawHeading(pen, scale, { name, lanes, opening }, y) {
   pen.font = font;
 }
 
-/** Returns the changes of a group's nodes in order of time. Those that leave a tone come first. @param {Group} group */
+/** A turn is one number, so that it sorts fast: its time, whether a node enters its tone or leaves it, and the tone. */
+const [turnsPerTime, entering] = [32, 16];
+
+/** Returns the turns of a group's nodes in order. @param {Group} group */
 function turnsOf(group) {
   if (group.turns) return group.turns;
-  /** @type {Turn[]} */
+  /** @type {number[]} */
   const turns = [];
   const toneOf = picture.looks.map((look) => toneNames.indexOf(look.tone));
   for (const lane of group.lanes) {
     lane.spells.forEach(([from, look], i) => {
       const to = lane.spells[i + 1]?.[0] ?? lane.end ?? Infinity;
-      if (to > from) turns.push([from, toneOf[look], 1], [to, toneOf[look], -1]);
+      if (to > from) turns.push(from * turnsPerTime + entering + toneOf[look], to * turnsPerTime + toneOf[look]);
     });
   }
-  group.turns = turns.sort((a, b) => (a[0] === b[0] ? a[2] - b[2] : a[0] - b[0]));
+  group.turns = Float64Array.from(turns).sort();
   return group.turns;
 }
 
@@ -108,19 +111,21 @@ function turnsOf(group) {
 function censusOf(group, scale) {
   const [turns, width, now] = [turnsOf(group), scale.right - scale.left, toneNames.map(() => 0)];
   let [next, total] = [0, 0];
+  const nextTime = () => Math.floor(turns[next] / turnsPerTime);
   /** Applies the turns of one moment. */
   const advance = () => {
-    for (const time = turns[next][0]; turns[next]?.[0] === time; next++) {
-      now[turns[next][1]] += turns[next][2];
-      total += turns[next][2];
+    for (const time = nextTime(); nextTime() === time; next++) {
+      const by = turns[next] % turnsPerTime >= entering ? 1 : -1;
+      now[turns[next] % entering] += by;
+      total += by;
     }
   };
-  while (turns[next]?.[0] <= scale.from) advance();
+  while (nextTime() <= scale.from) advance();
   return Array.from({ length: width }, (_, x) => {
     const until = scale.from + ((x + 1) * (scale.to - scale.from)) / width;
     const seen = now.map((nodes) => Math.min(1, nodes));
     let [fullest, most] = [[...now], total];
-    while (turns[next]?.[0] < until) {
+    while (nextTime() < until) {
       advance();
       now.forEach((nodes, tone) => (seen[tone] ||= Math.min(1, nodes)));
       if (total > most) [fullest, most] = [[...now], total];

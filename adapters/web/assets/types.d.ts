@@ -92,9 +92,7 @@ interface Scale extends Period {
   x(time: Time): number; time(x: number): Time; shows(time: Time): boolean;
 }
 
-/** A node enters a tone (1) or leaves it (-1). */
-type Turn = [time: Time, tone: number, by: number];
-interface Group { name: string; lanes: Lane[]; opening: "all" | "some" | "none"; turns?: Turn[] }
+interface Group { name: string; lanes: Lane[]; opening: "all" | "some" | "none"; turns?: Float64Array }
 interface Row { group: Group; lane?: Lane; top: number; height: number }
 
 type Pen = CanvasRenderingContext2D | OffscreenCanvasRenderingContext2D;

@@ -98,8 +98,11 @@ func (c *Cache) Get(shelf string, key uint64, result any) (found bool) {
 
 // Put stores a value, if it can.
 func (c *Cache) Put(shelf string, key uint64, value any) {
+	if c.db == nil {
+		return
+	}
 	data, err := cbor.Marshal(value)
-	if c.db == nil || err != nil {
+	if err != nil {
 		return
 	}
 	err = guarded(func() error {

@@ -31,10 +31,11 @@ func Find(state *aggregate.State, ledger money.Ledger, notes Notes) []Finding {
 		state: state, ledger: ledger, notes: notes, byTag: map[money.Tag]*Finding{}, charged: map[events.NodeID]bool{},
 	}
 	f.episodes(notes.read(state))
-	byType := map[string][]fate{}
-	for _, each := range slices.SortedFunc(maps.Values(notes.Fates), func(a, b fate) int {
+	byType, fates := map[string][]fate{}, slices.AppendSeq(make([]fate, 0, len(notes.Fates)), maps.Values(notes.Fates))
+	slices.SortFunc(fates, func(a, b fate) int {
 		return cmp.Or(cmp.Compare(a.Ended.Seq, b.Ended.Seq), cmp.Compare(a.ID, b.ID))
-	}) {
+	})
+	for _, each := range fates {
 		byType[each.Type] = append(byType[each.Type], each)
 	}
 	for _, name := range slices.Sorted(maps.Keys(byType)) {

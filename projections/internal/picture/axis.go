@@ -49,8 +49,8 @@ func wholeSeconds(ms int64) int64 { return ms - ms%int64(Second) }
 
 // now is the time of the latest commit.
 func (a Axis) now() Time {
-	latest := a.eras[len(a.eras)-1]
-	return latest.timeOf(latest.Last)
+	latest := &a.eras[len(a.eras)-1]
+	return Time(latest.Last.WallMS - latest.shift)
 }
 
 // gapIn returns the time outside log time that a commit tells of.

@@ -42,6 +42,8 @@ func (l *Lane) Spell(index int, now Time) Period {
 type lane struct {
 	Lane
 	granted bool
+	// reviewed is the latest commit after which it was brought up to date, and holdersSeq that of the holders then.
+	reviewed, holdersSeq events.Seq
 	// total and inUse are what the node adds to the chart at present, and payers what it adds to the bill.
 	total, inUse events.Resources
 	payers       []payer
@@ -49,6 +51,10 @@ type lane struct {
 
 func (l *lane) noteHolders(node *aggregate.Node, now Time) {
 	const most = 100
+	if node.HoldersSeq == l.holdersSeq {
+		return
+	}
+	l.holdersSeq = node.HoldersSeq
 	for _, holder := range node.Holders {
 		if holder.Kind == events.HolderObjects || len(l.Holders) >= most {
 			continue

@@ -229,13 +229,14 @@ func (r *Recorder) reviewChanged(commit events.Commit, next events.NodeID, every
 
 func (r *Recorder) review(node *aggregate.Node) {
 	l, ended, now := r.lanes.byID[node.ID], node.Phase == aggregate.Terminated, r.axis.now()
-	if l == nil && ended || l != nil && l.End != 0 {
+	if l == nil && ended || l != nil && (l.End != 0 || l.reviewed == r.last.Seq) {
 		return
 	}
 	if l == nil {
 		l = &lane{Lane: Lane{ID: node.ID}}
 		r.lanes.byID[node.ID] = l
 	}
+	l.reviewed = r.last.Seq
 	l.Name, l.Type, l.IP, l.granted = node.Name(), node.Type, node.IP(), !money.BilledFrom(node).IsZero()
 	if node.Alive {
 		r.count(l, node.Life.Total, node.InUse, payersOf(r.state, node))
