@@ -55,6 +55,11 @@ type Page struct {
 	live    bool
 
 	mu sync.Mutex
+	reading
+}
+
+// A reading is what a page has read of one log.
+type reading struct {
 	// asked is the range, with times such as "2h" fixed once the log has a record.
 	asked    Range
 	recorder *picture.Recorder
@@ -79,7 +84,7 @@ var pictureWords = picture.Words{
 
 // OpenPage reads a range so far. A log that is still empty is no error.
 func (h *History) OpenPage(ctx context.Context, r Range, budget PageBudget) (*Page, error) {
-	p := &Page{history: h, asked: r, budget: budget, live: h.options.Live && r.Until == When{}}
+	p := &Page{history: h, budget: budget, live: h.options.Live && r.Until == When{}, reading: reading{asked: r}}
 	if err := p.catchUp(ctx); err != nil && !errors.Is(err, replay.ErrEmpty) {
 		return nil, err
 	}
@@ -146,7 +151,7 @@ func (p *Page) catchUp(ctx context.Context) error {
 		return p.begin(ctx)
 	}
 	err = p.advance(ctx, last, last > p.reviewed && time.Now().After(p.due))
-	if _, trimmed := errors.AsType[*events.MissingError](err); trimmed || errors.Is(err, events.ErrDamaged) {
+	if errors.Is(err, events.ErrDamaged) {
 		// What was read does not lead on to what is there now, as when another log has taken its place.
 		return p.begin(ctx)
 	}
@@ -164,7 +169,8 @@ func (p *Page) begin(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	fresh := &Page{history: h, asked: asked, recorder: picture.NewRecorder(from, p.budget, pictureWords)}
+	fresh := &Page{history: h}
+	fresh.asked, fresh.recorder = asked, picture.NewRecorder(from, p.budget, pictureWords)
 	if to < span.Last.Seq {
 		if fresh.frame.Next, err = replay.HeaderAt(ctx, h.options.Source, to+1); err != nil {
 			return err
@@ -173,8 +179,7 @@ func (p *Page) begin(ctx context.Context) error {
 	if err := fresh.advance(ctx, to, true); err != nil {
 		return err
 	}
-	p.asked, p.recorder, p.frame, p.shown, p.axis = asked, fresh.recorder, fresh.frame, fresh.shown, fresh.axis
-	p.summary, p.spending, p.ledger, p.reviewed, p.due = fresh.summary, fresh.spending, fresh.ledger, to, fresh.due
+	p.reading = fresh.reading
 	return nil
 }
 
@@ -220,13 +225,19 @@ func (p *Page) Detail(ctx context.Context, from, to PageTime) (*Picture, error) 
 		return nil, err
 	}
 	from, to = at.within(min(from, to)), at.within(max(from, to))
-	first, firstErr := at.commitAt(ctx, from)
-	last, lastErr := at.commitAt(ctx, to)
-	if err := errors.Join(firstErr, lastErr); err != nil {
+	first, err := at.commitAt(ctx, from)
+	if err != nil && !isMissing(err) {
 		return nil, err
 	}
-	// The commit after the part tells whether its last moments are known.
+	last, err := at.commitAt(ctx, to)
+	if isMissing(err) {
+		// A fold cannot end in a hole.
+		last.Seq = at.last
+	} else if err != nil {
+		return nil, err
+	}
 	part := picture.NewPartRecorder(at.axis, first, p.budget, pictureWords)
+	// The commit after the part tells whether its last moments are known.
 	if err := part.Advance(ctx, at.source, min(last.Seq+1, at.last)); err != nil {
 		return nil, err
 	}
@@ -234,4 +245,9 @@ func (p *Page) Detail(ctx context.Context, from, to PageTime) (*Picture, error) 
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return &Picture{drawn, p.summary.spending(part, drawn, p.ledger)}, nil
+}
+
+func isMissing(err error) bool {
+	_, missing := errors.AsType[*events.MissingError](err)
+	return missing
 }

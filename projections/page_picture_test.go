@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/events"
@@ -269,5 +270,33 @@ func TestAJobOfANewHeadInheritsNothingAndNoneIsSeenToWaitWithoutRay(t *testing.T
 	}
 	if left != 1 || !near(waited, 120, 15) {
 		t.Errorf("got %+v", overview.Summary.Jobs)
+	}
+}
+
+func TestLostRecordsAreATimeThatIsNotKnown(t *testing.T) {
+	log := logOfFile(t, stuckNodes)
+	const good = 250
+	resumed := must(log.Records[good-1].Header()).Wall().Add(time.Hour)
+	log.Records = append(slices.Clip(log.Records[:good]), nil)
+	log.Records = append(log.Records, must(replay.Reseed(t.Context(), log, replay.ReseedOptions{
+		Good: good, Next: good + 2, Now: resumed, Repaired: events.Repaired{From: good + 1, To: good + 1},
+	}))...)
+	history := projections.New(projections.Options{Source: log})
+	report := must(history.Report(t.Context(), projections.Range{}, projections.FullPageBudget()))
+	p := report.Overview.Picture
+	inHole := p.End - 30*60_000
+	if why := notKnownAt(p, inHole); !strings.Contains(why, "were lost") || len(p.Lanes) != 31 {
+		t.Errorf("%d lanes, and in the hole %q", len(p.Lanes), why)
+	}
+	a := asker{t, history, p}
+	for _, carried := range report.Waitings {
+		a.checkWaiting(carried.WaitingAnswer)
+	}
+	page, _ := pageOf(t, log, projections.Range{}, projections.FullPageBudget())
+	if answer, err := page.Waiting(t.Context(), inHole, false); err == nil {
+		t.Errorf("in the hole the page answers %+v", answer)
+	}
+	if part, err := page.Detail(t.Context(), inHole, inHole+60_000); err != nil || notKnownAt(part, inHole) == "" {
+		t.Errorf("a part in the hole gives %v", err)
 	}
 }

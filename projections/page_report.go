@@ -46,7 +46,7 @@ func (h *History) ReportRanges(ctx context.Context, r Range) (fixed, read Range,
 
 // Report is for a range that begins with the log, or with a [History.Cut] of it. It looks no further back.
 func (h *History) Report(ctx context.Context, period Range, budget PageBudget) (*Report, error) {
-	page := &Page{history: h, asked: period, budget: budget}
+	page := &Page{history: h, budget: budget, reading: reading{asked: period}}
 	if err := page.begin(ctx); err != nil {
 		return nil, err
 	}

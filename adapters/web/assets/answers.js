@@ -30,7 +30,8 @@ const atFlag = ({ at, seq }) => ["--at", seq ? `@${seq}` : moment(at)];
 function stamp(answer, asked) {
   const [exact, blind] = [answer.at === asked, blindAt(asked)];
   const when = moment(answer.at) + (answer.seq ? ` (@${answer.seq})` : "");
-  const apart = `${span(Math.abs(asked - answer.at))} ${answer.at < asked ? "before" : "after"} the cursor`;
+  const off = Math.abs(asked - answer.at);
+  const apart = `${off < second ? "just" : span(off)} ${answer.at < asked ? "before" : "after"} the cursor`;
   const unknown = exact || !blind ? answer.not_known : blind.why;
   return [
     element("p", "stamp soft", exact ? `At ${when}` : `As of ${when}, ${apart}`),

@@ -53,10 +53,14 @@ function drawLane(pen, scale, lane, y, blinds) {
   const middle = y + laneHeight / 2 + 0.5;
   if (gravity(lane)) write(pen, gravity(lane) > 1 ? colours.failure : colours.soft, "!", 19, middle, "center");
   write(pen, lookAt(lane, cursor()) ? colours.ink : colours.soft, fitted(pen, lane.name, scale.left - 32), 28, middle);
+  let last = { x: -Infinity, width: 0 };
   lane.spells.forEach(([from, index], i) => {
     const to = spellEnd(lane, i);
     if (to < scale.from || from > scale.to) return;
     const [look, x, width] = [picture.looks[index], scale.x(from), scale.x(to) - scale.x(from)];
+    // Of the spells that share a pixel, a brief one does not cover a longer one.
+    if (x < last.x + 1.5 && width < last.width) return;
+    last = { x, width };
     const fill = (width < 4 ? colours : fills)[look.tone];
     box(pen, fill, x, y + 2, Math.max(1.5, width > 4 ? width - 1 : width), laneHeight - 3);
     if (width < 30) return;

@@ -52,7 +52,8 @@ function showTiles() {
     ]),
     wasteTile(),
     tile("Problems", open ? `${number(open)} open` : over ? "None open" : "None found", [
-      over > 0 && `${number(over)} ${over === 1 ? "is" : "are"} over`, `as of ${roughly(summary.to)}`,
+      over > 0 && `${number(over)}${open ? " more" : ""} ${over === 1 ? "is" : "are"} over`,
+      `as of ${roughly(summary.to)}`,
     ], open ? "alarm" : ""),
     tile("Work waited", waits ? span(whole.waited) : "No wait seen", [
       waits > 0 && `${count(waits, "wait")} for machines, the longest ${span(longest)}`,

@@ -74,7 +74,9 @@ func (a *Axis) tick(commit events.Commit, afterHole bool) time.Duration {
 		return 0
 	}
 	latest := &a.eras[len(a.eras)-1]
-	moved, passed := commit.Wall().Sub(latest.Last.Wall()), commit.Time-latest.Last.Time+gapIn(commit)
+	moved, passed := commit.Wall().Sub(latest.Last.Wall()), commit.Time-latest.Last.Time
+	// A repair tells of its gap only after the commit that ended it.
+	passed += min(gapIn(commit), max(0, moved-passed))
 	if afterHole || commit.Epoch != latest.Last.Epoch {
 		// Only the wall clock ran meanwhile.
 		passed = moved

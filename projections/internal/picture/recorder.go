@@ -288,10 +288,12 @@ func (r *Recorder) Picture(frame Frame) Picture {
 		}
 	}
 	if p.Start > r.start {
-		// The first commit was only in force at the start, and nothing was seen from then until the next.
+		// The first commit was only in force at the start.
 		p.Marks = slices.DeleteFunc(p.Marks, func(m Mark) bool { return m.At < p.Start && m.Last <= m.Seq })
 		p.Waits = slices.DeleteFunc(p.Waits, func(w Wait) bool { return w.To <= p.Start })
-		p.Unseen = max(0, p.Unseen-(p.Start-r.start))
+		for _, blind := range p.Blinds {
+			p.Unseen -= max(0, min(blind.To, p.Start)-blind.From)
+		}
 	}
 	return p
 }
