@@ -13,6 +13,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 	"github.com/tidelog/tidelog/projections"
 	"github.com/tidelog/tidelog/replay/sim"
+	"github.com/tidelog/tidelog/replay/timetext"
 )
 
 const (
@@ -267,5 +268,21 @@ func TestTheTaskThatAwaitsAGroupIsNoDemandOfItsOwn(t *testing.T) {
 		&events.DemandVerdict{Demand: ready.Key(), Reason: events.WaitInsidePlacementGroup})
 	if pending := must(s.history().Pending(t.Context(), projections.When{})); len(pending.Demands) != 1 || pending.Demands[0].Kind != events.DemandGroup {
 		t.Errorf("got:\n%s", pending)
+	}
+}
+
+func TestAFindingDatesTheLatestRequestAndCountsEveryAbsence(t *testing.T) {
+	const opening = `{"start": "2026-03-02 02:00 UTC", "node_types": {"w": {"resources": {"CPU": 1}, "max_workers": 3}}, "story": [
+		{"at": "0s", "request": [{"resources": {"CPU": 1}, "count": 2}]}, `
+	first, second := time.Date(2026, 3, 2, 2, 0, 0, 0, time.UTC), time.Date(2026, 3, 2, 2, 5, 0, 0, time.UTC)
+	for story, want := range map[string]string{
+		`{"at": "5m", "request": [{"resources": {"CPU": 1}, "count": 1}]}, {"at": "40m"}`: "made at " + timetext.Format(second) + ",",
+		`{"at": "5m", "request": [{"resources": {"CPU": 1}, "count": 3}]}, {"at": "40m"}`: "made at " + timetext.Format(first) + " and raised since",
+		`{"at": "2m", "fault": {"kind": "daemon_stops", "for": "1h"}}, {"at": "65m", "fault": {"kind": "daemon_stops", "for": "2h"}},
+			{"at": "190m"}`: "for 3h00m in all (2 times, the longest 2h00m)",
+	} {
+		if text := must(simulate(t, opening+story+"]}").Diagnose(t.Context(), projections.Range{})).String(); !strings.Contains(text, want) {
+			t.Errorf("want %q in\n%s", want, text)
+		}
 	}
 }

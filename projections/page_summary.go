@@ -29,8 +29,9 @@ type Summary struct {
 	// Jobs has the dearest, and MoreJobs counts the others.
 	Jobs     []pageJob `json:"jobs"`
 	MoreJobs int       `json:"more_jobs"`
-	// Dearest is the resource whose nodes cost most.
-	Dearest string `json:"dearest"`
+	// Leading has the resource that each node type is bought for, and Dearest is the one whose nodes cost most.
+	Leading map[string]string `json:"leading"`
+	Dearest string            `json:"dearest"`
 }
 
 // A pageBill is the total by one of the groupings of an audit.
@@ -114,7 +115,8 @@ func (p *Page) addUp(s *Summary, r review) error {
 		}
 		s.Bills = append(s.Bills, pageBill{by, groups})
 	}
-	s.Dearest = dearestResource(s.Bills[0].Groups, p.recorder)
+	s.Leading = p.recorder.Leading()
+	s.Dearest = dearestResource(s.Bills[0].Groups, s.Leading)
 	s.Jobs, s.MoreJobs = p.jobsOf(r)
 	return nil
 }
@@ -140,7 +142,7 @@ func groupingsOf(r review) []string {
 }
 
 // dearestResource has to guess for accelerators without a price. It takes them for thrice the dearest type with one.
-func dearestResource(types []Group, recorder *picture.Recorder) string {
+func dearestResource(types []Group, leading map[string]string) string {
 	guess := 1.0
 	for _, group := range types {
 		if group.Cost != nil {
@@ -149,7 +151,7 @@ func dearestResource(types []Group, recorder *picture.Recorder) string {
 	}
 	costs := map[string]float64{events.CPU: 0}
 	for _, group := range types {
-		resource := cmp.Or(recorder.Leading(group.Key), events.CPU)
+		resource := cmp.Or(leading[group.Key], events.CPU)
 		costs[resource] += money.Dollars(group.Spend)
 		if events.IsAccelerator(resource) {
 			costs[resource] += guess * group.UnpricedHours

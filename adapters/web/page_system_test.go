@@ -53,6 +53,19 @@ func TestTheFirstScreenHasTheAnswer(t *testing.T) {
 	})
 }
 
+func TestAServeApplicationHasItsRowAmongTheJobs(t *testing.T) {
+	serving := `{node_types: {c: {resources: {CPU: 1}, price_per_hour: 6}, g: {resources: {GPU: 1}, price_per_hour: 60}}, story: [
+		{at: 0s, submit: {name: Replica, kind: actor, app: chat, resources: {GPU: 1}, job_ends: 1m}},
+		{at: 0s, submit: {name: etl, job: nightly, resources: {CPU: 1}, runs: 2m}}, {at: 10m}]}`
+	inBothForms(t, optionsFor(simulate(serving)), func(b browser, _ string) {
+		b.checks(`/^Serve app chat\s+\$9\.\d\d$/.test(document.querySelector("#jobs tbody tr").innerText)`)
+		b.click("#jobs", "Serve app chat")
+		b.checks(`rows.length === 2 && rows[1].lane.type === "g" && shownSeries().name === "GPU"`)
+		b.click("#jobs", "nightly")
+		b.checks(`rows.length === 2 && rows[1].lane.type === "c" && shownSeries().name === "CPU"`)
+	})
+}
+
 func TestAPrintIsLightAndHasTheListsWhole(t *testing.T) {
 	inBothForms(t, story("launches"), func(b browser, _ string) {
 		b.do(chromedp.KeyEvent("t"))
@@ -108,6 +121,9 @@ func TestBackUndoesALink(t *testing.T) {
 			b.await(fmt.Sprintf("JSON.stringify(view) === %q", step[1]))
 			b.checks(`byId("why").innerText.includes(pickedLane().name)`)
 		}
+		b.click("#timeline", "+")
+		b.text(`history.back(); ""`)
+		b.await(fmt.Sprintf("JSON.stringify(view) === %q", later))
 		if earlier == later || !strings.Contains(earlier, `"from":`) {
 			b.Errorf("from %s to %s", earlier, later)
 		}
@@ -240,6 +256,9 @@ func TestAPartThatIsReadInDetailIsNoDeadEnd(t *testing.T) {
 		b.text(`jump(defaults); bringUpTimeline(); ""`)
 		b.do(mouse("mousePressed", 400), mouse("mouseMoved", 480), mouse("mouseReleased", 480))
 		b.click("#timeline", "Read this part in detail")
+		b.reads("coarse", "one part of the history")
+		b.await(`location.hash.includes("detail=yes")`)
+		b.do(chromedp.Reload())
 		b.reads("coarse", "one part of the history")
 		b.checks("picture.dropped.lanes === 0 && picture.lanes.some((lane) => !whole.lanes.some((kept) => kept.id === lane.id))")
 		leave()

@@ -15,3 +15,13 @@ func TestOnlyLoopbackIsServedWithoutAToken(t *testing.T) {
 		}
 	}
 }
+
+func TestTheCommandsOfAPageHoldNoCredentials(t *testing.T) {
+	for from, want := range map[string]string{"nats://ray:secret@head:4222": "URL", "s3://logs/ray": "s3://logs/ray", "a@b.tlog": "a@b.tlog"} {
+		source := sourceFlags{}
+		source.From = from
+		if got := source.again(); len(got) != 2 || got[1] != want {
+			t.Errorf("%s gives %v", from, got)
+		}
+	}
+}

@@ -66,7 +66,7 @@ function followAddress() {
   if (!whole) return;
   readAddress();
   pickedGroup = null;
-  if (picture !== whole && !pictureServes()) usePicture(whole);
+  choosePicture();
   arrangeRows();
   revealPicked();
   render();

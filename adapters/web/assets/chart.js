@@ -24,6 +24,16 @@ function shownSeries() {
   return named.find(Boolean) ?? picture.series[0];
 }
 
+/**
+ * Returns the resource that shows best what some nodes were for or, without any, the one that a sentence asks for.
+ * @param {number[]} nodes @param {string} text
+ */
+function resourceFor(nodes, text) {
+  const type = whole.lanes.find(({ id }) => id === nodes[0])?.type ?? "";
+  const named = whole.series.map(({ name }) => name).filter((name) => text.includes(`{${name}: `));
+  return (Object.hasOwn(summary.leading, type) ? summary.leading[type] : named[0]) ?? view.resource;
+}
+
 /** @param {Series} series */
 function levelsOf(series) {
   return levels.filter(({ name, index }) => name !== "requested" || series.points.some((point) => point[index] > 0));
@@ -134,7 +144,7 @@ function showLevels() {
   const series = shownSeries();
   const point = series?.points[pointIndex(series, cursor())];
   const parts = !series ? [] : levelsOf(series).map(({ name, label, index }) => element("span", "",
-    element("i", "key " + name), label + " ",
+    element("i", "key " + name), label + (series.grain && !blindAt(cursor()) ? " up to " : " "),
     !blindAt(cursor()) && element("b", "", amount(series.name, point?.[index] ?? 0))));
   if (blindAt(cursor())) parts.push(element("span", "", element("b", "", "not known")));
   else if (series?.grain) parts.push(element("span", "soft", `peaks of each ${span(series.grain)}`));

@@ -6,13 +6,17 @@ const isNarrow = () => matchMedia("(max-width: 860px)").matches;
 function bringUpTimeline() {
   const narrowTarget = view.node ? "search" : view.job ? "time" : "waiting-section";
   byId(isNarrow() ? narrowTarget : "explorer").scrollIntoView();
+  if (view.node && !isNarrow()) byId("lanes").scrollIntoView({ block: "nearest" });
   byId("lanes").focus({ preventScroll: true });
 }
 
 /** @param {boolean} forward */
 function stepChanges(forward) {
-  const lane = pickedLane();
-  const times = lane ? [...lane.spells.map(([from]) => from), lane.end ?? picture.end] : [];
+  /** @param {Lane | undefined} lane */
+  const changesOf = (lane) => (lane ? [...lane.spells.map(([from]) => from), lane.end ?? whole.end] : []);
+  // A part knows more of its own time than the whole does, but its lanes begin and end at its edges.
+  const inPart = changesOf(pickedLane()).filter((time) => picture.start < time && time < picture.end);
+  const times = [...changesOf(whole.lanes.find(({ id }) => id === view.node)), ...inPart].sort((a, b) => a - b);
   const time = forward ? times.find((each) => each > cursor()) : times.findLast((each) => each < cursor());
   if (time) change(cursorAt(time));
 }
@@ -30,8 +34,13 @@ function stepToMark(mark) {
   uncoverPicked();
 }
 
-function followEnd() {
-  change({ at: null, from: view.from === null ? null : whole.end - (windowEnd() - windowStart()), to: null });
+function atEnd() {
+  return { at: null, from: view.from === null ? null : whole.end - (windowEnd() - windowStart()), to: null };
+}
+
+function toggleDetail() {
+  const [from, to] = [windowStart(), windowEnd()];
+  jump(view.detail ? { detail: "" } : { detail: "yes", at: clamp(cursor(), from, to), from, to });
 }
 
 const rowsInSight = () => Math.floor(byId("lanes").clientHeight / laneHeight) - 1;
@@ -45,14 +54,14 @@ const keys = {
   ArrowLeft: (event) => stepCursor(-1, event.shiftKey),
   ArrowRight: (event) => stepCursor(1, event.shiftKey),
   Home: () => change(cursorAt(whole.start)),
-  End: followEnd,
+  End: () => change(atEnd()),
   "[": () => stepChanges(false),
   "]": () => stepChanges(true),
   ",": () => stepToMark(picture.marks.findLast(({ at }) => at < cursor())),
   ".": () => stepToMark(picture.marks.find(({ at }) => at > cursor())),
-  "+": () => zoom(0.5),
-  "=": () => zoom(0.5),
-  "-": () => zoom(2),
+  "+": () => change(zoomed(0.5)),
+  "=": () => change(zoomed(0.5)),
+  "-": () => change(zoomed(2)),
   0: () => jump({ from: null, to: null }),
   Enter: () => rows.filter((row) => isPicked(row) && !row.lane).forEach((row) => fold(row.group)),
   "/": () => control("search").select(),
@@ -110,13 +119,14 @@ function goToTypedTime(event) {
 }
 
 function listenToControls() {
-  for (const id of ["resource", "by", "group", "sort"]) byId(id).onchange = () => change({ [id]: control(id).value });
+  for (const id of ["resource", "by", "group", "sort"]) byId(id).onchange = () => jump({ [id]: control(id).value });
   byId("search").oninput = () => change({ find: control("search").value, finding: "", job: "" });
   byId("time").oninput = () => control("time").setCustomValidity("");
   byId("time").onblur = render;
   const clicks = {
-    "zoom-in": () => zoom(0.5), "zoom-out": () => zoom(2), "zoom-all": () => jump({ from: null, to: null }),
-    follow: followEnd, theme: toggleTheme, detail: toggleDetail, unpick: () => jump({ node: null }),
+    "zoom-in": () => jump(zoomed(0.5)), "zoom-out": () => jump(zoomed(2)),
+    "zoom-all": () => jump({ from: null, to: null }), follow: () => jump(atEnd()),
+    theme: toggleTheme, detail: toggleDetail, unpick: () => jump({ node: null }),
     keys: () => helpDialog().showModal(), "help-close": () => helpDialog().close(),
   };
   for (const [id, onclick] of Object.entries(clicks)) byId(id).onclick = onclick;

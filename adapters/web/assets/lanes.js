@@ -21,7 +21,8 @@ function drawLanes(scale) {
   const pen = penOf(canvasOf("lane-canvas"));
   const { scrollTop, clientHeight } = byId("lanes");
   if (!rows.length) {
-    const text = picture.lanes.length ? "No node matches. Esc clears the filters." : "No node was there in this time.";
+    const where = picture === whole ? "" : " in this part of the history";
+    const text = picture.lanes.length ? `No node matches${where}. Esc clears the filters.` : "No node was there.";
     return write(pen, colours.soft, text, scale.width / 2, 40, "center");
   }
   for (const { at } of timeTicks(scale)) box(pen, colours.line + "88", Math.round(scale.x(at)), 0, 1, clientHeight);
@@ -127,6 +128,7 @@ function censusOf(group, scale) {
   while (nextTime() <= scale.from) advance();
   return Array.from({ length: width }, (_, x) => {
     const until = scale.from + ((x + 1) * (scale.to - scale.from)) / width;
+    if (x > 0 && until > whole.end + 1) return now.map(() => 0);
     const seen = now.map((nodes) => Math.min(1, nodes));
     let [fullest, most] = [[...now], total];
     while (nextTime() < until) {

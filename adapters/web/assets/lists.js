@@ -9,7 +9,10 @@ function goToWait(wait) {
 /** @param {Job} job */
 function goToJob(job) {
   const [from, to] = [Math.max(job.from, whole.start), Math.max(job.to, whole.start)];
-  visit({ ...noFilters, job: job.name, node: null, at: middleOf(from, to), ...windowOn(from, to) });
+  visit({
+    ...noFilters, job: job.name, node: null, at: middleOf(from, to), resource: resourceFor(job.nodes, ""),
+    ...windowOn(from, to),
+  });
   bringUpTimeline();
 }
 
@@ -43,16 +46,35 @@ function showWaits() {
 function jobFigures(job) {
   if (job.unseen && !job.hours && !job.waited_s) return ["not known", "", "not known"];
   const least = job.unseen ? "at least " : "";
-  return [least + span(job.waited_s * second), number(job.nodes.length), least + (job.hours ? costOf(job) : "0")];
+  const cost = costOf(job.hours || !isPriced() ? job : { ...job, cost: 0 });
+  return [least + span(job.waited_s * second), number(job.nodes.length), least + cost];
+}
+
+/** Serve's applications outlive the jobs that start them, and have their own share of the bill. */
+function appRows() {
+  return (summary.bills.find(({ by }) => by === "job")?.groups ?? []).flatMap((group) => {
+    const [, app] = /^\(serve app (.*)\)$/s.exec(group.key) ?? [];
+    const go = () => {
+      visit({ ...noFilters, find: `Serve app ${app}`, node: null });
+      byId("explorer").scrollIntoView();
+    };
+    const cells = () => [link(`Serve app ${app}`, go), "", "", "", "", "", costOf(group)];
+    return app ? [{ spend: group, cells }] : [];
+  });
 }
 
 function showJobs() {
-  const [shown, more] = firstOf("jobs", summary.jobs, 8);
-  const headings = ["Job", "Owner", "When", "Left behind", "Waited ", "Nodes ", "Cost "];
-  fill("jobs", [
-    shown.length ? table(headings, shown.map((job) => [
+  const jobRows = summary.jobs.map((job) => ({
+    spend: job,
+    cells: () => [
       link(job.name, () => goToJob(job)), metadataText(job), job.ran, job.left_behind?.join("; "), ...jobFigures(job),
-    ])) : note("No job was seen."),
+    ],
+  }));
+  const all = [...jobRows, ...appRows()].sort((a, b) => partOfTotal(b.spend) - partOfTotal(a.spend));
+  const [shown, more] = firstOf("jobs", all, 8);
+  const headings = ["Job", "Owner", "When, by Ray", "Left behind", "Waited ", "Nodes ", "Cost "];
+  fill("jobs", [
+    shown.length ? table(headings, shown.map(({ cells }) => cells())) : note("No job was seen."),
     more, summary.more_jobs && note(`The command below also lists the ${count(summary.more_jobs, "cheapest job")}.`),
     shown.length > 0 && command("audit", "--by", "job", ...summary.flags),
   ]);

@@ -75,21 +75,8 @@ function showCoarseness() {
   const coarse = parts.length > 0 || Boolean(shownSeries()?.grain) || fewMeans;
   byId("coarse").hidden = !parts.length;
   byId("coarse").textContent = parts.join(" ");
-  byId("detail").hidden = !source.detail || !coarse || (picture === whole && view.from === null);
+  byId("detail").hidden = !source.detail || (picture === whole && (!coarse || view.from === null));
   byId("detail").textContent = picture === whole ? "Read this part in detail" : "Back to the whole";
-}
-
-async function toggleDetail() {
-  let next = whole;
-  if (picture === whole && source.detail) {
-    change({ at: clamp(cursor(), windowStart(), windowEnd()), from: windowStart(), to: windowEnd() });
-    byId("detail").ariaBusy = "true";
-    next = (await source.detail(windowStart(), windowEnd()).catch(showProblem)) ?? whole;
-    byId("detail").ariaBusy = "false";
-  }
-  usePicture(next);
-  // The view may have left the part meanwhile.
-  change({});
 }
 
 /** @param {Error | null} error */
@@ -116,10 +103,12 @@ function show(next) {
   byId("main").hidden = false;
   document.title = `${plain(overview.cluster)} · tidelog`;
   byId("cluster").textContent = plain(overview.cluster);
-  byId("about").textContent = plain(`${overview.provider} · ${between({ from: whole.start, to: whole.end })}`);
+  const jumps = whole.marks.some(({ kind }) => kind === "jump") ? ", by a clock that jumped in between" : "";
+  byId("about").textContent = plain(`${overview.provider} · ${between({ from: whole.start, to: whole.end })}${jumps}`);
   byId("follow").hidden = !overview.live;
   if (first) readAddress();
   usePicture(inDetail ? picture : whole);
+  if (first) choosePicture();
   if (first && (view.node || view.at)) {
     uncoverPicked();
     bringUpTimeline();

@@ -48,7 +48,8 @@ function showTiles() {
   fill("tiles", [
     tile(isPriced() ? "Cost" : "Machine time", costOf(total), [
       `${count(whole.lanes.length + whole.dropped.lanes, "machine")} in ${span(summary.to - summary.from)}`,
-      isPriced() ? nodeHours(total) : "none has a price, which price_per_hour in the config gives", leftOut(total),
+      isPriced() ? nodeHours(total) : total.hours > 0 && "none has a price, which price_per_hour in the config gives",
+      leftOut(total),
     ]),
     wasteTile(),
     tile("Problems", open ? `${number(open)} open` : over ? "None open" : "None found", [
@@ -72,6 +73,7 @@ function goToFinding(found, node) {
   const at = seen?.at ?? found.at;
   visit({
     ...noFilters, finding: seen ? found.key : "", node: seen?.node ?? null, at,
+    resource: resourceFor(seen ? [seen.node] : [], found.summary),
     ...windowOn(found.period.from, found.period.to, at),
   });
   bringUpTimeline();
@@ -134,7 +136,7 @@ function billOf(bill) {
       const about = Object.hasOwn(shareWords, group.key) && element("span", "soft", " " + shareWords[group.key]);
       const figure = isPriced() && group.cost === undefined ? `${number(group.hours)} h, no price` : costOf(group);
       return element("div", "share", element("span", "", group.key, about), element("b", "", figure), bar);
-    }), more, command("audit", "--by", bill.by, ...summary.flags));
+    }), more, !shown.length && note("No machine time."), command("audit", "--by", bill.by, ...summary.flags));
 }
 
 function showBills() {

@@ -17,7 +17,7 @@ function onWheel(event) {
   const scale = timeScale();
   const width = scale.to - scale.from;
   if (event.ctrlKey || event.metaKey) {
-    zoom(Math.exp(clamp(event.deltaY, -40, 40) / 120), scale.time(event.offsetX));
+    change(zoomed(Math.exp(clamp(event.deltaY, -40, 40) / 120), scale.time(event.offsetX)));
   } else if (event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY)) {
     change(windowOf(scale.from + ((event.deltaX || event.deltaY) * width) / (scale.right - scale.left), width));
   } else {

@@ -18,7 +18,7 @@ let sourceFlags = [];
 /** A null time is the history's own start or end, so that a live page moves along with it. @type {View} */
 const defaults = {
   node: null, at: null, from: null, to: null,
-  resource: "", by: "type", find: "", only: "", finding: "", job: "", group: "type", sort: "stuck",
+  resource: "", by: "type", find: "", only: "", finding: "", job: "", group: "type", sort: "stuck", detail: "",
 };
 const view = { ...defaults };
 const noFilters = { find: "", only: "", finding: "", job: "" };
@@ -54,12 +54,27 @@ function pictureServes() {
   return hasCursor && picture.start <= windowStart() && windowEnd() <= picture.end;
 }
 
+let readingPart = false;
+
+/** Brings the picture into line with the view. A part has to be read first. */
+async function choosePicture() {
+  if (picture !== whole && !(view.detail && pictureServes())) usePicture(whole);
+  if (!view.detail || picture !== whole || readingPart || !source.detail) return;
+  [readingPart, byId("detail").ariaBusy] = [true, "true"];
+  const part = await source.detail(windowStart(), windowEnd()).catch(showProblem);
+  [readingPart, byId("detail").ariaBusy] = [false, "false"];
+  if (part) usePicture(part);
+  // The view may have left the part meanwhile.
+  change(part ? {} : { detail: "" });
+}
+
 /** Changes the view in passing, as when scrubbing or typing. @param {Partial<View>} changes */
 function change(changes) {
   const listing = () => [view.find, view.only, view.finding, view.job, view.group, view.sort].join("\n");
   const before = listing();
   Object.assign(view, changes);
-  if (picture !== whole && !pictureServes()) usePicture(whole);
+  if (picture !== whole && !pictureServes()) view.detail = "";
+  choosePicture();
   if (listing() !== before) {
     arrangeRows();
     byId("lanes").scrollTop = 0;
@@ -89,11 +104,11 @@ function windowOn(...times) {
   return windowOf(from - margin, to - from + 2 * margin);
 }
 
-/** @param {number} factor */
-function zoom(factor, fixed = clamp(cursor(), windowStart(), windowEnd())) {
+/** Returns the window that is wider by a factor, with one time in the same place. @param {number} factor */
+function zoomed(factor, fixed = clamp(cursor(), windowStart(), windowEnd())) {
   const width = windowEnd() - windowStart();
   const next = Math.max(narrowest, width * factor);
-  change(windowOf(fixed - ((fixed - windowStart()) * next) / width, next));
+  return windowOf(fixed - ((fixed - windowStart()) * next) / width, next);
 }
 
 /** Returns the changes that move the cursor, and the window too if the time lies outside it. @param {Time} time */
@@ -107,7 +122,7 @@ function visit(changes) {
   keepAddress();
   pickedGroup = null;
   change(changes);
-  if (changes.node && !pickedLane() && picture !== whole) usePicture(whole);
+  if (changes.node && !pickedLane() && picture !== whole) change({ detail: "" });
   uncoverPicked();
   pushAddress();
 }

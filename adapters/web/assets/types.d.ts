@@ -48,7 +48,7 @@ interface Job extends Period, Spend {
 
 interface Summary extends Period {
   flags: string[]; not_known?: string; total: Spend; waste: Waste[]; bills: Bill[]; findings: Finding[]; jobs: Job[];
-  more_jobs: number; dearest: string;
+  more_jobs: number; leading: Record<string, string>; dearest: string;
 }
 
 interface Overview {
@@ -85,6 +85,8 @@ interface Source {
 interface View {
   node: number | null; at: Time | null; from: Time | null; to: Time | null;
   resource: string; by: string; find: string; only: string; finding: string; job: string; group: string; sort: string;
+  /** Is "yes" while the window is read in detail. */
+  detail: string;
 }
 
 interface Scale extends Period {

@@ -130,7 +130,7 @@ func (r *reading) readPause() {
 
 // absences finds the long times in which workers were certainly paid for, and no daemon could remove them.
 func (f *finder) absences() {
-	found, longest := f.blank(daemonDown), time.Duration(0)
+	found, longest, lengths := f.blank(daemonDown), time.Duration(0), map[int64]time.Duration{}
 	for _, id := range f.ledger.IDs() {
 		account := f.ledger.Nodes[id]
 		for _, stretch := range account.Stretches {
@@ -140,7 +140,7 @@ func (f *finder) absences() {
 			}
 			found.spent.Add(charge)
 			found.stretch(start, start.Add(stretch.Length))
-			found.ids = append(found.ids, id)
+			found.ids, lengths[stretch.StartMS] = append(found.ids, id), stretch.Length
 			if stretch.Length > longest {
 				longest, found.inside = stretch.Length, start.Add(stretch.Length/2).Truncate(time.Second)
 			}
@@ -149,7 +149,14 @@ func (f *finder) absences() {
 	if len(found.ids) == 0 || f.notes.Watched {
 		return
 	}
-	found.Summary = fmt.Sprintf("no daemon was at work for %s, while workers were on the bill", words.Span(longest))
+	absent, all := words.Span(longest), time.Duration(0)
+	for _, length := range lengths {
+		all += length
+	}
+	if len(lengths) > 1 {
+		absent = fmt.Sprintf("%s in all (%d times, the longest %s)", words.Span(all), len(lengths), absent)
+	}
+	found.Summary = fmt.Sprintf("no daemon was at work for %s, while workers were on the bill", absent)
 	found.Cause = "it was down, or could not write its log; what the workers did meanwhile is not known"
 	found.Cure = "run it with --detach or under systemd, which restart it; alert on TidelogDown and TidelogCannotAppend"
 	found.Evidence = []events.Seq{f.state.Cluster().Started.Seq}

@@ -28,22 +28,30 @@ func (r *reading) readRequest(t money.Tag, nodes []*aggregate.Node) {
 	}
 	var asked []string
 	var made aggregate.Moment
+	var changed events.Seq
+	bySeq := func(a, b aggregate.Moment) int { return cmp.Compare(a.Seq, b.Seq) }
 	echoed := false
 	for _, waiting := range r.Demands() {
 		echoed = echoed || waiting.Verdict.Echo
 		if waiting.Demand.Kind == events.DemandRequest && waiting.Verdict.Reason != events.WaitRayDataEcho {
 			asked = append(asked, fmt.Sprintf("%d x %s", waiting.Demand.Count, waiting.Demand.Shape))
-			made = cmp.Or(made, waiting.Since)
+			// Each call replaces the whole request, but the state dates only a new shape and a lower count.
+			made = slices.MaxFunc([]aggregate.Moment{made, waiting.Since, waiting.Moved}, bySeq)
+			changed = max(changed, waiting.ChangedSeq)
 		}
 	}
-	s.Cause = fmt.Sprintf("request_resources for %s, made at %s, lasts until it is cleared, even after its job",
-		words.Some(asked, 3), words.Clock(made.Wall()))
+	when := "at " + words.Clock(made.Wall())
+	if changed > made.Seq {
+		when += " and raised since"
+	}
+	s.Cause = fmt.Sprintf("request_resources for %s, made %s, lasts until it is cleared, even after its job",
+		words.Some(asked, 3), when)
 	if r.Policy().RequestExpiry == nil {
 		s.Lesson += "; or set request_expiry_s, which drops a request once no driver runs"
 	}
 	if echoed {
-		s.Cause = fmt.Sprintf("a Ray Data job renews its request for %s, made at %s, for as long as it runs",
-			words.Some(asked, 3), words.Clock(made.Wall()))
+		s.Cause = fmt.Sprintf("a Ray Data job renews its request for %s, made %s, for as long as it runs",
+			words.Some(asked, 3), when)
 		s.Lesson = "give the job resource_limits, in the execution_options of its DataContext"
 		s.Cure = s.Lesson + "; if it has ended, run " + quoted(advice.ClearRequest)
 	}

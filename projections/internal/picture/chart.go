@@ -42,6 +42,10 @@ func (c *chart) copies(start Time) []Series {
 	copies := make([]Series, len(c.series))
 	for i, s := range c.series {
 		copies[i] = Series{Name: s.Name, Points: slices.Clone(s.Points), Grain: s.Grain}
+		if s.Grain > 0 {
+			// The latest points have not been thinned yet, and the same work would look different there.
+			copies[i].thin(s.Grain)
+		}
 		if Time(s.Points[0][0]) > start {
 			copies[i].Points = slices.Insert(copies[i].Points, 0, Point{float64(start)})
 		}

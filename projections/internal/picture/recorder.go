@@ -2,6 +2,7 @@ package picture
 
 import (
 	"context"
+	"maps"
 	"slices"
 	"time"
 
@@ -41,8 +42,7 @@ type Recorder struct {
 	// unseen adds up the blinds, of which droppedBlinds have been left out.
 	unseen        Time
 	droppedBlinds int
-	// leading has, for each node type, the resource that it is bought for.
-	leading map[string]string
+	leading       map[string]string
 }
 
 // NewRecorder returns one that begins at a commit.
@@ -91,8 +91,8 @@ func (r *Recorder) Held(job money.JobRef) Period {
 	return period
 }
 
-// Leading returns the resource that a node type is bought for, or "" if none of its nodes has joined.
-func (r *Recorder) Leading(nodeType string) string { return r.leading[nodeType] }
+// Leading returns, for each node type of which a node has joined, the resource that it is bought for.
+func (r *Recorder) Leading() map[string]string { return maps.Clone(r.leading) }
 
 func (r *Recorder) visit(state *aggregate.State, commit events.Commit) error {
 	// Scan starts a new state at the first commit and after a hole, and any node may then have changed.
