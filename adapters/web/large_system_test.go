@@ -7,16 +7,22 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"runtime"
 	"strconv"
+	"sync"
 	"testing"
 	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
+
+	"github.com/tidelog/tidelog/replay/sim"
 )
 
+var largeLog = sync.OnceValue(func() *sim.Log { return simulate(largeStory) })
+
 func TestTheStuckNodeIsFirstAmongTenThousand(t *testing.T) {
-	inBothForms(t, optionsFor(simulate(largeStory)), func(b browser, form string) {
+	inBothForms(t, optionsFor(largeLog()), func(b browser, form string) {
 		b.reads("shown", "10,001 nodes")
 		b.clickLane(1, 3)
 		b.reads("why", "actor Cache")
@@ -30,7 +36,8 @@ func TestTheStuckNodeIsFirstAmongTenThousand(t *testing.T) {
 }
 
 func BenchmarkTenThousandNodes(t *testing.B) {
-	options := optionsFor(simulate(largeStory))
+	options := optionsFor(largeLog())
+	runtime.GC()
 	began := time.Now()
 	address := serve(t, options, Access{})
 	read := time.Since(began)
