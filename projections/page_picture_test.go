@@ -300,3 +300,16 @@ func TestLostRecordsAreATimeThatIsNotKnown(t *testing.T) {
 		t.Errorf("a part in the hole gives %v", err)
 	}
 }
+
+func TestAReportCanBeginAfterTheLastRecordOfALiveLog(t *testing.T) {
+	log := logOfFile(t, stories+"midnight.yaml")
+	live := projections.New(projections.Options{Source: log, Live: true})
+	fixed, _, err := live.ReportRanges(t.Context(), projections.Range{Since: must(projections.ParseWhen("1ms"))})
+	if err != nil {
+		t.Fatal(err)
+	}
+	report, err := projections.New(projections.Options{Source: log}).Report(t.Context(), fixed, projections.FullPageBudget())
+	if err != nil || len(report.Overview.Picture.Lanes) != 1 {
+		t.Errorf("a copy of the log gives %+v, %v", report, err)
+	}
+}

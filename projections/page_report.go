@@ -41,7 +41,14 @@ func (h *History) ReportRanges(ctx context.Context, r Range) (fixed, read Range,
 	if err == nil && to < span.Last.Seq {
 		to, err = h.settledAfter(ctx, span, to)
 	}
-	return fixed, Range{Since: fixed.Since, Until: AtSeq(to)}, err
+	read = Range{Since: fixed.Since, Until: AtSeq(to)}
+	// A live log reaches the present, but a copy of it ends with its last record.
+	for _, end := range []*When{&fixed.Since, &fixed.Until} {
+		if h.options.Live && end.wallIn(span).After(span.Last.Wall()) {
+			*end = AtSeq(span.Last.Seq)
+		}
+	}
+	return fixed, read, err
 }
 
 // Report is for a range that begins with the log, or with a [History.Cut] of it. It looks no further back.
