@@ -7,7 +7,8 @@ set -euo pipefail
 [[ ${SPOT:-/} == /* ]] || SPOT=$PWD/$SPOT
 cd "$(dirname "$0")/.."
 
-all=Decide,Live,QuietDaemon,LargeDaemon,Step,Ramp,History,Savings,Listing
+all=Decide,Plan,Commit,Live,QuietDaemon,LargeDaemon,Pods,SetUp,Step,Ramp
+all+=,Verify,WhatIf,Simulate,Tune,History,Savings,Listing
 IFS=, read -ra parts <<<"${1:-$all}"
 for part in "${parts[@]}"; do
 	if [[ ,$all, != *",$part,"* ]]; then
