@@ -153,7 +153,7 @@ func TestRealRayScalesThroughAnExternalProvidersOwnRunner(t *testing.T) {
 	s, head := newShed(t), startHead(t)
 	t.Setenv("SHED_TOKEN", "from-the-environment")
 	mendListing := s.fault("list", "key-of-the-shed and from-the-environment with Authorization: Bearer abcdef0123456789 refused")
-	daemon := s.startDaemon(s.withSetup(s.config("c", "Shed", "")))
+	daemon := s.startDaemon(strings.Replace(s.withSetup(s.config("c", "Shed", "")), "-usage-stats", "-usage-stats --block", 1))
 	query := func(command string) string { return testbed.Tidelog(t, command, "--from", daemon.Options.DataDir) }
 	const redacted = "[redacted] and [redacted] with Authorization: Bearer [redacted] refused"
 	testbed.Wait(t, "the failed listing", func() bool { return strings.Contains(query("status"), redacted) })
@@ -182,7 +182,7 @@ func TestRealRayScalesThroughAnExternalProvidersOwnRunner(t *testing.T) {
 	mendSetup()
 	awaitWorkers(t, daemon, "small busy")
 
-	// Neither death ends a worker.
+	// Neither death ends a worker, though its start command has not returned.
 	killChild(t)
 	output += daemon.Output()
 	daemon = crashAndRestart(t, daemon, func() {})

@@ -16,13 +16,15 @@ if TYPE_CHECKING:
 
 _FORWARD_EVERY_S = 0.2
 _MOST_AT_ONCE = 1 << 16
+# Ray gives a raylet work before `ray start` has returned, and `ray start --block` never returns.
+_WATCHDOG = r'read line || grep -qs "^[0-9]* (raylet) [^Z] [0-9]* $0 " /proc/[0-9]*/stat || kill -s KILL -- "-$0"'
 
 
 class Processes:
     """What a runner gets as `process_runner`, in place of the module subprocess.
 
     A command's output goes to its update, and the command ends with its update or with this process. What a finished
-    command left in the background, such as a raylet, is spared.
+    command left in the background is spared, and so is a command that has started a raylet.
     """
 
     def __init__(self) -> None:
@@ -70,7 +72,7 @@ class Processes:
     @contextlib.contextmanager
     def _guard(self, group: int) -> Iterator[None]:
         """A watchdog kills the group if its input closes before it has read a line."""
-        script = ["/bin/sh", "-c", 'read line || kill -s KILL -- "-$0"', str(group)]
+        script = ["/bin/sh", "-c", _WATCHDOG, str(group)]
         with subprocess.Popen(script, stdin=subprocess.PIPE, bufsize=0, start_new_session=True) as watchdog:
             assert watchdog.stdin
             self._lifelines.add(watchdog.stdin)
