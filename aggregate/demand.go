@@ -2,6 +2,7 @@ package aggregate
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -62,22 +63,35 @@ func (s *State) findDemand(key events.DemandKey) (int, bool) {
 func (s *State) demandChanged(changed *events.DemandChanged) {
 	for _, key := range changed.Gone {
 		if at, found := s.findDemand(key); found {
-			s.is.Demands = slices.Delete(s.is.Demands, at, at+1)
+			s.is.Demands = without(s.is.Demands, at)
 		}
 	}
+	added := map[events.DemandKey]*Waiting{}
 	for _, demand := range changed.Set {
 		key := demand.Key()
-		at, found := s.findDemand(key)
-		if !found {
-			s.is.Demands = slices.Insert(s.is.Demands, at, &Waiting{Key: key, Since: s.is.Now})
+		waiting := cmp.Or(s.Demand(key), added[key])
+		if waiting == nil {
+			waiting = &Waiting{Key: key, Since: s.is.Now}
+			added[key] = waiting
 		}
-		waiting := s.is.Demands[at]
 		if demand.Count < waiting.Demand.Count || len(demand.Bundles) < len(waiting.Demand.Bundles) {
 			s.moved(waiting)
 		}
 		waiting.Demand, waiting.ChangedSeq = demand, s.is.Now.Seq
 	}
+	s.addDemands(added)
 	s.forgetSpareIfUnasked()
+}
+
+// addDemands merges new demands into the sorted list from its end, which moves each of the others once at most.
+func (s *State) addDemands(added map[events.DemandKey]*Waiting) {
+	all := append(s.is.Demands, make([]*Waiting, len(added))...)
+	for before, key := range slices.Backward(slices.Sorted(maps.Keys(added))) {
+		at, _ := s.findDemand(key)
+		copy(all[at+before+1:], s.is.Demands[at:])
+		all[at+before], s.is.Demands = added[key], s.is.Demands[:at]
+	}
+	s.is.Demands = all
 }
 
 func (s *State) demandVerdict(waiting *Waiting, verdict *events.DemandVerdict) {

@@ -18,6 +18,9 @@ func (s *State) Begin(header events.Header) {
 	now := &s.is.Now
 	time := max(header.Time, now.Time)
 	now.Fresh += max(0, min(time, s.freshUntil())-now.Time)
+	if now.Seq != header.Step() {
+		s.newcomers = nil
+	}
 	now.Seq, now.Time, now.WallMS = header.Step(), time, header.WallMS
 	s.is.Epoch, s.firstPolicy = header.Epoch, header.PolicyVersion == 1
 	s.forgetOldNodes()

@@ -19,6 +19,9 @@ type Launch struct {
 	Uncertain bool           `cbor:"6,keyasint,omitempty"`
 	Failures  int            `cbor:"7,keyasint,omitempty"`
 	Problem   events.Problem `cbor:"8,keyasint,omitzero"`
+
+	// answered counts its first nodes that are known to have an instance or to have ended.
+	answered int
 }
 
 // Launches returns the unsettled launches, oldest first.
@@ -37,12 +40,22 @@ func (s *State) Launch(id events.UUID) *Launch {
 // Ungranted returns the nodes of a launch that still have no instance, cancelled ones included.
 func (s *State) Ungranted(launch *Launch) []*Node {
 	var nodes []*Node
-	for i := range min(launch.Command.Count, MaxNodes+1) {
-		if node := s.living(launch.Command.First + events.NodeID(i)); node != nil && node.Instance.ID == "" {
+	for i := range launch.size() {
+		if node := s.ungranted(launch, i); node != nil {
 			nodes = append(nodes, node)
 		}
 	}
 	return nodes
+}
+
+func (l *Launch) size() int { return min(l.Command.Count, MaxNodes+1) }
+
+// ungranted returns the node at a position in a launch if it still has no instance, and otherwise nil.
+func (s *State) ungranted(launch *Launch, position int) *Node {
+	if node := s.living(launch.Command.First + events.NodeID(position)); node != nil && node.Instance.ID == "" {
+		return node
+	}
+	return nil
 }
 
 func (s *State) launch(command *events.Launch) {
@@ -70,7 +83,7 @@ func (s *State) launch(command *events.Launch) {
 		launch.LaunchHash = node.LaunchHash
 		if len(purposes) > 0 {
 			node.Purpose = purposes[0].Shares
-			node.Instead = s.insteadOf(node)
+			s.noteNewcomer(node)
 			used++
 			if used >= purposes[0].Nodes {
 				purposes, used = purposes[1:], 0
@@ -128,9 +141,15 @@ func (s *State) launchFailed(failed *events.LaunchFailed) {
 }
 
 func (s *State) settleIfGranted(launch *Launch) {
-	if launch != nil && !launch.InFlight && len(s.Ungranted(launch)) == 0 {
-		s.settle(launch)
+	if launch == nil || launch.InFlight {
+		return
 	}
+	for ; launch.answered < launch.size(); launch.answered++ {
+		if s.ungranted(launch, launch.answered) != nil {
+			return
+		}
+	}
+	s.settle(launch)
 }
 
 // settle closes a launch and ends the nodes that it did not get.

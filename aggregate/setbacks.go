@@ -157,11 +157,15 @@ func (s *State) died(node *Node, cause string) {
 // livedShort notes a death after a node's youth, and reports whether its type's nodes keep ending so.
 func (s *State) livedShort(node *Node, age time.Duration) bool {
 	run := &s.typeState(node.Type).ShortLives
+	born := s.is.Now.Time - 2*age
 	outlived := func(other *Node) bool {
-		return other.Type == node.Type && other.Alive && s.is.Now.Time-other.LifeBegan().Time >= 2*age
+		return other.Type == node.Type && other.Alive && other.LifeBegan().Time <= born
 	}
+	older, _ := slices.BinarySearchFunc(s.is.Nodes, born+1, func(other *Node, at time.Duration) int {
+		return cmp.Compare(other.Created.Time, at)
+	})
 	switch {
-	case age >= shortLife || slices.ContainsFunc(s.is.Nodes, outlived):
+	case age >= shortLife || slices.ContainsFunc(s.is.Nodes[:older], outlived):
 		*run = ShortLives{}
 	case node.LifeBegan().Seq > run.At.Seq:
 		*run = ShortLives{Rounds: run.Rounds + 1, At: s.is.Now}

@@ -1,10 +1,6 @@
 package aggregate
 
-import (
-	"slices"
-
-	"github.com/tidelog/tidelog/events"
-)
+import "github.com/tidelog/tidelog/events"
 
 // Instead is a type that would have served a node's purpose, and could not be had when the node was launched.
 type Instead struct {
@@ -13,13 +9,22 @@ type Instead struct {
 	Code  string              `cbor:"3,keyasint,omitempty"`
 }
 
+// noteNewcomer says what a node that is being launched stands in for, going by the latest verdict on its demand.
+func (s *State) noteNewcomer(node *Node) {
+	if len(node.Purpose) == 0 {
+		return
+	}
+	if s.newcomers == nil {
+		s.newcomers = map[events.DemandKey][]*Node{}
+	}
+	demand := node.Purpose[0].Demand
+	node.Instead, s.newcomers[demand] = s.insteadOf(node), append(s.newcomers[demand], node)
+}
+
 // noteStandIns copies from the verdict on a demand what this step's new nodes for it stand in for.
 func (s *State) noteStandIns(demand events.DemandKey) {
-	for _, node := range slices.Backward(s.is.Nodes) {
-		if node.Created.Seq != s.is.Now.Seq {
-			return
-		}
-		if len(node.Purpose) > 0 && node.Purpose[0].Demand == demand {
+	for _, node := range s.newcomers[demand] {
+		if node.Phase != Terminated {
 			node.Instead = s.insteadOf(node)
 		}
 	}
@@ -27,9 +32,6 @@ func (s *State) noteStandIns(demand events.DemandKey) {
 
 // insteadOf picks the cheapest of the unavailable types.
 func (s *State) insteadOf(node *Node) (instead *Instead) {
-	if len(node.Purpose) == 0 {
-		return nil
-	}
 	waiting := s.Demand(node.Purpose[0].Demand)
 	if waiting == nil {
 		return nil

@@ -52,6 +52,8 @@ type State struct {
 	byID       map[events.NodeID]*Node
 	byInstance map[string]*Node
 	byRayID    map[string]*Node
+	// newcomers has the nodes that the current step has launched, by the first demand that each is for.
+	newcomers map[events.DemandKey][]*Node
 }
 
 // stored is what a checkpoint holds. The keys are part of the stored format.
@@ -175,9 +177,19 @@ func (s *State) end(node *Node, reason events.RemovalReason) {
 	node.Update.InFlight, node.Removal.InFlight, node.Recent = false, false, nil
 	byID := func(n *Node, id events.NodeID) int { return cmp.Compare(n.ID, id) }
 	if at, found := slices.BinarySearchFunc(s.is.Nodes, node.ID, byID); found {
-		s.is.Nodes = slices.Delete(s.is.Nodes, at, at+1)
+		s.is.Nodes = without(s.is.Nodes, at)
 	}
 	s.is.Ended = append(s.is.Ended, node)
+}
+
+// without moves the shorter side of a list, so that deleting many entries from either end is cheap.
+func without[T any](list []*T, at int) []*T {
+	if at >= len(list)/2 {
+		return slices.Delete(list, at, at+1)
+	}
+	copy(list[1:], list[:at])
+	list[0] = nil
+	return list[1:]
 }
 
 func (s *State) unindex(node *Node) {

@@ -33,7 +33,7 @@ func ReadSnapshot(policy events.Policy, name string, from io.Reader) (*Snapshot,
 	s := &snapshotBuilder{
 		Snapshot: Snapshot{state: aggregate.New(), entries: map[events.DemandKey][]entry{}},
 		ids:      map[string]bool{},
-		demands:  map[events.DemandKind][]events.Demand{},
+		places:   map[events.DemandKey]int{},
 	}
 	s.state.Begin(events.Header{Seq: 1})
 	s.state.Apply(&events.ConfigChanged{Policy: policy})
@@ -48,7 +48,7 @@ func ReadSnapshot(policy events.Policy, name string, from io.Reader) (*Snapshot,
 		return nil, err
 	}
 	s.applyNodes()
-	s.applyDemands()
+	s.state.Apply(&events.DemandChanged{Set: s.demands})
 	return new(s.Snapshot), nil
 }
 
@@ -63,7 +63,9 @@ type snapshotBuilder struct {
 	ids   map[string]bool
 	// bundles are those of the group that is being read.
 	bundles []events.Shape
-	demands map[events.DemandKind][]events.Demand
+	// places has the position of each of the demands.
+	demands []events.Demand
+	places  map[events.DemandKey]int
 }
 
 type checkedNode struct {
@@ -213,26 +215,16 @@ func (s *snapshotBuilder) addCounted(kind events.DemandKind, index int, counted 
 
 func (s *snapshotBuilder) addDemand(index int, demand events.Demand) error {
 	key := demand.Key()
-	if s.entries[key] == nil {
-		if len(s.entries) == mostInSnapshot {
-			return fmt.Errorf("a snapshot may hold %d different shapes and groups; leave some out", mostInSnapshot)
-		}
-		s.demands[demand.Kind] = append(s.demands[demand.Kind], demand)
+	switch at, known := s.places[key]; {
+	case known:
+		s.demands[at].Count += demand.Count
+	case len(s.demands) == mostInSnapshot:
+		return fmt.Errorf("a snapshot may hold %d different shapes and groups; leave some out", mostInSnapshot)
+	default:
+		s.places[key], s.demands = len(s.demands), append(s.demands, demand)
 	}
 	s.entries[key] = append(s.entries[key], entry{index: index, count: demand.Count})
 	return nil
-}
-
-func (s *snapshotBuilder) applyDemands() {
-	for _, kind := range []events.DemandKind{events.DemandGroup, events.DemandTasks, events.DemandRequest} {
-		for _, demand := range s.demands[kind] {
-			demand.Count = 0
-			for _, each := range s.entries[demand.Key()] {
-				demand.Count += each.count
-			}
-			s.state.Apply(&events.DemandChanged{Set: []events.Demand{demand}})
-		}
-	}
 }
 
 func checkedResources(values map[string]float64) (events.Resources, error) {

@@ -20,6 +20,7 @@ type call struct {
 	cancel   context.CancelCauseFunc
 	// ended, if set, is called on the loop's goroutine before the result is taken in.
 	ended func()
+	over  bool
 }
 
 // start runs a call and posts the function that it returns, which takes the result into a step.
@@ -31,7 +32,7 @@ func (l *Loop) start(timeout time.Duration, run func(context.Context) func()) *c
 		result := run(ctx)
 		l.post(func() {
 			cancel(nil)
-			l.calls = slices.DeleteFunc(l.calls, func(other *call) bool { return other == c })
+			c.over = true
 			if c.ended != nil {
 				c.ended()
 			}
@@ -43,6 +44,7 @@ func (l *Loop) start(timeout time.Duration, run func(context.Context) func()) *c
 
 // expireCalls ends the calls that are overdue, and returns the next deadline, or latest if that is sooner.
 func (l *Loop) expireCalls(now, latest time.Duration) time.Duration {
+	l.calls = slices.DeleteFunc(l.calls, func(c *call) bool { return c.over })
 	for _, c := range l.calls {
 		if c.deadline > now {
 			latest = min(latest, c.deadline)

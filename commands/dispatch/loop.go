@@ -64,6 +64,8 @@ type Loop struct {
 	// offset turns the monotonic clock into log time. asleep is the suspension that is logged.
 	offset, asleep time.Duration
 	decision       commands.Decision
+	// gathered is the log time until which results are left to gather for the next step.
+	gathered time.Duration
 	// committed is told the outcome of the step that is being taken.
 	committed []func(events.Seq)
 
@@ -136,6 +138,9 @@ func (l *Loop) Run(ctx context.Context) error {
 	for err == nil && ctx.Err() == nil {
 		l.turn()
 		l.clock.Wait(ctx, l.wake, l.startPolls()-l.offset)
+		if l.now() < l.gathered {
+			l.clock.Wait(ctx, nil, l.gathered-l.offset)
+		}
 		if err = l.checkLease(); !errors.Is(err, ErrFenced) && ctx.Err() == nil {
 			err = l.step(ctx, l.receive)
 		}
@@ -177,6 +182,7 @@ func (l *Loop) step(ctx context.Context, gather func()) error {
 	}
 	l.observer.Identity()
 	l.decision = l.journal.Decide()
+	l.gathered = l.state.Now().Time + gathering(l.state)
 	permit := l.newPermit()
 	step := Step{State: l.state, Events: l.journal.Noted()}
 	records, err := l.journal.Seal()
@@ -208,6 +214,13 @@ func (l *Loop) step(ctx context.Context, gather func()) error {
 		return err
 	}
 	return l.appendAll(ctx, records)
+}
+
+// gathering returns the least time between two decisions. Each looks at every node and demand, so in a large cluster
+// the outcomes of a burst of calls must share them.
+func gathering(state *aggregate.State) time.Duration {
+	const perMillisecond, longest = 100, 250 * time.Millisecond
+	return min(longest, time.Duration((len(state.Nodes())+len(state.Demands()))/perMillisecond)*time.Millisecond)
 }
 
 // appendAll stores records, trying for as long as it takes: with no log there is no action.

@@ -139,6 +139,7 @@ func (l *Loop) gatherNews(step []events.Event) {
 		counts[each] += nodes
 	}
 	r, changed, resized := &l.reporting, false, false
+	refusals := map[events.UUID]string{}
 	for _, event := range step {
 		switch e := event.(type) {
 		case *events.Heartbeat, *events.NodeVerdict, *events.ViewSeen, *events.HoldersChanged,
@@ -158,11 +159,7 @@ func (l *Loop) gatherNews(step []events.Event) {
 				count(line{format: restarting, nodeType: nodeType, detail: "lost contact with raylet"}, 1)
 			}
 		case *events.LaunchFailed:
-			for _, node := range slices.Backward(l.state.Ended()) {
-				if node.Launch == e.Launch && node.Instance.ID == "" {
-					count(line{format: failed, nodeType: node.Type, detail: e.Problem.Error(), warning: true}, 1)
-				}
-			}
+			refusals[e.Launch] = e.Problem.Error()
 		case *events.Interrupted:
 			nodeType := l.state.Node(e.Node).Type
 			count(line{format: losing, nodeType: nodeType, detail: string(e.Notice), warning: true}, 1)
@@ -172,6 +169,14 @@ func (l *Loop) gatherNews(step []events.Event) {
 			r.tellInfeasible(e.Demands)
 		}
 		changed = true
+	}
+	for _, node := range slices.Backward(l.state.Ended()) {
+		if node.Ended.Seq != l.state.Now().Seq {
+			break
+		}
+		if problem, refused := refusals[node.Launch]; refused && node.Instance.ID == "" {
+			count(line{format: failed, nodeType: node.Type, detail: problem, warning: true}, 1)
+		}
 	}
 	for _, each := range lines {
 		r.tell(News{Text: fmt.Sprintf(each.format, counts[each], each.nodeType, each.detail), Warning: each.warning})
@@ -191,10 +196,9 @@ func (r *reporter) tellInfeasible(keys []events.DemandKey) {
 	for _, demand := range r.last.Infeasible {
 		told[demand.Key()] = true
 	}
-	for _, key := range keys {
-		if !told[key] {
-			r.tell(News{Warning: true, Text: fmt.Sprintf(format, observe.Clip(string(key)))})
-		}
+	keys = slices.DeleteFunc(slices.Clone(keys), func(key events.DemandKey) bool { return told[key] })
+	for _, key := range keys[max(0, len(keys)-mostNews):] {
+		r.tell(News{Warning: true, Text: fmt.Sprintf(format, observe.Clip(string(key)))})
 	}
 }
 

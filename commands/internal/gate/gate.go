@@ -53,8 +53,11 @@ type gate struct {
 }
 
 // drainsAtOnce keeps the scale-down of a large cluster from flooding its head. The rest are not queued as calls,
-// but decided again when their turn comes.
-const drainsAtOnce = 64
+// but decided again when their turn comes. A share of the nodes bounds the number of those decisions.
+func (g *gate) drainsAtOnce() int {
+	const least, percent = 64, 4
+	return max(least, len(g.State.Nodes())*percent/100)
+}
 
 // Foresee says, by unit, which ones will go whatever the plan. It grants nothing.
 func Foresee(f *fleet.Fleet, proposals []rules.Proposal) []bool {
@@ -109,7 +112,7 @@ func (g *gate) count() {
 			g.budget--
 		}
 	}
-	g.drains, g.updaters, g.closings = drainsAtOnce, g.Policy.MaxConcurrentUpdates, drainsAtOnce
+	g.drains, g.updaters, g.closings = g.drainsAtOnce(), g.Policy.MaxConcurrentUpdates, g.drainsAtOnce()
 	for _, unit := range g.Attention {
 		for _, host := range unit.Hosts {
 			if host.DrainInFlight() {

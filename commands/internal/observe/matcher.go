@@ -32,6 +32,8 @@ type matcher struct {
 	bareByID, bareByIP map[string]*aggregate.Node
 	bareHosts          map[place]*aggregate.Node
 	bareHead           *aggregate.Node
+	// ungranted has, for the launches that were asked about, their nodes in the order in which they get instances.
+	ungranted map[events.UUID][]*aggregate.Node
 }
 
 // A place is an address within a slice.
@@ -165,4 +167,35 @@ func (m *matcher) bareNodeFor(instance events.Instance) *aggregate.Node {
 // runsOn is false for a life that is older than the instance, and so belongs to an earlier holder of its address.
 func runsOn(life events.Life, instance events.Instance) bool {
 	return life.StartedMS == 0 || life.StartedMS >= instance.StartedMS-clockSkew.Milliseconds()
+}
+
+// awaiting returns the node that a launch's next instance goes to, or nil. Cancelled ones come last.
+func (m *matcher) awaiting(id events.UUID) *aggregate.Node {
+	launch := m.state.Launch(id)
+	if launch == nil {
+		return nil
+	}
+	if m.ungranted == nil {
+		m.ungranted = map[events.UUID][]*aggregate.Node{}
+	}
+	nodes, known := m.ungranted[id]
+	if !known {
+		var cancelled []*aggregate.Node
+		for _, node := range m.state.Ungranted(launch) {
+			if node.Phase.Leaving() {
+				cancelled = append(cancelled, node)
+			} else {
+				nodes = append(nodes, node)
+			}
+		}
+		nodes = append(nodes, cancelled...)
+	}
+	for len(nodes) > 0 && (nodes[0].Instance.ID != "" || nodes[0].Phase == aggregate.Terminated) {
+		nodes = nodes[1:]
+	}
+	m.ungranted[id] = nodes
+	if len(nodes) == 0 {
+		return nil
+	}
+	return nodes[0]
 }

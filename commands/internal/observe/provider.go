@@ -22,7 +22,7 @@ func (o *Observer) Listing(listing []events.Instance, began time.Duration) {
 		node := o.state.NodeOfInstance(instance.ID)
 		switch {
 		case instance.ID == "":
-		case node == nil || o.startsTenure(instance, node, began):
+		case node == nil || startsTenure(matcher, instance, node, began):
 			if instance.State != events.InstanceGone {
 				listed[o.noteInstance(matcher, instance)] = true
 			}
@@ -95,8 +95,8 @@ func (o *Observer) dropSurplusHosts(listing []events.Instance, began time.Durati
 
 // startsTenure reports whether a known instance is now another node: a launch has taken it, or it is
 // still there long after its end.
-func (o *Observer) startsTenure(instance events.Instance, latest *aggregate.Node, began time.Duration) bool {
-	if instance.Launch != latest.Launch && o.awaiting(instance.Launch) != nil {
+func startsTenure(matcher *matcher, instance events.Instance, latest *aggregate.Node, began time.Duration) bool {
+	if instance.Launch != latest.Launch && matcher.awaiting(instance.Launch) != nil {
 		return true
 	}
 	return latest.Phase == aggregate.Terminated && began-latest.Ended.Time > listingLag
@@ -127,19 +127,6 @@ func (o *Observer) Grant(launch events.UUID, granted []events.Instance) {
 	}
 }
 
-// awaiting returns the node that a launch's next instance goes to, or nil. Cancelled ones come last.
-func (o *Observer) awaiting(id events.UUID) *aggregate.Node {
-	launch := o.state.Launch(id)
-	if launch == nil {
-		return nil
-	}
-	nodes := o.state.Ungranted(launch)
-	if len(nodes) == 0 {
-		return nil
-	}
-	return nodes[max(0, slices.IndexFunc(nodes, func(n *aggregate.Node) bool { return !n.Phase.Leaving() }))]
-}
-
 // noteInstance gives a new instance to the node that was asked for, or adopts it.
 func (o *Observer) noteInstance(matcher *matcher, instance events.Instance) events.NodeID {
 	// early is the node as which the instance or its life was seen before it could be told whose it is.
@@ -151,7 +138,7 @@ func (o *Observer) noteInstance(matcher *matcher, instance events.Instance) even
 	id := o.state.NextNodeID()
 	// merged is that node as it stood, if it has turned out to be one that was asked for.
 	var merged aggregate.Node
-	switch requested := o.awaiting(instance.Launch); {
+	switch requested := matcher.awaiting(instance.Launch); {
 	case requested != nil:
 		id = requested.ID
 		if holder != nil && holder.Launch.IsZero() && holder.Granted.Seq >= requested.Created.Seq {
