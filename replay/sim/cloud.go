@@ -36,10 +36,14 @@ type cloud struct {
 	// launchedIn counts them by subnet.
 	launchedIn map[string]int
 	made       int
+	// onBill counts the instances that exist by type, and under "" those of all types, where a slice is one.
+	onBill map[string]int
 	// units counts the single nodes and the replicas that launches have made.
 	units int
 	// stock is, by type, how many instances can exist at once now, if there is a limit.
 	stock map[string]*int
+	// hostsOf has the machines of each TPU slice.
+	hostsOf map[string][]*machine
 }
 
 type machine struct {
@@ -72,7 +76,14 @@ func (c *cloud) living() []*machine {
 }
 
 // billed counts the instances of a type that exist, or with "" those of all types, where a slice is one.
-func (c *cloud) billed(nodeType string) int { return countOf(c.machines, nodeType) }
+func (c *cloud) billed(nodeType string) int { return c.onBill[nodeType] }
+
+func (c *cloud) addToBill(m *machine, count int) {
+	c.onBill[m.Type] += count
+	if !m.follows() {
+		c.onBill[""] += count
+	}
+}
 
 func countOf(machines []*machine, nodeType string) (count int) {
 	for _, m := range machines {
@@ -96,6 +107,7 @@ func (c *cloud) createAt(position int, nodeType string, launch events.UUID) *mac
 	case hosts > 1:
 		m.Replica = fmt.Sprintf("%s-%d", nodeType, c.made-position%hosts)
 	}
+	c.addToBill(m, 1)
 	return m
 }
 
@@ -175,6 +187,7 @@ func (c *cloud) end(m *machine) {
 	if m.State != events.InstanceGone {
 		c.noteExcess()
 		c.bill(m)
+		c.addToBill(m, -1)
 		c.stir()
 		m.State, m.died, m.EndedMS = events.InstanceGone, c.clock.now, c.trueTime().UnixMilli()
 		c.ray.kill(m)

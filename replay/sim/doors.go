@@ -79,6 +79,7 @@ func (r *ray) withhold(l *life, cpus events.Amount) {
 	if l.withheld != cpus {
 		l.withheld, l.idleSince = cpus, r.clock.now
 		r.stir()
+		r.noteOpening(l)
 		r.schedule()
 	}
 }

@@ -12,15 +12,24 @@ func (j *job) groupID() string { return j.Name + "-" + j.id }
 
 // placeGroup places all the bundles that a group lacks, or none.
 func (r *ray) placeGroup(j *job) {
+	var opened []*life
+	opened, j.tried = r.openingsSince(j.tried)
+	for i := 0; i < len(opened) && j.lacks > 0; i++ {
+		j.lacks -= max(0, j.bundleRoom(opened[i]))
+	}
+	if j.lacks > 0 {
+		return
+	}
 	var places []*life
-	for _, l := range r.lives {
+	for _, l := range r.nodesFor(j) {
 		places = append(places, slices.Repeat([]*life{l}, min(j.bundleRoom(l), j.missing-len(places)))...)
 		if len(places) == j.missing {
-			j.waiting = 0
+			r.setWaiting(j, 0)
 			r.run(j, places)
 			return
 		}
 	}
+	j.lacks = j.missing - len(places)
 }
 
 // bundleRoom returns how many of a group's missing bundles its strategy lets a node take.
@@ -50,7 +59,8 @@ func (r *ray) loseBundle(lost *task) {
 		}
 	}
 	if j.restarts() {
-		j.waiting, j.missing = 1, j.Count-len(j.running)
+		r.setWaiting(j, 1)
+		j.missing, j.lacks, j.lane.regrouping = j.Count-len(j.running), 0, true
 		return
 	}
 	for len(j.running) > 0 {

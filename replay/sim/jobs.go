@@ -79,18 +79,28 @@ func (r *ray) runOf(j *job) *rayJob {
 	return run
 }
 
+func (j *job) isFinished() bool { return j.waiting+j.ghosts+len(j.running) == 0 }
+
+// noteEnd is called when a copy of some work has ended, or no longer waits.
+func (r *ray) noteEnd(j *job) {
+	if j.isFinished() {
+		r.ending = append(r.ending, j)
+	}
+}
+
 // dropFinished forgets the work that neither runs nor waits, and ends the jobs that have no other.
 func (r *ray) dropFinished() {
-	r.jobs = slices.DeleteFunc(r.jobs, func(j *job) bool {
-		if j.waiting+j.ghosts+len(j.running) > 0 {
-			return false
+	for _, j := range r.ending {
+		if _, listed := slices.BinarySearchFunc(r.jobs, j, bySubmission); !listed || !j.isFinished() {
+			continue
 		}
+		r.jobs = removed(r.jobs, j, bySubmission)
 		j.run.unfinished--
 		if j.run.over() {
 			j.run.endBy(r.clock.now)
 		}
-		return true
-	})
+	}
+	r.ending = nil
 }
 
 // restarts reports whether anyone is left to start the work again when it loses its node.

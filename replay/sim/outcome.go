@@ -59,9 +59,11 @@ func (r *ray) waitAgain(t *task) {
 
 // withdraw gives up the copies of a job that wait.
 func (r *ray) withdraw(j *job) {
-	for ; j.waiting > 0; j.waiting-- {
+	for range j.waiting {
 		r.endWait(j)
 	}
+	r.setWaiting(j, 0)
+	r.noteEnd(j)
 }
 
 // closeBooks completes the outcome, once the run is over.

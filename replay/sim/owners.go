@@ -42,7 +42,7 @@ func (r *ray) leaveOwned(j *job, owner *life) {
 	owned.App = cmp.Or(owned.App, j.App)
 	left := r.enqueue(owned, j.run)
 	left.owner = owner
-	owner.left = append(slices.DeleteFunc(owner.left, func(each *job) bool { return !each.lives() }), left)
+	owner.left = append(slices.DeleteFunc(owner.left, (*job).isFinished), left)
 }
 
 // lives reports whether something of an owned job would end with its owner. An actor that waits for a node does.
@@ -56,13 +56,11 @@ func (r *ray) endOwned(owner *life) {
 		r.killed++
 		r.release(owner.owned[0])
 	}
-	for _, j := range r.jobs {
-		if j.owner == owner {
-			if !j.roams() {
-				r.killed += j.waiting
-			}
-			r.withdraw(j)
+	for _, j := range owner.left {
+		if !j.roams() {
+			r.killed += j.waiting
 		}
+		r.withdraw(j)
 	}
 }
 

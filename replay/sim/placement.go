@@ -17,14 +17,16 @@ const (
 // place starts as many of a job's waiting copies as there is room for.
 func (r *ray) place(j *job) {
 	if j.snag != nil && !j.snagsOn(j.snag) {
-		j.snag = nil
+		j.setSnag(nil)
 	}
 	switch {
-	case j.waiting == 0 || j.snag != nil:
+	case j.snag != nil:
+	case j.isGroup():
+		r.placeGroup(j)
+	case j.takesTurns():
+		r.placeInTurn(j)
 	case j.roams() || j.place > 0:
 		r.placeInOrder(j)
-	case j.Strategy == events.Spread:
-		r.placeInTurn(j)
 	default:
 		if j.takes.Get(events.GPU) == 0 {
 			r.placeByScore(j, func(l *life) bool { return l.Total.Get(events.GPU) == 0 })
@@ -35,20 +37,29 @@ func (r *ray) place(j *job) {
 
 func (j *job) wantsPlace() bool { return j.waiting > 0 && j.snag == nil }
 
+func (j *job) takesTurns() bool {
+	return j.Strategy == events.Spread && !j.isGroup() && !j.roams() && j.place == 0
+}
+
 // offer hands a copy to a node whose sums have room for it. If no single GPU has, the job is stuck in its queue.
 func (r *ray) offer(j *job, l *life) {
 	if j.snagsOn(l) {
-		j.snag = l
+		j.setSnag(l)
 		return
 	}
-	j.waiting--
+	r.setWaiting(j, j.waiting-1)
 	r.run(j, []*life{l})
 }
 
 // placeInOrder fills one node after another, from the job's own place on.
 func (r *ray) placeInOrder(j *job) {
-	for i := range r.lives {
-		l := r.lives[(i+j.place)%len(r.lives)]
+	if !r.hasRoom(j.lane) {
+		return
+	}
+	nodes := j.lane.roomy
+	first, _ := slices.BinarySearchFunc(nodes, r.lives[j.place%len(r.lives)], byAge)
+	for i := 0; i < len(nodes) && j.wantsPlace(); i++ {
+		l := nodes[(first+i)%len(nodes)]
 		for j.wantsPlace() && j.pooledRoom(l) > 0 {
 			r.offer(j, l)
 		}
@@ -57,12 +68,26 @@ func (r *ray) placeInOrder(j *job) {
 
 // placeInTurn is the strategy SPREAD. The turn carries over from one job to the next.
 func (r *ray) placeInTurn(j *job) {
-	nodes := slices.SortedFunc(slices.Values(r.lives), func(a, b *life) int { return cmp.Compare(a.rank, b.rank) })
-	for full := 0; j.wantsPlace() && full < len(nodes); r.turn++ {
-		full++
-		if l := nodes[r.turn%len(nodes)]; j.pooledRoom(l) > 0 {
+	all := len(r.ranked)
+	for j.wantsPlace() && all > 0 {
+		if l := r.ranked[r.turn%all]; j.pooledRoom(l) > 0 {
 			r.offer(j, l)
-			full = 0
+			r.turn++
+			continue
+		}
+		// The rest of this round passes over the full nodes without a look at them.
+		nodes := r.nodesFor(j)
+		if len(nodes) == 0 {
+			r.turn += all
+			return
+		}
+		slices.SortFunc(nodes, byRank)
+		first, _ := slices.BinarySearchFunc(nodes, r.ranked[r.turn%all], byRank)
+		for i := 0; i < len(nodes) && j.wantsPlace(); i++ {
+			l := nodes[(first+i)%len(nodes)]
+			position, _ := slices.BinarySearchFunc(r.ranked, l, byRank)
+			r.turn += (position-r.turn%all+all)%all + 1
+			r.offer(j, l)
 		}
 	}
 }
@@ -73,8 +98,8 @@ func (r *ray) placeByScore(j *job, eligible func(*life) bool) {
 		return
 	}
 	var best, rest ranking
-	for _, l := range r.lives {
-		if eligible(l) && j.pooledRoom(l) > 0 {
+	for _, l := range r.nodesFor(j) {
+		if eligible(l) {
 			rest = append(rest, scored{l, l.score()})
 		}
 	}

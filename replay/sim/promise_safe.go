@@ -67,18 +67,22 @@ func (w *world) limitNames() []string {
 
 // noteExcess is called around every change to the number of instances or to a limit.
 func (w *world) noteExcess() {
-	for _, name := range w.limitNames() {
-		limit := limitOf(&w.policy, name)
-		if len(w.cloud.machines) <= limit || w.cloud.billed(name) <= limit {
-			continue
-		}
-		e := w.excessOf(name)
-		// Launches that were under way count against a limit from when it is lowered.
-		if !e.occurred || (e.until < e.lowered && e.lowered-e.until > excessNoticedWithin) {
-			e.since = e.lowered
-		}
-		e.occurred, e.until = true, w.clock.now
+	w.noteExcessOf("", w.policy.MaxWorkers)
+	for i := range w.policy.Types {
+		w.noteExcessOf(w.policy.Types[i].Name, w.policy.Types[i].MaxWorkers)
 	}
+}
+
+func (w *world) noteExcessOf(nodeType string, limit int) {
+	if w.cloud.billed(nodeType) <= limit {
+		return
+	}
+	e := w.excessOf(nodeType)
+	// Launches that were under way count against a limit from when it is lowered.
+	if !e.occurred || (e.until < e.lowered && e.lowered-e.until > excessNoticedWithin) {
+		e.since = e.lowered
+	}
+	e.occurred, e.until = true, w.clock.now
 }
 
 // graceOver reports whether a grace that was set had run out for a machine at a decision.
@@ -156,10 +160,12 @@ func (c *cloud) counted() []*machine {
 
 // checkLimits is called after a grant. A launch that was under way when a limit was lowered may keep to the old one.
 func (w *world) checkLimits(nodeType string, d *decision) {
-	counted := w.cloud.counted()
 	for _, name := range []string{nodeType, ""} {
 		limit := max(limitOf(&d.policy, name), limitOf(&w.policy, name))
-		if billed := countOf(counted, name); billed > limit {
+		if w.cloud.billed(name) <= limit {
+			continue
+		}
+		if billed := countOf(w.cloud.counted(), name); billed > limit {
 			w.breach(workIsSafe, "a launch went above a limit: %d instances of %s, where max_workers is %d",
 				billed, cmp.Or(name, "all types"), limit)
 			return

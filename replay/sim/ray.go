@@ -25,16 +25,22 @@ type ray struct {
 	*world
 	cluster int
 	head    *life
-	// lives are the workers that the head lists as alive.
-	lives  []*life
-	deaths map[string]events.Death
-	jobs   []*job
+	// lives are the workers that the head lists as alive, oldest first. ranked has them by rank.
+	lives, ranked []*life
+	byRayID       map[string]*life
+	deaths        map[string]events.Death
+	// jobs are in the order of submission. ending has those that may have finished since they were last scheduled.
+	jobs, ending []*job
+	lanes        lanes
+	// found is the memory that nodesFor uses again.
+	found []*life
 	// runs are Ray's job table.
 	runs []*rayJob
 	// requested is what request_resources asks for.
-	requested          []work
-	started, submitted int
-	scheduling         bool
+	requested []work
+	// started counts the raylets, submitted the jobs and begun their tasks.
+	started, submitted, begun int
+	scheduling                bool
 	// finished and killed count the tasks that ran to their end, and those that lost their node.
 	finished, killed int
 	// expired counts the leftovers and the requests that expiries have ended.
@@ -49,6 +55,8 @@ type ray struct {
 // A life is one raylet.
 type life struct {
 	events.Life
+	// serial is its place in the order of joining.
+	serial    int
 	machine   *machine
 	inUse     events.Resources
 	tasks     []*task
@@ -87,17 +95,18 @@ func (r *ray) newLife(ip string) *life {
 	r.started++
 	hash := fnv.New128a()
 	fmt.Fprint(hash, r.started*7919, r.scenario.name)
-	return &life{born: r.clock.now, idleSince: r.clock.now, rank: r.newRank(), Life: events.Life{
+	return &life{serial: r.started, born: r.clock.now, idleSince: r.clock.now, rank: r.newRank(), Life: events.Life{
 		RayID: fmt.Sprintf("%x%024x", hash.Sum(nil), r.started), IP: ip, StartedMS: r.trueTime().UnixMilli(),
 	}}
 }
 
 // find returns the worker that the head lists under an id, or nil.
-func (r *ray) find(rayID string) *life {
-	if at := slices.IndexFunc(r.lives, func(l *life) bool { return l.RayID == rayID }); at >= 0 {
-		return r.lives[at]
-	}
-	return nil
+func (r *ray) find(rayID string) *life { return r.byRayID[rayID] }
+
+// enlist has the head list a worker.
+func (r *ray) enlist(l *life) {
+	r.lives, r.ranked, r.byRayID[l.RayID] = append(r.lives, l), inserted(r.ranked, l, byRank), l
+	r.noteOpening(l)
 }
 
 // nameOf names a raylet in the trace.
@@ -115,7 +124,8 @@ func (r *ray) restart() {
 	}
 	r.runs = slices.DeleteFunc(r.runs, (*rayJob).over)
 	r.cluster++
-	r.head, r.lives, r.requested = r.newLife(headIP), nil, nil
+	r.head, r.requested = r.newLife(headIP), nil
+	r.lives, r.ranked, r.byRayID = nil, nil, map[string]*life{}
 	r.head.Head, r.head.InstanceID, r.head.Type = true, headID, headID
 }
 
@@ -135,7 +145,7 @@ func (r *ray) start(m *machine) {
 	if !r.scenario.pooledGPUs {
 		m.life.gpus = devicesOf(kind.resources)
 	}
-	r.lives = append(r.lives, m.life)
+	r.enlist(m.life)
 	r.stir()
 	r.doom(m.life)
 	r.schedule()
@@ -146,7 +156,7 @@ func (r *ray) admitStranger(stays time.Duration) {
 	m := &machine{life: r.newLife(fmt.Sprintf("192.168.%d.%d", r.started/250%250, r.started%250+1))}
 	m.ID, m.Role = m.life.IP, events.RoleUnmanaged
 	m.life.machine, m.life.Total = m, amounts(1, 0)
-	r.lives = append(r.lives, m.life)
+	r.enlist(m.life)
 	if stays > 0 {
 		r.clock.after(stays, func() { r.kill(m) })
 	}
@@ -175,6 +185,7 @@ func (r *ray) stop(l *life) {
 }
 
 func (r *ray) bury(l *life, death events.Death) {
-	r.lives = slices.DeleteFunc(r.lives, func(other *life) bool { return other == l })
+	r.lives, r.ranked = removed(r.lives, l, byAge), removed(r.ranked, l, byRank)
+	delete(r.byRayID, l.RayID)
 	r.deaths[l.RayID] = death
 }

@@ -194,22 +194,23 @@ func (r *ray) Nudge(ctx context.Context, rayID string, nudge events.Nudge) (bool
 	if wrong, err := r.reach(ctx); err != nil || wrong {
 		return nudge.Undo, errors.Join(errors.New("the node was not found"), err)
 	}
-	at := slices.IndexFunc(r.lives, func(l *life) bool { return l.RayID == rayID && !l.dead })
-	if at < 0 {
+	l := r.find(rayID)
+	if l == nil || l.dead {
 		return false, nil
 	}
-	l := r.lives[at]
 	if !nudge.Undo {
 		if len(l.nudged) > 0 {
 			r.fail("%s was nudged while an earlier nudge held %s", l.IP, l.nudged)
 		}
 		l.nudged = l.nudged.With(nudge.Resource, nudge.Piece*events.Amount(nudge.Pieces))
+		r.noteOpening(l)
 		r.schedule()
 		if err := r.clock.sleep(ctx, nudgeTime); err != nil {
 			return true, err
 		}
 	}
 	l.nudged = nil
+	r.noteOpening(l)
 	r.schedule()
 	return false, nil
 }

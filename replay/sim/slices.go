@@ -19,7 +19,7 @@ func (c *cloud) joinSlice(m *machine, first, host int) {
 	if c.hosts(m.Type) > 1 {
 		m.Replica = m.slice
 	}
-	c.byID[m.ID] = m
+	c.byID[m.ID], c.hostsOf[m.slice] = m, append(c.hostsOf[m.slice], m)
 }
 
 // follows reports whether the machine is a host of a slice other than the first.
@@ -27,10 +27,7 @@ func (m *machine) follows() bool { return m.slice != "" && m.slice != m.ID }
 
 // restOfSlice returns the other living hosts of a machine's slice.
 func (c *cloud) restOfSlice(m *machine) []*machine {
-	if m.slice == "" {
-		return nil
-	}
-	return slices.DeleteFunc(c.living(), func(other *machine) bool { return other == m || other.slice != m.slice })
+	return slices.DeleteFunc(slices.Clone(c.hostsOf[m.slice]), func(host *machine) bool { return host == m || host.gone() })
 }
 
 // listed returns the machine as a provider shows it. A slice has no addresses while it is being created.

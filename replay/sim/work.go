@@ -104,6 +104,9 @@ type job struct {
 	id    string
 	run   *rayJob
 	needs events.Shape
+	// serial is its place in the order of submission.
+	serial int
+	lane   *lane
 	// waiting counts the copies without a node, or is 1 for a pending group.
 	// ghosts are placed and still reported as waiting.
 	waiting, ghosts int
@@ -120,6 +123,8 @@ type job struct {
 	snag *life
 	// missing is how many bundles a group last waited for.
 	missing int
+	// lacks is how many of those, at least, had no room after tried openings.
+	lacks, tried int
 	// starved is how long it has waited, since it last got anywhere, while a healthy type could have served it.
 	starved time.Duration
 }
@@ -129,6 +134,8 @@ type task struct {
 	job           *job
 	life          *life
 	began, waited time.Duration
+	// serial is its place in the order of beginning.
+	serial int
 	// device is the GPU of which it has a fraction.
 	device int
 	// start counts the times that its run was cut short while it stayed in place, as a bundle does.
@@ -169,17 +176,21 @@ func (r *ray) enqueue(w work, run *rayJob) *job {
 	w.Kind, w.Count = cmp.Or(w.Kind, events.HolderTask), max(1, w.Count)
 	r.submitted++
 	j := &job{
-		work: w, id: fmt.Sprintf("%02x000000", r.submitted), needs: w.shape(), waiting: w.Count, submitted: r.clock.now,
+		work: w, id: fmt.Sprintf("%02x000000", r.submitted), needs: w.shape(), serial: r.submitted, submitted: r.clock.now,
 	}
 	r.join(j, run)
-	if j.isGroup() {
-		j.waiting, j.missing = 1, j.Count
-	}
 	j.takes = w.Resources
 	for _, need := range w.Resources {
 		if address, pinned := strings.CutPrefix(need.Name, "node:"); pinned && net.ParseIP(address) != nil {
 			j.address, j.takes = address, j.takes.With(need.Name, 0)
 		}
+	}
+	j.lane = r.laneOf(j)
+	if j.isGroup() {
+		j.missing = j.Count
+		r.setWaiting(j, 1)
+	} else {
+		r.setWaiting(j, j.Count)
 	}
 	if w.patience > 0 {
 		r.clock.after(w.patience, func() { r.withdraw(j) })
@@ -215,13 +226,7 @@ func (r *ray) scheduleSoon() {
 // schedule places what waits, first come first served.
 func (r *ray) schedule() {
 	r.dropFinished()
-	for _, j := range r.jobs {
-		if j.waiting > 0 && j.isGroup() {
-			r.placeGroup(j)
-		} else {
-			r.place(j)
-		}
-	}
+	r.placeWaiting()
 }
 
 // room returns how many more copies of a job a node takes.
@@ -252,7 +257,8 @@ func (j *job) pooledRoom(l *life) int {
 func (r *ray) run(j *job, places []*life) {
 	r.stir()
 	for _, l := range places {
-		t := &task{job: j, life: l, began: r.clock.now, device: l.gpus.take(j.takes.Get(events.GPU))}
+		r.begun++
+		t := &task{job: j, life: l, began: r.clock.now, serial: r.begun, device: l.gpus.take(j.takes.Get(events.GPU))}
 		l.tasks, l.inUse, j.running = append(l.tasks, t), l.inUse.Plus(j.takes), append(j.running, t)
 		if j.owner != nil {
 			j.owner.owned = append(j.owner.owned, t)
@@ -271,7 +277,10 @@ func (r *ray) run(j *job, places []*life) {
 	}
 	if f := r.strikes(staleDemand, ""); f != nil {
 		j.ghosts++
-		r.clock.after(time.Duration(f.By), func() { j.ghosts-- })
+		r.clock.after(time.Duration(f.By), func() {
+			j.ghosts--
+			r.noteEnd(j)
+		})
 	}
 	if start := tasks[0].start; j.Runs > 0 {
 		r.clock.after(time.Duration(j.Runs), func() {
@@ -299,16 +308,18 @@ func (r *ray) complete(j *job, tasks []*task) {
 
 func (r *ray) release(t *task) {
 	r.stir()
-	j, l, isIt := t.job, t.life, func(other *task) bool { return other == t }
+	j, l := t.job, t.life
 	if j.Kind != events.HolderDriver {
 		l.idleSince = r.clock.now
 	}
 	if j.owner != nil {
-		j.owner.owned = slices.DeleteFunc(j.owner.owned, isIt)
+		j.owner.owned = removed(j.owner.owned, t, byBeginning)
 	}
 	l.gpus.give(j.takes.Get(events.GPU), t.device)
-	l.tasks, l.inUse = slices.DeleteFunc(l.tasks, isIt), l.inUse.Minus(j.takes)
-	j.running, t.life = slices.DeleteFunc(j.running, isIt), nil
+	l.tasks, l.inUse = removed(l.tasks, t, byBeginning), l.inUse.Minus(j.takes)
+	j.running, t.life = removed(j.running, t, byBeginning), nil
+	r.noteOpening(l)
+	r.noteEnd(j)
 	r.exitIfIdle(l)
 }
 
@@ -323,7 +334,7 @@ func (r *ray) interrupt(t *task) {
 	}
 	r.killed++
 	if !j.roams() && j.restarts() {
-		j.waiting++
+		r.setWaiting(j, j.waiting+1)
 		r.waitAgain(t)
 	}
 }

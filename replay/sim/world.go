@@ -136,11 +136,12 @@ func newWorld(scenario *Scenario, options Options) *world {
 	w.clock = &clock{epoch: w.start}
 	w.cloud = &cloud{
 		world: w, byID: map[string]*machine{}, byLaunch: map[events.UUID][]*machine{}, launched: map[string]int{},
-		launchedIn: map[string]int{}, stock: map[string]*int{},
+		launchedIn: map[string]int{}, onBill: map[string]int{}, stock: map[string]*int{},
+		hostsOf: map[string][]*machine{},
 	}
 	w.ray = &ray{
 		world: w, deaths: map[string]events.Death{}, waits: map[time.Duration]int{},
-		chance: rand.New(rand.NewPCG(scenario.seed, 2)),
+		chance: rand.New(rand.NewPCG(scenario.seed, 2)), lanes: lanes{byKey: map[string]*lane{}},
 	}
 	w.putInForce()
 	w.populate()
