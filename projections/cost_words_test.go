@@ -124,7 +124,7 @@ func TestAWhatIfFromSomeTimeOutlastsPricesAndSchedules(t *testing.T) {
 	for _, types := range []string{lookedUp, fourCPUs} {
 		history := simulate(t, storyInUTC(types, daily("22:00", "22:10", `"max_workers": 3`), work))
 		since := must(projections.ParseWhen("2026-03-02T22:05:00Z"))
-		answer := must(history.WhatIfSince(t.Context(), since, []string{"idle_timeout_minutes=1"}))
+		answer := must(history.WhatIfSince(t.Context(), since, []string{"idle_timeout_minutes=1"}, nil))
 		if answer.First == nil || answer.Estimate.Hours >= answer.Real.Hours {
 			t.Error(answer)
 		}

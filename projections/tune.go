@@ -16,25 +16,23 @@ type TuneOptions struct {
 	Since When
 	// MaxWait is the longest mean wait that is accepted. By default it is a little more than today's.
 	MaxWait *time.Duration
-	// Progress is told how far the trials have come, by one goroutine at a time.
+	// Progress is told how far the reading and the trials have come, by one goroutine at a time.
 	Progress func(done, total uint64)
 }
 
 // Tune tries idle timeouts, consolidation, headroom and minimums on the work that the log shows.
 func (h *History) Tune(ctx context.Context, options TuneOptions) (Tuning, error) {
-	past, err := h.pastSince(ctx, options.Since)
+	whole := meter(options.Progress)
+	past, err := h.pastSince(ctx, options.Since, whole.between(0, 4))
 	if err != nil {
 		return Tuning{}, err
 	}
-	recording, err := sim.Recorded(ctx, h.options.Source, past.from, past.to)
+	recording, err := sim.Recorded(ctx, h.reading(past, whole.between(4, 8)), past.from, past.to)
 	if err != nil {
 		return Tuning{}, err
-	}
-	if options.Progress == nil {
-		options.Progress = func(_, _ uint64) {}
 	}
 	return tune.Tune(ctx, tune.Input{
 		Since: past.since, Until: past.until, Recording: recording, Books: past.books,
-		MaxWait: options.MaxWait, Progress: options.Progress,
+		MaxWait: options.MaxWait, Progress: whole.between(8, 100),
 	})
 }

@@ -48,26 +48,30 @@ type WhatIf struct {
 
 // WhatIf asks what the log's policies would have done with some settings, each "KEY=VALUE", changed.
 func (h *History) WhatIf(ctx context.Context, settings []string) (WhatIf, error) {
-	return h.WhatIfSince(ctx, When{}, settings)
+	return h.WhatIfSince(ctx, When{}, settings, nil)
 }
 
 // WhatIfSince is [History.WhatIf] for settings that change at some moment, with the nodes and the work that stood then.
 //
 // The estimate simulates the log's workload under the real policies and under the changed ones,
 // and adds the difference to the real figures, so that what the simulation gets wrong mostly cancels.
-func (h *History) WhatIfSince(ctx context.Context, since When, settings []string) (WhatIf, error) {
+// progress, unless it is nil, is told how far all that has come, by one goroutine at a time.
+func (h *History) WhatIfSince(
+	ctx context.Context, since When, settings []string, progress func(done, total uint64),
+) (WhatIf, error) {
+	whole := meter(progress)
 	change, err := h.changeOf(ctx, settings)
 	if err != nil {
 		return WhatIf{}, err
 	}
-	past, err := h.pastSince(ctx, since)
+	past, err := h.pastSince(ctx, since, whole.between(0, 15))
 	if err != nil {
 		return WhatIf{}, err
 	}
 	answer := WhatIf{Settings: append([]string{}, settings...), Since: past.since, Until: past.until}
 	answer.Real = figuresOf(past.books.Total, past.books.Waited)
 	answer.Estimate = answer.Real
-	difference, err := replay.FirstDifference(ctx, narrowed{h.options.Source, past.from, past.to}, change)
+	difference, err := replay.FirstDifference(ctx, h.reading(past, whole.between(15, 30)), change)
 	if err != nil {
 		return WhatIf{}, err
 	}
@@ -76,11 +80,11 @@ func (h *History) WhatIfSince(ctx context.Context, since When, settings []string
 	} else if !strings.Contains(strings.Join(settings, " "), "price_per_hour") {
 		return answer, nil
 	}
-	recording, err := sim.Recorded(ctx, h.options.Source, past.from, past.to)
+	recording, err := sim.Recorded(ctx, h.reading(past, whole.between(30, 45)), past.from, past.to)
 	if err != nil {
 		return WhatIf{}, err
 	}
-	logged, changed, err := tune.Compare(ctx, recording, change)
+	logged, changed, err := tune.Compare(ctx, recording, change, whole.between(45, 100))
 	if err != nil {
 		return WhatIf{}, err
 	}
@@ -100,16 +104,23 @@ type past struct {
 	books        tune.Books
 }
 
-func (h *History) pastSince(ctx context.Context, since When) (past, error) {
+func (h *History) pastSince(ctx context.Context, since When, progress meter) (past, error) {
 	from, to, err := h.Resolve(ctx, Range{Since: since})
 	if err != nil {
 		return past{}, err
 	}
-	r, err := h.review(ctx, Range{Since: since, Until: When{seq: to}})
+	options := h.options
+	options.Progress = progress
+	r, err := New(options).review(ctx, Range{Since: since, Until: When{seq: to}})
 	if err != nil {
 		return past{}, err
 	}
 	return past{from: from, to: to, since: r.since, until: r.until, books: tune.BooksOf(r.Ledger)}, nil
+}
+
+// reading returns the records of a past, for one reading.
+func (h *History) reading(p past, progress meter) events.Source {
+	return metered{narrowed{h.options.Source, p.from, p.to}, progress}
 }
 
 // narrowed is a source with closer bounds. A fold still reads back to the checkpoint before them.

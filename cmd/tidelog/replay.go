@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidelog/tidelog/adapters/locate"
+	"github.com/tidelog/tidelog/cmd/tidelog/internal/terminal"
 	"github.com/tidelog/tidelog/events"
 	"github.com/tidelog/tidelog/projections"
 	"github.com/tidelog/tidelog/replay"
@@ -49,7 +50,10 @@ and node_types.TYPE.KEY with ` + strings.Join(typeKeys, ", ") + `.`,
 			if *check {
 				return verify(command, log)
 			}
-			answer, err := history.WhatIfSince(command.Context(), *since, *settings)
+			defer collectSeldom()()
+			progress, finish := terminal.Progress(command.ErrOrStderr(), "trying the settings")
+			answer, err := history.WhatIfSince(command.Context(), *since, *settings, progress)
+			finish()
 			if errors.Is(err, projections.ErrBadSetting) {
 				return usageError{err}
 			}

@@ -9,6 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"time"
@@ -16,10 +17,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
-	"github.com/tidelog/tidelog/adapters/locate"
 	"github.com/tidelog/tidelog/adapters/logstore"
 	"github.com/tidelog/tidelog/adapters/outputs"
 	"github.com/tidelog/tidelog/aggregate"
+	"github.com/tidelog/tidelog/cmd/tidelog/internal/terminal"
 	"github.com/tidelog/tidelog/events"
 	"github.com/tidelog/tidelog/projections"
 	"github.com/tidelog/tidelog/replay/sim"
@@ -76,13 +77,11 @@ docs/simulation.md lists all that a scenario can say.`,
 		if err != nil {
 			return err
 		}
-		result, err := sim.Run(command.Context(), scenario, sim.Options{
-			Ask:    asker(command.Context()),
-			Output: func(node events.NodeID) io.WriteCloser { return outputs.Create(dir, node, strings.Clone) },
+		var result sim.Result
+		err = fillWhole(dir, func(draft string) (err error) {
+			result, err = simulateInto(command, scenario, draft)
+			return err
 		})
-		if err == nil {
-			err = saveLog(command.Context(), dir, scenario.Name(), result.Log)
-		}
 		if err == nil {
 			err = showSimulation(command, scenario.Name(), dir, hint(), result)
 		}
@@ -92,6 +91,37 @@ docs/simulation.md lists all that a scenario can say.`,
 		return err
 	}
 	return command
+}
+
+// simulateInto plays a scenario, and saves its log in a directory.
+func simulateInto(command *cobra.Command, scenario *sim.Scenario, dir string) (sim.Result, error) {
+	ctx := command.Context()
+	defer collectSeldom()()
+	progress, finish := terminal.Progress(command.ErrOrStderr(), "simulating")
+	result, err := sim.Run(ctx, scenario, sim.Options{
+		Ask: asker(ctx), Progress: progress,
+		Output: func(node events.NodeID) io.WriteCloser { return outputs.Create(dir, node, strings.Clone) },
+	})
+	finish()
+	if err != nil {
+		return result, err
+	}
+	progress, finish = terminal.Progress(command.ErrOrStderr(), "saving the log")
+	defer finish()
+	return result, logstore.Save(ctx, result.Log, logstore.SaveOptions{
+		DataDir: dir, Cluster: scenario.Name(), Progress: progress,
+	})
+}
+
+// collectSeldom suits the garbage collector to simulations, which make much garbage and keep little, until the
+// function that it returns is called. GOGC and a limit on memory still win.
+func collectSeldom() (restore func()) {
+	const percent = 400
+	if os.Getenv("GOGC") != "" {
+		return func() {}
+	}
+	before := debug.SetGCPercent(percent)
+	return func() { debug.SetGCPercent(before) }
 }
 
 func readScenario(name string) (*sim.Scenario, error) {
@@ -124,30 +154,6 @@ func readScenario(name string) (*sim.Scenario, error) {
 	return scenario, nil
 }
 
-// prepareDir returns an empty place for the log, and a function that gives the flags with which a query
-// finds it. Only a scenario's own default place is ever cleared.
-func prepareDir(dir, scenario string) (string, func() string, error) {
-	if dir != "" {
-		if entries, _ := os.ReadDir(dir); len(entries) > 0 {
-			return "", nil, fmt.Errorf("%s is not empty: name a new directory", dir)
-		}
-		return dir, func() string { return " --from " + dir }, nil
-	}
-	dir, err := locate.SimulationDir(scenario)
-	if err != nil {
-		return "", nil, err
-	}
-	return dir, func() string {
-		if found, _ := locate.Dir(""); found == dir {
-			return ""
-		}
-		if found, _ := locate.Dir(scenario); found == dir && !strings.ContainsAny(scenario, " '\"$") {
-			return " --cluster " + scenario
-		}
-		return " --from " + dir
-	}, os.RemoveAll(dir)
-}
-
 // asker answers a scenario's expectations as the commands would.
 func asker(ctx context.Context) func(*sim.Log, *aggregate.State) (sim.Answers, error) {
 	return func(log *sim.Log, state *aggregate.State) (sim.Answers, error) {
@@ -166,17 +172,6 @@ func asker(ctx context.Context) func(*sim.Log, *aggregate.State) (sim.Answers, e
 		}
 		return answers, errors.Join(statusErr, err)
 	}
-}
-
-func saveLog(ctx context.Context, dir, cluster string, log *sim.Log) error {
-	saved, err := logstore.Open(ctx, logstore.Options{DataDir: dir, Cluster: cluster})
-	if err != nil {
-		return err
-	}
-	for i := 0; i < len(log.Records) && err == nil; i++ {
-		err = saved.Append(ctx, events.Seq(i+1), log.Records[i])
-	}
-	return errors.Join(err, saved.Close())
 }
 
 func showSimulation(command *cobra.Command, name, dir, hint string, result sim.Result) error {

@@ -32,6 +32,7 @@ It recommends the cheapest settings that end no work, leave none unserved, and k
 		"the longest mean wait of a task to accept (default: today's plus 10%, or plus 5s if that is more)")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		return source.ask(command, func(history *projections.History, _ *locate.Log) error {
+			defer collectSeldom()()
 			progress, finish := terminal.Progress(command.ErrOrStderr(), "trying settings")
 			options.Since, options.Progress = *since, progress
 			tuning, err := history.Tune(command.Context(), options)

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"container/heap"
 	"context"
 	"iter"
 	"time"
@@ -14,7 +13,7 @@ type clock struct {
 	now time.Duration
 	// epoch is the wall time at zero, as far as jumps have moved it.
 	epoch  time.Time
-	agenda agenda
+	agenda queue[appointment]
 	serial int
 	// running has the call that is running. Runners are used again, as the race detector never frees the memory
 	// that it takes for a coroutine.
@@ -22,6 +21,8 @@ type clock struct {
 	runners, free []*runner
 	// happened is the time of the latest appointment that was not a call's.
 	happened time.Duration
+	// changes goes up whenever anything has run that may have changed what a read gives, or what is made of that.
+	changes int
 	// leap, if set, may move the clock on while the loop waits. Until deafUntil, the loop is not woken.
 	leap      func() bool
 	deafUntil time.Duration
@@ -30,6 +31,8 @@ type clock struct {
 // A runner is a coroutine that runs one call after another.
 type runner struct {
 	call func()
+	// reads says that the call has declared that it changes nothing.
+	reads bool
 	// pause suspends the call, and reports whether it is to go on. resume continues it, and stop ends the runner.
 	pause        func() bool
 	resume, stop func()
@@ -42,18 +45,8 @@ type appointment struct {
 	ofCall bool
 }
 
-type agenda []appointment
-
-func (a agenda) Len() int      { return len(a) }
-func (a agenda) Swap(i, j int) { a[i], a[j] = a[j], a[i] }
-func (a agenda) Less(i, j int) bool {
-	return a[i].at < a[j].at || (a[i].at == a[j].at && a[i].serial < a[j].serial)
-}
-func (a *agenda) Push(next any) { *a = append(*a, next.(appointment)) }
-func (a *agenda) Pop() any {
-	last := (*a)[len(*a)-1]
-	*a = (*a)[:len(*a)-1]
-	return last
+func (a appointment) before(other appointment) bool {
+	return a.at < other.at || (a.at == other.at && a.serial < other.serial)
 }
 
 func (c *clock) after(delay time.Duration, run func()) { c.book(delay, appointment{run: run}) }
@@ -61,7 +54,7 @@ func (c *clock) after(delay time.Duration, run func()) { c.book(delay, appointme
 func (c *clock) book(delay time.Duration, next appointment) {
 	c.serial++
 	next.at, next.serial = c.now+max(0, delay), c.serial
-	heap.Push(&c.agenda, next)
+	c.agenda.push(next)
 }
 
 func (c *clock) Now() dispatch.Instant {
@@ -74,7 +67,7 @@ func (c *clock) Go(call func()) {
 			c.addRunner()
 		}
 		r := c.free[len(c.free)-1]
-		c.free, r.call = c.free[:len(c.free)-1], call
+		c.free, r.call, r.reads = c.free[:len(c.free)-1], call, false
 		r.resume()
 	}})
 }
@@ -91,10 +84,16 @@ func (c *clock) addRunner() {
 	r.resume = func() {
 		c.running = r
 		next()
+		if !r.reads {
+			c.changes++
+		}
 	}
 	r.stop = stop
 	c.runners, c.free = append(c.runners, r), append(c.free, r)
 }
+
+// onlyRead declares that the call which is running changes nothing.
+func (c *clock) onlyRead() { c.running.reads = true }
 
 // sleep lets virtual time pass for the call that is running. It returns early, with an error, once ctx has ended.
 func (c *clock) sleep(ctx context.Context, length time.Duration) error {
@@ -111,16 +110,19 @@ func (c *clock) sleep(ctx context.Context, length time.Duration) error {
 
 func (c *clock) Wait(ctx context.Context, wake <-chan struct{}, until time.Duration) {
 	for more := c.now < c.deafUntil; more && ctx.Err() == nil; {
-		more = c.advance(c.deafUntil)
+		more = c.advanceUnheard(c.deafUntil)
 	}
-	for ctx.Err() == nil {
+	for more := wake == nil; more && ctx.Err() == nil; {
+		more = c.advanceUnheard(until)
+	}
+	for wake != nil && ctx.Err() == nil {
 		select {
 		case <-wake:
 			c.endCrowd(ctx)
 			return
 		default:
 		}
-		if (c.leap != nil && wake != nil && c.leap()) || !c.advance(until) {
+		if (c.leap != nil && c.leap()) || !c.advance(until) {
 			return
 		}
 	}
@@ -133,7 +135,7 @@ const mostSingly = 32
 // whereas a real daemon finds the answers that came during one step all together in the next.
 func (c *clock) endCrowd(ctx context.Context) {
 	for more := c.callsDue(0) > mostSingly; more && ctx.Err() == nil; {
-		more = c.advance(c.now)
+		more = c.advanceUnheard(c.now)
 	}
 }
 
@@ -155,13 +157,20 @@ func (c *clock) advance(until time.Duration) bool {
 		c.now = max(until, c.now)
 		return false
 	}
-	next := heap.Pop(&c.agenda).(appointment)
+	next := c.agenda.pop()
 	c.now = next.at
 	if !next.ofCall {
 		c.happened = c.now
+		c.changes++
 	}
 	next.run()
 	return true
+}
+
+// advanceUnheard is advance while results pile up for the loop, whose state may then change before it gets to a read.
+func (c *clock) advanceUnheard(until time.Duration) bool {
+	c.changes++
+	return c.advance(until)
 }
 
 func (c *clock) close() {

@@ -212,6 +212,7 @@ func (c *cloud) reach(ctx context.Context, nodeType string) error {
 }
 
 func (c *cloud) List(ctx context.Context) ([]events.Instance, error) {
+	c.clock.onlyRead()
 	began := c.clock.now
 	listing, err := c.list(ctx)
 	if ctx.Err() == nil {
@@ -230,10 +231,28 @@ func (c *cloud) list(ctx context.Context) ([]events.Instance, error) {
 			Fix: "see whether the provider reports an outage",
 		}
 	}
-	asOf := c.clock.now
 	if f := c.strikes(listingLags, ""); f != nil {
-		asOf -= time.Duration(f.By)
+		return c.listAsOf(c.clock.now - time.Duration(f.By)), c.clock.sleep(ctx, callTime)
 	}
+	listing := c.answers.listing.get(c.clock, c.listNow)
+	return listing, c.clock.sleep(ctx, callTime)
+}
+
+// listNow returns a listing, which holds until an instance that has ended moves in it or leaves it.
+func (c *cloud) listNow() (listing []events.Instance, until time.Duration) {
+	listing, until = c.listAsOf(c.clock.now), never
+	for _, m := range c.machines {
+		if m.gone() {
+			until = min(until, m.died+keptAfterEnd)
+		}
+	}
+	for _, m := range c.departed {
+		until = min(until, m.died+listedAfterEnd)
+	}
+	return listing, until
+}
+
+func (c *cloud) listAsOf(asOf time.Duration) []events.Instance {
 	c.forgetEnded()
 	listing := append(make([]events.Instance, 0, 1+len(c.machines)+len(c.departed)), events.Instance{
 		ID: headID, Type: headID, Role: events.RoleHead, State: events.InstanceRunning, IP: headIP,
@@ -250,7 +269,7 @@ func (c *cloud) list(ctx context.Context) ([]events.Instance, error) {
 			listing = append(listing, instance)
 		}
 	}
-	return append(listing, c.listStopped()...), c.clock.sleep(ctx, callTime)
+	return append(listing, c.listStopped()...)
 }
 
 func (c *cloud) forgetEnded() {

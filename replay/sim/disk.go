@@ -19,6 +19,9 @@ func (d disk) Append(ctx context.Context, seq events.Seq, record events.Record) 
 	if d.crashed {
 		return d.alive.Err()
 	}
+	if d.options.unjudged {
+		return nil
+	}
 	d.noteAttempt(record)
 	err := d.write(ctx, seq, record)
 	if err != nil {

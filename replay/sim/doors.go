@@ -60,7 +60,10 @@ func (r *ray) Reopen(ctx context.Context, rayID string) error {
 }
 
 // Admit has nothing to start, as no simulated work has a node affinity.
-func (*ray) Admit(context.Context, []string) error { return nil }
+func (r *ray) Admit(context.Context, []string) error {
+	r.clock.onlyRead()
+	return nil
+}
 
 func (r *ray) reachToResize(ctx context.Context, rayID string) (*life, error) {
 	l, err := r.reachWorker(ctx, rayID)

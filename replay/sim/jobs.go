@@ -64,16 +64,12 @@ func (r *ray) join(j *job, run *rayJob) {
 }
 
 func (r *ray) runOf(j *job) *rayJob {
+	if run := r.bySubmissionID[j.Job]; run != nil {
+		return run
+	}
 	run := &rayJob{id: j.id, submission: j.Job, began: r.clock.now}
 	if j.Job != "" {
-		if at := slices.IndexFunc(r.runs, func(other *rayJob) bool { return other.submission == j.Job }); at >= 0 {
-			return r.runs[at]
-		}
-		for _, c := range r.scenario.story {
-			if c.Submit != nil && c.Submit.Job == j.Job {
-				run.toCome++
-			}
-		}
+		run.toCome, r.bySubmissionID[j.Job] = r.workOfJob[j.Job], run
 	}
 	r.runs = append(r.runs, run)
 	return run
@@ -144,12 +140,31 @@ func (r *ray) Work(ctx context.Context) (dispatch.RayWork, error) {
 	if wrong, err := r.read(ctx); err != nil || wrong {
 		return dispatch.RayWork{ClusterID: otherHead.ClusterID}, err
 	}
-	r.trimJobTable()
-	work := dispatch.RayWork{ClusterID: fmt.Sprint(r.cluster), Holders: r.holders(), Waiters: r.waiters()}
-	for _, run := range r.runs {
-		work.Jobs = append(work.Jobs, run.row(r.world))
+	if r.answers.workIsLogged && r.answers.work.holds(r.clock) {
+		return dispatch.RayWork{}, errNoNews
 	}
-	return work, nil
+	r.answers.workIsLogged = true
+	return r.answers.work.get(r.clock, r.workNow), nil
+}
+
+// workNow returns what runs and waits, which holds until a job's time is up. What is owned shows only after a time.
+func (r *ray) workNow() (work dispatch.RayWork, until time.Duration) {
+	r.trimJobTable()
+	work = dispatch.RayWork{
+		ClusterID: fmt.Sprint(r.cluster), Holders: r.holders(), Waiters: r.waiters(),
+		Jobs: make([]events.Job, len(r.runs)),
+	}
+	until = never
+	for i, run := range r.runs {
+		work.Jobs[i] = run.row(r.world)
+		if run.ending && run.ends > r.clock.now {
+			until = min(until, run.ends)
+		}
+	}
+	if slices.ContainsFunc(r.lives, (*life).owns) {
+		until = r.clock.now
+	}
+	return work, until
 }
 
 func (r *ray) trimJobTable() {
@@ -157,12 +172,36 @@ func (r *ray) trimJobTable() {
 	if len(over) > mostJobsOver {
 		slices.SortFunc(over, func(a, b *rayJob) int { return cmp.Compare(b.ends, a.ends) })
 		oldest := over[mostJobsOver-1].ends
-		r.runs = slices.DeleteFunc(r.runs, func(run *rayJob) bool { return run.over() && run.ends < oldest })
+		r.forgetRuns(func(run *rayJob) bool { return run.over() && run.ends < oldest })
 	}
 }
 
+func (r *ray) forgetRuns(which func(*rayJob) bool) {
+	r.runs = slices.DeleteFunc(r.runs, func(run *rayJob) bool {
+		if which(run) {
+			delete(r.bySubmissionID, run.submission)
+		}
+		return which(run)
+	})
+}
+
+// workByJob counts the submissions of each job that the story names.
+func (s *Scenario) workByJob() map[string]int {
+	counts := map[string]int{}
+	for _, c := range s.story {
+		if c.Submit != nil {
+			counts[c.Submit.Job]++
+		}
+	}
+	return counts
+}
+
 func (r *ray) waiters() map[events.DemandKey][]events.Holder {
-	waiters := map[events.DemandKey][]events.Holder{}
+	type kin struct {
+		key       events.DemandKey
+		job, name string
+	}
+	waiters, positions := map[events.DemandKey][]events.Holder{}, map[kin][]int{}
 	for _, j := range r.jobs {
 		if j.waiting == 0 || j.roams() {
 			continue
@@ -173,10 +212,12 @@ func (r *ray) waiters() map[events.DemandKey][]events.Holder {
 			waiter.Count, waiter.Resources = j.missing, nil
 		}
 		key := j.demand(j.waiting).Key()
-		if at := slices.IndexFunc(waiters[key], waiter.Alike); at >= 0 {
-			waiters[key][at].Count += waiter.Count
+		same := kin{key, waiter.Job, waiter.Name + waiter.Class}
+		alike := func(position int) bool { return waiters[key][position].Alike(waiter) }
+		if at := slices.IndexFunc(positions[same], alike); at >= 0 {
+			waiters[key][positions[same][at]].Count += waiter.Count
 		} else {
-			waiters[key] = append(waiters[key], waiter)
+			positions[same], waiters[key] = append(positions[same], len(waiters[key])), append(waiters[key], waiter)
 		}
 	}
 	return waiters

@@ -2,7 +2,6 @@ package sim
 
 import (
 	"cmp"
-	"container/heap"
 	"fmt"
 	"math/bits"
 	"slices"
@@ -139,12 +138,12 @@ func (j *job) setSnag(l *life) {
 // placeWaiting gives each waiting job its turn, first come first served, until its lane has no room left.
 func (r *ray) placeWaiting() {
 	r.lanes.queued = slices.DeleteFunc(r.lanes.queued, func(in *lane) bool { return len(in.waiting) == 0 })
-	var next firstComers
+	var next queue[*job]
 	goOn := func(in *lane, position int) {
 		switch rest := in.waiting[position:]; {
 		case len(rest) == 0:
 		case in.snagged > 0 || r.hasRoom(in):
-			heap.Push(&next, rest[0])
+			next.push(rest[0])
 		case rest[0].takesTurns():
 			// Each would try every node once.
 			r.turn += len(rest) * len(r.lives)
@@ -154,7 +153,7 @@ func (r *ray) placeWaiting() {
 		goOn(in, 0)
 	}
 	for len(next) > 0 {
-		j := heap.Pop(&next).(*job)
+		j := next.pop()
 		r.place(j)
 		position, stillWaits := slices.BinarySearchFunc(j.lane.waiting, j, bySubmission)
 		if stillWaits {
@@ -171,18 +170,7 @@ func (j *job) isEasiestGroup() bool {
 	return j.isGroup() && !j.lane.regrouping && slices.Equal(j.takes, j.lane.least.takes)
 }
 
-// firstComers is a heap with the oldest job first.
-type firstComers []*job
-
-func (h firstComers) Len() int           { return len(h) }
-func (h firstComers) Swap(i, j int)      { h[i], h[j] = h[j], h[i] }
-func (h firstComers) Less(i, j int) bool { return h[i].serial < h[j].serial }
-func (h *firstComers) Push(next any)     { *h = append(*h, next.(*job)) }
-func (h *firstComers) Pop() any {
-	last := (*h)[len(*h)-1]
-	*h = (*h)[:len(*h)-1]
-	return last
-}
+func (j *job) before(other *job) bool { return j.serial < other.serial }
 
 func bySubmission(a, b *job) int { return cmp.Compare(a.serial, b.serial) }
 func byBeginning(a, b *task) int { return cmp.Compare(a.serial, b.serial) }

@@ -1,8 +1,6 @@
 package sim
 
 import (
-	"cmp"
-	"container/heap"
 	"slices"
 
 	"github.com/tidelog/tidelog/events"
@@ -97,25 +95,26 @@ func (r *ray) placeByScore(j *job, eligible func(*life) bool) {
 	if !j.wantsPlace() {
 		return
 	}
-	var best, rest ranking
+	var best []*life
+	var rest queue[scored]
 	for _, l := range r.nodesFor(j) {
 		if eligible(l) {
-			rest = append(rest, scored{l, l.score()})
+			rest.push(scored{l, l.score()})
 		}
 	}
-	heap.Init(&rest)
 	// The head counts as a node.
 	choices := max(1, int(float64(len(r.lives)+1)*topFraction))
 	for j.wantsPlace() && len(best)+len(rest) > 0 {
 		// A score only rises, so the nodes that were not picked stay among the best.
 		for len(best) < choices && len(rest) > 0 {
-			best = append(best, heap.Pop(&rest).(scored))
+			best = append(best, rest.pop().life)
 		}
-		best.Swap(r.chance.IntN(len(best)), len(best)-1)
-		l := best.Pop().(scored).life
+		pick, last := r.chance.IntN(len(best)), len(best)-1
+		l := best[pick]
+		best[pick], best = best[last], best[:last]
 		r.offer(j, l)
 		if j.pooledRoom(l) > 0 {
-			heap.Push(&rest, scored{l, l.score()})
+			rest.push(scored{l, l.score()})
 		}
 	}
 }
@@ -157,17 +156,6 @@ type scored struct {
 	score float64
 }
 
-// A ranking is a heap with the best node first.
-type ranking []scored
-
-func (h ranking) Len() int      { return len(h) }
-func (h ranking) Swap(i, j int) { h[i], h[j] = h[j], h[i] }
-func (h ranking) Less(i, j int) bool {
-	return cmp.Or(cmp.Compare(h[i].score, h[j].score), cmp.Compare(h[i].life.rank, h[j].life.rank)) < 0
-}
-func (h *ranking) Push(next any) { *h = append(*h, next.(scored)) }
-func (h *ranking) Pop() any {
-	last := (*h)[len(*h)-1]
-	*h = (*h)[:len(*h)-1]
-	return last
+func (s scored) before(other scored) bool {
+	return s.score < other.score || (s.score == other.score && s.life.rank < other.life.rank)
 }

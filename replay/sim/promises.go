@@ -74,6 +74,11 @@ func (w *world) breach(promise Promise, format string, args ...any) {
 func (w *world) observe(step dispatch.Step) {
 	state := step.State
 	w.watch.state = state
+	w.tellProgress()
+	w.answers.workIsLogged = w.answers.workIsLogged && !slices.ContainsFunc(step.Events, isNews)
+	if w.options.unjudged {
+		return
+	}
 	for _, node := range state.Nodes() {
 		if node.Verdict.Reasons == 0 && !node.Phase.Leaving() {
 			w.fail("%s has no reason to be there", node.Name())

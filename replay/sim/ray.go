@@ -35,7 +35,10 @@ type ray struct {
 	// found is the memory that nodesFor uses again.
 	found []*life
 	// runs are Ray's job table.
-	runs []*rayJob
+	runs           []*rayJob
+	bySubmissionID map[string]*rayJob
+	// workOfJob counts the story's submissions by submission id.
+	workOfJob map[string]int
 	// requested is what request_resources asks for.
 	requested []work
 	// started counts the raylets, submitted the jobs and begun their tasks.
@@ -122,7 +125,7 @@ func (r *ray) restart() {
 	for _, l := range slices.Clone(r.lives) {
 		r.stop(l)
 	}
-	r.runs = slices.DeleteFunc(r.runs, (*rayJob).over)
+	r.forgetRuns((*rayJob).over)
 	r.cluster++
 	r.head, r.requested = r.newLife(headIP), nil
 	r.lives, r.ranked, r.byRayID = nil, nil, map[string]*life{}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/tidelog/tidelog/commands/dispatch"
 	"github.com/tidelog/tidelog/events"
@@ -44,6 +45,7 @@ func (r *ray) reachWorker(ctx context.Context, rayID string) (*life, error) {
 
 // read is reach for the calls that the daemon repeats all the time.
 func (r *ray) read(ctx context.Context) (wrong bool, err error) {
+	r.clock.onlyRead()
 	if err := r.dawdle(ctx, quietRayTime); err != nil {
 		return false, err
 	}
@@ -62,13 +64,19 @@ func (r *ray) View(ctx context.Context) (dispatch.RayView, error) {
 	case wrong:
 		return otherHead, nil
 	}
-	view := dispatch.RayView{
-		ClusterID: fmt.Sprint(r.cluster), Session: r.session(), Port: rayPort, Deaths: r.deaths,
-		Nodes: make([]dispatch.RayNode, 1, 1+len(r.lives)), Demands: r.demands(),
-	}
+	view := r.answers.view.get(r.clock, r.viewNow)
 	if r.strikes(rival, "") != nil {
 		view.Rival = "Ray's own autoscaler"
 	}
+	return view, nil
+}
+
+// viewNow returns a view, which holds for as long as no idle clock runs.
+func (r *ray) viewNow() (view dispatch.RayView, until time.Duration) {
+	view, until = dispatch.RayView{
+		ClusterID: fmt.Sprint(r.cluster), Session: r.session(), Port: rayPort, Deaths: r.deaths,
+		Nodes: make([]dispatch.RayNode, 1, 1+len(r.lives)), Demands: r.answers.demands.get(r.clock, r.demands),
+	}, never
 	view.Nodes[0].Life = r.head.Life
 	for _, l := range r.lives {
 		node := dispatch.RayNode{Life: l.Life, InUse: l.inUse, Reserved: l.onlyReserved(), Door: l.door()}
@@ -77,13 +85,14 @@ func (r *ray) View(ctx context.Context) (dispatch.RayView, error) {
 			node.Activity, node.DrainDeadlineMS = events.Draining, l.deadlineMS
 		case !l.busy() && len(l.inUse) == 0:
 			node.Activity, node.IdleFor = events.Idle, r.clock.now-l.idleSince
+			until = r.clock.now
 		}
 		view.Nodes = append(view.Nodes, node)
 	}
-	return view, nil
+	return view, until
 }
 
-func (r *ray) demands() (demands []events.Demand) {
+func (r *ray) demands() (demands []events.Demand, until time.Duration) {
 	for _, j := range r.jobs {
 		if count := j.shownWaiting(); count > 0 && !j.roams() {
 			demands = append(demands, j.demand(count))
@@ -94,7 +103,7 @@ func (r *ray) demands() (demands []events.Demand) {
 		request.Form = cmp.Or(each.form, events.FormOf(each.Resources.Floats()))
 		demands = append(demands, request)
 	}
-	return demands
+	return demands, never
 }
 
 func (r *ray) Holders(ctx context.Context) (map[string][]events.Holder, error) {
@@ -105,7 +114,7 @@ func (r *ray) Holders(ctx context.Context) (map[string][]events.Holder, error) {
 }
 
 func (r *ray) holders() map[string][]events.Holder {
-	holders := map[string][]events.Holder{}
+	holders := make(map[string][]events.Holder, len(r.lives))
 	for _, l := range r.lives {
 		held := r.holdersOn(l)
 		if l.owns() && !l.busy() && r.strikes(ownersUnknown, l.machine.Type) == nil {
@@ -216,6 +225,7 @@ func (r *ray) Nudge(ctx context.Context, rayID string, nudge events.Nudge) (bool
 }
 
 func (r *ray) Report(ctx context.Context, report dispatch.Report) error {
+	r.clock.onlyRead()
 	if r.strikes(wrongRay, "") != nil {
 		if ctx.Err() == nil && r.watch.stored.views.wrong && r.watch.views.wrong {
 			r.breach(workIsSafe, "a report was written to the wrong Ray")

@@ -134,8 +134,10 @@ type Trial struct {
 }
 
 // Try plays the recording with each of its policies changed. Ray places work partly by chance, and each draw,
-// from 0 up, has other luck and another guess at which tasks were the long ones.
-func (r *Recording) Try(ctx context.Context, change func(events.Policy) events.Policy, draw int) (Trial, error) {
+// from 0 up, has other luck and another guess at which tasks were the long ones. progress is as in [Options].
+func (r *Recording) Try(
+	ctx context.Context, change func(events.Policy) events.Policy, draw int, progress func(done, total uint64),
+) (Trial, error) {
 	told := r.scenario
 	told.story = r.stories[draw%len(r.stories)]
 	scenario := told.With(func(policy events.Policy) events.Policy {
@@ -158,7 +160,7 @@ func (r *Recording) Try(ctx context.Context, change func(events.Policy) events.P
 		}
 		return Answers{}, nil
 	}
-	result, err := Run(ctx, scenario, Options{Hurry: true, Ask: countStuck})
+	result, err := Run(ctx, scenario, Options{Hurry: true, Ask: countStuck, Progress: progress, unjudged: true})
 	if err != nil {
 		return Trial{}, err
 	}

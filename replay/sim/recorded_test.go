@@ -179,7 +179,7 @@ func TestARecordingRepeatsItsLog(t *testing.T) {
 		},
 	} {
 		r, real := record(t, test.keys, test.nodeKeys, test.story+`{"at": "30m"}`, 0)
-		trial, err := r.Try(t.Context(), func(policy events.Policy) events.Policy { return policy }, 0)
+		trial, err := r.Try(t.Context(), func(policy events.Policy) events.Policy { return policy }, 0, nil)
 		got, want := trial.Cost["w"], real.Outcome.Cost["w"]
 		if err != nil || want == 0 || math.Abs(got/want-1) > 0.05 {
 			t.Errorf("%s: it costs %.3f for %.3f (%v)", name, got, want, err)
@@ -196,7 +196,7 @@ func TestAnyLogCanBePlayedAgain(t *testing.T) {
 		for _, from := range []events.Seq{1, last / 3, last} {
 			r, err := Recorded(t.Context(), result.Log, from, last)
 			if err == nil {
-				_, err = r.Try(t.Context(), func(policy events.Policy) events.Policy { return policy }, 0)
+				_, err = r.Try(t.Context(), func(policy events.Policy) events.Policy { return policy }, 0, nil)
 			}
 			if err != nil {
 				t.Errorf("seed %d from @%d: %v", seed, from, err)
@@ -212,7 +212,7 @@ func TestATrialCountsWorkThatIsStuck(t *testing.T) {
 			policy.MaxWorkers = most
 			return policy
 		}
-		trial, err := r.Try(t.Context(), limit, 0)
+		trial, err := r.Try(t.Context(), limit, 0, nil)
 		if err != nil || trial.Stuck != want {
 			t.Errorf("with max_workers %d, %d are stuck (%v)", most, trial.Stuck, err)
 		}

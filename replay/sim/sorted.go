@@ -28,3 +28,32 @@ func removed[T any](list []T, item T, order func(a, b T) int) []T {
 		return list[1:]
 	}
 }
+
+// A queue is a binary heap, with its first item at 0. container/heap would allocate for each item that passes.
+type queue[T interface{ before(T) bool }] []T
+
+func (q *queue[T]) push(item T) {
+	*q = append(*q, item)
+	for all, at := *q, len(*q)-1; at > 0 && all[at].before(all[(at-1)/2]); at = (at - 1) / 2 {
+		all[at], all[(at-1)/2] = all[(at-1)/2], all[at]
+	}
+}
+
+func (q *queue[T]) pop() T {
+	all, last := *q, len(*q)-1
+	first := all[0]
+	all[0] = all[last]
+	clear(all[last:])
+	all = all[:last]
+	*q = all
+	for at, child := 0, 1; child < last; at, child = child, 2*child+1 {
+		if child+1 < last && all[child+1].before(all[child]) {
+			child++
+		}
+		if !all[child].before(all[at]) {
+			break
+		}
+		all[at], all[child] = all[child], all[at]
+	}
+	return first
+}

@@ -30,6 +30,11 @@ type Options struct {
 	// Hurry skips the polls that cannot show a change, which makes a long and quiet story many times as fast.
 	// The result then has no log, as that would show the skipped time as unwatched.
 	Hurry bool
+	// Progress is told how much of the story's time has passed.
+	Progress func(done, total uint64)
+
+	// unjudged is for an estimate, which has no use for failures. The world then does not read the log.
+	unjudged bool
 }
 
 // Answers are what the queries say of a log.
@@ -84,6 +89,9 @@ type world struct {
 	end      context.CancelFunc
 	watch    watch
 	haste    haste
+	answers  answers
+	// told is the progress that was last reported.
+	told uint64
 	// stirred is when a call last changed anything, or a raylet or any work began or ended.
 	stirred time.Duration
 	// epilogue is set once the story of a random run is over.
@@ -118,6 +126,7 @@ func (w *world) run(ctx context.Context) error {
 		w.watch.hand.absence += w.downtime
 		w.clock.Wait(story, nil, w.clock.now+w.downtime)
 	}
+	w.tellProgress()
 	w.closeBooks()
 	w.result.Seconds, w.result.Killed = w.clock.now.Seconds(), w.ray.killed
 	return ctx.Err()
@@ -142,10 +151,21 @@ func newWorld(scenario *Scenario, options Options) *world {
 	w.ray = &ray{
 		world: w, deaths: map[string]events.Death{}, waits: map[time.Duration]int{},
 		chance: rand.New(rand.NewPCG(scenario.seed, 2)), lanes: lanes{byKey: map[string]*lane{}},
+		bySubmissionID: map[string]*rayJob{}, workOfJob: scenario.workByJob(),
 	}
 	w.putInForce()
 	w.populate()
 	return w
+}
+
+// tellProgress reports each thousandth of the story once.
+func (w *world) tellProgress() {
+	const parts = 1000
+	done := uint64(min(parts, w.clock.now/max(1, w.scenario.length()/parts)))
+	if w.options.Progress != nil && done != w.told {
+		w.told = done
+		w.options.Progress(done, parts)
+	}
 }
 
 // trueTime is the time on the cloud's and the workers' clocks, which jumps of the head's do not move.

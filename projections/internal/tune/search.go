@@ -79,9 +79,9 @@ func (s *search) confirm(ctx context.Context) error {
 
 // try takes a round, in which each entry gets a number of trials.
 func (s *search) try(ctx context.Context, entries []*entry, trials int) error {
-	err := play(ctx, s.Recording, entries, trials, func(done, total int) {
-		all := s.rounds * total
-		s.Progress(uint64(min(all, s.round*total+done)), uint64(all))
+	err := play(ctx, s.Recording, entries, trials, func(done, total uint64) {
+		all := uint64(s.rounds) * total
+		s.Progress(min(all, uint64(s.round)*total+done), all)
 	})
 	s.round++
 	s.byMoney = s.Books.Workers.UnpricedHours == 0 && s.now.run.mean(costOf) > 0 &&
