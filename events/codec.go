@@ -15,22 +15,30 @@ const (
 	maxValues = 2 * maxBodySize
 	// maxEvents bounds the events of one commit.
 	maxEvents = 1 << 15
+	// maxDepth bounds the nesting of CBOR values.
+	maxDepth = 32
 	// minCompressed is the size below which compression never pays.
 	minCompressed = 128
 )
 
 var (
 	encoding = must(cbor.EncOptions{Sort: cbor.SortCoreDeterministic}.UserBufferEncMode())
-	// Names come from users, so text that is not UTF-8 must read back as it was written.
-	decoding = must(cbor.DecOptions{
-		UTF8: cbor.UTF8DecodeInvalid, IndefLength: cbor.IndefLengthForbidden, TagsMd: cbor.TagsForbidden,
-		MaxArrayElements: maxValues, MaxMapPairs: maxValues,
-	}.DecMode())
+	decoding = decodingTo(maxDepth)
+	// runDecoding is for a run's events, which lie two levels down in a body.
+	runDecoding = decodingTo(maxDepth - 2)
 
 	compressor = must(zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithEncoderCRC(false),
 		zstd.WithEncoderLevel(zstd.SpeedFastest), zstd.WithWindowSize(1<<19), zstd.WithLowerEncoderMem(true)))
 	decompressor = must(zstd.NewReader(nil, zstd.WithDecoderMaxMemory(maxBodySize)))
 )
+
+func decodingTo(depth int) cbor.DecMode {
+	// Names come from users, so text that is not UTF-8 must read back as it was written.
+	return must(cbor.DecOptions{
+		UTF8: cbor.UTF8DecodeInvalid, IndefLength: cbor.IndefLengthForbidden, TagsMd: cbor.TagsForbidden,
+		MaxArrayElements: maxValues, MaxMapPairs: maxValues, MaxNestedLevels: depth,
+	}.DecMode())
+}
 
 // must is for constructors whose options are constants.
 func must[T any](value T, err error) T {
@@ -90,7 +98,7 @@ func decodeEvents(body []byte) ([]Event, error) {
 			return nil, errTooManyEvents
 		}
 		var err error
-		if list, err = known.decode(each.Events, list); err != nil {
+		if list, _, err = known.decode(each.Events, list); err != nil {
 			return nil, err
 		}
 		if len(list) > maxEvents {
@@ -100,15 +108,16 @@ func decodeEvents(body []byte) ([]Event, error) {
 	return list, nil
 }
 
-func decodeRun[T any](data []byte, into []Event) ([]Event, error) {
+// decodeRun appends the events of the array that data begins with, and returns what follows it.
+func decodeRun[T any](data []byte, into []Event) (list []Event, rest []byte, err error) {
 	var values []T
-	if err := decoding.Unmarshal(data, &values); err != nil {
-		return nil, err
+	if rest, err = runDecoding.UnmarshalFirst(data, &values); err != nil {
+		return nil, nil, err
 	}
 	for i := range values {
 		into = append(into, &values[i])
 	}
-	return into, nil
+	return into, rest, nil
 }
 
 // isLongList reports whether a CBOR array has more entries than a commit may have events.
@@ -119,10 +128,9 @@ func isLongList(data []byte) bool {
 
 // countValues counts CBOR values at every depth. The decoder can only limit each list by itself.
 func countValues(data []byte) (count int) {
-	const byteString, textString = 2, 3
 	for ; len(data) > 0; count++ {
 		major, argument, rest := readHead(data)
-		if major == byteString || major == textString {
+		if major == majorBytes || major == majorText {
 			rest = rest[min(argument, uint64(len(rest))):]
 		}
 		data = rest
@@ -155,5 +163,3 @@ func compress(body []byte) (stored []byte, compressed bool) {
 	}
 	return body, false
 }
-
-func decompress(stored []byte) ([]byte, error) { return decompressor.DecodeAll(stored, nil) }

@@ -30,7 +30,7 @@ type Kind struct {
 
 	code   uint16
 	goType reflect.Type
-	decode func(data []byte, into []Event) ([]Event, error)
+	decode func(data []byte, into []Event) (list []Event, rest []byte, err error)
 }
 
 var kinds = []Kind{

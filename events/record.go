@@ -118,26 +118,6 @@ func (r Record) Header() (Header, error) {
 	return wrapped.Header, err
 }
 
-// Open checks the record's checksum and decodes it.
-func (r Record) Open() (Commit, error) {
-	wrapped, err := r.unwrap()
-	if err != nil {
-		return Commit{}, err
-	}
-	commit, body := Commit{Header: wrapped.Header, Piece: wrapped.Piece}, wrapped.Body
-	if wrapped.Compressed {
-		if body, err = decompress(body); err != nil {
-			return Commit{}, unreadable(commit.Seq, err)
-		}
-	}
-	if commit.Piece != nil {
-		commit.Piece.Data = body
-	} else if commit.Events, err = decodeEvents(body); err != nil {
-		return Commit{}, unreadable(commit.Seq, err)
-	}
-	return commit, nil
-}
-
 // WithHeader returns the record under another header. Its events stay as they are stored, unknown ones included.
 func (r Record) WithHeader(header Header) (Record, error) {
 	wrapped, err := r.unwrap()
@@ -159,6 +139,9 @@ func (r Record) unwrap() (envelope, error) {
 	}
 	if r[0] > FormatVersion {
 		return envelope{}, fmt.Errorf("format version %d was %w", r[0], ErrNewerFormat)
+	}
+	if wrapped, ok := quickEnvelope(r[1:end]); ok {
+		return wrapped, nil
 	}
 	var wrapped envelope
 	if err := decoding.Unmarshal(r[1:end], &wrapped); err != nil {

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/commands"
@@ -24,6 +25,8 @@ type ScanOptions struct {
 	// Visit, if set, is called for each commit in place of state.Fold(commit), and must fold the commit itself.
 	// An event that is stored in pieces is among the events of the commit that has its last.
 	Visit func(state *aggregate.State, commit events.Commit) error
+	// Fleeting says that Visit keeps no commit's events, so that the next can take their memory.
+	Fleeting bool
 	// Lost, if set, is told of each hole that a repair has logged. Any other hole is an error.
 	Lost func(from, to events.Seq)
 }
@@ -36,7 +39,8 @@ func StateAt(ctx context.Context, source events.Source, seq events.Seq) (*aggreg
 
 // Scan folds a range of commits, and returns where it ended.
 func Scan(ctx context.Context, source events.Source, options ScanOptions) (commands.Position, error) {
-	s := &scanner{source: source, ScanOptions: options, at: options.Resume}
+	s := &scanner{source: source, ScanOptions: options, at: options.Resume, opener: openers.Get().(*events.Opener)}
+	defer openers.Put(s.opener)
 	next := s.at.Chain.Last.Seq + 1
 	if s.at.State != nil {
 		s.From = next
@@ -72,7 +76,17 @@ type scanner struct {
 	source events.Source
 	at     commands.Position
 	// parts is the checkpoint that the fold begins with, so far.
-	parts []byte
+	parts  []byte
+	opener *events.Opener
+}
+
+var openers = sync.Pool{New: func() any { return new(events.Opener) }}
+
+func (s *scanner) open(record events.Record, seq events.Seq) (events.Commit, error) {
+	if s.Visit == nil || s.Fleeting || seq < s.From {
+		return s.opener.Open(record)
+	}
+	return record.Open()
 }
 
 func (s *scanner) read(ctx context.Context, from events.Seq) error {
@@ -80,7 +94,7 @@ func (s *scanner) read(ctx context.Context, from events.Seq) error {
 		if err != nil {
 			return err
 		}
-		commit, err := record.Open()
+		commit, err := s.open(record, from)
 		if err != nil {
 			return fmt.Errorf("at @%d: %w", from, err)
 		}

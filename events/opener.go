@@ -1,0 +1,59 @@
+package events
+
+import "sync"
+
+// useBits sizes an opener's table of the resources that it has seen in use.
+const useBits = 8
+
+// An Opener opens one record after another in the same memory. A commit's list of events, and the heartbeats and node
+// verdicts in it, last only until the next is opened. What those refer to, and all other events, may be kept.
+type Opener struct {
+	body     []byte
+	list     []Event
+	beats    []Heartbeat
+	verdicts []NodeVerdict
+
+	names [32]string
+	uses  [1 << useBits]struct {
+		encoded []byte
+		value   Resources
+	}
+}
+
+// Open is [Record.Open].
+func (o *Opener) Open(r Record) (Commit, error) {
+	wrapped, err := r.unwrap()
+	if err != nil {
+		return Commit{}, err
+	}
+	commit, body := Commit{Header: wrapped.Header, Piece: wrapped.Piece}, wrapped.Body
+	if wrapped.Compressed {
+		if body, err = decompressor.DecodeAll(body, o.body[:0]); err != nil {
+			return Commit{}, unreadable(commit.Seq, err)
+		}
+		o.body = body
+	}
+	if commit.Piece != nil {
+		commit.Piece.Data, o.body = body, nil
+		return commit, nil
+	}
+	var quick bool
+	if commit.Events, quick = o.quickEvents(body); quick {
+		return commit, nil
+	}
+	if commit.Events, err = decodeEvents(body); err != nil {
+		return Commit{}, unreadable(commit.Seq, err)
+	}
+	return commit, nil
+}
+
+var openers = sync.Pool{New: func() any { return new(Opener) }}
+
+// Open checks the record's checksum and decodes it.
+func (r Record) Open() (Commit, error) {
+	o := openers.Get().(*Opener)
+	defer openers.Put(o)
+	commit, err := o.Open(r)
+	o.list, o.beats, o.verdicts = nil, nil, nil
+	return commit, err
+}
