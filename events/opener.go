@@ -13,6 +13,7 @@ type Opener struct {
 	beats    []Heartbeat
 	verdicts []NodeVerdict
 
+	total Resources
 	names [32]string
 	uses  [1 << useBits]struct {
 		encoded []byte

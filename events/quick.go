@@ -224,8 +224,28 @@ func (o *Opener) run(c *cursor, known *Kind, list []Event) []Event {
 	c.at = len(c.data) - len(rest)
 	if err != nil {
 		c.giveUp()
+		return nil
+	}
+	for _, event := range list[before:] {
+		o.shareTexts(event)
 	}
 	return list
+}
+
+// shareTexts lets nodes have the same memory for their types and totals, so that going through all of them is quick.
+func (o *Opener) shareTexts(event Event) {
+	switch e := event.(type) {
+	case *InstanceSeen:
+		e.Instance.Type = o.name([]byte(e.Instance.Type))
+	case *RayJoined:
+		for i, each := range e.Life.Total {
+			e.Life.Total[i].Name = o.name([]byte(each.Name))
+		}
+		if len(o.total) > 0 && slices.Equal(e.Life.Total, o.total) {
+			e.Life.Total = o.total
+		}
+		o.total = e.Life.Total
+	}
 }
 
 // extend takes zero values from the end of a buffer. Those taken before stay where they are.

@@ -2,6 +2,7 @@ package events
 
 import (
 	"encoding/json"
+	"math/bits"
 	"slices"
 )
 
@@ -114,14 +115,14 @@ func (k KeepReasons) Codes() []string {
 }
 
 // String returns the code of the first reason, or "".
-func (k KeepReasons) String() string {
+func (k KeepReasons) String() string { return codeOfBit[bits.TrailingZeros64(uint64(k.First()))] }
+
+var codeOfBit = func() (codes [65]string) {
 	for _, each := range keepCodes {
-		if k.Has(each.reason) {
-			return each.code
-		}
+		codes[bits.TrailingZeros64(uint64(each.reason))] = each.code
 	}
-	return ""
-}
+	return codes
+}()
 
 // MarshalJSON writes the list of codes.
 func (k KeepReasons) MarshalJSON() ([]byte, error) { return json.Marshal(k.Codes()) }

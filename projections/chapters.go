@@ -1,192 +1,143 @@
 package projections
 
 import (
-	"cmp"
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/tidelog/tidelog/aggregate"
-	"github.com/tidelog/tidelog/commands"
 	"github.com/tidelog/tidelog/events"
 	"github.com/tidelog/tidelog/projections/internal/cache"
-	"github.com/tidelog/tidelog/projections/internal/findings"
 	"github.com/tidelog/tidelog/projections/internal/money"
 	"github.com/tidelog/tidelog/replay"
 )
 
-// The cache's shelves. Their names change whenever what is kept on them does.
+// cacheLayout changes whenever what is kept in the cache does.
+const cacheLayout = "layout.4"
+
+// The cache's shelves.
 const (
-	endedShelf  = "ended.1"
-	pricesShelf = "prices.2"
-	bookShelf   = "book.3"
+	endedShelf   = "ended"
+	pricesShelf  = "prices"
+	volumeShelf  = "volumes"
+	repairsShelf = "repairs"
 )
 
-// A book is all that the audit and the findings need to know of a stretch of history.
-type book struct {
-	_      struct{} `cbor:",toarray"`
-	Ledger money.Ledger
-	Notes  findings.Notes
-}
-
-func newBook() book { return book{Ledger: money.NewLedger(), Notes: findings.NewNotes()} }
-
-// A reader sums commits up as they are folded.
-type reader struct {
-	meter    *money.Meter
-	recorder *findings.Recorder
-	ended    []tenure
-	state    *aggregate.State
-	touched  []*aggregate.Node
-	// last is the latest commit, and position where the fold stands after it.
-	last     events.Commit
-	position commands.Position
-}
-
-func (r *reader) after(state *aggregate.State, commit events.Commit) {
-	r.state, r.last, r.touched = state, commit, r.touched[:0]
-	for _, event := range commit.Events {
-		if node := state.Node(NodeOf(event)); node != nil && node.Phase != aggregate.Terminated {
-			r.touched = append(r.touched, node)
-		}
-	}
-	// A large commit names each node several times.
-	slices.SortFunc(r.touched, func(a, b *aggregate.Node) int { return cmp.Compare(a.ID, b.ID) })
-	r.touched = slices.Compact(r.touched)
-	for _, node := range slices.Backward(state.Ended()) {
-		if node.Ended.Seq != state.Now().Seq {
-			break
-		}
-		r.touched = append(r.touched, node)
-		if node.MergedInto == 0 {
-			r.ended = append(r.ended, tenureOf(node))
-		}
-	}
-	r.meter.After(state, commit, r.touched)
-	r.recorder.After(state, commit, r.touched)
-}
-
-func (r *reader) book() book { return book{Ledger: r.meter.Ledger, Notes: r.recorder.Notes} }
-
-// A chapter sums up the commits From to To, and the time between them. Chapters run from one
-// checkpoint to the next, so a closed one never changes and can be cached.
-type chapter[T any] struct {
-	_        struct{} `cbor:",toarray"`
+// An extent is the commits From to To, and the time between them. Every summary in the cache begins with its own.
+type extent struct {
 	From, To events.Seq
 	// The hashes of those two records tie it to one history.
 	FromHash, ToHash events.Hash
-	Summary          T
+}
+
+// A chapter runs from one checkpoint to the next, so a closed one never changes and can be cached.
+type chapter[T any] struct {
+	Extent  extent
+	Summary T
 }
 
 // endedBy returns the nodes that ended up to a commit. Some may be listed twice.
-func (h *History) endedBy(ctx context.Context, to events.Seq) ([]tenure, error) {
+func (h *History) endedBy(ctx context.Context, to events.Seq) (ended []tenure, err error) {
 	span, err := replay.SpanOf(ctx, h.options.Source)
 	if err != nil {
 		return nil, err
 	}
-	var ended []tenure
-	_, err = summarise(ctx, h, span.First.Seq, max(to, span.First.Seq), endedShelf,
-		func(r *reader) []tenure { return r.ended }, func(more []tenure) { ended = append(ended, more...) })
+	err = h.pass(ctx, span.First.Seq, max(to, span.First.Seq), func(p *pass) error {
+		ended = nil
+		return eachChapter(ctx, p, endedShelf, func(r *reader) []tenure { return r.ended },
+			func(more []tenure) { ended = append(ended, more...) })
+	})
 	return ended, err
 }
 
 func (h *History) pricesOf(ctx context.Context, from, to events.Seq) (prices money.Prices, err error) {
-	_, err = summarise(ctx, h, from, to, pricesShelf, func(r *reader) money.Prices { return r.meter.Ledger.Prices },
-		func(later money.Prices) { prices = prices.Then(later) })
+	err = h.pass(ctx, from, to, func(p *pass) error {
+		prices = nil
+		return eachChapter(ctx, p, pricesShelf, func(r *reader) money.Prices { return r.prices },
+			func(later money.Prices) { prices = prices.Then(later) })
+	})
 	return prices, err
 }
 
-// bookOf returns the book of some commits, and the state after the last.
-func (h *History) bookOf(ctx context.Context, from, to events.Seq) (book, *aggregate.State, error) {
-	total := newBook()
-	end, err := summarise(ctx, h, from, to, bookShelf, (*reader).book, func(next book) {
-		total.Ledger.Append(next.Ledger)
-		total.Notes.Append(next.Notes)
-	})
-	return total, end, err
+// A pass goes through the commits from..to in order: by the cache where it has them, else by folding.
+type pass struct {
+	Options
+	store    *cache.Cache
+	from, to events.Seq
+	// at is how far it has come, and read is the latest chapter that it has folded, or nil.
+	at   events.Seq
+	read *reader
+	// tookCached says that some of the way was by the cache.
+	tookCached bool
 }
 
-// summarise hands add the summaries of from..to in order: from the cache where it has them, else by folding.
-// It returns the state at the end.
-func summarise[T any](
-	ctx context.Context, h *History, from, to events.Seq, shelf string, of func(*reader) T, add func(T),
-) (*aggregate.State, error) {
+var errCacheOutdated = errors.New("records have been lost since they were cached")
+
+// pass calls run, and again if that finds the cache outdated.
+func (h *History) pass(ctx context.Context, from, to events.Seq, run func(*pass) error) error {
 	first, err := replay.HeaderAt(ctx, h.options.Source, from)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	store := cache.Open(h.options.CacheDir, first.Log.String())
+	store := cache.Open(h.options.CacheDir, first.Log.String(), cacheLayout)
 	defer store.Close()
-	var before *reader
-	for at := from; ; {
-		cached, err := cachedUpTo(ctx, h.options.Source, store, shelf, at, to)
-		if err != nil {
-			return nil, err
+	for {
+		err := run(&pass{Options: h.options, store: store, from: from, to: to, at: from})
+		if !errors.Is(err, errCacheOutdated) {
+			return err
 		}
-		// One at a time, as a week's chapters together outweigh the daemon's container.
-		for at < cached {
+	}
+}
+
+// eachChapter hands add the summaries of a pass in order.
+func eachChapter[T any](ctx context.Context, p *pass, shelf string, of func(*reader) T, add func(T)) error {
+	for {
+		cached, err := p.cachedUpTo(ctx, shelf, chapterKey)
+		if err != nil {
+			return err
+		}
+		for p.at < cached {
 			var next chapter[T]
-			if !store.Get(shelf, uint64(at), &next) {
+			if !p.store.Get(shelf, chapterKey(p.at), &next) {
 				break
 			}
 			add(next.Summary)
-			at = next.To
+			p.skipTo(next.Extent.To)
 		}
-		read, end, closed, err := h.readChapter(ctx, before, at, to, func(seq events.Seq) {
-			if h.options.Progress != nil {
-				h.options.Progress(uint64(seq-from), uint64(to-from))
-			}
-		})
-		if err != nil {
-			return nil, err
+		if err := errors.Join(ctx.Err(), p.readChapter(ctx, nil)); err != nil {
+			return err
 		}
-		if closed {
-			fromHash, fromErr := hashAt(ctx, h.options.Source, at)
-			toHash, toErr := hashAt(ctx, h.options.Source, end)
-			if err := errors.Join(fromErr, toErr); err != nil {
-				return nil, err
-			}
-			for name, summary := range map[string]any{
-				endedShelf: read.ended, pricesShelf: read.meter.Ledger.Prices, bookShelf: read.book(),
-			} {
-				store.Put(name, uint64(at), chapter[any]{
-					From: at, To: end, FromHash: fromHash, ToHash: toHash, Summary: summary,
-				})
-			}
+		add(of(p.read))
+		if p.at == p.to {
+			return nil
 		}
-		add(of(read))
-		if end == to {
-			return read.state, nil
-		}
-		at, before = end, read
 	}
 }
 
-// unread takes the place of a summary that is not wanted.
-type unread struct{}
+func chapterKey(from events.Seq) uint64 { return uint64(from) }
 
-func (*unread) UnmarshalCBOR([]byte) error { return nil }
-
-// cachedUpTo returns where the chapters end that the cache has in a row from a commit on. Each is chained
+// cachedUpTo returns where the summaries end that a shelf has in a row from here on. Each is chained
 // to the next, so checking the last against the source proves them all.
-func cachedUpTo(
-	ctx context.Context, source events.Source, store *cache.Cache, shelf string, from, to events.Seq,
-) (events.Seq, error) {
-	last := chapter[unread]{To: from}
+func (p *pass) cachedUpTo(ctx context.Context, shelf string, key func(events.Seq) uint64) (events.Seq, error) {
+	last := extent{To: p.at}
 	for {
-		var next chapter[unread]
-		if !store.Get(shelf, uint64(last.To), &next) || next.From != last.To || next.To <= next.From || next.To > to ||
-			(last.To != from && next.FromHash != last.ToHash) {
+		var next extent
+		found := p.store.Get(shelf, key(last.To), &next)
+		fits := next.From == last.To && next.From < next.To && next.To <= p.to
+		if !found || !fits || (last.To != p.at && next.FromHash != last.ToHash) {
 			break
 		}
 		last = next
 	}
-	if last.To == from {
-		return from, nil
+	if last.To == p.at {
+		return p.at, nil
 	}
-	hash, err := hashAt(ctx, source, last.To)
-	if err != nil || hash != last.ToHash {
-		return from, err
+	hash, err := hashAt(ctx, p.Source, last.To)
+	switch {
+	case errors.Is(err, events.ErrDamaged):
+		// Folding tells whether a repair has logged that loss.
+		return p.at, nil
+	case err != nil || hash != last.ToHash:
+		return p.at, err
 	}
 	return last.To, nil
 }
@@ -196,42 +147,88 @@ func hashAt(ctx context.Context, source events.Source, seq events.Seq) (events.H
 	return record.Hash(), err
 }
 
+func (p *pass) skipTo(seq events.Seq) {
+	p.at, p.tookCached = seq, true
+	p.report(seq)
+}
+
+func (p *pass) report(seq events.Seq) {
+	if p.Progress != nil {
+		p.Progress(uint64(seq-p.from), uint64(p.to-p.from))
+	}
+}
+
+// extentSince returns that of the commits from one up to here.
+func (p *pass) extentSince(ctx context.Context, from events.Seq) (extent, error) {
+	e := extent{From: from, To: p.at, ToHash: p.read.position.Chain.Hash}
+	var err error
+	e.FromHash, err = hashAt(ctx, p.Source, from)
+	return e, err
+}
+
 var errChapterEnds = errors.New("a checkpoint closes the chapter")
 
-// readChapter meters the commits from one on, up to the end of the next checkpoint or up to `to`.
-// It is closed if it ran from a checkpoint, or the log's start, to a checkpoint. before is the reader of an earlier
-// chapter, or nil.
-func (h *History) readChapter(
-	ctx context.Context, before *reader, from, to events.Seq, progress func(events.Seq),
-) (m *reader, end events.Seq, closed bool, err error) {
-	m = &reader{meter: money.NewMeter(findings.TagOf), recorder: findings.NewRecorder()}
-	var base events.Seq
-	fromBase := false
+// readChapter folds on, up to the end of the next checkpoint or of the pass. It adds to a book, unless that is nil.
+func (p *pass) readChapter(ctx context.Context, into *book) (err error) {
+	r, before, from := newReader(into), p.read, p.at
+	var first events.Header
 	note := func(state *aggregate.State, commit events.Commit) error {
-		m.after(state, commit)
-		progress(commit.Seq)
-		end = commit.Seq
+		r.after(state, commit)
+		p.report(commit.Seq)
 		if commit.Seq == from {
-			base, fromBase = commit.Base, commit.Step() == commit.Base
+			first = commit.Header
 		}
-		if commit.Base != base {
+		if commit.Base != first.Base {
 			return errChapterEnds
 		}
 		return nil
 	}
-	options := replay.ScanOptions{From: from, To: to, Visit: func(state *aggregate.State, commit events.Commit) error {
+	visit := func(state *aggregate.State, commit events.Commit) error {
 		state.Fold(commit)
 		return note(state, commit)
-	}}
+	}
+	options := replay.ScanOptions{From: from, To: p.to, Visit: visit, Fleeting: true}
 	// Going on saves restoring the checkpoint. One of policy version 1 has less than the state that it was made of.
 	if before != nil && before.last.Seq == from && before.last.PolicyVersion > 1 {
 		options.Resume = before.position
-		_ = note(before.state, before.last) // no chapter ends at its first commit
+		_ = note(before.state, events.Commit{Header: before.last.Header}) // no chapter ends at its first commit
 	}
-	m.position, err = replay.Scan(ctx, h.options.Source, options)
-	m.meter.Close()
-	if errors.Is(err, errChapterEnds) {
-		return m, end, fromBase, nil
+	r.position, err = replay.Scan(ctx, p.Source, options)
+	r.closed = errors.Is(err, errChapterEnds)
+	if err != nil && !r.closed {
+		return err
 	}
-	return m, to, false, err
+	r.finish()
+	p.read, p.at = r, r.last.Seq
+	if err := p.heedRepair(r.repaired); err != nil {
+		return err
+	}
+	if r.closed && first.Step() == first.Base {
+		return p.keepChapter(ctx, from)
+	}
+	return nil
+}
+
+func (p *pass) keepChapter(ctx context.Context, from events.Seq) error {
+	whole, err := p.extentSince(ctx, from)
+	if err != nil {
+		return err
+	}
+	p.store.Put(endedShelf, chapterKey(from), chapter[[]tenure]{whole, p.read.ended})
+	p.store.Put(pricesShelf, chapterKey(from), chapter[money.Prices]{whole, p.read.prices})
+	return nil
+}
+
+// heedRepair empties a cache that does not know of a repair, as its summaries may be of the records that were lost.
+func (p *pass) heedRepair(repaired events.Seq) error {
+	var known events.Seq
+	if repaired == 0 || (p.store.Get(repairsShelf, 0, &known) && known >= repaired) {
+		return nil
+	}
+	p.store.Forget()
+	p.store.Put(repairsShelf, 0, repaired)
+	if p.tookCached {
+		return errCacheOutdated
+	}
+	return nil
 }

@@ -20,7 +20,6 @@ var ErrNoSuchNode = errors.New("no node matches")
 
 // A tenure is what it takes to find a node by name, and to tell it from others.
 type tenure struct {
-	_            struct{} `cbor:",toarray"`
 	ID           events.NodeID
 	Name, IP     string
 	Type         string

@@ -38,10 +38,12 @@ type Options struct {
 // History answers questions about one log. It may be used from several goroutines.
 type History struct {
 	options Options
+	// volumeLength is the constant, but for tests.
+	volumeLength events.Seq
 }
 
 // New returns the history of a source.
-func New(options Options) *History { return &History{options: options} }
+func New(options Options) *History { return &History{options: options, volumeLength: volumeLength} }
 
 // point is a When resolved: the last commit at or before it, and its own time.
 type point struct {

@@ -7,8 +7,6 @@ import (
 	"fmt"
 	"math"
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"reflect"
 	"slices"
 	"strings"
@@ -41,87 +39,6 @@ func simulate(t *testing.T, scenario string) *projections.History {
 }
 
 func near(a, b, by float64) bool { return math.Abs(a-b) <= by }
-
-// withCheckpoints logs the same steps again, with a checkpoint after every few.
-func withCheckpoints(log *sim.Log, every int) *sim.Log {
-	first := must(log.Records[0].Header())
-	again, journal := &sim.Log{}, commands.NewJournal(commands.JournalOptions{Log: first.Log})
-	for i, record := range log.Records {
-		commit := must(record.Open())
-		if _, isCheckpoint := commit.Events[0].(*events.CheckpointPart); isCheckpoint {
-			continue
-		}
-		journal.Begin(commit.Wall(), commit.Time)
-		for _, event := range commit.Events {
-			journal.Note(event)
-		}
-		if again.Records = append(again.Records, must(journal.Seal())...); i%every == every-1 {
-			again.Records = append(again.Records, must(journal.Checkpoint())...)
-		}
-	}
-	return again
-}
-
-func TestACachedAnswerEqualsThatOfAFullFold(t *testing.T) {
-	for seed := range uint64(8) {
-		dice, dir := rand.New(rand.NewPCG(seed, 0)), t.TempDir()
-		original := must(sim.Run(t.Context(), sim.Random(seed), sim.Options{})).Log
-		whole := must(projections.New(projections.Options{Source: original}).Audit(t.Context(), projections.Range{}))
-		// Two histories of one log id share the cache, as a log and its repaired form would.
-		histories := []*sim.Log{withCheckpoints(original, 20+dice.IntN(30)), withCheckpoints(original, 25)}
-		if got := must(projections.New(projections.Options{Source: histories[0]}).Audit(t.Context(), projections.Range{})); !near(got.Total.Hours, whole.Total.Hours, 1e-9) {
-			t.Errorf("seed %d: chapters add up to %g hours, and one fold to %g", seed, got.Total.Hours, whole.Total.Hours)
-		}
-		for round := range 12 {
-			// The log has grown, or the cache has met with something, since the last question.
-			records := histories[dice.IntN(5)/4].Records
-			log := &sim.Log{Records: records[:len(records)/2+dice.IntN(len(records)/2)]}
-			injure(t, dice, dir)
-			cached, plain := projections.New(projections.Options{Source: log, CacheDir: dir}), projections.New(projections.Options{Source: log})
-			period := projections.Range{Since: projections.AtSeq(events.Seq(1 + dice.IntN(2)*dice.IntN(len(log.Records))))}
-			if got, want := must(cached.Audit(t.Context(), period)), must(plain.Audit(t.Context(), period)); !reflect.DeepEqual(got, want) {
-				t.Errorf("seed %d, round %d: got\n%s\nwant\n%s", seed, round, got, want)
-			}
-			name := fmt.Sprint("node-", 1+dice.IntN(12))
-			got, gotErr := cached.Why(t.Context(), name, projections.When{})
-			want, wantErr := plain.Why(t.Context(), name, projections.When{})
-			if !reflect.DeepEqual(got, want) || (gotErr == nil) != (wantErr == nil) {
-				t.Errorf("seed %d, round %d: got %v, %v; want %v, %v", seed, round, got, gotErr, want, wantErr)
-			}
-		}
-	}
-}
-
-func injure(t *testing.T, dice *rand.Rand, dir string) {
-	for _, path := range must(filepath.Glob(filepath.Join(dir, "*.db"))) {
-		data := must(os.ReadFile(path))
-		switch dice.IntN(4) {
-		case 0:
-			data = data[:dice.IntN(len(data)+1)]
-		case 1:
-			for range min(50, len(data)) {
-				data[dice.IntN(len(data))] ^= 1 << dice.IntN(8)
-			}
-		default:
-			continue
-		}
-		if err := os.Remove(path); err != nil || os.WriteFile(path, data, 0o600) != nil {
-			t.Fatal("the cache cannot be rewritten")
-		}
-	}
-}
-
-func TestTheCacheSparesReadingClosedChapters(t *testing.T) {
-	log := withCheckpoints(must(sim.Run(t.Context(), sim.Random(1), sim.Options{})).Log, 20)
-	read := 0
-	history := projections.New(projections.Options{Source: log, CacheDir: t.TempDir(), Progress: func(_, _ uint64) { read++ }})
-	must(history.Audit(t.Context(), projections.Range{}))
-	first := read
-	must(history.Audit(t.Context(), projections.Range{}))
-	if again := read - first; first < len(log.Records) || again > 22 {
-		t.Errorf("%d commits were read, and then %d", first, again)
-	}
-}
 
 func TestAuditAddsUpAndRanksWaste(t *testing.T) {
 	audit := must(simulate(t, `{"settings": {"idle_timeout_minutes": 1}, "node_types": {

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/events"
 	"github.com/tidelog/tidelog/projections/internal/advice"
 	"github.com/tidelog/tidelog/projections/internal/money"
@@ -18,7 +19,7 @@ const leastSaving, leastShare = 2 * time.Hour, 0.1
 
 // saved returns how much of the time a closed node would have been gone. It would have stayed for its idle timeout,
 // and until its tasks had ended. Their mean length is Used/Released, and the last of n takes about 1 + ln n of those.
-func (s spare) saved() time.Duration {
+func (s *spare) saved() time.Duration {
 	length := s.Last.Since(s.First)
 	emptying := length.Seconds()
 	if !s.Emptied.IsZero() {
@@ -39,16 +40,16 @@ func (f *finder) consolidation() {
 	}
 	found := f.blank(consolidationPays)
 	var all, lately float64
+	now := f.state.Now().Since(aggregate.Moment{})
 	for _, id := range slices.Sorted(maps.Keys(f.notes.Spares)) {
-		for _, each := range f.notes.Spares[id] {
-			saved := each.saved()
-			if saved == 0 {
-				continue
+		for each := range f.notes.Spares[id].savings {
+			all, lately = all+each.Length.Hours(), lately+max(0, min(each.Length, LookBack-(now-each.LastAt))).Hours()
+			found.spent.Add(f.ledger.Prices.Charge(each.Type, each.Last, each.Length))
+			found.stretch(time.UnixMilli(each.FirstMS), time.UnixMilli(each.LastMS))
+			found.Evidence = union(found.Evidence, each.First)
+			if len(found.ids) == 0 || found.ids[len(found.ids)-1] != id {
+				found.ids = append(found.ids, id)
 			}
-			all, lately = all+saved.Hours(), lately+max(0, min(saved, LookBack-f.age(each.Last))).Hours()
-			found.spent.Add(f.ledger.Prices.Charge(each.Type, each.Last.Seq, saved))
-			found.stretch(each.First.Wall(), each.Last.Wall())
-			found.ids, found.Evidence = append(found.ids, id), union(found.Evidence, each.First.Seq)
 		}
 	}
 	paid, paidLately := f.workerHours()

@@ -16,7 +16,6 @@ import (
 
 // A fate is what became of a worker.
 type fate struct {
-	_            struct{} `cbor:",toarray"`
 	ID           events.NodeID
 	Type         string
 	Began, Ended aggregate.Moment

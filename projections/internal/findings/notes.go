@@ -14,10 +14,9 @@ const readEvery, blink = time.Minute, 3 * time.Minute
 
 // Notes are what a stretch of history showed. The notes of adjoining stretches add up.
 type Notes struct {
-	_        struct{} `cbor:",toarray"`
 	Episodes map[money.Tag]*episode
 	Fates    map[events.NodeID]fate
-	Spares   map[events.NodeID][]spare
+	Spares   map[events.NodeID]*spares
 	// Watched says that tidelog only observed for some of the time. Advised is how long it would have launched nodes.
 	Watched bool
 	Advised time.Duration
@@ -26,19 +25,17 @@ type Notes struct {
 // NewNotes returns empty notes.
 func NewNotes() Notes {
 	return Notes{
-		Episodes: map[money.Tag]*episode{}, Fates: map[events.NodeID]fate{}, Spares: map[events.NodeID][]spare{},
+		Episodes: map[money.Tag]*episode{}, Fates: map[events.NodeID]fate{}, Spares: map[events.NodeID]*spares{},
 	}
 }
 
 // An episode is all the times that one sign showed.
 type episode struct {
-	_    struct{} `cbor:",toarray"`
 	Runs []run
 }
 
 // A run is one unbroken time. Its sign is the latest, with the lists and the worst figures of the earlier ones.
 type run struct {
-	_           struct{} `cbor:",toarray"`
 	Sign        sign
 	First, Last aggregate.Moment
 	// Before is how long it had held at First.
@@ -88,10 +85,8 @@ func (n *Notes) Append(next Notes) {
 	for id, each := range next.Fates {
 		n.Fates[id] = each
 	}
-	for id, spares := range next.Spares {
-		for _, each := range spares {
-			n.addSpare(id, each)
-		}
+	for id, later := range next.Spares {
+		n.addSpares(id, later)
 	}
 	for t, later := range next.Episodes {
 		for _, each := range later.Runs {
@@ -110,37 +105,50 @@ func (n *Notes) read(state *aggregate.State) map[money.Tag]*sign {
 
 // A Recorder takes notes while commits are folded.
 type Recorder struct {
-	Notes Notes
+	// into gets the spare times at once. All else is kept in own until the end.
+	into *Notes
+	own  Notes
 
 	read, now aggregate.Moment
 	advising  bool
-	gauge     gauge
+	gauge     *gauge
 }
 
-// NewRecorder returns one that has seen no commit.
-func NewRecorder() *Recorder { return &Recorder{Notes: NewNotes(), gauge: newGauge()} }
+// NewRecorder returns one that carries some notes on.
+func NewRecorder(into *Notes) *Recorder {
+	return &Recorder{into: into, own: NewNotes(), gauge: newGauge(into)}
+}
+
+// Close completes the notes up to the latest commit, and ends the recorder.
+func (r *Recorder) Close() {
+	r.gauge.close()
+	r.into.Append(r.own)
+}
 
 // After takes in a commit that has just been folded, and the nodes that it named or ended.
 func (r *Recorder) After(state *aggregate.State, commit events.Commit, touched []*aggregate.Node) {
 	for _, node := range touched {
-		worker := state.RoleOf(node) == events.RoleWorker && node.MergedInto == 0
-		if node.Phase == aggregate.Terminated && worker && !money.BilledFrom(node).IsZero() {
-			r.Notes.Fates[node.ID] = fateOf(state, node)
+		if node.Phase == aggregate.Terminated && wasBilledWorker(state, node) {
+			r.own.Fates[node.ID] = fateOf(state, node)
 		}
 		r.gauge.follow(state, node)
 	}
 	r.gauge.peak()
 	now, watches := state.Now(), state.Policy().ReadOnly
 	if passed := now.Since(r.now); r.advising && passed <= money.Silence {
-		r.Notes.Advised += passed
+		r.own.Advised += passed
 	}
-	r.now, r.Notes.Watched = now, r.Notes.Watched || watches
+	r.now, r.own.Watched = now, r.own.Watched || watches
 	advised := func(t *aggregate.TypeState) bool { return t.Advice > 0 }
 	r.advising = watches && slices.ContainsFunc(state.Types(), advised)
 	// The verdicts of a step may still be to come.
 	if !commit.More && (r.read.IsZero() || now.Since(r.read) >= readEvery) {
-		r.Notes.read(state)
-		r.gauge.read(state, r.read, &r.Notes)
+		r.own.read(state)
+		r.gauge.read(state, r.read)
 		r.read = now
 	}
+}
+
+func wasBilledWorker(state *aggregate.State, node *aggregate.Node) bool {
+	return state.RoleOf(node) == events.RoleWorker && node.MergedInto == 0 && !money.BilledFrom(node).IsZero()
 }

@@ -22,7 +22,6 @@ const mostNames = 100
 
 // A sign is a pattern as one state shows it.
 type sign struct {
-	_                          struct{} `cbor:",toarray"`
 	Code, Summary, Cause, Cure string
 	// Lesson replaces a cure that names things, which may be other things by the time that the finding is closed.
 	Lesson string
@@ -55,15 +54,7 @@ type reading struct {
 
 func readSigns(state *aggregate.State) map[money.Tag]*sign {
 	r := &reading{State: state, signs: map[money.Tag]*sign{}, tagged: map[money.Tag][]*aggregate.Node{}}
-	var tags []money.Tag
-	for _, node := range state.Nodes() {
-		if t := TagOf(state, node); t.Code != "" {
-			if r.tagged[t] == nil {
-				tags = append(tags, t)
-			}
-			r.tagged[t] = append(r.tagged[t], node)
-		}
-	}
+	tags := r.tagNodes()
 	r.readCluster()
 	r.readSettings()
 	r.readTypes()
@@ -79,6 +70,29 @@ func readSigns(state *aggregate.State) map[money.Tag]*sign {
 	r.wordLeftovers()
 	r.readExpiries()
 	return r.signs
+}
+
+// tagNodes groups the nodes by their tags, and returns those in the order of their first nodes.
+func (r *reading) tagNodes() (tags []money.Tag) {
+	// Most nodes have the tag of the one before, which saves looking it up.
+	var latest money.Tag
+	var nodes []*aggregate.Node
+	for _, node := range r.Nodes() {
+		t := TagOf(r.State, node)
+		if t.Code == "" {
+			continue
+		}
+		if t != latest {
+			r.tagged[latest] = nodes
+			latest, nodes = t, r.tagged[t]
+		}
+		if nodes == nil {
+			tags = append(tags, t)
+		}
+		nodes = append(nodes, node)
+	}
+	r.tagged[latest] = nodes
+	return tags
 }
 
 // readers make the sign of the nodes that share a tag, if there is one.

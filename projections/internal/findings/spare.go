@@ -1,17 +1,14 @@
 package findings
 
 import (
-	"slices"
 	"time"
 
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/events"
-	"github.com/tidelog/tidelog/projections/internal/work"
 )
 
 // A spare is an unbroken time in which a node was open, and the others of its type had room for all that it ran.
 type spare struct {
-	_           struct{} `cbor:",toarray"`
 	Type        string
 	First, Last aggregate.Moment
 	Timeout     time.Duration
@@ -21,150 +18,86 @@ type spare struct {
 	Used, Released, Peak float64
 }
 
-// addSpare joins a time to the one before it, if no reading lies between them.
-func (n *Notes) addSpare(id events.NodeID, next spare) {
-	spares := n.Spares[id]
-	last := len(spares) - 1
-	if last < 0 || next.First.Since(spares[last].Last) >= readEvery || next.First.Gaps != spares[last].Last.Gaps {
-		// The first may continue one of the stretch before.
-		if last > 0 && spares[last].Last.Since(spares[last].First) <= spares[last].Timeout {
-			spares = spares[:last]
-		}
-		n.Spares[id] = append(spares, next)
+// join takes in the next time, if no reading lies between them, and reports whether it did.
+func (s *spare) join(next *spare) bool {
+	if next.First.Since(s.Last) >= readEvery || next.First.Gaps != s.Last.Gaps {
+		return false
+	}
+	if s.Emptied.IsZero() {
+		s.Emptied = next.Emptied
+	}
+	s.Last, s.Peak = next.Last, max(s.Peak, next.Peak)
+	s.Used, s.Released = s.Used+next.Used, s.Released+next.Released
+	return true
+}
+
+// A saving is what is kept of a spare time that is over. LastAt is the real time since the log began.
+type saving struct {
+	Type            string
+	Length, LastAt  time.Duration
+	First, Last     events.Seq
+	FirstMS, LastMS int64
+}
+
+func (s *spare) saving() saving {
+	return saving{
+		Type: s.Type, Length: s.saved(), LastAt: s.Last.Since(aggregate.Moment{}),
+		First: s.First.Seq, Last: s.Last.Seq, FirstMS: s.First.WallMS, LastMS: s.Last.WallMS,
+	}
+}
+
+// spares are those of one node in a stretch of history.
+type spares struct {
+	// Ends has the first, and the last if that is another. They may go on in the stretches before and after.
+	Ends    []spare
+	Between []saving
+}
+
+// begin adds a time that does not join the last.
+func (s *spares) begin(next *spare) {
+	if len(s.Ends) < 2 {
+		s.Ends = append(s.Ends, *next)
 		return
 	}
-	earlier := &spares[last]
-	if earlier.Emptied.IsZero() {
-		earlier.Emptied = next.Emptied
+	if over := s.Ends[1].saving(); over.Length > 0 {
+		s.Between = append(s.Between, over)
 	}
-	earlier.Last, earlier.Peak = next.Last, max(earlier.Peak, next.Peak)
-	earlier.Used, earlier.Released = earlier.Used+next.Used, earlier.Released+next.Released
+	s.Ends[1] = *next
 }
 
-// A gauge follows the CPUs in use between two readings, as a peak in between would have reopened a node.
-type gauge struct {
-	nodes map[events.NodeID]*nodeUse
-	types map[string]*typeUse
+// savings yields those that come to anything, in order.
+func (s *spares) savings(yield func(saving) bool) {
+	for i := range s.Ends {
+		if end := s.Ends[i].saving(); end.Length > 0 && !yield(end) {
+			return
+		}
+		for at := 0; i == 0 && at < len(s.Between); at++ {
+			if !yield(s.Between[at]) {
+				return
+			}
+		}
+	}
 }
 
-type nodeUse struct {
-	of             *typeUse
-	cpus, released events.Amount
-	emptied        bool
-	// spare says that it was at the last reading.
-	spare bool
+func (n *Notes) addSpare(id events.NodeID, next *spare) {
+	switch earlier := n.Spares[id]; {
+	case earlier == nil:
+		n.Spares[id] = &spares{Ends: []spare{*next}}
+	case !earlier.Ends[len(earlier.Ends)-1].join(next):
+		earlier.begin(next)
+	}
 }
 
-type typeUse struct{ cpus, peak events.Amount }
-
-func newGauge() gauge {
-	return gauge{nodes: map[events.NodeID]*nodeUse{}, types: map[string]*typeUse{}}
-}
-
-func (g gauge) follow(state *aggregate.State, node *aggregate.Node) {
-	use := g.nodes[node.ID]
-	if use == nil && (!node.Alive || state.RoleOf(node) != events.RoleWorker) {
+// addSpares takes over those of the stretch that follows.
+func (n *Notes) addSpares(id events.NodeID, later *spares) {
+	earlier := n.Spares[id]
+	if earlier == nil {
+		n.Spares[id] = later
 		return
 	}
-	if use == nil {
-		if g.types[node.Type] == nil {
-			g.types[node.Type] = &typeUse{}
-		}
-		use = &nodeUse{of: g.types[node.Type]}
-		g.nodes[node.ID] = use
+	n.addSpare(id, &later.Ends[0])
+	if len(later.Ends) > 1 {
+		earlier.begin(&later.Ends[1])
+		earlier.Between = append(earlier.Between, later.Between...)
 	}
-	cpus := node.InUse.Get(events.CPU)
-	if !node.Alive || node.Phase == aggregate.Terminated {
-		cpus = 0
-		delete(g.nodes, node.ID)
-	}
-	use.of.cpus += cpus - use.cpus
-	use.cpus, use.released = cpus, use.released+max(0, use.cpus-cpus)
-	use.emptied = use.emptied || node.Activity == events.Idle
-}
-
-// peak is called once a commit's nodes have all been followed, so that a task that moves does not count twice.
-func (g gauge) peak() {
-	for _, use := range g.types {
-		use.peak = max(use.peak, use.cpus)
-	}
-}
-
-// read notes the nodes that have been spare since the last reading, and starts afresh.
-func (g gauge) read(state *aggregate.State, since aggregate.Moment, notes *Notes) {
-	byType := map[string][]*aggregate.Node{}
-	for _, node := range state.Nodes() {
-		g.follow(state, node)
-		if state.RoleOf(node) == events.RoleWorker && node.Alive && node.Phase == aggregate.Running {
-			byType[node.Type] = append(byType[node.Type], node)
-		}
-	}
-	g.peak()
-	now, found := state.Now(), map[events.NodeID]bool{}
-	watched := !since.IsZero() && now.Since(since) <= blink && now.Gaps == since.Gaps
-	for name, nodes := range byType {
-		t := state.Policy().Type(name)
-		if t == nil || !watched || state.Policy().Consolidate || !state.Fresh() {
-			continue
-		}
-		for _, node := range g.sparesAmong(state, t, nodes) {
-			use := g.nodes[node.ID]
-			next := spare{
-				Type: name, First: since, Last: now, Timeout: state.Policy().IdleTimeoutOf(t), Peak: use.cpus.Float(),
-				Used: use.cpus.Float() * now.Since(since).Seconds(), Released: use.released.Float(),
-			}
-			if use.emptied {
-				next.Emptied = now
-			}
-			notes.addSpare(node.ID, next)
-			found[node.ID] = true
-		}
-	}
-	for id, use := range g.nodes {
-		use.spare, use.released, use.emptied = found[id], 0, false
-	}
-	for _, use := range g.types {
-		use.peak = use.cpus
-	}
-}
-
-// sparesAmong counts only on room of the same type, which the same work is sure to fit.
-func (g gauge) sparesAmong(state *aggregate.State, t *events.NodeType, nodes []*aggregate.Node) []*aggregate.Node {
-	// Adding up all resources is dear, and most minutes of a large cluster are settled by its CPUs alone.
-	peak, cpus, smallest := g.nodes[nodes[0].ID].of.peak, events.Amount(0), events.MaxAmount
-	for _, node := range nodes {
-		own := node.Life.Total.Get(events.CPU)
-		cpus, smallest = min(events.MaxAmount, cpus+own), min(smallest, own)
-	}
-	if len(nodes) <= max(1, t.MinWorkers) || cpus-smallest < peak {
-		return nil
-	}
-	var spares []*aggregate.Node
-	var total, inUse events.Resources
-	for _, node := range nodes {
-		total, inUse = total.Plus(node.Life.Total), inUse.Plus(node.InUse)
-	}
-	inUse = inUse.With(events.ObjectStoreMemory, 0).With(events.CPU, peak)
-	inUse = inUse.Plus(headroomOn(state, nodes[0]))
-	for _, wasSpare := range []bool{true, false} {
-		for _, node := range slices.Backward(nodes) {
-			cpusLeft := total.Get(events.CPU) - node.Life.Total.Get(events.CPU)
-			if g.nodes[node.ID].spare != wasSpare || len(nodes)-len(spares) <= t.MinWorkers || cpusLeft < max(1, peak) {
-				continue
-			}
-			underUsed := wasSpare || work.Fullness(node.InUse, node.Life.Total) < 0.5
-			if rest := total.Minus(node.Life.Total); underUsed && rest.Covers(inUse) && couldEmpty(node) {
-				total, spares = rest, append(spares, node)
-			}
-		}
-	}
-	return spares
-}
-
-// couldEmpty reports whether only tasks keep a node, which end by themselves.
-func couldEmpty(node *aggregate.Node) bool {
-	const stays = events.KeepPinned | events.KeepDriver | events.KeepOwner | events.KeepPlanned | events.KeepInterrupted
-	lasting := func(h events.Holder) bool { return h.Kind != events.HolderTask }
-	return !node.Verdict.Reasons.Has(stays) && node.Instance.Replica == "" && node.Life.Total.Get(events.CPU) > 0 &&
-		!slices.ContainsFunc(work.On(node), lasting)
 }

@@ -52,10 +52,12 @@ func TagOf(state *aggregate.State, node *aggregate.Node) money.Tag {
 		return tag(typeFails, node.Type)
 	case node.Phase != aggregate.Running || !node.Alive:
 		return tagOfAbsent(node)
-	case tagOfDoor(state, node).Subject == stuckClosed:
-		return tagOfDoor(state, node)
-	case reasons.Has(events.KeepWork):
-		return tagOfBusy(state, node)
+	}
+	switch door := tagOfDoor(state, node); {
+	case door.Subject == stuckClosed:
+		return door
+	case node.Verdict.Reasons.Has(events.KeepWork):
+		return tagOfBusy(state, node, door)
 	}
 	return tagOfIdle(state, node)
 }
@@ -101,20 +103,20 @@ func leakTag(state *aggregate.State, job string) money.Tag {
 	return tag(heldByEndedJob, state.Cluster().RayID+" "+job)
 }
 
-func tagOfBusy(state *aggregate.State, node *aggregate.Node) money.Tag {
+func tagOfBusy(state *aggregate.State, node *aggregate.Node, door money.Tag) money.Tag {
 	holders, accelerators := node.Holders, node.InUse.Accelerators()
 	switch {
 	case node.Verdict.Reasons.Has(events.KeepStaleView) && !state.Cluster().Ray.Failing.IsZero():
 		// What it holds now is not known.
 		return money.Tag{}
-	case keptByLeftovers(holders) || mostlyLeftovers(node):
+	case len(holders) > 0 && (keptByLeftovers(holders) || mostlyLeftovers(node)):
 		return leakTag(state, holders[slices.IndexFunc(holders, work.Leftover)].Job)
 	case node.Verdict.Wanted.OverLimit() && !state.Policy().ReadOnly:
 		return tag(overLimit, "")
 	case node.Verdict.Wanted == events.RemovedReplicaBroken:
 		return tag(nodeStuck, string(events.RemovedReplicaBroken))
-	case tagOfDoor(state, node).Code != "":
-		return tagOfDoor(state, node)
+	case door.Code != "":
+		return door
 	case work.Serves(holders):
 		return money.Tag{}
 	case work.Only(events.HolderObjects, holders):

@@ -104,17 +104,18 @@ func (r *reading) readWarmPool(t money.Tag, nodes []*aggregate.Node) {
 // readMostlyUnused has a sign only where fewer nodes, or a much cheaper type, would do.
 func (r *reading) readMostlyUnused(t money.Tag, nodes []*aggregate.Node) {
 	own := r.Policy().Type(t.Subject)
-	var used events.Resources
-	emptiest := nodes[0]
-	for _, node := range nodes {
-		used = used.Plus(node.InUse)
-		if work.Fullness(node.InUse, node.Life.Total) < work.Fullness(emptiest.InUse, emptiest.Life.Total) {
-			emptiest = node
-		}
-	}
 	if own == nil || len(nodes) <= own.MinWorkers {
 		return
 	}
+	var sum tally
+	emptiest, least := nodes[0], math.Inf(1)
+	for _, node := range nodes {
+		sum.add(node.InUse)
+		if fullness := work.Fullness(node.InUse, node.Life.Total); fullness < least {
+			emptiest, least = node, fullness
+		}
+	}
+	used := sum.Resources
 	var gain string
 	headroom := headroomOn(r.State, emptiest)
 	enough := nodesToHold(used.Plus(headroom), emptiest.Life.Total)

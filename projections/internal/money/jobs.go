@@ -14,7 +14,6 @@ import (
 
 // A JobRef names a job in a whole log, where each head of Ray gives out the same ids.
 type JobRef struct {
-	_        struct{} `cbor:",toarray"`
 	Head, ID string
 	Since    events.Seq
 }
@@ -26,7 +25,6 @@ func refOf(state *aggregate.State, id string) JobRef {
 
 // A JobRecord is what a ledger knows of a job.
 type JobRecord struct {
-	_    struct{} `cbor:",toarray"`
 	Job  events.Job
 	Seen aggregate.Moment
 	// Waited is the time in which any of its work waited.
@@ -38,7 +36,6 @@ type JobRecord struct {
 
 // A Wait is all the time that one demand of a job waited for one reason.
 type Wait struct {
-	_        struct{} `cbor:",toarray"`
 	Demand   events.DemandKey
 	Reason   events.WaitReason
 	From, To aggregate.Moment
@@ -95,7 +92,7 @@ func (m *Meter) noteJob(job events.Job) *JobRecord {
 		ref = before
 	}
 	m.refs[job.ID] = ref
-	record := m.Ledger.job(ref)
+	record := m.own.job(ref)
 	record.learn(job)
 	record.Seen = cmp.Or(record.Seen, m.now)
 	return record
@@ -160,7 +157,7 @@ func (m *Meter) readQueue() {
 // bookQueue accounts for the waiting from the latest commit to a moment.
 func (m *Meter) bookQueue(until aggregate.Moment) {
 	length := until.Since(m.now)
-	m.Ledger.Waited += float64(m.waiting) * float64(length.Milliseconds())
+	m.own.Waited += float64(m.waiting) * float64(length.Milliseconds())
 	if len(m.queue) == 0 || length <= 0 {
 		return
 	}

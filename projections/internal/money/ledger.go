@@ -18,7 +18,6 @@ const (
 
 // A Ledger is how nodes and jobs spent a stretch of history. The ledgers of adjoining stretches add up exactly.
 type Ledger struct {
-	_      struct{} `cbor:",toarray"`
 	Nodes  map[events.NodeID]*Account
 	Prices Prices
 	Jobs   map[JobRef]*JobRecord
@@ -33,7 +32,6 @@ func NewLedger() Ledger {
 
 // An Account is one node's part of a ledger, with how the node stood at the end.
 type Account struct {
-	_                struct{} `cbor:",toarray"`
 	Name, Type       string
 	Began, Ended     aggregate.Moment
 	Launched, Worked bool
@@ -51,13 +49,11 @@ type Account struct {
 
 // A Tag marks time as part of a pattern. The ledger only keeps it.
 type Tag struct {
-	_             struct{} `cbor:",toarray"`
 	Code, Subject string
 }
 
 // A Standing is what the audit tells time apart by. Under is a commit at which its price was in force.
 type Standing struct {
-	_      struct{} `cbor:",toarray"`
 	Reason string
 	Tag    Tag
 	Under  events.Seq
@@ -65,7 +61,6 @@ type Standing struct {
 
 // A Spell is all the time that a node spent in one standing, which lay between two commits.
 type Spell struct {
-	_           struct{} `cbor:",toarray"`
 	Standing    Standing
 	Length      time.Duration
 	First, Last events.Seq
@@ -75,7 +70,6 @@ type Spell struct {
 
 // A Share is some of a node's time that one user is charged for.
 type Share struct {
-	_      struct{} `cbor:",toarray"`
 	User   User
 	Under  events.Seq
 	Length time.Duration
@@ -83,7 +77,6 @@ type Share struct {
 
 // A Stretch is unbroken time at one price.
 type Stretch struct {
-	_       struct{} `cbor:",toarray"`
 	StartMS int64
 	Length  time.Duration
 	Under   events.Seq
@@ -92,17 +85,26 @@ type Stretch struct {
 	Fresh  time.Duration
 }
 
-func (a *Account) addSpell(s Spell) {
-	at := slices.IndexFunc(a.Spells, func(other Spell) bool { return other.Standing == s.Standing })
-	switch {
-	case s.Length <= 0:
-	case at < 0:
-		a.Spells = append(a.Spells, s)
-	default:
-		a.Spells[at].Length += s.Length
-		a.Spells[at].Times += s.Times
-		a.Spells[at].Last = s.Last
+func (l *Ledger) account(id events.NodeID) *Account {
+	account := l.Nodes[id]
+	if account == nil {
+		account = &Account{}
+		l.Nodes[id] = account
 	}
+	return account
+}
+
+func (a *Account) addSpell(s Spell) {
+	if s.Length <= 0 {
+		return
+	}
+	for i := len(a.Spells) - 1; i >= 0; i-- {
+		if earlier := &a.Spells[i]; earlier.Standing == s.Standing {
+			earlier.Length, earlier.Times, earlier.Last = earlier.Length+s.Length, earlier.Times+s.Times, s.Last
+			return
+		}
+	}
+	a.Spells = append(a.Spells, s)
 }
 
 // addShare looks only among the latest shares, as an old node has had many users. A user may so have several.
@@ -117,13 +119,17 @@ func (a *Account) addShare(s Share) {
 	a.Shares = append(a.Shares, s)
 }
 
-func (a *Account) addStretch(s Stretch) {
+// adjoins reports whether a wall time is at the end of some time that began at another.
+func adjoins(startMS int64, length time.Duration, nextMS int64) bool {
 	// drift allows for the wall clock running a little faster or slower than log time.
 	const drift = time.Second
+	return (time.Duration(nextMS-startMS)*time.Millisecond - length).Abs() <= drift
+}
+
+func (a *Account) addStretch(s Stretch) {
 	if last := len(a.Stretches) - 1; last >= 0 && !s.Unseen {
 		before := &a.Stretches[last]
-		apart := time.Duration(s.StartMS-before.StartMS)*time.Millisecond - before.Length
-		if !before.Unseen && before.Under == s.Under && apart.Abs() <= drift {
+		if !before.Unseen && before.Under == s.Under && adjoins(before.StartMS, before.Length, s.StartMS) {
 			before.Length += s.Length
 			return
 		}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/bynode"
 )
 
 // Silence is well above the time within which a daemon at work logs something.
@@ -13,29 +14,40 @@ const Silence = time.Minute
 
 // A Meter keeps a ledger while commits are folded. It looks only at the nodes that each commit names.
 type Meter struct {
-	Ledger Ledger
+	// into gets the nodes' time at once. All else is kept in own until the end.
+	into *Ledger
+	own  Ledger
 
 	tag   func(*aggregate.State, *aggregate.Node) Tag
 	state *aggregate.State
-	open  map[events.NodeID]*opening
+	open  *bynode.Table[opening]
 	refs  map[string]JobRef
+	// standings has one pointer for each, and lately those that were asked for last.
+	standings map[Standing]*Standing
+	lately    [16]*Standing
+	// under is a commit at which the present prices were in force.
+	under events.Seq
 	// now is the moment of the latest commit. waiting counts all that waited after it, and queue has that of jobs.
 	now     aggregate.Moment
 	waiting int
 	queue   []queued
 }
 
-// An opening is a node's time that is not booked yet.
+// An opening is a node's time that is not in its account yet. The standing and the stakes have held since a moment.
 type opening struct {
-	node     *aggregate.Node
-	standing Standing
+	standing *Standing
 	stakes   []Stake
 	since    aggregate.Moment
+	tab      tab
+	node     *aggregate.Node
 }
 
-// NewMeter returns a meter that marks each node's time with what tag says of it.
-func NewMeter(tag func(*aggregate.State, *aggregate.Node) Tag) *Meter {
-	return &Meter{Ledger: NewLedger(), tag: tag, open: map[events.NodeID]*opening{}, refs: map[string]JobRef{}}
+// NewMeter returns a meter that carries a ledger on, and marks each node's time with what tag says of it.
+func NewMeter(into *Ledger, tag func(*aggregate.State, *aggregate.Node) Tag) *Meter {
+	return &Meter{
+		into: into, own: NewLedger(), tag: tag,
+		open: bynode.New[opening](), refs: map[string]JobRef{}, standings: map[Standing]*Standing{},
+	}
 }
 
 // After takes in a commit that has just been folded, and the nodes that it named or ended.
@@ -43,7 +55,7 @@ func (m *Meter) After(state *aggregate.State, commit events.Commit, touched []*a
 	everyone := state != m.state
 	if everyone {
 		// This is the first commit, or the first after a hole, about whose time nothing is known.
-		m.Close()
+		m.finishAll()
 		m.state, m.now = state, state.Now()
 		for _, job := range state.Jobs() {
 			m.noteJob(job)
@@ -51,10 +63,8 @@ func (m *Meter) After(state *aggregate.State, commit events.Commit, touched []*a
 	}
 	m.advance(state.Now())
 	for _, event := range commit.Events {
-		switch e := event.(type) {
-		case *events.ConfigChanged, *events.RayClusterChanged, *events.PricesSeen, *events.SchedulesTurned:
-			everyone = true
-		case *events.JobsChanged:
+		everyone = everyone || Reprices(event)
+		if e, ok := event.(*events.JobsChanged); ok {
 			for _, job := range e.Set {
 				m.noteJob(job)
 			}
@@ -64,9 +74,10 @@ func (m *Meter) After(state *aggregate.State, commit events.Commit, touched []*a
 		}
 	}
 	if everyone {
-		m.Ledger.Prices = m.Ledger.Prices.Then(PricesOf(state))
+		m.own.Prices = m.own.Prices.Then(PricesOf(state))
 		touched = slices.Concat(touched, state.Nodes())
 	}
+	m.under = PricedSince(state).Seq
 	for _, node := range touched {
 		m.review(node)
 	}
@@ -81,8 +92,8 @@ func (m *Meter) advance(now aggregate.Moment) {
 		m.now = now
 		return
 	}
-	for _, open := range m.open {
-		m.book(open).addStretch(Stretch{
+	for open := range m.open.Values() {
+		m.settle(open).addStretch(Stretch{
 			StartMS: m.now.WallMS, Length: wholeMS(now) - wholeMS(m.now), Under: open.standing.Under,
 			Unseen: true, Fresh: now.Fresh,
 		})
@@ -98,60 +109,58 @@ func wholeMS(moment aggregate.Moment) time.Duration {
 
 // review starts a new spell for a node if its standing or its users have changed.
 func (m *Meter) review(node *aggregate.Node) {
-	open := m.open[node.ID]
-	if node.Phase == aggregate.Terminated || BilledFrom(node).IsZero() {
+	open := m.open.Get(node.ID)
+	if node.Phase == aggregate.Terminated || (open == nil && BilledFrom(node).IsZero()) {
 		if open != nil {
 			m.finish(open)
 		}
 		return
 	}
 	m.noteHolders(node)
-	standing := Standing{Reason: node.Verdict.Reasons.String(), Tag: m.tag(m.state, node)}
-	if standing.Reason == "" {
-		standing.Reason = Removing
-	}
-	standing.Under = PricedSince(m.state).Seq
-	stakes := Stakes(m.state, node)
+	standing, stakes := m.standingOf(node), Stakes(m.state, node)
 	switch {
 	case open == nil:
-		m.open[node.ID] = &opening{node: node, standing: standing, stakes: stakes, since: m.now}
-	case standing != open.standing || !slices.Equal(stakes, open.stakes):
+		m.open.Set(node.ID, &opening{
+			node: node, tab: tab{account: m.into.account(node.ID)}, standing: standing, stakes: stakes, since: m.now,
+		})
+	case standing != open.standing || !sameStakes(stakes, open.stakes):
 		m.book(open)
 		open.standing, open.stakes = standing, stakes
 	}
 }
 
-// book enters a node's time up to the latest commit.
-func (m *Meter) book(open *opening) *Account {
-	account := m.Ledger.Nodes[open.node.ID]
-	if account == nil {
-		account = &Account{}
-		m.Ledger.Nodes[open.node.ID] = account
+func (m *Meter) standingOf(node *aggregate.Node) *Standing {
+	s := Standing{Reason: node.Verdict.Reasons.String(), Tag: m.tag(m.state, node), Under: m.under}
+	if s.Reason == "" {
+		s.Reason = Removing
 	}
-	length, under := wholeMS(m.now)-wholeMS(open.since), open.standing.Under
-	account.addSpell(Spell{Standing: open.standing, Length: length, First: open.since.Seq, Last: m.now.Seq, Times: 1})
-	account.addStretch(Stretch{StartMS: open.since.WallMS, Length: length, Under: under})
-	var part float64
-	var shared time.Duration
-	for i, stake := range open.stakes {
-		part += stake.Part
-		upTo := min(length, time.Duration(part*float64(length)).Truncate(time.Millisecond))
-		if i == len(open.stakes)-1 {
-			upTo = length
+	known := &m.lately[(len(s.Reason)+len(s.Tag.Code)+len(s.Tag.Subject))%len(m.lately)]
+	if *known == nil || **known != s {
+		if m.standings[s] == nil {
+			m.standings[s] = new(s)
 		}
-		if length > 0 {
-			account.addShare(Share{User: stake.User, Under: under, Length: upTo - shared})
-		}
-		shared = upTo
+		*known = m.standings[s]
 	}
+	return *known
+}
+
+// book puts a node's time up to the latest commit on its tab.
+func (m *Meter) book(open *opening) {
+	open.tab.add(open.standing, open.stakes, &open.since, &m.now)
 	open.since = m.now
-	return account
+}
+
+// settle returns a node's account, with all of its time up to the latest commit.
+func (m *Meter) settle(open *opening) *Account {
+	m.book(open)
+	open.tab.settle()
+	return open.tab.account
 }
 
 // finish books a node's last spell, and records how the node stands.
 func (m *Meter) finish(open *opening) {
-	node, account := open.node, m.book(open)
-	delete(m.open, node.ID)
+	node, account := open.node, m.settle(open)
+	m.open.Delete(node.ID)
 	account.Name, account.Type, account.Began, account.Ended = node.Name(), node.Type, node.Created, node.Ended
 	account.Launched, account.Worked, account.Removal = !node.Launch.IsZero(), node.Worked, node.Removal.Reason
 	account.Worker = m.state.RoleOf(node) == events.RoleWorker && node.MergedInto == 0
@@ -168,9 +177,14 @@ func (m *Meter) finish(open *opening) {
 	}
 }
 
-// Close books the open spells up to the latest commit.
+// Close completes the ledger up to the latest commit, and ends the meter.
 func (m *Meter) Close() {
-	for _, open := range m.open {
+	m.finishAll()
+	m.into.Append(m.own)
+}
+
+func (m *Meter) finishAll() {
+	for open := range m.open.Values() {
 		m.finish(open)
 	}
 }

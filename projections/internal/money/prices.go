@@ -12,7 +12,6 @@ import (
 
 // A PriceList has the prices in force from a moment on.
 type PriceList struct {
-	_      struct{} `cbor:",toarray"`
 	From   aggregate.Moment
 	ByType map[string]events.Amount
 }
@@ -23,6 +22,15 @@ type Prices []PriceList
 // PricedSince returns a moment since which the state's prices have been in force.
 func PricedSince(state *aggregate.State) aggregate.Moment {
 	return cmp.Or(state.Cluster().Repriced, state.Cluster().Configured)
+}
+
+// Reprices reports whether an event can change the prices in force, or what any node's time counts as.
+func Reprices(event events.Event) bool {
+	switch event.(type) {
+	case *events.ConfigChanged, *events.RayClusterChanged, *events.PricesSeen, *events.SchedulesTurned:
+		return true
+	}
+	return false
 }
 
 // PricesOf returns a state's own prices.

@@ -17,7 +17,6 @@ const (
 
 // A User is whom node time is charged to. One of the fields is set.
 type User struct {
-	_      struct{} `cbor:",toarray"`
 	Job    JobRef
 	App    string
 	Nobody string
@@ -39,16 +38,28 @@ func userOf(state *aggregate.State, holder events.Holder) User {
 	return User{Job: refOf(state, holder.Job)}
 }
 
+var allIdle, allUnattributed = []Stake{{User{Nobody: Idle}, 1}}, []Stake{{User{Nobody: Unattributed}, 1}}
+
+func sameStakes(a, b []Stake) bool { return len(a) == len(b) && (&a[0] == &b[0] || slices.Equal(a, b)) }
+
 // Stakes divides a worker among those who keep it, by what they reserve. The head is there anyway, so its
-// users pay for just what they reserve.
+// users pay for just what they reserve. The result is never empty, and must not be changed.
 func Stakes(state *aggregate.State, node *aggregate.Node) []Stake {
-	holders, head := work.On(node), state.RoleOf(node) == events.RoleHead
-	switch {
-	case !node.Alive || node.Verdict.Reasons.Has(events.KeepStaleView):
-		return []Stake{{User{Nobody: Unattributed}, 1}}
-	case len(holders) == 0 && node.Activity == events.Idle && !head:
-		return []Stake{{User{Nobody: Idle}, 1}}
+	if !node.Alive || node.Verdict.Reasons.Has(events.KeepStaleView) {
+		return allUnattributed
 	}
+	holders := work.On(node)
+	switch {
+	case len(holders) > 0:
+		return stakesOf(state, node, holders)
+	case node.Activity == events.Idle && state.RoleOf(node) != events.RoleHead:
+		return allIdle
+	}
+	return allUnattributed
+}
+
+func stakesOf(state *aggregate.State, node *aggregate.Node, holders []events.Holder) []Stake {
+	head := state.RoleOf(node) == events.RoleHead
 	reserves := func(h events.Holder) float64 { return work.Fullness(work.Reserved(h), node.Life.Total) }
 	equally := !head && !slices.ContainsFunc(holders, func(h events.Holder) bool { return reserves(h) > 0 })
 	// Serve's proxy follows the replicas, so it is no user beside them.

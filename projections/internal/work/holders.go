@@ -17,6 +17,9 @@ import (
 // On returns what holds a node, the most important first: leftovers, then whatever reserves most.
 // It leaves out what the last look-up found on a node that has since gone idle or been lost.
 func On(node *aggregate.Node) []events.Holder {
+	if len(node.Holders) == 0 {
+		return nil
+	}
 	holders := slices.DeleteFunc(slices.Clone(node.Holders), func(h events.Holder) bool {
 		return !node.Alive || (node.Activity == events.Idle && h.Kind != events.HolderDriver && !h.Owned)
 	})
