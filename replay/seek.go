@@ -67,8 +67,9 @@ func HeaderAt(ctx context.Context, source events.Source, seq events.Seq) (events
 // If the wall clock was ever set back, it returns one of the commits that qualify.
 func Seek(ctx context.Context, source events.Source, span Span, at time.Time) (events.Header, error) {
 	found, end := span.First, span.Last.Seq
+	guess := newGuesser(span, at)
 	for found.Seq < end {
-		middle := end - (end-found.Seq-1)/2
+		middle := guess.next(found.Seq, end)
 		header, err := HeaderAt(ctx, source, middle)
 		if hole, isHole := errors.AsType[*events.MissingError](err); isHole && hole.To < span.Last.Seq {
 			header, err = HeaderAt(ctx, source, max(hole.To, middle)+1)
@@ -81,6 +82,7 @@ func Seek(ctx context.Context, source events.Source, span Span, at time.Time) (e
 		default:
 			found = header
 		}
+		guess.learn(header)
 	}
 	if found.Seq < span.Last.Seq {
 		// The time may lie in a hole, and the commit before it would then be a wrong answer.
@@ -89,4 +91,48 @@ func Seek(ctx context.Context, source events.Source, span Span, at time.Time) (e
 		}
 	}
 	return found, nil
+}
+
+// A guesser picks the commits that a search looks at. Halving takes longer the longer a log is, and each look may be
+// a few requests. So in a long one it first goes by the rate of commits.
+type guesser struct {
+	at time.Time
+	// before and after are the nearest commits that it knows of on each side of the time.
+	before, after events.Header
+	guesses       int
+	// overshoot is by how many times its distance the next guess goes on from before, or if it is negative back from
+	// after. It grows while guesses fall on one side, so that one soon falls on the other.
+	overshoot float64
+}
+
+func newGuesser(span Span, at time.Time) *guesser {
+	const shortLog, mostGuesses = 4096, 12
+	g := &guesser{at: at, before: span.First, after: span.Last}
+	if span.Last.Seq-span.First.Seq > shortLog {
+		g.guesses = mostGuesses
+	}
+	return g
+}
+
+// next returns a commit after found, and up to end.
+func (g *guesser) next(found, end events.Seq) events.Seq {
+	if g.guesses == 0 || g.after.WallMS <= g.before.WallMS {
+		return end - (end-found-1)/2
+	}
+	g.guesses--
+	share := float64(g.at.UnixMilli()-g.before.WallMS) / float64(g.after.WallMS-g.before.WallMS)
+	if g.overshoot > 0 {
+		share *= g.overshoot
+	} else if g.overshoot < 0 {
+		share = 1 + (1-share)*g.overshoot
+	}
+	return min(end, found+max(1, events.Seq(min(1, max(0, share))*float64(end+1-found))))
+}
+
+func (g *guesser) learn(header events.Header) {
+	if header.Wall().After(g.at) {
+		g.after, g.overshoot = header, min(-1, 2*g.overshoot)
+	} else {
+		g.before, g.overshoot = header, max(1, 2*g.overshoot)
+	}
 }

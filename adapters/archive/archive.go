@@ -31,7 +31,9 @@ type Archive struct {
 	refreshing sync.Mutex
 	mu         sync.Mutex
 	segments   listing
-	readers    map[segment]*reader
+	// byCatalog says that segments may lack some that the folder has, between the first and the last.
+	byCatalog bool
+	readers   map[segment]*reader
 }
 
 // maxReaders bounds the indexes kept in memory. A search by time touches about twenty.
@@ -44,17 +46,17 @@ func Open(ctx context.Context, options Options) (*Archive, error) {
 	if err != nil {
 		return nil, err
 	}
-	files, folders, err := place.list(ctx)
+	found, err := glance(ctx, place)
 	if err != nil {
 		return nil, err
 	}
-	if segments, _ := arrange(files); len(segments) > 0 {
-		return &Archive{folder: place, segments: segments}, nil
+	if len(found.segments) > 0 {
+		return &Archive{folder: place, segments: found.segments, byCatalog: found.byCatalog}, nil
 	}
-	token := clustername.Token(options.Cluster)
+	token, folders := clustername.Token(options.Cluster), found.folders
 	if options.Cluster == "" && len(folders) == 1 {
 		// With only one folder, opening it at once saves a request to list it.
-		if only := (&Archive{folder: place.child(folders[0])}); only.Refresh(ctx) == nil && len(only.segments) > 0 {
+		if only := (&Archive{folder: place.child(folders[0])}); only.Glance(ctx) == nil && len(only.segments) > 0 {
 			return only, nil
 		}
 	}
@@ -64,7 +66,7 @@ func Open(ctx context.Context, options Options) (*Archive, error) {
 		}
 	}
 	archive := &Archive{folder: place.child(token)}
-	if err := archive.Refresh(ctx); err != nil {
+	if err := archive.Glance(ctx); err != nil {
 		return nil, err
 	}
 	if len(archive.segments) == 0 {
@@ -76,11 +78,11 @@ func Open(ctx context.Context, options Options) (*Archive, error) {
 func onlyCluster(ctx context.Context, place folder, folders []string) (string, error) {
 	var tokens []string
 	for _, name := range folders {
-		files, _, err := place.child(name).list(ctx)
+		found, err := glance(ctx, place.child(name))
 		if err != nil && !errors.Is(err, fs.ErrPermission) {
 			return "", err
 		}
-		if segments, _ := arrange(files); len(segments) > 0 {
+		if len(found.segments) > 0 {
 			tokens = append(tokens, name)
 		}
 	}
@@ -106,8 +108,29 @@ func (a *Archive) refresh(ctx context.Context) (covered []segment, err error) {
 	segments, covered := arrange(files)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.segments = segments
+	a.segments, a.byCatalog = segments, false
 	return covered, nil
+}
+
+// Glance is Refresh for a query, and takes no longer for a long history. Bounds and reads come out the same. In S3,
+// Listed may then be wrong about what lies between the oldest and the newest segments.
+func (a *Archive) Glance(ctx context.Context) error {
+	a.refreshing.Lock()
+	defer a.refreshing.Unlock()
+	found, err := glance(ctx, a.folder)
+	if err != nil {
+		return err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.segments, a.byCatalog = found.segments, found.byCatalog
+	return nil
+}
+
+func (a *Archive) goesByCatalog() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.byCatalog
 }
 
 // Range is a run of records, both ends included.
@@ -154,12 +177,13 @@ func (a *Archive) Bounds(context.Context) (first, last events.Seq, err error) {
 func (a *Archive) Read(ctx context.Context, from, to events.Seq) iter.Seq2[events.Record, error] {
 	return func(yield func(events.Record, error) bool) {
 		for next, relisted := from, 0; next <= to; {
+			unsure := a.goesByCatalog()
 			err := a.readSegment(ctx, next, to, func(record events.Record) bool {
 				next, relisted = next+1, 0
 				return yield(record, nil)
 			})
-			// The writer has merged the segment into another since it was listed.
-			if errors.Is(err, fs.ErrNotExist) && relisted < 3 {
+			// The writer has merged the segment into another since it was listed, or the catalog is out of date.
+			if (errors.Is(err, fs.ErrNotExist) && relisted < 3) || (unsure && errors.Is(err, events.ErrDamaged)) {
 				relisted++
 				err = a.Refresh(ctx)
 			}

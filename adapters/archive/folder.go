@@ -83,15 +83,6 @@ func (d directory) put(ctx context.Context, name string, write func(io.Writer) e
 	if err := os.MkdirAll(string(d), 0o700); err != nil {
 		return err
 	}
-	// These are a crash's leftovers, or a deposed writer's, whose rename will now fail.
-	// The note of the holder is written beside the segments, so each cleans up only after its own kind.
-	names, _, _ := d.list(ctx)
-	for _, each := range names {
-		target, unfinished := strings.CutPrefix(each, files.Unfinished)
-		if unfinished && strings.HasPrefix(target, holderFile) == (name == holderFile) {
-			_ = os.Remove(d.path(each))
-		}
-	}
 	return files.Replace(ctx, d.path(name), 0o600, write)
 }
 
@@ -100,4 +91,19 @@ func (d directory) remove(_ context.Context, name string) error {
 		return err
 	}
 	return nil
+}
+
+// sweep removes a directory's unfinished files. They are a crash's leftovers, or a deposed writer's, whose rename will
+// now fail. The note of the holder is written beside the segments, so each cleans up only after its own kind.
+func (w *Writer) sweep(ctx context.Context, ofHolder bool) {
+	if IsRemote(w.Location()) {
+		return
+	}
+	names, _, _ := w.folder.list(ctx)
+	for _, each := range names {
+		target, unfinished := strings.CutPrefix(each, files.Unfinished)
+		if unfinished && strings.HasPrefix(target, holderFile) == ofHolder {
+			_ = w.folder.remove(ctx, each)
+		}
+	}
 }

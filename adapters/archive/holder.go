@@ -41,8 +41,10 @@ func (w *Writer) Holder(ctx context.Context) (Holder, error) {
 
 // SetHolder replaces the note, or with the zero Holder removes it. It may be called beside the other methods.
 func (w *Writer) SetHolder(ctx context.Context, holder Holder) error {
+	defer w.renewCatalog(ctx)
 	if holder == (Holder{}) {
 		return w.folder.remove(ctx, holderFile)
 	}
+	w.sweep(ctx, true)
 	return w.folder.put(ctx, holderFile, func(file io.Writer) error { return json.NewEncoder(file).Encode(holder) })
 }

@@ -35,10 +35,13 @@ func newReader(ctx context.Context, where string, size int64, open section) (*re
 	if err != nil {
 		return nil, err
 	}
-	trailer, err := r.bytes(ctx, size-trailerSize, trailerSize)
+	// This has most indexes too, which saves a request.
+	const tailSize = 4 << 10
+	tail, err := r.bytes(ctx, max(0, size-tailSize), min(size, tailSize))
 	if err != nil {
 		return nil, err
 	}
+	tail, trailer := tail[:int64(len(tail))-trailerSize], tail[int64(len(tail))-trailerSize:]
 	begins, ends := string(head[:len(magic)]) == magic, string(trailer[8:]) == endMagic
 	switch {
 	case !begins && !ends:
@@ -50,18 +53,22 @@ func newReader(ctx context.Context, where string, size int64, open section) (*re
 	case !ends:
 		return nil, r.damaged("is cut short: copy or export it again")
 	}
-	return r, r.readIndex(ctx, trailer, size-trailerSize)
+	return r, r.readIndex(ctx, tail, trailer, size-trailerSize)
 }
 
 var errNotTlog = errors.New("not a .tlog file")
 
-func (r *reader) readIndex(ctx context.Context, trailer []byte, end int64) error {
+// readIndex takes some of the bytes before the trailer, which begins at end.
+func (r *reader) readIndex(ctx context.Context, tail, trailer []byte, end int64) (err error) {
 	size := int64(binary.BigEndian.Uint32(trailer))
 	if size == 0 || size > min(maxIndexSize, end-headSize) {
 		return r.damaged(fmt.Sprintf("claims an index of %d bytes, which exceeds the file or the limit of %s",
 			size, humanize.IBytes(maxIndexSize)))
 	}
-	encoded, err := r.bytes(ctx, end-size, size)
+	encoded := tail[max(0, int64(len(tail))-size):]
+	if int64(len(encoded)) < size {
+		encoded, err = r.bytes(ctx, end-size, size)
+	}
 	if err != nil {
 		return err
 	}

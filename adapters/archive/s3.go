@@ -82,18 +82,30 @@ func (f s3Folder) inRegion(options *s3.Options) {
 }
 
 func (f s3Folder) list(ctx context.Context) (files, folders []string, err error) {
-	files, folders, err = f.listPages(ctx)
+	all, err := f.listPart(ctx, "", 0)
+	return all.files, all.folders, err
+}
+
+// A part is some of a folder's names, in order. more says that others follow.
+type part struct {
+	files, folders []string
+	more           bool
+}
+
+// listPart lists the names after one, up to a limit unless that is 0.
+func (f s3Folder) listPart(ctx context.Context, after string, limit int32) (part, error) {
+	names, err := f.listPages(ctx, after, limit)
 	if region := f.regionToTry(err); region != "" {
 		earlier := f.region.Swap(&region)
-		files, folders, err = f.listPages(ctx)
+		names, err = f.listPages(ctx, after, limit)
 		if status(err) == http.StatusBadRequest {
 			f.region.Store(earlier)
 		}
 	}
 	if err != nil {
-		return nil, nil, fmt.Errorf("listing %s: %w", f.path(""), err)
+		return part{}, fmt.Errorf("listing %s: %w", f.path(""), err)
 	}
-	return files, folders, nil
+	return names, nil
 }
 
 // regionToTry returns the region in which a refused request may succeed, or "".
@@ -110,23 +122,30 @@ func (f s3Folder) regionToTry(err error) string {
 	return region
 }
 
-func (f s3Folder) listPages(ctx context.Context) (files, folders []string, err error) {
+func (f s3Folder) listPages(ctx context.Context, after string, limit int32) (names part, err error) {
 	input := &s3.ListObjectsV2Input{Bucket: &f.bucket, Prefix: &f.prefix, Delimiter: aws.String("/")}
+	if after != "" {
+		input.StartAfter = aws.String(f.prefix + after)
+	}
+	if limit > 0 {
+		input.MaxKeys = &limit
+	}
 	pages := s3.NewListObjectsV2Paginator(f.client, input)
-	for pages.HasMorePages() {
+	for more := true; more; more = names.more && limit == 0 {
 		page, err := pages.NextPage(ctx, f.inRegion)
 		if err != nil {
-			return nil, nil, err
+			return part{}, err
 		}
 		for _, object := range page.Contents {
-			files = append(files, strings.TrimPrefix(aws.ToString(object.Key), f.prefix))
+			names.files = append(names.files, strings.TrimPrefix(aws.ToString(object.Key), f.prefix))
 		}
 		for _, common := range page.CommonPrefixes {
 			name := strings.TrimPrefix(aws.ToString(common.Prefix), f.prefix)
-			folders = append(folders, strings.TrimSuffix(name, "/"))
+			names.folders = append(names.folders, strings.TrimSuffix(name, "/"))
 		}
+		names.more = pages.HasMorePages()
 	}
-	return files, folders, nil
+	return names, nil
 }
 
 func (f s3Folder) size(ctx context.Context, name string) (int64, error) {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/tidelog/tidelog/adapters/internal/testing/s3test"
 	"github.com/tidelog/tidelog/adapters/internal/testing/testbed"
 	"github.com/tidelog/tidelog/events"
 )
@@ -20,7 +21,7 @@ func TestArchiveInMoto(t *testing.T) {
 	}
 	const endpoint = "http://127.0.0.1:5000"
 	testbed.Start(t, exec.Command("moto_server", "-H", "127.0.0.1", "-p", "5000"))
-	useEndpoint(t, endpoint)
+	s3test.UseEndpoint(t, endpoint)
 	put := func(path, body string) bool {
 		request, err := http.NewRequest(http.MethodPut, endpoint+path, strings.NewReader(body))
 		must(t, err)

@@ -6,25 +6,15 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
 	"path"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"github.com/tidelog/tidelog/adapters/internal/testing/s3test"
 	"github.com/tidelog/tidelog/events"
 )
-
-func useEndpoint(t *testing.T, endpoint string) {
-	for name, value := range map[string]string{
-		"AWS_ENDPOINT_URL": endpoint, "AWS_ENDPOINT_URL_S3": endpoint, "AWS_EC2_METADATA_DISABLED": "true", "AWS_PROFILE": "",
-		"AWS_ACCESS_KEY_ID": "test", "AWS_SECRET_ACCESS_KEY": "test", "AWS_REGION": "us-east-1", "AWS_MAX_ATTEMPTS": "1",
-		"AWS_CONFIG_FILE": os.DevNull, "AWS_SHARED_CREDENTIALS_FILE": os.DevNull,
-	} {
-		t.Setenv(name, value)
-	}
-}
 
 // Moto has neither of these faults.
 func TestABucketInAnotherRegionBehindABadConnection(t *testing.T) {
@@ -46,7 +36,7 @@ func TestABucketInAnotherRegionBehindABadConnection(t *testing.T) {
 		}
 	}))
 	defer server.Close()
-	useEndpoint(t, server.URL)
+	s3test.UseEndpoint(t, server.URL)
 
 	reader := openArchive(t, "s3://logs", "")
 	log.expect(t, reader, 1)
@@ -74,7 +64,7 @@ func TestAStoreThatKnowsOneRegionAndNoChecksums(t *testing.T) {
 			}
 		}))
 		t.Cleanup(server.Close)
-		useEndpoint(t, server.URL)
+		s3test.UseEndpoint(t, server.URL)
 		t.Setenv("AWS_DEFAULT_REGION", "")
 		t.Setenv("AWS_REGION", each.environment)
 		w, err := NewWriter(t.Context(), Options{Location: "s3://logs", Region: each.cluster})

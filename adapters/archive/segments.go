@@ -32,7 +32,7 @@ func parseSegment(name string) (segment, bool) {
 	first, _ := strconv.ParseUint(left, 10, 63)
 	last, _ := strconv.ParseUint(right, 10, 63)
 	s := segment{first: events.Seq(first), last: events.Seq(last), base: extension == "tlog"}
-	// Every query lists the whole archive, so the usual names are told without being written out again.
+	// An archive has many segments, so the usual names are told without being written out again.
 	const digits = 16
 	usual := len(left) == digits && len(right) == digits && (s.base || extension == "part")
 	return s, 0 < first && first <= last && (usual || s.name() == name)
@@ -50,6 +50,11 @@ func arrange(files []string) (live listing, covered []segment) {
 			all = append(all, s)
 		}
 	}
+	return arrangeSegments(all)
+}
+
+func arrangeSegments(all []segment) (live listing, covered []segment) {
+	live = make(listing, 0, len(all))
 	slices.SortFunc(all, func(a, b segment) int {
 		if order := cmp.Or(cmp.Compare(a.first, b.first), cmp.Compare(b.last, a.last)); order != 0 {
 			return order
@@ -95,6 +100,11 @@ func (l listing) atOrAfter(seq events.Seq) (segment, bool) {
 		return l[i], true
 	}
 	return segment{}, false
+}
+
+func (l listing) has(s segment) bool {
+	found, ok := l.atOrAfter(s.last)
+	return ok && found == s
 }
 
 // resumeAt returns where the next segment should begin, so that it takes in earlier ones. It takes all

@@ -8,6 +8,7 @@ import (
 	"io"
 	"io/fs"
 	"slices"
+	"sync"
 
 	"github.com/tidelog/tidelog/adapters/internal/chain"
 	"github.com/tidelog/tidelog/adapters/internal/clustername"
@@ -25,6 +26,9 @@ type Writer struct {
 	*Archive
 	// scrubbed is the last record that Scrub has looked at.
 	scrubbed events.Seq
+	// catalogued is the latest base that the catalog is known to have.
+	cataloguing sync.Mutex
+	catalogued  events.Seq
 }
 
 // NewWriter prepares to write the archive in Location, or with a Cluster in that cluster's folder there.
@@ -45,6 +49,7 @@ func (w *Writer) Ship(ctx context.Context, source events.Source) error {
 	if err := w.Refresh(ctx); err != nil {
 		return err
 	}
+	defer w.renewCatalog(ctx)
 	from, last, err := source.Bounds(ctx)
 	if err != nil {
 		return err
@@ -101,8 +106,9 @@ func (w *Writer) copyRange(ctx context.Context, source events.Source, from, to e
 	if err != nil {
 		return err
 	}
+	w.sweep(ctx, false)
 	for _, s := range plan {
-		if slices.Contains(w.listing(), s) && w.verifySegment(ctx, s) == nil {
+		if w.listing().has(s) && w.verifySegment(ctx, s) == nil {
 			continue
 		}
 		if err := w.putSegment(ctx, source, s); err != nil {
@@ -239,6 +245,7 @@ func (w *Writer) Prune(ctx context.Context, size int64, keep events.Seq, announc
 	if start == 0 || start == len(segments) {
 		return nil
 	}
+	defer w.renewCatalog(ctx)
 	announce(segments[start].first)
 	w.mu.Lock()
 	w.segments = segments[start:]

@@ -67,11 +67,23 @@ func (a archives) archiveBounds(ctx context.Context) (first, last events.Seq) {
 	return first, last
 }
 
+type refresher func(context.Context, *archive.Writer) error
+
+func inFull(ctx context.Context, a *archive.Writer) error { return a.Refresh(ctx) }
+
+// quickly is for queries. In S3 only a full listing shows a loss.
+func quickly(ctx context.Context, a *archive.Writer) error {
+	if archive.IsRemote(a.Location()) {
+		return a.Refresh(ctx)
+	}
+	return a.Glance(ctx)
+}
+
 // list refreshes them all. A former archive that is out of reach shows as a loss, and does not hold up a start.
-func (a archives) list(ctx context.Context, log zerolog.Logger) (err error) {
+func (a archives) list(ctx context.Context, log zerolog.Logger, by refresher) (err error) {
 	for _, each := range a.all() {
 		ctx, cancel := context.WithTimeout(ctx, listPatience)
-		failure := each.Refresh(ctx)
+		failure := by(ctx, each)
 		cancel()
 		if each != a.former {
 			err = errors.Join(err, failure)

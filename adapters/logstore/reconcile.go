@@ -13,7 +13,7 @@ import (
 )
 
 func (s *Store) listArchives(ctx context.Context) error {
-	err := s.list(ctx, s.log)
+	err := s.list(ctx, s.log, inFull)
 	s.upkeep.report(s.log, "archive", err)
 	return err
 }

@@ -66,7 +66,7 @@ func (s *stopped) listArchives(
 	if s.archives, err = openArchives(ctx, dir, where); err != nil {
 		return 0, err
 	}
-	if err := s.list(ctx, log); err != nil {
+	if err := s.list(ctx, log, quickly); err != nil {
 		log.Warn().Err(err).Msg("the archive is out of reach, so history starts later")
 	}
 	s.lost = s.lossOf(where, s.archive.Listed(), (*archive.Writer).Listed)
