@@ -24,6 +24,9 @@ var ErrForeign = errors.New("the archive holds another history")
 // segments are rewritten as they are merged.
 type Writer struct {
 	*Archive
+	// Secured, if set, is told the last record of each segment that Secure is done with.
+	Secured func(events.Seq)
+
 	// scrubbed is the last record that Scrub has looked at.
 	scrubbed events.Seq
 	// catalogued is the latest base that the catalog is known to have.
@@ -200,6 +203,9 @@ func (w *Writer) Secure(ctx context.Context, source events.Source, from, to even
 				return mended, err
 			}
 			mended = append(mended, damage)
+		}
+		if w.Secured != nil {
+			w.Secured(s.last)
 		}
 		from = s.last + 1
 	}

@@ -19,12 +19,15 @@ type inspection struct {
 	unlogged []*events.MissingError
 }
 
-func inspect(ctx context.Context, source chain.Reader, first, last events.Seq) (inspection, error) {
+func inspect(
+	ctx context.Context, source chain.Reader, first, last events.Seq, reached func(events.Seq),
+) (inspection, error) {
 	var seen inspection
 	for next := first; next <= last; {
 		start := next
 		err := chain.Walk(ctx, source, start, last, func(record events.Record, header events.Header) error {
 			next, seen.end = header.Seq+1, events.Chain{Last: header, Hash: record.Hash()}
+			reached(header.Seq)
 			if header.Base >= start {
 				seen.firstBase, seen.good = earliest(seen.firstBase, header.Base), header.Seq
 			}

@@ -18,6 +18,8 @@ type RepairOptions struct {
 	Options
 	// By is logged with each loss.
 	By events.Author
+	// Progress, if set, is told how far the reading has come.
+	Progress func(done, total uint64)
 }
 
 // Repairs is what Repair found and did.
@@ -45,7 +47,9 @@ func Repair(ctx context.Context, options RepairOptions) (_ Repairs, err error) {
 	if err := s.listArchives(ctx); err != nil {
 		return Repairs{}, err
 	}
-	r := &repair{Store: s, by: options.By, done: Repairs{Damage: []string{}, Lost: []Range{}}}
+	r := &repair{
+		Store: s, by: options.By, progress: options.Progress, done: Repairs{Damage: []string{}, Lost: []Range{}},
+	}
 	if err := r.run(ctx); err != nil {
 		return r.done, err
 	}
@@ -71,8 +75,21 @@ func withLastPlaces(options Options) (Options, error) {
 
 type repair struct {
 	*Store
-	by   events.Author
-	done Repairs
+	by       events.Author
+	progress func(done, total uint64)
+	done     Repairs
+}
+
+// The log is read twice: as one, and then the archive on its own.
+const firstReading, secondReading = 0, 1
+
+// reporter returns what is told of the records that one of the readings reaches.
+func (r *repair) reporter(reading uint64, first, last events.Seq) func(events.Seq) {
+	return func(seq events.Seq) {
+		if length := uint64(last - first); r.progress != nil {
+			r.progress(reading*length+min(length, uint64(seq-first)), 2*length)
+		}
+	}
 }
 
 // note records damage, and passes any other error on.
@@ -112,7 +129,8 @@ func (r *repair) run(ctx context.Context) (err error) {
 		_ = r.note(lost)
 		first = earliest(first, lost.ranges[0].From)
 	}
-	seen, err := inspect(ctx, r.history, max(first, 1), found.head)
+	first = max(first, 1)
+	seen, err := inspect(ctx, r.history, first, found.head, r.reporter(firstReading, first, found.head))
 	if err != nil {
 		return err
 	}
@@ -146,6 +164,7 @@ func (r *repair) saveReadable(ctx context.Context, seen inspection) error {
 			return err
 		}
 	}
+	r.archive.Secured = r.reporter(secondReading, seen.firstBase, r.head())
 	for next := seen.firstBase; next <= r.head(); {
 		mended, err := r.archive.Secure(ctx, r.Store, next, r.head())
 		r.logMended(mended, archiveMended)
@@ -164,9 +183,11 @@ func (r *repair) carryOn(ctx context.Context, seen inspection, head events.Seq, 
 		after.Last.Seq, after.Hash = head, events.Hash{}
 	}
 	records, err := reseed(ctx, resumption{source: r.Store, good: seen.good, after: after, lost: r.done.Lost, by: r.by})
-	if err != nil {
+	if err := cmp.Or(err, ctx.Err()); err != nil {
 		return err
 	}
+	// From here on the log changes, and an interruption would leave that half done.
+	ctx = context.WithoutCancel(ctx)
 	if replace {
 		if r.kept, err = r.dir.keepingPlace(); err == nil {
 			err = r.replaceStream(ctx, head+1, records, r.kept)

@@ -105,18 +105,16 @@ func (f *sourceFlags) ask(command *cobra.Command, query func(*projections.Histor
 		return err
 	}
 	defer log.Close()
-	progress, finish := terminal.Progress(command.ErrOrStderr(), "reading the log")
-	defer finish()
-	err = query(projections.New(projections.Options{
+	log.Source = watchReads(command, log.Source)
+	options := projections.Options{
 		Abandoned: log.DataDir != "" && log.Daemon == nil,
 		Source:    log, Live: log.Live, CacheDir: locate.CacheDir(), Output: log.Output,
-		Progress: func(done, total uint64) {
-			progress(done, total)
-			if done == total {
-				finish()
-			}
-		},
-	}), log)
+	}
+	if !terminal.IsTerminal(command.ErrOrStderr()) {
+		// A file or a pipe hears only of the reads that come before any output.
+		options.Progress, _ = terminal.Progress(command.ErrOrStderr(), readingTheLog)
+	}
+	err = query(projections.New(options), log)
 	if err != nil && f.From == "" && f.Cluster == "" && locate.Others(log.DataDir) != "" {
 		return fmt.Errorf("%w\nthat is of %s; --cluster picks another: %s",
 			err, filepath.Base(log.DataDir), locate.Others(log.DataDir))

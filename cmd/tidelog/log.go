@@ -2,6 +2,7 @@ package main
 
 import (
 	"bufio"
+	"bytes"
 	"errors"
 	"fmt"
 
@@ -43,7 +44,7 @@ func listEntries(command *cobra.Command) *projections.Filter {
 		if len(args) > 0 {
 			filter.Node = args[0]
 		}
-		out, asJSON := bufio.NewWriter(command.OutOrStdout()), wantsJSON(command)
+		out := newEntryWriter(command, filter.Follow)
 		defer out.Flush()
 		filter.Silent = func(silence projections.Silence) {
 			_ = out.Flush() // the writer keeps its error for the next entry
@@ -53,18 +54,42 @@ func listEntries(command *cobra.Command) *projections.Filter {
 			if filter.Follow && !log.Live {
 				return errors.New("no daemon is writing this log, so there is nothing to follow")
 			}
-			return history.Entries(command.Context(), *filter, func(entry projections.Entry) (err error) {
-				if asJSON {
-					err = terminal.JSON(out, entry, false)
-				} else {
-					_, err = fmt.Fprintln(out, entry)
-				}
-				if err == nil && filter.Follow {
-					return out.Flush()
-				}
-				return err
-			})
+			if filter.Follow {
+				terminal.StatusLineOf(command.ErrOrStderr()).Rest()
+			}
+			return history.Entries(command.Context(), *filter, out.write)
 		})
 	}
 	return filter
+}
+
+// An entryWriter passes on only whole lines, so that a status line never stands within one.
+type entryWriter struct {
+	*bufio.Writer
+	line           bytes.Buffer
+	asJSON, atOnce bool
+}
+
+func newEntryWriter(command *cobra.Command, follow bool) *entryWriter {
+	out := command.OutOrStdout()
+	return &entryWriter{
+		Writer: bufio.NewWriter(out), asJSON: wantsJSON(command), atOnce: follow || terminal.IsTerminal(out),
+	}
+}
+
+func (w *entryWriter) write(entry projections.Entry) error {
+	w.line.Reset()
+	if !w.asJSON {
+		fmt.Fprintln(&w.line, entry)
+	} else if err := terminal.JSON(&w.line, entry, false); err != nil {
+		return err
+	}
+	if w.line.Len() > w.Available() {
+		_ = w.Flush() // the writer keeps its error
+	}
+	_, err := w.Write(w.line.Bytes())
+	if err == nil && w.atOnce {
+		return w.Flush()
+	}
+	return err
 }

@@ -78,17 +78,21 @@ func execute() int {
 	// Whatever fails before a command has begun is wrong usage.
 	began := false
 	root := newRoot()
-	root.PersistentPreRunE = func(command *cobra.Command, _ []string) error {
+	var status *terminal.StatusLine
+	root.PersistentPreRunE = func(command *cobra.Command, args []string) error {
+		status = showStatus(command, args)
 		_, patient := command.Annotations[endsInOwnTime]
 		keepWithinContainer(command, patient)
 		if !patient {
 			endSoonAfterSignal(command)
+			context.AfterFunc(command.Context(), status.End)
 		}
 		err := errors.Join(command.ValidateRequiredFlags(), command.ValidateFlagGroups())
 		began = err == nil
 		return err
 	}
 	command, err := root.ExecuteContextC(ctx)
+	status.End()
 	if buffered, ok := command.ErrOrStderr().(terminal.Unblocked); ok {
 		defer buffered.Flush()
 	}

@@ -45,6 +45,9 @@ the fleet up again from Ray and the provider. After a loss, removals are paused 
 		}
 		options.Cluster, options.By = where.Cluster, *author
 		options.Logger = terminal.Logger(command.ErrOrStderr(), wantsJSON(command))
+		if terminal.IsTerminal(command.ErrOrStderr()) {
+			options.Progress, _ = terminal.Progress(command.ErrOrStderr(), "checking the log")
+		}
 		repairs, err := logstore.Repair(command.Context(), options)
 		if errors.Is(err, logstore.ErrLocked) {
 			return fmt.Errorf("%w; run `tidelog stop` first", err)

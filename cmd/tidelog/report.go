@@ -48,7 +48,7 @@ actors and tasks, and what --from says.`,
 					return err
 				}
 				defer excerpt.Close()
-				options.History = projections.New(projections.Options{Source: excerpt})
+				options.History = projections.New(projections.Options{Source: watchReads(command, excerpt)})
 			}
 			content := func(w io.Writer) error { return web.WriteReport(command.Context(), w, options) }
 			if err := output.write(command, cmp.Or(source.From, log.DataDir), content); err != nil {

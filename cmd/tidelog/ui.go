@@ -18,6 +18,7 @@ import (
 
 	"github.com/tidelog/tidelog/adapters/locate"
 	"github.com/tidelog/tidelog/adapters/web"
+	"github.com/tidelog/tidelog/cmd/tidelog/internal/terminal"
 	"github.com/tidelog/tidelog/projections"
 )
 
@@ -61,6 +62,7 @@ random unless TIDELOG_UI_TOKEN sets it. The page is plain HTTP, so prefer a tunn
 			if err != nil {
 				return err
 			}
+			terminal.StatusLineOf(command.ErrOrStderr()).End()
 			text := func() string { return projections.Safe("Open " + link + " (Ctrl-C stops serving it)") }
 			if err := show(command, map[string]string{"url": link}, text); err != nil {
 				return err

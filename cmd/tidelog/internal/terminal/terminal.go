@@ -19,11 +19,15 @@ import (
 
 // IsTerminal reports whether a person is reading w.
 func IsTerminal(w io.Writer) bool {
-	if buffered, ok := w.(Unblocked); ok {
-		return buffered.terminal
+	switch w := w.(type) {
+	case Unblocked:
+		return w.terminal
+	case *beside:
+		return true
+	case *os.File:
+		return term.IsTerminal(int(w.Fd()))
 	}
-	file, ok := w.(*os.File)
-	return ok && term.IsTerminal(int(file.Fd()))
+	return false
 }
 
 // JSON writes a value on one line, or indented.
@@ -86,29 +90,4 @@ func makeSafe(fields map[string]any) error {
 		}
 	}
 	return nil
-}
-
-// Progress returns a function that shows how far a read has come, if it takes long, and one that clears it.
-func Progress(w io.Writer, what string) (report func(done, total uint64), finish func()) {
-	const patience = time.Second
-	next, live, shown := time.Now().Add(patience), IsTerminal(w), false
-	report = func(done, total uint64) {
-		if total == 0 || time.Now().Before(next) {
-			return
-		}
-		shown = true
-		if live {
-			next = time.Now().Add(patience / 5)
-			fmt.Fprintf(w, "\r%s: %d%%", what, 100*done/total)
-		} else {
-			next = time.Now().Add(5 * patience)
-			fmt.Fprintf(w, "%s: %d%%\n", what, 100*done/total)
-		}
-	}
-	return report, func() {
-		if shown && live {
-			fmt.Fprint(w, "\r\x1b[K")
-		}
-		shown = false
-	}
 }
