@@ -3,163 +3,162 @@
 package bench
 
 import (
-	"context"
+	"cmp"
+	"encoding/json"
 	"fmt"
-	"iter"
 	"math/rand/v2"
 	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
-	"github.com/tidelog/tidelog/adapters/archive"
+	"github.com/tidelog/tidelog/adapters/internal/testing/s3test"
 	"github.com/tidelog/tidelog/adapters/internal/testing/testbed"
-	"github.com/tidelog/tidelog/aggregate"
-	"github.com/tidelog/tidelog/commands"
-	"github.com/tidelog/tidelog/events"
-	"github.com/tidelog/tidelog/replay"
+	"github.com/tidelog/tidelog/adapters/logstore"
 )
 
-// A chronicle writes the history of 1,000 nodes, of which 2% change each second and one is replaced each minute.
-// It notes verdicts without running the rules, as weeks of them would take hours.
-type chronicle struct {
-	journal *commands.Journal
-	dice    *rand.Rand
-	start   time.Time
-	now     time.Duration
-	archive *archive.Writer
-	// recent are the records that are not shipped, from sequence first on.
-	recent []events.Record
-	first  events.Seq
+var historyStart = time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC)
+
+// A history is an archive that testdata/chronicle has written.
+type history struct {
+	dir    string
+	nodes  int
+	length time.Duration
 }
 
-func (c *chronicle) Bounds(context.Context) (first, last events.Seq, err error) {
-	return 1, c.first + events.Seq(len(c.recent)) - 1, nil
-}
-
-func (c *chronicle) Read(ctx context.Context, from, to events.Seq) iter.Seq2[events.Record, error] {
-	return func(yield func(events.Record, error) bool) {
-		if from < c.first {
-			for record, err := range c.archive.Read(ctx, from, min(to, c.first-1)) {
-				if !yield(record, err) {
-					return
-				}
-			}
-		}
-		for seq := max(from, c.first); seq <= to; seq++ {
-			if !yield(c.recent[seq-c.first], nil) {
-				return
-			}
-		}
+// chronicle writes a history with a release's own code, as none reads a later format.
+func (r release) chronicle(t *testing.T, nodes int, length time.Duration, flags ...string) history {
+	scratch, program := t.TempDir(), filepath.Join(r.source, "cmd", "chronicle")
+	h, overlay := history{filepath.Join(scratch, "data", "archive"), nodes, length}, filepath.Join(scratch, "overlay.json")
+	files := map[string]string{filepath.Join(program, "main.go"): must(filepath.Abs("testdata/chronicle/main.go"))}
+	check(t, os.WriteFile(overlay, must(json.Marshal(map[string]any{"Replace": files})), 0o600))
+	args := []string{
+		"run", "-C", r.source, "-buildvcs=false", "-overlay", overlay, program, "-dir", h.dir,
+		"-start", fmt.Sprint(historyStart.Unix()), "-nodes", fmt.Sprint(nodes), "-length", length.String(),
 	}
-}
-
-func (c *chronicle) addNode() {
-	id := c.journal.State().NextNodeID()
-	instance := events.Instance{ID: fmt.Sprintf("i-%017x", id), Type: "worker", State: events.InstanceRunning, IP: fmt.Sprintf("10.%d.%d.%d", id>>16, id>>8&255, id&255)}
-	c.journal.Note(&events.InstanceSeen{Node: id, Instance: instance})
-	c.journal.Note(&events.RayJoined{Node: id, Life: events.Life{RayID: fmt.Sprintf("%016x%040x", c.dice.Uint64(), id), InstanceID: instance.ID, Total: cpus(8)}})
-	c.journal.Note(&events.NodeVerdict{Node: id, Reasons: events.KeepBusy})
-}
-
-func (c *chronicle) extend(t *testing.T, until time.Duration) {
-	const interval = 5 * time.Second
-	var uses []events.Resources
-	for used := range 9 {
-		uses = append(uses, cpus(used))
+	output, err := exec.CommandContext(t.Context(), "go", append(args, flags...)...).CombinedOutput()
+	if err != nil {
+		t.Fatalf("%s: writing a history: %v\n%s", r.name, err, output)
 	}
-	for ; c.now < until; c.now += interval {
-		c.journal.Begin(c.start.Add(c.now), c.now)
-		state := c.journal.State()
-		if c.now == 0 {
-			c.journal.Note(&events.ConfigChanged{Policy: workerPolicy()})
-		} else if c.now%time.Minute == 0 {
-			c.journal.Note(&events.Terminated{Node: state.Nodes()[0].ID})
-		}
-		for len(state.Nodes()) < 1000 {
-			c.addNode()
-		}
-		var verdicts []events.Event
-		for range 100 {
-			node := state.Nodes()[c.dice.IntN(1000)]
-			beat, reason := &events.Heartbeat{Node: node.ID, InUse: uses[c.dice.IntN(9)]}, events.KeepBusy
-			if len(beat.InUse) == 0 {
-				beat.Activity, reason = events.Idle, events.KeepIdleTimeoutNotReached
-			}
-			if c.journal.Note(beat); reason != node.Verdict.Reasons {
-				verdicts = append(verdicts, &events.NodeVerdict{Node: node.ID, Reasons: reason})
-			}
-		}
-		c.journal.Note(&events.ViewSeen{View: events.ViewRay})
-		for _, verdict := range verdicts {
-			c.journal.Note(verdict)
-		}
-		if c.recent = append(c.recent, must(c.journal.Seal())...); c.journal.CheckpointDue() {
-			c.recent = append(c.recent, must(c.journal.Checkpoint())...)
-		}
-		if len(c.recent) > 20_000 || c.now+interval >= until {
-			check(t, c.archive.Ship(t.Context(), c))
-			c.first, c.recent = c.first+events.Seq(len(c.recent)), nil
-		}
-	}
+	return h
 }
 
-// whyAt asks about a node at a random moment of a history's first part.
-func (c *chronicle) whyAt(within time.Duration) []string {
-	at := time.Duration(c.dice.Int64N(int64(within)))
-	return []string{"why", fmt.Sprintf("i-%017x", int(at/time.Minute)+500), "--at", c.start.Add(at).Format(time.RFC3339)}
+func (h history) segments() []string { return must(filepath.Glob(filepath.Join(h.dir, "*.tlog"))) }
+
+// whyAt asks about a living node at a random moment.
+func (h history) whyAt(dice *rand.Rand, from string) []string {
+	at := time.Duration(dice.Int64N(int64(h.length)))
+	node := fmt.Sprintf("i-%017x", int(at/time.Minute)*h.nodes/1000+h.nodes/2)
+	return []string{"why", node, "--at", historyStart.Add(at).Format(time.RFC3339), "--from", from}
 }
 
-// timeQuery times a whole run of the command.
-func timeQuery(t *testing.T, dir string, args ...string) time.Duration {
-	began := time.Now()
-	testbed.Tidelog(t, append(args, "--from", dir)...)
-	return time.Since(began)
+// hasDiagnosis reports whether a release has `why` alone.
+func (r release) hasDiagnosis() bool {
+	return strings.Contains(string(must(exec.Command(r.binary, "why", "--help").Output())), "--since")
 }
 
-func medianOf(runs int, run func() time.Duration) time.Duration {
-	times := make([]time.Duration, runs)
-	for i := range times {
-		times[i] = run()
-	}
-	return median(times).Round(time.Millisecond)
+// A review has the costs of a query over a whole history.
+type review struct{ cold, grown, cached cost }
+
+// review asks with no cache about all but the last segment, then once that has come, and then again.
+func (r release) review(t *testing.T, h history, query string) (costs review) {
+	ask := func() cost { return r.run(t, query, "--from", h.dir) }
+	last, aside := slices.Max(h.segments()), filepath.Join(filepath.Dir(h.dir), "aside")
+	check(t, os.Rename(last, aside))
+	costs.cold = typical(func() cost {
+		check(t, os.RemoveAll(filepath.Join(os.Getenv("XDG_CACHE_HOME"), "tidelog")))
+		return ask()
+	})
+	check(t, os.Rename(aside, last))
+	costs.grown, costs.cached = ask(), typical(ask)
+	return costs
 }
 
-// TestHistory times replay and the query commands on a history, and `why --at` also on one ten times as long.
+// TestHistory measures the queries that read a whole history, and the one that is to read hardly any of it.
 func TestHistory(t *testing.T) {
-	short, long, week := t.TempDir(), t.TempDir(), time.Duration(setting(t, "HOURS", 1, 7*24))*time.Hour
-	// The binary is built first, as Go's own cache moves with this variable too.
-	testbed.Binary(t)
+	all, week := releases(t), time.Duration(setting(t, "HOURS", 24, 7*24))*time.Hour
+	if !testbed.Isolate(t) {
+		return
+	}
 	t.Setenv("XDG_CACHE_HOME", t.TempDir())
-	c := &chronicle{
-		journal: commands.NewJournal(commands.JournalOptions{Log: events.UUID{1}, Epoch: events.UUID{2}}), dice: rand.New(rand.NewPCG(1, 1)),
-		start: time.Date(2026, 1, 1, 0, 0, 0, 0, time.UTC), archive: must(archive.NewWriter(t.Context(), archive.Options{Location: long, Cluster: "bench"})), first: 1,
+	for _, r := range all {
+		t.Run(r.name, func(t *testing.T) {
+			long := r.chronicle(t, 1000, week)
+			r.compareReviews(t, r.chronicle(t, 1000, week/10), long)
+			r.compareReviews(t, r.chronicle(t, 1000, week/50), r.chronicle(t, 10_000, week/50))
+			dice, name := rand.New(rand.NewPCG(1, 1)), fmt.Sprintf("%.0f hours of 1000 nodes: %s", week.Hours(), r.name)
+			figure("why --at, "+name, "%s", typical(func() cost { return r.run(t, long.whyAt(dice, long.dir)...) }))
+			figure("why of a long-gone node, cached, "+name, "%s", typical(func() cost {
+				return r.run(t, "why", fmt.Sprintf("i-%017x", 1+dice.IntN(100)), "--from", long.dir)
+			}))
+			r.compareMoments(t, week)
+		})
 	}
-	c.extend(t, week)
-	check(t, os.CopyFS(short, os.DirFS(long)))
-	name := func(dir string, length time.Duration) string {
-		return fmt.Sprintf("%.0f hours of 1,000 nodes (%d MB)", length.Hours(), diskUse(dir)/1e6)
-	}
+}
 
-	count, began := 0, time.Now()
-	must(replay.Scan(t.Context(), c.archive, replay.ScanOptions{From: 1, To: c.first - 1, Visit: func(state *aggregate.State, commit events.Commit) error {
-		count += len(commit.Events)
-		state.Fold(commit)
-		return nil
-	}}))
-	figure(name(short, week)+": replay", "%.0f events a second", float64(count)/time.Since(began).Seconds())
-	audit := func() time.Duration { return timeQuery(t, short, "audit") }
-	figure(name(short, week)+": audit", "%s, then %s from the cache", medianOf(1, audit), medianOf(3, audit))
-	figure(name(short, week)+": why of a long-gone node", "%s from the cache", medianOf(9, func() time.Duration {
-		return timeQuery(t, short, "why", fmt.Sprintf("i-%017x", 1+c.dice.IntN(100)))
-	}))
-
-	// The two take turns, so that the machine's load weighs on both alike.
-	c.extend(t, 10*week)
-	t.Setenv("XDG_CACHE_HOME", t.TempDir())
-	var inShort, inLong []time.Duration
-	for range 301 {
-		inShort, inLong = append(inShort, timeQuery(t, short, c.whyAt(week)...)), append(inLong, timeQuery(t, long, c.whyAt(10*week)...))
+func (r release) compareReviews(t *testing.T, small, large history) {
+	sizes := fmt.Sprintf("%.3g and %.3g hours of %d nodes", small.length.Hours(), large.length.Hours(), large.nodes)
+	if small.nodes != large.nodes {
+		sizes = fmt.Sprintf("%d and %d nodes for %.3g hours", small.nodes, large.nodes, large.length.Hours())
 	}
-	figure(name(short, week)+": why --at, no cache", "%s", median(inShort))
-	figure(name(long, 10*week)+": why --at, no cache", "%s", median(inLong))
+	for _, query := range []string{"audit", "why"} {
+		if query == "why" && !r.hasDiagnosis() {
+			continue
+		}
+		a, b := r.review(t, small, query), r.review(t, large, query)
+		row := func(how string, a, b cost) {
+			figure(fmt.Sprintf("%s %s, %s: %s", query, how, sizes, r.name), "%s; %s; %.1f times the CPU",
+				a, b, float64(b.cpu)/float64(a.cpu))
+		}
+		row("with no cache", a.cold, b.cold)
+		row("a checkpoint later", a.grown, b.grown)
+		row("from the cache", a.cached, b.cached)
+	}
+}
+
+// compareMoments measures `why --at` in a week and in a year. They have as many segments as those of 1,000 nodes, but
+// only 10 nodes and a commit a minute, which makes any cost of the length stand out more.
+func (r release) compareMoments(t *testing.T, week time.Duration) {
+	thin := []string{"-interval", "1m", "-segment", "765s"}
+	pair := [2]history{r.chronicle(t, 10, week, thin...), r.chronicle(t, 10, 52*week, thin...)}
+	row := func(where string, runs int, from func(history) string, requests func() int64) {
+		var costs [2][]cost
+		var counts [2]int64
+		dice := rand.New(rand.NewPCG(1, 1))
+		// The two take turns, so that the machine's load weighs on both alike.
+		for i := range 2 * runs {
+			h := pair[i%2]
+			costs[i%2] = append(costs[i%2], r.run(t, h.whyAt(dice, from(h))...))
+			counts[i%2] += requests()
+		}
+		var texts []string
+		for i, each := range costs {
+			slices.SortFunc(each, func(a, b cost) int { return cmp.Compare(a.cpu, b.cpu) })
+			texts = append(texts, each[runs/2].String())
+			if counts[i] > 0 {
+				texts[i] += fmt.Sprintf(", %d requests", counts[i]/int64(runs))
+			}
+		}
+		figure(fmt.Sprintf("why --at %s, %d and %d segments: %s", where, len(pair[0].segments()), len(pair[1].segments()), r.name),
+			"%s", strings.Join(texts, "; "))
+	}
+	none := func() int64 { return 0 }
+	row("in a folder", 51, func(h history) string { return h.dir }, none)
+
+	root := filepath.Dir(t.TempDir())
+	bucket := s3test.Serve(t, root)
+	inBucket := func(h history) string { return "s3://logs/" + must(filepath.Rel(root, h.dir)) }
+	row("in S3", 5, inBucket, func() int64 { return bucket.Requests.Swap(0) })
+
+	// Only this tree's log store is at hand to make a data directory.
+	if r.source == testbed.Root(t) {
+		for _, h := range pair {
+			store := must(logstore.Open(t.Context(), logstore.Options{DataDir: filepath.Dir(h.dir), Cluster: "bench"}))
+			check(t, store.Close())
+		}
+		row("in a data directory", 51, func(h history) string { return filepath.Dir(h.dir) }, none)
+	}
 }
