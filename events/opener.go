@@ -5,13 +5,15 @@ import "sync"
 // useBits sizes an opener's table of the resources that it has seen in use.
 const useBits = 8
 
-// An Opener opens one record after another in the same memory. A commit's list of events, and the heartbeats and node
-// verdicts in it, last only until the next is opened. What those refer to, and all other events, may be kept.
+// An Opener opens one record after another in the same memory. A commit's list of events, the heartbeats and node
+// verdicts in it and a checkpoint's data last only until the next is opened. All else may be kept.
 type Opener struct {
 	body     []byte
 	list     []Event
 	beats    []Heartbeat
 	verdicts []NodeVerdict
+	// lent says that an event has a part of body.
+	lent bool
 
 	total Resources
 	names [32]string
@@ -55,6 +57,9 @@ func (r Record) Open() (Commit, error) {
 	o := openers.Get().(*Opener)
 	defer openers.Put(o)
 	commit, err := o.Open(r)
-	o.list, o.beats, o.verdicts = nil, nil, nil
+	if o.lent {
+		o.body = nil
+	}
+	o.list, o.beats, o.verdicts, o.lent = nil, nil, nil, false
 	return commit, err
 }

@@ -1,14 +1,15 @@
 package events
 
 import (
+	"encoding/binary"
 	"math"
 	"slices"
 	"time"
 )
 
 // This file reads what nearly all of a log consists of, several times faster than the CBOR library: envelopes,
-// heartbeats and node verdicts, as this package writes them. It refuses nothing itself. Whatever else it meets, it
-// leaves to the library.
+// heartbeats, node verdicts and checkpoints, as this package writes them. It refuses nothing itself. Whatever else it
+// meets, it leaves to the library.
 
 // The major types of CBOR.
 const (
@@ -45,10 +46,7 @@ func (c *cursor) head(major byte, limit uint64) uint64 {
 			c.giveUp()
 			return 0
 		}
-		argument = 0
-		for _, each := range c.data[c.at+1 : end] {
-			argument = argument<<8 | uint64(each)
-		}
+		argument = bigEndian(c.data[c.at+1:], end-c.at-1)
 	}
 	if argument > limit {
 		c.giveUp()
@@ -56,6 +54,17 @@ func (c *cursor) head(major byte, limit uint64) uint64 {
 	}
 	c.at = end
 	return argument
+}
+
+// bigEndian reads a number of 1 to 8 bytes. The sizes vary too much for a loop's end to be predicted.
+func bigEndian(data []byte, size int) (number uint64) {
+	if len(data) >= 8 {
+		return binary.BigEndian.Uint64(data) >> (64 - 8*size)
+	}
+	for _, each := range data[:size] {
+		number = number<<8 | uint64(each)
+	}
+	return number
 }
 
 // skip passes over a byte, and reports whether it was the next. A key below 24 is one byte.
@@ -194,7 +203,11 @@ func (o *Opener) quickEvents(body []byte) (list []Event, ok bool) {
 	return list, c.atEnd()
 }
 
-var heartbeats, nodeVerdicts = KindOf(&Heartbeat{}).code, KindOf(&NodeVerdict{}).code
+var (
+	heartbeats      = KindOf(&Heartbeat{}).code
+	nodeVerdicts    = KindOf(&NodeVerdict{}).code
+	checkpointParts = KindOf(&CheckpointPart{}).code
+)
 
 func (o *Opener) run(c *cursor, known *Kind, list []Event) []Event {
 	start, before := *c, len(list)
@@ -213,6 +226,8 @@ func (o *Opener) run(c *cursor, known *Kind, list []Event) []Event {
 			o.nodeVerdict(c, &verdicts[i])
 			list = append(list, &verdicts[i])
 		}
+	case checkpointParts:
+		list, o.lent = append(list, c.checkpointPart()), true
 	default:
 		c.giveUp()
 	}
@@ -278,6 +293,25 @@ func (o *Opener) heartbeat(c *cursor, beat *Heartbeat) {
 		beat.Door = Door(c.number(math.MaxUint8))
 	}
 	f.end()
+}
+
+// checkpointPart reads a run of one, whose data stays in place.
+func (c *cursor) checkpointPart() *CheckpointPart {
+	if c.length(majorArray) != 1 {
+		c.giveUp()
+	}
+	part, f := &CheckpointPart{}, c.fields()
+	if f.has(1) {
+		part.Index = int(c.number(math.MaxInt))
+	}
+	if f.has(2) {
+		part.Count = int(c.number(math.MaxInt))
+	}
+	if f.has(3) {
+		part.Data = c.content(majorBytes)
+	}
+	f.end()
+	return part
 }
 
 // nodeVerdict gives up on one that has shares.

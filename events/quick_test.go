@@ -54,7 +54,7 @@ func samples(t testing.TB) [][]byte {
 			Compressed bool   `cbor:"2,keyasint"`
 			Body       []byte `cbor:"3,keyasint"`
 		}](t))),
-		must(encodeEvents([]Event{beat, cpu, cpu, &Heartbeat{}, verdict, &NodeVerdict{}})),
+		must(encodeEvents([]Event{beat, cpu, cpu, &Heartbeat{}, verdict, &NodeVerdict{}, filled[CheckpointPart](t)})),
 		must(encodeEvents([]Event{cpu, &ViewSeen{View: ViewRay}, beat, verdict, filled[NodeVerdict](t), cpu})),
 	}
 }
@@ -85,7 +85,7 @@ func TestTheQuickDecoderKnowsEveryField(t *testing.T) {
 		}
 	}
 	o := new(Opener)
-	if list, _ := o.quickEvents(samples(t)[1]); list[0] != &o.beats[0] || list[4] != &o.verdicts[0] {
+	if list, _ := o.quickEvents(samples(t)[1]); list[0] != &o.beats[0] || list[4] != &o.verdicts[0] || !o.lent {
 		t.Error("a run is left to the library")
 	}
 }

@@ -150,3 +150,20 @@ func FuzzOpen(f *testing.F) {
 		}
 	})
 }
+
+func TestOpeningARecordLeavesEarlierCommitsAlone(t *testing.T) {
+	var want, got []events.Commit
+	for i := range 20 {
+		use := events.ResourcesOf(map[string]float64{fmt.Sprint("r", i%3): 1})
+		want = append(want,
+			events.Commit{Events: []events.Event{&events.Heartbeat{Node: events.NodeID(i), InUse: use}, &events.NodeVerdict{Node: events.NodeID(i)}}},
+			events.Commit{Events: []events.Event{&events.CheckpointPart{Data: bytes.Repeat([]byte{byte(i)}, 500)}}})
+	}
+	for _, commit := range want {
+		opened, _ := seal(t, commit).Open()
+		got = append(got, opened)
+	}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v", got)
+	}
+}

@@ -158,19 +158,14 @@ func (p *pass) report(seq events.Seq) {
 	}
 }
 
-// extentSince returns that of the commits from one up to here.
-func (p *pass) extentSince(ctx context.Context, from events.Seq) (extent, error) {
-	e := extent{From: from, To: p.at, ToHash: p.read.position.Chain.Hash}
-	var err error
-	e.FromHash, err = hashAt(ctx, p.Source, from)
-	return e, err
-}
-
 var errChapterEnds = errors.New("a checkpoint closes the chapter")
 
 // readChapter folds on, up to the end of the next checkpoint or of the pass. It adds to a book, unless that is nil.
 func (p *pass) readChapter(ctx context.Context, into *book) (err error) {
-	r, before, from := newReader(into), p.read, p.at
+	r, before, from := &reader{}, p.read, p.at
+	if into != nil {
+		r.keepBook(into, before)
+	}
 	var first events.Header
 	note := func(state *aggregate.State, commit events.Commit) error {
 		r.after(state, commit)
@@ -204,13 +199,18 @@ func (p *pass) readChapter(ctx context.Context, into *book) (err error) {
 		return err
 	}
 	if r.closed && first.Step() == first.Base {
-		return p.keepChapter(ctx, from)
+		return p.keepChapter(ctx, from, before)
 	}
 	return nil
 }
 
-func (p *pass) keepChapter(ctx context.Context, from events.Seq) error {
-	whole, err := p.extentSince(ctx, from)
+func (p *pass) keepChapter(ctx context.Context, from events.Seq, before *reader) (err error) {
+	whole := extent{From: from, To: p.at, ToHash: p.read.position.Chain.Hash}
+	if before != nil && before.last.Seq == from {
+		whole.FromHash = before.position.Chain.Hash
+	} else {
+		whole.FromHash, err = hashAt(ctx, p.Source, from)
+	}
 	if err != nil {
 		return err
 	}

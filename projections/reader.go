@@ -30,12 +30,15 @@ type reader struct {
 	closed bool
 }
 
-// newReader returns one that also adds to a book, unless that is nil.
-func newReader(into *book) *reader {
-	if into == nil {
-		return &reader{}
+// keepBook has the reader add to a book too, with the instruments of the reader before it, if there is one.
+func (r *reader) keepBook(into *book, before *reader) {
+	if before != nil {
+		r.meter, r.recorder = before.meter, before.recorder
+	} else {
+		r.meter, r.recorder = money.NewMeter(findings.TagOf), findings.NewRecorder()
 	}
-	return &reader{meter: money.NewMeter(&into.Ledger, findings.TagOf), recorder: findings.NewRecorder(&into.Notes)}
+	r.meter.Open(&into.Ledger)
+	r.recorder.Open(&into.Notes)
 }
 
 func (r *reader) after(state *aggregate.State, commit events.Commit) {

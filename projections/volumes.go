@@ -175,7 +175,8 @@ func (b *binder) fill(ctx context.Context, v *volume) error {
 }
 
 func (b *binder) keep(ctx context.Context, v *volume) (err error) {
-	v.Extent, err = b.extentSince(ctx, v.Extent.From)
+	v.Extent.To, v.Extent.ToHash = b.at, b.read.position.Chain.Hash
+	v.Extent.FromHash, err = hashAt(ctx, b.Source, v.Extent.From)
 	if err == nil {
 		b.put(b.key(v.Extent.From), v)
 	}

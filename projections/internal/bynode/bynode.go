@@ -1,55 +1,74 @@
 // Package bynode keeps a value for each node, for code that looks one up at every event.
 package bynode
 
-import (
-	"iter"
-	"maps"
-
-	"github.com/tidelog/tidelog/events"
-)
+import "github.com/tidelog/tidelog/events"
 
 // A Table is a map with a shortcut. Ids are counted up, so the low bits tell most living nodes apart.
 type Table[T any] struct {
-	all map[events.NodeID]*T
-	// latest has a power of two of entries, each for the id with those low bits that was asked for last.
-	latest []entry[T]
+	all map[events.NodeID]*cell[T]
+	// latest has a power of two of cells, each that of the id with those low bits that was asked for last.
+	latest []*cell[T]
+	// round counts the times that the table was cleared, from 1. Cells of an earlier one are free.
+	round uint32
 }
 
-type entry[T any] struct {
+type cell[T any] struct {
 	id    events.NodeID
-	value *T
+	round uint32
+	value T
 }
 
 // New returns an empty table.
 func New[T any]() *Table[T] {
-	return &Table[T]{all: map[events.NodeID]*T{}, latest: make([]entry[T], 16)}
+	return &Table[T]{all: map[events.NodeID]*cell[T]{}, latest: make([]*cell[T], 16), round: 1}
 }
 
-func (t *Table[T]) place(id events.NodeID) *entry[T] { return &t.latest[int(id)&(len(t.latest)-1)] }
+func (t *Table[T]) find(id events.NodeID) *cell[T] {
+	place := &t.latest[int(id)&(len(t.latest)-1)]
+	if *place == nil || (*place).id != id {
+		*place = t.all[id]
+	}
+	return *place
+}
 
 // Get returns a node's value, or nil.
 func (t *Table[T]) Get(id events.NodeID) *T {
-	e := t.place(id)
-	if e.id != id || e.value == nil {
-		*e = entry[T]{id, t.all[id]}
+	if c := t.find(id); c != nil && c.round == t.round {
+		return &c.value
 	}
-	return e.value
+	return nil
 }
 
-// Set gives a node a value.
-func (t *Table[T]) Set(id events.NodeID, value *T) {
-	t.all[id] = value
-	if len(t.all) > len(t.latest) {
-		t.latest = make([]entry[T], 2*len(t.latest))
+// Add gives a node the zero value, and returns it.
+func (t *Table[T]) Add(id events.NodeID) *T {
+	c := t.find(id)
+	if c == nil {
+		c = new(cell[T])
+		t.all[id] = c
 	}
-	*t.place(id) = entry[T]{id, value}
+	if len(t.all) > len(t.latest) {
+		t.latest = make([]*cell[T], 2*len(t.latest))
+	}
+	*c = cell[T]{id: id, round: t.round}
+	return &c.value
 }
 
 // Delete takes a node's value away.
 func (t *Table[T]) Delete(id events.NodeID) {
 	delete(t.all, id)
-	*t.place(id) = entry[T]{}
+	t.latest[int(id)&(len(t.latest)-1)] = nil
 }
 
-// Values yields them in any order. Meanwhile they may be deleted.
-func (t *Table[T]) Values() iter.Seq[*T] { return maps.Values(t.all) }
+// Clear takes all values away, and keeps their memory for when the same nodes are added again.
+func (t *Table[T]) Clear() { t.round++ }
+
+// Values yields them in any order.
+func (t *Table[T]) Values(yield func(*T) bool) {
+	for id, c := range t.all {
+		if c.round != t.round {
+			t.Delete(id)
+		} else if !yield(&c.value) {
+			return
+		}
+	}
+}

@@ -16,6 +16,8 @@ type gauge struct {
 	types map[string]*typeUse
 	// readings counts them, from 1.
 	readings int
+	// followed and found are only memory for a reading.
+	followed, found []*nodeUse
 }
 
 type nodeUse struct {
@@ -23,9 +25,9 @@ type nodeUse struct {
 	of             *typeUse
 	cpus, released events.Amount
 	emptied        bool
-	// spareAt is the latest reading at which it was spare. unnoted is the time that led up to that, or nil.
+	// spareAt is the latest reading at which it was spare. unnoted is the time that led up to that.
 	spareAt int
-	unnoted *spare
+	unnoted spare
 }
 
 type typeUse struct {
@@ -35,8 +37,8 @@ type typeUse struct {
 	running []*nodeUse
 }
 
-func newGauge(notes *Notes) *gauge {
-	return &gauge{notes: notes, nodes: bynode.New[nodeUse](), types: map[string]*typeUse{}, readings: 1}
+func (g *gauge) open(notes *Notes) {
+	g.notes, g.types, g.readings = notes, map[string]*typeUse{}, 1
 }
 
 func (g *gauge) typeOf(node *aggregate.Node) *typeUse {
@@ -55,8 +57,8 @@ func (g *gauge) follow(state *aggregate.State, node *aggregate.Node) *nodeUse {
 		return nil
 	}
 	if use == nil {
-		use = &nodeUse{of: g.typeOf(node)}
-		g.nodes.Set(node.ID, use)
+		use = g.nodes.Add(node.ID)
+		use.of = g.typeOf(node)
 	}
 	use.node = node
 	if !node.Alive || node.Phase == aggregate.Terminated {
@@ -82,13 +84,13 @@ func (g *gauge) peak() {
 // read finds the nodes that have been spare since the last reading, and starts afresh.
 func (g *gauge) read(state *aggregate.State, since aggregate.Moment) {
 	g.readings++
-	followed := make([]*nodeUse, 0, len(state.Nodes()))
+	g.followed = g.followed[:0]
 	for _, node := range state.Nodes() {
 		use := g.follow(state, node)
 		if use == nil {
 			continue
 		}
-		followed = append(followed, use)
+		g.followed = append(g.followed, use)
 		if node.Phase == aggregate.Running && state.RoleOf(node) == events.RoleWorker {
 			of := use.of
 			if of.name != node.Type {
@@ -106,7 +108,7 @@ func (g *gauge) read(state *aggregate.State, since aggregate.Moment) {
 			g.extend(state, t, since, g.sparesAmong(state, t, of.running))
 		}
 	}
-	for _, use := range followed {
+	for _, use := range g.followed {
 		use.released, use.emptied = 0, false
 	}
 	for _, use := range g.types {
@@ -125,25 +127,25 @@ func (g *gauge) extend(state *aggregate.State, t *events.NodeType, since aggrega
 		if use.emptied {
 			next.Emptied = now
 		}
-		if use.unnoted == nil || !use.unnoted.join(&next) {
+		if use.spareAt == 0 || !use.unnoted.join(&next) {
 			g.note(use)
-			use.unnoted = new(next)
+			use.unnoted = next
 		}
 		use.spareAt = g.readings
 	}
 }
 
 func (g *gauge) note(use *nodeUse) {
-	if use.unnoted != nil {
-		g.notes.addSpare(use.node.ID, use.unnoted)
-		use.unnoted = nil
+	if use.spareAt > 0 {
+		g.notes.addSpare(use.node.ID, &use.unnoted)
 	}
 }
 
 func (g *gauge) close() {
-	for use := range g.nodes.Values() {
+	for use := range g.nodes.Values {
 		g.note(use)
 	}
+	g.nodes.Clear()
 }
 
 // sparesAmong counts only on room of the same type, which the same work is sure to fit.
@@ -157,7 +159,7 @@ func (g *gauge) sparesAmong(state *aggregate.State, t *events.NodeType, uses []*
 	needed := inUse.With(events.ObjectStoreMemory, 0).With(events.CPU, peak).Plus(headroomOn(state, uses[0].node))
 	// The last node with a CPU is never spare.
 	needed = needed.With(events.CPU, max(1, needed.Get(events.CPU)))
-	var found []*nodeUse
+	found := g.found[:0]
 	for _, wasSpare := range []bool{true, false} {
 		for _, use := range slices.Backward(uses) {
 			if (use.spareAt == g.readings-1) != wasSpare || len(uses)-len(found) <= t.MinWorkers {
@@ -173,6 +175,7 @@ func (g *gauge) sparesAmong(state *aggregate.State, t *events.NodeType, uses []*
 			}
 		}
 	}
+	g.found = found
 	return found
 }
 

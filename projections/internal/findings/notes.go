@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidelog/tidelog/aggregate"
 	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/bynode"
 	"github.com/tidelog/tidelog/projections/internal/money"
 )
 
@@ -114,12 +115,16 @@ type Recorder struct {
 	gauge     *gauge
 }
 
-// NewRecorder returns one that carries some notes on.
-func NewRecorder(into *Notes) *Recorder {
-	return &Recorder{into: into, own: NewNotes(), gauge: newGauge(into)}
+// NewRecorder returns one that is not open yet.
+func NewRecorder() *Recorder { return &Recorder{gauge: &gauge{nodes: bynode.New[nodeUse]()}} }
+
+// Open has the recorder carry some notes on. It then knows nothing of earlier commits.
+func (r *Recorder) Open(into *Notes) {
+	*r = Recorder{into: into, own: NewNotes(), gauge: r.gauge}
+	r.gauge.open(into)
 }
 
-// Close completes the notes up to the latest commit, and ends the recorder.
+// Close completes the notes up to the latest commit.
 func (r *Recorder) Close() {
 	r.gauge.close()
 	r.into.Append(r.own)

@@ -29,6 +29,7 @@ type Meter struct {
 	under events.Seq
 	// now is the moment of the latest commit. waiting counts all that waited after it, and queue has that of jobs.
 	now     aggregate.Moment
+	mark    mark
 	waiting int
 	queue   []queued
 }
@@ -37,16 +38,21 @@ type Meter struct {
 type opening struct {
 	standing *Standing
 	stakes   []Stake
-	since    aggregate.Moment
+	since    mark
 	tab      tab
 	node     *aggregate.Node
 }
 
-// NewMeter returns a meter that carries a ledger on, and marks each node's time with what tag says of it.
-func NewMeter(into *Ledger, tag func(*aggregate.State, *aggregate.Node) Tag) *Meter {
-	return &Meter{
-		into: into, own: NewLedger(), tag: tag,
-		open: bynode.New[opening](), refs: map[string]JobRef{}, standings: map[Standing]*Standing{},
+// NewMeter returns a meter that marks each node's time with what tag says of it.
+func NewMeter(tag func(*aggregate.State, *aggregate.Node) Tag) *Meter {
+	return &Meter{tag: tag, open: bynode.New[opening]()}
+}
+
+// Open has the meter carry a ledger on. It then knows nothing of earlier commits.
+func (m *Meter) Open(into *Ledger) {
+	*m = Meter{
+		into: into, own: NewLedger(), tag: m.tag,
+		open: m.open, refs: map[string]JobRef{}, standings: map[Standing]*Standing{},
 	}
 }
 
@@ -56,7 +62,8 @@ func (m *Meter) After(state *aggregate.State, commit events.Commit, touched []*a
 	if everyone {
 		// This is the first commit, or the first after a hole, about whose time nothing is known.
 		m.finishAll()
-		m.state, m.now = state, state.Now()
+		m.state = state
+		m.moveTo(state.Now())
 		for _, job := range state.Jobs() {
 			m.noteJob(job)
 		}
@@ -89,23 +96,20 @@ func (m *Meter) advance(now aggregate.Moment) {
 	length := now.Since(m.now)
 	if now.Gaps == m.now.Gaps && length <= Silence {
 		m.bookQueue(now)
-		m.now = now
+		m.moveTo(now)
 		return
 	}
-	for open := range m.open.Values() {
+	for open := range m.open.Values {
 		m.settle(open).addStretch(Stretch{
-			StartMS: m.now.WallMS, Length: wholeMS(now) - wholeMS(m.now), Under: open.standing.Under,
+			StartMS: m.now.WallMS, Length: markOf(now).time - m.mark.time, Under: open.standing.Under,
 			Unseen: true, Fresh: now.Fresh,
 		})
-		open.since = now
+		open.since = markOf(now)
 	}
-	m.now = now
+	m.moveTo(now)
 }
 
-// wholeMS rounds moments and not lengths, so that the parts of any time add up exactly.
-func wholeMS(moment aggregate.Moment) time.Duration {
-	return moment.Since(aggregate.Moment{}).Truncate(time.Millisecond)
-}
+func (m *Meter) moveTo(now aggregate.Moment) { m.now, m.mark = now, markOf(now) }
 
 // review starts a new spell for a node if its standing or its users have changed.
 func (m *Meter) review(node *aggregate.Node) {
@@ -113,6 +117,7 @@ func (m *Meter) review(node *aggregate.Node) {
 	if node.Phase == aggregate.Terminated || (open == nil && BilledFrom(node).IsZero()) {
 		if open != nil {
 			m.finish(open)
+			m.open.Delete(node.ID)
 		}
 		return
 	}
@@ -120,9 +125,9 @@ func (m *Meter) review(node *aggregate.Node) {
 	standing, stakes := m.standingOf(node), Stakes(m.state, node)
 	switch {
 	case open == nil:
-		m.open.Set(node.ID, &opening{
-			node: node, tab: tab{account: m.into.account(node.ID)}, standing: standing, stakes: stakes, since: m.now,
-		})
+		open = m.open.Add(node.ID)
+		open.node, open.tab.account = node, m.into.account(node.ID)
+		open.standing, open.stakes, open.since = standing, stakes, m.mark
 	case standing != open.standing || !sameStakes(stakes, open.stakes):
 		m.book(open)
 		open.standing, open.stakes = standing, stakes
@@ -146,8 +151,8 @@ func (m *Meter) standingOf(node *aggregate.Node) *Standing {
 
 // book puts a node's time up to the latest commit on its tab.
 func (m *Meter) book(open *opening) {
-	open.tab.add(open.standing, open.stakes, &open.since, &m.now)
-	open.since = m.now
+	open.tab.add(open.standing, open.stakes, open.since, m.mark)
+	open.since = m.mark
 }
 
 // settle returns a node's account, with all of its time up to the latest commit.
@@ -160,7 +165,6 @@ func (m *Meter) settle(open *opening) *Account {
 // finish books a node's last spell, and records how the node stands.
 func (m *Meter) finish(open *opening) {
 	node, account := open.node, m.settle(open)
-	m.open.Delete(node.ID)
 	account.Name, account.Type, account.Began, account.Ended = node.Name(), node.Type, node.Created, node.Ended
 	account.Launched, account.Worked, account.Removal = !node.Launch.IsZero(), node.Worked, node.Removal.Reason
 	account.Worker = m.state.RoleOf(node) == events.RoleWorker && node.MergedInto == 0
@@ -177,14 +181,15 @@ func (m *Meter) finish(open *opening) {
 	}
 }
 
-// Close completes the ledger up to the latest commit, and ends the meter.
+// Close completes the ledger up to the latest commit.
 func (m *Meter) Close() {
 	m.finishAll()
 	m.into.Append(m.own)
 }
 
 func (m *Meter) finishAll() {
-	for open := range m.open.Values() {
+	for open := range m.open.Values {
 		m.finish(open)
 	}
+	m.open.Clear()
 }

@@ -26,21 +26,32 @@ type tabSpell struct {
 	times       int
 }
 
+// A mark is a moment in whole milliseconds. Moments are rounded and not lengths, so that the parts of any time add up.
+type mark struct {
+	seq    events.Seq
+	time   time.Duration
+	wallMS int64
+}
+
+func markOf(moment aggregate.Moment) mark {
+	return mark{moment.Seq, moment.Since(aggregate.Moment{}).Truncate(time.Millisecond), moment.WallMS}
+}
+
 // add enters the time between two moments. Equal standings must be the same pointer.
-func (t *tab) add(standing *Standing, stakes []Stake, from, to *aggregate.Moment) {
-	length := wholeMS(*to) - wholeMS(*from)
+func (t *tab) add(standing *Standing, stakes []Stake, from, to mark) {
+	length := to.time - from.time
 	if length <= 0 {
 		return
 	}
 	spell := t.spellOf(standing)
-	if spell == nil || standing.Under != t.under || !adjoins(t.startMS, t.length, from.WallMS) {
+	if spell == nil || standing.Under != t.under || !adjoins(t.startMS, t.length, from.wallMS) {
 		t.settle()
-		t.startMS, t.under, spell = from.WallMS, standing.Under, &t.spells[0]
+		t.startMS, t.under, spell = from.wallMS, standing.Under, &t.spells[0]
 	}
 	if spell.standing == nil {
-		spell.standing, spell.first = standing, from.Seq
+		spell.standing, spell.first = standing, from.seq
 	}
-	spell.length, spell.last, spell.times = spell.length+length, to.Seq, spell.times+1
+	spell.length, spell.last, spell.times = spell.length+length, to.seq, spell.times+1
 	t.length += length
 	switch &stakes[0] {
 	case &allIdle[0]:
