@@ -118,7 +118,6 @@ func (c *clock) Wait(ctx context.Context, wake <-chan struct{}, until time.Durat
 	for wake != nil && ctx.Err() == nil {
 		select {
 		case <-wake:
-			c.endCrowd(ctx)
 			return
 		default:
 		}
@@ -126,29 +125,6 @@ func (c *clock) Wait(ctx context.Context, wake <-chan struct{}, until time.Durat
 			return
 		}
 	}
-}
-
-// mostSingly is how many calls may end at one moment, and still each get a step of its own.
-const mostSingly = 32
-
-// endCrowd lets all calls that are due now go on before the loop does, if they are many. A step takes no virtual time,
-// whereas a real daemon finds the answers that came during one step all together in the next.
-func (c *clock) endCrowd(ctx context.Context) {
-	for more := c.callsDue(0) > mostSingly; more && ctx.Err() == nil; {
-		more = c.advanceUnheard(c.now)
-	}
-}
-
-// callsDue counts those that are due now, at and below a position in the agenda's heap.
-func (c *clock) callsDue(position int) int {
-	if position >= len(c.agenda) || c.agenda[position].at > c.now {
-		return 0
-	}
-	count := c.callsDue(2*position+1) + c.callsDue(2*position+2)
-	if c.agenda[position].ofCall {
-		count++
-	}
-	return count
 }
 
 // advance keeps the next appointment. If there is none by a time, it moves on to that and reports false.
