@@ -160,13 +160,11 @@ func asker(ctx context.Context) func(*sim.Log, *aggregate.State) (sim.Answers, e
 		history := projections.New(projections.Options{Source: log})
 		status, statusErr := history.Status(ctx, projections.When{})
 		diagnosis, err := history.Diagnose(ctx, projections.Range{})
-		answers := sim.Answers{
-			Text:     status.String() + diagnosis.String() + projections.PendingIn(state).String(),
-			Problems: len(status.Problems),
-		}
+		texts := []string{status.String(), diagnosis.String(), projections.PendingIn(state).String()}
 		for _, node := range slices.Concat(state.Nodes(), state.Ended()) {
-			answers.Text += projections.Explain(state, node).String()
+			texts = append(texts, projections.Explain(state, node).String())
 		}
+		answers := sim.Answers{Text: strings.Join(texts, ""), Problems: len(status.Problems)}
 		if len(diagnosis.Findings) > 0 {
 			answers.Finding = diagnosis.Findings[0].Code
 		}

@@ -73,9 +73,9 @@ func (r *ray) allocation() (request []work) {
 		rest[i] = l.Total.With("node:"+l.IP, events.One)
 	}
 	for _, each := range r.requested {
-		for n := 0; each.form == events.FormNode && n < each.Count; n++ {
-			at := slices.IndexFunc(rest, func(left events.Resources) bool { return left.Covers(each.Resources) })
-			if at >= 0 {
+		wanted := each.Count
+		for at := 0; each.form == events.FormNode && at < len(rest); at++ {
+			for ; wanted > 0 && rest[at].Covers(each.Resources); wanted-- {
 				rest[at], request = rest[at].Minus(each.Resources), append(request, echoOf(each.Resources))
 			}
 		}

@@ -82,7 +82,7 @@ func (r *ray) withhold(l *life, cpus events.Amount) {
 	if l.withheld != cpus {
 		l.withheld, l.idleSince = cpus, r.clock.now
 		r.stir()
-		r.noteOpening(l)
+		r.touch(l)
 		r.schedule()
 	}
 }

@@ -12,17 +12,17 @@ func (j *job) groupID() string { return j.Name + "-" + j.id }
 
 // placeGroup places all the bundles that a group lacks, or none.
 func (r *ray) placeGroup(j *job) {
-	var opened []*life
-	opened, j.tried = r.openingsSince(j.tried)
-	for i := 0; i < len(opened) && j.lacks > 0; i++ {
-		j.lacks -= max(0, j.bundleRoom(opened[i]))
+	touched, all, now := r.touchedSince(j.tried)
+	j.tried = now
+	for i := 0; !all && i < len(touched) && j.lacks > 0; i++ {
+		j.lacks -= max(0, j.bundleRoom(touched[i]))
 	}
-	if j.lacks > 0 {
+	if !all && j.lacks > 0 {
 		return
 	}
 	var places []*life
-	for _, l := range r.nodesFor(j) {
-		places = append(places, slices.Repeat([]*life{l}, min(j.bundleRoom(l), j.missing-len(places)))...)
+	for _, l := range r.vacanciesOf(j.lane).oldest {
+		places = append(places, slices.Repeat([]*life{l}, min(max(0, j.bundleRoom(l)), j.missing-len(places)))...)
 		if len(places) == j.missing {
 			r.setWaiting(j, 0)
 			r.run(j, places)

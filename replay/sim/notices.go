@@ -78,6 +78,7 @@ func (r *ray) Forewarn(ctx context.Context, rayID string, deadline time.Time) er
 
 func (r *ray) markDraining(l *life, deadline time.Time) {
 	l.draining, l.deadlineMS = true, 0
+	r.touch(l)
 	if !deadline.IsZero() {
 		l.deadlineMS = deadline.UnixMilli()
 	}

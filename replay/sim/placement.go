@@ -26,14 +26,16 @@ func (r *ray) place(j *job) {
 	case j.roams() || j.place > 0:
 		r.placeInOrder(j)
 	default:
-		if j.takes.Get(events.GPU) == 0 {
-			r.placeByScore(j, func(l *life) bool { return l.Total.Get(events.GPU) == 0 })
+		// Work gets a node with GPUs only when the others are full.
+		for _, ranking := range r.vacanciesOf(j.lane).best {
+			r.placeByScore(j, ranking)
 		}
-		r.placeByScore(j, func(*life) bool { return true })
 	}
 }
 
 func (j *job) wantsPlace() bool { return j.waiting > 0 && j.snag == nil }
+
+func (j *job) hasNoRoomOn(l *life) bool { return j.pooledRoom(l) <= 0 }
 
 func (j *job) takesTurns() bool {
 	return j.Strategy == events.Spread && !j.isGroup() && !j.roams() && j.place == 0
@@ -51,10 +53,10 @@ func (r *ray) offer(j *job, l *life) {
 
 // placeInOrder fills one node after another, from the job's own place on.
 func (r *ray) placeInOrder(j *job) {
-	if !r.hasRoom(j.lane) {
+	nodes := r.vacanciesOf(j.lane).oldest
+	if len(nodes) == 0 {
 		return
 	}
-	nodes := j.lane.roomy
 	first, _ := slices.BinarySearchFunc(nodes, r.lives[j.place%len(r.lives)], byAge)
 	for i := 0; i < len(nodes) && j.wantsPlace(); i++ {
 		l := nodes[(first+i)%len(nodes)]
@@ -74,7 +76,7 @@ func (r *ray) placeInTurn(j *job) {
 			continue
 		}
 		// The rest of this round passes over the full nodes without a look at them.
-		nodes := r.nodesFor(j)
+		nodes := slices.DeleteFunc(slices.Clone(r.vacanciesOf(j.lane).oldest), j.hasNoRoomOn)
 		if len(nodes) == 0 {
 			r.turn += all
 			return
@@ -90,33 +92,43 @@ func (r *ray) placeInTurn(j *job) {
 	}
 }
 
-// placeByScore is Ray's hybrid policy, on the eligible nodes.
-func (r *ray) placeByScore(j *job, eligible func(*life) bool) {
+// placeByScore is Ray's hybrid policy, on some vacancies in the order of their scores.
+func (r *ray) placeByScore(j *job, ranking []scored) {
 	if !j.wantsPlace() {
 		return
 	}
-	var best []*life
-	var rest queue[scored]
-	for _, l := range r.nodesFor(j) {
-		if eligible(l) {
-			rest.push(scored{l, l.score()})
-		}
-	}
 	// The head counts as a node.
 	choices := max(1, int(float64(len(r.lives)+1)*topFraction))
+	// Each copy brings at most one more node among the choices.
+	r.shortlist = j.appendFirst(r.shortlist[:0], ranking, choices+j.waiting)
+	first := min(choices, len(r.shortlist))
+	best, rest := r.shortlist[:first:first], queue[scored](r.shortlist[first:])
 	for j.wantsPlace() && len(best)+len(rest) > 0 {
 		// A score only rises, so the nodes that were not picked stay among the best.
 		for len(best) < choices && len(rest) > 0 {
-			best = append(best, rest.pop().life)
+			best = append(best, rest.pop())
 		}
 		pick, last := r.chance.IntN(len(best)), len(best)-1
-		l := best[pick]
+		l := best[pick].life
 		best[pick], best = best[last], best[:last]
 		r.offer(j, l)
 		if j.pooledRoom(l) > 0 {
 			rest.push(scored{l, l.score()})
 		}
 	}
+}
+
+// appendFirst appends the first few of some vacancies that have room for the job.
+func (j *job) appendFirst(list, ranking []scored, few int) []scored {
+	if j.fitsEachVacancy() {
+		return append(list, ranking[:min(few, len(ranking))]...)
+	}
+	for i := 0; i < len(ranking) && few > 0; i++ {
+		if j.pooledRoom(ranking[i].life) > 0 {
+			list, few = append(list, ranking[i]), few-1
+		}
+	}
+	return list
 }
 
 // score is the share in use of the fullest of CPU, memory and object store, or 0 under the threshold.
@@ -156,6 +168,4 @@ type scored struct {
 	score float64
 }
 
-func (s scored) before(other scored) bool {
-	return s.score < other.score || (s.score == other.score && s.life.rank < other.life.rank)
-}
+func (s scored) before(other scored) bool { return byScore(s, other) < 0 }

@@ -31,9 +31,12 @@ type ray struct {
 	deaths        map[string]events.Death
 	// jobs are in the order of submission. ending has those that may have finished since they were last scheduled.
 	jobs, ending []*job
-	lanes        lanes
-	// found is the memory that nodesFor uses again.
-	found []*life
+	// lanes are the scheduler's index. queued has those in which work waits, and some in which it no longer does.
+	lanes   map[string]*lane
+	queued  []*lane
+	touches touches
+	// shortlist is memory that each placement uses again.
+	shortlist []scored
 	// runs are Ray's job table.
 	runs           []*rayJob
 	bySubmissionID map[string]*rayJob
@@ -109,7 +112,7 @@ func (r *ray) find(rayID string) *life { return r.byRayID[rayID] }
 // enlist has the head list a worker.
 func (r *ray) enlist(l *life) {
 	r.lives, r.ranked, r.byRayID[l.RayID] = append(r.lives, l), inserted(r.ranked, l, byRank), l
-	r.noteOpening(l)
+	r.touch(l)
 }
 
 // nameOf names a raylet in the trace.
@@ -178,6 +181,7 @@ func (r *ray) kill(m *machine) {
 // stop ends a raylet. Its work waits again.
 func (r *ray) stop(l *life) {
 	l.dead = true
+	r.touch(l)
 	inUse := l.inUse
 	for len(l.tasks) > 0 {
 		r.interrupt(l.tasks[0])

@@ -212,14 +212,14 @@ func (r *ray) Nudge(ctx context.Context, rayID string, nudge events.Nudge) (bool
 			r.fail("%s was nudged while an earlier nudge held %s", l.IP, l.nudged)
 		}
 		l.nudged = l.nudged.With(nudge.Resource, nudge.Piece*events.Amount(nudge.Pieces))
-		r.noteOpening(l)
+		r.touch(l)
 		r.schedule()
 		if err := r.clock.sleep(ctx, nudgeTime); err != nil {
 			return true, err
 		}
 	}
 	l.nudged = nil
-	r.noteOpening(l)
+	r.touch(l)
 	r.schedule()
 	return false, nil
 }

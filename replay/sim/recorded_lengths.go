@@ -33,7 +33,7 @@ func rematchEnds(pieces []*piece, draw int) (guessed []time.Duration) {
 		if lengths[p.family] == nil {
 			lengths[p.family] = &lengthCounts{}
 		}
-		lengths[p.family].add(p.ended-p.started, 1)
+		lengths[p.family].add(binOf(p.ended-p.started), 1)
 		add(pool{p.strain, p.node}, p)
 		if p.hiddenStart || p.hiddenEnd {
 			add(pool{strain: p.strain}, p)
@@ -45,10 +45,20 @@ func rematchEnds(pieces []*piece, draw int) (guessed []time.Duration) {
 	for i, p := range pieces {
 		before[i] = p.ended
 	}
+	var shared [][]*piece
+	for _, key := range order {
+		if len(pools[key]) > 1 {
+			shared = append(shared, pools[key])
+		}
+	}
+	if !slices.ContainsFunc(shared, endsDiffer) {
+		return nil
+	}
 	for range min(mostSweeps, mostSwaps/max(1, len(pieces))) {
-		for _, key := range order {
-			for i := range len(pools[key]) - 1 {
-				lengths[key.strain.family].trySwap(pools[key][i], pools[key][i+1:], dice)
+		for _, alike := range shared {
+			counts := lengths[alike[0].family]
+			for i := range len(alike) - 1 {
+				counts.trySwap(alike[i], alike[i+1:], dice)
 			}
 		}
 	}
@@ -60,6 +70,10 @@ func rematchEnds(pieces []*piece, draw int) (guessed []time.Duration) {
 	return guessed
 }
 
+func endsDiffer(pieces []*piece) bool {
+	return slices.ContainsFunc(pieces, func(p *piece) bool { return p.ended != pieces[0].ended })
+}
+
 // hasLongTail reports whether some of the guessed lengths are so long that it matters which tasks had them.
 func hasLongTail(guessed []time.Duration) bool {
 	const times, long = 8, 15 * time.Minute
@@ -69,28 +83,29 @@ func hasLongTail(guessed []time.Duration) bool {
 // lengthCounts is a histogram of how long tasks ran, whose bins grow by a constant factor.
 type lengthCounts [128]float64
 
-// binOf returns a length's bin, and a number that grows as the widths of the bins do.
-func binOf(length time.Duration) (bin int, width float64) {
+// A lengthBin is where a length is counted. Its width is a number that grows as the widths of the bins do.
+type lengthBin struct {
+	index int
+	width float64
+}
+
+func binOf(length time.Duration) lengthBin {
 	// blur keeps apart no lengths that the views cannot.
 	const blur, binsPerE = 20 * time.Second, 8
-	width = float64(max(0, length)+blur) / float64(blur)
-	return min(len(lengthCounts{})-1, int(binsPerE*math.Log(width))), width
+	width := float64(max(0, length)+blur) / float64(blur)
+	return lengthBin{min(len(lengthCounts{})-1, int(binsPerE*math.Log(width))), width}
 }
 
-func (c *lengthCounts) add(length time.Duration, count float64) {
-	bin, _ := binOf(length)
-	c[bin] += count
-}
+func (c *lengthCounts) add(bin lengthBin, count float64) { c[bin.index] += count }
 
-func (c *lengthCounts) density(length time.Duration) float64 {
+func (c *lengthCounts) density(bin lengthBin) float64 {
 	const unseen = 0.5
-	bin, width := binOf(length)
-	return (c[bin] + unseen) / width
+	return (c[bin.index] + unseen) / bin.width
 }
 
 // trySwap may swap the end of a piece for that of one which started while it ran. later is in order.
 func (c *lengthCounts) trySwap(a *piece, later []*piece, dice *rand.Rand) {
-	during := func(end time.Duration) int { return len(startedBetween(later, a.started, end-1)) }
+	during := func(end time.Duration) int { return startedBefore(later, end) }
 	choices := during(max(a.started, a.ended))
 	if choices == 0 {
 		return
@@ -99,13 +114,15 @@ func (c *lengthCounts) trySwap(a *piece, later []*piece, dice *rand.Rand) {
 	if b.ended <= b.started || a.ended == b.ended {
 		return
 	}
-	c.add(a.ended-a.started, -1)
-	c.add(b.ended-b.started, -1)
-	kept := c.density(a.ended-a.started) * c.density(b.ended-b.started) / float64(choices)
-	swapped := c.density(b.ended-a.started) * c.density(a.ended-b.started) / float64(during(b.ended))
+	ofA, ofB := binOf(a.ended-a.started), binOf(b.ended-b.started)
+	otherOfA, otherOfB := binOf(b.ended-a.started), binOf(a.ended-b.started)
+	c.add(ofA, -1)
+	c.add(ofB, -1)
+	kept := c.density(ofA) * c.density(ofB) / float64(choices)
+	swapped := c.density(otherOfA) * c.density(otherOfB) / float64(during(b.ended))
 	if dice.Float64()*kept < swapped {
-		a.ended, b.ended = b.ended, a.ended
+		a.ended, b.ended, ofA, ofB = b.ended, a.ended, otherOfA, otherOfB
 	}
-	c.add(a.ended-a.started, 1)
-	c.add(b.ended-b.started, 1)
+	c.add(ofA, 1)
+	c.add(ofB, 1)
 }

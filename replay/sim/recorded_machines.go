@@ -66,13 +66,16 @@ func (t *tape) sortNodes(end *aggregate.State) {
 		return n.node.MergedInto != 0 || (!n.worker && !n.stood)
 	})
 	// leaving has, by type, the times at which the workers that are up will go.
-	leaving := map[string][]time.Duration{}
+	leaving := map[string]queue[moment]{}
 	for _, n := range t.tracks {
 		n.nodeType = n.node.Type
 		if n.worker {
-			gone := func(at time.Duration) bool { return at <= n.samples[0].at }
-			leaving[n.nodeType] = append(slices.DeleteFunc(leaving[n.nodeType], gone), n.until())
-			t.peaks[n.nodeType] = max(t.peaks[n.nodeType], len(leaving[n.nodeType]))
+			up := leaving[n.nodeType]
+			for len(up) > 0 && time.Duration(up[0]) <= n.samples[0].at {
+				up.pop()
+			}
+			up.push(moment(n.until()))
+			leaving[n.nodeType], t.peaks[n.nodeType] = up, max(t.peaks[n.nodeType], len(up))
 		} else {
 			n.nodeType = fmt.Sprintf("~fixed-%05d", len(t.fixed))
 			t.fixed = append(t.fixed, events.NodeType{
@@ -94,6 +97,10 @@ func (t *tape) sortNodes(end *aggregate.State) {
 		t.kinds[n.nodeType] = kind
 	}
 }
+
+type moment time.Duration
+
+func (m moment) before(other moment) bool { return m < other }
 
 func (n *track) until() time.Duration {
 	if n.alive {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/tidelog/tidelog/events"
@@ -85,13 +86,12 @@ func (t *tape) joinQueues(pieces []*piece) []*piece {
 
 // startedBetween returns those of some pieces, which are in order, that started within two times.
 func startedBetween(pieces []*piece, from, to time.Duration) []*piece {
-	position := func(at time.Duration) int {
-		i, _ := slices.BinarySearchFunc(pieces, at, func(p *piece, at time.Duration) int {
-			return cmp.Compare(p.started, at)
-		})
-		return i
-	}
-	return pieces[position(from):position(to+1)]
+	return pieces[startedBefore(pieces, from):startedBefore(pieces, to+1)]
+}
+
+// startedBefore counts those of some pieces, which are in order, that started before a time.
+func startedBefore(pieces []*piece, at time.Duration) int {
+	return sort.Search(len(pieces), func(i int) bool { return pieces[i].started >= at })
 }
 
 // claimStarts gives departures the pieces that started with them. Those that only a listing shows may be later by lag.

@@ -123,7 +123,7 @@ type job struct {
 	snag *life
 	// missing is how many bundles a group last waited for.
 	missing int
-	// lacks is how many of those, at least, had no room after tried openings.
+	// lacks is how many of those, at least, had no room after tried touches.
 	lacks, tried int
 	// starved is how long it has waited, since it last got anywhere, while a healthy type could have served it.
 	starved time.Duration
@@ -260,6 +260,7 @@ func (r *ray) run(j *job, places []*life) {
 		r.begun++
 		t := &task{job: j, life: l, began: r.clock.now, serial: r.begun, device: l.gpus.take(j.takes.Get(events.GPU))}
 		l.tasks, l.inUse, j.running = append(l.tasks, t), l.inUse.Plus(j.takes), append(j.running, t)
+		r.touch(l)
 		if j.owner != nil {
 			j.owner.owned = append(j.owner.owned, t)
 		}
@@ -318,7 +319,7 @@ func (r *ray) release(t *task) {
 	l.gpus.give(j.takes.Get(events.GPU), t.device)
 	l.tasks, l.inUse = removed(l.tasks, t, byBeginning), l.inUse.Minus(j.takes)
 	j.running, t.life = removed(j.running, t, byBeginning), nil
-	r.noteOpening(l)
+	r.touch(l)
 	r.noteEnd(j)
 	r.exitIfIdle(l)
 }

@@ -150,7 +150,7 @@ func newWorld(scenario *Scenario, options Options) *world {
 	}
 	w.ray = &ray{
 		world: w, deaths: map[string]events.Death{}, waits: map[time.Duration]int{},
-		chance: rand.New(rand.NewPCG(scenario.seed, 2)), lanes: lanes{byKey: map[string]*lane{}},
+		chance: rand.New(rand.NewPCG(scenario.seed, 2)), lanes: map[string]*lane{},
 		bySubmissionID: map[string]*rayJob{}, workOfJob: scenario.workByJob(),
 	}
 	w.putInForce()
