@@ -37,7 +37,7 @@ func Save(ctx context.Context, log events.Source, options SaveOptions) error {
 
 // shipAll fills the archive in rounds that each end just before a checkpoint, so that no segment is written twice.
 func shipAll(ctx context.Context, log events.Source, dir dataDir, progress func(done, total uint64)) error {
-	const round = 20_000
+	const round = 5000
 	writer, err := archive.NewWriter(ctx, archive.Options{Location: dir.archive()})
 	if err != nil {
 		return err
