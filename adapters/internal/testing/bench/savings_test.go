@@ -63,7 +63,7 @@ func TestSavings(t *testing.T) {
 		contests = append(contests, func() { compareMarkets(t, filepath.Base(path), spot) })
 	}
 	if len(contests) == 0 {
-		compareRemoval(t, "a generated trace", generatedTrace())
+		compareRemoval(t, "a generated trace", generatedTrace(7*oneDay, 8*time.Minute))
 		compareMarkets(t, "generated spot stock", generatedSpotTrace())
 	}
 	for _, play := range contests {

@@ -19,11 +19,11 @@ func gap(dice *rand.Rand, mean time.Duration) time.Duration {
 	return time.Duration(dice.ExpFloat64() * float64(mean)).Round(time.Second)
 }
 
-// generatedTrace is a week of a shared GPU cluster: a trickle of tasks of many sizes and lengths, and some bursts.
-func generatedTrace() workTrace {
+// generatedTrace is a shared GPU cluster: a trickle of tasks of many sizes and lengths, and some bursts.
+func generatedTrace(length, meanGap time.Duration) workTrace {
 	dice, trace := rand.New(rand.NewPCG(1, 0)), workTrace{node: eightGPUs}
 	sizes := []float64{0.25, 0.5, 0.5, 1, 1, 1, 1, 1, 1, 2}
-	for at := time.Duration(0); at < 7*oneDay; at += gap(dice, 8*time.Minute) {
+	for at := time.Duration(0); at < length; at += gap(dice, meanGap) {
 		gpus, count := sizes[dice.IntN(len(sizes))], 1
 		if dice.IntN(50) == 0 {
 			count = 10 + dice.IntN(40)
