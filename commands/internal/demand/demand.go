@@ -39,6 +39,8 @@ type Work struct {
 	Of *Demand
 	// Bundles are the positions in a placement group that it stands for.
 	Bundles []int
+
+	index int
 }
 
 // Share names copies of a work in the log.
@@ -65,7 +67,11 @@ type Queue struct {
 
 	f *fleet.Fleet
 	// distrusting lists the works that are not planned on every node on which they seem to fit.
-	distrusting []int
+	// Those that are stuck distrust some idle ones too.
+	distrusting, stuck []int
+	// looks counts the nodes that OnLivingNode has tried. Once those are many, holdable has its answer for each work.
+	looks    int
+	holdable []bool
 	// spared says, by type, which ones an echo leaves alone. wantsGPUs is the one echo that does not, or nil.
 	spared    []bool
 	wantsGPUs *Demand
@@ -98,8 +104,14 @@ func Read(f *fleet.Fleet, types []health.Type) *Queue {
 	}
 	for i, each := range q.Demands {
 		each.Works = q.Works[each.First:ends[i]]
-		for w := each.First; each.Crowded && w < ends[i]; w++ {
-			q.distrusting = append(q.distrusting, w)
+		for w := each.First; w < ends[i]; w++ {
+			q.Works[w].index = w
+			if each.Crowded {
+				q.distrusting = append(q.distrusting, w)
+			}
+			if each.Crowded && each.Stuck() {
+				q.stuck = append(q.stuck, w)
+			}
 		}
 	}
 	q.Wishes = slices.Concat(q.Echoes, q.reserve())
@@ -192,8 +204,12 @@ func (q *Queue) Bin(host fleet.Host) packing.Node {
 	if q.untried(host) {
 		return bin
 	}
-	for _, w := range q.distrusting {
-		if of := q.Works[w].Of; q.inUse(host) || (of.Stuck() && of.Passed(host.Node)) {
+	if len(q.distrusting) > 0 && q.inUse(host) {
+		bin.Shuns = q.distrusting
+		return bin
+	}
+	for _, w := range q.stuck {
+		if q.Works[w].Of.Passed(host.Node) {
 			bin.Refuses = append(bin.Refuses, w)
 		}
 	}
@@ -230,5 +246,23 @@ func (q *Queue) eachRunning(visit func(fleet.Host) bool) bool {
 
 // OnLivingNode reports whether some node that runs could take a copy of a work when empty.
 func (q *Queue) OnLivingNode(w *Work) bool {
-	return q.eachRunning(func(host fleet.Host) bool { return w.FitsEmpty(host.Life.Total, host.Life.Labels) })
+	const passes = 4
+	if q.looks < passes*(len(q.f.State.Nodes())+len(q.Works)) {
+		return q.eachRunning(func(host fleet.Host) bool {
+			q.looks++
+			return w.FitsEmpty(host.Life.Total, host.Life.Labels)
+		})
+	}
+	if q.holdable == nil {
+		problem := packing.Problem{Works: make([]packing.Work, len(q.Works))}
+		for i := range q.Works {
+			problem.Works[i].Need = q.Works[i].Need
+		}
+		q.eachRunning(func(host fleet.Host) bool {
+			problem.Nodes = append(problem.Nodes, packing.Node{Total: host.Life.Total, Shows: host.Life.Labels})
+			return false
+		})
+		q.holdable = packing.Holdable(problem)
+	}
+	return q.holdable[w.index]
 }

@@ -27,7 +27,7 @@ func (m *model) outgrows(w, kind int) bool {
 	}
 	each, left := m.room(m.newBin(kind), w), m.works[w].Count
 	for i := 0; i < len(m.Nodes) && left > 0; i++ {
-		empty := bin{node: i, free: m.ofNode(m.total, i), accepts: m.accepts[i]}
+		empty := bin{node: i, free: m.ofNode(m.total, i), welcome: m.welcomes[i]}
 		if m.Nodes[i].Type == NoType {
 			left -= m.room(&empty, w)
 		} else {
@@ -53,11 +53,14 @@ func (a *attempt) wastesAccelerators(b *bin) bool {
 	if !o.spared || serves(b) {
 		return false
 	}
+	if o.hosts == 1 {
+		return b.copies > 0
+	}
 	// The other hosts of a replica are paid for anyway.
 	needed, others := 0, b.copies
 	for _, other := range a.added {
 		switch {
-		case o.hosts == 1 || other.kind != b.kind || other == b:
+		case other.kind != b.kind || other == b:
 		case serves(other):
 			needed += other.copies
 		default:

@@ -13,7 +13,7 @@ type attempt struct {
 	style              style
 	workBias, typeBias []float64
 
-	// existing goes by node. order lists the same bins as they are filled.
+	// existing goes by node. order lists the same bins as they are filled, which for many works is by node too.
 	existing []bin
 	order    []*bin
 	added    []*bin
@@ -31,6 +31,10 @@ type attempt struct {
 	// stretching says that the work in hand is short of places, so that size counts for more than rank or price.
 	stretching bool
 	candidates []int
+	// While scheduling, a new bin stays in added when its last copy goes. lasting is the leeway of many groups.
+	scheduling bool
+	gaps       gaps
+	lasting    *leeway
 	// figures is its merit, once it is complete.
 	figures []float64
 }
@@ -46,7 +50,7 @@ func (m *model) newAttempt(s style) *attempt {
 	free, spare := slices.Clone(m.free), slices.Clone(m.total)
 	for i := range m.Nodes {
 		a.existing[i] = bin{
-			node: i, copies: 1, free: m.ofNode(free, i), spare: m.ofNode(spare, i), accepts: m.accepts[i],
+			node: i, copies: 1, free: m.ofNode(free, i), spare: m.ofNode(spare, i), welcome: m.welcomes[i],
 		}
 		a.order[i] = &a.existing[i]
 	}
@@ -57,12 +61,15 @@ func (m *model) newAttempt(s style) *attempt {
 		a.rooms[i], a.have[i] = t.Room, t.Have
 	}
 	m.effort += attemptEffort + len(m.Nodes)
+	if m.many() {
+		m.effort += len(m.works)
+	}
 	return a
 }
 
 func (m *model) attempt(s style) *attempt {
 	a := m.newAttempt(s)
-	if a.style.sometimes(2) {
+	if a.style.sometimes(2) && !m.many() {
 		shuffle(&a.style, a.order)
 	}
 	a.addMinimums()
@@ -79,7 +86,7 @@ func (m *model) attempt(s style) *attempt {
 	}
 	a.undoSwaps()
 	a.displacing = false
-	if a.reinstate() {
+	if a.reinstate(0) {
 		a.schedule(phases)
 		a.improve(phases)
 	}
@@ -162,13 +169,14 @@ func (a *attempt) phases() [][]int {
 			groups = append(groups, []int{index})
 		}
 	}
-	groupWorth := func(group []int) (sum float64) {
+	// A group's worth is kept under its first work.
+	worths := make([]float64, len(a.works))
+	for _, group := range groups {
 		for _, w := range group {
-			sum += float64(a.works[w].worth * float64(a.works[w].Count))
+			worths[group[0]] += float64(a.works[w].worth * float64(a.works[w].Count))
 		}
-		return sum
 	}
-	slices.SortStableFunc(groups, func(x, y []int) int { return cmp.Compare(groupWorth(y), groupWorth(x)) })
+	slices.SortFunc(groups, func(x, y []int) int { return cmp.Or(cmp.Compare(worths[y[0]], worths[x[0]]), x[0]-y[0]) })
 	if a.style.sometimes(2) {
 		shuffle(&a.style, groups)
 	}
@@ -185,6 +193,7 @@ func (a *attempt) phases() [][]int {
 // schedule places what is still to do, and reports whether it placed anything.
 func (a *attempt) schedule(phases [][]int) bool {
 	before := slices.Clone(a.todo)
+	a.scheduling = true
 	for _, works := range phases {
 		switch {
 		case !a.waiting(works):
@@ -195,9 +204,12 @@ func (a *attempt) schedule(phases [][]int) bool {
 			}
 		default:
 			a.stretching = a.style.stretchRequest && a.works[works[0]].Kind == Requested
+			a.lasting = nil
 			a.place(works)
 		}
 	}
+	a.added = slices.DeleteFunc(a.added, func(b *bin) bool { return b.copies == 0 })
+	a.scheduling, a.gaps.added, a.gaps.touched, a.lasting = false, nil, nil, nil
 	return !slices.Equal(before, a.todo)
 }
 
@@ -206,13 +218,14 @@ func (a *attempt) waiting(works []int) bool {
 }
 
 func (a *attempt) place(works []int) {
-	a.fillExisting(works)
-	a.fillLeads(works)
-	a.fillAdded(works)
-	a.addNodes(works)
+	l := a.newBacklog(works)
+	l.fillExisting()
+	l.fillLeads()
+	l.fillAdded()
+	l.addNodes()
 	if a.stretching {
 		a.stretching = false
-		a.fillExisting(works)
+		l.fillExisting()
 	}
 }
 
@@ -222,15 +235,21 @@ func (a *attempt) hopelessGroup(works []int) bool {
 
 // placeGroup places all of a group's bundles, or takes them all off again.
 func (a *attempt) placeGroup(works []int) (placed bool) {
+	a.gaps.touched = a.gaps.touched[:0]
+	displaced := len(a.displaced)
 	if !a.hopelessGroup(works) {
 		a.place(works)
 	}
 	if !a.waiting(works) {
 		return true
 	}
+	bins := a.gaps.touched
+	if !a.many() {
+		bins, displaced = slices.Concat(a.order, a.added), 0
+	}
 	first, last := works[0], works[len(works)-1]
-	for _, b := range slices.Concat(a.order, a.added) {
-		a.effort++
+	for _, b := range bins {
+		a.effort += min(1, b.copies)
 		for i := len(b.loads) - 1; i >= 0; i-- {
 			if load := b.loads[i]; load.Work >= first && load.Work <= last {
 				a.add(b, load.Work, -load.Count)
@@ -240,9 +259,9 @@ func (a *attempt) placeGroup(works []int) (placed bool) {
 	for _, w := range works {
 		a.todo[w] = a.works[w].Count
 	}
-	a.dismissLeads()
-	a.dropEmpty()
-	a.reinstate()
+	a.dismissLeads(bins)
+	a.dropEmpty(bins)
+	a.reinstate(displaced)
 	return false
 }
 

@@ -1,6 +1,7 @@
 package packing
 
 import (
+	"maps"
 	"math"
 	"slices"
 )
@@ -13,18 +14,21 @@ type bin struct {
 	copies int
 	// Requested work draws on spare, and the rest on free.
 	free, spare vector
-	accepts     []bool
+	rare        rareUse
+	welcome     *welcome
 	loads       []Load
 	fate        Fate
 	// lead says that a new one is the first host of a slice.
 	lead bool
+	// position is its place among the new bins, while they are sieved.
+	position int
 }
 
 func (m *model) newBin(kind int) *bin {
 	o := &m.offers[kind]
 	both := slices.Concat(o.capacity, o.capacity)
 	free, spare := both[:len(m.dims)], both[len(m.dims):]
-	b := &bin{node: -1, kind: kind, copies: 1, free: free, spare: spare, accepts: o.accepts, lead: true}
+	b := &bin{node: -1, kind: kind, copies: 1, free: free, spare: spare, welcome: o.welcome, lead: true, position: -1}
 	m.setLead(b, false)
 	return b
 }
@@ -33,7 +37,7 @@ func (m *model) newBin(kind int) *bin {
 func (b *bin) one() *bin {
 	both := slices.Concat(b.free, b.spare)
 	single := *b
-	single.copies, single.loads = 1, slices.Clone(b.loads)
+	single.copies, single.loads, single.rare, single.position = 1, slices.Clone(b.loads), maps.Clone(b.rare), -1
 	single.free, single.spare = both[:len(b.free)], both[len(b.free):]
 	return &single
 }
@@ -48,10 +52,10 @@ func (b *bin) ledger(w *work) vector {
 func (m *model) fits(b *bin, index int) bool {
 	m.effort++
 	w := &m.works[index]
-	if !b.accepts[index] || !covers(b.ledger(w), w.need) {
+	if !covers(b.ledger(w), w.need) || !b.welcome.accepts(index) {
 		return false
 	}
-	return (!w.Spread && w.device < 0) || m.specialRoom(b, w) > 0
+	return (!w.Spread && w.device < 0 && len(w.rare) == 0) || m.specialRoom(b, w) > 0
 }
 
 // room returns how many more copies of a work fit.
@@ -69,7 +73,7 @@ func (m *model) room(b *bin, index int) int {
 	return int(room)
 }
 
-// specialRoom is the limit that spreading and single devices set, whatever the pooled amounts allow.
+// specialRoom is the limit that spreading, single devices and rare resources set, whatever the pooled amounts allow.
 func (m *model) specialRoom(b *bin, w *work) int64 {
 	room := int64(math.MaxInt32)
 	if w.Spread {
@@ -82,16 +86,30 @@ func (m *model) specialRoom(b *bin, w *work) int64 {
 	if w.device >= 0 {
 		room = min(room, m.deviceRoom(b, w))
 	}
+	if len(w.rare) > 0 {
+		room = min(room, m.rareRoom(b, w))
+	}
 	return room
 }
 
 // add puts copies of a work on a bin, or with a negative count takes them off.
-func (m *model) add(b *bin, index, count int) {
-	w := &m.works[index]
+func (a *attempt) add(b *bin, index, count int) {
+	w := &a.works[index]
 	left := b.ledger(w)
 	for d, amount := range w.need {
 		left[d] -= amount * int64(count)
 	}
+	b.takeRare(w, count)
+	b.addLoad(index, count)
+	if count < 0 {
+		a.reopened(b)
+	}
+	if b.node >= 0 {
+		a.reviewLeeway(b.node)
+	}
+}
+
+func (b *bin) addLoad(index, count int) {
 	for i := range b.loads {
 		if b.loads[i].Work == index {
 			b.loads[i].Count += count
@@ -105,20 +123,20 @@ func (m *model) add(b *bin, index, count int) {
 }
 
 // addAll puts all of the loads on a bin, or none.
-func (m *model) addAll(b *bin, loads []Load) bool {
+func (a *attempt) addAll(b *bin, loads []Load) bool {
 	for i, load := range loads {
-		if m.room(b, load.Work) < load.Count {
-			m.removeAll(b, loads[:i])
+		if a.room(b, load.Work) < load.Count {
+			a.removeAll(b, loads[:i])
 			return false
 		}
-		m.add(b, load.Work, load.Count)
+		a.add(b, load.Work, load.Count)
 	}
 	return true
 }
 
-func (m *model) removeAll(b *bin, loads []Load) {
+func (a *attempt) removeAll(b *bin, loads []Load) {
 	for _, load := range loads {
-		m.add(b, load.Work, -load.Count)
+		a.add(b, load.Work, -load.Count)
 	}
 }
 

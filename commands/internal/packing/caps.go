@@ -1,6 +1,8 @@
 package packing
 
 import (
+	"slices"
+
 	"github.com/tidelog/tidelog/events"
 )
 
@@ -24,6 +26,10 @@ func (m *model) charge(amounts []events.Amount, typ, hosts int) {
 	for c := 0; typ != NoType && c < len(amounts); c++ {
 		amounts[c] += m.Types[typ].Takes[c] * events.Amount(hosts)
 	}
+}
+
+func (a *attempt) overdrawn() bool {
+	return slices.ContainsFunc(a.caps, func(left events.Amount) bool { return left < 0 })
 }
 
 // relieves reports whether a unit takes some of a cap that new hosts of a type have overdrawn.

@@ -8,8 +8,13 @@ import (
 
 // leeway is the empty units that could give up their places.
 type leeway struct {
-	units []*unit
-	// slots is how many they take, and byType counts their hosts.
+	// Those of the units that are out have been displaced or given work since, as have all before first.
+	// places has their positions, if the leeway lasts.
+	units  []*unit
+	places map[*unit]int
+	out    []bool
+	first  int
+	// slots is how many the others take, and byType counts their hosts.
 	slots  int
 	byType []int
 	// caps is what they take of each.
@@ -30,14 +35,57 @@ func (a *attempt) leeway() *leeway {
 		if a.existing[u.first].fate != Kept || a.loaded(u) || a.forMinimum(u, have) {
 			continue
 		}
-		l.units, l.slots = append(l.units, u), l.slots+u.slots
-		a.charge(l.caps, u.typ, u.hosts)
+		l.units, l.out = append(l.units, u), append(l.out, true)
+		a.setOut(l, len(l.units)-1, false)
 		if u.typ != NoType {
-			l.byType[u.typ] += u.size
 			have[u.typ] -= u.counted
 		}
 	}
 	return l
+}
+
+// leewayFor returns that for the phase of a work. Many groups in a row share one, which is kept up to date.
+func (a *attempt) leewayFor(w int) *leeway {
+	if !a.many() || a.works[w].Kind != Bundle {
+		return a.leeway()
+	}
+	if a.lasting == nil && a.displacing && len(a.yielding) > 0 {
+		a.lasting = a.leeway()
+		a.lasting.places = make(map[*unit]int, len(a.lasting.units))
+		for place, u := range a.lasting.units {
+			a.lasting.places[u] = place
+		}
+	}
+	return a.lasting
+}
+
+// reviewLeeway must be called for a node whose work or fate has changed.
+func (a *attempt) reviewLeeway(node int) {
+	if a.lasting == nil {
+		return
+	}
+	u := a.unitOf[node]
+	if place, listed := a.lasting.places[u]; listed {
+		a.setOut(a.lasting, place, a.existing[u.first].fate != Kept || a.loaded(u))
+	}
+}
+
+func (a *attempt) setOut(l *leeway, place int, out bool) {
+	if l.out[place] == out {
+		return
+	}
+	u, sign := l.units[place], 1
+	if out {
+		sign = -1
+	}
+	l.out[place], l.first, l.slots = out, min(l.first, place), l.slots+sign*u.slots
+	a.charge(l.caps, u.typ, sign*u.hosts)
+	if u.typ != NoType {
+		l.byType[u.typ] += sign * u.size
+	}
+	for l.first < len(l.out) && l.out[l.first] {
+		l.first++
+	}
 }
 
 // reach is like open, but counts the places that may be taken from other units. The leeway may be nil.
@@ -55,32 +103,28 @@ func (a *attempt) keepDisplacing(b *bin, l *leeway) {
 		return
 	}
 	typ := a.offers[b.kind].Type
-	displace := func(needed func(*unit) bool) {
-		l.units = slices.DeleteFunc(l.units, func(u *unit) bool {
-			if !needed(u) {
-				return false
+	displace := func(short func() bool, helps func(*unit) bool) {
+		for place := l.first; place < len(l.units) && short(); place++ {
+			if u := l.units[place]; !l.out[place] && helps(u) {
+				a.settle(u, Displaced)
+				a.setOut(l, place, true)
+				a.displaced = append(a.displaced, u)
 			}
-			a.settle(u, Displaced)
-			a.displaced, l.slots = append(a.displaced, u), l.slots-u.slots
-			a.charge(l.caps, u.typ, -u.hosts)
-			if u.typ != NoType {
-				l.byType[u.typ] -= u.size
-			}
-			return true
-		})
+		}
 	}
-	displace(func(u *unit) bool { return a.rooms[typ] < 0 && u.typ == typ })
-	displace(func(u *unit) bool { return a.relieves(u, typ) })
-	displace(func(*unit) bool { return a.slots < 0 })
+	displace(func() bool { return a.rooms[typ] < 0 }, func(u *unit) bool { return u.typ == typ })
+	displace(a.overdrawn, func(u *unit) bool { return a.relieves(u, typ) })
+	displace(func() bool { return a.slots < 0 }, func(*unit) bool { return true })
 }
 
-// reinstate takes back the displacements that have turned out to be needless, and reports whether there were any.
-func (a *attempt) reinstate() bool {
-	before := len(a.displaced)
-	for i := before - 1; i >= 0; i-- {
+// reinstate takes back the displacements, but for some first ones, that have turned out to be needless. It reports
+// whether there were any.
+func (a *attempt) reinstate(first int) bool {
+	before, buys := len(a.displaced), slices.ContainsFunc(a.count, func(hosts int) bool { return hosts > 0 })
+	for i := before - 1; i >= first; i-- {
 		u := a.displaced[i]
 		within := a.slots >= u.slots && (u.typ == NoType || a.rooms[u.typ] >= u.size) && a.affordsAgain(u)
-		if within || len(a.added) == 0 {
+		if within || !buys {
 			a.settle(u, Kept)
 			a.displaced = slices.Delete(a.displaced, i, i+1)
 		}
@@ -90,10 +134,16 @@ func (a *attempt) reinstate() bool {
 
 // undoSwaps keeps each displaced node that could take the work of a new one, in that one's stead.
 func (a *attempt) undoSwaps() {
+	if len(a.displaced) == 0 {
+		return
+	}
+	byType := map[int][]*bin{}
+	for _, b := range a.added {
+		byType[a.offers[b.kind].Type] = append(byType[a.offers[b.kind].Type], b)
+	}
 	a.displaced = slices.DeleteFunc(a.displaced, func(u *unit) bool {
-		for _, b := range a.added {
-			o := &a.offers[b.kind]
-			if u.hosts == 1 && o.Type == u.typ && a.surplus(b.kind) > 0 && a.addAll(&a.existing[u.first], b.loads) {
+		for _, b := range byType[u.typ] {
+			if u.hosts == 1 && b.copies > 0 && a.surplus(b.kind) > 0 && a.addAll(&a.existing[u.first], b.loads) {
 				a.drop(b, 1)
 				a.settle(u, Kept)
 				return true

@@ -1,19 +1,8 @@
 package packing
 
-import (
-	"math"
-	"slices"
-)
+import "math"
 
-// fill loads one bin with as much of the works as it takes, and lowers todo to match.
-func (a *attempt) fill(b *bin, works []int) {
-	if b.node < 0 && a.offers[b.kind].spared {
-		// Plain work gets only what is left over, or it would crowd the rest onto further accelerator nodes.
-		a.fillFrom(b, slices.DeleteFunc(append(a.candidates[:0], works...), func(w int) bool { return !a.entitled(w) }))
-	}
-	a.fillFrom(b, append(a.candidates[:0], works...))
-}
-
+// fillFrom loads one bin with as much of some works as it takes, and lowers todo to match.
 func (a *attempt) fillFrom(b *bin, candidates []int) {
 	for {
 		kept := 0
@@ -28,18 +17,23 @@ func (a *attempt) fillFrom(b *bin, candidates []int) {
 			a.candidates = candidates
 			return
 		}
-		next := a.mostUrgent(b, candidates)
-		count := a.room(b, next)
-		if kept > 1 && !a.style.bigFirst {
-			// Placing a part of what fits keeps the mix of works balanced. A fixed fraction bounds the number of
-			// rounds.
-			const helpings = 4
-			count = max(1, count/helpings)
-		}
-		count = min(count, a.todo[next])
-		a.add(b, next, count)
-		a.todo[next] -= count
+		a.addMostUrgent(b, candidates)
 	}
+}
+
+// addMostUrgent puts some copies of one of the candidates, which all fit, on a bin. It returns that work.
+func (a *attempt) addMostUrgent(b *bin, candidates []int) int {
+	next := a.mostUrgent(b, candidates)
+	count := a.room(b, next)
+	if len(candidates) > 1 && !a.style.bigFirst {
+		// Placing a part of what fits keeps the mix of works balanced. A fixed fraction bounds the number of rounds.
+		const helpings = 4
+		count = max(1, count/helpings)
+	}
+	count = min(count, a.todo[next])
+	a.add(b, next, count)
+	a.todo[next] -= count
+	return next
 }
 
 // mostUrgent prefers scarce needs, then work that is large and matches the proportions of the space left.
@@ -87,46 +81,32 @@ func evenness(need, left vector) float64 {
 	return sum / largest
 }
 
-// pending returns the works that are still to do and that something could hold.
-func (a *attempt) pending(works []int) []int {
-	return slices.DeleteFunc(works, func(w int) bool { return a.todo[w] == 0 || a.works[w].hopeless })
-}
-
-func (a *attempt) fillExisting(works []int) {
-	works = a.pending(slices.Clone(works))
-	if len(works) == 0 {
+func (l *backlog) fillExisting() {
+	if l.isDone() {
 		return
 	}
-	// A node that lacks the least that any of the works needs is passed over with one comparison.
-	least := slices.Clone(a.works[works[0]].need)
-	for _, w := range works {
-		for d, amount := range a.works[w].need {
-			least[d] = min(least[d], amount)
-		}
-	}
-	for _, b := range a.order {
-		if b.fate != Kept || !covers(b.ledger(&a.works[works[0]]), least) {
-			continue
-		}
-		if a.stretching && a.displacing && a.Nodes[b.node].Tenure != Fixed && len(b.loads) == 0 {
+	wanted, left := l.wantOf(l.list), len(l.list)
+	for at := l.nextExisting(0, &wanted); at < len(l.order); at = l.nextExisting(at+1, &wanted) {
+		b := l.order[at]
+		if l.stretching && l.displacing && l.Nodes[b.node].Tenure != Fixed && len(b.loads) == 0 {
 			// It is left empty, because only an empty node can be displaced by a bigger one.
 			continue
 		}
-		a.fill(b, works)
-		if !slices.ContainsFunc(b.loads, func(l Load) bool { return a.todo[l.Work] == 0 }) {
-			continue
-		}
-		works = a.pending(works)
-		if len(works) == 0 {
+		l.fill(b)
+		l.touch(b)
+		if l.isDone() {
 			return
+		}
+		if l.many() && l.shelves == nil && len(l.list) < left {
+			wanted, left = l.wantOf(l.list), len(l.list)
 		}
 	}
 }
 
 // trial fills a single copy of a bin without lowering todo. It returns the copy and what it gained.
-func (a *attempt) trial(b *bin, works []int) (*bin, []Load) {
+func (l *backlog) trial(b *bin) (*bin, []Load) {
 	filled := b.one()
-	a.fill(filled, works)
+	l.fill(filled)
 	var gained []Load
 	for i, load := range filled.loads {
 		if i < len(b.loads) {
@@ -134,7 +114,7 @@ func (a *attempt) trial(b *bin, works []int) (*bin, []Load) {
 		}
 		if load.Count > 0 {
 			gained = append(gained, load)
-			a.todo[load.Work] += load.Count
+			l.todo[load.Work] += load.Count
 		}
 	}
 	return filled, gained
@@ -156,71 +136,83 @@ func (a *attempt) take(loads []Load, times int) {
 }
 
 // fillAdded uses the room on the new nodes that are already part of the plan.
-func (a *attempt) fillAdded(works []int) {
-	for _, b := range slices.Clone(a.added) {
-		for b.copies > 0 && slices.ContainsFunc(works, func(w int) bool { return a.todo[w] > 0 && a.fits(b, w) }) {
-			filled, gained := a.trial(b, works)
-			filled.copies = min(b.copies, a.repeats(gained))
-			a.take(gained, filled.copies)
-			a.drop(b, filled.copies)
-			a.keep(filled)
+func (l *backlog) fillAdded() {
+	if l.isDone() {
+		return
+	}
+	wanted, end := l.wantOf(l.list), len(l.added)
+	for at := l.nextAdded(0, end, &wanted); at < end; at = l.nextAdded(at+1, end, &wanted) {
+		for b := l.added[at]; b.copies > 0 && l.anyFit(b) >= 0; {
+			filled, gained := l.trial(b)
+			filled.copies = min(b.copies, l.repeats(gained))
+			l.take(gained, filled.copies)
+			l.drop(b, filled.copies)
+			l.keep(filled)
+		}
+		if l.isDone() {
+			return
 		}
 	}
 }
 
 // addNodes adds the best offer for what is left, as often as its load repeats, until nothing is left or fits.
-func (a *attempt) addNodes(works []int) {
-	works = a.pending(slices.Clone(works))
-	if len(works) == 0 {
+func (l *backlog) addNodes() {
+	if l.isDone() {
 		return
 	}
-	trials, leeway := make([]*bin, len(a.offers)), a.leeway()
-	for ; len(works) > 0; works = a.pending(works) {
-		var best, biggest *bin
-		for kind := range a.offers {
-			if a.reach(kind, leeway) == 0 {
-				continue
-			}
-			// A trial fill is reused until some of the work in it has been placed elsewhere.
-			if trials[kind] == nil || a.repeats(trials[kind].loads) == 0 || trials[kind].lead {
-				trials[kind] = a.fillNew(kind, works, leeway)
-			}
-			trial := trials[kind]
-			if len(trial.loads) == 0 || a.wastesAccelerators(trial) {
-				continue
-			}
-			if best == nil || a.outranks(trial, best) {
-				best = trial
-			}
-			if a.stretching && (biggest == nil || exceeds(a.worth(trial.loads), a.worth(biggest.loads))) {
-				biggest = trial
-			}
-		}
+	left := 0.0
+	for _, w := range l.list {
+		left += float64(l.works[w].worth * float64(l.todo[w]))
+	}
+	trials, leeway := make([]*bin, len(l.offers)), l.leewayFor(l.list[0])
+	for !l.isDone() {
+		best, biggest := l.tryOffers(trials, leeway)
 		if best == nil {
 			return
 		}
 		most := unbounded
-		if needed := a.biggerNeeded(works, best, biggest, leeway); needed > 0 {
+		if needed := l.biggerNeeded(left, best, biggest, leeway); needed > 0 {
 			best, most = biggest, needed
 		}
 		trials[best.kind] = nil
-		best.copies = min(most, a.copiesToBuy(best, leeway))
-		a.take(best.loads, best.copies)
-		a.keepDisplacing(best, leeway)
+		best.copies = min(most, l.copiesToBuy(best, leeway))
+		left -= float64(l.worth(best.loads) * float64(best.copies))
+		l.take(best.loads, best.copies)
+		l.keepDisplacing(best, leeway)
 	}
 }
 
-// biggerNeeded returns how many of the places that are left must go to the bigger node, if there is one, for the
-// works to fit.
-func (a *attempt) biggerNeeded(works []int, preferred, bigger *bin, l *leeway) int {
+// tryOffers fills a node from each offer, and returns the best and, while stretching, the one that takes most.
+func (l *backlog) tryOffers(trials []*bin, leeway *leeway) (best, biggest *bin) {
+	for kind := range l.offers {
+		if l.reach(kind, leeway) == 0 {
+			continue
+		}
+		// A trial fill is reused until some of the work in it has been placed elsewhere.
+		if trials[kind] == nil || l.repeats(trials[kind].loads) == 0 || trials[kind].lead {
+			trials[kind] = l.fillNew(kind, leeway)
+		}
+		trial := trials[kind]
+		if len(trial.loads) == 0 || l.wastesAccelerators(trial) {
+			continue
+		}
+		if best == nil || l.outranks(trial, best) {
+			best = trial
+		}
+		if l.stretching && (biggest == nil || exceeds(l.worth(trial.loads), l.worth(biggest.loads))) {
+			biggest = trial
+		}
+	}
+	return best, biggest
+}
+
+// biggerNeeded returns how many of the places that are left must go to the bigger node, if there is one, for work
+// of some worth to fit.
+func (a *attempt) biggerNeeded(left float64, preferred, bigger *bin, l *leeway) int {
 	if bigger == nil {
 		return 0
 	}
 	small, big := a.worth(preferred.loads), a.worth(bigger.loads)
-	left := 0.0
-	for _, w := range works {
-		left += float64(a.works[w].worth * float64(a.todo[w]))
-	}
 	within := float64(small * float64(a.reach(preferred.kind, l)))
 	if !exceeds(big, small) || !exceeds(left, within) {
 		return 0

@@ -37,15 +37,17 @@ func (a *attempt) buy(b *bin, hosts int) {
 
 // keep makes a new bin part of the plan.
 func (a *attempt) keep(b *bin) {
-	a.added = append(a.added, b)
+	b.position, a.added = len(a.added), append(a.added, b)
 	a.buy(b, b.copies)
+	a.reopened(b)
+	a.touch(b)
 }
 
 // drop takes some copies of a new bin out of the plan.
 func (a *attempt) drop(b *bin, copies int) {
 	a.buy(b, -copies)
 	b.copies -= copies
-	if b.copies == 0 {
+	if b.copies == 0 && !a.scheduling {
 		a.added = slices.DeleteFunc(a.added, func(other *bin) bool { return other == b })
 	}
 }

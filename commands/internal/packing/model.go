@@ -3,13 +3,9 @@ package packing
 import (
 	"math"
 	"slices"
-	"strings"
 
 	"github.com/tidelog/tidelog/events"
 )
-
-// A vector has one amount for each resource that some work needs.
-type vector []int64
 
 // model is a problem in the form that attempts share.
 type model struct {
@@ -21,8 +17,12 @@ type model struct {
 	ranks []int64
 	// free and total hold the vectors of all nodes, one after the other.
 	free, total vector
-	// accepts says, by node and then by work, whether the node may take it. Alike nodes share a row.
-	accepts [][]bool
+	// welcomes go by node, and sizes sieves the nodes by their totals.
+	welcomes []*welcome
+	sizes    *sieve
+	// smallest is the least that any work needs of each resource. ranked lists the works once they have families.
+	smallest vector
+	ranked   []int
 	// spare and yielding are the units that may go, in the order in which they should. Spare ones yield too.
 	spare, yielding        []*unit
 	unitOf                 []*unit
@@ -35,8 +35,9 @@ type model struct {
 
 type work struct {
 	*Work
-	need  vector
-	worth float64
+	need, negated vector
+	rare          events.Resources
+	worth         float64
 	// size is a damped worth, and scarce the number of needs that few nodes can meet.
 	size   float64
 	scarce int
@@ -46,6 +47,13 @@ type work struct {
 	plain []int
 	// hopeless says that no offer and no node could hold it, even when empty.
 	hopeless bool
+
+	// The rest is only for many works. The marks are of the nodes and the offers that accept it, and homes are the
+	// nodes that accept a particular one.
+	family, rank      int
+	onNodes, onOffers marks
+	particular        bool
+	homes             []int
 }
 
 type offer struct {
@@ -53,7 +61,7 @@ type offer struct {
 	capacity vector
 	// head is the part of capacity that only the first host of a slice has, or nil.
 	head    vector
-	accepts []bool
+	welcome *welcome
 	hosts   int
 	price   float64
 	spared  bool
@@ -68,36 +76,49 @@ func (o *offer) whole(hosts int) int { return (hosts + o.hosts - 1) / o.hosts * 
 
 func newModel(problem Problem) *model {
 	m := &model{Problem: problem}
-	for i := range problem.Works {
-		m.hasRequest = m.hasRequest || problem.Works[i].Kind == Requested
-		for _, need := range problem.Works[i].Resources {
-			if !slices.Contains(m.dims, need.Name) {
-				m.dims = append(m.dims, need.Name)
-			}
-		}
-	}
-	for i := range problem.Works {
-		m.works = append(m.works, m.newWork(&problem.Works[i]))
-	}
+	m.chooseDims()
+	m.readWorks()
 	m.findDevices()
-	labels := newLabelTable(problem.Works)
-	m.readOffers(labels)
-	m.readNodes(labels)
+	welcomes := m.newWelcomes()
+	m.readOffers(welcomes)
+	m.readNodes(welcomes)
+	if m.many() {
+		m.markHomes(welcomes.rows)
+	}
 	m.readUnits()
 	m.findPlainOffers()
-	for w := range m.works {
-		m.works[w].hopeless = m.hopeless(w)
-	}
+	m.findHopeless()
 	return m
 }
 
-func (m *model) newWork(source *Work) work {
+func (m *model) readWorks() {
+	m.works = make([]work, len(m.Works))
+	needs, negated := make(vector, len(m.Works)*len(m.dims)), make(vector, len(m.Works)*len(m.dims))
+	m.smallest = slices.Repeat(vector{math.MaxInt64}, len(m.dims))
+	for i := range m.Works {
+		w := &m.works[i]
+		w.need, w.negated = m.ofNode(needs, i), m.ofNode(negated, i)
+		m.readWork(w, &m.Works[i])
+		m.hasRequest = m.hasRequest || w.Kind == Requested
+		for d, amount := range w.need {
+			w.negated[d] = -amount
+			if w.Count > 0 {
+				m.smallest[d] = min(m.smallest[d], amount)
+			}
+		}
+	}
+}
+
+func (m *model) readWork(w *work, source *Work) {
 	const leastWorth = 0.01 // so that work which needs only unpriced resources still counts
-	worth := max(weigh(source.Resources), leastWorth)
-	w := work{Work: source, need: make(vector, len(m.dims)), worth: worth, device: -1}
+	w.Work, w.worth, w.device = source, max(weigh(source.Resources), leastWorth), -1
 	w.size = math.Sqrt(math.Sqrt(w.worth))
 	for _, need := range source.Resources {
-		w.need[slices.Index(m.dims, need.Name)] = int64(need.Amount)
+		if d := slices.Index(m.dims, need.Name); d >= 0 {
+			w.need[d] = int64(need.Amount)
+		} else {
+			w.rare = append(w.rare, need)
+		}
 		if need.Name != events.CPU && need.Name != events.Memory {
 			w.scarce++
 		}
@@ -105,21 +126,9 @@ func (m *model) newWork(source *Work) work {
 	if slices.ContainsFunc(source.Where, func(s events.Shape) bool { return len(s.Selectors) > 0 }) {
 		w.scarce++
 	}
-	return w
 }
 
-func (m *model) appendCapacity(to vector, resources events.Resources) vector {
-	for _, name := range m.dims {
-		amount := resources.Get(name)
-		if amount == 0 && strings.HasPrefix(name, events.ImplicitPrefix) {
-			amount = events.One
-		}
-		to = append(to, int64(amount))
-	}
-	return to
-}
-
-func (m *model) readOffers(labels *labelTable) {
+func (m *model) readOffers(welcomes *welcomes) {
 	for _, o := range m.Offers {
 		m.ranks = append(m.ranks, o.Rank)
 	}
@@ -137,7 +146,7 @@ func (m *model) readOffers(labels *labelTable) {
 		t := &m.Types[source.Type]
 		o := offer{
 			Offer: source, capacity: m.appendCapacity(nil, source.Resources),
-			accepts: labels.row(source.Labels, barred),
+			welcome: welcomes.of(&host{total: source.Resources, labels: source.Labels, shuns: barred}),
 			hosts:   max(1, t.Hosts), price: t.Price, spared: t.Spared, level: slices.Index(m.ranks, source.Rank),
 		}
 		o.head = m.headOf(&o)
@@ -148,59 +157,25 @@ func (m *model) readOffers(labels *labelTable) {
 	}
 }
 
-func (m *model) readNodes(labels *labelTable) {
+func (m *model) readNodes(welcomes *welcomes) {
 	m.total = make(vector, 0, len(m.Nodes)*len(m.dims))
 	m.free = make(vector, 0, cap(m.total))
-	m.accepts = make([][]bool, len(m.Nodes))
-	nothing := make([]bool, len(m.works))
+	m.welcomes = make([]*welcome, len(m.Nodes))
+	nothing := welcomes.of(&host{})
 	for i := range m.Nodes {
 		node := &m.Nodes[i]
 		m.total = m.appendCapacity(m.total, node.Total)
 		for _, name := range m.dims {
-			m.free = append(m.free, max(0, m.total[len(m.free)]-int64(node.InUse.Get(name))))
+			m.free = append(m.free, max(0, m.total[len(m.free)]-int64(amountOf(node.InUse, name))))
 		}
-		m.accepts[i] = nothing
+		m.welcomes[i] = nothing
 		if !node.Closed {
-			alternatives := node.Labels
-			if len(alternatives) == 0 {
-				alternatives = []events.Labels{node.Shows}
+			h := host{total: node.Total, labels: node.Labels, refuses: node.Refuses, shuns: node.Shuns}
+			if len(h.labels) == 0 {
+				h.labels = []events.Labels{node.Shows}
 			}
-			m.accepts[i] = labels.row(alternatives, node.Refuses)
+			m.welcomes[i] = welcomes.of(&h)
 		}
 		m.hasEarlier = m.hasEarlier || len(node.Earlier) > 0
 	}
-}
-
-func (m *model) ofNode(all vector, node int) vector {
-	return all[node*len(m.dims) : (node+1)*len(m.dims) : (node+1)*len(m.dims)]
-}
-
-// holds reports whether an empty node from an offer takes a copy of a work.
-func (m *model) holds(kind, w int) bool {
-	return m.offers[kind].accepts[w] && covers(m.offers[kind].capacity, m.works[w].need)
-}
-
-func (m *model) hopeless(w int) bool {
-	for kind, o := range m.offers {
-		yields := func(u *unit) bool { return u.typ == o.Type }
-		if m.holds(kind, w) && (m.Types[o.Type].Room > 0 || slices.ContainsFunc(m.yielding, yields)) {
-			return false
-		}
-	}
-	for i := range m.Nodes {
-		if m.accepts[i][w] && covers(m.ofNode(m.total, i), m.works[w].need) {
-			return false
-		}
-	}
-	return true
-}
-
-func covers(have, need vector) bool {
-	have = have[:len(need)]
-	for d, amount := range need {
-		if have[d] < amount {
-			return false
-		}
-	}
-	return true
 }

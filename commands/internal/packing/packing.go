@@ -103,8 +103,9 @@ type Node struct {
 	// Shows are the labels of a node that runs. Another may get any of Labels.
 	Shows  events.Labels
 	Labels []events.Labels
-	// Refuses lists the works that it will not take, however they seem to fit.
-	Refuses []int
+	// Refuses lists the works that it will not take, however they seem to fit. So does Shuns, which is sorted, and
+	// which many nodes may share at no cost.
+	Refuses, Shuns []int
 	// Earlier is what an earlier plan put on it.
 	Earlier []Load
 }
@@ -161,6 +162,15 @@ func Unplaced(problem Problem) []int {
 	for w := range all {
 		all[w] = w
 	}
-	a.fillExisting(all)
+	a.newBacklog(all).fillExisting()
 	return a.todo
+}
+
+// Holdable says, by work, whether some node of the problem could take a copy if it ran nothing else.
+func Holdable(problem Problem) []bool {
+	holdable := make([]bool, len(problem.Works))
+	for w, each := range newModel(problem).works {
+		holdable[w] = !each.hopeless
+	}
+	return holdable
 }

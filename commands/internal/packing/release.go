@@ -1,12 +1,17 @@
 package packing
 
-import "slices"
+import (
+	"iter"
+	"slices"
+)
 
 // release gives up the spare units that the plan can do without: the dearest first, and of those the empty ones.
 // It reports whether it changed anything.
 func (a *attempt) release() (changed bool) {
 	// roomy lists, for a work, the running nodes that had room for it when first asked. Room only shrinks from then on.
 	roomy := map[int][]*bin{}
+	var unserved *backlog
+	var replaceable []*bin
 	for rest := a.spare; len(rest) > 0; {
 		alike := 1
 		for alike < len(rest) && rest[alike].price == rest[0].price {
@@ -20,8 +25,10 @@ func (a *attempt) release() (changed bool) {
 				if loaded && !a.vacate(u, roomy) {
 					continue
 				}
-				changed = true
-				if !a.findUse(u) {
+				if !changed {
+					changed, unserved, replaceable = true, a.unservedTasks(), a.replaceable()
+				}
+				if !unserved.findUse(u, replaceable) {
 					a.settle(u, Released)
 				}
 			}
@@ -59,7 +66,30 @@ func (a *attempt) vacate(source *unit, roomy map[int][]*bin) bool {
 	return true
 }
 
-func (m *move) targets(work int) []*bin {
+// targets returns the running nodes that may have room for some loads.
+func (m *move) targets(loads ...Load) iter.Seq[*bin] {
+	if !m.many() {
+		return slices.Values(m.roomyFor(loads[0].Work))
+	}
+	wanted := m.wantOf([]int{loads[0].Work})
+	clear(wanted.least)
+	for _, load := range loads {
+		for d, amount := range m.works[load.Work].need {
+			if (m.works[load.Work].Kind == Requested) == wanted.requested {
+				wanted.least[d] += amount * int64(load.Count)
+			}
+		}
+	}
+	return func(yield func(*bin) bool) {
+		for at := m.nextExisting(0, &wanted); at < len(m.order); at = m.nextExisting(at+1, &wanted) {
+			if m.Nodes[at].Running && !yield(m.order[at]) {
+				return
+			}
+		}
+	}
+}
+
+func (m *move) roomyFor(work int) []*bin {
 	list, known := m.roomy[work]
 	if !known {
 		list = slices.DeleteFunc(slices.Clone(m.order), func(b *bin) bool {
@@ -86,7 +116,7 @@ func (m *move) cost(b *bin) (price float64, worthwhile bool) {
 }
 
 func (m *move) toOne(loads []Load) bool {
-	for _, b := range m.targets(loads[0].Work) {
+	for b := range m.targets(loads...) {
 		if price, worthwhile := m.cost(b); worthwhile && m.addAll(b, loads) {
 			m.allowance, m.undo = m.allowance-price, append(m.undo, func() { m.removeAll(b, loads) })
 			return true
@@ -97,7 +127,7 @@ func (m *move) toOne(loads []Load) bool {
 
 func (m *move) piecemeal(loads []Load) bool {
 	for _, load := range loads {
-		for _, b := range m.targets(load.Work) {
+		for b := range m.targets(Load{load.Work, 1}) {
 			count := min(load.Count, m.room(b, load.Work))
 			if count == 0 {
 				continue
@@ -118,19 +148,35 @@ func (m *move) piecemeal(loads []Load) bool {
 	return true
 }
 
-// findUse gives an empty unit unserved tasks, or the work of a new node that is then not needed.
-func (a *attempt) findUse(u *unit) bool {
-	for i := range u.hosts {
-		b := &a.existing[u.first+i]
-		for w, left := range a.todo {
-			if left > 0 && a.works[w].Kind == Task && a.fits(b, w) {
-				a.fill(b, []int{w})
-				return true
-			}
+func (a *attempt) unservedTasks() *backlog {
+	var tasks []int
+	for w := range a.works {
+		if a.works[w].Kind == Task {
+			tasks = append(tasks, w)
 		}
-		for _, other := range a.added {
-			if len(other.loads) > 0 && a.surplus(other.kind) > 0 && a.addAll(b, other.loads) {
-				a.drop(other, 1)
+	}
+	return a.newBacklog(tasks)
+}
+
+// replaceable returns the new bins whose work a spare unit may be given.
+func (a *attempt) replaceable() []*bin {
+	if a.many() {
+		return a.tail()
+	}
+	return slices.Clone(a.added)
+}
+
+// findUse gives an empty unit unserved tasks, or the work of a new node that is then not needed.
+func (l *backlog) findUse(u *unit, replaceable []*bin) bool {
+	for i := range u.hosts {
+		b := &l.existing[u.first+i]
+		if w := l.anyFit(b); w >= 0 {
+			l.fillFrom(b, []int{w})
+			return true
+		}
+		for _, other := range replaceable {
+			if other.copies > 0 && len(other.loads) > 0 && l.surplus(other.kind) > 0 && l.addAll(b, other.loads) {
+				l.drop(other, 1)
 				return true
 			}
 		}

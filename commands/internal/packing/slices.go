@@ -64,30 +64,37 @@ func (a *attempt) openLeads(kind, open int) int {
 func (a *attempt) freeLeads(kind int) int { return a.bought(kind)/a.offers[kind].hosts - a.leads[kind] }
 
 // fillLeads makes leads of the new bins that can then take work which needs one, in the slices that have none yet.
-func (a *attempt) fillLeads(works []int) {
-	for i := 0; i < len(a.added); i++ {
-		b := a.added[i]
-		if b.lead || a.offers[b.kind].head == nil || a.freeLeads(b.kind) == 0 {
-			continue
+func (l *backlog) fillLeads() {
+	leaderless := false
+	for kind := range l.offers {
+		leaderless = leaderless || (l.offers[kind].head != nil && l.freeLeads(kind) > 0 && len(l.forLeads(kind)) > 0)
+	}
+	for i := 0; leaderless && i < len(l.added); i++ {
+		b := l.added[i]
+		for b.copies > 0 && !b.lead && l.offers[b.kind].head != nil && l.freeLeads(b.kind) > 0 {
+			lead := b.one()
+			l.setLead(lead, true)
+			filled, gained := l.trial(lead)
+			if !l.usesHead(filled) {
+				break
+			}
+			filled.copies = min(b.copies, l.repeats(gained), l.freeLeads(b.kind))
+			l.take(gained, filled.copies)
+			l.drop(b, filled.copies)
+			l.keep(filled)
 		}
-		lead := b.one()
-		a.setLead(lead, true)
-		filled, gained := a.trial(lead, works)
-		if !a.usesHead(filled) {
-			continue
-		}
-		filled.copies = min(b.copies, a.repeats(gained), a.freeLeads(b.kind))
-		a.take(gained, filled.copies)
-		a.drop(b, filled.copies)
-		a.keep(filled)
-		// The same place has what is left of the bin, or the next one.
-		i--
 	}
 }
 
-// dismissLeads makes plain hosts of the leads whose work has been taken off again.
-func (a *attempt) dismissLeads() {
-	for _, b := range a.added {
+// forLeads returns the works that need what only an offer's leads have.
+func (l *backlog) forLeads(kind int) []int {
+	needsNone := func(w int) bool { return !overlap(l.works[w].need, l.offers[kind].head) }
+	return slices.DeleteFunc(slices.Clone(l.list), needsNone)
+}
+
+// dismissLeads makes plain hosts of the leads among some bins whose work has been taken off again.
+func (a *attempt) dismissLeads(bins []*bin) {
+	for _, b := range bins {
 		if b.lead && !a.usesHead(b) {
 			a.buy(b, -b.copies)
 			a.setLead(b, false)
@@ -118,17 +125,16 @@ func (m *model) hostsIn(typ, slots int) int {
 }
 
 // fillNew returns a new bin with as much of the works as it takes, without lowering todo.
-func (a *attempt) fillNew(kind int, works []int, l *leeway) *bin {
-	b := a.newBin(kind)
-	a.setLead(b, a.offers[kind].head != nil && a.openLeads(kind, a.reach(kind, l)) > 0)
+func (l *backlog) fillNew(kind int, leeway *leeway) *bin {
+	b := l.newBin(kind)
+	l.setLead(b, l.offers[kind].head != nil && l.openLeads(kind, l.reach(kind, leeway)) > 0)
 	if b.lead {
 		// Work that any host can take must not crowd out that which only this one can.
-		needsNone := func(w int) bool { return !overlap(a.works[w].need, a.offers[kind].head) }
-		a.fill(b, slices.DeleteFunc(slices.Clone(works), needsNone))
-		a.setLead(b, len(b.loads) > 0)
+		l.fillFirst(b, l.forLeads(kind))
+		l.setLead(b, len(b.loads) > 0)
 	}
-	a.fill(b, works)
-	a.take(b.loads, -1)
+	l.fill(b)
+	l.take(b.loads, -1)
 	return b
 }
 

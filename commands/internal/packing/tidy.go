@@ -11,7 +11,7 @@ const (
 
 // tidy improves a packing until nothing helps, and reports whether it changed anything.
 func (a *attempt) tidy() bool {
-	changed := a.dropEmpty()
+	changed := a.dropEmpty(slices.Clone(a.added))
 	// Moving work only uses room up, so the nodes before the first that had room for a work need not be tried again.
 	firstGaps := make([]int, len(a.works))
 	for limit := a.effort + tidyEffort; ; changed = true {
@@ -25,9 +25,13 @@ func (a *attempt) tidy() bool {
 	}
 }
 
-func (a *attempt) dropEmpty() (dropped bool) {
-	for _, b := range slices.Clone(a.added) {
-		if copies := min(b.copies, a.surplus(b.kind)); len(b.loads) == 0 && copies > 0 {
+// dropEmpty drops those of some bins that are new and hold nothing, unless min_workers calls for them.
+func (a *attempt) dropEmpty(bins []*bin) (dropped bool) {
+	for _, b := range bins {
+		if b.node >= 0 || len(b.loads) > 0 {
+			continue
+		}
+		if copies := min(b.copies, a.surplus(b.kind)); copies > 0 {
 			a.drop(b, copies)
 			dropped = true
 		}

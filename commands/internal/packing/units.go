@@ -83,7 +83,9 @@ func (a *attempt) forMinimum(u *unit, have []int) bool {
 func (a *attempt) settle(u *unit, fate Fate) {
 	for i := range u.hosts {
 		a.existing[u.first+i].fate = fate
+		a.reopened(&a.existing[u.first+i])
 	}
+	a.reviewLeeway(u.first)
 	sign := 1
 	if fate == Kept {
 		sign = -1

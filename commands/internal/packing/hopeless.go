@@ -1,0 +1,55 @@
+package packing
+
+import "slices"
+
+// holds reports whether an empty node from an offer takes a copy of a work.
+func (m *model) holds(kind, w int) bool {
+	o := &m.offers[kind]
+	return o.welcome.accepts(w) && covers(o.capacity, m.works[w].need) && m.works[w].hasRare(o.Resources)
+}
+
+// nodeHolds is holds for an existing node.
+func (m *model) nodeHolds(node, w int) bool {
+	each := &m.works[w]
+	return m.welcomes[node].accepts(w) && covers(m.ofNode(m.total, node), each.need) && each.hasRare(m.Nodes[node].Total)
+}
+
+func (m *model) findHopeless() {
+	toBeHad := make([]bool, len(m.Types))
+	for i, t := range m.Types {
+		toBeHad[i] = t.Room > 0
+	}
+	for _, u := range m.yielding {
+		if u.typ != NoType {
+			toBeHad[u.typ] = true
+		}
+	}
+	for w := range m.works {
+		offered := false
+		for kind := 0; !offered && kind < len(m.offers); kind++ {
+			offered = toBeHad[m.offers[kind].Type] && m.holds(kind, w)
+		}
+		m.works[w].hopeless = !offered && !m.someNodeHolds(w)
+	}
+}
+
+func (m *model) someNodeHolds(w int) bool {
+	each := &m.works[w]
+	if each.particular {
+		return slices.ContainsFunc(each.homes, func(node int) bool { return m.nodeHolds(node, w) })
+	}
+	if m.many() && m.sizes == nil {
+		m.sizes = m.newSieve(len(m.Nodes), func(node int) (vector, marks) {
+			return m.ofNode(m.total, node), m.welcomes[node].general.mark
+		})
+	}
+	for node := 0; node < len(m.Nodes); node++ {
+		if m.many() {
+			node = m.sizes.find(&want{first: node, end: len(m.Nodes), least: each.need, marks: each.onNodes})
+		}
+		if node < len(m.Nodes) && m.nodeHolds(node, w) {
+			return true
+		}
+	}
+	return false
+}
