@@ -77,6 +77,9 @@ func (s Shape) Accepts(labels Labels) bool {
 
 // String gives the form "{CPU: 1} zone=a". Different shapes never give the same text.
 func (s Shape) String() string {
+	if len(s.Selectors) == 0 {
+		return s.Resources.String()
+	}
 	var text strings.Builder
 	text.WriteString(s.Resources.String())
 	for i, selector := range s.Selectors {

@@ -55,7 +55,14 @@ func AmountOf(value float64) Amount {
 func (a Amount) Float() float64 { return float64(a/One) + float64(a%One)/float64(One) }
 
 // String gives the shortest decimal form, such as "0.25".
-func (a Amount) String() string { return strconv.FormatFloat(a.Float(), 'f', -1, 64) }
+func (a Amount) String() string { return string(a.appendTo(nil)) }
+
+func (a Amount) appendTo(text []byte) []byte {
+	if a%One == 0 {
+		return strconv.AppendInt(text, int64(a/One), 10)
+	}
+	return strconv.AppendFloat(text, a.Float(), 'f', -1, 64)
+}
 
 // MarshalJSON writes the amount in whole units.
 func (a Amount) MarshalJSON() ([]byte, error) { return []byte(a.String()), nil }
@@ -93,6 +100,14 @@ func ResourcesOf(values map[string]float64) Resources {
 
 // Get returns the amount of a resource, or zero.
 func (r Resources) Get(name string) Amount {
+	const short = 8
+	for len(r) > short {
+		if half := len(r) / 2; name < r[half].Name {
+			r = r[:half]
+		} else {
+			r = r[half:]
+		}
+	}
 	for i := range r {
 		if r[i].Name == name {
 			return r[i].Amount
@@ -117,18 +132,32 @@ func (r Resources) With(name string, amount Amount) Resources {
 
 // Plus returns the sum, with each amount held at MaxAmount.
 func (r Resources) Plus(other Resources) Resources {
-	for _, each := range other {
-		r = r.With(each.Name, min(MaxAmount, r.Get(each.Name)+each.Amount))
+	if len(other) == 0 {
+		return r
 	}
-	return r
+	sum := make(Resources, 0, max(len(r), len(other)))
+	for _, each := range other {
+		for ; len(r) > 0 && r[0].Name <= each.Name; r = r[1:] {
+			if r[0].Name == each.Name {
+				each.Amount = min(MaxAmount, each.Amount+r[0].Amount)
+			} else {
+				sum = append(sum, r[0])
+			}
+		}
+		sum = append(sum, each)
+	}
+	return append(sum, r...)
 }
 
 // Times returns what some copies take together.
-func (r Resources) Times(copies int) Resources {
+func (r Resources) Times(copies int) (product Resources) {
 	for _, each := range r {
-		r = r.With(each.Name, AmountOf(each.Amount.Float()*float64(copies)))
+		each.Amount = AmountOf(each.Amount.Float() * float64(copies))
+		if each.Amount > 0 {
+			product = append(product, each)
+		}
 	}
-	return r
+	return product
 }
 
 // Minus returns what is left of r once other is taken from it.
@@ -186,11 +215,15 @@ func (r Resources) Floats() map[string]float64 {
 
 // String gives the form "{CPU: 1, GPU: 0.5}". Different values never give the same text.
 func (r Resources) String() string {
-	parts := make([]string, len(r))
+	const usualLength = 64
+	text := append(make([]byte, 0, usualLength), '{')
 	for i, each := range r {
-		parts[i] = word(each.Name) + ": " + each.Amount.String()
+		if i > 0 {
+			text = append(text, ", "...)
+		}
+		text = each.Amount.appendTo(append(append(text, word(each.Name)...), ": "...))
 	}
-	return "{" + strings.Join(parts, ", ") + "}"
+	return string(append(text, '}'))
 }
 
 // MarshalJSON writes an object of amounts in whole units.
@@ -207,7 +240,8 @@ func (r *Resources) UnmarshalJSON(data []byte) error {
 // word quotes a name that could be taken for the punctuation around it.
 func word(name string) string {
 	if name == "" || strings.ContainsFunc(name, func(c rune) bool {
-		return c <= ' ' || c > '~' || strings.ContainsRune(`{}(),"|=!`, c)
+		letter := ('a' <= c && c <= 'z') || ('A' <= c && c <= 'Z')
+		return !letter && (c <= ' ' || c > '~' || strings.ContainsRune(`{}(),"|=!`, c))
 	}) {
 		return strconv.Quote(name)
 	}

@@ -56,7 +56,7 @@ func (w *Work) Share(count int) events.Share {
 type Queue struct {
 	Demands []*Demand
 	Works   []Work
-	// Named are the nodes that demand which may run nowhere else is about to run on.
+	// Named are the nodes that demand which may run nowhere else is about to run on, sorted.
 	Named []events.NodeID
 	// Shortfalls are those that have changed.
 	Shortfalls []events.Event
@@ -72,6 +72,8 @@ type Queue struct {
 	// looks counts the nodes that OnLivingNode has tried. Once those are many, holdable has its answer for each work.
 	looks    int
 	holdable []bool
+	// hostsByName is made for the first demand that names a node.
+	hostsByName map[nodeName][]*fleet.Host
 	// spared says, by type, which ones an echo leaves alone. wantsGPUs is the one echo that does not, or nil.
 	spared    []bool
 	wantsGPUs *Demand
@@ -82,7 +84,8 @@ func Read(f *fleet.Fleet, types []health.Type) *Queue {
 	q := &Queue{f: f}
 	q.readDemands()
 	echoes := q.readEchoes(types)
-	var ends []int
+	ends := make([]int, 0, len(q.Demands))
+	q.Works = make([]Work, 0, len(q.Demands))
 	for _, each := range q.Demands {
 		each.First = len(q.Works)
 		switch work, served := echoes[each]; {
@@ -114,6 +117,7 @@ func Read(f *fleet.Fleet, types []health.Type) *Queue {
 			}
 		}
 	}
+	slices.Sort(q.Named)
 	q.Wishes = slices.Concat(q.Echoes, q.reserve())
 	q.settle()
 	for _, each := range q.Demands {
@@ -158,10 +162,9 @@ func (q *Queue) addWorks(each *Demand) {
 		return
 	}
 	// Alike bundles are one work. Those of a STRICT_PACK group are one copy of their sum.
-	byShape := map[string]int{}
+	byShape, name := map[string]int{}, ""
 	for position, bundle := range source.Bundles {
-		name := ""
-		if source.Strategy != events.StrictPack {
+		if source.Strategy != events.StrictPack && (position == 0 || !plainlyAlike(bundle, source.Bundles[position-1])) {
 			name = bundle.String()
 		}
 		at, known := byShape[name]
@@ -178,6 +181,10 @@ func (q *Queue) addWorks(each *Demand) {
 			w.Count++
 		}
 	}
+}
+
+func plainlyAlike(a, b events.Shape) bool {
+	return len(a.Selectors)+len(b.Selectors) == 0 && slices.Equal(a.Resources, b.Resources)
 }
 
 // needOf is a bundle's need, but counts the devices of a STRICT_PACK group whose fractions take more than their sum.

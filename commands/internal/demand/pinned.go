@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	headResource = "node:__internal_head__"
-	labelNodeID  = "ray.io/node-id"
+	headAddress = "__internal_head__"
+	labelNodeID = "ray.io/node-id"
 )
 
 // groupResource matches the resources that exist only inside a placement group.
@@ -28,8 +28,8 @@ func (q *Queue) beyondLaunching(each *Demand) events.WaitReason {
 		if insideGroup(shape) {
 			return events.WaitInsidePlacementGroup
 		}
-		if need, named := namedNodes(shape); named != nil {
-			return q.pinnedTo(each, need, named)
+		if need, names := namedNodes(shape); names != nil {
+			return q.pinnedTo(each, need, q.hostsNamed(names))
 		}
 	}
 	return ""
@@ -41,50 +41,73 @@ func insideGroup(shape events.Shape) bool {
 	})
 }
 
-// namedNodes returns a test for the only nodes on which a shape may run, or nil, and what it needs of them.
-func namedNodes(shape events.Shape) (events.Resources, func(events.Life) bool) {
+// A nodeName is an address or a Ray id. Every head also has the address headAddress.
+type nodeName struct{ address, rayID string }
+
+// namedNodes returns the only nodes on which a shape may run, or nil, and what it needs of them.
+func namedNodes(shape events.Shape) (events.Resources, []nodeName) {
 	for _, need := range shape.Resources {
 		address, found := strings.CutPrefix(need.Name, "node:")
 		if found && !strings.HasPrefix(need.Name, events.ImplicitPrefix) {
-			return shape.Resources.With(need.Name, 0), func(life events.Life) bool {
-				return life.IP == address || (need.Name == headResource && life.Head)
-			}
+			return shape.Resources.With(need.Name, 0), []nodeName{{address: address}}
 		}
 	}
-	if len(shape.Selectors) == 1 {
-		for _, term := range shape.Selectors[0] {
-			if term.Key == labelNodeID && !term.Negated {
-				return shape.Resources, func(life events.Life) bool { return slices.Contains(term.Values, life.RayID) }
+	for i := 0; len(shape.Selectors) == 1 && i < len(shape.Selectors[0]); i++ {
+		if term := shape.Selectors[0][i]; term.Key == labelNodeID && !term.Negated {
+			names := make([]nodeName, len(term.Values))
+			for at, value := range term.Values {
+				names[at].rayID = value
 			}
+			return shape.Resources, names
 		}
 	}
 	return nil, nil
 }
 
-// pinnedTo gives the reason for a need that only the named nodes may serve, and keeps one that is about to.
-func (q *Queue) pinnedTo(each *Demand, need events.Resources, named func(events.Life) bool) events.WaitReason {
+// hostsNamed returns the nodes that have any of some names.
+func (q *Queue) hostsNamed(names []nodeName) (hosts []*fleet.Host) {
+	if q.hostsByName == nil {
+		q.hostsByName = map[nodeName][]*fleet.Host{}
+		q.indexNames(q.f.Others)
+		for i := range q.f.Units {
+			q.indexNames(q.f.Units[i].Hosts)
+		}
+	}
+	for _, name := range names {
+		hosts = append(hosts, q.hostsByName[name]...)
+	}
+	return hosts
+}
+
+func (q *Queue) indexNames(hosts []fleet.Host) {
+	for i := range hosts {
+		life := &hosts[i].Life
+		names := []nodeName{{address: life.IP}, {rayID: life.RayID}}
+		if life.Head {
+			names = append(names, nodeName{address: headAddress})
+		}
+		for _, name := range names {
+			q.hostsByName[name] = append(q.hostsByName[name], &hosts[i])
+		}
+	}
+}
+
+// pinnedTo gives the reason for a need that only some nodes may serve, and keeps one that is about to.
+func (q *Queue) pinnedTo(each *Demand, need events.Resources, hosts []*fleet.Host) events.WaitReason {
 	reason := events.WaitPinnedToDeadNode
-	closedToIt := func(unit *fleet.Unit) bool {
-		return unit.Any(func(h fleet.Host) bool { return h.Shut() && named(h.Life) })
-	}
-	if slices.ContainsFunc(q.f.Attention, closedToIt) {
-		reason = events.WaitPinnedToBusyNode
-	}
 	lastMoved := cmp.Or(each.Moved, each.Since)
 	stuck := each.Demand.Kind != events.DemandRequest && q.f.Overdue(lastMoved, stuckAfter+fitLasts)
-	q.eachRunning(func(host fleet.Host) bool {
-		if !named(host.Life) {
-			return false
+	for _, host := range hosts {
+		if host.Runs() || host.Shut() {
+			reason = events.WaitPinnedToBusyNode
 		}
-		reason = events.WaitPinnedToBusyNode
-		if !host.Life.Total.Minus(host.InUse).Covers(need) {
-			return false
+		if !host.Runs() || !host.Life.Total.Minus(host.InUse).Covers(need) {
+			continue
 		}
-		if stuck && (host.Activity != events.Idle || q.f.Reached(host.IdleSince+fitLasts)) {
-			return false
+		if !stuck || (host.Activity == events.Idle && !q.f.Reached(host.IdleSince+fitLasts)) {
+			q.Named = append(q.Named, host.ID)
+			return events.WaitFitsExisting
 		}
-		reason, q.Named = events.WaitFitsExisting, append(q.Named, host.ID)
-		return true
-	})
+	}
 	return reason
 }

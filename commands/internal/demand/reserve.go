@@ -19,8 +19,10 @@ func (d *Demand) Reserve() bool {
 
 // readDemands lists what waits, the headroom, and the work that is about to lose its node, sorted by key.
 func (q *Queue) readDemands() {
-	for _, waiting := range q.f.State.Demands() {
-		q.Demands = append(q.Demands, &Demand{Waiting: waiting})
+	all := make([]Demand, len(q.f.State.Demands()))
+	q.Demands = make([]*Demand, len(all))
+	for i, waiting := range q.f.State.Demands() {
+		all[i].Waiting, q.Demands[i] = waiting, &all[i]
 	}
 	byKey := map[events.DemandKey]*Demand{}
 	reserve := func(kind events.DemandKind, shape events.Shape, count int) *Demand {

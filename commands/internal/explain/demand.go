@@ -21,8 +21,9 @@ type prospect struct {
 
 func (s *Stages) prospects() []prospect {
 	prospects := make([]prospect, len(s.Queue.Demands))
+	chosen := make([]bool, len(prospects)*len(s.Types))
 	for i, each := range s.Queue.Demands {
-		prospects[i] = prospect{Demand: each, chosen: make([]bool, len(s.Types)), unserved: s.Unserved(each)}
+		prospects[i] = prospect{Demand: each, chosen: chosen[i*len(s.Types):], unserved: s.Unserved(each)}
 	}
 	await := func(typeIndex int, loads []packing.Load, chosen bool) {
 		for _, load := range loads {
@@ -57,18 +58,20 @@ func (s *Stages) Demands() (changes []events.Event) {
 			left = left.Take(typeIndex, pace.Planned)
 		}
 	}
+	var types []events.TypeVerdict
 	for _, p := range s.prospects() {
 		if p.Reserve() {
 			continue
 		}
-		verdict := &events.DemandVerdict{Demand: p.Key, Reason: p.Reason, Echo: p.Echo}
+		verdict := events.DemandVerdict{Demand: p.Key, Reason: p.Reason, Echo: p.Echo}
 		if p.Reason == "" {
-			verdict.Types = s.judgeTypes(p, left)
-			verdict.Reason = s.waitReason(p, verdict.Types)
+			types = s.judgeTypes(types[:0], p, left)
+			verdict.Types, verdict.Reason = types, s.waitReason(p, types)
 		}
 		last := &p.Verdict
 		if verdict.Reason != last.Reason || verdict.Echo != last.Echo || !slices.Equal(verdict.Types, last.Types) {
-			changes = append(changes, verdict)
+			verdict.Types = slices.Clone(verdict.Types)
+			changes = append(changes, new(verdict))
 		}
 	}
 	return changes

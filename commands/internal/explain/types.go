@@ -13,8 +13,8 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// judgeTypes says of each type why it was or was not chosen for a demand. left is the room after the plan.
-func (s *Stages) judgeTypes(p prospect, left room.Space) (verdicts []events.TypeVerdict) {
+// judgeTypes appends, for each type, why it was or was not chosen for a demand. left is the room after the plan.
+func (s *Stages) judgeTypes(verdicts []events.TypeVerdict, p prospect, left room.Space) []events.TypeVerdict {
 	works := p.Works
 	// A group with a bundle that nothing holds is judged by that bundle alone.
 	for i := 0; len(works) > 1 && p.unserved && i < len(works); i++ {
@@ -91,7 +91,7 @@ func (s *Stages) judgeType(p prospect, works []demand.Work, typeIndex int, left 
 // mismatch names the first thing that a node lacks. shown says that this is the word of nodes against the config's.
 func mismatch(need events.Need, total events.Resources, labels events.Labels, shown bool) (events.TypeReason, string) {
 	if part, lacks := total.Lacks(need.Resources); lacks {
-		detail := fmt.Sprintf("%s: has %s, needs %s", part.Name, total.Get(part.Name), part.Amount)
+		detail := part.Name + ": has " + total.Get(part.Name).String() + ", needs " + part.Amount.String()
 		if shown {
 			detail += ", going by what its nodes showed"
 		}

@@ -29,9 +29,10 @@ var detected = []string{events.CPU, events.Memory, events.ObjectStoreMemory}
 
 // expect works out what the next node will have, from the config and from what nodes have shown.
 func (t *Type) expect(f *fleet.Fleet) {
-	t.Resources = t.promised()
+	t.promised, t.promisedLabels = t.promise()
+	t.Resources = t.promised
 	if len(t.Pool) > 0 {
-		t.Labels = []events.Labels{t.promisedLabels()}
+		t.Labels = []events.Labels{t.promisedLabels}
 		return
 	}
 	var shown events.Resources
@@ -51,11 +52,21 @@ func (t *Type) expect(f *fleet.Fleet) {
 			}
 		}
 		t.Resources = t.Resources.Max(shown)
-		t.Labels = []events.Labels{t.promisedLabels()}
+		t.Labels = []events.Labels{t.promisedLabels}
 	}
 	for _, each := range slices.Backward(t.Known.Shown) {
 		if !slices.ContainsFunc(t.Labels, func(labels events.Labels) bool { return maps.Equal(labels, each.Labels) }) {
 			t.Labels = append(t.Labels, each.Labels)
+		}
+	}
+}
+
+// findUtmost works out the most that the next node could have.
+func (t *Type) findUtmost() {
+	t.utmost = t.promised.Max(t.Resources)
+	for _, name := range detected {
+		if t.utmost.Get(name) == 0 && len(t.Known.Learnt) == 0 {
+			t.utmost = t.utmost.With(name, events.MaxAmount)
 		}
 	}
 }
@@ -73,29 +84,25 @@ func (t *Type) overruled(f *fleet.Fleet) bool {
 	return len(t.Pool) == 0 && len(launched) == witnesses && !f.Reached(launched[witnesses-1].At+overruledFor)
 }
 
-// promised is the config's resources, completed with those that Ray measures.
-func (t *Type) promised() events.Resources {
+// promise returns the config's resources, completed with those that Ray measures, and its labels.
+func (t *Type) promise() (events.Resources, events.Labels) {
 	resources := t.NodeType.Resources
 	if len(resources) == 0 {
-		return t.Known.Learnt
+		resources = t.Known.Learnt
 	}
 	for _, name := range detected {
 		if learnt := t.Known.Learnt.Get(name); learnt > 0 && resources.Get(name) == 0 {
 			resources = resources.With(name, learnt)
 		}
 	}
-	return resources
-}
-
-func (t *Type) promisedLabels() events.Labels {
 	labels := events.Labels{labelNodeGroup: t.Name}
-	for _, resource := range t.promised() {
+	for _, resource := range resources {
 		if model, found := strings.CutPrefix(resource.Name, "accelerator_type:"); found {
 			labels[labelAccelerator] = model
 		}
 	}
 	maps.Copy(labels, t.NodeType.Labels)
-	return labels
+	return resources, labels
 }
 
 // Fits reports whether a new node is expected to hold a need.
@@ -106,7 +113,7 @@ func (t *Type) Fits(need events.Need) bool {
 
 // Promises reports whether the config says that a node holds a need.
 func (t *Type) Promises(need events.Need) bool {
-	return need.FitsEmpty(t.promised(), t.promisedLabels())
+	return need.FitsEmpty(t.promised, t.promisedLabels)
 }
 
 // MightFit gives the type the benefit of every doubt: about all that Ray fills in by itself, about hosts that
@@ -115,16 +122,10 @@ func (t *Type) MightFit(need events.Need) bool {
 	if len(t.NodeType.Resources) == 0 || len(t.Pool) > 0 || t.Fits(need) {
 		return true
 	}
-	resources := t.promised().Max(t.Resources)
-	for _, name := range detected {
-		if resources.Get(name) == 0 && len(t.Known.Learnt) == 0 {
-			resources = resources.With(name, events.MaxAmount)
-		}
-	}
-	if _, lacks := resources.Lacks(need.Resources); lacks {
+	if _, lacks := t.utmost.Lacks(need.Resources); lacks {
 		return false
 	}
-	labels := t.promisedLabels()
+	labels := t.promisedLabels
 	raySets := func(term events.Term) bool {
 		_, set := labels[term.Key]
 		return !set && strings.HasPrefix(term.Key, "ray.io/")

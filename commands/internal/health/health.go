@@ -54,6 +54,10 @@ type Type struct {
 	Patient bool
 	// Displaces says that other nodes may be removed to make room for it.
 	Displaces bool
+
+	// The config promises these, and utmost is the most that a new node could have.
+	promised, utmost events.Resources
+	promisedLabels   events.Labels
 }
 
 // Size returns the number of hosts in one unit.
@@ -87,6 +91,7 @@ func Assess(f *fleet.Fleet) Report {
 		t := &r.Types[i]
 		t.NodeType, t.Known = &f.Types[i], f.State.Type(f.Types[i].Name)
 		t.expect(f)
+		t.findUtmost()
 		wasteful = wasteful || t.Known.Setback.AfterGrant
 	}
 	for _, unit := range f.Attention {

@@ -97,9 +97,9 @@ func (m *model) attempt(s style) *attempt {
 
 // improve alternates tidying and scheduling, because tidying frees room and slots that unserved work can use.
 func (a *attempt) improve(phases [][]int) {
-	const rounds = 8
+	const rounds, mostEffort = 8, 1_000_000
 	for range rounds {
-		if !a.tidy() || !a.crowded() || !a.schedule(phases) {
+		if !a.tidy() || !a.crowded() || !a.schedule(phases) || (a.many() && a.effort > mostEffort) {
 			return
 		}
 	}
@@ -244,7 +244,9 @@ func (a *attempt) placeGroup(works []int) (placed bool) {
 		return true
 	}
 	bins := a.gaps.touched
-	if !a.many() {
+	if a.many() {
+		a.effort += groupEffort
+	} else {
 		bins, displaced = slices.Concat(a.order, a.added), 0
 	}
 	first, last := works[0], works[len(works)-1]

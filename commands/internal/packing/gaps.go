@@ -8,6 +8,7 @@ type gaps struct {
 	free, spare, added *sieve
 	// touched has the bins on which the group in hand has put work.
 	touched []*bin
+	least   vector
 }
 
 // A gapWant is what a bin must have to take any of some works.
@@ -20,9 +21,11 @@ type gapWant struct {
 	particular bool
 }
 
+// wantOf's answer holds until it is called again.
 func (a *attempt) wantOf(works []int) gapWant {
 	first := &a.works[works[0]]
-	w := gapWant{least: slices.Clone(first.need), requested: first.Kind == Requested, particular: true}
+	a.gaps.least = append(a.gaps.least[:0], first.need...)
+	w := gapWant{least: a.gaps.least, requested: first.Kind == Requested, particular: true}
 	for _, index := range works {
 		each := &a.works[index]
 		for d, amount := range each.need {

@@ -35,9 +35,9 @@ type model struct {
 
 type work struct {
 	*Work
-	need, negated vector
-	rare          events.Resources
-	worth         float64
+	need  vector
+	rare  events.Resources
+	worth float64
 	// size is a damped worth, and scarce the number of needs that few nodes can meet.
 	size   float64
 	scarce int
@@ -93,15 +93,14 @@ func newModel(problem Problem) *model {
 
 func (m *model) readWorks() {
 	m.works = make([]work, len(m.Works))
-	needs, negated := make(vector, len(m.Works)*len(m.dims)), make(vector, len(m.Works)*len(m.dims))
+	needs := make(vector, len(m.Works)*len(m.dims))
 	m.smallest = slices.Repeat(vector{math.MaxInt64}, len(m.dims))
 	for i := range m.Works {
 		w := &m.works[i]
-		w.need, w.negated = m.ofNode(needs, i), m.ofNode(negated, i)
+		w.need = m.ofNode(needs, i)
 		m.readWork(w, &m.Works[i])
 		m.hasRequest = m.hasRequest || w.Kind == Requested
 		for d, amount := range w.need {
-			w.negated[d] = -amount
 			if w.Count > 0 {
 				m.smallest[d] = min(m.smallest[d], amount)
 			}
@@ -166,7 +165,7 @@ func (m *model) readNodes(welcomes *welcomes) {
 		node := &m.Nodes[i]
 		m.total = m.appendCapacity(m.total, node.Total)
 		for _, name := range m.dims {
-			m.free = append(m.free, max(0, m.total[len(m.free)]-int64(amountOf(node.InUse, name))))
+			m.free = append(m.free, max(0, m.total[len(m.free)]-int64(node.InUse.Get(name))))
 		}
 		m.welcomes[i] = nothing
 		if !node.Closed {

@@ -41,27 +41,14 @@ func (m *model) chooseDims() {
 }
 
 func (m *model) offersAsHead(name string) bool {
-	has := func(o Offer) bool { return m.Types[o.Type].Slice && amountOf(o.Resources, name) > 0 }
+	has := func(o Offer) bool { return m.Types[o.Type].Slice && o.Resources.Get(name) > 0 }
 	return events.IsSliceHead(name) && slices.ContainsFunc(m.Offers, has)
-}
-
-// amountOf is Get for lists that may be very long.
-func amountOf(resources events.Resources, name string) events.Amount {
-	const short = 8
-	if len(resources) <= short {
-		return resources.Get(name)
-	}
-	byName := func(each events.Resource, name string) int { return strings.Compare(each.Name, name) }
-	if at, found := slices.BinarySearchFunc(resources, name, byName); found {
-		return resources[at].Amount
-	}
-	return 0
 }
 
 func isImplicit(name string) bool { return strings.HasPrefix(name, events.ImplicitPrefix) }
 
 func capacityOf(total events.Resources, name string) int64 {
-	amount := amountOf(total, name)
+	amount := total.Get(name)
 	if amount == 0 && isImplicit(name) {
 		amount = events.One
 	}
@@ -125,7 +112,7 @@ func (m *model) rareRoom(b *bin, w *work) int64 {
 	}
 	room := int64(math.MaxInt32)
 	for _, need := range w.rare {
-		free := max(0, capacityOf(total, need.Name)-int64(amountOf(inUse, need.Name)))
+		free := max(0, capacityOf(total, need.Name)-int64(inUse.Get(need.Name)))
 		room = min(room, (free-b.rare[rareAccount{need.Name, w.Kind == Requested}])/int64(need.Amount))
 	}
 	return room

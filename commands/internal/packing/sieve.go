@@ -114,7 +114,7 @@ func (s *sieve) search(w *want, n, first, end int) int {
 	} else if position = s.search(w, 2*n, first, middle); position < 0 {
 		position = s.search(w, 2*n+1, middle, end)
 	}
-	if position < 0 {
+	if position < 0 && first >= w.first {
 		s.tighten(n)
 	}
 	return position

@@ -74,7 +74,7 @@ func (l *backlog) fillLeads() {
 		for b.copies > 0 && !b.lead && l.offers[b.kind].head != nil && l.freeLeads(b.kind) > 0 {
 			lead := b.one()
 			l.setLead(lead, true)
-			filled, gained := l.trial(lead)
+			filled, gained := l.fillCopy(lead)
 			if !l.usesHead(filled) {
 				break
 			}

@@ -178,7 +178,7 @@ func (t *welcomes) spell(h *host) {
 		t.name = append(t.name, '|')
 	}
 	for i, name := range t.names {
-		if amountOf(h.total, name) > 0 {
+		if h.total.Get(name) > 0 {
 			t.name = strconv.AppendInt(append(t.name, '#'), int64(i), 10)
 		}
 	}

@@ -1,8 +1,6 @@
 package planner
 
 import (
-	"slices"
-
 	"github.com/tidelog/tidelog/commands/internal/fleet"
 	"github.com/tidelog/tidelog/commands/internal/packing"
 	"github.com/tidelog/tidelog/commands/internal/rules"
@@ -30,8 +28,7 @@ func (p *planner) findNeeded() {
 			if loaded == nil {
 				loaded = p.loadedUnits()
 			}
-			named := unit.Any(func(h fleet.Host) bool { return slices.Contains(p.Queue.Named, h.ID) })
-			p.Needed[unit] = loaded[unit] || named
+			p.Needed[unit] = loaded[unit] || unit.Any(p.isNamed)
 		case rules.UnlessStarved:
 			p.Needed[unit] = unit.Any(func(h fleet.Host) bool { return p.feeds(h, starved) })
 		}

@@ -83,14 +83,17 @@ func (p *planner) tenures() []packing.Tenure {
 			*tenure = max(*tenure, packing.Yields)
 		}
 	}
-	for _, id := range p.Queue.Named {
-		for i := range p.Fleet.Units {
-			if p.Fleet.Units[i].Any(func(h fleet.Host) bool { return h.ID == id }) {
-				tenures[i] = packing.Fixed
-			}
+	for i := 0; len(p.Queue.Named) > 0 && i < len(p.Fleet.Units); i++ {
+		if p.Fleet.Units[i].Any(p.isNamed) {
+			tenures[i] = packing.Fixed
 		}
 	}
 	return tenures
+}
+
+func (p *planner) isNamed(host fleet.Host) bool {
+	_, found := slices.BinarySearch(p.Queue.Named, host.ID)
+	return found
 }
 
 func (p *planner) price(unit *fleet.Unit) float64 {

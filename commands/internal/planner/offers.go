@@ -1,6 +1,7 @@
 package planner
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/tidelog/tidelog/commands/internal/fleet"
@@ -106,11 +107,10 @@ func (p *planner) bar(work, offer int) {
 // addProbes offers, for the work that is unserved, the nodes that might hold it. It reports whether there are any.
 func (p *planner) addProbes(unserved []int) (added bool) {
 	var needs []events.Need
-	var all events.Resources
 	nodes := 1
 	for w, left := range unserved {
 		if work := &p.Queue.Works[w]; left > 0 {
-			needs, all = append(needs, work.Need), all.Plus(work.Resources.Times(left))
+			needs = append(needs, work.Need)
 			if work.Spread {
 				nodes = max(nodes, len(work.Of.Demand.Bundles))
 			}
@@ -123,7 +123,7 @@ func (p *planner) addProbes(unserved []int) (added bool) {
 			continue
 		}
 		offer := p.offerOf(i, unknown)
-		offer.Resources, offer.Most, offer.Unreliable = all, nodes*t.Size(), true
+		offer.Resources, offer.Most, offer.Unreliable = p.sumOf(unserved), nodes*t.Size(), true
 		for w, left := range unserved {
 			if left == 0 || t.Fits(p.Queue.Works[w].Need) {
 				p.bar(w, len(p.problem.Offers))
@@ -133,6 +133,20 @@ func (p *planner) addProbes(unserved []int) (added bool) {
 		added = true
 	}
 	return added
+}
+
+// sumOf adds up some copies of each work.
+func (p *planner) sumOf(copies []int) (sum events.Resources) {
+	amounts := map[string]events.Amount{}
+	for w, count := range copies {
+		for _, part := range p.Queue.Works[w].Resources.Times(count) {
+			amounts[part.Name] = min(events.MaxAmount, amounts[part.Name]+part.Amount)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(amounts)) {
+		sum = append(sum, events.Resource{Name: name, Amount: amounts[name]})
+	}
+	return sum
 }
 
 // hasAll reports whether every host of a type's pool is a node already.

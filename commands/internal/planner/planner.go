@@ -89,8 +89,9 @@ func Make(in Input) Plan {
 func pack(in Input, leftOut []int) *planner {
 	p := &planner{Input: in}
 	p.problem = packing.Problem{Slots: in.Room.Soon.Slots, Caps: capsLeft(in.Room.Soon), Types: p.limits()}
+	p.problem.Works = make([]packing.Work, len(in.Queue.Works))
 	for i := range in.Queue.Works {
-		p.problem.Works = append(p.problem.Works, in.Queue.Works[i].Work)
+		p.problem.Works[i] = in.Queue.Works[i].Work
 	}
 	for w, copies := range leftOut {
 		p.problem.Works[w].Count -= copies
