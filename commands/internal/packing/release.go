@@ -1,9 +1,6 @@
 package packing
 
-import (
-	"iter"
-	"slices"
-)
+import "slices"
 
 // release gives up the spare units that the plan can do without: the dearest first, and of those the empty ones.
 // It reports whether it changed anything.
@@ -67,7 +64,7 @@ func (a *attempt) vacate(source *unit, roomy map[int][]*bin) bool {
 }
 
 // targets returns the running nodes that may have room for some loads.
-func (m *move) targets(loads ...Load) iter.Seq[*bin] {
+func (m *move) targets(loads ...Load) func(yield func(*bin) bool) {
 	if !m.many() {
 		return slices.Values(m.roomyFor(loads[0].Work))
 	}
