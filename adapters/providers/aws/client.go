@@ -3,7 +3,6 @@ package aws
 import (
 	"cmp"
 	"context"
-	"maps"
 	"slices"
 	"time"
 
@@ -101,41 +100,46 @@ func attempt[In, Out, Options any](
 	return nil, problem
 }
 
-// describe returns every page, sorted by id, with only the [instanceFields].
-// An instance that two pages show appears once.
-func (c *client) describe(
-	ctx context.Context, bucket *rate.Limiter, filters ...types.Filter,
-) ([]types.Instance, error) {
-	found := map[string]types.Instance{}
+// describe returns every page, sorted by id. An instance that two pages show appears once, as the later has it.
+func (c *client) describe(ctx context.Context, bucket *rate.Limiter, filters ...types.Filter) ([]*machine, error) {
+	var found []*machine
+	var reader pageReader
 	for token := (*string)(nil); ; {
 		input := &ec2.DescribeInstancesInput{Filters: filters, MaxResults: sdk.Int32(pageSize), NextToken: token}
-		page, err := call(ctx, c, bucket, c.api.DescribeInstances, input, trimmed)
+		output, err := call(ctx, c, bucket, c.api.DescribeInstances, input, reader.intercept)
 		if err != nil {
 			return nil, err
 		}
-		for _, reservation := range page.Reservations {
-			for _, each := range reservation.Instances {
-				found[idOf(each)] = each
-			}
-		}
-		token = page.NextToken
-		if sdk.ToString(token) == "" {
-			byID := func(a, b types.Instance) int { return cmp.Compare(idOf(a), idOf(b)) }
-			return slices.SortedFunc(maps.Values(found), byID), nil
+		page := reader.pageOf(output)
+		found, token = append(found, page.machines...), &page.next
+		if page.next == "" {
+			return latestByID(found), nil
 		}
 	}
 }
 
+func latestByID(machines []*machine) []*machine {
+	seen := make(map[string]bool, len(machines))
+	var latest []*machine
+	for _, each := range slices.Backward(machines) {
+		if !seen[each.id] {
+			seen[each.id], latest = true, append(latest, each)
+		}
+	}
+	slices.SortFunc(latest, func(a, b *machine) int { return cmp.Compare(a.id, b.id) })
+	return latest
+}
+
 // lookUp asks by filter, because one unknown id among InstanceIds would fail the call for all.
-func (c *client) lookUp(ctx context.Context, ids []string) (map[string]types.Instance, error) {
-	found := map[string]types.Instance{}
+func (c *client) lookUp(ctx context.Context, ids []string) (map[string]*machine, error) {
+	found := map[string]*machine{}
 	for chunk := range slices.Chunk(ids, idsPerCall) {
 		instances, err := c.describe(ctx, c.lookups, filter("instance-id", chunk...))
 		if err != nil {
 			return nil, err
 		}
 		for _, each := range instances {
-			found[idOf(each)] = each
+			found[each.id] = each
 		}
 	}
 	return found, nil

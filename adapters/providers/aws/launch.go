@@ -21,26 +21,28 @@ import (
 // runs fresh ones for the rest, in that order. The tags therefore tell a repeat how far the first
 // call got, and the client token guards the last step even when reads lag for longer than ReadLag.
 func (p *Provider) Launch(ctx context.Context, request dispatch.LaunchRequest) ([]events.Instance, error) {
-	var earlier []types.Instance
+	var earlier []*machine
 	if request.Repeat {
 		var err error
 		if earlier, err = p.findEarlier(ctx, request); err != nil {
 			return nil, unsettled(err)
 		}
 	}
-	claimed := slices.DeleteFunc(slices.Clone(earlier), func(each types.Instance) bool { return !unstarted(each) })
+	claimed := slices.DeleteFunc(slices.Clone(earlier), func(each *machine) bool { return !unstarted(each) })
 	started := slices.DeleteFunc(earlier, unstarted)
 	granted := grant(request, started)
 
 	var err error
-	if !slices.ContainsFunc(started, func(each types.Instance) bool { return !restarted(each) }) {
+	if !slices.ContainsFunc(started, func(each *machine) bool { return !restarted(each) }) {
 		var more []events.Instance
 		more, err = p.launchRest(ctx, request, claimed, request.Count-len(granted))
 		granted = append(granted, more...)
 	}
-	for _, each := range granted {
-		p.granted.add(each.ID)
+	ids := make([]string, len(granted))
+	for i, each := range granted {
+		ids[i] = each.ID
 	}
+	p.granted.add(ids...)
 	if err == nil {
 		return granted, nil
 	}
@@ -55,7 +57,7 @@ func (p *Provider) Launch(ctx context.Context, request dispatch.LaunchRequest) (
 
 // findEarlier returns the instances that carry the launch's id. Fewer than were asked for may mean
 // that reads lag, so that answer is believed only after ReadLag.
-func (p *Provider) findEarlier(ctx context.Context, request dispatch.LaunchRequest) ([]types.Instance, error) {
+func (p *Provider) findEarlier(ctx context.Context, request dispatch.LaunchRequest) ([]*machine, error) {
 	ofLaunch := filter("tag:"+raytags.LaunchID, request.ID.String())
 	found, err := p.find(ctx, p.ec2.lookups, ofLaunch)
 	if err != nil || len(found) >= request.Count && !slices.ContainsFunc(found, unstarted) {
@@ -69,7 +71,7 @@ func (p *Provider) findEarlier(ctx context.Context, request dispatch.LaunchReque
 
 // launchRest makes the instances that are still missing. With an error it returns those that it has made.
 func (p *Provider) launchRest(
-	ctx context.Context, request dispatch.LaunchRequest, claimed []types.Instance, missing int,
+	ctx context.Context, request dispatch.LaunchRequest, claimed []*machine, missing int,
 ) ([]events.Instance, error) {
 	if missing <= 0 {
 		return nil, nil
@@ -135,7 +137,7 @@ func (p *Provider) run(
 			Class: events.ProblemUnknown, Message: "EC2's reply to RunInstances names no instance",
 		}
 	}
-	return grant(request, output.Instances), nil
+	return grant(request, machinesOf(output.Instances)), nil
 }
 
 // withTags merges the user's instance tags with ours. The user may choose Name, but none of the
@@ -146,7 +148,7 @@ func withTags(specifications []types.TagSpecification, ours map[string]string) [
 	var others []types.TagSpecification
 	for _, each := range specifications {
 		if each.ResourceType == types.ResourceTypeInstance {
-			maps.Copy(merged, tagsOf(types.Instance{Tags: each.Tags}))
+			maps.Copy(merged, tagsOf(each.Tags))
 		} else {
 			others = append(others, each)
 		}
@@ -157,7 +159,7 @@ func withTags(specifications []types.TagSpecification, ours map[string]string) [
 }
 
 // grant does not rely on tags, which the reply to RunInstances need not carry.
-func grant(request dispatch.LaunchRequest, instances []types.Instance) []events.Instance {
+func grant(request dispatch.LaunchRequest, instances []*machine) []events.Instance {
 	var granted []events.Instance
 	for _, each := range instances {
 		instance := instanceOf(each)

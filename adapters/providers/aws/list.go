@@ -7,7 +7,6 @@ import (
 	"sync"
 	"time"
 
-	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 	"golang.org/x/time/rate"
 
@@ -21,12 +20,12 @@ func (p *Provider) List(ctx context.Context) ([]events.Instance, error) {
 	if err != nil {
 		return nil, err
 	}
-	var listed []events.Instance
+	listed := make([]events.Instance, 0, len(found))
 	var workers []string
 	deadlines := p.spotDeadlines(ctx, found)
 	for _, each := range found {
 		// Listing an instance that is being restarted as gone would end the node that was just launched on it.
-		if stateOf(each) == types.InstanceStateNameStopped && p.isTaken(each) {
+		if each.state == types.InstanceStateNameStopped && p.isTaken(each) {
 			continue
 		}
 		instance := instanceOf(each)
@@ -38,7 +37,7 @@ func (p *Provider) List(ctx context.Context) ([]events.Instance, error) {
 		}
 		listed = append(listed, instance)
 		if p.isWorker(each) {
-			workers = append(workers, idOf(each))
+			workers = append(workers, each.id)
 		}
 	}
 	p.workers.add(workers...)
@@ -47,28 +46,28 @@ func (p *Provider) List(ctx context.Context) ([]events.Instance, error) {
 }
 
 // find returns the cluster's instances that pass the filters.
-func (p *Provider) find(ctx context.Context, bucket *rate.Limiter, filters ...types.Filter) ([]types.Instance, error) {
+func (p *Provider) find(ctx context.Context, bucket *rate.Limiter, filters ...types.Filter) ([]*machine, error) {
 	literal := strings.NewReplacer(`\`, `\\`, `*`, `\*`, `?`, `\?`).Replace(p.cluster)
 	found, err := p.ec2.describe(ctx, bucket, append(filters, filter("tag:"+raytags.Cluster, literal))...)
-	foreign := func(each types.Instance) bool { return tagOf(each, raytags.Cluster) != p.cluster }
+	foreign := func(each *machine) bool { return each.tags[raytags.Cluster] != p.cluster }
 	return slices.DeleteFunc(found, foreign), err
 }
 
-func (p *Provider) isWorker(instance types.Instance) bool {
-	return tagOf(instance, raytags.Cluster) == p.cluster && tagOf(instance, raytags.Kind) == raytags.KindWorker
+func (p *Provider) isWorker(instance *machine) bool {
+	return instance.tags[raytags.Cluster] == p.cluster && instance.tags[raytags.Kind] == raytags.KindWorker
 }
 
-func instanceOf(from types.Instance) events.Instance {
-	instance := raytags.Instance(idOf(from), tagsOf(from))
-	instance.IP = sdk.ToString(from.PrivateIpAddress)
-	if from.LaunchTime != nil {
-		instance.StartedMS = from.LaunchTime.UnixMilli()
+func instanceOf(from *machine) events.Instance {
+	instance := raytags.Instance(from.id, from.tags)
+	instance.IP = from.ip
+	if !from.launched.IsZero() {
+		instance.StartedMS = from.launched.UnixMilli()
 	}
 	switch {
 	case ended(from):
 		instance.State, instance.EndedMS = events.InstanceGone, endedMS(from)
 		instance.Problem, instance.Preempted = whyEnded(from)
-	case stateOf(from) == types.InstanceStateNameRunning:
+	case from.state == types.InstanceStateNameRunning:
 		instance.State = events.InstanceRunning
 	default:
 		instance.State = events.InstancePending
@@ -78,11 +77,11 @@ func instanceOf(from types.Instance) events.Instance {
 
 // endedMS reads the time in a reason such as "User initiated (2026-03-01 14:05:09 GMT)". EC2 gives it nowhere else,
 // and some reasons have none.
-func endedMS(instance types.Instance) int64 {
-	reason := sdk.ToString(instance.StateTransitionReason)
+func endedMS(instance *machine) int64 {
+	reason := instance.transition
 	stamp := reason[strings.LastIndexByte(reason, '(')+1:]
 	at, err := time.ParseInLocation(time.DateTime+" MST)", stamp, time.UTC)
-	started := sdk.ToTime(instance.LaunchTime)
+	started := instance.launched
 	// A time before the latest start is that of an earlier stop.
 	if err != nil || at.Before(started.Truncate(time.Second)) {
 		return 0
@@ -91,12 +90,12 @@ func endedMS(instance types.Instance) int64 {
 }
 
 // whyEnded gives EC2's reason, unless that is only that someone asked.
-func whyEnded(instance types.Instance) (problem events.Problem, preempted bool) {
-	code := reasonOf(instance)
+func whyEnded(instance *machine) (problem events.Problem, preempted bool) {
+	code := instance.reasonCode
 	if code == "" || strings.HasPrefix(code, "Client.UserInitiated") {
 		return events.Problem{}, false
 	}
-	message := strings.TrimPrefix(sdk.ToString(instance.StateReason.Message), code+": ")
+	message := strings.TrimPrefix(instance.reasonMessage, code+": ")
 	problem = events.Problem{Class: events.ProblemUnknown, Code: code, Message: message}
 	_, name, _ := strings.Cut(code, ".")
 	if class, fix, ok := Response(name); ok {
@@ -113,40 +112,6 @@ func whyEnded(instance types.Instance) (problem events.Problem, preempted bool) 
 	return problem, preempted
 }
 
-func ended(instance types.Instance) bool {
-	state := stateOf(instance)
-	return terminated(instance) || state == types.InstanceStateNameStopping || state == types.InstanceStateNameStopped
-}
-
-func terminated(instance types.Instance) bool {
-	state := stateOf(instance)
-	return state == types.InstanceStateNameShuttingDown || state == types.InstanceStateNameTerminated
-}
-
-func idOf(instance types.Instance) string { return sdk.ToString(instance.InstanceId) }
-
-func idsOf(instances []types.Instance) []string {
-	ids := make([]string, len(instances))
-	for i, each := range instances {
-		ids[i] = idOf(each)
-	}
-	return ids
-}
-
-func stateOf(instance types.Instance) types.InstanceStateName {
-	if instance.State == nil {
-		return types.InstanceStateNamePending
-	}
-	return instance.State.Name
-}
-
-func reasonOf(instance types.Instance) string {
-	if instance.StateReason == nil {
-		return ""
-	}
-	return sdk.ToString(instance.StateReason.Code)
-}
-
 // headWatch notices `ray down`, which ends the head and the workers together but does not stop tidelog.
 // A worker launched in the head's last seconds would have nobody left to remove it.
 type headWatch struct {
@@ -156,8 +121,8 @@ type headWatch struct {
 
 func (h *headWatch) observe(listed []events.Instance) {
 	var live, ending bool
-	for _, each := range listed {
-		if each.Role == events.RoleHead {
+	for i := range listed {
+		if each := &listed[i]; each.Role == events.RoleHead {
 			live, ending = live || each.State != events.InstanceGone, ending || each.State == events.InstanceGone
 		}
 	}

@@ -49,16 +49,16 @@ type run struct {
 	startedMS int64
 }
 
-func runOf(instance types.Instance) run {
-	return run{idOf(instance), sdk.ToTime(instance.LaunchTime).UnixMilli()}
+func runOf(instance *machine) run {
+	return run{instance.id, instance.launched.UnixMilli()}
 }
 
 // spotDeadlines returns when EC2 will end those of the instances that have had a notice.
-func (p *Provider) spotDeadlines(ctx context.Context, instances []types.Instance) map[string]time.Time {
-	byRequest := map[string]types.Instance{}
+func (p *Provider) spotDeadlines(ctx context.Context, instances []*machine) map[string]time.Time {
+	byRequest := map[string]*machine{}
 	for _, each := range instances {
-		request := sdk.ToString(each.SpotInstanceRequestId)
-		if request != "" && stateOf(each) == types.InstanceStateNameRunning && p.isWorker(each) {
+		request := each.spotRequest
+		if request != "" && each.state == types.InstanceStateNameRunning && p.isWorker(each) {
 			byRequest[request] = each
 		}
 	}
@@ -74,15 +74,15 @@ func (p *Provider) spotDeadlines(ctx context.Context, instances []types.Instance
 	for _, request := range requests {
 		instance, ours := byRequest[sdk.ToString(request.SpotInstanceRequestId)]
 		if ours && announcesEnd(request, instance) {
-			deadlines[idOf(instance)] = deadlineOf(request)
+			deadlines[instance.id] = deadlineOf(request)
 		}
 	}
 	kept := map[run]time.Time{}
 	for _, instance := range byRequest {
 		if first, known := p.spot.deadlines[runOf(instance)]; known {
-			deadlines[idOf(instance)] = first
+			deadlines[instance.id] = first
 		}
-		if deadline, noticed := deadlines[idOf(instance)]; noticed {
+		if deadline, noticed := deadlines[instance.id]; noticed {
 			kept[runOf(instance)] = deadline
 		}
 	}
@@ -91,13 +91,13 @@ func (p *Provider) spotDeadlines(ctx context.Context, instances []types.Instance
 }
 
 // announcesEnd is wary, as a drain cannot be undone. A persistent request outlives a run, and its status may lag.
-func announcesEnd(request types.SpotInstanceRequest, instance types.Instance) bool {
+func announcesEnd(request types.SpotInstanceRequest, instance *machine) bool {
 	status, named := request.Status, sdk.ToString(request.InstanceId)
 	if status == nil || !slices.Contains(noticeCodes, sdk.ToString(status.Code)) {
 		return false
 	}
-	stale := status.UpdateTime != nil && status.UpdateTime.Before(sdk.ToTime(instance.LaunchTime).Truncate(time.Second))
-	return !stale && (named == "" || named == idOf(instance))
+	stale := status.UpdateTime != nil && status.UpdateTime.Before(instance.launched.Truncate(time.Second))
+	return !stale && (named == "" || named == instance.id)
 }
 
 func deadlineOf(request types.SpotInstanceRequest) time.Time {

@@ -9,8 +9,6 @@ import (
 	"sync"
 	"time"
 
-	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
-
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
 )
 
@@ -48,7 +46,7 @@ type Provider struct {
 	head headWatch
 	spot spotWatch
 
-	tagReads  batcher[map[string]types.Instance]
+	tagReads  batcher[map[string]*machine]
 	tagWrites batcher[struct{}]
 	// workers has the ids that are known to be this cluster's workers.
 	workers recent

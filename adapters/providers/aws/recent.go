@@ -13,14 +13,17 @@ const longestLag = 5 * time.Minute
 type recent struct {
 	mu    sync.Mutex
 	since map[string]time.Time
+	// pruned is when the ids that have left were last deleted.
+	pruned time.Time
 }
 
 func (r *recent) add(ids ...string) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.prune()
+	now := time.Now()
 	for _, id := range ids {
-		r.since[id] = time.Now()
+		r.since[id] = now
 	}
 }
 
@@ -30,7 +33,7 @@ func (r *recent) take(candidates []string, limit int) (taken []string) {
 	defer r.mu.Unlock()
 	r.prune()
 	for _, id := range candidates {
-		if _, present := r.since[id]; !present && len(taken) < limit {
+		if len(taken) < limit && !r.holds(id) {
 			r.since[id] = time.Now()
 			taken = append(taken, id)
 		}
@@ -49,6 +52,10 @@ func (r *recent) remove(ids ...string) {
 func (r *recent) has(id string) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	return r.holds(id)
+}
+
+func (r *recent) holds(id string) bool {
 	since, present := r.since[id]
 	return present && time.Since(since) < longestLag
 }
@@ -57,5 +64,8 @@ func (r *recent) prune() {
 	if r.since == nil {
 		r.since = map[string]time.Time{}
 	}
-	maps.DeleteFunc(r.since, func(_ string, since time.Time) bool { return time.Since(since) >= longestLag })
+	if now := time.Now(); now.Sub(r.pruned) >= longestLag {
+		maps.DeleteFunc(r.since, func(_ string, since time.Time) bool { return now.Sub(since) >= longestLag })
+		r.pruned = now
+	}
 }

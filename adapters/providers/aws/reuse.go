@@ -5,7 +5,6 @@ import (
 	"slices"
 	"time"
 
-	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
@@ -19,40 +18,39 @@ import (
 // restartedTag holds the time at which a launch took the instance from among the stopped ones.
 const restartedTag = "tidelog-restarted-at"
 
-func restarted(instance types.Instance) bool { return tagOf(instance, restartedTag) != "" }
+func restarted(instance *machine) bool { return instance.tags[restartedTag] != "" }
 
 // awaitsSetup reports whether a launch has claimed the instance and no updater has reached it since.
-func awaitsSetup(instance types.Instance) bool {
-	return restarted(instance) && tagOf(instance, raytags.Status) == raytags.StatusUninitialized
+func awaitsSetup(instance *machine) bool {
+	return restarted(instance) && instance.tags[raytags.Status] == raytags.StatusUninitialized
 }
 
-func unstarted(instance types.Instance) bool {
-	return stateOf(instance) == types.InstanceStateNameStopped && awaitsSetup(instance)
+func unstarted(instance *machine) bool {
+	return instance.state == types.InstanceStateNameStopped && awaitsSetup(instance)
 }
 
 // abandoned reports whether the launch that claimed an instance was cut off and never repeated.
-func abandoned(instance types.Instance) bool {
-	claimed, err := time.Parse(time.RFC3339, tagOf(instance, restartedTag))
+func abandoned(instance *machine) bool {
+	claimed, err := time.Parse(time.RFC3339, instance.tags[restartedTag])
 	return unstarted(instance) && err == nil && time.Since(claimed) > 2*longestLag
 }
 
-func isSpot(instance types.Instance) bool {
-	requested := sdk.ToString(instance.SpotInstanceRequestId) != ""
-	return requested || instance.InstanceLifecycle == types.InstanceLifecycleTypeSpot
+func isSpot(instance *machine) bool {
+	return instance.spotRequest != "" || instance.lifecycle == types.InstanceLifecycleTypeSpot
 }
 
 // chooseStopped takes the lowest ids, so that a repeat which sees the same stale picture chooses the same instances.
 func (p *Provider) chooseStopped(
 	ctx context.Context, recipe *clusteryaml.NodeRecipe, count int,
-) ([]types.Instance, error) {
+) ([]*machine, error) {
 	wait := time.Until(p.caughtUp)
 	stopped := filter("instance-state-name", string(types.InstanceStateNameStopped))
 	pool, err := p.find(ctx, p.ec2.lookups, stopped)
 	if err != nil {
 		return nil, err
 	}
-	pool = slices.DeleteFunc(pool, func(each types.Instance) bool {
-		ofType := p.isWorker(each) && tagOf(each, raytags.Type) == recipe.Name
+	pool = slices.DeleteFunc(pool, func(each *machine) bool {
+		ofType := p.isWorker(each) && each.tags[raytags.Type] == recipe.Name
 		return !ofType || p.prospectOf(each) != events.ProspectReusable
 	})
 	if len(pool) > 0 && wait > 0 {
@@ -63,13 +61,13 @@ func (p *Provider) chooseStopped(
 		return p.chooseStopped(ctx, recipe, count)
 	}
 	taken := p.held.take(idsOf(pool), count)
-	return slices.DeleteFunc(pool, func(each types.Instance) bool { return !slices.Contains(taken, idOf(each)) }), nil
+	return slices.DeleteFunc(pool, func(each *machine) bool { return !slices.Contains(taken, each.id) }), nil
 }
 
 // restart claims and starts stopped instances. If EC2 refuses for any reason but their number, it returns none
 // and no error, and they stay held for a while, so that the next launches do not try them again.
 func (p *Provider) restart(
-	ctx context.Context, request dispatch.LaunchRequest, stopped []types.Instance,
+	ctx context.Context, request dispatch.LaunchRequest, stopped []*machine,
 ) ([]events.Instance, error) {
 	if len(stopped) == 0 {
 		return nil, nil

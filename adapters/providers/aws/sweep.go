@@ -20,9 +20,9 @@ func (p *Provider) Sweep(ctx context.Context, instanceIDs []string) ([]string, e
 	if err != nil {
 		return nil, err
 	}
-	var useless []types.Instance
+	var useless []*machine
 	for _, id := range slices.Compact(slices.Sorted(slices.Values(instanceIDs))) {
-		if each := found[id]; p.isParked(each) && p.prospectOf(each).Useless() {
+		if each := found[id]; each != nil && p.isParked(each) && p.prospectOf(each).Useless() {
 			useless = append(useless, each)
 		}
 	}
@@ -31,7 +31,7 @@ func (p *Provider) Sweep(ctx context.Context, instanceIDs []string) ([]string, e
 
 // terminateUnprotected halves a call that a protected instance has failed. EC2 may have terminated some of the others
 // all the same, those in other zones, and its error does not say which. A repeat succeeds for those too.
-func (p *Provider) terminateUnprotected(ctx context.Context, instances []types.Instance) ([]string, error) {
+func (p *Provider) terminateUnprotected(ctx context.Context, instances []*machine) ([]string, error) {
 	err := p.terminate(ctx, instances)
 	switch {
 	case err == nil:
@@ -46,27 +46,27 @@ func (p *Provider) terminateUnprotected(ctx context.Context, instances []types.I
 }
 
 // isParked reports whether an instance is one of this cluster's stopped workers, and no launch has taken it.
-func (p *Provider) isParked(instance types.Instance) bool {
-	return p.isWorker(instance) && stateOf(instance) == types.InstanceStateNameStopped && !p.isTaken(instance)
+func (p *Provider) isParked(instance *machine) bool {
+	return p.isWorker(instance) && instance.state == types.InstanceStateNameStopped && !p.isTaken(instance)
 }
 
 // isTaken reports whether a launch is starting an instance that a read shows as stopped.
-func (p *Provider) isTaken(instance types.Instance) bool {
-	return p.held.has(idOf(instance)) || (awaitsSetup(instance) && !abandoned(instance))
+func (p *Provider) isTaken(instance *machine) bool {
+	return p.held.has(instance.id) || (awaitsSetup(instance) && !abandoned(instance))
 }
 
 // prospectOf says whether a launch would start a worker again, once it is stopped. Stopping, reusing and sweeping
 // all go by it.
-func (p *Provider) prospectOf(instance types.Instance) events.Prospect {
+func (p *Provider) prospectOf(instance *machine) events.Prospect {
 	prospect, _ := p.judge(instance)
 	return prospect
 }
 
-func (p *Provider) judge(instance types.Instance) (events.Prospect, events.Condition) {
-	config, name := p.config(), tagOf(instance, raytags.Type)
-	setUp := tagOf(instance, raytags.Status) == raytags.StatusUpToDate
+func (p *Provider) judge(instance *machine) (events.Prospect, events.Condition) {
+	config, name := p.config(), instance.tags[raytags.Type]
+	setUp := instance.tags[raytags.Status] == raytags.StatusUpToDate
 	problem, _ := whyEnded(instance)
-	condition := config.ConditionOf(name, tagOf(instance, raytags.LaunchHash))
+	condition := config.ConditionOf(name, instance.tags[raytags.LaunchHash])
 	condition.Spot, condition.Faulty = isSpot(instance), ended(instance) && problem.Class == events.ProblemConfig
 	condition.Unfinished = restarted(instance) && !setUp && !abandoned(instance)
 	return config.Policy.ProspectOf(name, condition), condition

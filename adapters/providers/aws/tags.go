@@ -7,7 +7,6 @@ import (
 	"slices"
 	"time"
 
-	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
 	"github.com/tidelog/tidelog/adapters/internal/raytags"
@@ -28,12 +27,12 @@ func (p *Provider) Tags(ctx context.Context, instanceID string) (tags map[string
 		switch instance := found[instanceID]; {
 		case err != nil:
 			return err
-		case instance.InstanceId == nil, len(instance.Tags) == 0 && p.granted.has(instanceID):
+		case instance == nil, len(instance.tags) == 0 && p.granted.has(instanceID):
 			return notVisible(instanceID)
 		case !p.isWorker(instance):
 			return notWorker(instanceID)
 		default:
-			tags = tagsOf(instance)
+			tags = maps.Clone(instance.tags)
 			return nil
 		}
 	})
@@ -77,27 +76,6 @@ func persist(ctx context.Context, attempt func() error) error {
 func transient(err error) bool {
 	class := problemOf(err).Class
 	return class == events.ProblemUnknown || class == events.ProblemThrottled
-}
-
-func tagOf(instance types.Instance, key string) string {
-	for _, each := range instance.Tags {
-		if sdk.ToString(each.Key) == key {
-			return sdk.ToString(each.Value)
-		}
-	}
-	return ""
-}
-
-func tagsOf(instance types.Instance) map[string]string {
-	tags := make(map[string]string, len(instance.Tags))
-	for _, each := range instance.Tags {
-		key := sdk.ToString(each.Key)
-		if key == nameTag {
-			key = raytags.Name
-		}
-		tags[key] = sdk.ToString(each.Value)
-	}
-	return tags
 }
 
 // ec2Tags sorts the tags, because a client token holds only for identical parameters.

@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	sdk "github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/service/ec2"
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
 
@@ -23,14 +22,14 @@ func (p *Provider) Terminate(ctx context.Context, instanceIDs []string) error {
 	if err != nil {
 		return err
 	}
-	var stop, terminate []types.Instance
+	var stop, terminate []*machine
 	var leftOver error
 	for _, id := range instanceIDs {
 		instance, visible := found[id]
 		switch {
-		case p.granted.has(id) && (!visible || len(instance.Tags) == 0):
+		case p.granted.has(id) && (!visible || len(instance.tags) == 0):
 			leftOver = notVisible(id)
-		case !visible || terminated(instance) || tagOf(instance, raytags.Cluster) != p.cluster:
+		case !visible || terminated(instance) || instance.tags[raytags.Cluster] != p.cluster:
 		case !p.isWorker(instance):
 			leftOver = notWorker(id)
 		case canStop(instance) && !p.prospectOf(instance).Useless():
@@ -43,7 +42,7 @@ func (p *Provider) Terminate(ctx context.Context, instanceIDs []string) error {
 		return err
 	}
 	err = p.terminate(ctx, terminate)
-	unstoppable := func(each types.Instance) bool { return !canStop(each) }
+	unstoppable := func(each *machine) bool { return !canStop(each) }
 	if err != nil && problemOf(err).Class == events.ProblemDenied && p.config().Provider.CacheStoppedNodes &&
 		!slices.ContainsFunc(terminate, unstoppable) {
 		// An instance with termination protection at least stops costing by the hour, and the sweep reports it.
@@ -54,12 +53,12 @@ func (p *Provider) Terminate(ctx context.Context, instanceIDs []string) error {
 	return cmp.Or(err, leftOver)
 }
 
-func canStop(instance types.Instance) bool {
-	return !isSpot(instance) && instance.RootDeviceType != types.DeviceTypeInstanceStore &&
-		stateOf(instance) != types.InstanceStateNamePending
+func canStop(instance *machine) bool {
+	return !isSpot(instance) && instance.rootDevice != types.DeviceTypeInstanceStore &&
+		instance.state != types.InstanceStateNamePending && instance.state != ""
 }
 
-func (p *Provider) stop(ctx context.Context, instances []types.Instance) error {
+func (p *Provider) stop(ctx context.Context, instances []*machine) error {
 	// An unconfirmed stop is retried, so the instance must not be reused for another node meanwhile.
 	p.held.add(idsOf(instances)...)
 	if err := p.ec2.stop(ctx, idsOf(instances)); err != nil {
@@ -70,10 +69,10 @@ func (p *Provider) stop(ctx context.Context, instances []types.Instance) error {
 }
 
 // lookUpSettled does not take an id for unknown while an earlier process may just have launched it.
-func (p *Provider) lookUpSettled(ctx context.Context, ids []string) (map[string]types.Instance, error) {
+func (p *Provider) lookUpSettled(ctx context.Context, ids []string) (map[string]*machine, error) {
 	wait := time.Until(p.caughtUp)
 	found, err := p.ec2.lookUp(ctx, ids)
-	unknown := func(id string) bool { return found[id].InstanceId == nil }
+	unknown := func(id string) bool { return found[id] == nil }
 	if err != nil || wait <= 0 || !slices.ContainsFunc(ids, unknown) {
 		return found, err
 	}
@@ -83,7 +82,7 @@ func (p *Provider) lookUpSettled(ctx context.Context, ids []string) (map[string]
 	return p.ec2.lookUp(ctx, ids)
 }
 
-func (p *Provider) terminate(ctx context.Context, instances []types.Instance) error {
+func (p *Provider) terminate(ctx context.Context, instances []*machine) error {
 	// A persistent spot request would answer the termination with a new instance that has no tags.
 	cancel := func(chunk []string) error {
 		input := &ec2.CancelSpotInstanceRequestsInput{SpotInstanceRequestIds: chunk}
@@ -104,15 +103,15 @@ func (p *Provider) terminate(ctx context.Context, instances []types.Instance) er
 }
 
 // persistentRequests returns the spot requests that are persistent, and those of which the config no longer tells.
-func (p *Provider) persistentRequests(instances []types.Instance) (persistent, perhaps []string) {
+func (p *Provider) persistentRequests(instances []*machine) (persistent, perhaps []string) {
 	for _, each := range instances {
-		request, recipe := sdk.ToString(each.SpotInstanceRequestId), p.config().Type(tagOf(each, raytags.Type))
+		request, recipe := each.spotRequest, p.config().Type(each.tags[raytags.Type])
 		switch {
 		case request == "":
 		// Only a persistent request lets its instance stop.
 		case ended(each) || (recipe != nil && asksPersistently(recipe)):
 			persistent = append(persistent, request)
-		case p.config().ConditionOf(tagOf(each, raytags.Type), tagOf(each, raytags.LaunchHash)).Unmatched:
+		case p.config().ConditionOf(each.tags[raytags.Type], each.tags[raytags.LaunchHash]).Unmatched:
 			perhaps = append(perhaps, request)
 		}
 	}
