@@ -27,7 +27,7 @@ const (
 
 // client makes single attempts at EC2's calls, under a rate limit. Its errors are *events.Problem.
 type client struct {
-	api         *ec2.Client
+	api         api
 	config      func() *clusteryaml.Config
 	credentials *credentials
 	// EC2 throttles by account and action. Separate buckets keep a burst of one kind of call from
@@ -42,7 +42,7 @@ func newClient(ctx context.Context, options Options) (*client, error) {
 	if err != nil {
 		return nil, err
 	}
-	api := ec2.NewFromConfig(shared, func(o *ec2.Options) {
+	service := ec2.NewFromConfig(shared, func(o *ec2.Options) {
 		o.Credentials = credentials
 		// The SDK's own warnings would land between the daemon's lines of JSON.
 		o.HTTPClient, o.Logger = awswire.Client(o.HTTPClient), logging.Nop{}
@@ -53,7 +53,7 @@ func newClient(ctx context.Context, options Options) (*client, error) {
 		}
 	})
 	return &client{
-		api: api, config: options.Config, credentials: credentials,
+		api: apiOf(service), config: options.Config, credentials: credentials,
 		listings: rate.NewLimiter(5, 25),
 		lookups:  rate.NewLimiter(5, 25),
 		launches: rate.NewLimiter(2, 5),
