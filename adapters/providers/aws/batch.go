@@ -5,10 +5,18 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"golang.org/x/time/rate"
 )
 
 // gatherTime is how long a request waits for others to join it. The updaters of one launch move nearly in step.
-const gatherTime = 100 * time.Millisecond
+// Those of many launches do not, so once half of the rate limit's burst is used, fewer and fuller requests are sent.
+func gatherTime(bucket *rate.Limiter) time.Duration {
+	if bucket.Tokens() < float64(bucket.Burst())/2 {
+		return time.Second
+	}
+	return 100 * time.Millisecond
+}
 
 // batcher joins calls that differ only in their instance into one request.
 type batcher[T any] struct {
@@ -25,7 +33,7 @@ type batch[T any] struct {
 
 // do adds id to the open batch for key, and returns what send makes of that whole batch.
 func (b *batcher[T]) do(
-	ctx context.Context, key, id string, send func(context.Context, []string) (T, error),
+	ctx context.Context, bucket *rate.Limiter, key, id string, send func(context.Context, []string) (T, error),
 ) (result T, _ error) {
 	b.mu.Lock()
 	joined := b.open[key]
@@ -36,7 +44,7 @@ func (b *batcher[T]) do(
 		joined = &batch[T]{done: make(chan struct{})}
 		b.open[key] = joined
 		// The request belongs to all who join, so the first caller's end does not cancel it.
-		time.AfterFunc(gatherTime, func() { b.flush(context.WithoutCancel(ctx), key, send) })
+		time.AfterFunc(gatherTime(bucket), func() { b.flush(context.WithoutCancel(ctx), key, send) })
 	}
 	joined.ids = append(joined.ids, id)
 	b.mu.Unlock()

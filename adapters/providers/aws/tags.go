@@ -23,7 +23,7 @@ const tagAttempts = 10
 // Tags returns a worker's tags under Ray's names. Calls that come together share one request.
 func (p *Provider) Tags(ctx context.Context, instanceID string) (tags map[string]string, err error) {
 	err = persist(ctx, func() error {
-		found, err := p.tagReads.do(ctx, "", instanceID, p.ec2.lookUp)
+		found, err := p.tagReads.do(ctx, p.ec2.lookups, "", instanceID, p.ec2.lookUp)
 		switch instance := found[instanceID]; {
 		case err != nil:
 			return err
@@ -51,9 +51,8 @@ func (p *Provider) SetTags(ctx context.Context, instanceID string, tags map[stri
 	}
 	tags = maps.Clone(tags)
 	key := fmt.Sprintf("%q", tags)
-	_, err := p.tagWrites.do(ctx, key, instanceID, func(ctx context.Context, ids []string) (struct{}, error) {
-		return struct{}{}, p.ec2.tag(ctx, ids, tags)
-	})
+	send := func(ctx context.Context, ids []string) (struct{}, error) { return struct{}{}, p.ec2.tag(ctx, ids, tags) }
+	_, err := p.tagWrites.do(ctx, p.ec2.tagging, key, instanceID, send)
 	if err == nil || problemOf(err).Class == events.ProblemDenied {
 		return err
 	}
