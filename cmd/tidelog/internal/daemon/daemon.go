@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"sync/atomic"
+	"time"
 
 	"github.com/rs/zerolog"
 
@@ -19,6 +20,7 @@ import (
 	"github.com/tidelog/tidelog/adapters/outputs"
 	"github.com/tidelog/tidelog/adapters/providers"
 	"github.com/tidelog/tidelog/adapters/ray"
+	"github.com/tidelog/tidelog/cmd/tidelog/internal/memory"
 	"github.com/tidelog/tidelog/commands"
 	"github.com/tidelog/tidelog/commands/dispatch"
 	"github.com/tidelog/tidelog/events"
@@ -100,6 +102,9 @@ func (d *Daemon) CheckSuccession(ctx context.Context) error {
 	return d.checkMetricsAddress(ctx)
 }
 
+// startUp is long enough for a daemon to have opened its log and read both views.
+const startUp = 3 * time.Second
+
 // errArchiveEdited ends a loop, so that the log is opened again with another archive.
 var errArchiveEdited = errors.New("the archive setting has been edited")
 
@@ -107,6 +112,8 @@ var errArchiveEdited = errors.New("the archive setting has been edited")
 func (d *Daemon) Run(ctx context.Context) error {
 	ctx, d.stop = context.WithCancel(ctx)
 	defer d.stop()
+	memory.Pace()
+	defer time.AfterFunc(startUp, memory.ReleaseProgram).Stop()
 	meters, err := serveMetrics(ctx, d)
 	if err != nil {
 		return err

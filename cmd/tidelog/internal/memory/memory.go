@@ -1,5 +1,6 @@
-// Package memory keeps tidelog within the limit of a container that the kernel would end as a whole, as it does
-// under Kubernetes with cgroup v2. There a query that takes too much ends the daemon and its supervisor too.
+// Package memory keeps the daemon small, and tidelog within the limit of a container that the kernel would end as a
+// whole, as it does under Kubernetes with cgroup v2. There a query that takes too much ends the daemon and its
+// supervisor too.
 package memory
 
 import (
