@@ -26,6 +26,9 @@ import (
 // maxMessage is Ray's own limit. gRPC's default would fail at about 10,000 nodes.
 const maxMessage = 512 << 20
 
+// window is how much a head may send before it is acknowledged, and the most that gRPC would choose.
+const window = 16 << 20
+
 func (c *Client) connect(address string) (*grpc.ClientConn, error) {
 	// Passthrough resolves the name on every attempt, so a head that has moved is found at once.
 	return grpc.NewClient("passthrough:///"+address, c.dial...)
@@ -44,6 +47,8 @@ func dialOptions(getenv func(string) string) ([]grpc.DialOption, error) {
 	return []grpc.DialOption{
 		grpc.WithTransportCredentials(security),
 		grpc.WithNoProxy(),
+		// To size its windows by itself, gRPC would follow each reply with a ping, which doubles the cost of a poll.
+		grpc.WithStaticStreamWindowSize(window), grpc.WithStaticConnWindowSize(window),
 		grpc.WithDefaultCallOptions(grpc.ForceCodecV2(raypb.Codec{}), grpc.MaxCallRecvMsgSize(maxMessage)),
 		// gRPC's own back-off reaches two minutes, for which a restarted head would go unseen.
 		grpc.WithConnectParams(grpc.ConnectParams{

@@ -38,9 +38,11 @@ func (f *floor) demands() []events.Demand {
 	return f.newer
 }
 
-func (f *floor) update(ctx context.Context, h *head, newer []events.Demand, due, mayWrite bool) error {
+// update is given Ray's keys if they have just been read, and else nil.
+func (f *floor) update(ctx context.Context, h *head, newer []events.Demand, keys map[key][]byte, mayWrite bool) error {
+	due := keys != nil
 	if due {
-		if err := f.readOlder(ctx, h); err != nil {
+		if err := f.takeOlder(ctx, h, keys[olderFloorKey]); err != nil {
 			return err
 		}
 	}
@@ -60,11 +62,7 @@ func (f *floor) update(ctx context.Context, h *head, newer []events.Demand, due,
 	return nil
 }
 
-func (f *floor) readOlder(ctx context.Context, h *head) error {
-	value, err := h.get(ctx, olderFloorKey)
-	if err != nil {
-		return err
-	}
+func (f *floor) takeOlder(ctx context.Context, h *head, value []byte) error {
 	switch {
 	case !f.started:
 		saved, err := h.get(ctx, supersededKey)

@@ -132,6 +132,21 @@ func (h *head) get(ctx context.Context, k key) ([]byte, error) {
 	return reply.Value, err
 }
 
+// getMany reads keys of one namespace in one call, and leaves out those that are not there.
+func (h *head) getMany(ctx context.Context, keys ...key) (map[key][]byte, error) {
+	var reply raypb.GetManyReply
+	request := &raypb.GetManyRequest{Namespace: []byte(keys[0].namespace)}
+	for _, k := range keys {
+		request.Keys = append(request.Keys, []byte(k.name))
+	}
+	err := h.call(ctx, raypb.KVGetMany, request, &reply)
+	values := map[key][]byte{}
+	for _, entry := range reply.Found {
+		values[key{keys[0].namespace, string(entry.Key)}] = entry.Value
+	}
+	return values, err
+}
+
 func (h *head) put(ctx context.Context, k key, value []byte) error {
 	request := &raypb.PutRequest{Namespace: []byte(k.namespace), Key: []byte(k.name), Value: value, Overwrite: true}
 	return h.call(ctx, raypb.KVPut, request, &raypb.PutReply{})

@@ -47,15 +47,9 @@ func monitorSilence(getenv func(string) string) time.Duration {
 func harmlessKey(value []byte) key { return key{ownNamespace, "harmless/" + fingerprint(value)} }
 
 func (m *monitor) watch(
-	ctx context.Context, h *head, stored *raypb.Report, now time.Time, silence time.Duration,
+	ctx context.Context, h *head, stored *raypb.Report, keys map[key][]byte, now time.Time, silence time.Duration,
 ) (rival string, err error) {
-	var values [len(m.traces)][]byte
-	for i, k := range []key{metricsKey, statusKey} {
-		values[i], err = h.get(ctx, k)
-		if err != nil {
-			return "", err
-		}
-	}
+	values := [len(m.traces)][]byte{keys[metricsKey], keys[statusKey]}
 	if stored.GetStateSeen() != 0 {
 		values[2] = strconv.AppendInt(nil, stored.GetStateSeen(), 10)
 	}

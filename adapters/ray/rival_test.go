@@ -166,7 +166,7 @@ func TestAnObserverOnlyReads(t *testing.T) {
 	r.holdersNow()
 	must(t, r.Close())
 	for method := range gcs.Calls() {
-		if !strings.Contains(method, "/Get") && !strings.HasPrefix(method, "/grpc.reflection.") && method != raypb.KVGet {
+		if !strings.Contains(method, "/Get") && !strings.HasPrefix(method, "/grpc.reflection.") && method != raypb.KVGet && method != raypb.KVGetMany {
 			t.Errorf("an observer called %s", method)
 		}
 	}
@@ -190,7 +190,7 @@ func TestAWatcherGivesTheClusterUpAndCanTakeItAgain(t *testing.T) {
 	first.viewAfter(time.Minute)
 	must(t, first.Report(t.Context(), sampleReport()))
 	expect(t, "an eviction", first.drain(id, true).Accepted, false)
-	expect(t, "a watcher's calls", gcs.Calls(), map[string]int{raypb.GetState: 1, raypb.KVGet: 1})
+	expect(t, "a watcher's calls", gcs.Calls(), map[string]int{raypb.GetState: 1, raypb.KVGetMany: 1})
 	expectRival(t, second.viewAfter(0), "")
 
 	first.WatchOnly(false)

@@ -198,11 +198,17 @@ func (c *Client) read(ctx context.Context) (*snapshot, error) {
 		k.warned = now
 		c.options.Warn("the deadlines of drains are unknown for now: " + err.Error())
 	}
-	if err := k.floor.update(ctx, k.head, state.floor, due, !watching); err != nil {
+	var keys map[key][]byte
+	if due {
+		if keys, err = k.head.getMany(ctx, olderFloorKey, metricsKey, statusKey); err != nil {
+			return nil, err
+		}
+	}
+	if err := k.floor.update(ctx, k.head, state.floor, keys, !watching); err != nil {
 		return nil, err
 	}
 	if surveying {
-		if err := c.survey(ctx, state.report, now); err != nil {
+		if err := c.survey(ctx, state.report, keys, now); err != nil {
 			return nil, err
 		}
 	}
@@ -221,7 +227,7 @@ func (c *Client) read(ctx context.Context) (*snapshot, error) {
 	}, nil
 }
 
-func (c *Client) survey(ctx context.Context, stored *raypb.Report, now time.Time) (err error) {
+func (c *Client) survey(ctx context.Context, stored *raypb.Report, keys map[key][]byte, now time.Time) (err error) {
 	k := c.cluster
 	k.stored = stored
 	var daemon string
@@ -231,7 +237,7 @@ func (c *Client) survey(ctx context.Context, stored *raypb.Report, now time.Time
 	if err != nil {
 		return err
 	}
-	monitor, err := k.monitor.watch(ctx, k.head, stored, c.now(), monitorSilence(c.options.Getenv))
+	monitor, err := k.monitor.watch(ctx, k.head, stored, keys, c.now(), monitorSilence(c.options.Getenv))
 	if err != nil {
 		return err
 	}

@@ -78,6 +78,7 @@ func TestSubmissionsAreReadOnlyWhenTheyChange(t *testing.T) {
 	r := newRig(t, gcs.Address, Options{})
 
 	r.viewAfter(0)
+	gcs.Calls()
 	gcs.Fail(raypb.KVKeys, errors.New("busy"))
 	expect(t, "jobs while the entries cannot be read", r.workNow().Jobs, []events.Job{{ID: "train", Submission: "train"}})
 	expect(t, "warnings", len(r.warnings), 1)

@@ -19,7 +19,9 @@ const (
 	longestRayPause                           = 8 * time.Second
 	shortestHoldersPause, longestHoldersPause = time.Second, 2 * time.Minute
 	startingListInterval                      = time.Second
-	rayTimeout, listTimeout                   = 10 * time.Second, 45 * time.Second
+	// dormantRayInterval is the least time between views while nothing runs that could ask for a node.
+	dormantRayInterval      = 250 * time.Millisecond
+	rayTimeout, listTimeout = 10 * time.Second, 45 * time.Second
 	// A view that shows no change is logged this often, so that silence is evidence too.
 	raySeenEvery, providerSeenEvery = 10 * time.Second, 30 * time.Second
 )
@@ -139,8 +141,20 @@ func (l *Loop) pollRay() {
 		l.observer.Ray(view, began, ended)
 		l.ray.rested = ended + min(longestRayPause, rayPauseFactor*l.ray.cost(ended-began))
 		l.ray.next = max(began+l.options.RayInterval, l.ray.rested)
+		if later := began + dormantRayInterval; later > l.ray.next && l.dormant(view) {
+			l.ray.next = later
+		}
 		return len(view.Nodes)
 	})
+}
+
+// dormant reports whether no job runs, nothing waits, and every node is up and idle.
+func (l *Loop) dormant(view RayView) bool {
+	_, knowsJobs := l.options.Ray.(Bookkeeper)
+	runs := func(job events.Job) bool { return !job.Ended }
+	stirs := func(n *aggregate.Node) bool { return n.Phase != aggregate.Running || n.Activity != events.Idle }
+	return knowsJobs && len(view.Demands) == 0 &&
+		!slices.ContainsFunc(l.state.Jobs(), runs) && !slices.ContainsFunc(l.state.Nodes(), stirs)
 }
 
 func (l *Loop) pollProvider() {
