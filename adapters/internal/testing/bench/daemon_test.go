@@ -3,14 +3,16 @@
 package bench
 
 import (
+	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -30,28 +32,6 @@ const (
 		"head": {"node_config": {"InstanceType": "m5.2xlarge"}},
 		"worker": {"min_workers": %[1]d, "resources": {"CPU": 8, "memory": 34359738368}, "node_config": {"InstanceType": "m5.2xlarge"}}}}`
 )
-
-// manage starts the built daemon on a cluster that already has its workers.
-func manage(t *testing.T, workers int) (*account, *testbed.Daemon) {
-	gcs := fakegcs.Start(t)
-	gcs.SetNode(fakegcs.Node{Head: true, IP: "127.0.0.1"})
-	cloud := openAccount(t, gcs, workers)
-	daemon := testbed.StartDaemon(t, testbed.DaemonOptions{Args: []string{
-		writeConfig(t, fmt.Sprintf(fleetConfig, workers)), "--ray-address", gcs.Address, "--metrics-listen", "127.0.0.1:0",
-	}})
-	awaitWorkers(t, daemon, cloud, workers)
-	return cloud, daemon
-}
-
-func awaitWorkers(t *testing.T, daemon *testbed.Daemon, cloud *account, workers int) {
-	testbed.Wait(t, "the daemon and the cloud have every worker, and no more", func() bool {
-		living, _ := cloud.counts()
-		nodes := daemon.Status(t).Nodes
-		return living == workers && len(nodes) == workers+1 && !slices.ContainsFunc(nodes, func(n testbed.Node) bool {
-			return n.State != "running" || n.Reason == "unmanaged" || n.Reason == "stale_view"
-		})
-	})
-}
 
 // growth returns the bytes a day of the steps that the daemon has logged since a time.
 // Checkpoints come too rarely to be sampled here; TestStep has their share.
@@ -83,55 +63,159 @@ func diskUse(dir string) (bytes int64) {
 	return bytes
 }
 
-// TestQuietDaemon watches the real daemon beside a stand-in GCS and EC2 in which nothing happens.
+// TestQuietDaemon watches each release's daemon, at the same time, beside a stand-in GCS and EC2 in which nothing happens.
 func TestQuietDaemon(t *testing.T) {
-	_, daemon := manage(t, 5)
+	if !testbed.Isolate(t) {
+		return
+	}
+	const workers = 5
+	all, daemons := releases(t), []*testbed.Daemon{}
+	for _, r := range all {
+		t.Setenv("TIDELOG_BIN", r.binary)
+		gcs := fakegcs.Start(t)
+		gcs.SetNode(fakegcs.Node{Head: true, IP: "127.0.0.1"})
+		openAccount(t, gcs, workers)
+		daemon := testbed.StartDaemon(t, testbed.DaemonOptions{Args: []string{
+			writeConfig(t, fmt.Sprintf(fleetConfig, workers)), "--ray-address", gcs.Address, "--metrics-listen", "127.0.0.1:0",
+		}})
+		testbed.Wait(t, "the daemon to manage every worker", func() bool {
+			nodes := daemon.Status(t).Nodes
+			return len(nodes) == workers+1 && !slices.ContainsFunc(nodes, func(n testbed.Node) bool {
+				return n.State != "running" || n.Reason == "unmanaged" || n.Reason == "stale_view"
+			})
+		})
+		daemons = append(daemons, daemon)
+	}
 	began, length := time.Now(), time.Duration(setting(t, "SECONDS_QUIET", 20, 120))*time.Second
-	before := diskUse(filepath.Join(daemon.Options.DataDir, "stream"))
-	share, resident := usage(daemon.PID(), length)
-	stream := float64(diskUse(filepath.Join(daemon.Options.DataDir, "stream"))-before) * float64(day) / float64(length)
-	figure("quiet daemon, 5 nodes", "%.1f%% of a core, %.0f MiB resident, of which %.0f are pages of the binary", 100*share, resident, memory(daemon.PID(), "RssFile"))
-	figure("quiet daemon: log growth", "%.1f MB a day of records, %.1f MB with the stream's framing", growth(t, daemon, began)/1e6, stream/1e6)
+	streams := make([]float64, len(all))
+	var watches sync.WaitGroup
+	for i, daemon := range daemons {
+		watches.Go(func() {
+			stream := filepath.Join(daemon.Options.DataDir, "stream")
+			before := diskUse(stream)
+			share, resident := usage(daemon.PID(), length)
+			streams[i] = float64(diskUse(stream)-before) * float64(day) / float64(length)
+			figure("quiet daemon, 5 nodes: "+all[i].name, "%.2f%% of a core, %.0f MiB resident; at the end %.0f, of which %.0f are pages of the binary",
+				100*share, resident, memory(daemon.PID(), "VmRSS"), memory(daemon.PID(), "RssFile"))
+		})
+	}
+	watches.Wait()
+	for i, daemon := range daemons {
+		t.Setenv("TIDELOG_BIN", all[i].binary)
+		figure("quiet daemon, log growth: "+all[i].name, "%.1f MB a day of records, %.1f MB with the stream's framing",
+			growth(t, daemon, began)/1e6, streams[i]/1e6)
+	}
 }
 
-// TestLargeDaemon runs the real daemon and log beside a stand-in GCS and EC2 of 10,000 nodes. Each second
-// 2% of them change their use, and one is preempted and must be replaced.
+// TestLargeDaemon runs the real daemon and log beside a stand-in GCS and EC2 of 5,000 and 50,000 nodes.
 func TestLargeDaemon(t *testing.T) {
-	cloud, daemon := manage(t, large)
-	gcs := cloud.gcs
-	repeat(t.Context(), 100*time.Millisecond, func() { gcs.Churn(large / 50 / 10) })
-	turnover, endTurnover := context.WithCancel(t.Context())
-	defer endTurnover()
-	repeat(turnover, time.Second, cloud.preempt)
-
-	const parts = 8
-	length := time.Duration(setting(t, "SECONDS_LARGE", 16, 240)) * time.Second
-	var meanShare, meanResident float64
-	for part := range parts {
-		share, resident := usage(daemon.PID(), length/parts)
-		meanShare, meanResident = meanShare+share/parts, meanResident+resident/parts
-		_, launched := cloud.counts()
-		figure(fmt.Sprintf("10,000 nodes, after %s and %d replacements", length/parts*time.Duration(part+1), launched-large),
-			"%.0f%% of a core, %.0f MiB resident", 100*share, resident)
+	if !testbed.Isolate(t) {
+		return
 	}
-	endTurnover()
-	figure("10,000 nodes, in all", "%.0f%% of a core, %.0f MiB resident, with a peak of %.0f", 100*meanShare, meanResident, memory(daemon.PID(), "VmHWM"))
+	tryTwoSizes(t, "%d nodes", setting(t, "NODES", 100, 50_000)/10, func(c *trial) error {
+		cloud := openAccount(c.T, c.gcs, c.size)
+		c.start(writeConfig(c.T, fmt.Sprintf(fleetConfig, c.size)))
+		took, err := c.awaitWorkers(c.size)
+		if err != nil {
+			return err
+		}
+		c.figure("adoption", "%s, with %.1f s of CPU and %.0f MiB at the peak", took, cpuTime(c.daemon.PID()).Seconds(), c.peak())
+		repeat(c.Context(), 100*time.Millisecond, func() { c.gcs.Churn(c.size / 50 / 10) })
+		for _, part := range []func(*trial, *account) error{turnOver, answerQueries, restart, queueTasks} {
+			if err := part(c, cloud); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
 
-	awaitWorkers(t, daemon, cloud, large)
-	daemon.Kill()
-	killed := time.Now()
-	daemon = testbed.StartDaemon(t, daemon.Options)
-	figure("10,000 nodes: restart after kill -9 to first decision", "%s", firstSince(t, daemon, killed, "view_seen").Sub(killed).Round(time.Millisecond))
+// turnOver preempts a node each second, which must be replaced, and scrapes the metrics as often.
+func turnOver(c *trial, cloud *account) error {
+	ctx, end := context.WithCancel(c.Context())
+	defer end()
+	var scrapes, stale, mostMissing atomic.Int64
+	repeat(ctx, time.Second, cloud.preempt)
+	repeat(ctx, time.Second, func() {
+		scrapes.Add(1)
+		if !scrape().fresh() {
+			stale.Add(1)
+		}
+		living, _ := cloud.counts()
+		mostMissing.Store(max(mostMissing.Load(), int64(c.size-living)))
+	})
+	const parts = 4
+	length := time.Duration(setting(c.T, "SECONDS_LARGE", 16, 60)) * time.Second
+	var meanShare float64
+	var residents []string
+	for range parts {
+		share, resident := usage(c.daemon.PID(), length/parts)
+		meanShare, residents = meanShare+share/parts, append(residents, fmt.Sprintf("%.0f", resident))
+	}
+	end()
+	c.figure("turnover", "%.0f%% of a core; by quarter %s MiB, and %.0f at the peak", 100*meanShare, strings.Join(residents, ", "), c.peak())
+	_, err := c.await("the last replacement", func() bool {
+		living, _ := cloud.counts()
+		return living == c.size
+	})
+	if err == nil {
+		_, err = c.awaitWorkers(c.size)
+	}
+	if err != nil {
+		return err
+	}
+	_, launched := cloud.counts()
+	c.figure("replacements", "%d, with at most %d missing at a time", launched-c.size, mostMissing.Load())
+	if stale.Load() > 0 {
+		return fmt.Errorf("%d of %d scrapes had no answer or a stale view", stale.Load(), scrapes.Load())
+	}
+	return nil
+}
 
+func answerQueries(c *trial, cloud *account) error {
+	_, status, err := c.ask("status")
+	if err != nil {
+		return err
+	}
+	instance := cloud.newest()
+	answer, why, err := c.ask("why", instance)
+	if err != nil || !strings.Contains(answer, instance) {
+		return cmp.Or(err, fmt.Errorf("`why %s` says %s", instance, answer))
+	}
+	c.figure("queries", "status in %s and why NODE in %s; the daemon's peak is then %.0f MiB", status, why, c.peak())
+	return nil
+}
+
+// restart ends with a replacement, which takes both views and a decision.
+func restart(c *trial, cloud *account) error {
+	c.daemon.Kill()
+	cloud.preempt()
+	c.start()
+	ray, err := c.await("a view of Ray", func() bool { return scrape().sum(`tidelog_view_fresh{view="ray"`) == 1 })
+	if err != nil {
+		return err
+	}
+	acting, err := c.await("a replacement", func() bool {
+		living, _ := cloud.counts()
+		return living == c.size
+	})
+	if err == nil {
+		c.figure("restart after kill -9", "%s to a decision on a view of Ray, and %s to a launch; %.0f MiB at the peak", ray, ray+acting, c.peak())
+	}
+	return err
+}
+
+func queueTasks(c *trial, _ *account) error {
 	var demands []events.Demand
 	for shape := range 100 {
 		demands = append(demands, events.Demand{Kind: events.DemandTasks, Count: 1000, Shape: events.Shape{
 			Resources: events.ResourcesOf(map[string]float64{"CPU": float64(1 + shape%4), "memory": float64(shape+1) * (1 << 26)}),
 		}})
 	}
-	gcs.SetDemands(demands...)
-	share, _ := usage(daemon.PID(), 20*time.Second)
-	figure("10,000 nodes with 100,000 tasks of 100 shapes waiting", "%.0f%% of a core, %.0f MiB at the peak", 100*share, memory(daemon.PID(), "VmHWM"))
+	c.gcs.SetDemands(demands...)
+	share, _ := usage(c.daemon.PID(), 15*time.Second)
+	c.figure("100,000 tasks of 100 shapes waiting", "%.0f%% of a core, %.0f MiB at the peak", 100*share, c.peak())
+	return nil
 }
 
 func repeat(ctx context.Context, interval time.Duration, do func()) {
@@ -140,15 +224,4 @@ func repeat(ctx context.Context, interval time.Duration, do func()) {
 			do()
 		}
 	}()
-}
-
-func firstSince(t *testing.T, daemon *testbed.Daemon, since time.Time, kind string) (at time.Time) {
-	testbed.Wait(t, "a new "+kind, func() bool {
-		output := testbed.Tidelog(t, "log", "--from", daemon.Options.DataDir, "--json", "--kind", kind, "--since", since.Format(time.RFC3339Nano))
-		var entry struct{ Time time.Time }
-		found := json.NewDecoder(strings.NewReader(output)).Decode(&entry) == nil
-		at = entry.Time
-		return found
-	})
-	return at
 }

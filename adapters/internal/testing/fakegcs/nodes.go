@@ -106,11 +106,13 @@ func (s *Server) Churn(count int) {
 // deadListed is how many dead nodes Ray's GCS keeps by default.
 const deadListed = 1000
 
-// Kill makes a node die unexpectedly. It stays listed as dead.
+// Kill makes a node die unexpectedly, unless it is dead. It stays listed as dead.
 func (s *Server) Kill(id string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.bury(s.byID[id], raypb.NodeInfo_Death_UNEXPECTED)
+	if n := s.byID[id]; n != nil && n.status != raypb.Node_DEAD {
+		s.bury(n, raypb.NodeInfo_Death_UNEXPECTED)
+	}
 }
 
 func (s *Server) bury(n *node, reason raypb.NodeInfo_Death_Reason) {

@@ -16,9 +16,9 @@
 <tagSet>
 <item><key>Name</key><value>ray-bench-worker</value></item>
 <item><key>ray-cluster-name</key><value>bench</value></item>
-<item><key>ray-node-type</key><value>worker</value></item>
+<item><key>ray-node-type</key><value>$kind</value></item>
 <item><key>ray-user-node-type</key><value>worker</value></item>
-<item><key>ray-node-status</key><value>up-to-date</value></item>
+<item><key>ray-node-status</key><value>$status</value></item>
 <item><key>ray-launch-config</key><value>0123456789abcdef0123456789abcdef01234567</value></item>
 <item><key>ray-runtime-config</key><value>0123456789abcdef0123456789abcdef01234567</value></item>
 <item><key>tidelog-launch-id</key><value>$launch</value></item>
