@@ -134,7 +134,7 @@ func TestTheLatestCallOfRequestResourcesCounts(t *testing.T) {
 	gcs.SetDemands(cpus(5)...)
 	check("the same request as before", cpus(5))
 
-	gcs.Fail(raypb.KVGet, errors.New("busy"))
+	gcs.Fail(raypb.KVGetMany, errors.New("busy"))
 	_, err := newRig(t, gcs.Address, Options{Observe: true}).View(t.Context())
 	expectError(t, err, "busy")
 }
