@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net/url"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -16,7 +17,7 @@ import (
 )
 
 // pageSize bounds the JSON held at once. A pod's is 10 to 20 kB, of which a Pod keeps under one.
-const pageSize = "250"
+const pageSize = 250
 
 // Pod is what tidelog keeps of a pod.
 type Pod struct {
@@ -27,6 +28,8 @@ type Pod struct {
 	Deleting, Removed bool
 	// graceEnds is when the kubelet will kill it, if it is being deleted and Ray's container still runs.
 	graceEnds time.Time
+	// Version rises with each change, and is 0 if it is not known.
+	Version uint64
 
 	State     events.InstanceState
 	Problem   events.Problem
@@ -54,6 +57,7 @@ type podJSON struct {
 	Metadata struct {
 		Name              string            `json:"name"`
 		UID               string            `json:"uid"`
+		Version           string            `json:"resourceVersion"`
 		Labels            map[string]string `json:"labels"`
 		CreationTimestamp time.Time         `json:"creationTimestamp"`
 		DeletionTimestamp string            `json:"deletionTimestamp"`
@@ -74,6 +78,7 @@ func (p *podJSON) lean() Pod {
 	pod := Pod{
 		Name: p.Metadata.Name, UID: p.Metadata.UID, IP: p.Status.PodIP, Labels: p.Metadata.Labels,
 		Created: p.Metadata.CreationTimestamp, Deleting: p.Metadata.DeletionTimestamp != "",
+		Version: versionOf(p.Metadata.Version),
 	}
 	pod.State, pod.Problem, pod.Preempted = p.diagnose()
 	pod.Gated = pod.Alive() && len(p.Spec.Gates) > 0
@@ -85,6 +90,12 @@ func (p *podJSON) lean() Pod {
 		pod.graceEnds, _ = time.Parse(time.RFC3339, p.Metadata.DeletionTimestamp)
 	}
 	return pod
+}
+
+// versionOf gives 0 for a resource version that is no number.
+func versionOf(text string) uint64 {
+	version, _ := strconv.ParseUint(text, 10, 64)
+	return version
 }
 
 // DecodePod reads a pod as the API server returns it.
@@ -112,7 +123,7 @@ func (c *Client) ListPods(ctx context.Context, selector string) ([]Pod, error) {
 }
 
 func (c *Client) listPods(ctx context.Context, selector string) (pods []Pod, version string, err error) {
-	query := url.Values{"labelSelector": {selector}, "limit": {pageSize}}
+	query := url.Values{"labelSelector": {selector}, "limit": {strconv.Itoa(pageSize)}}
 	for {
 		data, err := c.call(ctx, func() *rest.Request { return c.podQuery(query) })
 		if err != nil {

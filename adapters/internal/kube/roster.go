@@ -19,7 +19,8 @@ const (
 // Roster lists a cluster's pods, and remembers why they ended.
 //
 // A failed pod is often deleted within milliseconds, and its cause with it, so a watch runs between
-// the listings. It only adds causes: which pods exist is always read afresh.
+// the listings. Up to a page of pods, it only adds causes, and which pods exist is always read afresh. More would be
+// too costly to read so often, for the API server too, so they come from a mirror.
 type Roster struct {
 	client   *Client
 	selector string
@@ -27,9 +28,11 @@ type Roster struct {
 	end      context.CancelFunc
 	watches  sync.WaitGroup
 
-	mu       sync.Mutex
-	watching bool
-	endings  map[string]ending
+	mu sync.Mutex
+	// mirror is that of the running watch, or nil. newest is the highest version of any pod that has been read.
+	mirror  *mirror
+	newest  uint64
+	endings map[string]ending
 	// pulls has the registry's last answer, which older kubelets drop while they back off.
 	pulls map[string]string
 	// dismissed has, by UID, when this process gave pods up.
@@ -61,16 +64,12 @@ func (r *Roster) Close() {
 // List returns the pods that exist, and those that lately ended with a cause, oldest first. A pod
 // that failed before it was deleted stays failed.
 func (r *Roster) List(ctx context.Context) ([]Pod, error) {
-	pods, version, err := r.client.listPods(ctx, r.selector)
+	pods, err := r.existing(ctx)
 	if err != nil {
 		return nil, err
 	}
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if !r.watching && r.life.Err() == nil {
-		r.watching = true
-		r.watches.Go(func() { r.watch(version) })
-	}
 	present, pulls := make(map[string]bool, len(pods)), map[string]string{}
 	for i := range pods {
 		pod := &pods[i]
@@ -102,6 +101,34 @@ func (r *Roster) List(ctx context.Context) ([]Pod, error) {
 	return pods, nil
 }
 
+func (r *Roster) existing(ctx context.Context) ([]Pod, error) {
+	r.mu.Lock()
+	pods, mirrored := r.mirrored(renewMirror)
+	r.mu.Unlock()
+	if mirrored {
+		return pods, nil
+	}
+	began := time.Now()
+	pods, version, err := r.client.listPods(ctx, r.selector)
+	if err != nil {
+		return nil, err
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.noteVersions(pods)
+	if r.life.Err() != nil || (r.mirror != nil && len(pods) <= pageSize && len(r.mirror.pods) <= pageSize) {
+		return pods, nil
+	}
+	if r.mirror != nil {
+		r.mirror.end()
+	}
+	m := newMirror(pods, version, began)
+	watching, end := context.WithTimeout(r.life, watchLength)
+	r.mirror, m.end = m, end
+	r.watches.Go(func() { r.watch(watching, m, version) })
+	return pods, nil
+}
+
 // note keeps the first cause of a pod's end. Later ones are its consequences.
 func (r *Roster) note(pod Pod) {
 	end, known := r.endings[pod.Name]
@@ -117,19 +144,23 @@ func (r *Roster) note(pod Pod) {
 }
 
 // watch runs until anything goes wrong. The next listing reports that, or starts another.
-func (r *Roster) watch(version string) {
+func (r *Roster) watch(ctx context.Context, m *mirror, version string) {
 	defer func() {
+		m.end()
 		r.mu.Lock()
 		defer r.mu.Unlock()
-		r.watching = false
+		if r.mirror == m {
+			r.mirror = nil
+		}
 	}()
-	ctx, cancel := context.WithTimeout(r.life, watchLength)
-	defer cancel()
 	stream, err := r.client.watchPods(ctx, r.selector, version)
 	if err != nil {
 		return
 	}
 	defer stream.Close()
+	r.mu.Lock()
+	m.open = true
+	r.mu.Unlock()
 	for decoder := json.NewDecoder(stream); ; {
 		var event struct {
 			Type   string  `json:"type"`
@@ -138,8 +169,11 @@ func (r *Roster) watch(version string) {
 		if decoder.Decode(&event) != nil || event.Type == "ERROR" {
 			return
 		}
+		pod := event.Object.lean()
 		r.mu.Lock()
-		r.note(event.Object.lean())
+		r.note(pod)
+		m.apply(pod, event.Type == "DELETED")
+		r.newest = max(r.newest, pod.Version)
 		r.mu.Unlock()
 	}
 }

@@ -24,7 +24,7 @@ type draft struct {
 }
 
 // edit applies a change to the RayCluster as it is now, or not at all, and returns the result. The
-// change runs again after each concurrent edit, so any pods that it lists are no older than the draft.
+// change runs again after each concurrent edit, so any pods that it reads are no older than the draft.
 func (p *Provider) edit(ctx context.Context, change func(*draft) error) (*rayCluster, error) {
 	select {
 	case p.writing <- struct{}{}:

@@ -80,6 +80,11 @@ var podsEnded = events.Problem{
 // open raises replicas and records the launch in one patch, unless an earlier call has done so.
 func (p *Provider) open(ctx context.Context, request dispatch.LaunchRequest) (opening, error) {
 	var result opening
+	workers := p.workers
+	if request.Repeat {
+		// The labels that an earlier call wrote must all show.
+		workers = p.readWorkers
+	}
 	cluster, err := p.edit(ctx, func(d *draft) error {
 		p.ledger.end(request.Type)
 		result = opening{launch: launch{ID: request.ID}}
@@ -92,7 +97,7 @@ func (p *Provider) open(ctx context.Context, request dispatch.LaunchRequest) (op
 		if unfinished && earlier.ID == request.ID {
 			result.launch = earlier
 			p.ledger.begin(g.Name, earlier)
-			pods, err := p.workers(ctx, g.Name)
+			pods, err := workers(ctx, g.Name)
 			result.disrupted = p.ledger.disruptedAmong(g, pods)
 			return err
 		}
@@ -101,7 +106,7 @@ func (p *Provider) open(ctx context.Context, request dispatch.LaunchRequest) (op
 				return err
 			}
 		}
-		pods, err := p.workers(ctx, g.Name)
+		pods, err := workers(ctx, g.Name)
 		if err != nil {
 			return err
 		}
@@ -204,7 +209,7 @@ func (p *Provider) await(ctx context.Context, group string, running launch, gene
 func (p *Provider) refused(ctx context.Context, group string, expired bool) (cause *events.Problem, err error) {
 	_, err = p.edit(ctx, func(d *draft) error {
 		cause = nil
-		all, err := p.client.ListPods(ctx, p.selector())
+		all, err := p.podsOf(ctx, d.rayCluster)
 		if err != nil {
 			return err
 		}
@@ -236,11 +241,10 @@ func (p *Provider) settle(ctx context.Context, d *draft, group string, ending la
 		d.journal.close(group, ending.ID, false)
 		return nil, nil
 	}
-	pods, err := p.workers(ctx, group)
+	pods, granted, err := p.grant(ctx, g, ending)
 	if err != nil {
 		return nil, err
 	}
-	granted := p.ledger.grant(g, ending, pods)
 	if err := p.label(ctx, granted); err != nil {
 		return nil, err
 	}
@@ -250,6 +254,22 @@ func (p *Provider) settle(ctx context.Context, d *draft, group string, ending la
 	}
 	d.journal.close(group, ending.ID, granted.had > 0)
 	return granted.instances, nil
+}
+
+// grant returns a group's pods, and those of a launch. Only a listing can show that some have not come.
+func (p *Provider) grant(ctx context.Context, g *group, ending launch) ([]kube.Pod, grant, error) {
+	if all, mirrored := p.roster.Mirrored(); mirrored {
+		pods := inGroup(all, g.Name)
+		granted := p.ledger.grant(g, ending, pods)
+		if granted.had >= ending.Count && len(granted.strays) == 0 {
+			return pods, granted, nil
+		}
+	}
+	pods, err := p.readWorkers(ctx, g.Name)
+	if err != nil {
+		return nil, grant{}, err
+	}
+	return pods, p.ledger.grant(g, ending, pods), nil
 }
 
 func (p *Provider) label(ctx context.Context, granted grant) error {

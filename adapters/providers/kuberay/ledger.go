@@ -46,6 +46,8 @@ type entry struct {
 	released bool
 	group    string
 	seen     time.Time
+	// version is that of the pod whose labels were last read.
+	version uint64
 }
 
 func newLedger(hold time.Duration) *ledger {
@@ -60,13 +62,17 @@ func (l *ledger) entry(pod kube.Pod) *entry {
 		e = &entry{group: cmp.Or(pod.Labels[groupLabel], pod.Labels[formerGroupLabel])}
 		l.entries[pod.Name] = e
 	}
+	e.seen = time.Now()
+	if pod.Version != 0 && pod.Version == e.version {
+		return e
+	}
+	e.version = pod.Version
 	if id := events.ParseUUID(pod.Labels[raytags.LaunchID]); !id.IsZero() {
 		e.launch, e.taken = id, true
 	}
 	// The operator and GKE each have a label for the replica, which beats tidelog's own.
 	given := cmp.Or(pod.Labels["ray.io/worker-group-replica-name"], pod.Labels["replicaIndex"])
 	e.replica = cmp.Or(given, pod.Labels[replicaLabel], e.replica)
-	e.seen = time.Now()
 	return e
 }
 
@@ -214,10 +220,12 @@ func (l *ledger) formReplicas(g *group, pods []kube.Pod) {
 			replicas = append(replicas, replica{e.replica, e.launch})
 		}
 	}
+	whole := func(r replica) bool { return size[r.name] >= g.hosts() }
 	for _, pod := range loose {
 		e := l.entry(pod)
+		replicas = slices.DeleteFunc(replicas, whole)
 		for _, r := range replicas {
-			if e.replica == "" && size[r.name] < g.hosts() && (e.launch.IsZero() || e.launch == r.launch) {
+			if e.replica == "" && (e.launch.IsZero() || e.launch == r.launch) {
 				e.replica = r.name
 			}
 		}

@@ -109,15 +109,31 @@ func (p *Provider) read(ctx context.Context) (*rayCluster, error) {
 	return decodeCluster(data)
 }
 
-// workers lists a group's pods.
+// workers returns a group's pods. In a large cluster they may lag by a moment.
 func (p *Provider) workers(ctx context.Context, group string) ([]kube.Pod, error) {
+	if pods, mirrored := p.roster.Mirrored(); mirrored {
+		return inGroup(pods, group), nil
+	}
+	return p.readWorkers(ctx, group)
+}
+
+// podsOf returns all pods. They may lag as well, but not behind a refusal, which their number explains.
+func (p *Provider) podsOf(ctx context.Context, cluster *rayCluster) ([]kube.Pod, error) {
+	if pods, mirrored := p.roster.Mirrored(); mirrored && cluster.refusal() == "" {
+		return pods, nil
+	}
+	return p.roster.Read(ctx, p.selector())
+}
+
+// readWorkers lists a group's pods afresh.
+func (p *Provider) readWorkers(ctx context.Context, group string) ([]kube.Pod, error) {
 	if problems := validation.IsValidLabelValue(group); len(problems) > 0 {
 		return nil, &events.Problem{
 			Class: events.ProblemConfig, Code: "Invalid",
 			Message: fmt.Sprintf("groupName %q: %s", group, strings.Join(problems, "; ")),
 		}
 	}
-	return p.client.ListPods(ctx, fmt.Sprintf("%s,%s=worker,%s=%s", p.selector(), kindLabel, groupLabel, group))
+	return p.roster.Read(ctx, fmt.Sprintf("%s,%s=worker,%s=%s", p.selector(), kindLabel, groupLabel, group))
 }
 
 // turn returns the channel that is full while a launch runs in the group.

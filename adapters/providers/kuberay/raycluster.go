@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	utiljson "k8s.io/apimachinery/pkg/util/json"
 
@@ -75,6 +76,7 @@ type group struct {
 	Labels             map[string]string `json:"labels"`
 	RayStartParams     map[string]scalar `json:"rayStartParams"`
 	ScaleStrategy      struct {
+		// WorkersToDelete is kept sorted.
 		WorkersToDelete []string `json:"workersToDelete"`
 	} `json:"scaleStrategy"`
 	Template struct {
@@ -120,6 +122,9 @@ func decodeCluster(data []byte) (*rayCluster, error) {
 	}
 	if cluster.Kind != "RayCluster" {
 		return nil, errNoRayCluster
+	}
+	for i := range cluster.Spec.Workers {
+		slices.Sort(cluster.Spec.Workers[i].ScaleStrategy.WorkersToDelete)
 	}
 	return cluster, nil
 }

@@ -14,7 +14,8 @@ import (
 
 // doomed reports whether the operator has been told to delete the pod.
 func (g *group) doomed(pod kube.Pod) bool {
-	return slices.Contains(g.ScaleStrategy.WorkersToDelete, pod.Name)
+	_, named := slices.BinarySearch(g.ScaleStrategy.WorkersToDelete, pod.Name)
+	return named
 }
 
 // staying returns the pods that work, or may yet do so.
@@ -53,6 +54,7 @@ func (g *group) doom(pods []kube.Pod, names map[string]bool) {
 			list = append(list, pod.Name)
 		}
 	}
+	slices.Sort(list)
 	g.ScaleStrategy.WorkersToDelete = list
 }
 

@@ -21,7 +21,7 @@ func (p *Provider) Terminate(ctx context.Context, instanceIDs []string) error {
 	var orphan error
 	var disrupted []kube.Pod
 	_, err := p.edit(ctx, func(d *draft) error {
-		all, err := p.client.ListPods(ctx, p.selector())
+		all, err := p.podsOf(ctx, d.rayCluster)
 		if err != nil {
 			return err
 		}

@@ -17,7 +17,7 @@ func TestPods(t *testing.T) {
 	if !testbed.Isolate(t) {
 		return
 	}
-	length := time.Duration(setting(t, "SECONDS_PODS", 5, 30)) * time.Second
+	length := time.Duration(setting(t, "SECONDS_PODS", 5, 60)) * time.Second
 	tryTwoSizes(t, "%d pods", setting(t, "PODS", 100, 5000)/10, func(c *trial) error {
 		server := startAPIServer(c.T, c.gcs)
 		c.start("--kuberay", "bench/demo")
@@ -27,14 +27,14 @@ func TestPods(t *testing.T) {
 		if err := scalePods(c, server, "up", c.size); err != nil {
 			return err
 		}
-		watch := func(what string) {
+		watch := func(what string, length time.Duration) {
 			share, resident := usage(c.daemon.PID(), length)
 			c.figure(what, "%.1f%% of a core, %.0f MiB; in %s %s", 100*share, resident, length, server.traffic())
 		}
-		watch("quiet")
+		watch("quiet", length)
 		ctx, end := context.WithCancel(c.Context())
 		repeat(ctx, time.Second, server.lose)
-		watch("turnover")
+		watch("turnover", length/4)
 		end()
 		return scalePods(c, server, "down", 0)
 	})

@@ -123,6 +123,7 @@ func matches(selector string, pod *corev1.Pod) bool {
 }
 
 func (m *Memory) record(kind string, pod *corev1.Pod) {
+	pod.ResourceVersion = strconv.Itoa(len(m.history) + 1)
 	m.history = append(m.history, change{kind, pod.DeepCopy()})
 	close(m.changed)
 	m.changed = make(chan struct{})
