@@ -5,7 +5,6 @@ import (
 	"encoding/hex"
 	"errors"
 	"fmt"
-	"slices"
 	"time"
 
 	"github.com/tidelog/tidelog/adapters/internal/raypb"
@@ -134,10 +133,17 @@ func unchecked(what string, cause error) dispatch.DrainAnswer {
 	return dispatch.DrainAnswer{Unchecked: true, Message: message}
 }
 
+func placesOf(nodes []dispatch.RayNode) map[string]int {
+	places := make(map[string]int, len(nodes))
+	for i := range nodes {
+		places[nodes[i].RayID] = i
+	}
+	return places
+}
+
 // living gives the zero value if the view lacks the node.
 func (v *snapshot) living(id []byte) dispatch.RayNode {
-	rayID := hex.EncodeToString(id)
-	if at := slices.IndexFunc(v.Nodes, func(node dispatch.RayNode) bool { return node.RayID == rayID }); at >= 0 {
+	if at, found := v.places()[hex.EncodeToString(id)]; found {
 		return v.Nodes[at]
 	}
 	return dispatch.RayNode{}

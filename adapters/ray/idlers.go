@@ -132,16 +132,24 @@ func (s *idlers) noteExit(at time.Time) {
 func (s *idlers) wanted(most int) []string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	var ids []string
+	type candidate struct {
+		id    string
+		asked time.Time
+	}
+	var due []candidate
 	now := s.now()
 	for id, n := range s.byID {
 		unsure := n.counted.IsZero() || n.ignoring && n.rayStart.After(n.counted)
 		if (unsure || len(n.owned) > 0) && !now.Before(n.due) {
-			ids = append(ids, id)
+			due = append(due, candidate{id, n.asked})
 		}
 	}
-	slices.SortFunc(ids, func(a, b string) int { return s.byID[a].asked.Compare(s.byID[b].asked) })
-	return ids[:min(len(ids), most)]
+	slices.SortFunc(due, func(a, b candidate) int { return a.asked.Compare(b.asked) })
+	var ids []string
+	for _, each := range due[:min(len(due), most)] {
+		ids = append(ids, each.id)
+	}
+	return ids
 }
 
 // beginLook returns the serial that a look which starts now must be recorded with.

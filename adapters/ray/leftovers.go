@@ -126,10 +126,12 @@ func placeStarting(ctx context.Context, h *head, actors []*raypb.Actor) error {
 
 // wholeGroupRow has all of a group's bundles, wherever they are.
 func wholeGroupRow(group *raypb.Group) (whole row) {
+	var parts []events.Resources
 	for _, part := range groupRows(group) {
-		part.Count, part.Resources = part.Count+whole.Count, part.Resources.Plus(whole.Resources)
-		whole = part
+		part.Count += whole.Count
+		whole, parts = part, append(parts, part.Resources)
 	}
+	whole.Resources = sum(parts)
 	return whole
 }
 

@@ -221,7 +221,7 @@ func decodeLife(data []byte, earlier events.Life) events.Life {
 			rawName, _, amount := decodeEntry(f.bytes)
 			life.Head = life.Head || string(rawName) == headResource
 			if !setAside(rawName) {
-				life.Total = setAmount(life.Total, shared(rawName), amount)
+				life.Total = append(life.Total, events.Resource{Name: shared(rawName), Amount: amount})
 			}
 		case tagLabel:
 			if name, value, _ := decodeEntry(f.bytes); string(name) != nodeIDLabel {
@@ -235,7 +235,7 @@ func decodeLife(data []byte, earlier events.Life) events.Life {
 	if life.Labels == nil {
 		life.Labels = earlier.Labels
 	}
-	life.Total = withoutZeros(life.Total)
+	life.Total = withoutZeros(sortedByName(life.Total))
 	return life
 }
 
@@ -297,10 +297,24 @@ func groupIDIn(name []byte) []byte {
 func shared(data []byte) string { return unique.Make(text(data)).Value() }
 
 func find(resources events.Resources, name string) (at int, found bool) {
-	for at < len(resources) && strings.Compare(resources[at].Name, name) < 0 {
-		at++
+	return slices.BinarySearchFunc(resources, name, func(each events.Resource, name string) int {
+		return strings.Compare(each.Name, name)
+	})
+}
+
+// amountIn is Get for a node, which may have thousands of resources.
+func amountIn(resources events.Resources, name string) events.Amount {
+	if at, found := find(resources, name); found {
+		return resources[at].Amount
 	}
-	return at, at < len(resources) && resources[at].Name == name
+	return 0
+}
+
+// sortedByName keeps the last of several amounts of one name, as a map would.
+func sortedByName(resources events.Resources) events.Resources {
+	slices.Reverse(resources)
+	slices.SortStableFunc(resources, func(a, b events.Resource) int { return strings.Compare(a.Name, b.Name) })
+	return slices.CompactFunc(resources, func(a, b events.Resource) bool { return a.Name == b.Name })
 }
 
 func setAmount(resources events.Resources, name string, amount events.Amount) events.Resources {

@@ -37,9 +37,29 @@ func weight(holder events.Holder, total events.Resources) (accelerators, share f
 		copies = float64(holder.Count)
 	}
 	for _, need := range holder.Resources {
-		share = max(share, need.Amount.Float()/max(total.Get(need.Name), need.Amount).Float())
+		share = max(share, need.Amount.Float()/max(amountIn(total, need.Name), need.Amount).Float())
 	}
 	return copies * holder.Resources.Accelerators().Float(), copies * share
+}
+
+func heaviestFirst(holders []events.Holder, total events.Resources) []events.Holder {
+	type weighed struct {
+		at                  int
+		accelerators, share float64
+	}
+	order := make([]weighed, len(holders))
+	for i, holder := range holders {
+		accelerators, share := weight(holder, total)
+		order[i] = weighed{i, accelerators, share}
+	}
+	slices.SortFunc(order, func(a, b weighed) int {
+		return cmp.Or(cmp.Compare(b.accelerators, a.accelerators), cmp.Compare(b.share, a.share), a.at-b.at)
+	})
+	sorted := make([]events.Holder, len(holders))
+	for i, each := range order {
+		sorted[i] = holders[each.at]
+	}
+	return sorted
 }
 
 // shortlist sorts holders and keeps those that reserve most. It hides no kind, be it of a running job or an ended one.
@@ -48,13 +68,8 @@ func shortlist(holders []events.Holder, total events.Resources) []events.Holder 
 	if len(holders) <= maxHolders {
 		return holders
 	}
-	slices.SortStableFunc(holders, func(a, b events.Holder) int {
-		acceleratorsOfA, shareOfA := weight(a, total)
-		acceleratorsOfB, shareOfB := weight(b, total)
-		return cmp.Or(cmp.Compare(acceleratorsOfB, acceleratorsOfA), cmp.Compare(shareOfB, shareOfA))
-	})
 	var kept, others []events.Holder
-	for _, holder := range holders {
+	for _, holder := range heaviestFirst(holders, total) {
 		sameSort := func(h events.Holder) bool { return h.Kind == holder.Kind && h.JobEnded == holder.JobEnded }
 		if slices.ContainsFunc(kept, sameSort) {
 			others = append(others, holder)

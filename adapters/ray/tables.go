@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/tidelog/tidelog/adapters/internal/raypb"
 	"github.com/tidelog/tidelog/commands/dispatch"
@@ -146,7 +147,7 @@ func groupRows(group *raypb.Group) map[string]row {
 	if isSet(group.CreatorActorId) {
 		empty.maker = string(group.CreatorActorId)
 	}
-	rows := map[string]row{}
+	rows, parts := map[string]row{}, map[string][]events.Resources{}
 	for _, bundle := range group.Bundles {
 		node := ""
 		if isSet(bundle.NodeId) {
@@ -157,12 +158,30 @@ func groupRows(group *raypb.Group) map[string]row {
 			r = empty
 		}
 		if node != "" {
-			r.node, r.Resources = node, r.Resources.Plus(reserved(bundle.Needs))
+			r.node, parts[node] = node, append(parts[node], reserved(bundle.Needs))
 		}
 		r.Count++
 		rows[node] = r
 	}
+	for node, r := range rows {
+		r.Resources = sum(parts[node])
+		rows[node] = r
+	}
 	return rows
+}
+
+// sum adds up any number of parts with any number of names.
+func sum(parts []events.Resources) (total events.Resources) {
+	all := slices.Concat(parts...)
+	slices.SortFunc(all, func(a, b events.Resource) int { return strings.Compare(a.Name, b.Name) })
+	for _, each := range all {
+		if last := len(total) - 1; last >= 0 && total[last].Name == each.Name {
+			total[last].Amount = min(events.MaxAmount, total[last].Amount+each.Amount)
+		} else {
+			total = append(total, each)
+		}
+	}
+	return total
 }
 
 func (*Client) readTasks(ctx context.Context, view *snapshot) (rows []row, count int, err error) {

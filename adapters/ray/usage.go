@@ -221,6 +221,8 @@ func groupIn(needs []*raypb.Need) string {
 type taskCounts struct {
 	mu   sync.Mutex
 	byID map[string]taskCount
+	// pruned is when the forgotten counts were last deleted.
+	pruned time.Time
 }
 
 type taskCount struct {
@@ -236,7 +238,10 @@ func (t *taskCounts) quietFor(worker *raypb.RayletStats_Worker, now time.Time, k
 		count = taskCount{tasks: worker.ExecutedTasks, since: now}
 	}
 	count.forget = now.Add(keep)
-	maps.DeleteFunc(t.byID, func(_ string, each taskCount) bool { return now.After(each.forget) })
+	if now.Sub(t.pruned) >= time.Minute {
+		maps.DeleteFunc(t.byID, func(_ string, each taskCount) bool { return now.After(each.forget) })
+		t.pruned = now
+	}
 	t.byID[string(worker.Id)] = count
 	return now.Sub(count.since)
 }

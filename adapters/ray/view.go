@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"sync"
 	"time"
 
 	"github.com/tidelog/tidelog/adapters/internal/raypb"
@@ -53,6 +54,8 @@ type snapshot struct {
 	idlers   *idlers
 	exits    *exitFeed
 	watching bool
+	// places has each node's index by its id. Only drains need it.
+	places func() map[string]int
 }
 
 // View reads nodes and demand from one reply. Once a second it also renews the claim, looks for rivals
@@ -224,6 +227,7 @@ func (c *Client) read(ctx context.Context) (*snapshot, error) {
 	return &snapshot{
 		RayView: view, head: k.head, stored: k.stored, at: k.surveyed,
 		idlers: k.idlers, exits: k.exits, watching: watching,
+		places: sync.OnceValue(func() map[string]int { return placesOf(state.nodes) }),
 	}, nil
 }
 

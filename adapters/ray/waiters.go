@@ -164,25 +164,34 @@ func waitersOf(demands []events.Demand, rows iter.Seq[*row], whose *attribution)
 			strays.add(r.shape.Resources.String(), whose.holder(r))
 		}
 	}
+	exact, likely := shortlistsOf(matched), shortlistsOf(strays)
 	waiters := map[events.DemandKey][]events.Holder{}
 	for _, demand := range demands {
 		key := demand.Key()
-		found := matched[string(key)]
-		if found == nil && demand.Kind == events.DemandTasks {
+		list := exact[string(key)]
+		if list == nil && demand.Kind == events.DemandTasks {
 			// Ray's tables and its demand do not always show the same selector.
-			found = strays[demand.Shape.Resources.String()]
+			list = likely[demand.Shape.Resources.String()]
 		}
-		if len(found) == 0 {
+		if len(list) == 0 {
 			continue
 		}
-		list := slices.Collect(maps.Values(found))
 		if len(list) == 1 && demand.Kind == events.DemandTasks {
 			// The demand counts them all, where the rows may be a sample.
+			list = slices.Clone(list)
 			list[0].Count = counts[key]
 		}
-		waiters[key] = oneOfEachJob(list)
+		waiters[key] = list
 	}
 	return waiters
+}
+
+func shortlistsOf(waiters tally) map[string][]events.Holder {
+	lists := make(map[string][]events.Holder, len(waiters))
+	for place, found := range waiters {
+		lists[place] = oneOfEachJob(slices.Collect(maps.Values(found)))
+	}
+	return lists
 }
 
 // oneOfEachJob sorts waiters and cuts them down, keeping as many jobs as it can.
