@@ -62,7 +62,7 @@ type reading struct {
 }
 
 const (
-	// Up to smallCluster nodes are counted after each step, and more only once in censusPause.
+	// Up to smallCluster nodes and demands are counted after each step, and more only once in censusPause.
 	smallCluster = 500
 	censusPause  = time.Second
 )
@@ -93,7 +93,8 @@ func (m *Metrics) rayRegistry(session string) *prometheus.Registry {
 func (m *Metrics) Observe(step dispatch.Step) {
 	now, state := m.options.Now(), step.State
 	m.counters.count(step)
-	if now.Sub(m.countedAt) >= censusPause || len(state.Nodes())+len(state.Ended()) <= smallCluster {
+	size := len(state.Nodes()) + len(state.Ended()) + len(state.Demands())
+	if now.Sub(m.countedAt) >= censusPause || size <= smallCluster {
 		m.census, m.countedAt = takeCensus(state, now, m.teams), now
 	}
 	next := reading{at: now, session: state.Cluster().Session, census: m.census, health: healthOf(state)}

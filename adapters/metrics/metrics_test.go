@@ -343,6 +343,17 @@ func TestServeAnswersUntilItsContextEnds(t *testing.T) {
 
 func BenchmarkTenThousandNodes(b *testing.B) {
 	d := large(b, 10_000)
+	// Each node has a job and a team of its own, and as many shapes wait.
+	var happened []events.Event
+	for i := range 10_000 {
+		name := fmt.Sprintf("%08x", i)
+		own := events.ResourcesOf(map[string]float64{name: 1})
+		happened = append(happened,
+			&events.JobsChanged{Set: []events.Job{{ID: name, Metadata: events.Labels{"team": name}}}},
+			&events.HoldersChanged{Node: events.NodeID(2 + i), Holders: []events.Holder{{Kind: events.HolderActor, Job: name, Count: 1, Resources: workerResources}}},
+			&events.DemandChanged{Set: []events.Demand{{Kind: events.DemandTasks, Count: 1, Shape: events.Shape{Resources: own}}}})
+	}
+	d.step(time.Second, happened...)
 	step := dispatch.Step{State: d.state, Events: []events.Event{&events.ViewSeen{View: events.ViewRay}}}
 	for _, each := range []struct {
 		name string
