@@ -36,7 +36,7 @@ type Fleet interface {
 // Client logs in to a cluster's machines. Only one may use a data directory at a time.
 type Client struct {
 	config   func() *clusteryaml.Config
-	pins     pins
+	pins     *pins
 	sessions string
 }
 
@@ -51,7 +51,7 @@ func New(options Options) (*Client, error) {
 	}
 	c := &Client{
 		config:   options.Config,
-		pins:     pins{filepath.Join(root, "host-keys")},
+		pins:     &pins{dir: filepath.Join(root, "host-keys")},
 		sessions: filepath.Join(root, "sessions"),
 	}
 	// A killed daemon leaves its sessions' folders behind.

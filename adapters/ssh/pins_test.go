@@ -13,7 +13,7 @@ import (
 )
 
 func TestPinsLastAsLongAsTheirInstances(t *testing.T) {
-	p := pins{t.TempDir()}
+	p := &pins{dir: t.TempDir()}
 	live, ended, hostile := events.Instance{ID: "i-1"}, events.Instance{ID: "i-10", State: events.InstanceGone}, events.Instance{ID: "../i-1,"}
 	for _, instance := range []events.Instance{live, ended, hostile} {
 		pin := p.begin(instance, 1)

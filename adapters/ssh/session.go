@@ -20,8 +20,9 @@ const (
 	// sshFailed is ssh's own exit status, which a command may have too.
 	sshFailed = 255
 	// lossDelay is how long a broken connection's process may take to end after its command has.
-	lossDelay  = 500 * time.Millisecond
-	socketPoll = 10 * time.Millisecond
+	lossDelay = 500 * time.Millisecond
+	// The pause between looks for a connection's socket grows, as a hundred machines may take seconds to answer.
+	firstSocketPoll, lastSocketPoll = 10 * time.Millisecond, 250 * time.Millisecond
 )
 
 // session is a [setup.Transport]. Its commands share one connection, which is a child of the
@@ -117,7 +118,7 @@ func (s *session) connect(ctx context.Context, output io.Writer) error {
 	}()
 
 	// ssh makes the socket once it has logged in.
-	for !opened.closesWithin(socketPoll) {
+	for pause := firstSocketPoll; !opened.closesWithin(pause); pause = min(pause+pause/4, lastSocketPoll) {
 		if _, err := os.Stat(s.file(controlSocket)); err == nil {
 			return s.trust()
 		}
