@@ -20,7 +20,8 @@ const nodeIDResource = "NODE_ID_AS_RESOURCE"
 // It builds its indexes only when an unknown life, instance or address turns up.
 type matcher struct {
 	state *aggregate.State
-	built bool
+	// builtListed and builtBare say which of the two kinds of index exist. One observation needs only one.
+	builtListed, builtBare bool
 	// byIP has the newest worker instance at each address.
 	byIP map[string]*aggregate.Node
 	// loose has all of those that may share theirs, oldest first.
@@ -49,15 +50,13 @@ func standIns(life events.Life) []string {
 
 func addresses(life events.Life) []string { return append(standIns(life), life.IP) }
 
-func (m *matcher) build() {
-	if m.built {
+func (m *matcher) indexListed() {
+	if m.builtListed {
 		return
 	}
-	m.built = true
+	m.builtListed = true
 	m.byIP, m.loose = map[string]*aggregate.Node{}, map[string][]*aggregate.Node{}
-	m.bareByID = map[string]*aggregate.Node{}
-	m.bareByIP = map[string]*aggregate.Node{}
-	m.hosts, m.bareHosts = map[place]*aggregate.Node{}, map[place]*aggregate.Node{}
+	m.hosts = map[place]*aggregate.Node{}
 	for _, node := range m.state.Nodes() {
 		switch {
 		case node.Instance.Role == events.RoleHead:
@@ -71,7 +70,20 @@ func (m *matcher) build() {
 			if node.Instance.Replica != "" {
 				m.hosts[place{node.Instance.Replica, node.Instance.IP}] = node
 			}
-		case !node.Alive:
+		}
+	}
+}
+
+func (m *matcher) indexBare() {
+	if m.builtBare {
+		return
+	}
+	m.builtBare = true
+	m.bareByID, m.bareByIP = map[string]*aggregate.Node{}, map[string]*aggregate.Node{}
+	m.bareHosts = map[place]*aggregate.Node{}
+	for _, node := range m.state.Nodes() {
+		switch {
+		case node.Instance.ID != "" || node.Instance.Role == events.RoleHead || !node.Alive:
 		case node.Life.Head:
 			m.bareHead = node
 		default:
@@ -96,7 +108,7 @@ func (m *matcher) nodeFor(life events.Life) *aggregate.Node {
 	named := m.state.NodeOfInstance(life.InstanceID)
 	switch {
 	case life.Head:
-		m.build()
+		m.indexListed()
 		return m.head
 	case life.InstanceID == "":
 		return m.nodeAt(addresses(life), life)
@@ -112,7 +124,7 @@ func (m *matcher) nodeFor(life events.Life) *aggregate.Node {
 }
 
 func (m *matcher) nodeAt(addresses []string, life events.Life) *aggregate.Node {
-	m.build()
+	m.indexListed()
 	for _, address := range addresses {
 		// A second raylet at such an address is no sign that the first has ended.
 		if at := slices.IndexFunc(m.loose[address], lacksRaylet); at >= 0 && address != "" {
@@ -134,7 +146,7 @@ func lacksRaylet(node *aggregate.Node) bool { return !node.Alive && !node.Phase.
 
 // hostFor returns the host of a slice on which a life runs, or nil while none is listed at its address.
 func (m *matcher) hostFor(life events.Life, lead *aggregate.Node) *aggregate.Node {
-	m.build()
+	m.indexListed()
 	for _, address := range addresses(life) {
 		if node := m.hosts[place{lead.Instance.ID, address}]; node != nil && address != "" {
 			return node
@@ -148,7 +160,7 @@ func (m *matcher) hostFor(life events.Life, lead *aggregate.Node) *aggregate.Nod
 
 // bareNodeFor returns the node under which Ray has known an instance so far, or nil.
 func (m *matcher) bareNodeFor(instance events.Instance) *aggregate.Node {
-	m.build()
+	m.indexBare()
 	node, atAddress := m.bareByID[instance.ID], m.bareByIP[instance.IP]
 	if instance.LeadsSlice() || node == nil {
 		node = m.bareHosts[place{instance.Replica, instance.IP}]
