@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -49,11 +50,18 @@ func spell(event events.Event) string {
 // compares each checkpoint with the fold. It stops at the first broken link or difference, and then
 // returns what it had checked along with the error.
 func Verify(ctx context.Context, source events.Source) (Verification, error) {
+	return VerifyWithProgress(ctx, source, func(_, _ uint64) {})
+}
+
+// VerifyWithProgress is [Verify], and tells how many of the records it has checked.
+func VerifyWithProgress(
+	ctx context.Context, source events.Source, progress func(done, total uint64),
+) (Verification, error) {
 	span, err := SpanOf(ctx, source)
 	if err != nil {
 		return Verification{}, err
 	}
-	v := &verifier{Verification: Verification{First: span.First.Base}, span: span}
+	v := &verifier{Verification: Verification{First: span.First.Base}, span: span, progress: progress}
 	_, err = Scan(ctx, source, ScanOptions{
 		From: span.First.Seq, To: span.Last.Seq, Visit: v.visit,
 		Lost: func(from, to events.Seq) { v.Lost = append(v.Lost, [2]events.Seq{from, to}) },
@@ -63,7 +71,8 @@ func Verify(ctx context.Context, source events.Source) (Verification, error) {
 
 type verifier struct {
 	Verification
-	span Span
+	span     Span
+	progress func(done, total uint64)
 	// decided says that the rules have run for this step, and expected is what is left of their events.
 	decided  bool
 	expected []events.Event
@@ -91,6 +100,7 @@ func (v *verifier) visit(state *aggregate.State, commit events.Commit) error {
 	}
 	if err == nil {
 		v.Last, v.Commits, v.Events = commit.Seq, v.Commits+1, v.Events+len(commit.Events)
+		v.progress(uint64(v.Last-v.First), uint64(v.span.Last.Seq-v.First))
 	}
 	return err
 }
@@ -137,6 +147,10 @@ func (v *verifier) compareCheckpoint(state *aggregate.State, commit events.Commi
 	}
 	v.checkpoint = append(v.checkpoint, part.Data...)
 	if len(v.checkpoint) > aggregate.MaxCheckpointSize || commit.More {
+		return nil
+	}
+	if folded, err := state.Checkpoint(); err == nil && !v.foreign && bytes.Equal(folded, v.checkpoint) {
+		v.Checkpoints++
 		return nil
 	}
 	restored, err := aggregate.Restore(v.checkpoint)

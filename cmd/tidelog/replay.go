@@ -82,7 +82,9 @@ func wrap(names []string) string {
 }
 
 func verify(command *cobra.Command, log *locate.Log) error {
-	checked, err := replay.Verify(command.Context(), log)
+	progress, finish := terminal.Progress(command.ErrOrStderr(), "verifying the log")
+	checked, err := replay.VerifyWithProgress(command.Context(), log, progress)
+	finish()
 	if err == nil {
 		err = log.Check(command.Context())
 	}

@@ -125,10 +125,10 @@ func (s *Stages) uses() map[events.NodeID]use {
 func (u *use) add(w *demand.Work, share events.Share) {
 	u.reasons |= useByKind[w.Of.Demand.Kind]
 	if w.Kind == packing.Requested || w.Kind == packing.Bundle {
-		u.shares = append(u.shares, share)
-		slices.SortFunc(u.shares, func(a, b events.Share) int {
+		at, _ := slices.BinarySearchFunc(u.shares, share, func(a, b events.Share) int {
 			return cmp.Or(cmp.Compare(a.Demand, b.Demand), cmp.Compare(a.Bundle, b.Bundle))
 		})
+		u.shares = slices.Insert(u.shares, at, share)
 	}
 }
 
@@ -144,23 +144,30 @@ func (s *Stages) useOf(shares []events.Share) (found use) {
 // awaited returns the starting nodes that are not counted on, but could hold work that no running node has room for.
 // They keep their place in their queue until other nodes have joined, as those may get no further.
 func (s *Stages) awaited() (nodes []events.NodeID) {
-	var homeless []bool
+	var wanted []bool
 	for _, unit := range s.Fleet.Attention {
 		if unit.Standing != fleet.Stalled || !unit.Reasons.Has(events.KeepStarting) || unit.Type == nil {
 			continue
 		}
-		if homeless == nil {
-			homeless = s.homeless()
+		if wanted == nil {
+			wanted = s.typesForHomeless()
 		}
-		t, wanted := &s.Types[unit.TypeIndex], false
-		for w := range homeless {
-			wanted = wanted || (homeless[w] && (len(t.Resources) == 0 || t.Fits(s.Queue.Works[w].Need)))
-		}
-		for i := 0; wanted && i < len(unit.Hosts); i++ {
+		for i := 0; wanted[unit.TypeIndex] && i < len(unit.Hosts); i++ {
 			nodes = append(nodes, unit.Hosts[i].ID)
 		}
 	}
 	return nodes
+}
+
+// typesForHomeless says, by type, whether it could hold any work that is homeless.
+func (s *Stages) typesForHomeless() []bool {
+	wanted := make([]bool, len(s.Types))
+	for w, homeless := range s.homeless() {
+		for i := 0; homeless && i < len(s.Types); i++ {
+			wanted[i] = wanted[i] || len(s.Types[i].Resources) == 0 || s.Types[i].Fits(s.Queue.Works[w].Need)
+		}
+	}
+	return wanted
 }
 
 // homeless says, by work, whether some of it goes nowhere, or to nodes that have yet to join.

@@ -98,7 +98,7 @@ func (f *Fleet) readNodes() {
 	typeIndex, nodeType := NoType, (*events.NodeType)(nil)
 	for i, node := range living {
 		host := &hosts[i]
-		host.Node = node
+		host.Node, host.Index = node, int32(i)
 		if node.OpenNudge() != nil {
 			f.Nudged = append(f.Nudged, node)
 		}

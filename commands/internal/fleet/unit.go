@@ -31,7 +31,9 @@ type Host struct {
 	// Due is the log time of its next deadline, or zero.
 	Due time.Duration
 	// Fault is why a broken host must go, and why a stalled one would.
-	Fault    events.RemovalReason
+	Fault events.RemovalReason
+	// Index is its position among the state's nodes.
+	Index    int32
 	Standing Standing
 	// NeedsRecovery says that it is time to start Ray on it again.
 	NeedsRecovery bool

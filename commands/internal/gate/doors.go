@@ -22,7 +22,7 @@ func (g *gate) close(p rules.Proposal) {
 	}
 	g.KeepsClosed = true
 	for _, host := range p.Hosts {
-		g.granted[host.ID] = true
+		g.granted[host.Index] = true
 		news := host.Closing == nil || host.Closing.Reason != p.Reason
 		if !host.Resize.InFlight && g.closings > 0 && (news || g.resizeIsDue(host)) {
 			g.closings--
@@ -35,7 +35,7 @@ func (g *gate) close(p rules.Proposal) {
 // needs only Ray: closed nodes are of no use during an outage of the provider either.
 func (g *gate) reopen(host fleet.Host, needed bool) {
 	closed := host.Closing != nil || host.Door != events.DoorOpen
-	if !closed || g.granted[host.ID] || host.Resize.InFlight || host.Phase.Leaving() {
+	if !closed || g.granted[host.Index] || host.Resize.InFlight || host.Phase.Leaving() {
 		return
 	}
 	cluster := g.State.Cluster()

@@ -14,7 +14,7 @@ const firstWarningRetry, longestWarningRetry = 5 * time.Second, time.Minute
 // end a driver, or what the node owns, before its time.
 func (g *gate) forewarn(unit *fleet.Unit, host fleet.Host) {
 	notice := host.Interruption
-	if !host.Doomed || notice == nil || !host.Alive || host.Activity == events.Draining || g.granted[host.ID] {
+	if !host.Doomed || notice == nil || !host.Alive || host.Activity == events.Draining || g.granted[host.Index] {
 		return
 	}
 	held := g.Doubt != 0 || g.RemovalsPaused || unit.Reasons.Has(events.KeepPinned) ||

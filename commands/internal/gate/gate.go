@@ -48,8 +48,11 @@ type gate struct {
 	budget, drains, updaters, closings int
 	// vacated counts the hosts that are being drained for an update, and will each need an updater.
 	vacated int
-	// granted has the nodes for which a proposal has been granted.
-	granted map[events.NodeID]bool
+	// counted says that those are known. granted says, by host, whether a proposal for it has been granted.
+	counted bool
+	granted []bool
+	// ruling is the one that is being changed.
+	ruling Ruling
 }
 
 // drainsAtOnce keeps the scale-down of a large cluster from flooding its head. The rest are not queued as calls,
@@ -61,19 +64,23 @@ func (g *gate) drainsAtOnce() int {
 
 // Foresee says, by unit, which ones will go whatever the plan. It grants nothing.
 func Foresee(f *fleet.Fleet, proposals []rules.Proposal) []bool {
-	var certain []rules.Proposal
+	g := newGate(f)
 	for _, proposal := range proposals {
 		if proposal.Need == rules.Must && proposal.Update == "" && proposal.Manner != rules.Close {
-			certain = append(certain, proposal)
+			g.take(proposal)
 		}
 	}
-	return pass(f, certain).Going
+	return g.Going
 }
 
 // Pass rules on proposals in their order. Their needs must have been met. It then reopens all closed units that no
 // proposal keeps so, of which the plan has work for the needed ones.
 func Pass(f *fleet.Fleet, proposals []rules.Proposal, needed map[*fleet.Unit]bool) Outcome {
-	g := pass(f, proposals)
+	g := newGate(f)
+	g.Rulings = make(map[events.NodeID]Ruling, len(proposals))
+	for _, proposal := range proposals {
+		g.take(proposal)
+	}
 	for _, unit := range f.Attention {
 		for _, host := range unit.Hosts {
 			g.reopen(host, needed[unit])
@@ -83,30 +90,29 @@ func Pass(f *fleet.Fleet, proposals []rules.Proposal, needed map[*fleet.Unit]boo
 	return g.Outcome
 }
 
-func pass(f *fleet.Fleet, proposals []rules.Proposal) *gate {
-	g := &gate{Fleet: f, Outcome: Outcome{Going: make([]bool, len(f.Units))}}
-	if len(proposals) == 0 {
-		return g
+func newGate(f *fleet.Fleet) *gate {
+	going, granted := make([]bool, len(f.Units)), make([]bool, len(f.State.Nodes()))
+	return &gate{Fleet: f, Outcome: Outcome{Going: going}, granted: granted}
+}
+
+func (g *gate) take(proposal rules.Proposal) {
+	if !g.counted {
+		g.count()
 	}
-	g.Rulings, g.granted = map[events.NodeID]Ruling{}, map[events.NodeID]bool{}
-	g.count()
-	for _, proposal := range proposals {
-		switch {
-		case g.granted[proposal.Hosts[0].ID]:
-		case proposal.Update != "":
-			g.update(proposal)
-		case proposal.Manner == rules.Close:
-			g.close(proposal)
-		default:
-			g.remove(proposal)
-		}
+	switch {
+	case g.granted[proposal.Hosts[0].Index]:
+	case proposal.Update != "":
+		g.update(proposal)
+	case proposal.Manner == rules.Close:
+		g.close(proposal)
+	default:
+		g.remove(proposal)
 	}
-	return g
 }
 
 func (g *gate) count() {
 	// A wrong view or a slip in the config then costs a share of the fleet a minute, and not all of it at once.
-	g.budget = g.Budget()
+	g.budget, g.counted = g.Budget(), true
 	for _, at := range g.State.Cluster().BudgetSpent {
 		if !g.Reached(at + aggregate.BudgetPeriod) {
 			g.budget--
@@ -130,11 +136,13 @@ func (g *gate) count() {
 	}
 }
 
-// rule changes a node's ruling.
+// rule changes a node's ruling, unless the gate only foresees.
 func (g *gate) rule(host fleet.Host, change func(*Ruling)) {
-	ruling := g.Rulings[host.ID]
-	change(&ruling)
-	g.Rulings[host.ID] = ruling
+	if g.Rulings != nil {
+		g.ruling = g.Rulings[host.ID]
+		change(&g.ruling)
+		g.Rulings[host.ID] = g.ruling
+	}
 }
 
 func (r *Ruling) dueBy(due time.Duration) {

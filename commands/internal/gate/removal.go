@@ -37,12 +37,12 @@ func (g *gate) remove(p rules.Proposal) {
 		return
 	}
 	for _, host := range p.Hosts {
-		g.granted[host.ID] = true
+		g.granted[host.Index] = true
 	}
 	if g.heeds(p).Has(budget) {
 		g.budget -= len(p.Hosts)
 	}
-	whole := !p.Unit.Any(func(h fleet.Host) bool { return !g.granted[h.ID] })
+	whole := !p.Unit.Any(func(h fleet.Host) bool { return !g.granted[h.Index] })
 	g.Going[p.Unit.Index] = whole && !failing
 	if g.drain(p) && g.seenOut(p) && g.toldApart(p) {
 		g.terminate(p)

@@ -37,7 +37,7 @@ func (g *gate) update(p rules.Proposal) {
 }
 
 func (g *gate) grantUpdate(host fleet.Host, command events.Event) {
-	g.Commands, g.granted[host.ID] = append(g.Commands, command), true
+	g.Commands, g.granted[host.Index] = append(g.Commands, command), true
 	if host.Alive {
 		g.rule(host, func(r *Ruling) { r.Updating = true })
 	}

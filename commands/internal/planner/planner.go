@@ -145,16 +145,16 @@ func (p *planner) cohorts(packed []packing.Cohort) (cohorts []Cohort) {
 }
 
 func (p *planner) keepProposals() {
-	met := map[*fleet.Unit]rules.Need{}
+	met := make([]rules.Need, len(p.Fleet.Units))
 	for i, fate := range p.fates {
 		switch fate {
 		case packing.Released:
-			met[p.Units[i]] = rules.IfSpare
+			met[p.Units[i].Index] = rules.IfSpare
 		case packing.Displaced:
 			// A unit that has only just gone idle does not yield yet, but is spare if its timeout is that short.
-			met[p.Units[i]] = rules.IfInTheWay
+			met[p.Units[i].Index] = rules.IfInTheWay
 			if !p.Units[i].Yields || p.Fleet.LaunchesPaused || p.Fleet.RemovalsPaused {
-				met[p.Units[i]] = rules.IfSpare
+				met[p.Units[i].Index] = rules.IfSpare
 			}
 		}
 	}
@@ -163,6 +163,6 @@ func (p *planner) keepProposals() {
 		if each.Manner == rules.Close {
 			return p.Needed[each.Unit]
 		}
-		return each.Need != rules.Must && each.Need != met[each.Unit]
+		return each.Need != rules.Must && each.Need != met[each.Unit.Index]
 	})
 }

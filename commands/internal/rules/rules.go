@@ -64,7 +64,7 @@ func Propose(f *fleet.Fleet) []Proposal {
 		dear(f),
 	)
 	closings := waitingToGo(f, removals)
-	return slices.Concat(removals, updates(f), closings, underUsed(f, closings))
+	return append(removals, slices.Concat(updates(f), closings, underUsed(f, closings))...)
 }
 
 func remove(unit *fleet.Unit, reason events.RemovalReason, need Need) Proposal {
