@@ -30,7 +30,7 @@ func TestRayIsReadLessOftenOnlyWhileNothingRuns(t *testing.T) {
 		}
 		r.view = dispatch.RayView{ClusterID: "1", Nodes: head(events.Idle)}
 		loop := dispatch.New(dispatch.Options{Log: r, Policy: events.DefaultPolicy(), Ray: r, Provider: r})
-		go loop.Run(t.Context())
+		go func() { _ = loop.Run(t.Context()) }()
 		expect := func(when string, want int, change func()) {
 			r.set(change)
 			pass(3 * time.Second)

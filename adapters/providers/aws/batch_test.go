@@ -13,14 +13,14 @@ import (
 
 func TestStaggeredUpdatersDoNotQueueForTheRateLimit(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var writes batcher[struct{}]
+		var writes batcher[int]
 		bucket := rate.NewLimiter(5, 50)
 		queued := make(chan struct{}, 10_000)
-		send := func(ctx context.Context, _ []string) (struct{}, error) {
+		send := func(ctx context.Context, ids []string) (int, error) {
 			if bucket.Tokens() < 1 {
 				queued <- struct{}{}
 			}
-			return struct{}{}, bucket.Wait(ctx)
+			return len(ids), bucket.Wait(ctx)
 		}
 		var updaters sync.WaitGroup
 		for node := range 1000 {

@@ -51,7 +51,9 @@ func (p *Provider) SetTags(ctx context.Context, instanceID string, tags map[stri
 	}
 	tags = maps.Clone(tags)
 	key := fmt.Sprintf("%q", tags)
-	send := func(ctx context.Context, ids []string) (struct{}, error) { return struct{}{}, p.ec2.tag(ctx, ids, tags) }
+	send := func(ctx context.Context, ids []string) (struct{}, error) {
+		return struct{}{}, p.ec2.tag(ctx, ids, tags)
+	}
 	_, err := p.tagWrites.do(ctx, p.ec2.tagging, key, instanceID, send)
 	if err == nil || problemOf(err).Class == events.ProblemDenied {
 		return err
