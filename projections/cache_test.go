@@ -37,7 +37,7 @@ func logOfSeed(seed uint64) *sim.Log {
 	if seed == 0 {
 		return longLog()
 	}
-	return must(sim.Run(context.Background(), sim.Random(seed), sim.Options{})).Log
+	return randomLog(seed)
 }
 
 func inVolumes(log events.Source, cacheDir string, length events.Seq) *projections.History {
@@ -65,6 +65,7 @@ func withCheckpoints(log *sim.Log, every int) *sim.Log {
 }
 
 func TestACachedAnswerEqualsThatOfAFullFold(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(9) {
 		dice, dir := rand.New(rand.NewPCG(seed, 0)), t.TempDir()
 		original := logOfSeed(seed)
@@ -161,6 +162,7 @@ func TestTheCacheSparesReadingAllButWhatIsNew(t *testing.T) {
 }
 
 func TestVolumesAddUpAsTheirChaptersDo(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(8) {
 		log := withCheckpoints(logOfSeed(seed), 6)
 		got := must(inVolumes(log, "", 16).AuditBy(t.Context(), projections.Range{}, "job"))
@@ -195,6 +197,7 @@ func TestTheCacheForgetsWhatARepairHasGivenUp(t *testing.T) {
 }
 
 func TestRangesDoNotFillTheCache(t *testing.T) {
+	t.Parallel()
 	log, dir := withCheckpoints(longLog(), 20), t.TempDir()
 	ask := func(from, to events.Seq) int64 {
 		for since := from; since < to; since++ {

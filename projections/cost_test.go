@@ -106,6 +106,7 @@ func TestTheSettingsThatCutTheBillHaveTheirFindings(t *testing.T) {
 }
 
 func TestTheSavingOfConsolidationIsNearThatOfSwitchingItOn(t *testing.T) {
+	t.Parallel()
 	entries := `{"submit": {"resources": {"CPU": 1}, "count": 20, "runs": "2m"}},` +
 		every(time.Minute, 120, `{"at": "%s", "submit": {"resources": {"CPU": 1}, "strategy": "SPREAD", "runs": "150s"}}`)
 	log := must(sim.Run(t.Context(), must(sim.Parse("test", []byte(story(fourCPUs, ``, entries)))), sim.Options{})).Log

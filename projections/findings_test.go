@@ -51,6 +51,7 @@ func codesOf(findings []projections.Finding) string {
 
 // In want, a finding that is over is in brackets, and an advisory one has a question mark.
 func TestEachCauseIsOneFinding(t *testing.T) {
+	t.Parallel()
 	const leak = `{"submit": {"kind": "actor", "name": "Cache", "namespace": "it's", "job": "etl", "resources": {"GPU": 1}, "job_ends": "1m"}}`
 	const group = `{"at": "2m", "submit": {"kind": "placement_group", "name": "train", "job": "fit", "resources": {"GPU": 1}}}`
 	const warm = `"w": {"resources": {"CPU": 4}, "running": 1}`
@@ -162,8 +163,9 @@ func TestRayDatasRequestIsNotTakenForAPersons(t *testing.T) {
 }
 
 func TestFindingsDoNotDependOnCheckpoints(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(12) {
-		log := must(sim.Run(t.Context(), sim.Random(seed), sim.Options{})).Log
+		log := randomLog(seed)
 		var open [2][]string
 		for i, source := range []*sim.Log{log, withCheckpoints(log, 50)} {
 			for _, found := range must(projections.New(projections.Options{Source: source}).OpenFindings(t.Context(), projections.When{})) {

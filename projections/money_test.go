@@ -13,7 +13,6 @@ import (
 
 	"github.com/tidelog/tidelog/events"
 	"github.com/tidelog/tidelog/projections"
-	"github.com/tidelog/tidelog/replay/sim"
 )
 
 func dollars(spend projections.Spend) float64 {
@@ -81,8 +80,9 @@ func TestUnobservedTimeCostsWhatIsKnownOfIt(t *testing.T) {
 }
 
 func TestEveryWayOfCountingGivesOneTotal(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(10) {
-		log := withCheckpoints(must(sim.Run(t.Context(), sim.Random(seed), sim.Options{})).Log, 200)
+		log := withCheckpoints(randomLog(seed), 200)
 		history := projections.New(projections.Options{Source: log, CacheDir: t.TempDir()})
 		total := must(history.Audit(t.Context(), projections.Range{})).Total
 		check := func(what string, hours, cost float64) {

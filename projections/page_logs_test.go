@@ -66,7 +66,7 @@ func logOfStory(t *testing.T, story string) *sim.Log {
 }
 
 func logOfFile(t *testing.T, path string) *sim.Log {
-	return logOfStory(t, string(must(os.ReadFile(path))))
+	return sharedLog(filepath.Clean(path), func() *sim.Log { return logOfStory(t, string(must(os.ReadFile(path)))) })
 }
 
 // inManyLogs runs a test on random logs of minutes, hours and weeks, and on stories with what those lack.
@@ -79,9 +79,11 @@ func inManyLogs(t *testing.T, test func(*testing.T, *sim.Log, *rand.Rand)) {
 	}
 	for seed := range *pageSeeds {
 		run(fmt.Sprint("random-", seed), seed, func(t *testing.T) *sim.Log {
-			return must(sim.Run(t.Context(), sim.Random(seed), sim.Options{})).Log
+			return randomLog(seed)
 		})
-		run(fmt.Sprint("weeks-", seed), seed, func(t *testing.T) *sim.Log { return withCheckpoints(logOfStory(t, longStory(seed)), 90) })
+		run(fmt.Sprint("weeks-", seed), seed, func(t *testing.T) *sim.Log {
+			return withCheckpoints(sharedLog(longStory(seed), func() *sim.Log { return logOfStory(t, longStory(seed)) }), 90)
+		})
 	}
 	for _, name := range []string{"hosts", "two-holders", "rayd", "launches"} {
 		run(name, 0, func(t *testing.T) *sim.Log {

@@ -82,6 +82,7 @@ func onTime(effect projections.Effect, after time.Duration) bool {
 }
 
 func TestAPreviewForetellsWhatAnEditDoes(t *testing.T) {
+	t.Parallel()
 	const (
 		four    = `"settings": {"idle_timeout_minutes": 600}, "node_types": {"w": {"resources": {"CPU": 1}, "running": 4`
 		minimum = four + `, "min_workers": 4`
@@ -160,9 +161,10 @@ func to(policy events.Policy) projections.Edit {
 }
 
 func TestTheConfigInForcePreviewsNoChangeWhateverTheState(t *testing.T) {
+	t.Parallel()
 	unedited := func(inForce events.Policy) (events.Policy, []string, error) { return inForce, nil, nil }
 	for seed := range uint64(12) {
-		log := must(sim.Run(t.Context(), sim.Random(seed), sim.Options{})).Log
+		log := randomLog(seed)
 		history := projections.New(projections.Options{Source: log})
 		for seq := events.Seq(1); int(seq) < len(log.Records); seq += events.Seq(len(log.Records)/8 + 1) {
 			preview := must(history.Preview(t.Context(), projections.AtSeq(seq), unedited))

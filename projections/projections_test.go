@@ -114,6 +114,7 @@ func TestAHundredShapesAreALowerBound(t *testing.T) {
 }
 
 func TestAnyLogCanBeExplained(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(60) {
 		dice, log, journal := rand.New(rand.NewPCG(seed, 0)), &sim.Log{}, commands.NewJournal(commands.JournalOptions{})
 		for step := range 60 {
@@ -187,8 +188,9 @@ func TestTimesAsPeopleWriteThem(t *testing.T) {
 }
 
 func TestNoChangeNeverDiffers(t *testing.T) {
+	t.Parallel()
 	for seed := range uint64(10) {
-		history := projections.New(projections.Options{Source: must(sim.Run(t.Context(), sim.Random(seed), sim.Options{})).Log})
+		history := projections.New(projections.Options{Source: randomLog(seed)})
 		if answer := must(history.WhatIf(t.Context(), nil)); answer.First != nil {
 			t.Errorf("seed %d:\n%s", seed, answer)
 		}

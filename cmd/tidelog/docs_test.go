@@ -31,7 +31,7 @@ func TestTheManualsCommandsPrintWhatItShows(t *testing.T) {
 			for _, session := range strings.Split("\n"+block[1], "\n$ ")[1:] {
 				line, shown, _ := strings.Cut(strings.TrimSuffix(session, "\n")+"\n", "\n")
 				command := exec.Command("sh", "-c", line)
-				command.Dir, command.Env = home, []string{"HOME=" + home, "TZ=UTC", "PATH=" + os.Getenv("PATH")}
+				command.Dir, command.Env = home, []string{"HOME=" + home, "TZ=UTC", "GORACE=" + quickExit, "PATH=" + os.Getenv("PATH")}
 				printed, err := command.CombinedOutput()
 				printed = progress.ReplaceAll(printed, nil)
 				pattern := strings.ReplaceAll(regexp.QuoteMeta("\n"+shown), "\n…\n", "\n(?s:.*\n)?")

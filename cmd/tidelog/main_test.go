@@ -10,6 +10,9 @@ import (
 	"github.com/tidelog/tidelog/adapters/detach"
 )
 
+// quickExit spares each of some hundred commands the second for which the race detector waits at the end of a process.
+const quickExit = "atexit_sleep_ms=0"
+
 func TestMain(m *testing.M) {
 	testscript.Main(m, map[string]func(){"tidelog": main})
 }
@@ -21,6 +24,7 @@ func TestScripts(t *testing.T) {
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("HOME", filepath.Join(env.WorkDir, "home"))
 			env.Setenv("TZ", "UTC")
+			env.Setenv("GORACE", quickExit)
 			env.Defer(func() { stopDaemons(env.WorkDir) })
 			golden, err := filepath.Abs(filepath.Join("testdata", "golden"))
 			env.Setenv("GOLDEN", golden)

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"runtime/debug"
 	"strings"
 	"testing"
 
@@ -22,6 +23,9 @@ func TestScenarios(t *testing.T) {
 	if err != nil || len(files) == 0 {
 		t.Fatalf("no scenarios: %v", err)
 	}
+	// Simulations keep little and allocate much, so that collecting at the usual rate takes a quarter of the time.
+	usual := debug.SetGCPercent(400)
+	t.Cleanup(func() { debug.SetGCPercent(usual) })
 	for _, name := range append(files, incidentNames()...) {
 		t.Run(scenarioName(name), func(t *testing.T) {
 			t.Parallel()
