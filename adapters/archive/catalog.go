@@ -17,8 +17,8 @@ const (
 	maxCatalogSize = 64 << 20
 )
 
-// A catalog is a copy of a listing, which spares queries the listing of a long history. It is only a shortcut: each kind
-// of folder checks in its own way that the bounds are right, and a read that fails by it is tried again without it.
+// A catalog is a copy of a listing, which spares queries the listing of a long history. It is only a shortcut: each
+// kind of folder checks in its own way that the bounds are right, and a read that fails by it is made again without it.
 type catalog struct {
 	// stamp is that of a directory at the time of the listing.
 	stamp    stamp

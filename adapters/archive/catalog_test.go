@@ -85,8 +85,7 @@ func TestACatalogChangesNoAnswer(t *testing.T) {
 			return err
 		},
 		"the catalog is damaged": func(dir string, _ *memory) error {
-			flipBit(t, filepath.Join(dir, catalogFile), -9)
-			return nil
+			return os.Truncate(filepath.Join(dir, catalogFile), 2*count)
 		},
 	} {
 		dir := t.TempDir()

@@ -94,7 +94,9 @@ func (t *tab) settle() {
 	}
 	for _, s := range t.spells {
 		if s.standing != nil {
-			t.account.addSpell(Spell{Standing: *s.standing, Length: s.length, First: s.first, Last: s.last, Times: s.times})
+			t.account.addSpell(Spell{
+				Standing: *s.standing, Length: s.length, First: s.first, Last: s.last, Times: s.times,
+			})
 		}
 	}
 	if t.idle > 0 {
