@@ -31,7 +31,8 @@ type history struct {
 
 // chronicle writes a history with a release's own code, as none reads a later format.
 func (r release) chronicle(t *testing.T, nodes int, length time.Duration, flags ...string) history {
-	scratch, program := t.TempDir(), filepath.Join(r.source, "cmd", "chronicle")
+	const program = "./cmd/chronicle"
+	scratch := t.TempDir()
 	h, overlay := history{filepath.Join(scratch, "data", "archive"), nodes, length}, filepath.Join(scratch, "overlay.json")
 	files := map[string]string{filepath.Join(program, "main.go"): must(filepath.Abs("testdata/chronicle/main.go"))}
 	check(t, os.WriteFile(overlay, must(json.Marshal(map[string]any{"Replace": files})), 0o600))
