@@ -169,7 +169,9 @@ func (r *ray) Drain(ctx context.Context, request dispatch.DrainRequest) (dispatc
 	}
 	if r.strikes(taskRacesDrain, l.machine.Type) != nil {
 		// The task ends before the next view of Ray, so the daemon never sees it.
-		racer := &job{work: work{Name: "racer", Kind: events.HolderTask, Runs: span(rayCallTime / 2)}}
+		// Its job ends with it, so it does not wait again after an eviction.
+		const runs = span(rayCallTime / 2)
+		racer := &job{work: work{Name: "racer", Kind: events.HolderTask, Runs: runs, JobEnds: runs}}
 		racer.run = &rayJob{id: "ffffffff"}
 		r.run(racer, []*life{l})
 	}

@@ -85,6 +85,13 @@ func TestOwnedWorkEndsWithItsOwner(t *testing.T) {
 	}
 }
 
+func TestATaskThatRacesAnEvictionEndsForGood(t *testing.T) {
+	w := bare(t, `"resources": {"CPU": 1}, "running": 2`, `"fault": {"kind": "task_races_drain"}`)
+	if answer := w.drainFirst(true); !answer.Accepted || w.ray.killed != 1 || w.ray.finished != 0 {
+		t.Errorf("got %+v, with %d killed and %d finished", answer, w.ray.killed, w.ray.finished)
+	}
+}
+
 func TestAGroupWaitsOnlyForTheBundlesThatItLost(t *testing.T) {
 	w := bare(t, `"resources": {"CPU": 4}, "running": 3`,
 		`"submit": {"kind": "placement_group", "strategy": "STRICT_SPREAD",
