@@ -9,7 +9,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime/debug"
+	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -113,15 +113,12 @@ func simulateInto(command *cobra.Command, scenario *sim.Scenario, dir string) (s
 	})
 }
 
-// collectSeldom suits the garbage collector to simulations, which make much garbage and keep little, until the
-// function that it returns is called. GOGC and a limit on memory still win.
+// collectSeldom has the garbage collector run less often, until the function that it returns is called. Most
+// simulations make much garbage and keep little. A higher GOGC would also multiply the memory of those that keep much.
 func collectSeldom() (restore func()) {
-	const percent = 400
-	if os.Getenv("GOGC") != "" {
-		return func() {}
-	}
-	before := debug.SetGCPercent(percent)
-	return func() { debug.SetGCPercent(before) }
+	// It counts as live, and its pages are never touched.
+	ballast := make([]byte, 32<<20)
+	return func() { runtime.KeepAlive(ballast) }
 }
 
 func readScenario(name string) (*sim.Scenario, error) {
