@@ -10,8 +10,10 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 
+	"github.com/tidelog/tidelog/events"
 	"github.com/tidelog/tidelog/projections"
 	"github.com/tidelog/tidelog/replay"
 	"github.com/tidelog/tidelog/replay/sim"
@@ -28,9 +30,20 @@ var (
 // seedsForEveryCode is the number of seeds from which each reason code must occur.
 const seedsForEveryCode = 5000
 
-func play(t *testing.T, seed uint64) sim.Result {
+// play returns the records of a random run. The soak judges and verifies the same runs.
+func play(t *testing.T, seed uint64) []events.Record {
 	t.Helper()
-	return playScenario(t, sim.Random(seed))
+	result, err := sim.Run(t.Context(), sim.Random(seed), sim.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result.Log.Records
+}
+
+func TestMain(m *testing.M) {
+	// Runs make much garbage and keep little, so collecting less often saves a fifth of the time.
+	debug.SetGCPercent(800)
+	m.Run()
 }
 
 func playScenario(t *testing.T, scenario *sim.Scenario) sim.Result {
@@ -91,13 +104,12 @@ func soak(t *testing.T, family func(uint64) *sim.Scenario, count uint64) *tally 
 		show(t, family(uint64(*showSeed)))
 		return all
 	}
-	// Runs make much garbage and keep little, so collecting less often saves a fifth of the time.
-	defer debug.SetGCPercent(debug.SetGCPercent(800))
-	lanes := uint64(runtime.GOMAXPROCS(0))
 	var running sync.WaitGroup
-	for lane := range lanes {
+	var taken atomic.Uint64
+	take := func() uint64 { return *firstSeed + taken.Add(1) - 1 }
+	for range runtime.GOMAXPROCS(0) {
 		running.Go(func() {
-			for seed := *firstSeed + lane; seed < *firstSeed+count && (*keepGoing || !t.Failed()); seed += lanes {
+			for seed := take(); seed < *firstSeed+count && (*keepGoing || !t.Failed()); seed = take() {
 				scenario := family(seed)
 				result := playScenario(t, scenario)
 				failures := strings.Join(result.Failures, "\n")
@@ -172,7 +184,7 @@ func (a *tally) String() string {
 
 func TestASeedFixesTheWholeLog(t *testing.T) {
 	for seed := range uint64(5) {
-		first, second := play(t, seed).Log.Records, play(t, seed).Log.Records
+		first, second := play(t, seed), play(t, seed)
 		if first[len(first)-1].Hash() != second[len(second)-1].Hash() {
 			t.Errorf("seed %d gave two different logs", seed)
 		}

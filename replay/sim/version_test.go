@@ -17,7 +17,7 @@ var decidedBy = map[int]string{2: "d7eb6a4a1ff56fe0"}
 func TestThePolicyVersionRisesWithTheRules(t *testing.T) {
 	hash := sha256.New()
 	for seed := range uint64(20) {
-		for _, record := range play(t, seed).Log.Records {
+		for _, record := range play(t, seed) {
 			commit, err := record.Open()
 			if err != nil {
 				t.Fatal(err)
