@@ -45,7 +45,7 @@ type appointment struct {
 	ofCall bool
 }
 
-func (a appointment) before(other appointment) bool {
+func (a appointment) Before(other appointment) bool {
 	return a.at < other.at || (a.at == other.at && a.serial < other.serial)
 }
 

@@ -113,7 +113,7 @@ func (j *job) fitsEachVacancy() bool {
 	return j.owner == nil && slices.Equal(j.takes, j.lane.least.takes)
 }
 
-func (j *job) before(other *job) bool { return j.serial < other.serial }
+func (j *job) Before(other *job) bool { return j.serial < other.serial }
 
 func bySubmission(a, b *job) int { return cmp.Compare(a.serial, b.serial) }
 func byBeginning(a, b *task) int { return cmp.Compare(a.serial, b.serial) }

@@ -168,4 +168,4 @@ type scored struct {
 	score float64
 }
 
-func (s scored) before(other scored) bool { return byScore(s, other) < 0 }
+func (s scored) Before(other scored) bool { return byScore(s, other) < 0 }

@@ -100,7 +100,7 @@ func (t *tape) sortNodes(end *aggregate.State) {
 
 type moment time.Duration
 
-func (m moment) before(other moment) bool { return m < other }
+func (m moment) Before(other moment) bool { return m < other }
 
 func (n *track) until() time.Duration {
 	if n.alive {

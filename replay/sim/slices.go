@@ -27,7 +27,8 @@ func (m *machine) follows() bool { return m.slice != "" && m.slice != m.ID }
 
 // restOfSlice returns the other living hosts of a machine's slice.
 func (c *cloud) restOfSlice(m *machine) []*machine {
-	return slices.DeleteFunc(slices.Clone(c.hostsOf[m.slice]), func(host *machine) bool { return host == m || host.gone() })
+	hosts := slices.Clone(c.hostsOf[m.slice])
+	return slices.DeleteFunc(hosts, func(host *machine) bool { return host == m || host.gone() })
 }
 
 // listed returns the machine as a provider shows it. A slice has no addresses while it is being created.

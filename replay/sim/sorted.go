@@ -30,11 +30,11 @@ func removed[T any](list []T, item T, order func(a, b T) int) []T {
 }
 
 // A queue is a binary heap, with its first item at 0. container/heap would allocate for each item that passes.
-type queue[T interface{ before(T) bool }] []T
+type queue[T interface{ Before(T) bool }] []T
 
 func (q *queue[T]) push(item T) {
 	*q = append(*q, item)
-	for all, at := *q, len(*q)-1; at > 0 && all[at].before(all[(at-1)/2]); at = (at - 1) / 2 {
+	for all, at := *q, len(*q)-1; at > 0 && all[at].Before(all[(at-1)/2]); at = (at - 1) / 2 {
 		all[at], all[(at-1)/2] = all[(at-1)/2], all[at]
 	}
 }
@@ -47,10 +47,10 @@ func (q *queue[T]) pop() T {
 	all = all[:last]
 	*q = all
 	for at, child := 0, 1; child < last; at, child = child, 2*child+1 {
-		if child+1 < last && all[child+1].before(all[child]) {
+		if child+1 < last && all[child+1].Before(all[child]) {
 			child++
 		}
-		if !all[child].before(all[at]) {
+		if !all[child].Before(all[at]) {
 			break
 		}
 		all[at], all[child] = all[child], all[at]

@@ -176,7 +176,8 @@ func (r *ray) enqueue(w work, run *rayJob) *job {
 	w.Kind, w.Count = cmp.Or(w.Kind, events.HolderTask), max(1, w.Count)
 	r.submitted++
 	j := &job{
-		work: w, id: fmt.Sprintf("%02x000000", r.submitted), needs: w.shape(), serial: r.submitted, submitted: r.clock.now,
+		work: w, id: fmt.Sprintf("%02x000000", r.submitted), needs: w.shape(),
+		serial: r.submitted, submitted: r.clock.now,
 	}
 	r.join(j, run)
 	j.takes = w.Resources
