@@ -53,8 +53,9 @@ func arrange(files []string) (live listing, covered []segment) {
 	return arrangeSegments(all)
 }
 
+// arrangeSegments takes over its argument.
 func arrangeSegments(all []segment) (live listing, covered []segment) {
-	live = make(listing, 0, len(all))
+	live = all[:0]
 	slices.SortFunc(all, func(a, b segment) int {
 		if order := cmp.Or(cmp.Compare(a.first, b.first), cmp.Compare(b.last, a.last)); order != 0 {
 			return order

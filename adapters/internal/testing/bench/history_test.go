@@ -88,12 +88,14 @@ func TestHistory(t *testing.T) {
 	for _, r := range all {
 		t.Run(r.name, func(t *testing.T) {
 			long := r.chronicle(t, 1000, week)
-			r.compareReviews(t, r.chronicle(t, 1000, week/10), long)
 			r.compareReviews(t, r.chronicle(t, 1000, week/50), r.chronicle(t, 10_000, week/50))
+			// This leaves the long one in the cache.
+			r.compareReviews(t, r.chronicle(t, 1000, week/10), long)
 			dice, name := rand.New(rand.NewPCG(1, 1)), fmt.Sprintf("%.0f hours of 1000 nodes: %s", week.Hours(), r.name)
 			figure("why --at, "+name, "%s", typical(func() cost { return r.run(t, long.whyAt(dice, long.dir)...) }))
 			figure("why of a long-gone node, cached, "+name, "%s", typical(func() cost {
-				return r.run(t, "why", fmt.Sprintf("i-%017x", 1+dice.IntN(100)), "--from", long.dir)
+				gone := 1 + dice.IntN(int(week/time.Minute)-100)
+				return r.run(t, "why", fmt.Sprintf("i-%017x", gone), "--from", long.dir)
 			}))
 			r.compareMoments(t, week)
 		})
