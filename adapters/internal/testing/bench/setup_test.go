@@ -41,7 +41,7 @@ func TestSetUp(t *testing.T) {
 	host.Run(t, "ip route add local "+workerAddresses+" dev lo")
 	check(t, exec.Command("ip", "route", "add", workerAddresses, "via", host.IP).Run())
 
-	tryTwoSizes(t, "%d set-ups", setting(t, "SETUPS", 10, 300)/10, func(c *trial) error {
+	tryTwoSizes(t, "%d set-ups", setting(t, "SETUPS", 10, 500)/10, func(c *trial) error {
 		cloud := openAccount(c.T, c.gcs, 0)
 		cloud.host = func(n int) string { return fmt.Sprintf("10.64.%d.%d", n/250, 1+n%250) }
 		cloud.listHead("127.0.0.1")
