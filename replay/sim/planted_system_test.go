@@ -68,15 +68,15 @@ func TestTheSimulationCatchesPlantedBugs(t *testing.T) {
 func TestTheSimulationCatchesBugsPlantedInFindings(t *testing.T) {
 	for _, bug := range []plantedBug{
 		{"a request that keeps nodes is not found", "projections/internal/findings/tags.go",
-			`return tag(heldByRequest, "")`, "return money.Tag{}", "no open finding names it", 1},
+			`return tag(heldByRequest, "")`, "return money.Tag{}", "no open finding names it", 24},
 		{"Serve is taken for a leftover", "projections/internal/work/holders.go",
-			`return holder.JobEnded && App(holder) == ""`, "return holder.Detached", "failed cure.*(ServeReplica|which is in use)", 1},
+			`return holder.JobEnded && App(holder) == ""`, "return holder.Detached", "failed cure.*(ServeReplica|which is in use)", 11},
 		{"a cure names the wrong namespace", "projections/internal/advice/leftovers.go",
-			"python(holder.Namespace, ", `python("", `, "no such actor", 1},
+			"python(holder.Namespace, ", `python("", `, "no such actor", 3},
 		{"a cure leaves the cluster's limit as it is", "projections/internal/advice/waits.go",
-			`settings["max_workers"] = limit.Enough`, `settings["max_workers"] = limit.Now`, "failed cure", 1},
+			`settings["max_workers"] = limit.Enough`, `settings["max_workers"] = limit.Now`, "failed cure", 11},
 		{"a type's failures never grow stale", "projections/internal/findings/failures.go",
-			"&& !stale &&", "&& (!stale || true) &&", "is still open", 1},
+			"&& !stale &&", "&& (!stale || true) &&", "is still open", 2},
 	} {
 		bug.check(t, "TestNeglectIsFoundAndCured")
 	}
