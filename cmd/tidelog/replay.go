@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -87,6 +88,9 @@ func verify(command *cobra.Command, log *locate.Log) error {
 	finish()
 	if err == nil {
 		err = log.Check(command.Context())
+	}
+	if errors.Is(err, context.Canceled) {
+		return err
 	}
 	result := struct {
 		OK    bool   `json:"ok"`

@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"sync/atomic"
-	"time"
 
 	"github.com/rs/zerolog"
 
@@ -102,9 +101,6 @@ func (d *Daemon) CheckSuccession(ctx context.Context) error {
 	return d.checkMetricsAddress(ctx)
 }
 
-// startUp is long enough for a daemon to have opened its log and read both views.
-const startUp = 3 * time.Second
-
 // errArchiveEdited ends a loop, so that the log is opened again with another archive.
 var errArchiveEdited = errors.New("the archive setting has been edited")
 
@@ -113,7 +109,6 @@ func (d *Daemon) Run(ctx context.Context) error {
 	ctx, d.stop = context.WithCancel(ctx)
 	defer d.stop()
 	memory.Pace()
-	defer time.AfterFunc(startUp, memory.ReleaseProgram).Stop()
 	meters, err := serveMetrics(ctx, d)
 	if err != nil {
 		return err
