@@ -104,3 +104,30 @@ func TestAmongManyOnlyWhatNoNodeCouldHoldIsInfeasible(t *testing.T) {
 		}
 	}
 }
+
+func TestARayletThatJoinsBeforeItsGrantIsNotCountedTwice(t *testing.T) {
+	four := events.ResourcesOf(amounts{"CPU": 4})
+	// One that names no type has been started by hand, and does make a worker spare.
+	for nodeType, want := range map[string]int{"small": 0, "": 1} {
+		journal := idleCluster(2)
+		journal.Note(&events.DemandChanged{Set: []events.Demand{{Kind: events.DemandRequest, Count: 3, Shape: events.Shape{Resources: four}}}})
+		if launches := countOf[*events.Launch](journal.Decide()); launches != 1 {
+			t.Fatalf("%d launches", launches)
+		}
+		if _, err := journal.Seal(); err != nil {
+			t.Fatal(err)
+		}
+		journal.Begin(time.Time{}, time.Second)
+		journal.Note(&events.RayJoined{Node: 4, Life: events.Life{RayID: "early", InstanceID: "pod", Type: nodeType, Total: four}})
+		journal.Decide()
+		unused := 0
+		for _, node := range journal.State().Nodes()[:3] {
+			if !node.Verdict.Reasons.Has(events.KeepRequestedResources) {
+				unused++
+			}
+		}
+		if unused != want {
+			t.Errorf("beside a raylet of type %q, %d workers are not kept for the request", nodeType, unused)
+		}
+	}
+}

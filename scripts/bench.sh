@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Measures tidelog, and Ray's own autoscalers beside it. Needs Linux, and root for Live and Listing.
+# Measures tidelog, and Ray's own autoscalers beside it. Needs Linux, and root for the parts that start servers.
 # The argument picks some of the parts, with commas between them.
 set -euo pipefail
 # The tests run in their own folder.

@@ -40,6 +40,7 @@ func New(state *aggregate.State) *Fleet {
 	f.readTypes()
 	f.readHolds()
 	f.readNodes()
+	f.markEarly()
 	f.readSuccession()
 	return f
 }

@@ -39,6 +39,8 @@ type Host struct {
 	NeedsRecovery bool
 	// Doomed says that its end has been announced, and is still expected.
 	Doomed bool
+	// Early says that it is taken for a node that a launch has asked for, which must not be counted twice.
+	Early bool
 
 	yields, attention bool
 }

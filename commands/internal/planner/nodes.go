@@ -51,7 +51,7 @@ func (p *planner) addNodes() {
 	p.problem.Nodes = make([]packing.Node, 0, size)
 	p.Hosts, p.Units = make([]*fleet.Host, 0, size), make([]*fleet.Unit, 0, size)
 	for i := range p.Fleet.Others {
-		if host := &p.Fleet.Others[i]; anyWork && host.Runs() {
+		if host := &p.Fleet.Others[i]; anyWork && host.Runs() && !host.Early {
 			p.addNode(p.Queue.Bin(*host), host, nil)
 		}
 	}

@@ -32,11 +32,8 @@ const rayCluster = `{"apiVersion": "ray.io/v1", "kind": "RayCluster",
 			"template": {"spec": {"containers": [{"resources": {"limits": {"cpu": 8, "memory": "32Gi"}}}]}}}]},
 	"status": {"observedGeneration": %[1]d}}`
 
-// joinTime is how long a pod takes to join the GCS.
-const joinTime = 5 * time.Second
-
 // An apiServer stands in for Kubernetes and KubeRay's operator at scale, with one RayCluster of one group. Its pods
-// have all the fields of real ones. Each runs as soon as it is made, and goes as soon as it is named.
+// have all the fields of real ones. Each joins as soon as it is made, and goes as soon as it is named.
 type apiServer struct {
 	sync.Mutex
 	gcs      *fakegcs.Server
@@ -119,14 +116,6 @@ func (s *apiServer) reconcile() {
 	}
 	for len(s.pods)-1 < s.replicas {
 		p := s.add("worker", "worker", fmt.Sprintf("127.1.%d.%d", s.made>>8, s.made&255))
-		time.AfterFunc(joinTime, func() { s.join(p) })
-	}
-}
-
-func (s *apiServer) join(p *pod) {
-	s.Lock()
-	defer s.Unlock()
-	if _, exists := s.find(p.name); exists {
 		p.rayID = s.gcs.SetNode(fakegcs.Worker("worker", p.name, p.ip))
 	}
 }

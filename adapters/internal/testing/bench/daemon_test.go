@@ -23,8 +23,7 @@ import (
 )
 
 const (
-	large = 10_000
-	day   = 24 * time.Hour
+	day = 24 * time.Hour
 	// fleetConfig keeps a number of workers on EC2, and so replaces those that are preempted.
 	fleetConfig = `{"cluster_name": "bench", "max_workers": %[1]d, "head_node_type": "head",
 		"provider": {"type": "aws", "region": "us-west-2", "disable_node_updaters": true, "cache_stopped_nodes": false},

@@ -80,6 +80,7 @@ func (*churningRay) Holders(context.Context) (map[string][]events.Holder, error)
 
 // TestStep times the loop's own work on a step of 10,000 managed nodes: diffing, folding, deciding and sealing.
 func TestStep(t *testing.T) {
+	const large = 10_000
 	provider, dice := &fleet{}, rand.New(rand.NewPCG(1, 1))
 	gcs := &churningRay{dice: dice, nodes: []dispatch.RayNode{{Life: events.Life{RayID: "head", Head: true}}}}
 	for i := range large {
