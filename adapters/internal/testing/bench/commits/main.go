@@ -112,7 +112,7 @@ func (r *rig) observe(step dispatch.Step) {
 
 // oneMore returns the median cost of a view in which one more shape waits beside many.
 func oneMore(size int, shape func() events.Demand) time.Duration {
-	const warmUps, trials = 2, 5
+	const warmUps, trials = 2, 3
 	r := start(events.One)
 	var demands []events.Demand
 	for range size {
@@ -121,11 +121,23 @@ func oneMore(size int, shape func() events.Demand) time.Duration {
 	var costs []time.Duration
 	for range warmUps + trials {
 		demands = append(demands, shape())
-		r.views <- demands
-		began := cpuTime()
-		costs = append(costs, <-r.changed-began)
+		costs = append(costs, r.show(demands))
 	}
 	return slices.Sorted(slices.Values(costs[warmUps:]))[trials/2]
+}
+
+// show returns the cost of the commit that logs a view. After a slow decision the loop throws a view away.
+func (r *rig) show(demands []events.Demand) time.Duration {
+	for began := cpuTime(); ; {
+		select {
+		case r.views <- demands:
+			if len(r.changed) == 0 {
+				began = cpuTime()
+			}
+		case ended := <-r.changed:
+			return ended - began
+		}
+	}
 }
 
 // grant returns the cost of taking in one call's instances.
