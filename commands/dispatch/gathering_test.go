@@ -39,3 +39,20 @@ func TestTheOutcomesOfABurstShareDecisions(t *testing.T) {
 		t.Errorf("600 nodes came and went in %d decisions: %v", decisions, err)
 	}
 }
+
+func TestAStreamOfSlowDecisionsDoesNotPutOffReadingRay(t *testing.T) {
+	r := &rig{}
+	withLoop(t, r, func(t *testing.T, _ chan error) {
+		slowly := func(*aggregate.State) (events.Event, error) {
+			time.Sleep(300 * time.Millisecond)
+			return &events.Resumed{}, nil
+		}
+		for range 60 {
+			r.loop.Intervene(slowly)
+			pass(500 * time.Millisecond)
+		}
+		if state := r.state(t); state.Now().Time-state.Cluster().Ray.SeenAt > 2*time.Second {
+			t.Errorf("Ray was last read at %s, and it is %s", state.Cluster().Ray.SeenAt, state.Now().Time)
+		}
+	})
+}

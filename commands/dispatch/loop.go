@@ -176,6 +176,7 @@ func (l *Loop) step(ctx context.Context, gather func()) error {
 	gather()
 	l.observer.Schedules(l.state.Written().SchedulesAt(began.Wall))
 	l.noteSuspend(l.clock.Now())
+	viewed := l.ray.unlogged != nil
 	due := l.decision.Wake != 0 && l.state.Now().Time >= l.decision.Wake
 	if !l.noteViews() && !due {
 		return nil
@@ -195,8 +196,10 @@ func (l *Loop) step(ctx context.Context, gather func()) error {
 	}
 	step.Appending = l.clock.Now().Monotonic - began.Monotonic - step.Thinking
 
-	// Hard decisions slow the polling down, so that they take at most about a third of a core.
-	l.ray.next = max(l.ray.next, l.now()+min(2*step.Thinking, longestRayPause/2))
+	// Hard decisions on views of Ray slow the polling down, so that they take at most about a third of a core.
+	if viewed {
+		l.ray.next = max(l.ray.next, l.now()+min(2*step.Thinking, longestRayPause/2))
+	}
 	l.watchIfForeign()
 	l.act(l.decision.Events, l.afterAppend(permit))
 	l.gatherNews(step.Events)

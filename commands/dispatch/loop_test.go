@@ -21,6 +21,7 @@ import (
 
 // rig is every port of a loop that runs on the machine's clock, which synctest makes virtual.
 type rig struct {
+	loop    *dispatch.Loop
 	refusal func() error
 	sync.Mutex
 	sim.Log
@@ -129,11 +130,11 @@ func withLoop(t *testing.T, r *rig, test func(t *testing.T, ended chan error)) {
 		policy := events.DefaultPolicy()
 		policy.Types = []events.NodeType{{Name: "worker", Resources: oneCPU, MaxWorkers: 5}}
 		ended := make(chan error, 1)
-		loop := dispatch.New(dispatch.Options{
+		r.loop = dispatch.New(dispatch.Options{
 			Log: r, Policy: policy, Ray: r, Provider: r, Redact: strings.NewReplacer("hunter2", "[secret]").Replace,
 		})
 		ctx, stop := context.WithCancel(t.Context())
-		go func() { ended <- loop.Run(ctx) }()
+		go func() { ended <- r.loop.Run(ctx) }()
 		pass(time.Second)
 		test(t, ended)
 		stop()

@@ -11,6 +11,7 @@ import (
 	"log"
 	"math/rand/v2"
 	"slices"
+	"sync"
 	"syscall"
 	"time"
 
@@ -27,6 +28,9 @@ type world struct {
 	views chan []events.Demand
 	// granted gets the CPU time at which each launch call returned.
 	granted chan time.Duration
+
+	mutex     sync.Mutex
+	instances []events.Instance
 }
 
 func (w *world) View(ctx context.Context) (dispatch.RayView, error) {
@@ -41,8 +45,13 @@ func (w *world) View(ctx context.Context) (dispatch.RayView, error) {
 
 func (*world) Holders(context.Context) (map[string][]events.Holder, error) { return nil, nil }
 func (*world) Report(context.Context, dispatch.Report) error               { return nil }
-func (*world) List(context.Context) ([]events.Instance, error)             { return nil, nil }
 func (*world) Terminate(context.Context, []string) error                   { return nil }
+
+func (w *world) List(context.Context) ([]events.Instance, error) {
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	return slices.Clone(w.instances), nil
+}
 
 func (w *world) Launch(_ context.Context, request dispatch.LaunchRequest) ([]events.Instance, error) {
 	instances := make([]events.Instance, request.Count)
@@ -51,6 +60,9 @@ func (w *world) Launch(_ context.Context, request dispatch.LaunchRequest) ([]eve
 			ID: fmt.Sprint(request.ID, i), Type: request.Type, State: events.InstancePending, Launch: request.ID,
 		}
 	}
+	w.mutex.Lock()
+	defer w.mutex.Unlock()
+	w.instances = append(w.instances, instances...)
 	w.granted <- cpuTime()
 	return instances, nil
 }
@@ -126,7 +138,7 @@ func oneMore(size int, shape func() events.Demand) time.Duration {
 	return slices.Sorted(slices.Values(costs[warmUps:]))[trials/2]
 }
 
-// show returns the cost of the commit that logs a view. After a slow decision the loop throws a view away.
+// show returns the cost of the commit that logs a view. The loop may throw one away after a slow decision.
 func (r *rig) show(demands []events.Demand) time.Duration {
 	for began := cpuTime(); ; {
 		select {
