@@ -41,7 +41,7 @@ func TestNodesBoughtForManyShapesAreNotBoughtAgain(t *testing.T) {
 	policy.SettleWindow, policy.MaxConcurrentLaunches = 0, events.Unlimited
 	journal, dice := startJournal(policy), rand.New(rand.NewPCG(1, 1))
 	var demands []events.Demand
-	for i := range 600 {
+	for i := range 1600 {
 		shape := events.Shape{Resources: events.ResourcesOf(amounts{"CPU": float64(1 + dice.IntN(6)), "memory": float64(dice.IntN(24 * gib))})}
 		demands = append(demands, events.Demand{Kind: events.DemandTasks, Count: 1 + dice.IntN(2), Shape: shape})
 		if i%3 == 0 {

@@ -17,7 +17,7 @@ const endsInOwnTime = "ends-in-own-time"
 // endSoonAfterSignal ends a command that is blocked on its input or output, or busy with a long computation.
 // Temporary files go when the command's context ends.
 func endSoonAfterSignal(command *cobra.Command) {
-	const grace = 500 * time.Millisecond
+	const grace = 300 * time.Millisecond
 	ctx, stop := command.Context(), func() {}
 	// Under nohup a hang-up is to be ignored.
 	if !signal.Ignored(syscall.SIGHUP) {
@@ -27,6 +27,9 @@ func endSoonAfterSignal(command *cobra.Command) {
 	context.AfterFunc(ctx, func() {
 		stop()
 		time.Sleep(grace)
+		// The write may block too.
+		go command.PrintErrln("tidelog: interrupted")
+		time.Sleep(grace / 10)
 		os.Exit(exitFailed)
 	})
 }

@@ -2,17 +2,21 @@ package packing
 
 import "slices"
 
-// fewWorks is how many works are all weighed against each other for each place on a node. Of more, only a shortlist is.
-const fewWorks = 128
+const (
+	// fewWorks is how many works look for room by trying each node. More go by indexes.
+	fewWorks = 128
+	// mostWeighed is how many are all weighed against each other for each place on a node. Of more, a shortlist is.
+	mostWeighed = 1000
+)
 
 func (m *model) many() bool { return len(m.Works) > fewWorks }
 
 // A backlog is the works of one phase while they are being placed. Nothing may be taken off a bin meanwhile.
 type backlog struct {
 	*attempt
-	// list has those that were still to do when last asked. A backlog of many is ranked, and keeps some that are done.
+	// list has those that were still to do when last asked. A long backlog is ranked, and keeps some that are done.
 	list []int
-	// The rest is only for many. onTrial has, by work, the bin that took it last, which may yet be thrown away.
+	// The rest is only for a long one. onTrial has, by work, the bin that took it last, which may yet be thrown away.
 	shelves map[shelfKey][]shelf
 	member  []bool
 	onTrial []*bin
@@ -25,7 +29,7 @@ type backlog struct {
 // newBacklog leaves out the works that are done, and those that nothing could hold.
 func (a *attempt) newBacklog(works []int) *backlog {
 	l := &backlog{attempt: a, list: slices.Clone(works)}
-	if l.isDone() || len(l.list) <= fewWorks {
+	if l.isDone() || len(l.list) <= mostWeighed {
 		return l
 	}
 	l.shelves, l.member, l.onTrial = map[shelfKey][]shelf{}, make([]bool, len(a.works)), make([]*bin, len(a.works))

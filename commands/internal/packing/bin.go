@@ -77,8 +77,7 @@ func (m *model) room(b *bin, index int) int {
 func (m *model) specialRoom(b *bin, w *work) int64 {
 	room := int64(math.MaxInt32)
 	if w.Spread {
-		sameGroup := func(l Load) bool { return m.works[l.Work].Spread && m.works[l.Work].Group == w.Group }
-		if slices.ContainsFunc(b.loads, sameGroup) {
+		if m.hasOfGroup(b, w.Group) {
 			return 0
 		}
 		room = 1
@@ -90,6 +89,12 @@ func (m *model) specialRoom(b *bin, w *work) int64 {
 		room = min(room, m.rareRoom(b, w))
 	}
 	return room
+}
+
+// hasOfGroup reports whether a bin holds a bundle of a group that is spread.
+func (m *model) hasOfGroup(b *bin, group int) bool {
+	ofGroup := func(l Load) bool { return m.works[l.Work].Spread && m.works[l.Work].Group == group }
+	return slices.ContainsFunc(b.loads, ofGroup)
 }
 
 // add puts copies of a work on a bin, or with a negative count takes them off.

@@ -74,7 +74,7 @@ func (l *backlog) tryOffers(trials []trial, leeway *leeway) (best, biggest *bin)
 	return best, biggest
 }
 
-// mayPass reports whether an outdated trial is made again only if it would still win. Of many works the best go first,
+// mayPass reports whether an outdated trial is made again only if it would still win. Of a long backlog the best go first,
 // so a new one seldom does better.
 func (l *backlog) mayPass(t trial) bool {
 	const mostRounds = 8

@@ -97,7 +97,7 @@ func (l *backlog) fillExisting() {
 		if l.isDone() {
 			return
 		}
-		if l.many() && l.shelves == nil && len(l.list) < left {
+		if l.many() && len(l.list) < min(left, fewWorks) {
 			wanted, left = l.wantOf(l.list), len(l.list)
 		}
 	}

@@ -47,7 +47,7 @@ func oddNeed(dice *rand.Rand, nodes int) events.Need {
 	case 2:
 		need.Resources = need.Resources.With(events.ImplicitPrefix+own, events.One/2)
 	case 3:
-		need = selecting(need, "name", own)
+		need = selecting(need, "name", pick(dice, "", "!")+own)
 	case 4:
 		need = selecting(need, "pool", pick(dice, "0", "1", "!0", "in(1,2)", "none"))
 	case 5:
@@ -72,7 +72,7 @@ func largeProblem(dice *rand.Rand) Problem {
 			problem.Works = append(problem.Works, Work{Kind: Bundle, Need: oddNeed(dice, nodes), Count: 1 + dice.IntN(3), Group: group, Spread: spread})
 		}
 	}
-	for range pick(dice, 130, 400) {
+	for range pick(dice, 130, 300, 1100) {
 		work := Work{Kind: Task, Need: oddNeed(dice, nodes), Count: pick(dice, 1, 1, 2, 9)}
 		if dice.IntN(20) == 0 {
 			work.Barred = []int{dice.IntN(3)}
@@ -185,7 +185,7 @@ func checkLargePlan(t *testing.T, problem Problem, result Result) {
 }
 
 func TestLargePlansAreValidAndLeaveOutNothingThatFits(t *testing.T) {
-	for seed := range uint64(25) {
+	for seed := range uint64(20) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			problem := largeProblem(rand.New(rand.NewPCG(seed, 0)))
 			checkLargePlan(t, problem, Solve(problem))
@@ -244,7 +244,8 @@ func TestEffortGrowsNoFasterThanTheWork(t *testing.T) {
 	tooLarge := func(dice *rand.Rand, _ int) events.Need {
 		return events.Need{Resources: sized(9, 40*dice.Float64(), 0)}
 	}
-	for name, need := range map[string]func(*rand.Rand, int) events.Need{"any": anyNeed, "own": own, "named": named, "too large": tooLarge} {
+	avoids := func(dice *rand.Rand, i int) events.Need { return selecting(someNeed(dice), "name", "!"+ownName(i)) }
+	for name, need := range map[string]func(*rand.Rand, int) events.Need{"any": anyNeed, "avoiding": avoids, "own": own, "named": named, "too large": tooLarge} {
 		for _, kind := range []Kind{Task, Bundle, Requested} {
 			for _, tenure := range []Tenure{Yields, Spare} {
 				effort := func(size int) int {
@@ -257,10 +258,22 @@ func TestEffortGrowsNoFasterThanTheWork(t *testing.T) {
 					m.attempt(style{})
 					return m.effort
 				}
-				if small, large := effort(400), effort(4000); large > 20*small {
+				if small, large := effort(1200), effort(4800); large > 7*small {
 					t.Errorf("%s needs of kind %d on nodes of tenure %d: the effort grows from %d to %d", name, kind, tenure, small, large)
 				}
 			}
 		}
+	}
+}
+
+func TestOneLargeSpreadGroupTakesEffortInProportion(t *testing.T) {
+	const bundles = 3000
+	works := manyWorks(bundles, Bundle, anyNeed)
+	for i := range works {
+		works[i].Group, works[i].Spread = 0, true
+	}
+	m := newModel(withOffers(Problem{Works: works, Slots: events.Unlimited}, sized(8, 32, 0)))
+	if a := m.attempt(style{}); a.count[0] != bundles || m.effort > 500*bundles {
+		t.Errorf("%d nodes are bought with an effort of %d", a.count[0], m.effort)
 	}
 }

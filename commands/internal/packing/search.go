@@ -8,6 +8,8 @@ const (
 	attemptEffort, groupEffort = 100, 10
 	// A small cluster has at most this many nodes.
 	smallCluster = 40
+	// A long queue has more than this many works.
+	longQueue = 32
 )
 
 // search returns the best of as many attempts as the problem is worth.
@@ -69,6 +71,8 @@ func (a *attempt) obviousStyles() (styles []style) {
 // budget is the number of fits after which no further attempt begins. 100,000 take a few milliseconds.
 func (a *attempt) budget() int {
 	switch {
+	case len(a.works) > longQueue && a.changesNothing():
+		return 0
 	case len(a.added) > 0 && len(a.Nodes) <= smallCluster:
 		// A small cluster seldom launches, and one node is a large share of its bill, so a long search pays.
 		return 1_500_000
@@ -76,6 +80,16 @@ func (a *attempt) budget() int {
 		return 400_000
 	}
 	return 100_000
+}
+
+// changesNothing reports whether no attempt could add or give up a node, so that all differ only in who waits.
+func (a *attempt) changesNothing() bool {
+	for kind := range a.offers {
+		if a.count[kind] > 0 || a.open(kind) > 0 {
+			return false
+		}
+	}
+	return len(a.yielding) == 0
 }
 
 // variety is about how many attempts it takes to try what a problem allows. One work on one type has one answer.

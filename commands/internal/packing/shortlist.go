@@ -104,6 +104,9 @@ func (s *shortlist) renew() []int {
 		s.most[d] = max(s.most[d], -amount)
 	}
 	s.candidates = s.candidates[:0]
+	if w := &s.works[s.kindOf]; w.Spread && s.hasOfGroup(s.bin, w.Group) {
+		return nil
+	}
 	for i := range s.cursors {
 		if c := &s.cursors[i]; s.advance(c) {
 			s.candidates = append(s.candidates, c.works[c.at])

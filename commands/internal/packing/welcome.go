@@ -11,9 +11,9 @@ import (
 // A welcome is the works that a node may take, going by its labels, its refusals and the rare resources that it has.
 // Alike nodes share one.
 type welcome struct {
-	// general has all but the particular works, and own lists those.
-	general *row
-	own     []int
+	// general has all but the particular works, and own lists those. barred are exceptions from general.
+	general     *row
+	own, barred []int
 }
 
 // A row says, by work, whether it is accepted.
@@ -23,17 +23,15 @@ type row struct {
 }
 
 func (w *welcome) accepts(work int) bool {
-	if w.general.accepts[work] || len(w.own) == 0 {
-		return w.general.accepts[work]
+	general, exceptions := w.general.accepts[work], w.own
+	if general {
+		exceptions = w.barred
 	}
-	_, found := slices.BinarySearch(w.own, work)
-	return found
-}
-
-// A trait is a label with a value, or a rare resource.
-type trait struct {
-	resource    bool
-	name, value string
+	if len(exceptions) == 0 {
+		return general
+	}
+	_, excepted := slices.BinarySearch(exceptions, work)
+	return general != excepted
 }
 
 // A host is what decides a node's welcome.
@@ -46,12 +44,13 @@ type host struct {
 
 // welcomes works out each distinct welcome once. Where works are many, one that needs a trait which few others ask
 // for is particular: it is looked up by that trait, so that nodes which differ only in such traits share a row.
+// So is one that avoids such a trait.
 type welcomes struct {
-	works      []work
-	particular map[trait][]int
-	// byLabel says that some of those traits are labels.
+	works                []work
+	particular, avoiding map[trait][]int
+	// byLabel says that some particular works are looked up by labels.
 	byLabel bool
-	// asked has the traits that the other works name. keys and names list their labels and their resources.
+	// asked has the other traits that works name. keys and names list their labels and their resources.
 	asked       map[trait]bool
 	keys, names []string
 
@@ -63,8 +62,8 @@ type welcomes struct {
 
 func (m *model) newWelcomes() *welcomes {
 	t := &welcomes{
-		works: m.works, particular: map[trait][]int{}, asked: map[trait]bool{},
-		known: map[string]*welcome{}, shared: map[*int]int{},
+		works: m.works, particular: map[trait][]int{}, avoiding: map[trait][]int{},
+		asked: map[trait]bool{}, known: map[string]*welcome{}, shared: map[*int]int{},
 	}
 	if m.many() {
 		t.findParticular()
@@ -79,7 +78,11 @@ func (m *model) newWelcomes() *welcomes {
 			for _, term := range slices.Concat(shape.Selectors...) {
 				keys[term.Key] = true
 				for _, each := range traitsOf(term) {
-					t.asked[each] = true
+					if m.many() && term.Negated && len(t.avoiding[each]) < mostAskers {
+						t.avoiding[each] = append(t.avoiding[each], i)
+					} else {
+						t.asked[each] = true
+					}
 				}
 			}
 		}
@@ -93,57 +96,6 @@ func (m *model) newWelcomes() *welcomes {
 	return t
 }
 
-func traitsOf(term events.Term) (traits []trait) {
-	for _, value := range term.Values {
-		traits = append(traits, trait{name: term.Key, value: value})
-	}
-	return traits
-}
-
-// conditions returns sets of traits. A node that takes the work has one of each set.
-func (w *work) conditions() (sets [][]trait) {
-	for _, need := range w.rare {
-		if !isImplicit(need.Name) {
-			sets = append(sets, []trait{{resource: true, name: need.Name}})
-		}
-	}
-	for _, shape := range w.Where {
-		for i := 0; len(shape.Selectors) == 1 && i < len(shape.Selectors[0]); i++ {
-			if term := shape.Selectors[0][i]; !term.Negated {
-				sets = append(sets, traitsOf(term))
-			}
-		}
-	}
-	return sets
-}
-
-func (t *welcomes) findParticular() {
-	const mostAskers = 64
-	askers := map[trait]int{}
-	for i := range t.works {
-		for _, each := range slices.Concat(t.works[i].conditions()...) {
-			askers[each]++
-		}
-	}
-	for i := 0; len(askers) > 0 && i < len(t.works); i++ {
-		var rarest []trait
-		fewest := mostAskers + 1
-		for _, set := range t.works[i].conditions() {
-			most := 0
-			for _, each := range set {
-				most = max(most, askers[each])
-			}
-			if most < fewest {
-				rarest, fewest = set, most
-			}
-		}
-		for _, each := range rarest {
-			t.particular[each], t.works[i].particular = append(t.particular[each], i), true
-			t.byLabel = t.byLabel || !each.resource
-		}
-	}
-}
-
 // of returns a host's welcome.
 func (t *welcomes) of(h *host) *welcome {
 	t.spell(h)
@@ -152,15 +104,18 @@ func (t *welcomes) of(h *host) *welcome {
 		found = &welcome{general: t.newRow(h)}
 		t.known[string(t.name)] = found
 	}
-	own := t.ownWorks(h)
-	if len(own) == 0 {
+	own, barred := t.ownWorks(h), t.barredWorks(h)
+	if len(own)+len(barred) == 0 {
 		return found
 	}
 	for _, w := range own {
 		t.name = strconv.AppendInt(append(t.name, '+'), int64(w), 10)
 	}
+	for _, w := range barred {
+		t.name = strconv.AppendInt(append(t.name, '-'), int64(w), 10)
+	}
 	if t.known[string(t.name)] == nil {
-		t.known[string(t.name)] = &welcome{general: found.general, own: own}
+		t.known[string(t.name)] = &welcome{general: found.general, own: own, barred: barred}
 	}
 	return t.known[string(t.name)]
 }
@@ -195,8 +150,17 @@ func (t *welcomes) spell(h *host) {
 
 func (t *welcomes) newRow(h *host) *row {
 	r := &row{mark: markOf(len(t.rows)), accepts: make([]bool, len(t.works))}
+	// The row is also that of hosts which lack the labels that few works avoid.
+	plain := host{total: h.total}
+	for _, labels := range h.labels {
+		if len(t.avoiding) > 0 {
+			labels = maps.Clone(labels)
+			maps.DeleteFunc(labels, func(key, value string) bool { return !t.asked[trait{name: key, value: value}] })
+		}
+		plain.labels = append(plain.labels, labels)
+	}
 	for w := range t.works {
-		r.accepts[w] = !t.works[w].particular && h.suits(&t.works[w])
+		r.accepts[w] = !t.works[w].particular && plain.suits(&t.works[w])
 	}
 	for _, w := range slices.Concat(h.refuses, h.shuns) {
 		r.accepts[w] = false
@@ -217,14 +181,30 @@ func (t *welcomes) ownWorks(h *host) (own []int) {
 	for _, each := range h.total {
 		own = append(own, t.particular[trait{resource: true, name: each.Name}]...)
 	}
-	for i := 0; t.byLabel && i < len(h.labels); i++ {
-		for _, key := range slices.Sorted(maps.Keys(h.labels[i])) {
-			own = append(own, t.particular[trait{name: key, value: h.labels[i][key]}]...)
-		}
+	if t.byLabel {
+		own = append(own, h.lookUpLabels(t.particular)...)
 	}
 	slices.Sort(own)
 	return slices.DeleteFunc(slices.Compact(own), func(w int) bool {
 		_, shunned := slices.BinarySearch(h.shuns, w)
 		return shunned || slices.Contains(h.refuses, w) || !h.suits(&t.works[w])
 	})
+}
+
+func (t *welcomes) barredWorks(h *host) []int {
+	if len(t.avoiding) == 0 {
+		return nil
+	}
+	barred := slices.DeleteFunc(h.lookUpLabels(t.avoiding), func(w int) bool { return h.suits(&t.works[w]) })
+	slices.Sort(barred)
+	return slices.Compact(barred)
+}
+
+func (h *host) lookUpLabels(index map[trait][]int) (works []int) {
+	for _, labels := range h.labels {
+		for _, key := range slices.Sorted(maps.Keys(labels)) {
+			works = append(works, index[trait{name: key, value: labels[key]}]...)
+		}
+	}
+	return works
 }
