@@ -5,8 +5,14 @@ import (
 	"slices"
 )
 
-// familyDepth is how often the works are halved, which makes 16 families.
-const familyDepth = 4
+// families returns how many there are. The gaps on many nodes differ more in their proportions than new nodes do.
+func (m *model) families() int {
+	const few, many = 16, 64
+	if len(m.Nodes) > smallCluster {
+		return many
+	}
+	return few
+}
 
 // findFamilies sorts the works into families of alike proportions, and ranks them: by family, and within each with
 // the most urgent first. The best work for the space on a node is then near the first of some family that fits.
@@ -42,7 +48,7 @@ func (m *model) findFamilies() {
 // halve splits some works by the resource in which their proportions differ most. Families are numbered like the
 // nodes of a binary tree.
 func (m *model) halve(works []int, proportions []float64, family int) {
-	if family >= 1<<familyDepth || len(m.dims) == 0 {
+	if family >= m.families() || len(m.dims) == 0 {
 		slices.SortFunc(works, func(x, y int) int {
 			if scarcer := cmp.Compare(m.works[y].scarce, m.works[x].scarce); scarcer != 0 {
 				return scarcer

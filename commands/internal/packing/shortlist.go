@@ -107,11 +107,13 @@ func (s *shortlist) renew() []int {
 	if w := &s.works[s.kindOf]; w.Spread && s.hasOfGroup(s.bin, w.Group) {
 		return nil
 	}
-	for i := range s.cursors {
-		if c := &s.cursors[i]; s.advance(c) {
-			s.candidates = append(s.candidates, c.works[c.at])
+	open := s.cursors[:0]
+	for _, c := range s.cursors {
+		if s.advance(&c) {
+			open, s.candidates = append(open, c), append(s.candidates, c.works[c.at])
 		}
 	}
+	s.cursors = open
 	return s.candidates
 }
 
