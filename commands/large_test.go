@@ -38,7 +38,7 @@ func TestNodesBoughtForManyShapesAreNotBoughtAgain(t *testing.T) {
 	const gib = 1 << 30
 	policy := policyOf(with(nodeType("small", amounts{"CPU": 8, "memory": 32 * gib}), unlimited),
 		with(nodeType("roomy", amounts{"CPU": 16, "memory": 128 * gib}), unlimited))
-	policy.SettleWindow, policy.MaxConcurrentLaunches = 0, events.Unlimited
+	policy.SettleWindow, policy.MaxConcurrentLaunches, policy.UpscalingSpeed = 0, events.Unlimited, 9000*events.One
 	journal, dice := startJournal(policy), rand.New(rand.NewPCG(1, 1))
 	var demands []events.Demand
 	for i := range 1600 {
