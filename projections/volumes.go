@@ -31,7 +31,7 @@ type volume struct {
 }
 
 // volumeLength is in commits. The part of a volume in which a range begins or ends may have to be folded.
-const volumeLength = 8192
+const volumeLength = 2048
 
 // A volume's key is its first commit, but for these. A range can begin anywhere, so the first volumes of ranges take
 // turns in a few places.
