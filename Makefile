@@ -23,9 +23,9 @@ unit:
 	@if [[ $$(go env CGO_ENABLED) == 1 || $${CI:-} == true ]]; then set -x; go test -race -timeout 30m ./...; \
 	else echo "There is no C compiler, so the race detector is off."; go test ./...; fi
 
-# Each of these starts servers of its own and mostly waits for them, so two packages run at a time.
+# Each of these starts servers of its own and mostly waits for them, so three packages run at a time.
 system:
-	@$(call with_tools,test); set -x; go test -tags system -p 2 -count 1 -timeout 40m ./...
+	@$(call with_tools,test); set -x; go test -tags system -p 3 -count 1 -timeout 40m ./...
 
 older-ray:
 	@scripts/ray-versions.sh 2.39
