@@ -29,7 +29,7 @@ func (s *Store) lose(why error) { s.lost.CompareAndSwap(nil, &why) }
 
 // watch notices what is deleted under a daemon that has nothing to append.
 func (s *Store) watch(ctx context.Context) {
-	for retry.Sleep(ctx, 250*time.Millisecond) == nil {
+	for retry.Sleep(ctx, time.Second) == nil {
 		s.checkLock()
 		if s.CheckLease() != nil || !s.streamDeleted() || !s.writing.TryLock() {
 			continue

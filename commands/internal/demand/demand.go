@@ -164,7 +164,8 @@ func (q *Queue) addWorks(each *Demand) {
 	// Alike bundles are one work. Those of a STRICT_PACK group are one copy of their sum.
 	byShape, name := map[string]int{}, ""
 	for position, bundle := range source.Bundles {
-		if source.Strategy != events.StrictPack && (position == 0 || !plainlyAlike(bundle, source.Bundles[position-1])) {
+		repeated := position > 0 && plainlyAlike(bundle, source.Bundles[position-1])
+		if source.Strategy != events.StrictPack && !repeated {
 			name = bundle.String()
 		}
 		at, known := byShape[name]

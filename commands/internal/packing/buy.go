@@ -74,8 +74,8 @@ func (l *backlog) tryOffers(trials []trial, leeway *leeway) (best, biggest *bin)
 	return best, biggest
 }
 
-// mayPass reports whether an outdated trial is made again only if it would still win. Of a long backlog the best go first,
-// so a new one seldom does better.
+// mayPass reports whether an outdated trial is made again only if it would still win. Of a long backlog the best go
+// first, so a new one seldom does better.
 func (l *backlog) mayPass(t trial) bool {
 	const mostRounds = 8
 	return l.shelves != nil && !l.stretching && l.offers[t.kind].hosts == 1 && t.passed < mostRounds

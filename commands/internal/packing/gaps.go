@@ -31,8 +31,8 @@ func (a *attempt) wantOf(works []int) gapWant {
 		for d, amount := range each.need {
 			w.least[d] = min(w.least[d], amount)
 		}
-		w.onNodes, w.offers, w.particular = w.onNodes|each.onNodes, w.offers|each.onOffers, w.particular && each.particular
-		w.homes = append(w.homes, each.homes...)
+		w.onNodes, w.offers = w.onNodes|each.onNodes, w.offers|each.onOffers
+		w.homes, w.particular = append(w.homes, each.homes...), w.particular && each.particular
 	}
 	slices.Sort(w.homes)
 	return w

@@ -10,8 +10,8 @@ func (m *model) holds(kind, w int) bool {
 
 // nodeHolds is holds for an existing node.
 func (m *model) nodeHolds(node, w int) bool {
-	each := &m.works[w]
-	return m.welcomes[node].accepts(w) && covers(m.ofNode(m.total, node), each.need) && each.hasRare(m.Nodes[node].Total)
+	large := covers(m.ofNode(m.total, node), m.works[w].need) && m.works[w].hasRare(m.Nodes[node].Total)
+	return large && m.welcomes[node].accepts(w)
 }
 
 func (m *model) findHopeless() {

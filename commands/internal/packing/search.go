@@ -4,7 +4,7 @@ import "slices"
 
 const (
 	maxAttempts = 1200
-	// attemptEffort is what an attempt costs before its first fit, and groupEffort what a try of one of many groups does.
+	// attemptEffort is what an attempt costs before its first fit, and groupEffort what one of many groups does.
 	attemptEffort, groupEffort = 100, 10
 	// A small cluster has at most this many nodes.
 	smallCluster = 40

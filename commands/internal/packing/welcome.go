@@ -44,7 +44,7 @@ type host struct {
 
 // welcomes works out each distinct welcome once. Where works are many, one that needs a trait which few others ask
 // for is particular: it is looked up by that trait, so that nodes which differ only in such traits share a row.
-// So is one that avoids such a trait.
+// A work that avoids such a trait is looked up by it too.
 type welcomes struct {
 	works                []work
 	particular, avoiding map[trait][]int
