@@ -108,16 +108,22 @@ func (s *sieve) search(w *want, n, first, end int) int {
 	if end <= w.first || first >= w.end || s.marks[n]&w.marks == 0 || !covers(s.bound(n), w.least) {
 		return -1
 	}
-	position := -1
-	if middle := (first + end) / 2; n >= s.leaves {
-		position = s.scan(w, max(first, w.first), min(end, w.end, s.size))
-	} else if position = s.search(w, 2*n, first, middle); position < 0 {
-		position = s.search(w, 2*n+1, middle, end)
-	}
+	position := s.searchBelow(w, n, first, end)
 	if position < 0 && first >= w.first {
 		s.tighten(n)
 	}
 	return position
+}
+
+func (s *sieve) searchBelow(w *want, n, first, end int) int {
+	if n >= s.leaves {
+		return s.scan(w, max(first, w.first), min(end, w.end, s.size))
+	}
+	middle := (first + end) / 2
+	if position := s.search(w, 2*n, first, middle); position >= 0 {
+		return position
+	}
+	return s.search(w, 2*n+1, middle, end)
 }
 
 func (s *sieve) scan(w *want, first, end int) int {
