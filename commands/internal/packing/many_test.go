@@ -277,3 +277,17 @@ func TestOneLargeSpreadGroupTakesEffortInProportion(t *testing.T) {
 		t.Errorf("%d nodes are bought with an effort of %d", a.count[0], m.effort)
 	}
 }
+
+func TestALongQueueIsNotSearchedWhereNothingCanChange(t *testing.T) {
+	attempts := func(slots int) int {
+		problem := withOffers(Problem{Works: manyWorks(100, Task, anyNeed), Slots: slots}, sized(8, 32, 0))
+		problem.Nodes = []Node{{Running: true, Total: sized(8, 32, 0)}}
+		once, searched := newModel(problem), newModel(problem)
+		once.attempt(style{})
+		searched.search()
+		return searched.effort / once.effort
+	}
+	if full, roomy := attempts(0), attempts(1); full != 1 || roomy < 2 {
+		t.Errorf("it takes the effort of %d attempts at the limit, and of %d below it", full, roomy)
+	}
+}
