@@ -61,7 +61,8 @@ func Open(ctx context.Context, options Options) (*Archive, error) {
 		}
 	}
 	if options.Cluster == "" {
-		if token, err = onlyCluster(ctx, place, folders); err != nil {
+		token, err = onlyCluster(ctx, place, folders)
+		if err != nil {
 			return nil, err
 		}
 	}
@@ -112,8 +113,8 @@ func (a *Archive) refresh(ctx context.Context) (covered []segment, err error) {
 	return covered, nil
 }
 
-// Glance is Refresh for a query, and takes no longer for a long history. Bounds and reads come out the same. In S3,
-// Listed may then be wrong about what lies between the oldest and the newest segments.
+// Glance is a Refresh for queries that uses the catalog, so its cost does not grow with the history. Bounds and reads
+// give the same results. In S3, Listed may be wrong about what lies between the oldest and the newest segments.
 func (a *Archive) Glance(ctx context.Context) error {
 	a.refreshing.Lock()
 	defer a.refreshing.Unlock()
@@ -255,5 +256,5 @@ func (a *Archive) openSegment(ctx context.Context, s segment) (*reader, error) {
 	return file, err
 }
 
-// Close releases nothing, as no file stays open between reads. It lets an Archive stand where a [File] can.
+// Close releases nothing, as no file stays open between reads. It lets an Archive be used in place of a [File].
 func (a *Archive) Close() error { return nil }

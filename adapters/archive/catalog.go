@@ -18,7 +18,8 @@ const (
 )
 
 // A catalog is a copy of a listing, which spares queries the listing of a long history. It is only a shortcut: each
-// kind of folder checks in its own way that the bounds are right, and a read that fails by it is made again without it.
+// kind of folder verifies its bounds, a read that fails is repeated after a full listing, and the writer never relies
+// on it. Each checkpoint begins a segment, so a year of 1,000 nodes has some 41,000.
 type catalog struct {
 	// stamp is that of a directory at the time of the listing.
 	stamp    stamp
@@ -29,11 +30,11 @@ type catalog struct {
 type catalogued interface {
 	// glance is a listing that may use the catalog.
 	glance(ctx context.Context) (contents, error)
-	// renew writes the catalog. moved says that the latest base is another than at the last success.
+	// renew writes the catalog. moved says that there is a new base since it was last written.
 	renew(ctx context.Context, segments listing, moved bool) error
 }
 
-// contents are those of a folder. With segments by a catalog, the folders are not known.
+// contents are a folder's segments and subfolders. Subfolders are not known if the segments came from the catalog.
 type contents struct {
 	segments  listing
 	folders   []string
@@ -53,9 +54,9 @@ func glance(ctx context.Context, place folder) (contents, error) {
 	return listContents(ctx, place)
 }
 
-// renewCatalog follows a change to the folder. If it fails, queries list the folder.
+// renewCatalog is called after each change to the folder. If it fails, queries list the folder.
 func (w *Writer) renewCatalog(ctx context.Context) {
-	// The note of the holder must not wait for a slow upload.
+	// Renewing writer.json calls this too, and must not wait for a slow upload.
 	if !w.cataloguing.TryLock() {
 		return
 	}

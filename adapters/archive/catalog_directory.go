@@ -9,8 +9,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// A stamp is a directory's inode and its two times of change. Any new, renamed or removed file gives it another, and
-// so does copying it or setting its time. So a catalog with the directory's stamp is its listing.
+// A stamp is a directory's inode, modification time and change time. Adding, renaming or removing a file changes it,
+// and so does copying the directory or setting its time. So a catalog with the directory's current stamp is up to date.
 type stamp [3]uint64
 
 func (d directory) stamp() (stamp, error) {
@@ -54,13 +54,15 @@ func (d directory) renew(ctx context.Context, _ listing, _ bool) error {
 		return err
 	}
 	defer file.Close()
-	// Some mounts of buckets would not show a new segment, just as they do not show this file.
+	// On some mounted buckets a new file does not change the directory's time. A stale catalog could not be detected
+	// there, so it is left empty.
 	after, err := d.stamp()
 	if err != nil || !after.modified().After(before.modified()) {
 		return errors.Join(err, errNoStamps)
 	}
 	var c catalog
-	if c.stamp, err = d.backdate(); err != nil {
+	c.stamp, err = d.backdate()
+	if err != nil {
 		return err
 	}
 	listed, err := listContents(ctx, d)
@@ -72,7 +74,7 @@ func (d directory) renew(ctx context.Context, _ listing, _ bool) error {
 	return err
 }
 
-// backdate sets the directory's time back, so that even a change within the same tick of its clock gives it another.
+// backdate sets the directory's time back, so that even a change within the same tick of its clock changes the stamp.
 func (d directory) backdate() (stamp, error) {
 	const coarsestTick = 2 * time.Second
 	before, err := d.stamp()

@@ -33,7 +33,7 @@ func (f s3Folder) after(ctx context.Context, oldest listing) (listing, bool) {
 	if !ok {
 		return nil, false
 	}
-	// What follows a base may since have been merged into it, and nothing before it has.
+	// Segments after a base may have been merged into it since. Those before it never change.
 	from, to := oldest.lastBase(), c.segments.lastBase()
 	end, err := f.listPart(ctx, fmt.Sprintf("%016d", max(from, to)), 0)
 	newest, _ := arrange(end.files)
@@ -48,7 +48,7 @@ func (f s3Folder) after(ctx context.Context, oldest listing) (listing, bool) {
 	return segments, true
 }
 
-// renew leaves a catalog that lacks only the pieces after the latest base, as a glance lists those.
+// renew uploads the catalog only when there is a new base, as glance lists the segments after the latest one anyway.
 func (f s3Folder) renew(ctx context.Context, segments listing, moved bool) error {
 	if !moved {
 		return nil

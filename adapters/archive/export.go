@@ -18,7 +18,7 @@ type WriteOptions struct {
 	// From and To are the records wanted; 0 means the source's first or last.
 	// The file begins earlier, at the base of From, so that it can be folded.
 	From, To events.Seq
-	// Cut, if set, is of Source and takes the place of From and To. It serves for one Write.
+	// Cut, if set, is a cut of Source that replaces From and To. It can be written only once.
 	Cut *replay.Cut
 	// Attachments are stored beside the records: at most 65,536, of 16 MiB each.
 	Attachments map[string][]byte
@@ -91,7 +91,7 @@ func exportRange(ctx context.Context, options WriteOptions) (from, to events.Seq
 	return min(from, max(header.Base, first)), to, err
 }
 
-// repaired reports whether a later record owns up to a hole.
+// repaired reports whether a later record logs the hole as a loss.
 func repaired(ctx context.Context, source events.Source, hole *events.MissingError) bool {
 	_, last, err := source.Bounds(ctx)
 	if err != nil {

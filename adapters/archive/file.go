@@ -50,7 +50,7 @@ func Excerpt(ctx context.Context, options WriteOptions) (*File, error) {
 	return openSized(ctx, file, size)
 }
 
-// temporaryFile names the cure for a container whose root is read-only.
+// temporaryFile is os.CreateTemp with advice in its error, for a container whose root is read-only.
 func temporaryFile() (*os.File, error) {
 	file, err := os.CreateTemp("", "tidelog-")
 	if err != nil {

@@ -93,8 +93,8 @@ func (d directory) remove(_ context.Context, name string) error {
 	return nil
 }
 
-// sweep removes a directory's unfinished files. They are a crash's leftovers, or a deposed writer's, whose rename will
-// now fail. The note of the holder is written beside the segments, so each cleans up only after its own kind.
+// sweep removes a directory's unfinished files, left by a crash or by a deposed writer, whose rename will now fail.
+// writer.json and segments are written concurrently, so ofHolder picks which of the two kinds is removed.
 func (w *Writer) sweep(ctx context.Context, ofHolder bool) {
 	if IsRemote(w.Location()) {
 		return

@@ -17,8 +17,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// A file is: magic, version, records (each after its length), attachments, the index, and a trailer
-// of the index's length, its checksum and endMagic. Only a whole file ends in a trailer.
+// The package comment has the layout of a file.
 const (
 	magic       = "TIDELOG"
 	version     = 1

@@ -10,7 +10,7 @@ import (
 
 const holderFile = "writer.json"
 
-// Holder is the note that the daemon that writes an archive keeps in it.
+// Holder identifies the daemon that writes an archive. It is kept there as writer.json.
 type Holder struct {
 	// ID tells its data directory from any other.
 	ID      string `json:"id"`
@@ -19,11 +19,11 @@ type Holder struct {
 	PID     int    `json:"pid"`
 	// OnNATS says that it leads a replicated log.
 	OnNATS bool `json:"on_nats,omitempty"`
-	// Beat rises for as long as it lives.
+	// Beat rises with each renewal.
 	Beat uint64 `json:"beat"`
 }
 
-// Holder reads the note. It is zero if there is none, or none that can be understood.
+// Holder reads writer.json. It is zero if there is none, or none that can be understood.
 func (w *Writer) Holder(ctx context.Context) (Holder, error) {
 	const longest = 16 << 10
 	var holder Holder
@@ -39,7 +39,7 @@ func (w *Writer) Holder(ctx context.Context) (Holder, error) {
 	return holder, err
 }
 
-// SetHolder replaces the note, or with the zero Holder removes it. It may be called beside the other methods.
+// SetHolder replaces writer.json, or with the zero Holder removes it. It may run concurrently with the other methods.
 func (w *Writer) SetHolder(ctx context.Context, holder Holder) error {
 	defer w.renewCatalog(ctx)
 	if holder == (Holder{}) {

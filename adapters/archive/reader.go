@@ -35,7 +35,7 @@ func newReader(ctx context.Context, where string, size int64, open section) (*re
 	if err != nil {
 		return nil, err
 	}
-	// This has most indexes too, which saves a request.
+	// The tail usually includes the whole index, which saves a request.
 	const tailSize = 4 << 10
 	tail, err := r.bytes(ctx, max(0, size-tailSize), min(size, tailSize))
 	if err != nil {
@@ -58,7 +58,7 @@ func newReader(ctx context.Context, where string, size int64, open section) (*re
 
 var errNotTlog = errors.New("not a .tlog file")
 
-// readIndex takes some of the bytes before the trailer, which begins at end.
+// readIndex loads the index. tail is the bytes just before the trailer, and end is the trailer's offset.
 func (r *reader) readIndex(ctx context.Context, tail, trailer []byte, end int64) (err error) {
 	size := int64(binary.BigEndian.Uint32(trailer))
 	if size == 0 || size > min(maxIndexSize, end-headSize) {
@@ -75,7 +75,8 @@ func (r *reader) readIndex(ctx context.Context, tail, trailer []byte, end int64)
 	if crc32.Checksum(encoded, castagnoli) != binary.BigEndian.Uint32(trailer[4:]) {
 		return r.damaged("has an index that fails its checksum")
 	}
-	if err = decoding.Unmarshal(encoded, &r.index); err == nil {
+	err = decoding.Unmarshal(encoded, &r.index)
+	if err == nil {
 		err = r.index.check(end - size)
 	}
 	if err != nil {
@@ -103,7 +104,7 @@ func (r *reader) bytes(ctx context.Context, offset, size int64) ([]byte, error) 
 	return data, nil
 }
 
-// errEnd tells a file that ends early, which is damage, from a connection that does, which is not.
+// errEnd marks a file that ends early, which is damage. A connection that drops early gives another error.
 var errEnd = errors.New("the data ends early")
 
 type endMarker struct{ io.Reader }

@@ -33,7 +33,7 @@ const (
 type s3Folder struct {
 	client         *s3.Client
 	bucket, prefix string
-	// region is the bucket's own, once S3 has said that it is not the configured one.
+	// region is set once S3 has said that the bucket is not in the configured region.
 	region *atomic.Pointer[string]
 }
 

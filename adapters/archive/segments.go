@@ -11,7 +11,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// A segment is one immutable file of an archive. Its name says all of this, so a listing is the archive's index.
+// A segment is one immutable file of an archive. Its name encodes these fields, so a listing is the archive's index.
 type segment struct {
 	first, last events.Seq
 	// base says that a fold can start at first. Other segments continue the one before them.
@@ -32,7 +32,7 @@ func parseSegment(name string) (segment, bool) {
 	first, _ := strconv.ParseUint(left, 10, 63)
 	last, _ := strconv.ParseUint(right, 10, 63)
 	s := segment{first: events.Seq(first), last: events.Seq(last), base: extension == "tlog"}
-	// An archive has many segments, so the usual names are told without being written out again.
+	// An archive has many segments, so the usual names are validated without formatting them again.
 	const digits = 16
 	usual := len(left) == digits && len(right) == digits && (s.base || extension == "part")
 	return s, 0 < first && first <= last && (usual || s.name() == name)
@@ -108,9 +108,9 @@ func (l listing) has(s segment) bool {
 	return ok && found == s
 }
 
-// resumeAt returns where the next segment should begin, so that it takes in earlier ones. It takes all
-// pieces since the last base once a new base has closed them. Until then it takes only those that are small
-// beside it, so there are O(log n) pieces and a record is rewritten O(log n) times.
+// resumeAt returns where the next segment should begin, so that it absorbs earlier ones. Once there is a new base, it
+// absorbs all pieces since the previous base. Until then it absorbs only those under twice its own length, so there are
+// O(log n) pieces and a record is rewritten O(log n) times.
 func (l listing) resumeAt(head events.Header) events.Seq {
 	opening := len(l) - 1
 	for !l[opening].base && l[opening-1].last+1 >= l[opening].first {

@@ -212,7 +212,7 @@ func (w *Writer) Secure(ctx context.Context, source events.Source, from, to even
 	return mended, nil
 }
 
-// Scrub secures one segment: a different one each time, round the archive. A loss that a repair has logged is no error.
+// Scrub calls Secure on one segment, taking each in turn. A loss that a repair has logged is no error.
 func (w *Writer) Scrub(ctx context.Context, source events.Source) (mended []error, err error) {
 	segments := w.listing()
 	if len(segments) == 0 {

@@ -83,7 +83,7 @@ func (c *Client) Close() error {
 	return nil
 }
 
-// refusal is a daemon's own error.
+// refusal is an error that the daemon sent.
 type refusal struct {
 	message string
 	status  int
@@ -132,7 +132,7 @@ func (c *Client) get(ctx context.Context, route string, result any) error {
 	return json.NewDecoder(reply).Decode(result)
 }
 
-// Health asks the daemon how it is. To be thorough it looks at its archive too.
+// Health returns the daemon's health. With thorough, the daemon lists its archive first.
 func (c *Client) Health(ctx context.Context, thorough bool) (health Health, err error) {
 	route := "/health"
 	if thorough {
@@ -158,8 +158,8 @@ func (c *Client) Intervene(ctx context.Context, request Intervention, slow func(
 	return outcome, nil
 }
 
-// Stop returns once the daemon has ended, or ErrNoDaemon if none ran. stopping is called once it is known to be
-// able to end.
+// Stop returns once the daemon has ended, or ErrNoDaemon if none ran. stopping is called once the daemon has answered
+// and is not hung.
 func (c *Client) Stop(ctx context.Context, stopping func()) error {
 	health, err := c.Health(ctx, false)
 	if err != nil {
@@ -217,7 +217,8 @@ func readRecord(in *bufio.Reader) (events.Record, error) {
 	err := binary.Read(in, binary.BigEndian, &size)
 	if err == nil && size > 0 {
 		record := make(events.Record, min(size, events.MaxRecordSize))
-		if _, err = io.ReadFull(in, record); err == nil {
+		_, err = io.ReadFull(in, record)
+		if err == nil {
 			return record, nil
 		}
 	}

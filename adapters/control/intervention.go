@@ -47,7 +47,7 @@ type Outcome struct {
 	Holders []events.Holder `json:"holders,omitzero"`
 	// HeldBy has the holders in words.
 	HeldBy []string `json:"held_by,omitempty"`
-	// Notes say what keeps the request from having all its effect.
+	// Notes say what limits the request's effect, such as a pause.
 	Notes []string `json:"notes,omitempty"`
 }
 

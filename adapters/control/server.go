@@ -22,9 +22,9 @@ import (
 	"github.com/tidelog/tidelog/projections"
 )
 
-// Daemon is what a Server speaks for.
+// Daemon is the running daemon, as a Server needs it.
 type Daemon interface {
-	// Health looks at the archive too if it is to be thorough, which may take seconds.
+	// Health also lists the archive if thorough is set, which may take seconds.
 	Health(ctx context.Context, thorough bool) Health
 	// Source returns the log, or an error while the daemon does not have it.
 	Source() (events.Source, error)
@@ -200,7 +200,8 @@ func (s *Server) intervene(w http.ResponseWriter, request *http.Request) {
 		if closed {
 			return nil, context.Canceled
 		}
-		if fact, outcome, err = intervention.fact(state); err != nil {
+		fact, outcome, err = intervention.fact(state)
+		if err != nil {
 			return nil, err
 		}
 		taken = true

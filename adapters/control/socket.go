@@ -11,13 +11,13 @@ import (
 
 const socketName = "control.sock"
 
-// Health is a daemon's word on itself.
+// Health is what a daemon reports about itself.
 type Health struct {
 	PID int `json:"pid"`
 	// Ready says that it has logged its start. Standby says that it waits for another daemon's lease.
 	Ready   bool `json:"ready"`
 	Standby bool `json:"standby,omitempty"`
-	// Metrics is the address that it serves them on, or "".
+	// Metrics is the address of its Prometheus metrics, or "".
 	Metrics string `json:"metrics,omitempty"`
 	// Hung says that its loop or its disk hangs, so that it cannot end by itself.
 	Hung bool `json:"hung,omitempty"`

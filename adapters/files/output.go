@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 )
 
-// Output writes where a user has named. It follows links, replaces an ordinary file only once all is written, and
+// Output writes to a path that the user gave. It follows links, replaces an ordinary file only once all is written, and
 // writes straight to a device or a pipe. It never touches source, the file or directory that the content is from.
 func Output(ctx context.Context, path, source string, write func(io.Writer) error) error {
 	info, err := os.Stat(path)

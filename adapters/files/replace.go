@@ -10,7 +10,7 @@ import (
 	"path/filepath"
 )
 
-// Unfinished begins the name of a file that is being written. The name that it will have follows.
+// Unfinished is the prefix of a file that is still being written. The file's final name follows it.
 const Unfinished = ".unfinished-"
 
 // Replace makes a file appear whole and durable, or not at all. The unfinished file goes as soon as ctx ends,

@@ -44,7 +44,7 @@ type ClusterOptions struct {
 	TLS         TLS
 	// Domain is the JetStream domain, if that is not the one of the servers at URL.
 	Domain string
-	// Room is the size of a new stream in an account that wants one for each. The default is 2 GiB.
+	// Room is the max_bytes of a new stream, in an account with max_bytes_required. The default is 2 GiB.
 	Room int64
 	// Replicas is how many servers keep the stream. The default is 3.
 	Replicas int
@@ -87,7 +87,8 @@ func Connect(ctx context.Context, options ClusterOptions) (*Cluster, error) {
 		// An election takes up to 9 s, and noticing a dead connection up to 3 s.
 		patience: 2 * time.Second, outage: 30 * time.Second,
 	}}
-	if err = c.attach(conn, options.Domain); err == nil && conn.MaxPayload() < minPayload {
+	err = c.attach(conn, options.Domain)
+	if err == nil && conn.MaxPayload() < minPayload {
 		err = fmt.Errorf("%s has a max_payload of %d bytes: raise it to the default, 1MB", c.where, conn.MaxPayload())
 	}
 	if err == nil && options.Cluster == "" {
@@ -112,7 +113,7 @@ func hostsOf(addresses string) (string, error) {
 			return "", errBadURL
 		}
 		hasMore := strings.Trim(parsed.Path, "/")+parsed.RawQuery+parsed.Fragment != ""
-		// A user that only a later address has is the sign of a comma in a password.
+		// If only a later address has a user, the list was probably split at a comma in a password.
 		firstAddress, _, _ := strings.Cut(addresses, ",")
 		splitPassword := len(hosts) > 0 && parsed.User != nil && !strings.Contains(firstAddress, "@")
 		if hasMore || splitPassword {

@@ -22,8 +22,8 @@ import (
 type EmbeddedOptions struct {
 	// Dir is the server's store. The server takes no lock, so the caller must be its only user.
 	Dir string
-	// Head is a record known to have been stored. Files that end before it are damaged, though the server would
-	// take them for a write that was cut off, and tidy the evidence away.
+	// Head is a record known to have been stored. Files that end before it are damaged, though the server would take
+	// them for a write that was cut off, and truncate them.
 	Head events.Seq
 	// Warn, if set, takes the server's warnings and errors.
 	Warn func(message string)
@@ -104,7 +104,8 @@ func (e *Embedded) start() error {
 	embedded.SetLogger(log, false, false)
 	e.server = embedded
 	embedded.Start()
-	if err = log.failure(); err == nil && !embedded.ReadyForConnections(time.Minute) {
+	err = log.failure()
+	if err == nil && !embedded.ReadyForConnections(time.Minute) {
 		err = errors.New("it did not become ready")
 	}
 	var conn *nats.Conn

@@ -27,9 +27,9 @@ import (
 
 // Files is an embedded store read straight from its block files. It is an [events.Source].
 //
-// The server cannot be trusted with damaged files. It cuts a block off at the first bad message, and one
-// flipped bit in a message's sequence makes it allocate until the machine has no memory left. Even on sound
-// files it writes. So queries, scrubs and salvage use this reader, and the server starts only on what it passes.
+// The server cannot be trusted with damaged files. nats-server 2.15.3 cuts a block off at the first bad message, and
+// one flipped bit in a message's sequence makes it allocate until the machine has no memory left. Even on sound files
+// it writes. So queries, scrubs and salvage use this reader, and the server starts only on what it passes.
 type Files struct {
 	where string
 	// entries are in order of sequence. They include records that are trimmed but still on disk.
@@ -133,8 +133,8 @@ func (f *Files) scan(path string, digest hash.Hash) error {
 		}
 		body, sound := openFrame(frame, digest)
 		header, err := events.Record(body).Header()
-		// The server's hash leaves out the length of the headers, so a body must prove itself too.
-		// Only the marks that trimming leaves have none.
+		// The server's hash leaves out the length of the headers, so the record's own checksum must hold too. Only the
+		// tombstones that trimming leaves have no body.
 		sound = sound && (err == nil || len(frame) == frameHead+frameHash)
 		if !sound && bad < 0 {
 			bad, torn = offset, cutOff
@@ -173,7 +173,8 @@ func peekFrame(in *bufio.Reader, searching bool) (frame []byte, cutOff bool, err
 	if size < frameHead+frameHash || size > maxFrame || (searching && string(head[frameHead:]) != embeddedSubject) {
 		return nil, false, nil
 	}
-	if frame, err = in.Peek(size); errors.Is(err, io.EOF) {
+	frame, err = in.Peek(size)
+	if errors.Is(err, io.EOF) {
 		return nil, true, nil
 	}
 	return frame, false, err

@@ -36,8 +36,9 @@ type LeaseOptions struct {
 
 // Lease is the right to write a cluster's log and act on it. It is a [dispatch.Leased].
 //
-// No clocks are compared. A rival takes the lease after seeing one revision for a whole term. The holder
-// trusts it for five sixths of a term from before it sent that revision, so it always stops first.
+// No clocks are compared. A rival takes the lease after seeing one revision for a whole term. The holder trusts it for
+// five sixths of a term from before it sent that revision, so it always stops first. A holder that is paused just after
+// checking the lease can still make that one call, which is why launches are idempotent.
 type Lease struct {
 	cluster *Cluster
 	bucket  js.KeyValue
@@ -187,8 +188,8 @@ func (l *Lease) keep(ctx context.Context) {
 	}
 }
 
-// stillOurs tells a renewal whose acknowledgement was lost from a rival's take-over. In doubt it says yes:
-// the lease then runs out unless a later write succeeds.
+// stillOurs reports whether a refused renewal is due to a lost acknowledgement, and not to a take-over. If it cannot
+// tell, it returns true: the lease then runs out unless a later write succeeds.
 func (l *Lease) stillOurs(ctx context.Context) bool {
 	value, revision, err := l.read(ctx)
 	if err != nil || (revision != 0 && revision <= l.revision) {
@@ -250,7 +251,7 @@ func (l *Lease) Release(ctx context.Context) error {
 	return nil
 }
 
-// NotedHead returns the head that the lease carries, without taking part in it.
+// NotedHead returns the head that the lease carries, without trying to acquire it.
 func (c *Cluster) NotedHead(ctx context.Context) (head Head, err error) {
 	err = c.ask(ctx, func(ctx context.Context, to *link) error {
 		bucket, err := to.api.KeyValue(ctx, leaseBucket)

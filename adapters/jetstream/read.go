@@ -21,8 +21,8 @@ const (
 
 // Read implements [events.Source].
 //
-// A consumer skips what its replica has lost and says nothing. So wherever one falters, the stream's
-// leader is asked for that record, and a new consumer goes on from there.
+// A consumer skips what its replica has lost and says nothing. So where one skips or stalls, the stream's leader is
+// asked for that record, and a new consumer goes on from there.
 func (s *Stream) Read(ctx context.Context, from, to events.Seq) iter.Seq2[events.Record, error] {
 	return func(yield func(events.Record, error) bool) {
 		next, wanted := from, true

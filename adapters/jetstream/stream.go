@@ -27,7 +27,7 @@ type Stream struct {
 	replicas int
 	// room is the size to ask for, if the account wants one.
 	room int64
-	// patience bounds one request, and outage the repeats of one that finds the stream without a leader.
+	// patience is the timeout of one request. outage is how long a request is retried while the stream has no leader.
 	patience, outage time.Duration
 	// link is replaced when an embedded server restarts.
 	link atomic.Pointer[link]
@@ -36,7 +36,7 @@ type Stream struct {
 type link struct {
 	conn *nats.Conn
 	api  js.JetStream
-	// handle is for calls that keep nothing in it, which may then run at once.
+	// handle is cached for the calls that do not modify it, so they can run concurrently.
 	handle atomic.Pointer[js.Stream]
 }
 
@@ -68,14 +68,14 @@ func (s *Stream) ask(ctx context.Context, request func(context.Context, *link) e
 			return nil
 		case errors.Is(err, js.ErrStreamNotFound):
 			return fmt.Errorf("%s: %w", s.where, ErrNoStream)
-		case !passing(err) || time.Now().After(end) || retry.Sleep(ctx, 100*time.Millisecond) != nil:
+		case !transient(err) || time.Now().After(end) || retry.Sleep(ctx, 100*time.Millisecond) != nil:
 			return fmt.Errorf("%s: %w", s.where, err)
 		}
 	}
 }
 
-// passing reports whether an error is one that an election or a reconnection ends.
-func passing(err error) bool {
+// transient reports whether an error will end with an election or a reconnection.
+func transient(err error) bool {
 	const unavailable, notEnoughPeers, streamOffline = 10008, 10005, 10118
 	var refusal *js.APIError
 	if errors.As(err, &refusal) {
@@ -179,7 +179,7 @@ func wrongSequence(err error) bool {
 		(refusal.ErrorCode == wrongLastSequence || refusal.ErrorCode == wrongLastSequenceInFlight)
 }
 
-// settle finds out whose record took seq.
+// settle handles an append that was refused for its sequence. It returns nil if this very record is stored at seq.
 func (s *Stream) settle(ctx context.Context, seq events.Seq, record events.Record) error {
 	state, err := s.State(ctx)
 	switch {

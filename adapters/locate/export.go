@@ -57,7 +57,7 @@ func (l *Log) collectOutput(ctx context.Context, from, to events.Seq) (map[strin
 	visit := func(state *aggregate.State, commit events.Commit) error {
 		next := state.NextNodeID()
 		state.Fold(commit)
-		// The state is another one at the first commit, and after a hole.
+		// Scan passes a new state at the first commit, and after a hole.
 		if state != known {
 			known, next = state, state.NextNodeID()
 			for _, node := range state.Nodes() {

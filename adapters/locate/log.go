@@ -21,7 +21,7 @@ import (
 type Options struct {
 	From, Cluster, NATSCreds string
 	Logger                   zerolog.Logger
-	// Thorough has a daemon look at its archive before it says how it is.
+	// Thorough has a daemon list its archive before it reports its health.
 	Thorough bool
 }
 

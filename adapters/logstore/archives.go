@@ -20,7 +20,7 @@ type Range = archive.Range
 // listPatience is how long an unreachable archive may delay a start.
 const listPatience = 10 * time.Second
 
-// archives are those that a log is read from. It is shipped to only one.
+// archives are those that a log is read from. Only one of them is written.
 type archives struct {
 	archive *archive.Writer
 	// local is in the data directory: archive itself, or what was shipped before there was another.
@@ -71,7 +71,7 @@ type refresher func(context.Context, *archive.Writer) error
 
 func inFull(ctx context.Context, a *archive.Writer) error { return a.Refresh(ctx) }
 
-// quickly is for queries. In S3 only a full listing shows a loss.
+// quickly uses a directory's catalog, for queries. S3 is still listed in full, as only that shows a loss.
 func quickly(ctx context.Context, a *archive.Writer) error {
 	if archive.IsRemote(a.Location()) {
 		return a.Refresh(ctx)
@@ -79,7 +79,7 @@ func quickly(ctx context.Context, a *archive.Writer) error {
 	return a.Glance(ctx)
 }
 
-// list refreshes them all. A former archive that is out of reach shows as a loss, and does not hold up a start.
+// list refreshes them all. A former archive that is unreachable shows as a loss, and does not hold up a start.
 func (a archives) list(ctx context.Context, log zerolog.Logger, by refresher) (err error) {
 	for _, each := range a.all() {
 		ctx, cancel := context.WithTimeout(ctx, listPatience)
@@ -120,7 +120,7 @@ func (s *Store) findLoss(ctx context.Context) (*loss, error) {
 		}
 		listed, err := s.archive.Holdings(ctx)
 		found = s.lossOf(where, listed, func(earlier *archive.Writer) []Range {
-			// One that is out of reach has nothing to give.
+			// An unreachable archive counts as empty.
 			ranges, _ := earlier.Holdings(ctx)
 			return ranges
 		})

@@ -18,12 +18,14 @@ import (
 	"github.com/tidelog/tidelog/commands/dispatch"
 )
 
-// defaultClaimTerm is how long a holder's note must stand unchanged before its archive is taken over.
+// defaultClaimTerm is how long writer.json must stay unchanged before the archive is taken over.
 const defaultClaimTerm = 30 * time.Second
 
-// A claim makes a daemon the only writer of an archive outside its data directory. Another would carry the same
-// log on from there, and take the cluster with it. The claim is a note that the holder keeps renewing. In a
-// directory it is also a lock, which tells at once and lasts while the holder is paused.
+// A claim makes a daemon the only writer of an archive outside its data directory. A second daemon would continue the
+// same log from that archive, and scale the same cluster. The claim is the file writer.json, which the holder keeps
+// renewing. In a directory it is also a file lock, which shows a rival at once and lasts while the holder is paused.
+//
+// A daemon that cannot reach its archive goes on scaling, so without a lock the claim does not exclude it.
 type claim struct {
 	store *Store
 	term  time.Duration
@@ -60,7 +62,7 @@ func (s *Store) claimArchive(ctx context.Context) error {
 	if other, ok := errors.AsType[*rival](err); ok {
 		err = c.outlast(ctx, other)
 	}
-	// With no lock, two that start together both write their notes, and the later one stands.
+	// With no lock, two that start together both write writer.json, and the later write wins.
 	if err == nil && c.lock == nil && s.cluster == nil && retry.Sleep(ctx, c.term/15) == nil {
 		err = c.try(ctx, nil)
 	}
@@ -114,7 +116,7 @@ func (c *claim) keep(ctx context.Context) {
 	}
 }
 
-// try takes or renews the claim, unless it is a rival's other than the dead one.
+// try takes or renews the claim. It fails with a *rival if any daemon but dead holds it.
 func (c *claim) try(ctx context.Context, dead *rival) error {
 	defer func() { c.tried.Store(new(time.Now())) }()
 	return c.inTurn(ctx, func(ctx context.Context) error { return c.renew(ctx, dead) })
@@ -129,7 +131,7 @@ func (c *claim) inTurn(ctx context.Context, use func(context.Context) error) err
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	return within(ctx, func() error {
+	return retry.Await(ctx, func() error {
 		defer func() { <-c.slot }()
 		return use(ctx)
 	})
@@ -149,7 +151,7 @@ func (c *claim) renew(ctx context.Context, dead *rival) error {
 	}
 	other := &rival{Holder: holder, where: s.archive.Location()}
 	if c.lock != nil && os.MkdirAll(other.where, 0o700) == nil {
-		// Some file systems have no locks, and the note must then do.
+		// Some file systems have no locks, and writer.json is then the only claim.
 		locked, err := c.lock.TryLock()
 		other.alive = err == nil && !locked
 	}
@@ -193,17 +195,5 @@ func (c *claim) release() {
 func (c *claim) unlock() {
 	if c.lock != nil {
 		_ = c.lock.Close()
-	}
-}
-
-// within stops waiting for a call when ctx ends. A call on a hung mount cannot be ended.
-func within(ctx context.Context, call func() error) error {
-	done := make(chan error, 1)
-	go func() { done <- call() }()
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
 	}
 }

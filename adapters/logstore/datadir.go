@@ -38,8 +38,8 @@ func exists(path string) bool {
 	return err == nil
 }
 
-// claim makes the directory the owner's alone, and locks it.
-func (d dataDir) claim(ctx context.Context) (*flock.Flock, error) {
+// acquire makes the directory the owner's alone, and locks it.
+func (d dataDir) acquire(ctx context.Context) (*flock.Flock, error) {
 	if err := os.MkdirAll(string(d), 0o700); err != nil {
 		return nil, fmt.Errorf("making the data directory: %w", err)
 	}
@@ -47,7 +47,7 @@ func (d dataDir) claim(ctx context.Context) (*flock.Flock, error) {
 	if err != nil {
 		return nil, err
 	}
-	// Closing /tmp to everyone else, or leaving files that its owner cannot read, would break more than it protects.
+	// Setting mode 0700 on a shared directory such as /tmp, or on another user's, would lock its users out.
 	if info.Mode()&fs.ModeSticky != 0 {
 		return nil, fmt.Errorf("%s is shared between users: give --data-dir a directory of its own within it", d)
 	}
@@ -115,7 +115,7 @@ func (d dataDir) keepingPlace() (string, error) {
 // spareRoom is what an append leaves free, for the server's index and the segment that ships the tail.
 const spareRoom = 1 << 20
 
-// checkRoom turns a full disk into a prompt, clear error. The server's own answer is silence.
+// checkRoom turns a full disk into a prompt, clear error. The embedded server would only time out.
 func (d dataDir) checkRoom(size int) error {
 	var disk syscall.Statfs_t
 	if syscall.Statfs(string(d), &disk) != nil || disk.Blocks == 0 {

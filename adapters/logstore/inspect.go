@@ -15,7 +15,7 @@ type inspection struct {
 	firstBase, good events.Seq
 	// end is at the last record that can be read at all.
 	end events.Chain
-	// unlogged are the holes that no repair has owned up to.
+	// unlogged are the holes that no repair has logged.
 	unlogged []*events.MissingError
 }
 
@@ -32,7 +32,7 @@ func inspect(
 				seen.firstBase, seen.good = earliest(seen.firstBase, header.Base), header.Seq
 			}
 			if len(seen.unlogged) > 0 && !header.Decided {
-				seen.forgive(record)
+				seen.dropLoggedHoles(record)
 			}
 			return nil
 		})
@@ -49,8 +49,8 @@ func inspect(
 	return seen, nil
 }
 
-func (seen *inspection) forgive(record events.Record) {
-	// A record whose events cannot be read forgives nothing.
+func (seen *inspection) dropLoggedHoles(record events.Record) {
+	// A record whose events cannot be read logs no loss.
 	commit, _ := record.Open()
 	for _, event := range commit.Events {
 		if fact, ok := event.(*events.Repaired); ok {

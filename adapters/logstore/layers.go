@@ -17,7 +17,7 @@ type layers struct {
 	sources []events.Source
 	// where names the log in an error that no layer explains.
 	where string
-	// bypassed, if set, hears of damage in one layer that another has made up for.
+	// bypassed, if set, is told of damage in one layer when another had the record.
 	bypassed func(error)
 }
 
@@ -60,7 +60,8 @@ func (l layers) advance(ctx context.Context, from, to events.Seq, deliver func(e
 		}
 		if err == nil {
 			var delivered bool
-			if delivered, err = drain(source.Read(ctx, from, min(to, last)), deliver); delivered {
+			delivered, err = drain(source.Read(ctx, from, min(to, last)), deliver)
+			if delivered {
 				if len(holes) > 0 && l.bypassed != nil {
 					l.bypassed(holes[0])
 				}

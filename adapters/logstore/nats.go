@@ -65,7 +65,8 @@ func (s *Store) joinCluster(ctx context.Context, rivalAlive error) error {
 	}
 	system := credentials(systemPrefix)
 	options.Warn, options.Room = s.natsWarning, s.options.MaxLogSize
-	if s.cluster, err = jetstream.Connect(ctx, options); err != nil {
+	s.cluster, err = jetstream.Connect(ctx, options)
+	if err != nil {
 		return err
 	}
 	s.stream = s.cluster

@@ -16,7 +16,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// off is the Archive or NATSURL that gives up the one that is remembered.
+// off, as Archive or NATSURL, forgets the remembered one and moves the log back into the data directory.
 const off = "off"
 
 // places is what a data directory remembers of where its log is kept.
@@ -32,7 +32,7 @@ type places struct {
 	Held       []Range `json:"held,omitempty"`
 	Cluster    string  `json:"cluster,omitempty"`
 	MaxLogSize int64   `json:"max_log_size,omitempty"`
-	// Region is the cluster's on AWS.
+	// Region is the cluster's AWS region.
 	Region string `json:"region,omitempty"`
 	// ID is random, and tells this directory from others that use the archive.
 	ID string `json:"id,omitempty"`
@@ -67,7 +67,7 @@ func (d dataDir) forgotten() error {
 		"the log's --archive, or --archive off, and any --nats", events.ErrDamaged, d.placesFile())
 }
 
-// lastPlaces refuses to guess where a log was kept, unless the options say it.
+// lastPlaces reads places.json. If a log has lost that file, the options must name the archive.
 func (o Options) lastPlaces() (places, error) {
 	d := dataDir(o.DataDir)
 	last, err := d.readPlaces()
@@ -143,7 +143,7 @@ func (o Options) placesAfter(last places) (places, error) {
 	next.NATSCreds, credsErr = absolute(o.NATSCreds)
 	if next.Archive != last.Archive {
 		next.Moving = true
-		// A move that never finished has left the history in the archive before last.
+		// After a move that never finished, the history is still in the former archive, so that one is kept.
 		if next.Former == "" || next.Former == next.Archive {
 			next.Former = last.Archive
 		}
@@ -169,7 +169,7 @@ func (s *Store) currentPlaces() places {
 	return s.places
 }
 
-// remember changes the places, which may be nil for no change, and stores them.
+// remember applies change, which may be nil, and writes places.json.
 func (s *Store) remember(change func(*places)) error {
 	s.remembering.Lock()
 	defer s.remembering.Unlock()

@@ -9,7 +9,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// maxRecent is several minutes of the largest cluster.
+// maxRecent, in bytes, holds several minutes of the largest cluster's records.
 const maxRecent = 4 << 20
 
 const inMemory = "memory"

@@ -77,7 +77,8 @@ func (s *Store) reconcile(ctx context.Context, unlisted error) error {
 		if err := s.embedded.Halt(); err != nil {
 			return err
 		}
-		if found, err = s.survey(ctx, s.mark); err != nil {
+		found, err = s.survey(ctx, s.mark)
+		if err != nil {
 			return err
 		}
 	}
@@ -102,7 +103,7 @@ func (s *Store) beginEmpty(ctx context.Context, found survey, unlisted error) er
 	return s.setMark(mark{})
 }
 
-// adopt takes a sound stream's ends as the log's.
+// adopt sets the log's bounds and head mark from a stream that has passed its checks.
 func (s *Store) adopt(ctx context.Context, found survey) error {
 	if err := s.checkMark(ctx, found); err != nil {
 		return err
@@ -167,8 +168,8 @@ type namedSource interface {
 	fmt.Stringer
 }
 
-// checkStream reads a stream from its latest base, or with whole from its start.
-// An embedded one is short enough for that.
+// checkStream reads a stream from its latest base, or with whole from its start. Only an embedded stream is short
+// enough to read whole.
 func checkStream(ctx context.Context, source namedSource, found survey, whole bool) error {
 	if found.Damage != nil {
 		return found.Damage
@@ -187,7 +188,7 @@ func checkStream(ctx context.Context, source namedSource, found survey, whole bo
 	return chain.Walk(ctx, source, from, found.head, nil)
 }
 
-// checkFiles is checkStream for an embedded store as it is on disk, past the server's cache.
+// checkFiles is checkStream for an embedded store as it is on disk, bypassing the server's cache.
 func checkFiles(ctx context.Context, files *jetstream.Files, head events.Seq) error {
 	return checkStream(ctx, files, survey{State: files.State(), head: head}, true)
 }
@@ -210,12 +211,14 @@ func (s *Store) restore(ctx context.Context, found survey, damage error) error {
 		return s.replaceStream(ctx, from, records, "")
 	}
 	if s.embedded != nil || found.absent || found.Last+1 < from {
-		if s.kept, err = s.dir.keepingPlace(); err == nil {
+		s.kept, err = s.dir.keepingPlace()
+		if err == nil {
 			s.log.Warn().Str("path", s.kept).Msg("keeping the damaged stream")
 			err = s.replaceStream(ctx, from, records, s.kept)
 		}
 	} else {
-		// A cluster's stream holds more than can be put back, so it only gets its tail. Reads go round other holes.
+		// A replicated stream holds more than can be restored, so only its missing tail is appended. Reads take other
+		// missing records from the archive.
 		for seq := found.Last + 1; seq <= found.head && err == nil; seq++ {
 			err = s.stream.Append(ctx, seq, records[seq-from])
 		}
@@ -244,7 +247,7 @@ func (s *Store) restorePoint(ctx context.Context, found survey) (events.Seq, err
 	return found.archived + 1, nil
 }
 
-// replaceStream starts the stream afresh. What it held goes to keepAt, or with "" is known to be nothing.
+// replaceStream starts the stream afresh. Its old contents go to keepAt, which is "" if it was empty.
 func (s *Store) replaceStream(ctx context.Context, first events.Seq, records []events.Record, keepAt string) error {
 	if s.embedded != nil {
 		return s.embedded.Replace(ctx, first, records, keepAt)

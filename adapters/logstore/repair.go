@@ -13,7 +13,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// RepairOptions names a log. Cluster defaults to the last daemon's.
+// RepairOptions names a log. Cluster is used only if the data directory remembers none.
 type RepairOptions struct {
 	Options
 	// By is logged with each loss.
@@ -35,7 +35,8 @@ type Repairs struct {
 // Repair reads all of a log that no daemon is using. It mends each copy from the other, and where
 // neither has a record, carries on from the last state that can be folded.
 func Repair(ctx context.Context, options RepairOptions) (_ Repairs, err error) {
-	if options.Options, err = withLastPlaces(options.Options); err != nil {
+	options.Options, err = withLastPlaces(options.Options)
+	if err != nil {
 		return Repairs{}, err
 	}
 	rivalAlive := errors.New("a daemon holds this log's lease: stop it, and any standby, first")
@@ -83,7 +84,7 @@ type repair struct {
 // The log is read twice: as one, and then the archive on its own.
 const firstReading, secondReading = 0, 1
 
-// reporter returns what is told of the records that one of the readings reaches.
+// reporter returns the progress callback for one of the two readings.
 func (r *repair) reporter(reading uint64, first, last events.Seq) func(events.Seq) {
 	return func(seq events.Seq) {
 		if length := uint64(last - first); r.progress != nil {
@@ -189,7 +190,8 @@ func (r *repair) carryOn(ctx context.Context, seen inspection, head events.Seq, 
 	// From here on the log changes, and an interruption would leave that half done.
 	ctx = context.WithoutCancel(ctx)
 	if replace {
-		if r.kept, err = r.dir.keepingPlace(); err == nil {
+		r.kept, err = r.dir.keepingPlace()
+		if err == nil {
 			err = r.replaceStream(ctx, head+1, records, r.kept)
 		}
 	} else {

@@ -17,7 +17,8 @@ func (s *Store) Resume(ctx context.Context, policy events.Policy) (journal comma
 	if s.head() == 0 {
 		return journal, nil
 	}
-	if journal.From, err = replay.Scan(ctx, s, replay.ScanOptions{From: s.head(), To: s.head()}); err != nil {
+	journal.From, err = replay.Scan(ctx, s, replay.ScanOptions{From: s.head(), To: s.head()})
+	if err != nil {
 		return journal, err
 	}
 	journal.Log = journal.From.Chain.Last.Log

@@ -20,7 +20,7 @@ type SaveOptions struct {
 // each segment, where [Store.Append] does so twice for each record.
 func Save(ctx context.Context, log events.Source, options SaveOptions) error {
 	dir := dataDir(options.DataDir)
-	lock, err := dir.claim(ctx)
+	lock, err := dir.acquire(ctx)
 	if err != nil {
 		return err
 	}

@@ -20,7 +20,7 @@ import (
 type SourceOptions struct {
 	// Cluster picks among the logs of an archive or a NATS account.
 	Cluster, NATSCreds string
-	// Logger hears of damage that another copy made up for, and of an archive that is out of reach.
+	// Logger is told of damage that another copy covered, and of an archive that is out of reach.
 	Logger zerolog.Logger
 }
 

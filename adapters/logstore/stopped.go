@@ -63,7 +63,8 @@ func openStopped(ctx context.Context, dir dataDir, log zerolog.Logger) (SourceCl
 func (s *stopped) listArchives(
 	ctx context.Context, dir dataDir, where places, log zerolog.Logger,
 ) (archived events.Seq, err error) {
-	if s.archives, err = openArchives(ctx, dir, where); err != nil {
+	s.archives, err = openArchives(ctx, dir, where)
+	if err != nil {
 		return 0, err
 	}
 	if err := s.list(ctx, log, quickly); err != nil {

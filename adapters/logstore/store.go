@@ -1,4 +1,3 @@
-// Package logstore puts the stream, the archive and the head mark together as one log that looks after itself.
 package logstore
 
 import (
@@ -22,7 +21,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// defaultMaxLogSize is years of a quiet cluster, and days of the largest.
+// defaultMaxLogSize holds years of a quiet cluster's history, and days of the largest cluster's.
 const defaultMaxLogSize = 2 << 30
 
 // Options says where a log is kept. The data directory remembers the archive, the size and the NATS options,
@@ -33,9 +32,9 @@ type Options struct {
 	// The default is in the data directory, and loses its oldest history beyond MaxLogSize, which is in bytes.
 	Archive    string
 	MaxLogSize int64
-	// ArchiveSetting is the config's. It stands for Archive when it is new or has been edited.
+	// ArchiveSetting is the config's. It is used as Archive when it is new or has been edited.
 	ArchiveSetting string
-	// Region is the cluster's on AWS, in which a bucket is looked for first.
+	// Region is the cluster's AWS region, in which a bucket is looked for first.
 	Region string
 
 	// NATSURL puts the stream on a cluster, or is "off". The environment gives other credentials, and TLS files.
@@ -121,7 +120,8 @@ func Open(ctx context.Context, options Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	if s.mark, err = readMark(s.dir.markFile()); err == nil {
+	s.mark, err = readMark(s.dir.markFile())
+	if err == nil {
 		err = s.reconcile(ctx, s.listArchives(ctx))
 	}
 	if err == nil && options.Accept != nil {
@@ -148,14 +148,15 @@ func (s *Store) explainDamage(ctx context.Context, damage error) error {
 	return fmt.Errorf("%w; `tidelog repair` carries on from the last good record", damage)
 }
 
-// attach takes the lock, the lease and the archive, and reaches the stream, without judging what is in it.
-// rivalAlive, if set, is returned in place of standing by for a living daemon.
+// attach takes the lock, the lease and the archive, and reaches the stream, without checking its records. If a live
+// daemon holds the lease, it stands by, or returns rivalAlive if that is set.
 func attach(ctx context.Context, options Options, rivalAlive error) (_ *Store, err error) {
 	if options.DataDir == "" || options.MaxLogSize < 0 {
 		return nil, errors.New("a log needs a data directory, and a size limit that is not negative")
 	}
 	s := &Store{log: options.Logger, dir: dataDir(options.DataDir)}
-	if s.lock, err = s.dir.claim(ctx); err != nil {
+	s.lock, err = s.dir.acquire(ctx)
+	if err != nil {
 		return nil, err
 	}
 	if err := s.connect(ctx, options, rivalAlive); err != nil {
@@ -169,7 +170,8 @@ func attach(ctx context.Context, options Options, rivalAlive error) (_ *Store, e
 }
 
 func (s *Store) connect(ctx context.Context, options Options, rivalAlive error) (err error) {
-	if s.lockFile, err = os.Stat(s.dir.lockFile()); err != nil {
+	s.lockFile, err = os.Stat(s.dir.lockFile())
+	if err != nil {
 		return err
 	}
 	last, err := options.lastPlaces()
@@ -177,10 +179,12 @@ func (s *Store) connect(ctx context.Context, options Options, rivalAlive error) 
 		return err
 	}
 	last.ID = cmp.Or(last.ID, rand.Text())
-	if s.options, s.places, err = options.completedBy(last); err != nil {
+	s.options, s.places, err = options.completedBy(last)
+	if err != nil {
 		return err
 	}
-	if s.archives, err = openArchives(ctx, s.dir, s.places); err != nil {
+	s.archives, err = openArchives(ctx, s.dir, s.places)
+	if err != nil {
 		return err
 	}
 	if options.Locked != nil {
@@ -191,7 +195,7 @@ func (s *Store) connect(ctx context.Context, options Options, rivalAlive error) 
 	if s.options.NATSURL != "" {
 		err = s.joinCluster(ctx, rivalAlive)
 	} else {
-		// A damaged mark is for the caller to judge.
+		// The caller reads the mark again, and reports any damage.
 		known, _ := readMark(s.dir.markFile())
 		s.embedded, err = jetstream.OpenEmbedded(jetstream.EmbeddedOptions{
 			Dir: s.dir.stream(), Head: known.Seq, Warn: s.natsWarning,
@@ -220,7 +224,8 @@ func (s *Store) Append(ctx context.Context, seq events.Seq, record events.Record
 		return err
 	}
 	if err := s.stream.Append(ctx, seq, record); err != nil {
-		// A cluster's timeouts are elections, and pass. The embedded server's are failed writes, and do not.
+		// A timeout on a NATS cluster is an election, which ends by itself. On the embedded server it is a failed
+		// write, which needs a restart.
 		s.suspect = errors.Is(err, events.ErrDamaged) || errors.Is(err, jetstream.ErrNoStream) ||
 			(s.embedded != nil && ctx.Err() == nil && !errors.Is(err, dispatch.ErrFenced))
 		return err

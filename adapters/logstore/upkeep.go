@@ -14,13 +14,15 @@ import (
 	"github.com/rs/zerolog"
 
 	"github.com/tidelog/tidelog/adapters/internal/chain"
+	"github.com/tidelog/tidelog/adapters/internal/retry"
 	"github.com/tidelog/tidelog/adapters/jetstream"
 	"github.com/tidelog/tidelog/events"
 )
 
 const (
 	defaultShipEvery = time.Minute
-	// scrubEvery counts shipments. A scrub reads the stream and one segment, a second's work at most.
+	// scrubEvery is the number of rounds between scrubs. A scrub reads the stream and one segment, a second's work at
+	// most.
 	scrubEvery = 10
 	// roundPatience ends a round that an archive has stalled.
 	roundPatience = 10 * time.Minute
@@ -77,7 +79,7 @@ func (s *Store) Examine(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	troubled := s.Health() != nil
-	err := within(ctx, func() error {
+	err := retry.Await(ctx, func() error {
 		lost, err := s.checkArchive(ctx)
 		if lost != nil || troubled {
 			s.upkeep.hurry()
@@ -166,7 +168,8 @@ func (s *Store) tend(ctx context.Context) error {
 	whole, err := s.ship(ctx)
 	if whole {
 		_, shipped, _ := s.archive.Bounds(ctx)
-		if err = s.trim(ctx, state, shipped); err == nil {
+		err = s.trim(ctx, state, shipped)
+		if err == nil {
 			state, err = s.stream.State(ctx)
 		}
 	}
@@ -199,7 +202,8 @@ func (s *Store) ship(ctx context.Context) (whole bool, err error) {
 	return whole && err == nil, err
 }
 
-// prune holds the data directory to its size limit.
+// prune holds the data directory to its size limit. It never removes the latest checkpoint or unshipped records, and
+// does not count the up to 8 MB of trimmed records that the stream's files may still hold.
 func (s *Store) prune(ctx context.Context, streamSize int64) error {
 	room := s.options.MaxLogSize
 	if s.embedded != nil {
@@ -260,59 +264,4 @@ func (s *Store) logMended(mended []error, how string) {
 			s.mended(damage)
 		}
 	}
-}
-
-// scrub looks for damage while there is still a second copy to mend it from.
-func (s *Store) scrub(ctx context.Context) error {
-	head := s.head()
-	if head == 0 {
-		return nil
-	}
-	if err := s.scrubStream(ctx, head); err != nil {
-		return err
-	}
-	if lost, err := s.checkArchive(ctx); err != nil || lost != nil {
-		return err
-	}
-	_, shipped, _ := s.archive.Bounds(ctx)
-	_, header, err := chain.One(ctx, s, head)
-	if err != nil {
-		return err
-	}
-	mended, err := s.archive.Secure(ctx, s, header.Base, shipped)
-	s.logMended(mended, archiveMended)
-	if err != nil {
-		return err
-	}
-	// Older history has no second copy, so what is found there stays reported.
-	mended, err = s.archive.Scrub(ctx, s)
-	s.logMended(mended, archiveMended)
-	if errors.Is(err, events.ErrDamaged) {
-		s.upkeep.report(s.log, "old history", err)
-		return nil
-	}
-	return err
-}
-
-func (s *Store) scrubStream(ctx context.Context, head events.Seq) error {
-	var damage error
-	if s.embedded != nil {
-		files, err := jetstream.ReadFiles(s.dir.stream())
-		if err != nil {
-			return err
-		}
-		damage = checkFiles(ctx, files, head)
-	} else {
-		found, err := s.survey(ctx, mark{Seq: head})
-		if err != nil {
-			return err
-		}
-		damage = checkStream(ctx, s.stream, found, false)
-	}
-	if !errors.Is(damage, events.ErrDamaged) {
-		return damage
-	}
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	return s.recheck(ctx)
 }

@@ -87,7 +87,8 @@ func takeCensus(state *aggregate.State, now time.Time, teams roster) *census {
 
 func (c *census) addDemand(waiting *aggregate.Waiting, now aggregate.Moment) {
 	c.waiting[demandClass{waiting.Demand.Kind, waiting.Verdict.Reason}] += waiting.Demand.Count
-	// A request stands for as long as its caller likes, and a queue that moves is no older than its last move.
+	// A wait is measured from the queue's last progress. request_resources is left out, as it stands until its caller
+	// changes it.
 	wait := now.Since(cmp.Or(waiting.Moved, waiting.Since))
 	if waiting.Demand.Kind != events.DemandRequest && (c.oldestWait == nil || wait > *c.oldestWait) {
 		c.oldestWait = &wait

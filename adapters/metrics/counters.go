@@ -31,7 +31,7 @@ type counters struct {
 	removed, providerErrors                            *prometheus.CounterVec
 	savings                                            savingCounters
 
-	// updaters are those that run. The state cannot tell: it may already hold a node's next one.
+	// updaters has the running updater of each node. The state may already show the node's next one.
 	updaters map[events.NodeID]updater
 }
 
@@ -80,7 +80,7 @@ func newCounters() *counters {
 	c.providerErrors = prometheus.NewCounterVec(prometheus.CounterOpts{
 		Name: "tidelog_provider_errors_total", Help: "Launch and terminate calls that failed.",
 	}, []string{"call", "class"})
-	// A series that is born at 1 shows no increase, so those that alerts watch begin at 0.
+	// A series that first appears at 1 shows no increase, so those that alerts watch begin at 0.
 	watched := []events.RemovalReason{
 		events.RemovedIdle, events.RemovedSetupFailed, events.RemovedStartTimeout,
 		events.RemovedLostContact, events.RemovedPreempted, events.RemovedInterrupted,

@@ -18,8 +18,9 @@ const (
 	longestSearch = 10 * time.Minute
 )
 
-// A finder looks for open findings beside the loop, when a scrape asks and its rest is over.
-// Scrapes get its last answer.
+// A finder searches for open findings in the background, when a scrape comes and the pause since the last search is
+// over. Scrapes get its last answer. A search folds a second state, so in a large cluster it sets the daemon's peak
+// memory.
 type finder struct {
 	options Options
 
@@ -38,7 +39,7 @@ type answer struct {
 	failing bool
 }
 
-// ask returns at once.
+// ask returns the last answer at once, and starts a search if one is due.
 func (f *finder) ask() answer {
 	f.mutex.Lock()
 	defer f.mutex.Unlock()
@@ -69,7 +70,7 @@ func (f *finder) search(ctx context.Context, began time.Time) {
 }
 
 func (f *finder) count(ctx context.Context) (counts map[string]int, err error) {
-	// A fault in explaining must not end the scaling.
+	// A panic in a query must not end the daemon.
 	defer func() {
 		if fault := recover(); fault != nil {
 			err = fmt.Errorf("panic: %v", fault)

@@ -105,7 +105,7 @@ func (m *Metrics) collectOwn(channel chan<- prometheus.Metric) {
 func (m *Metrics) collectHealth(out gauges, latest reading) {
 	h, since := latest.health, m.options.Now().Sub(latest.at)
 	out.named("tidelog_last_step_age_seconds", "Time since the last step that was logged.")(since.Seconds())
-	stalled := latest.stalls(m.options.Now()) != nil
+	stalled := latest.hung != nil
 	out.named("tidelog_stalled", "1 if the loop has stopped for no outside cause.")(oneIf(stalled))
 	out.named("tidelog_config_valid", "0 while the cluster file holds an edit that was rejected.")(oneIf(h.configValid))
 	out.named("tidelog_rival", "1 while another autoscaler is live in the cluster.")(oneIf(h.rival))

@@ -8,7 +8,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// health is what stands between the daemon and acting, as of one step.
+// health is what may keep the daemon from acting, as of one step.
 type health struct {
 	configValid, rival, foreign    bool
 	launchesPaused, removalsPaused bool
@@ -39,7 +39,7 @@ func healthOf(state *aggregate.State) health {
 }
 
 // stalls says why the daemon should be restarted. No outside fault is a reason, as a restart would not mend it.
-func (r reading) stalls(time.Time) []string {
+func (r reading) stalls() []string {
 	if r.hung != nil {
 		return []string{r.hung.Error()}
 	}
@@ -48,7 +48,7 @@ func (r reading) stalls(time.Time) []string {
 
 // obstacles says why the daemon cannot scale. It quotes no error, since anyone who reaches the port may ask.
 func (r reading) obstacles(now time.Time) []string {
-	found := r.stalls(now)
+	found := r.stalls()
 	if r.logDown {
 		found = append(found, "the log cannot be appended to")
 	} else if r.at.IsZero() {

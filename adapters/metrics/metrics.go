@@ -1,7 +1,10 @@
 // Package metrics serves the daemon's state to Prometheus, under the names that Ray's own autoscaler
 // uses and under tidelog's, and answers health probes.
 //
-// The loop tells it of each step. A scrape reads what the last step left, so it never waits for the loop.
+// The loop tells it of each step. A scrape reads what the last step left, so it never waits for the loop. The number of
+// series does not grow with the number of nodes.
+//
+// The port has no authentication, so it serves no error text, address, job or part of the recipe.
 package metrics
 
 import (
@@ -22,8 +25,8 @@ type Options struct {
 	Version string
 	// Hung, if set, returns an error while the loop or its disk hangs.
 	Hung func() error
-	// Findings, if set, searches the log for those that are open. It is called only for scrapes, one call at a time.
-	// FindingsFailed must then be set too, and is told the first error of each run of them.
+	// Findings, if set, searches the log for open findings. It is called only for scrapes, one call at a time.
+	// FindingsFailed must then be set too, and gets the first of each series of errors.
 	Findings       func(context.Context) ([]projections.Finding, error)
 	FindingsFailed func(error)
 	// Now is the clock. Nil means time.Now.
@@ -67,7 +70,7 @@ const (
 	censusPause  = time.Second
 )
 
-// New returns metrics that no step has been told to yet.
+// New returns metrics that have seen no step yet.
 func New(options Options) *Metrics {
 	if options.Now == nil {
 		options.Now = time.Now
@@ -89,7 +92,7 @@ func (m *Metrics) rayRegistry(session string) *prometheus.Registry {
 	return registry
 }
 
-// Observe is for the loop's option of that name. Only one goroutine may call it.
+// Observe is the loop's callback for each step. Only one goroutine may call it.
 func (m *Metrics) Observe(step dispatch.Step) {
 	now, state := m.options.Now(), step.State
 	m.counters.count(step)
@@ -107,7 +110,7 @@ func (m *Metrics) Observe(step dispatch.Step) {
 	m.latest = next
 }
 
-// Stalled is for the loop's option of that name: err is why an append failed, or nil once one succeeds again.
+// Stalled is the loop's callback for the log's health: err is why an append failed, or nil once one succeeds again.
 func (m *Metrics) Stalled(err error) {
 	if err != nil {
 		m.counters.loopErrors.Inc()
@@ -143,5 +146,5 @@ type collector func(out chan<- prometheus.Metric)
 func (collector) Describe(chan<- *prometheus.Desc)       {}
 func (c collector) Collect(out chan<- prometheus.Metric) { c(out) }
 
-// labelValue mends a name from outside, since one invalid label would fail the whole scrape.
+// labelValue makes a name valid UTF-8, since one invalid label would fail the whole scrape.
 func labelValue(text string) string { return strings.ToValidUTF8(text, "\ufffd") }

@@ -24,14 +24,14 @@ func (m *Metrics) Handler() http.Handler {
 	mux.HandleFunc("GET /{$}", scrape)
 	mux.HandleFunc("GET /metrics", scrape)
 	mux.Handle("GET /healthz", m.probe(reading.stalls))
-	mux.Handle("GET /readyz", m.probe(reading.obstacles))
+	mux.Handle("GET /readyz", m.probe(func(r reading) []string { return r.obstacles(m.options.Now()) }))
 	return mux
 }
 
-func (m *Metrics) probe(faults func(reading, time.Time) []string) http.HandlerFunc {
+func (m *Metrics) probe(faults func(reading) []string) http.HandlerFunc {
 	return func(w http.ResponseWriter, _ *http.Request) {
 		latest, _ := m.read()
-		if found := faults(latest, m.options.Now()); len(found) > 0 {
+		if found := faults(latest); len(found) > 0 {
 			http.Error(w, strings.Join(found, "\n"), http.StatusServiceUnavailable)
 			return
 		}

@@ -47,8 +47,8 @@ func (c *census) addSpend(state *aggregate.State, teams roster) {
 	c.teams = teams.bound(rates.ByGroup, notTeams(key), c.at)
 }
 
-// A roster has the teams with a series of their own, and when each last spent. They keep their place while they
-// spend, so that a crowd of others cannot make series come and go.
+// A roster has the teams with a series of their own, and when each last spent. They keep their place while they spend,
+// so that many new teams cannot make series come and go.
 type roster map[string]time.Time
 
 func (r roster) bound(rates map[string]float64, fixed []string, now time.Time) map[string]float64 {

@@ -17,7 +17,7 @@ import (
 
 const (
 	folder = "output"
-	// A node keeps the last keptBytes of its latest updater, and the newest keptNodes keep any.
+	// Only the last keptBytes of a node's latest updater are kept, and only for the newest keptNodes.
 	keptBytes = 64 << 10
 	keptNodes = 2000
 	// saveDelay is how far a file may lag behind its updater.
@@ -74,7 +74,7 @@ func (t *tail) Write(data []byte) (int, error) {
 	t.mutex.Lock()
 	defer t.mutex.Unlock()
 	t.kept = append(t.kept, data...)
-	// What is kept beyond the file's share lets a secret be known that begins before it.
+	// More is buffered than the file holds, so that a secret that straddles the file's start is still redacted.
 	if len(t.kept) > 3*keptBytes {
 		t.kept = slices.Clone(t.kept[len(t.kept)-2*keptBytes:])
 	}

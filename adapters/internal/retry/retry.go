@@ -1,4 +1,4 @@
-// Package retry paces the loops that try something again.
+// Package retry has the waits that a context can end: pauses between tries, and calls that may hang.
 package retry
 
 import (
@@ -27,4 +27,17 @@ func (p *Pauses) Wait(ctx context.Context) error {
 	length := p.next - rand.N(p.next/5+1)
 	p.next = min(2*p.next, p.longest)
 	return Sleep(ctx, length)
+}
+
+// Await runs a call that cannot be cancelled, such as one on a hung mount. If the context ends first, it returns the
+// context's error and the call goes on.
+func Await(ctx context.Context, call func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- call() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
