@@ -25,8 +25,9 @@ func appOf(name []byte) string {
 	return events.ServeItself
 }
 
-// attribution says whose a holder is. All that Serve runs carries the id of the job that started its controller, so
-// only the line of makers tells an application's work from what that job has left behind.
+// attribution finds the job or Serve application that a holder belongs to. All that Serve runs carries the id of the
+// job that started its controller, so only the chain of creators tells an application's work from what that job has
+// left behind.
 type attribution struct {
 	jobs        *jobs
 	submissions map[string]events.Job
@@ -63,9 +64,9 @@ func attribute(rows iter.Seq[*row], jobs *jobs, submissions map[string]events.Jo
 	return a
 }
 
-// holder follows a row's makers up to an application or a driver.
+// holder follows a row's creators up to an application or a driver.
 func (a *attribution) holder(r *row) events.Holder {
-	// Workers are used again, so the line can be a circle.
+	// Worker processes are reused, so the chain can be a cycle.
 	const longestLine = 32
 	holder := r.Holder
 	for step := 0; r != nil && step < longestLine; step++ {
@@ -81,7 +82,8 @@ func (a *attribution) holder(r *row) events.Holder {
 	return a.untraced(holder)
 }
 
-// untraced is for a holder whose maker is unknown or gone. In doubt it is Serve's, since ending that fails requests.
+// untraced attributes a holder whose creator is unknown or gone. If its job has ended and ran Serve, it counts as
+// Serve's, since ending it could fail requests. So a deleted application's detached actor stays until `serve shutdown`.
 func (a *attribution) untraced(holder events.Holder) events.Holder {
 	if app := a.serving[holder.Job]; app != "" && a.jobs.byID[holder.Job].GetEnded() {
 		holder.App = app
@@ -101,7 +103,7 @@ func (a *attribution) withEnd(holder events.Holder) events.Holder {
 	if !job.Ended {
 		return holder
 	}
-	// One step of a submission may leave something for the next.
+	// A submission can run several drivers, and one may leave something for the next. So it must have ended too.
 	submission, known := a.submissions[jobIDOf(labelsOf(job.GetSettings().GetMetadata())[submissionKey])]
 	if later := submission.StartedMS > int64(job.EndedMs); !known || later {
 		submission = events.Job{Ended: true}
@@ -112,7 +114,7 @@ func (a *attribution) withEnd(holder events.Holder) events.Holder {
 	return holder
 }
 
-// lastAttribution knows of Serve what the latest look at the tables did.
+// lastAttribution reuses what the latest read of the tables found out about Serve.
 func (t *holderTables) lastAttribution(jobs *jobs) *attribution {
 	a := &attribution{jobs: jobs}
 	if serving := t.serving.Load(); serving != nil {

@@ -34,9 +34,9 @@ type claim struct {
 	changed time.Time
 	listed  bool
 	holds   bool
-	// held says that this client has had the cluster. A later claim of the same log is then a successor's.
+	// held says that this client has held the claim before. A later claim of the same log is then a successor's.
 	held bool
-	// contested is when a silent holder was last seen to wake just as it was replaced.
+	// contested is when a holder that seemed dead was seen to renew its claim during our take-over.
 	contested time.Time
 }
 
@@ -48,7 +48,7 @@ type claimRecord struct {
 	Released bool        `json:"released,omitempty"`
 }
 
-// newClaim makes up the run, which tells this claim from others of the same log.
+// newClaim picks a random run id, which tells this claim from others of the same log.
 func newClaim(log events.UUID) claim {
 	host, _ := os.Hostname()
 	return claim{own: claimRecord{Log: log, Run: rand.Text(), Host: host}}
@@ -60,7 +60,8 @@ func claimKey(term uint64) key { return key{ownNamespace, claimPrefix + strconv.
 // that showed a change to before this call, so that a slow reply never shortens it.
 func (c *claim) renew(ctx context.Context, h *head, began time.Time, now func() time.Time) (rival string, err error) {
 	if !c.listed {
-		if c.term, err = highestTerm(ctx, h); err != nil {
+		c.term, err = highestTerm(ctx, h)
+		if err != nil {
 			return "", err
 		}
 		c.listed = true

@@ -1,5 +1,3 @@
-// Package ray talks to an unmodified Ray head over gRPC. It implements [dispatch.Ray], and keeps the
-// rule that a cluster has one autoscaler.
 package ray
 
 import (
@@ -90,10 +88,12 @@ func New(options Options) (*Client, error) {
 	c.taskCounts.byID = map[string]taskCount{}
 	c.jobs, c.ownedActors, c.references = share(readJobs), share(readOwnedActors), share(c.readReferences)
 	var err error
-	if c.dial, err = dialOptions(options.Getenv); err != nil {
+	c.dial, err = dialOptions(options.Getenv)
+	if err != nil {
 		return nil, err
 	}
-	if c.conn, err = c.connect(options.Address); err != nil {
+	c.conn, err = c.connect(options.Address)
+	if err != nil {
 		return nil, err
 	}
 	return c, nil

@@ -21,10 +21,12 @@ const (
 	resizeTimeout = 5 * time.Second
 )
 
-// resized is some totals of a raylet.
+// resized has resource totals of a raylet, by name.
 type resized = map[string]float64
 
-// CloseNode lowers a node's CPUs to those in use.
+// CloseNode lowers a node's CPUs to those in use. Running work goes on, and work that needs no CPU, or runs in a bundle
+// that is there already, still starts. A task with a hard node affinity for more CPUs than are in use fails as
+// unschedulable.
 func (c *Client) CloseNode(ctx context.Context, rayID string) error {
 	view, err := c.inCharge(ctx)
 	if err != nil {
@@ -58,8 +60,8 @@ func (c *Client) Reopen(ctx context.Context, rayID string) error {
 	})
 }
 
-// Admit gives closed nodes their CPUs for the moment between two calls. A raylet serves its own queue as part of a
-// resize, while the other nodes learn of free CPUs only every 100 ms.
+// Admit starts the tasks that wait in closed nodes' own queues, by giving each node its CPUs back for an instant. A
+// raylet serves its queue as part of a resize, while the other nodes learn of free CPUs only every 100 ms.
 func (c *Client) Admit(ctx context.Context, rayIDs []string) error {
 	const atOnce = 8
 	view, err := c.inCharge(ctx)

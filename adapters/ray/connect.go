@@ -100,8 +100,8 @@ func transportSecurity(getenv func(string) string) (credentials.TransportCredent
 	return credentials.NewTLS(config), nil
 }
 
-// meet learns which cluster is at the address now, and how it speaks. The token is read anew, as a new head may
-// have made another. Unless RAY_AUTH_MODE asks for one, it is sent only to a head that refuses a call without.
+// meet learns which cluster is at the address now, and its dialect. The token is read anew, as a new head may have made
+// another. Unless RAY_AUTH_MODE asks for one, it is sent only to a head that refuses a call without.
 func (c *Client) meet(ctx context.Context) (h *head, err error) {
 	getenv := c.options.Getenv
 	h = &head{

@@ -10,10 +10,10 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// deadlines has that of each draining node. Like the raylet, it keeps the first that it hears of.
+// deadlines has the deadline of each draining node, whoever drained it. Like the raylet, it keeps the first one.
 type deadlines struct {
 	byID map[string]int64
-	// failing says that the last call failed, so that the next waits for a survey.
+	// failing says that the last call failed, so the next one waits for surveyInterval.
 	failing bool
 }
 

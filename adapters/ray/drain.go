@@ -12,14 +12,15 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// These end the waits for a frozen raylet, which never answers.
+// These bound the calls to a frozen raylet, which never answers.
 const (
 	drainTimeout     = 30 * time.Second
 	drainLookTimeout = 10 * time.Second
 )
 
 // clockSkew puts an eviction's deadline in the past on the node's own clock too. Only a raylet that is stopped after
-// its deadline counts as preempted, and then its tasks keep their retries.
+// its deadline counts as preempted, and then its tasks keep their retries (tested on Ray 2.54). That does not help a
+// task with max_retries=0, a raylet that is killed without SIGTERM, or one that was given a later deadline before.
 const clockSkew = time.Minute
 
 // Drain asks Ray to give a node up. Ray would let the head, a driver's node and an owner go,
@@ -111,7 +112,7 @@ func (c *Client) refusal(ctx context.Context, view *snapshot, id []byte, evict b
 	if drivers := jobs.driversOn(node.RayID, node.IP); len(drivers) > 0 {
 		return dispatch.DrainAnswer{Message: fmt.Sprintf("the driver of job %x runs on it", drivers[0].Id)}
 	}
-	// This comes last, so that a task has the least time to make the node an owner unseen.
+	// This check comes last, to leave the least time in which a new task could create an actor or object unnoticed.
 	found := c.inspect(ctx, view, []string{node.RayID}, drainLookTimeout)[0]
 	switch {
 	case found.err != nil:

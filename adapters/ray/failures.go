@@ -14,7 +14,8 @@ import (
 const (
 	// A call keeps failing once it has failed this often in a row, over at least this long.
 	persistentFailures, persistentFor = 3, 30 * time.Second
-	// forgetFailuresAfter is for a call that is no longer made. It is above the longest pause between looks at holders.
+	// forgetFailuresAfter clears the failures of a call that is no longer made. It is above the longest pause between
+	// reads of the holders.
 	forgetFailuresAfter = 10 * time.Minute
 )
 
@@ -54,7 +55,8 @@ func (s streak) forgotten(now time.Time) bool {
 	return now.Sub(s.last) > forgetFailuresAfter && !errors.Is(s.err, errUnknownCall)
 }
 
-// outage drops the streaks that a head which cannot be read at all accounts for.
+// outage is called when the head cannot be read at all. That explains every failure but an unknown call, so they are
+// dropped.
 func (f *failures) outage() {
 	f.mu.Lock()
 	defer f.mu.Unlock()

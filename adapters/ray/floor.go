@@ -19,9 +19,9 @@ var (
 	supersededKey = key{ownNamespace, "superseded_request"}
 )
 
-// floor follows request_resources. A driver writes it in one of two places, by a flag that it read once,
-// and never clears the other. Each call replaces the one before, so the place that changed last counts.
-// Where no change was seen, that is the newer place, since the flag only ever moves that way.
+// floor tracks request_resources, which has two forms. A driver picks one by the autoscaler v2 flag, which it reads
+// once, and never clears the other. Each call replaces the one before, so the form that changed last counts. If no
+// change was seen, the newer form counts, since the flag is only ever turned on.
 type floor struct {
 	started bool
 	// older is the JSON in the key-value store, and newer the constraint in the state.
@@ -38,7 +38,7 @@ func (f *floor) demands() []events.Demand {
 	return f.newer
 }
 
-// update is given Ray's keys if they have just been read, and else nil.
+// update takes the newer form from each view. keys is nil unless the key-value store has just been read.
 func (f *floor) update(ctx context.Context, h *head, newer []events.Demand, keys map[key][]byte, mayWrite bool) error {
 	due := keys != nil
 	if due {

@@ -49,7 +49,7 @@ func (h *head) call(
 	ctx context.Context, method string, request proto.Message, reply any, options ...grpc.CallOption,
 ) error {
 	err := h.invoke(ctx, method, request, reply, options)
-	// One raylet's trouble is its node's, and a poll that finds nothing ends by running out of time.
+	// A raylet's failure concerns only its node, and an empty poll always times out. Neither counts as a failing call.
 	routine := h.raylet || method == raypb.Poll || errors.Is(ctx.Err(), context.Canceled)
 	switch {
 	case err == nil || errors.Is(err, errNotFound):

@@ -31,10 +31,10 @@ type holderTables struct {
 	stores      map[string]store
 	queue       queue
 	submissions submissions
-	// serving is that of the latest attribution. Drains read it without taking a turn.
+	// serving comes from the latest attribution. Drains read it without holding turn.
 	serving     atomic.Pointer[map[string]string]
 	jobsFailing bool
-	// failedLooks counts the rounds of looks at idle nodes that have had a failure, in a row.
+	// failedLooks counts the consecutive rounds in which inspecting an idle node failed.
 	failedLooks int
 }
 
@@ -44,7 +44,7 @@ type table struct {
 	trouble string
 }
 
-// alike has holders by all that they say except their count.
+// alike groups the holders that differ only in their count.
 type alike map[likeness]events.Holder
 
 type likeness struct {
@@ -203,7 +203,7 @@ func (t *holderTables) work(view *snapshot, jobs *jobs) dispatch.RayWork {
 			}
 		}
 		if node.Head {
-			// The head's many drivers must not crowd out what takes its resources.
+			// The head's many drivers must not crowd out the holders that reserve resources.
 			holders = slices.DeleteFunc(holders, func(h events.Holder) bool { return len(h.Resources) == 0 })
 		}
 		if len(holders) > 0 {

@@ -20,9 +20,10 @@ const (
 
 // idlers follows the idle workers of one cluster: since when each has run nothing, and what it owns.
 //
-// Whenever a driver, a worker process or a node ends anywhere, every raylet restarts its idle clock. So a
-// restart is ignored if it comes with such an exit on another node. A short task may hide behind the exit,
-// and the next look at the raylet, which each drain also takes, finds it by the number of tasks run.
+// Whenever a driver, a worker process or a node ends anywhere, every raylet restarts its idle clock, so a script that
+// connects every minute would keep all nodes for ever. A restart is therefore ignored if it coincides with such an exit
+// on another node. A short task could coincide with the exit too. The next look at the raylet, which precedes every
+// drain, detects that by the number of tasks run.
 type idlers struct {
 	now func() time.Time
 
@@ -105,7 +106,8 @@ func (s *idlers) restarted(n *idler, earliest, latest time.Time) {
 	}
 }
 
-// worked goes back to Ray's clock. What the node owns stays listed until the next look, which is due at once.
+// worked notes that the node may have run a task, so Ray's idle clock counts again. What the node owns stays listed
+// until the next look, which is due at once.
 func (n *idler) worked(at time.Time, serial uint64) {
 	n.since, n.ignoring, n.counted, n.due, n.changed = at, false, time.Time{}, time.Time{}, serial
 }
@@ -160,7 +162,7 @@ func (s *idlers) beginLook() (serial uint64, at time.Time) {
 	return s.serial, s.now()
 }
 
-// record keeps what a look found, and reports whether a task had hidden behind an ignored restart.
+// record keeps what a look found, and reports whether an ignored restart was in fact caused by a task.
 func (s *idlers) record(rayID string, found inspection, serial uint64, began time.Time) (clockWasWrong bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

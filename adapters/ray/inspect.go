@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	// maxLooks bounds the idle nodes that one call of Holders looks at.
+	// maxLooks bounds the idle nodes that one call of Work inspects.
 	maxLooks     = 64
 	lookInterval = 5 * time.Second
 )
@@ -22,12 +22,12 @@ type inspection struct {
 	tasks int64
 	owned []events.Holder
 	err   error
-	// rest is how long Holders should wait before it looks again.
+	// rest is how long Work should wait before it looks again.
 	rest          time.Duration
 	clockWasWrong bool
 }
 
-// lookAtIdlers runs in Holders' turn.
+// lookAtIdlers inspects the idle nodes that are due. The caller holds c.holders.turn.
 func (c *Client) lookAtIdlers(ctx context.Context, view *snapshot) {
 	wanted := view.idlers.wanted(maxLooks)
 	if len(wanted) == 0 {

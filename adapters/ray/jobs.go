@@ -12,7 +12,7 @@ import (
 
 const submissionKey = "job_submission_id"
 
-// jobs is never changed.
+// jobs is one reading of the job table. It is never changed.
 type jobs struct {
 	byID map[string]*raypb.Job
 	// drivers has the running jobs by their node's id in hex, or by their IP if they name no node.

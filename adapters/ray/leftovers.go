@@ -20,7 +20,7 @@ type leftover struct {
 	holder events.Holder
 	actor  *raypb.Actor
 	group  *raypb.Group
-	// maker is as in a row.
+	// maker identifies its creator, as in row.
 	maker string
 	// calls is the number of an actor's calls in Ray's task table.
 	calls int
@@ -110,7 +110,8 @@ func (c *Client) takeCensus(ctx context.Context, view *snapshot, job string) (*c
 	return tables, err
 }
 
-// placeStarting gives the actors whose constructors run their processes, which only the GCS's memory has.
+// placeStarting fills in the process of each actor whose constructor is running. Only the GCS's memory has that, not
+// its storage.
 func placeStarting(ctx context.Context, h *head, actors []*raypb.Actor) error {
 	var reply raypb.ActorsReply
 	err := h.call(ctx, raypb.GetActors, &raypb.ActorsRequest{Filter: inState(raypb.ActorPending)}, &reply)
@@ -165,7 +166,7 @@ func isRaysOwn(actor *raypb.Actor) bool {
 		bytes.HasPrefix(actor.Namespace, []byte("_ray_internal"))
 }
 
-// spareRelatives spares the maker, the group and the creations of whatever is spared. An actor dies with its maker
+// spareRelatives spares the creator, the group and the children of whatever is spared. An actor dies with its creator
 // and with its group, and one that is in use may call what it has made.
 func spareRelatives(leftovers []*leftover) {
 	byID, relatives := map[string]*leftover{}, map[*leftover][]*leftover{}

@@ -64,7 +64,7 @@ func (c *nodeCache) describe(ctx context.Context, h *head, nodes []dispatch.RayN
 	return nil
 }
 
-// takeLabels serves an older Ray, which has a node's labels only in its table.
+// takeLabels is for an older Ray, which has a node's labels only in the node table.
 func (r *record) takeLabels(labels map[string]string) {
 	delete(labels, nodeIDLabel)
 	delete(labels, olderNodeIDLabel)

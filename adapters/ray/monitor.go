@@ -25,8 +25,8 @@ var (
 //   - the first version rewrites a status with the time in it in every round;
 //   - the second names the state that it saw in every report, where tidelog always writes 0.
 //
-// A trace that is new to us counts as live until it has stood unchanged for a while. It is then noted
-// in Ray's store as harmless, so that no later daemon waits for it again. An observer notes nothing.
+// A trace that is new to us counts as live until it has stood unchanged for a while. It is then noted in Ray's store as
+// harmless, so that no later daemon waits for it again. An observer notes nothing.
 type monitor struct {
 	traces   [3]trace
 	observes bool

@@ -62,8 +62,8 @@ type record struct {
 	// present is the totals as Ray has them now. It differs from the life's while the node is closed.
 	present events.Resources
 	closed  bool
-	// A node's bytes differ in every reply: they hold the reply's version, and Ray writes maps in any
-	// order. Sums of the fields' hashes are blind to both.
+	// A node's bytes differ in every reply: they hold the reply's version, and Ray writes maps in any order. Sums of
+	// the fields' hashes depend on neither.
 	lifeSum, availableSum uint64
 	decoded, dead         bool
 	round                 uint64
@@ -140,7 +140,7 @@ func (c *nodeCache) decodeNode(nodes *[]dispatch.RayNode, data []byte) error {
 	return nil
 }
 
-// unmark takes tidelog's mark out of a new life's totals, and gives it the CPUs that it has when open.
+// unmark removes closedMark from freshly decoded totals, and restores the CPUs that it has when open.
 func (r *record) unmark() {
 	at, marked := find(r.life.Total, closedMark)
 	r.present, r.closed = r.life.Total, marked
@@ -293,7 +293,7 @@ func groupIDIn(name []byte) []byte {
 	return id
 }
 
-// shared is text for the names that every node repeats.
+// shared is text, interned, for the names that every node repeats.
 func shared(data []byte) string { return unique.Make(text(data)).Value() }
 
 func find(resources events.Resources, name string) (at int, found bool) {

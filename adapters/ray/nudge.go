@@ -19,7 +19,11 @@ const (
 	giveBackTimeout = 5 * time.Second
 )
 
-// Nudge prepares bundles on a raylet and cancels them again, as the GCS does for a group that it fails to place.
+// Nudge frees work that is stuck in a raylet's queue. Ray adds up the free fractions of a node's GPUs, so with 0.3 and
+// 0.4 free it queues an actor there that needs 0.5. Reserving the fractions for a moment makes the raylet pass it on.
+// Real Ray has been tested with GPUs only.
+//
+// It prepares bundles and cancels them again, as the GCS does for a group that it fails to place.
 func (c *Client) Nudge(ctx context.Context, rayID string, nudge events.Nudge) (held bool, err error) {
 	raylet, err := c.rayletToNudge(ctx, rayID)
 	if raylet == nil || err != nil {

@@ -10,14 +10,15 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// elsewhere reads what the rest of the cluster knows, which only a node that owns something calls for.
+// elsewhere reads the cluster's actors and references lazily, as they are needed only for a node that owns something.
 type elsewhere struct {
 	actors     func() (tally, error)
 	references func() (references, error)
 }
 
-// ownedBy lists what would be lost on other nodes if these workers ended. Placement groups and detached
-// actors do not depend on the worker that made them.
+// ownedBy lists what would be lost on other nodes if these workers ended. In Ray an actor or object dies with the
+// process that created it, yet Ray calls that process's node idle. Placement groups and detached actors do not depend
+// on the worker that made them.
 func ownedBy(rayID string, workers []*raypb.RayletStats_Worker, elsewhere elsewhere) ([]events.Holder, error) {
 	counts := alike{}
 	// A worker still counts an actor that has died, for as long as anyone has its handle. So the table decides.
@@ -80,7 +81,7 @@ func ownedReferences(worker *raypb.RayletStats_Worker) []*raypb.RayletStats_Refe
 	})
 }
 
-// livingStates follow an actor's life, so that one which moves on between two reads is met again. A call can ask
+// livingStates follow an actor's life, so that one which changes state between two reads is still found. A call can ask
 // for only one state, and a call for all would bring up to 100,000 dead actors.
 var livingStates = []int32{
 	raypb.ActorUnready, raypb.ActorPending, raypb.ActorRestarting, raypb.ActorAlive, raypb.ActorRestarting,

@@ -7,13 +7,15 @@ import (
 	"github.com/tidelog/tidelog/adapters/internal/raypb"
 )
 
-// maxSearched is the largest cluster in which every raylet is asked for its workers' references.
+// maxSearched is the largest cluster in which every raylet is asked for its workers' references. In a larger one, a
+// node that owns any object stays.
 const maxSearched = 100
 
 var errTooManyReferences = errors.New("the cluster's references cannot all be read")
 
-// references has, by an object's id, the node whose processes hold it, or "" if those of several nodes do.
-// Ray tells nobody who has borrowed an object, so this takes a call to every node.
+// references has, by an object's id, the node whose processes hold it, or "" if those of several nodes do. Ray tells
+// nobody who has borrowed an object, so this takes a call to every node. A reference that was pickled by hand, and that
+// no process has unpickled, is not seen.
 type references map[string]string
 
 func (c *Client) readReferences(ctx context.Context, h *head) (references, error) {

@@ -24,7 +24,8 @@ import (
 const resendInterval = 30 * time.Second
 
 var (
-	// Unless this flag is 1, `ray status` ignores all reports.
+	// Unless this flag is 1, `ray status` ignores all reports. The dashboard reads it only once, perhaps before we set
+	// it, so its autoscaler panel needs RAY_enable_autoscaler_v2=1 on the head.
 	reportsFlagKey = key{"__autoscaler", "__autoscaler_v2_enabled"}
 	errorKey       = key{"", "__autoscaling_error"}
 )
@@ -40,8 +41,8 @@ type reporter struct {
 	state *raypb.Report
 }
 
-// Report replaces what `ray status` shows, and tells drivers the news. It writes nothing while there is
-// a rival, whose report would be lost, and with it the sign that the rival is alive.
+// Report replaces what `ray status` shows, and sends drivers the new messages. It writes nothing while there is a
+// rival, whose report would be lost, and with it the sign that the rival is alive.
 func (c *Client) Report(ctx context.Context, report dispatch.Report) error {
 	if c.watching() {
 		return nil
@@ -75,7 +76,7 @@ func (c *Client) sendState(ctx context.Context, view *snapshot, state *raypb.Rep
 	return err
 }
 
-// sendConfig passes over an older Ray, which has neither the call nor a library that would read the config.
+// sendConfig skips an older Ray, which has neither the call nor a library that would read the config.
 func sendConfig(ctx context.Context, view *snapshot, config *raypb.Config) error {
 	if !view.head.dialect.Has(raypb.ReportConfig) && view.Version.Before("2.52") {
 		return nil

@@ -8,7 +8,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// A list has maxHolders, and beyond those only holders of accelerators.
+// A list has at most maxHolders entries. Holders of accelerators may extend it to maxWithAccelerators.
 const maxHolders, maxWithAccelerators = 8, 16
 
 var kindOrder = []events.HolderKind{
@@ -62,7 +62,8 @@ func heaviestFirst(holders []events.Holder, total events.Resources) []events.Hol
 	return sorted
 }
 
-// shortlist sorts holders and keeps those that reserve most. It hides no kind, be it of a running job or an ended one.
+// shortlist sorts holders and keeps those that reserve most. It keeps at least one of each kind, for running jobs and
+// for ended ones.
 func shortlist(holders []events.Holder, total events.Resources) []events.Holder {
 	slices.SortFunc(holders, compareHolders)
 	if len(holders) <= maxHolders {

@@ -31,7 +31,7 @@ func supervisedBy(actor *raypb.Actor) (submission string, is bool) {
 	return jobIDOf(text(id)), is && string(actor.Namespace) == "SUPERVISOR_ACTOR_RAY_NAMESPACE"
 }
 
-// likeRays marks a submission whose id, which users choose, could be one of Ray's own.
+// likeRays is put before a submission's id if that could be mistaken for one of Ray's job ids.
 const likeRays = "submission "
 
 // jobIDOf gives the id that a submission's supervisor carries as its job.
@@ -75,7 +75,7 @@ func (c *Client) readSubmissions(ctx context.Context, h *head, jobs *jobs) {
 	}
 }
 
-// update reads an entry when it is new, and again when its supervisor says otherwise of whether it runs.
+// update reads an entry when it is new, and again when its supervisor actor has appeared or gone.
 func (s *submissions) update(ctx context.Context, h *head, supervised map[string]bool) error {
 	var reply raypb.KeysReply
 	request := &raypb.KeysRequest{Namespace: []byte(submissionsNamespace), Prefix: []byte(submissionPrefix)}

@@ -22,7 +22,8 @@ type row struct {
 	// node is where it is, in hex. One that waits has none, and an actor or task then has its shape.
 	node  string
 	shape events.Shape
-	// self and worker are the ids by which the rows that it made refer to it. maker is such an id, or "" for a driver.
+	// self and worker are the ids by which the rows that it created refer to it. maker is such an id of its own
+	// creator, or "" for a driver.
 	self, worker, maker string
 	// constructs is the id of the actor whose constructor a task is.
 	constructs string

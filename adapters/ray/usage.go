@@ -20,8 +20,9 @@ const (
 	countsKept = 3
 )
 
-// usage finds out whether leftovers have been used since a time. Ray's task table tells when, but it lags, forgets,
-// and can be switched off. The workers know for certain how many tasks they have run, and whether they run one now.
+// usage finds out whether leftovers have been used since a time. Ray's task table tells when, but it lags, forgets, and
+// can be switched off. The workers know for certain how many tasks they have run, and whether they run one now. Use
+// that Ray does not see, such as a server in one of an actor's threads, does not count.
 type usage struct {
 	head   *head
 	tables *census
@@ -51,7 +52,7 @@ func (c *Client) spareUsed(
 	if err := u.readTaskTable(ctx, leftovers); err != nil {
 		return err
 	}
-	// The workers come last, so that a call has the least time to begin unseen.
+	// The workers are asked last, to leave the least time in which a call could begin unnoticed.
 	var err error
 	u.workers, err = c.workersAround(ctx, view.head, leftovers)
 	if err != nil {

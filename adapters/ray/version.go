@@ -24,7 +24,7 @@ func (c *Client) readVersion(ctx context.Context) error {
 	var metadata struct {
 		Version events.RayVersion `json:"ray_version"`
 	}
-	// A head that tells no version is spoken to as it describes itself, like any other.
+	// The version may be missing. Calls do not depend on it, as they follow the dialect.
 	_ = json.Unmarshal(value, &metadata)
 	k.rayVersion, k.versionRead = metadata.Version, true
 	if isOn(c.options.Getenv("RAY_enable_task_events_to_dashboard_head")) {
@@ -33,7 +33,7 @@ func (c *Client) readVersion(ctx context.Context) error {
 	return nil
 }
 
-// warnOfLocality speaks once for each cluster.
+// warnOfLocality warns once for each cluster.
 func (c *Client) warnOfLocality(group string) {
 	if group != "" && !c.cluster.localityWarned {
 		c.cluster.localityWarned = true

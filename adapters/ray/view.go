@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// surveyInterval paces all that a view needs besides nodes and demand.
+	// surveyInterval is how often a view also renews the claim, looks for rivals and reads the key-value store.
 	surveyInterval = time.Second
 	// freshFor is how long a view may be acted on, here as in the loop.
 	freshFor = 15 * time.Second
@@ -77,7 +77,7 @@ func (c *Client) current(ctx context.Context) (*snapshot, error) {
 	return c.look(ctx)
 }
 
-// inCharge is current for a caller that is about to change something.
+// inCharge is like current, but fails while tidelog only watches or has a rival.
 func (c *Client) inCharge(ctx context.Context) (*snapshot, error) {
 	view, err := c.current(ctx)
 	switch {
@@ -102,7 +102,8 @@ func (c *Client) look(ctx context.Context) (*snapshot, error) {
 	known := c.cluster != nil
 	view, err := c.read(ctx)
 	if known && (errors.Is(err, errReplaced) || errors.Is(err, errToken) || c.anotherAnswers(ctx, err)) {
-		if err = c.meetAgain(ctx, errors.Is(err, errReplaced)); err == nil {
+		err = c.meetAgain(ctx, errors.Is(err, errReplaced))
+		if err == nil {
 			view, err = c.read(ctx)
 		}
 	}
@@ -115,7 +116,8 @@ func (c *Client) look(ctx context.Context) (*snapshot, error) {
 	return view, err
 }
 
-// anotherAnswers looks into a failed view, because each version of Ray refuses another cluster's id in its own words.
+// anotherAnswers reports whether a view failed because another cluster is at the address. It asks, because the error
+// for a wrong cluster id differs between versions of Ray.
 func (c *Client) anotherAnswers(ctx context.Context, failure error) bool {
 	if failure == nil || ctx.Err() != nil {
 		return false
@@ -203,7 +205,8 @@ func (c *Client) read(ctx context.Context) (*snapshot, error) {
 	}
 	var keys map[key][]byte
 	if due {
-		if keys, err = k.head.getMany(ctx, olderFloorKey, metricsKey, statusKey); err != nil {
+		keys, err = k.head.getMany(ctx, olderFloorKey, metricsKey, statusKey)
+		if err != nil {
 			return nil, err
 		}
 	}

@@ -45,8 +45,8 @@ func (*Client) readWaitingActors(ctx context.Context, view *snapshot) (rows []ro
 	return rows, count, nil
 }
 
-// readWaitingTasks samples the queue. So that one flood hides nobody else, each further call leaves out the jobs
-// that flood it, and the last one the names of such tasks instead.
+// readWaitingTasks samples the queue. So that one job's flood of tasks does not hide the others, each further call
+// excludes the commonest jobs, and the last call the commonest task names. Ray 2.37 and 2.39 have no such filters.
 func (c *Client) readWaitingTasks(ctx context.Context, view *snapshot) (rows []row, count int, err error) {
 	q, demands, news := &c.holders.queue, map[events.DemandKey]bool{}, false
 	for _, demand := range view.Demands {
@@ -80,7 +80,8 @@ type sampler struct {
 	jobs, names map[string]int
 }
 
-// take adds the waiting tasks but those of the commonest of these jobs and names, and reports whether there are more.
+// take adds one sample of waiting tasks, excluding the commonest of these jobs and names, and reports whether there are
+// more.
 func (s *sampler) take(ctx context.Context, jobs, names map[string]int) (more bool, err error) {
 	filter := tasksIn("PENDING_NODE_ASSIGNMENT")
 	for _, job := range flooding(jobs) {

@@ -22,7 +22,7 @@ import (
 	"google.golang.org/protobuf/types/descriptorpb"
 )
 
-// Dialect makes calls as one version of Ray expects them. The zero value speaks as ray.proto is written.
+// Dialect makes calls as one version of Ray expects them. The zero value uses the numbers in ray.proto.
 type Dialect struct{ routes map[string]route }
 
 // A route is a method as one Ray has it. With err set, the method cannot be called.
@@ -32,8 +32,8 @@ type route struct {
 	err            error
 }
 
-// Learn asks a GCS for the descriptions of its services and of its raylets', through gRPC's reflection.
-// A server that gives none is taken to speak as ray.proto is written.
+// Learn asks a GCS for the descriptions of its services and of its raylets', through gRPC's reflection. A server that
+// gives none is assumed to match ray.proto.
 func Learn(ctx context.Context, conn grpc.ClientConnInterface) (Dialect, error) {
 	files, err := describe(ctx, conn)
 	if status.Code(err) == codes.Unimplemented {

@@ -9,8 +9,8 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 )
 
-// A layout says where each field of a message goes on the other side, by its number on this side. Fields that it
-// lacks are dropped. It is nil if the message can pass as it is.
+// A layout maps a message's field numbers from one schema to another. Fields that it lacks are dropped. It is nil if
+// the message can pass as it is.
 type layout map[protowire.Number]move
 
 type move struct {
@@ -20,7 +20,7 @@ type move struct {
 	channels map[uint64]uint64
 }
 
-// layoutOf leads from one of our messages to Ray's.
+// layoutOf returns the layout from one of our messages to Ray's.
 func layoutOf(ours, theirs protoreflect.MessageDescriptor) (layout, error) {
 	result, partners, unchanged := layout{}, partnersIn(ours, theirs), true
 	for i := range ours.Fields().Len() {
@@ -57,7 +57,8 @@ func moveOf(field, partner protoreflect.FieldDescriptor) (result move, err error
 	return result, err
 }
 
-// channelsIn guesses no number, as a message on a channel that it does not have can abort the GCS.
+// channelsIn maps our channels to Ray's by name, and fails if one is missing. A message on a channel that the GCS does
+// not have can abort it.
 func channelsIn(theirs protoreflect.EnumDescriptor) (map[uint64]uint64, error) {
 	numbers, unchanged := map[uint64]uint64{}, true
 	for _, channel := range []Channel{Channel_GCS_WORKER_DELTA_CHANNEL, Channel_RAY_LOG_CHANNEL} {
@@ -106,7 +107,7 @@ func alike(field, partner protoreflect.FieldDescriptor) bool {
 		(field.Cardinality() == protoreflect.Repeated) == (partner.Cardinality() == protoreflect.Repeated)
 }
 
-// encodingOf gives one kind for all that are written alike.
+// encodingOf gives one kind for all that have the same wire encoding.
 func encodingOf(kind protoreflect.Kind) protoreflect.Kind {
 	switch kind {
 	case protoreflect.BoolKind, protoreflect.EnumKind, protoreflect.Int32Kind, protoreflect.Uint32Kind,
@@ -119,7 +120,7 @@ func encodingOf(kind protoreflect.Kind) protoreflect.Kind {
 	}
 }
 
-// reversed leads from Ray's message to ours. No reply has a channel that is read.
+// reversed returns the layout from Ray's message to ours. Channels are not mapped back, as none is read from a reply.
 func (l layout) reversed() layout {
 	if l == nil {
 		return nil
