@@ -14,9 +14,9 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// Cluster is where the policy comes from, and the way to the machines.
+// Cluster supplies a cluster's policy, and connects to its machines.
 type Cluster interface {
-	// Settings returns those of the latest good config.
+	// Settings returns the settings of the latest good config.
 	Settings() Settings
 	// Connect makes the ports. It is called with the data directory locked, and ctx ends with the loop.
 	Connect(ctx context.Context, site Site) (Ports, error)
@@ -44,7 +44,7 @@ type Site struct {
 	Logger       zerolog.Logger
 }
 
-// Ports lead to a cluster's machines. Either may be nil, as dispatch.Options says.
+// Ports are a cluster's provider and updater. Either may be nil, as dispatch.Options says.
 type Ports struct {
 	Provider dispatch.Provider
 	Updater  dispatch.Updater
@@ -64,7 +64,8 @@ type Options struct {
 	ConfigPath, KubeRay string
 	// Observe says that something else sizes the cluster.
 	Observe bool
-	// CrashedIn is the data directory of a daemon that has crashed. Its last good config stands for a refused edit.
+	// CrashedIn is the data directory of a daemon that has crashed. Its last good config is used if the file now holds
+	// an edit that would be refused.
 	CrashedIn string
 	Logger    zerolog.Logger
 }
@@ -113,7 +114,7 @@ func (o observed) Watch(ctx context.Context, changed func(events.Policy), reject
 	o.Cluster.Watch(ctx, func(policy events.Policy) { changed(watchOnly(policy)) }, rejected)
 }
 
-// unconfigured is a cluster of which only Ray tells.
+// unconfigured is an observed cluster that has no config file.
 type unconfigured struct{ defaults events.Policy }
 
 func (u unconfigured) Settings() Settings                                    { return Settings{Policy: u.defaults} }

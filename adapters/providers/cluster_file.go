@@ -87,7 +87,7 @@ func (c *fileCluster) load(crashedIn string) (*clusteryaml.Config, error) {
 	return config, err
 }
 
-// checkPython finds a provider class that cannot be imported before it has cost a running daemon or child.
+// checkPython finds a provider class that cannot be imported before a running daemon or child is replaced for it.
 func (c *fileCluster) checkPython(ctx context.Context, config *clusteryaml.Config) error {
 	inForce := c.config.Load()
 	if !config.Dialect.Python || c.loading.Observe || inForce != nil && inForce.Python == config.Python {

@@ -16,12 +16,12 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// drivers makes the ports of a cluster that a file describes. It is the table's Drivers. Its ctx ends with the loop.
+// drivers makes the ports of a cluster that a file describes. It implements table.Drivers. Its ctx ends with the loop.
 type drivers struct {
 	ctx    context.Context
 	site   Site
 	config func() *clusteryaml.Config
-	// path is the config's, and revised has its policy completed again.
+	// path is the config file's. revised asks for the policy to be completed again.
 	path    string
 	revised func()
 	ports   Ports

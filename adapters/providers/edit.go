@@ -14,9 +14,9 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// PolicyAfter returns the policy that a cluster's daemon would make of the file, and notes on what that assumes.
-// It makes no call. What the daemon has from elsewhere than the file is taken from its policy in force.
-// dataDir is "" unless the log is that of a data directory, so that this is the daemon's machine.
+// PolicyAfter returns the policy that a cluster's daemon would make of the file, and notes on what that assumes. It
+// calls no provider. What the daemon gets from outside the file, such as its environment, is taken from its policy in
+// force. dataDir is set only if the log is read from a data directory, which means that this is the daemon's machine.
 func (c Configs) PolicyAfter(inForce events.Policy, dataDir string) (events.Policy, []string, error) {
 	o, err := c.pick(&inForce)
 	if err != nil {
@@ -63,7 +63,7 @@ func (e *edit) recallHosts() {
 	}
 }
 
-// An edit is a policy in the making.
+// An edit builds the policy that an edited file would give.
 type edit struct {
 	file    Offline
 	inForce events.Policy
@@ -119,7 +119,7 @@ func describeCluster(policy *events.Policy) string {
 	return fmt.Sprintf("cluster %q (%s, %s)", policy.Cluster, policy.Provider, policy.Scope)
 }
 
-// readLastGood passes over a file that the log's moment does not go with.
+// readLastGood loads the daemon's copy of its config, unless that has another recipe than the log's policy.
 func (e *edit) readLastGood(dataDir string) {
 	last, err := clusteryaml.Load(filepath.Join(dataDir, recipesDir, lastGood), clusteryaml.Options{Offline: true})
 	if err != nil || !e.sameRecipe(last) {
@@ -143,7 +143,8 @@ func (e *edit) read() error {
 		explained = e.lastGood.Policy
 	}
 	inherited := clusteryaml.InheritEnvironment(&e.defaults, &e.inForce, &explained)
-	if e.policy, err = e.parse(&e.defaults); err != nil || len(inherited) == 0 || e.lastGood != nil {
+	e.policy, err = e.parse(&e.defaults)
+	if err != nil || len(inherited) == 0 || e.lastGood != nil {
 		return err
 	}
 	plain, err := e.parse(&here.Policy)
@@ -166,8 +167,8 @@ func (e *edit) parse(defaults *events.Policy) (events.Policy, error) {
 	return config.Policy, nil
 }
 
-// matchHashes gives the hashes that the daemon has of key files and synced files. Only its own machine has those for
-// certain. Elsewhere they are taken to be as they were.
+// matchHashes makes the hashes of key files and synced files agree with the daemon's. Those files can be read only on
+// its machine. Elsewhere they are assumed to be unchanged.
 func (e *edit) matchHashes() error {
 	online, err := clusteryaml.Parse(e.file.path, e.file.File.Text(), clusteryaml.Options{Defaults: &e.defaults})
 	if err != nil && e.local {
@@ -259,7 +260,8 @@ func (e *edit) recallResources() {
 	}
 }
 
-// detected looks for a type in force with the same instance type, in which no written amount hides one that is wanted.
+// detected returns the resources that EC2 reported for t's instance type. It takes them from a type in force with that
+// instance type, unless the file in force overrides one that is needed.
 func (e *edit) detected(t *events.NodeType, written map[string]float64) (map[string]float64, bool) {
 	head := t.Name == e.policy.HeadType
 	donors := slices.Clone(e.inForce.Types)

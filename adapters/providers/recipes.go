@@ -18,7 +18,8 @@ const mostRecipes = 32
 // A data directory keeps the recipe in force, and the file that it is from.
 const recipesDir, lastGood = "recipes", "cluster.yaml"
 
-// recipes are the latest configs of a cluster. A call or a node that began under an earlier one can still quote it.
+// recipes are the latest configs of a cluster. A call or a set-up that began under an earlier one can still print its
+// secrets.
 type recipes struct {
 	guard sync.Mutex
 	known []*clusteryaml.Config

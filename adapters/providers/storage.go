@@ -9,8 +9,8 @@ import (
 	"github.com/rs/zerolog"
 )
 
-// Fleeting says why a directory would be deleted with the daemon's container, or returns "" if it would not.
-// The path is absolute. It waits for as long as the API server is down.
+// Fleeting says why a directory would be deleted with the daemon's container, or returns "" if it would not. The path
+// is absolute. It waits for as long as the API server is down. It cannot tell whether a machine's own disk will last.
 func (p Ports) Fleeting(ctx context.Context, dir string) (why string, err error) {
 	if p.inPod != nil {
 		err = outlastOutage(ctx, zerolog.Nop(), func() (err error) {

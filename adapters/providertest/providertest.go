@@ -29,8 +29,8 @@ type Fixture struct {
 	Type, Subnet string
 	// UnknownID is a well-formed id that no instance has. It defaults to "no-such-instance".
 	UnknownID string
-	// Lag makes the backend's listings show the present until catchUp is called. List may fail
-	// meanwhile. Nil skips the case that needs it.
+	// Lag freezes the backend's listings until catchUp is called. List may fail meanwhile. Nil skips the case that
+	// needs it.
 	Lag func() (catchUp func())
 	// Timeout bounds each call and each wait for a listing. It defaults to a minute.
 	Timeout time.Duration

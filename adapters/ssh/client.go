@@ -1,4 +1,8 @@
-// Package ssh sets nodes up through the system's OpenSSH and rsync, so that the user's ssh config applies.
+// Package ssh sets nodes up through the system's OpenSSH and rsync, so that the user's ssh config applies. A host's key
+// is trusted at the first successful login, and pinned from then on.
+//
+// Each set-up has one login, up to four child processes and about ten file descriptors, so max_concurrent_updates
+// bounds them all.
 package ssh
 
 import (
@@ -87,8 +91,8 @@ func (c *Client) Probe(ctx context.Context, instance events.Instance) error {
 	return setup.Probe(ctx, s, c.config())
 }
 
-// StopRay ends a node's tenure on a listed host. It reports whether the host was reached,
-// and succeeds once no Ray runs there. If onlyOf is a head's address, a Ray that was not started for it is spared.
+// StopRay stops Ray on a listed host. It reports whether the host was reached, and succeeds once no Ray runs there. If
+// onlyOf is a head's address, a Ray that was not started for it is spared.
 func (c *Client) StopRay(ctx context.Context, instance events.Instance, onlyOf string) (reached bool, err error) {
 	s, err := c.open(instance, c.pins.ofHost(instance.ID))
 	if err != nil {

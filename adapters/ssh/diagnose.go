@@ -14,8 +14,8 @@ var (
 	errConnectionLost = errors.New("the ssh connection was lost")
 )
 
-// diagnoses turn ssh's complaints into fixed words. The complaints themselves can quote the
-// proxy command or the key's path, so they go only to the captured output.
+// diagnoses map ssh's error output to fixed messages. The output itself can quote the proxy command or the key's path,
+// so it goes only to the captured output.
 var diagnoses = []struct {
 	sign string
 	err  error

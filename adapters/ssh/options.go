@@ -43,7 +43,7 @@ func destination(config *clusteryaml.Config, instance events.Instance) (host str
 	return host, options, nil
 }
 
-// loginOptions returns the options of every connection. They come before the user's ssh config, and so beat it.
+// loginOptions returns the options of every connection. They come before the user's ssh config, and so override it.
 func loginOptions(auth clusteryaml.Auth) ([]string, error) {
 	options := asOptions(
 		"BatchMode=yes", "LogLevel=ERROR", "ConnectTimeout=10", "ServerAliveInterval=5", "ServerAliveCountMax=3",

@@ -56,7 +56,8 @@ func (c *Client) open(instance events.Instance, pin string) (*session, error) {
 		return nil, err
 	}
 	s := &session{host: host, options: slices.Concat(addressing, login), pin: pin, listed: config.Dialect.ListedHosts}
-	if s.dir, err = os.MkdirTemp(c.sessions, ""); err != nil {
+	s.dir, err = os.MkdirTemp(c.sessions, "")
+	if err != nil {
 		return nil, fmt.Errorf("preparing an ssh session: %w", err)
 	}
 	key, err := os.ReadFile(pin)

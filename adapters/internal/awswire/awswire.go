@@ -1,4 +1,4 @@
-// Package awswire mends how the AWS SDK's clients use HTTP.
+// Package awswire works around a race between the AWS SDK and net/http.
 package awswire
 
 import (
@@ -8,7 +8,7 @@ import (
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 )
 
-// Client keeps a prompt reply from being cut off.
+// Client wraps an HTTP client so that a quick reply is not cut off.
 //
 // The SDK closes a request's body once the reply begins, and the body's WriteTo fails from then on.
 // On a busy machine net/http looks for the body's end only after that, takes the failure for a broken

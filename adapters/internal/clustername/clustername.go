@@ -1,4 +1,4 @@
-// Package clustername turns a cluster's name into one token that means nothing to a file system, to S3 or to NATS.
+// Package clustername turns a cluster's name into a token that is safe in a file name, an S3 key and a NATS subject.
 package clustername
 
 import (

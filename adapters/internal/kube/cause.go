@@ -58,14 +58,15 @@ type termination struct {
 	FinishedAt time.Time `json:"finishedAt"`
 }
 
-// diagnose gives the pod's state, and its own cause for not running.
+// diagnose gives the pod's state and, if it does not run, the cause.
 func (p *podJSON) diagnose() (state events.InstanceState, problem events.Problem, preempted bool) {
 	ray := p.rayContainer()
 	ended := p.Status.Phase == "Failed" || p.Status.Phase == "Succeeded" ||
 		ray.State.Terminated != nil && p.Spec.RestartPolicy == "Never"
 	switch {
 	case p.Metadata.DeletionTimestamp != "":
-		// Deleting a pod kills its containers, so only a cause from outside says anything.
+		// Deleting a pod kills its containers, so their exit statuses say nothing. Only a disruption or an OOM kill is
+		// a cause.
 		problem, preempted = p.disruption()
 		if end := ray.State.Terminated; !preempted && end != nil && end.Reason == oomKilled {
 			problem = end.problem(ray.Name)

@@ -1,5 +1,9 @@
-// Package kube is what the KubeRay and plain-pod providers share: a small client of the API
-// server, the classes of its errors, and what a pod's status says about the pod.
+// Package kube is what the KubeRay and plain-pod providers share: a small client of the API server, the classes of its
+// errors, and what a pod's status says about the pod.
+//
+// The system tests run a real API server, scheduler and etcd, but the kubelet is a stand-in that runs containers as
+// local processes. So image pulls, OOM kills, the kubelet's evictions, a container runtime's exec, init containers,
+// probes, preStop hooks, volumes and queues such as Kueue are untested.
 package kube
 
 import (
@@ -126,7 +130,7 @@ func (c *Client) Label(ctx context.Context, pod string, labels map[string]string
 	return err
 }
 
-// Delete asks for the end of this very pod, and spares another that has taken its name.
+// Delete deletes a pod by its UID, so another that has taken its name is spared.
 func (c *Client) Delete(ctx context.Context, pod Pod) error {
 	_, err := c.send(ctx, map[string]any{"preconditions": map[string]string{"uid": pod.UID}}, func() *rest.Request {
 		return c.request("DELETE", Pods).Name(pod.Name).SetHeader("Content-Type", runtime.ContentTypeJSON)

@@ -16,7 +16,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// failure reads as its problem, which is safe to log, and still answers to apierrors.IsNotFound and the like.
+// failure prints as its problem, which is safe to log, and still matches apierrors.IsNotFound and the like.
 type failure struct {
 	problem *events.Problem
 	cause   error
@@ -117,8 +117,8 @@ func Refusal(message string) events.Problem {
 	return events.Problem{Class: events.ProblemConfig, Code: "Refused", Message: clip(cause)}
 }
 
-// Unsettled leaves the outcome of a launch open. Once one of its calls may have taken effect, a
-// later call's refusal no longer speaks for the whole.
+// Unsettled gives an error the unknown class, so that the launch is repeated. A refused call does not tell whether an
+// earlier call of the same launch made pods.
 func Unsettled(err error) error {
 	problem, ok := errors.AsType[*events.Problem](err)
 	if !ok {

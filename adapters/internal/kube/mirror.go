@@ -7,13 +7,13 @@ import (
 )
 
 const (
-	// A mirror is replaced by a new listing after renewMirror, so that a watch that has fallen silent does little
-	// harm. While that listing is read, it serves until trustMirror.
+	// A mirror is replaced by a new listing after renewMirror, in case its watch has stalled. While that listing is
+	// read, the old mirror is used until trustMirror.
 	renewMirror = time.Minute
 	trustMirror = renewMirror + callTimeout
 )
 
-// A mirror is a listing, with the changes that its watch has told of since. The roster's lock guards it.
+// A mirror is a listing, with the changes that its watch has reported since. The roster's lock guards it.
 type mirror struct {
 	// pods come oldest first.
 	pods    []*Pod
@@ -46,7 +46,7 @@ func (m *mirror) apply(pod Pod, deleted bool) {
 }
 
 // mirrored returns the pods if there are more than a page of them, and the mirror is sound and younger than a limit.
-// It never goes back behind a version of a pod that has been read.
+// The mirror must also be no older than any pod that has been read directly.
 func (r *Roster) mirrored(limit time.Duration) ([]Pod, bool) {
 	m := r.mirror
 	if m == nil || !m.open || len(m.pods) <= pageSize || time.Since(m.listed) >= limit || m.version < max(1, r.newest) {

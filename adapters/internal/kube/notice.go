@@ -9,14 +9,15 @@ import (
 )
 
 const (
-	// removedLabel tells a later daemon that a pod's deletion is no news.
+	// removedLabel tells a later daemon that tidelog itself removed the pod.
 	removedLabel = "tidelog-removed"
 	// killSlack is how long past its grace period a pod may still run. On a lost node it reads as running for good.
 	killSlack = 30 * time.Second
 )
 
-// Announce gives the instance of a worker that is being deleted, and still runs, its notice. The pod then ends as
-// preempted. Any other instance is returned as it is, as is that of a pod that was dismissed.
+// Announce adds a notice of interruption to the instance of a worker that someone else is deleting, and that still
+// runs. The pod then ends as preempted. Any other instance is returned as it is, as is that of a pod that was
+// dismissed.
 //
 // The condition DisruptionTarget alone is no notice: the deletion may never follow, and a drain cannot be undone.
 func (r *Roster) Announce(pod Pod, instance events.Instance) events.Instance {

@@ -36,7 +36,7 @@ type Pod struct {
 	Preempted bool
 	// Gated means that it has scheduling gates, by which a queue such as Kueue holds it.
 	Gated bool
-	// EndedMS is as an instance has it.
+	// EndedMS is when it ended, as Unix time in milliseconds, or 0.
 	EndedMS int64
 }
 

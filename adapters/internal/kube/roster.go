@@ -18,9 +18,9 @@ const (
 
 // Roster lists a cluster's pods, and remembers why they ended.
 //
-// A failed pod is often deleted within milliseconds, and its cause with it, so a watch runs between
-// the listings. Up to a page of pods, it only adds causes, and which pods exist is always read afresh. More would be
-// too costly to read so often, for the API server too, so they come from a mirror.
+// A failed pod is often deleted within milliseconds, and its cause with it, so a watch runs between the listings. Up to
+// pageSize pods, the watch only adds causes, and every listing is read afresh. More pods would be too costly to read so
+// often, for the API server too, so they come from a mirror that the watch keeps.
 type Roster struct {
 	client   *Client
 	selector string

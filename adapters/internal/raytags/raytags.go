@@ -49,8 +49,8 @@ type Worker struct {
 	Launch     events.UUID
 }
 
-// Tags returns the tags that the worker is born with. On a reused instance they are laid over the
-// old ones, so that its runtime hash survives and setup can be skipped.
+// Tags returns the tags that the worker is launched with. On a reused instance they are laid over the old ones, so that
+// its runtime hash survives and setup can be skipped.
 func (w Worker) Tags() map[string]string {
 	return map[string]string{
 		Cluster:    w.Cluster,

@@ -168,7 +168,8 @@ func (m *machine) pull(ctx context.Context) error {
 	return err
 }
 
-// removeContainer returns once the name is free. With --rm, the engine's own removal can overtake this one.
+// removeContainer returns once the name is free. With --rm, the engine may be removing the container too, so a failed
+// rm is retried.
 func (m *machine) removeContainer(ctx context.Context) error {
 	name := m.recipe.Docker.ContainerName
 	m.containerHome = ""
@@ -212,8 +213,8 @@ func bindMount(source, target string) []string {
 	return []string{"--mount", "type=bind," + field("source="+source) + "," + field("target="+target)}
 }
 
-// detectRunOptions picks the host's network, the size of shared memory and NVIDIA's runtime, unless the config
-// has a say in them.
+// detectRunOptions picks the host's network, the size of shared memory and NVIDIA's runtime, unless the config sets
+// them or turns their detection off.
 func (m *machine) detectRunOptions(ctx context.Context) ([]string, error) {
 	settings := m.recipe.Docker
 	given := strings.Join(settings.RunOptions, " ")

@@ -7,9 +7,9 @@ import (
 // markVariable appears, with its value, in the command line of each shell that runs one of the user's commands.
 const markVariable = "TIDELOG_SETUP"
 
-// hangUpMarked sends SIGHUP to every session whose leader has the mark $0=$1, as losing its terminal would.
-// What a finished command left in the background has no leader any more, and is spared. So is
-// a session that holds a process named $2.
+// hangUpMarked sends SIGHUP to every session whose leader has the mark $0=$1, as losing its terminal would. Background
+// processes of a finished command have no leader any more, and are spared. So is a session that holds a process named
+// $2.
 const hangUpMarked = `session() { read -r stat < "/proc/$1/stat" && set -- ${stat##*) } && echo "$4"; }
 for leader in $(grep -lsF "$0=$1" /proc/[0-9]*/cmdline | cut -d / -f 3); do
 	test "$(session "$leader")" = "$leader" || continue
@@ -23,9 +23,9 @@ for leader in $(grep -lsF "$0=$1" /proc/[0-9]*/cmdline | cut -d / -f 3); do
 done 2>/dev/null
 exit 0`
 
-// endLeftovers ends the command of an update that was cut off, which could hold a lock that its repeat needs.
+// endCutOffCommand ends the command of an update that was cut off, which could hold a lock that its repeat needs.
 // sshd does that by itself, but a command in a container or a pod outlives its connection.
-func (s throughShell) endLeftovers(ctx context.Context) error {
+func (s throughShell) endCutOffCommand(ctx context.Context) error {
 	// A start command that never returned, such as `ray start --block`, has Ray in its session.
 	spared := ""
 	if s.noRestart || s.deferred || !s.asked && s.inUse() {

@@ -11,13 +11,14 @@ import (
 	"strings"
 )
 
-// stagingRoot is where Ray keeps a container's mounts on its host. Sharing it lets a container change hands.
+// stagingRoot is where Ray keeps a container's mounts on its host. Using the same place lets either autoscaler keep a
+// container that the other started.
 const stagingRoot = "/tmp/ray_tmp_mount"
 
-// passOn has the engine $0 copy the entry $4 of the host's folder $2 into the folder $3 of the container $1.
+// copyScript uses the engine $0 to copy the entry $4 of the host's folder $2 into the folder $3 of the container $1.
 // The container's user unpacks it, and so owns it. Where the image has no tar, or only root may write, the engine
 // unpacks it. Docker then keeps the owner that the archive names, so that must not be the host's user.
-const passOn = `set -o pipefail
+const copyScript = `set -o pipefail
 cd "$2" && hash tar || exit
 tar --no-unquote -cf - "$4" |
 	"$0" exec -i "$1" sh -c 'mkdir -p "$0" && cd "$0" && tar -xpof -' "$3" && exit
@@ -54,10 +55,12 @@ func (m *machine) items() []item {
 
 // source returns the absolute path behind any links, since Ray's hashes too are of what a link points to.
 func (i item) source() (name string, directory bool, err error) {
-	if name, err = filepath.Abs(i.local); err != nil {
+	name, err = filepath.Abs(i.local)
+	if err != nil {
 		return "", false, err
 	}
-	if name, err = filepath.EvalSymlinks(name); err != nil {
+	name, err = filepath.EvalSymlinks(name)
+	if err != nil {
 		return "", false, err
 	}
 	info, err := os.Stat(name)
@@ -145,7 +148,8 @@ func (m *machine) syncAll(ctx context.Context) error {
 	return m.copyIntoContainer(ctx)
 }
 
-// copyIntoContainer passes the synced files on. They may appear at any time, so they cannot be mounts.
+// copyIntoContainer copies cluster_synced_files from the host into the container. They may appear at any time, so they
+// cannot be mounts.
 func (m *machine) copyIntoContainer(ctx context.Context) error {
 	name := m.recipe.Docker.ContainerName
 	for _, each := range m.items() {
@@ -163,7 +167,7 @@ func (m *machine) copyIntoContainer(ctx context.Context) error {
 			if !directory {
 				from, to, entry = path.Dir(source), path.Dir(target), "./"+path.Base(source)
 			}
-			return m.runOnHost(ctx, words("bash", "-c", passOn, m.engine(), name, from, to, entry))
+			return m.runOnHost(ctx, words("bash", "-c", copyScript, m.engine(), name, from, to, entry))
 		})
 		if err != nil {
 			return err

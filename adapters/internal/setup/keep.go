@@ -22,7 +22,8 @@ func (u *update) keepsRay() bool {
 
 func (u *update) inUse() bool { return u.request.InUse != nil && u.request.InUse() }
 
-// leavesOut reports whether a set-up command would stop a Ray that must be kept.
+// leavesOut reports whether a set-up command would stop a Ray that must be kept. It goes by the words `ray stop`, so a
+// script that stops Ray is not recognised.
 func (u *update) leavesOut(place, command string) bool {
 	if !rayStop.MatchString(command) || !u.keepsRay() {
 		return false

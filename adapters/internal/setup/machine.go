@@ -15,7 +15,7 @@ import (
 )
 
 const (
-	// choreLimit bounds tidelog's own small commands, and knockLimit one try to reach a machine.
+	// choreLimit bounds tidelog's own small commands, and knockLimit one attempt to reach a machine.
 	choreLimit = 2 * time.Minute
 	knockLimit = 30 * time.Second
 	// answerMark sets an answer apart from whatever the user's login scripts print.
@@ -129,7 +129,7 @@ func (m *machine) runBesideRay(ctx context.Context, env environment, command str
 	if m.recipe.Docker == nil {
 		return m.runOnHost(ctx, env.before(command))
 	}
-	// Under Ray this also holds where no shell would expand it, as in --config=~/x.
+	// Ray replaces ~/ even where no shell would expand it, as in --config=~/x.
 	if strings.Contains(command, "~/") {
 		if err := m.findContainerHome(ctx); err != nil {
 			return err

@@ -1,6 +1,11 @@
-// Package setup takes a machine through Ray's set-up sequence: files, initialization, container, setup and
-// start commands. It is the same sequence over SSH and over a pod's exec; only the [Transport] differs.
-// A provider that has a command runner of its own gives a [Runner] instead.
+// Package setup takes a machine through Ray's set-up sequence: files, initialization, container, setup and start
+// commands. It is the same sequence over SSH and over a pod's exec; only the [Transport] differs. A provider that has a
+// command runner of its own gives a [Runner] instead.
+//
+// A run that is cut off begins again from the top, so the user's commands must be safe to repeat.
+//
+// Containers have been tested only with podman, which also stands in for Docker. Docker itself, GPUs, SELinux and macOS
+// have not been tried.
 package setup
 
 import (

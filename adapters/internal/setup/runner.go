@@ -11,7 +11,7 @@ import (
 // Phase says which list a command is from. Runners are called differently for each.
 type Phase int
 
-// The phases.
+// The phases. Chore is for tidelog's own commands.
 const (
 	Chore Phase = iota
 	Initialization
@@ -109,8 +109,8 @@ func (r throughRunner) prepareContainer(ctx context.Context) error {
 	return err
 }
 
-// endLeftovers has nothing to do: the runner's commands end with their update.
-func (throughRunner) endLeftovers(context.Context) error { return nil }
+// endCutOffCommand has nothing to do: the runner's commands end with their update.
+func (throughRunner) endCutOffCommand(context.Context) error { return nil }
 
 func (r throughRunner) runCommand(ctx context.Context, phase Phase, command string, overrides environment) error {
 	objects := map[string]json.RawMessage{}

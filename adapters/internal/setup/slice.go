@@ -6,9 +6,9 @@ import (
 	"sync"
 )
 
-// A muster holds the start commands of a TPU slice's hosts until all that are being set up have come that far. A job
-// would otherwise take the first host, and keep a slice whose other hosts go on to fail.
-type muster struct {
+// A barrier holds back the start commands of a TPU slice's hosts until all that are being set up have come that far. A
+// job would otherwise take the first host, and keep a slice whose other hosts go on to fail.
+type barrier struct {
 	mutex sync.Mutex
 	// bySlice has a group for as long as one of the slice's hosts is on its way to the start commands.
 	bySlice map[string]*group
@@ -28,8 +28,9 @@ type member struct {
 	arrive func(error)
 }
 
-// join does not wait for hosts whose update has yet to begin, as they may need this one's place.
-func (m *muster) join(slice, host string) *member {
+// join does not wait for hosts whose update has yet to begin, as max_concurrent_updates may keep them waiting for this
+// one.
+func (m *barrier) join(slice, host string) *member {
 	m.mutex.Lock()
 	defer m.mutex.Unlock()
 	g := m.bySlice[slice]

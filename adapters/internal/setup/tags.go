@@ -12,7 +12,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// Tags only save work and inform Ray, so a failure to read or write them never costs a working machine.
+// Tags only let set-up be skipped and inform Ray, so a failure to read or write them does not fail the update.
 const (
 	tagLimit    = 20 * time.Second
 	finishTries = 3

@@ -18,7 +18,7 @@ const returnWait = 2 * time.Minute
 
 // Options configure an Updater. All are required, but only one of Connect and Runner.
 type Options struct {
-	// Config returns the current good config. One update keeps to the config that it began with.
+	// Config returns the current good config. An update uses the config that it began with.
 	Config func() *clusteryaml.Config
 	Tags   Tags
 	// Connect prepares the transport of one update. The machine need not answer yet.
@@ -32,12 +32,12 @@ type Options struct {
 // Updater is a [dispatch.Updater].
 type Updater struct {
 	options Options
-	muster  muster
+	barrier barrier
 }
 
 // New returns an updater.
 func New(options Options) *Updater {
-	return &Updater{options: options, muster: muster{bySlice: map[string]*group{}}}
+	return &Updater{options: options, barrier: barrier{bySlice: map[string]*group{}}}
 }
 
 // update is one run of the sequence.
@@ -52,7 +52,7 @@ type update struct {
 	member *member
 	// noRestart forbids ending Ray, and asked says that the request's InUse has been consulted.
 	noRestart, asked bool
-	// deferred says that a step which the config calls for was left out to keep Ray.
+	// deferred says that a step was left out so as not to end Ray.
 	deferred bool
 }
 
@@ -87,7 +87,7 @@ func (u *Updater) Update(ctx context.Context, request dispatch.UpdateRequest) er
 		run.commandLimit = *nodeType.StartTimeout
 	}
 	if nodeType.Slice && request.Instance.Replica != "" && request.Mode == events.UpdateSetup {
-		run.member = u.muster.join(request.Instance.Replica, request.Instance.ID)
+		run.member = u.barrier.join(request.Instance.Replica, request.Instance.ID)
 	}
 	err := run.sequence(ctx)
 	if run.member != nil {
@@ -166,7 +166,7 @@ func (u *update) restart(ctx context.Context, tags map[string]string) error {
 		u.note("the container must be started anew, so the whole set-up runs")
 		return u.install(ctx)
 	}
-	if err := u.way.endLeftovers(ctx); err != nil {
+	if err := u.way.endCutOffCommand(ctx); err != nil {
 		return err
 	}
 	if err := u.startRay(ctx); err != nil {
@@ -191,7 +191,7 @@ func (u *update) install(ctx context.Context) error {
 	if err := u.way.prepareContainer(ctx); err != nil {
 		return err
 	}
-	if err := u.way.endLeftovers(ctx); err != nil {
+	if err := u.way.endCutOffCommand(ctx); err != nil {
 		return err
 	}
 	if err := u.runSetupCommands(ctx); err != nil {
@@ -271,7 +271,8 @@ func (u *update) runStep(ctx context.Context, name string, phase Phase, command 
 	})
 }
 
-// place names a command by where the config file has it, which for a merged list is not its index.
+// place names a command by its position in the config file, which for a merged list is not its index. Errors use this
+// name, as the command itself may hold a secret.
 func place(list string, places []string, i int) string {
 	if i < len(places) {
 		return places[i]

@@ -5,7 +5,7 @@ import (
 	"maps"
 )
 
-// A way does the steps of the sequence on a machine.
+// A way carries out the steps on a machine: through a shell, or through the provider's command runner.
 type way interface {
 	knock(ctx context.Context) error
 	// syncFiles copies all files to the host, and syncAll also into a container that runs.
@@ -14,7 +14,7 @@ type way interface {
 	// hasLostContainer reports whether what was installed is gone.
 	hasLostContainer(ctx context.Context) (bool, error)
 	prepareContainer(ctx context.Context) error
-	endLeftovers(ctx context.Context) error
+	endCutOffCommand(ctx context.Context) error
 	runCommand(ctx context.Context, phase Phase, command string, overrides environment) error
 }
 

@@ -9,8 +9,9 @@ import (
 	"golang.org/x/time/rate"
 )
 
-// gatherTime is how long a request waits for others to join it. The updaters of one launch move nearly in step.
-// Those of many launches do not, so once half of the rate limit's burst is used, fewer and fuller requests are sent.
+// gatherTime is how long a request waits for others to join it. The updaters of one launch write their tags at nearly
+// the same time, so a short wait is enough. Once half of the rate limit's burst is used, a longer wait gives fewer and
+// fuller requests.
 func gatherTime(bucket *rate.Limiter) time.Duration {
 	if bucket.Tokens() < float64(bucket.Burst())/2 {
 		return time.Second

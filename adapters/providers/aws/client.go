@@ -64,7 +64,7 @@ func newClient(ctx context.Context, options Options) (*client, error) {
 	}, nil
 }
 
-// call is an attempt after whose denial the credentials are read again.
+// call is attempt, but after a denial it has the credentials read again.
 func call[In, Out any](
 	ctx context.Context, c *client, bucket *rate.Limiter,
 	operation func(context.Context, *In, ...func(*ec2.Options)) (*Out, error),
@@ -77,7 +77,8 @@ func call[In, Out any](
 	return output, err
 }
 
-// attempt is for a call that a role may lack for good, whose denial must not have listings wait for new credentials.
+// attempt makes one rate-limited call. It is used directly for optional permissions, whose denial must not make
+// listings wait for new credentials.
 func attempt[In, Out, Options any](
 	ctx context.Context, c *client, bucket *rate.Limiter,
 	operation func(context.Context, *In, ...func(*Options)) (*Out, error),
@@ -100,7 +101,7 @@ func attempt[In, Out, Options any](
 	return nil, problem
 }
 
-// describe returns every page, sorted by id. An instance that two pages show appears once, as the later has it.
+// describe returns every page, sorted by id. An instance that two pages show appears once, with the later page's state.
 func (c *client) describe(ctx context.Context, bucket *rate.Limiter, filters ...types.Filter) ([]*machine, error) {
 	var found []*machine
 	var reader pageReader

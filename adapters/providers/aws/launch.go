@@ -17,14 +17,16 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// Launch implements dispatch.Provider. It tags stopped instances with the launch, starts them, and
-// runs fresh ones for the rest, in that order. The tags therefore tell a repeat how far the first
-// call got, and the client token guards the last step even when reads lag for longer than ReadLag.
+// Launch implements dispatch.Provider. It tags stopped instances with the launch, starts them, and runs fresh ones for
+// the rest, in that order. The tags therefore tell a repeat how far the first call got, and the client token guards the
+// last step even when reads lag for longer than ReadLag. StartInstances has no token, so a lost reply together with
+// such a lag can leave a spare worker, which is adopted and goes when it is idle.
 func (p *Provider) Launch(ctx context.Context, request dispatch.LaunchRequest) ([]events.Instance, error) {
 	var earlier []*machine
 	if request.Repeat {
 		var err error
-		if earlier, err = p.findEarlier(ctx, request); err != nil {
+		earlier, err = p.findEarlier(ctx, request)
+		if err != nil {
 			return nil, unsettled(err)
 		}
 	}
@@ -94,7 +96,8 @@ func (p *Provider) launchRest(
 	nothingYet := len(claimed) == 0 && missing == request.Count
 	spot := input.InstanceMarketOptions != nil && input.InstanceMarketOptions.MarketType == types.MarketTypeSpot
 	if nothingYet && config.Provider.CacheStoppedNodes && !spot {
-		if claimed, err = p.chooseStopped(ctx, recipe, missing); err != nil {
+		claimed, err = p.chooseStopped(ctx, recipe, missing)
+		if err != nil {
 			return nil, err
 		}
 		// Starting some and running the rest takes two calls, of which EC2 could grant only one.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"sync"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/service/ec2/types"
@@ -76,7 +75,7 @@ func instanceOf(from *machine) events.Instance {
 }
 
 // endedMS reads the time in a reason such as "User initiated (2026-03-01 14:05:09 GMT)". EC2 gives it nowhere else,
-// and some reasons have none.
+// some reasons have none, and a terminated instance is listed for only about an hour.
 func endedMS(instance *machine) int64 {
 	reason := instance.transition
 	stamp := reason[strings.LastIndexByte(reason, '(')+1:]
@@ -89,7 +88,7 @@ func endedMS(instance *machine) int64 {
 	return max(at.UnixMilli(), started.UnixMilli())
 }
 
-// whyEnded gives EC2's reason, unless that is only that someone asked.
+// whyEnded gives EC2's reason for an instance's end, unless a user asked for it.
 func whyEnded(instance *machine) (problem events.Problem, preempted bool) {
 	code := instance.reasonCode
 	if code == "" || strings.HasPrefix(code, "Client.UserInitiated") {
@@ -110,37 +109,4 @@ func whyEnded(instance *machine) (problem events.Problem, preempted bool) {
 			"and that the head's role may use their snapshots and KMS keys"
 	}
 	return problem, preempted
-}
-
-// headWatch notices `ray down`, which ends the head and the workers together but does not stop tidelog.
-// A worker launched in the head's last seconds would have nobody left to remove it.
-type headWatch struct {
-	mu         sync.Mutex
-	seen, gone bool
-}
-
-func (h *headWatch) observe(listed []events.Instance) {
-	var live, ending bool
-	for i := range listed {
-		if each := &listed[i]; each.Role == events.RoleHead {
-			live, ending = live || each.State != events.InstanceGone, ending || each.State == events.InstanceGone
-		}
-	}
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	h.seen = h.seen || live
-	h.gone = h.seen && ending && !live
-}
-
-func (h *headWatch) check() error {
-	h.mu.Lock()
-	defer h.mu.Unlock()
-	if !h.gone {
-		return nil
-	}
-	return &events.Problem{
-		Class: events.ProblemConfig, Code: "HeadGone",
-		Message: "the cluster's head instance is stopped or terminated",
-		Fix:     "run `ray up`, or `tidelog stop` if the cluster is meant to be down",
-	}
 }

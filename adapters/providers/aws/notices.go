@@ -17,15 +17,16 @@ import (
 const (
 	// spotWarning is how long after its notice EC2 stops or terminates an instance.
 	spotWarning = 2 * time.Minute
-	// noticeTimeout is the most by which the look for notices delays a listing.
+	// noticeTimeout is the most by which reading notices may delay a listing.
 	noticeTimeout = 5 * time.Second
-	// The pause after a failure doubles up to the first of these, in units of RetryPause. A denial has the second.
+	// In units of RetryPause: the longest pause after a failure, and the pause after a denial.
 	longestNoticePause, deniedNoticePause = 30, 300
 	remindEvery                           = time.Hour
 )
 
-// noticeCodes are the statuses of a spot request whose instance, if it still runs, is being taken back. A request
-// whose instance is to be terminated may skip the mark, and read as terminated throughout the two minutes.
+// noticeCodes are the statuses of a spot request whose instance, if it still runs, is being taken back. EC2 may skip
+// marked-for-termination, and report instance-terminated-* for the whole two minutes. Rebalance recommendations are not
+// read.
 var noticeCodes = []string{
 	"marked-for-termination", "marked-for-stop", "marked-for-stop-by-experiment", "marked-for-hibernation",
 	"instance-terminated-no-capacity", "instance-terminated-capacity-oversubscribed", "instance-terminated-by-price",
@@ -36,9 +37,10 @@ var noticeCodes = []string{
 // spotWatch is what is known of the notices for running spot workers.
 type spotWatch struct {
 	mu sync.Mutex
-	// deadlines keeps the first of each run. A request's time moves with its status, and a look can fail.
+	// deadlines keeps the first deadline seen for each run, as a request's time changes with its status, and a read can
+	// fail.
 	deadlines map[run]time.Time
-	// pause is zero unless the latest look failed. The next is not made before retryAt.
+	// pause is zero unless the latest read failed. The next is not made before retryAt.
 	pause           time.Duration
 	retryAt, warned time.Time
 }
@@ -90,7 +92,8 @@ func (p *Provider) spotDeadlines(ctx context.Context, instances []*machine) map[
 	return deadlines
 }
 
-// announcesEnd is wary, as a drain cannot be undone. A persistent request outlives a run, and its status may lag.
+// announcesEnd reports whether a request's status is a notice for the instance's current run. A persistent request
+// outlives a run and its status may lag, and a drain cannot be undone.
 func announcesEnd(request types.SpotInstanceRequest, instance *machine) bool {
 	status, named := request.Status, sdk.ToString(request.InstanceId)
 	if status == nil || !slices.Contains(noticeCodes, sdk.ToString(status.Code)) {
@@ -134,7 +137,7 @@ func (c *client) noticedRequests(ctx context.Context, ids []string) (found []typ
 	}
 }
 
-// noteNoticeLook paces the looks after a failure, and warns of one that is a denial or has come twice in a row.
+// noteNoticeLook backs the reads off after a failure, and warns of one that is a denial or has come twice in a row.
 func (p *Provider) noteNoticeLook(err error) {
 	watch := &p.spot
 	if err == nil {

@@ -25,8 +25,8 @@ type pageReader struct {
 	page *page
 }
 
-// intercept is an option for DescribeInstances. The SDK gets an empty reply in place of one that has been decoded,
-// and has the last word on any other.
+// intercept is an option for DescribeInstances. The SDK gets an empty reply in place of one that has been decoded, and
+// decodes any other itself.
 func (r *pageReader) intercept(options *ec2.Options) {
 	inner := options.HTTPClient
 	options.HTTPClient = smithyhttp.ClientDoFunc(func(request *http.Request) (*http.Response, error) {
@@ -69,7 +69,7 @@ type pageDecoder struct {
 	tagSets map[string]map[string]string
 }
 
-// decodePage returns nil for a reply that it is not sure of.
+// decodePage returns nil for a reply that the scanner cannot handle.
 func decodePage(reply []byte) *page {
 	d := &pageDecoder{scanner: scanRoot(reply), tagSets: map[string]map[string]string{}}
 	listed := false

@@ -26,7 +26,9 @@ const (
 
 var _ dispatch.Pricer = (*Provider)(nil)
 
-// Prices implements dispatch.Pricer.
+// Prices implements dispatch.Pricer. Prices are in US dollars, and in China in yuan. They leave out the licences of
+// RHEL, SUSE, Ubuntu Pro and Marketplace images, and the higher on-demand prices of Local Zones and of a VPC with
+// dedicated tenancy.
 func (p *Provider) Prices(ctx context.Context) ([]events.Price, error) {
 	config := p.config()
 	look := &priceLook{Provider: p, barred: map[string]error{}, spot: map[types.InstanceType]map[string]float64{}}
@@ -118,7 +120,7 @@ func (l *priceLook) fail(nodeType string, problem events.Problem) {
 	l.failures[at].types = append(l.failures[at].types, nodeType)
 }
 
-// problem joins the failures. Denials come first and give it their class, so that all that is to be granted is read.
+// problem joins the failures. Denials come first and set its class, so that the operator sees every missing permission.
 func (l *priceLook) problem() error {
 	if len(l.failures) == 0 {
 		return nil

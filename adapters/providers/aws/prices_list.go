@@ -16,7 +16,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// listPriceLife keeps an edit from waiting for the prices of the types that it has left alone.
+// listPriceLife is how long an on-demand price is cached, so that an edit does not look up every type again.
 const listPriceLife = 12 * time.Hour
 
 // priceListRegions serve the price list to the regions with a prefix. The first match counts, and credentials hold

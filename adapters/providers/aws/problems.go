@@ -17,7 +17,7 @@ const (
 	codeProtected  = "OperationNotPermitted"
 	// codesOfSize refuse a call that asks for too much at once, whatever the account's quotas.
 	codesOfSize = "ResourceCountExceeded RequestResourceCountExceeded"
-	// codesOfRoom may refuse a call whole that a subnet has room for in part.
+	// codesOfRoom refuse a whole call, although a smaller one might fit.
 	codesOfRoom = "InsufficientFreeAddressesInSubnet ReservationCapacityExceeded"
 	// codesOfPolicy mean that the credentials are good, and lack a permission.
 	codesOfPolicy = "UnauthorizedOperation AccessDenied AccessDeniedException"
@@ -170,7 +170,8 @@ func unanswered(action string, err error) *events.Problem {
 		service, fix = "AWS's price list", "let the head reach the Price List API, or "+fixWritePrice
 	}
 	if network, ok := errors.AsType[*net.OpError](err); ok {
-		if err = network.Err; network.Op == "dial" {
+		err = network.Err
+		if network.Op == "dial" {
 			problem.Fix = fix
 		}
 	} else if request, ok := errors.AsType[*url.Error](err); ok {
@@ -195,7 +196,7 @@ func problemOf(err error) events.Problem {
 	return events.Problem{Class: events.ProblemUnknown, Message: err.Error()}
 }
 
-// unsettled keeps err's words but leaves the launch open, because an earlier call may have taken effect.
+// unsettled gives err the unknown class, so that the launch is repeated, because an earlier call may have taken effect.
 func unsettled(err error) error {
 	problem := problemOf(err)
 	problem.Class, problem.TooMany = events.ProblemUnknown, false

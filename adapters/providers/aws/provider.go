@@ -1,4 +1,3 @@
-// Package aws runs a cluster's workers on EC2, under the tags that Ray's own launcher and autoscalers use.
 package aws
 
 import (
@@ -34,12 +33,12 @@ type Provider struct {
 	cluster string
 	ec2     *client
 	readLag time.Duration
-	// caughtUp is when reads will show all that an earlier process did.
+	// caughtUp is when EC2's reads can be trusted to show what an earlier daemon did.
 	caughtUp   time.Time
 	retryPause time.Duration
 	warn       func(message string)
 
-	// granted holds the instances that were launched so lately that reads may lack them.
+	// granted holds the instances that were launched so recently that reads may lack them.
 	granted recent
 	// held holds instances that a read may show as stopped and free, although a call has taken them.
 	held recent

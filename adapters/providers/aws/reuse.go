@@ -39,7 +39,7 @@ func isSpot(instance *machine) bool {
 	return instance.spotRequest != "" || instance.lifecycle == types.InstanceLifecycleTypeSpot
 }
 
-// chooseStopped takes the lowest ids, so that a repeat which sees the same stale picture chooses the same instances.
+// chooseStopped takes the lowest ids, so that a repeat which gets the same stale listing chooses the same instances.
 func (p *Provider) chooseStopped(
 	ctx context.Context, recipe *clusteryaml.NodeRecipe, count int,
 ) ([]*machine, error) {
@@ -54,7 +54,7 @@ func (p *Provider) chooseStopped(
 		return !ofType || p.prospectOf(each) != events.ProspectReusable
 	})
 	if len(pool) > 0 && wait > 0 {
-		// The process before this one may just have started them.
+		// The previous daemon may just have started them.
 		if err := retry.Sleep(ctx, wait); err != nil {
 			return nil, err
 		}
@@ -83,7 +83,8 @@ func (p *Provider) restart(
 		return nil, p.release(ctx, ids, err)
 	}
 	start := &ec2.StartInstancesInput{InstanceIds: ids}
-	if _, err = call(ctx, p.ec2, p.ec2.launches, p.ec2.api.StartInstances, start); err != nil {
+	_, err = call(ctx, p.ec2, p.ec2.launches, p.ec2.api.StartInstances, start)
+	if err != nil {
 		if problem := problemOf(err); len(ids) > 1 && (problem.Class == events.ProblemCapacity || problem.TooMany) {
 			// EC2 does not promise that a refused start started none. A stop undoes any that it did, or fails on them.
 			if err := p.ec2.stop(ctx, ids); err != nil && problemOf(err).Class != events.ProblemDenied {

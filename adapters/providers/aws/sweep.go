@@ -29,8 +29,8 @@ func (p *Provider) Sweep(ctx context.Context, instanceIDs []string) ([]string, e
 	return p.terminateUnprotected(ctx, useless)
 }
 
-// terminateUnprotected halves a call that a protected instance has failed. EC2 may have terminated some of the others
-// all the same, those in other zones, and its error does not say which. A repeat succeeds for those too.
+// terminateUnprotected bisects a call that failed on an instance with termination protection. EC2 may still have
+// terminated those in other zones, and its error does not say which. Terminating them again succeeds.
 func (p *Provider) terminateUnprotected(ctx context.Context, instances []*machine) ([]string, error) {
 	err := p.terminate(ctx, instances)
 	switch {

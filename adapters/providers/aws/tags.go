@@ -62,8 +62,8 @@ func (p *Provider) SetTags(ctx context.Context, instanceID string, tags map[stri
 	return persist(ctx, func() error { return p.ec2.tag(ctx, []string{instanceID}, tags) })
 }
 
-// persist is this package's only retry. The loop cannot repeat one step of an updater, and would
-// give a sound machine up over a throttled or premature call.
+// persist retries a tag call. The loop cannot repeat one step of an updater, so a throttled or premature call would
+// otherwise fail a sound machine.
 func persist(ctx context.Context, attempt func() error) error {
 	pauses := retry.Doubling(300*time.Millisecond, 20*time.Second)
 	for attempts := 1; ; attempts++ {

@@ -68,7 +68,8 @@ func (p *Provider) stop(ctx context.Context, instances []*machine) error {
 	return nil
 }
 
-// lookUpSettled does not take an id for unknown while an earlier process may just have launched it.
+// lookUpSettled is lookUp, but waits out the read lag if an id is unknown, as the previous daemon may just have
+// launched it.
 func (p *Provider) lookUpSettled(ctx context.Context, ids []string) (map[string]*machine, error) {
 	wait := time.Until(p.caughtUp)
 	found, err := p.ec2.lookUp(ctx, ids)
@@ -93,7 +94,7 @@ func (p *Provider) terminate(ctx context.Context, instances []*machine) error {
 	if err := inChunks(persistent, cancel); err != nil {
 		return err
 	}
-	// Most requests are for one time, and whoever makes only those need not have the permission.
+	// These are probably one-time requests, whose users need not have the permission, so a failure is ignored.
 	_ = inChunks(perhaps, cancel)
 	return inChunks(idsOf(instances), func(chunk []string) error {
 		input := &ec2.TerminateInstancesInput{InstanceIds: chunk}
@@ -102,7 +103,8 @@ func (p *Provider) terminate(ctx context.Context, instances []*machine) error {
 	})
 }
 
-// persistentRequests returns the spot requests that are persistent, and those of which the config no longer tells.
+// persistentRequests returns the spot requests that are persistent, and those that may be, as their instance was
+// launched under an earlier config.
 func (p *Provider) persistentRequests(instances []*machine) (persistent, perhaps []string) {
 	for _, each := range instances {
 		request, recipe := each.spotRequest, p.config().Type(each.tags[raytags.Type])

@@ -9,12 +9,13 @@ import (
 	"github.com/tidelog/tidelog/adapters/internal/kube"
 )
 
-// A disrupted pod is one that someone else is deleting. The operator counts it until it is gone, and then replaces
-// it: too late for its work, and once too often if tidelog has launched a replacement.
+// A disrupted pod is one that someone else is deleting. The operator counts it until it is gone, and only then replaces
+// it. That is too late for its work, and makes a second replacement if tidelog has launched one.
 //
-// So a launch takes disrupted pods out of replicas, and those of its own group out of the operator's sight. That needs
-// no room under maxReplicas. Naming them in workersToDelete would not do: the operator then leaves the group alone
-// until they are gone, which on a lost node is never.
+// So a launch lowers replicas by the disrupted pods, and removes the group label from those of its own group, so that
+// the operator no longer counts them. That needs no room under maxReplicas, but a Service or NetworkPolicy that selects
+// by that label stops covering them. Naming them in workersToDelete would not do: the operator then leaves the group
+// alone until they are gone, which on a lost node is never.
 
 // formerGroupLabel has the group of a pod that the operator no longer counts.
 const formerGroupLabel = "tidelog-group"
@@ -23,7 +24,7 @@ func detached(pod kube.Pod) bool {
 	return pod.Labels[groupLabel] == "" && pod.Labels[formerGroupLabel] != ""
 }
 
-// disrupted leaves out the hosts of larger replicas, which the operator mends in place, and pods that failed first.
+// disrupted leaves out the hosts of larger replicas, which the operator replaces itself, and pods that failed first.
 func (l *ledger) disrupted(g *group, pod kube.Pod) bool {
 	return g != nil && g.hosts() == 1 && pod.Deleting && !pod.Removed && !g.doomed(pod) && l.entry(pod).failed.IsZero()
 }
@@ -49,7 +50,8 @@ func (c *rayCluster) scalesDown(g *group, pod kube.Pod, short bool) bool {
 // writeOff lowers replicas by a group's disrupted pods, and returns them.
 func (p *Provider) writeOff(d *draft, g *group, pods []kube.Pod) []kube.Pod {
 	disrupted := p.ledger.disruptedAmong(g, pods)
-	// Without autoscaling the operator would answer by deleting other pods.
+	// Without autoscaling the operator would answer by deleting other pods. It does that too if
+	// ENABLE_RANDOM_POD_DELETE is on, which cannot be seen from here.
 	if d.Spec.Autoscaling {
 		g.lower(len(disrupted), len(g.staying(pods)))
 	}

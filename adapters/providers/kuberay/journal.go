@@ -28,8 +28,8 @@ type journal struct {
 type launch struct {
 	ID    events.UUID `json:"id"`
 	Count int         `json:"count"`
-	// Since is when the last pod was made that it may not take. The API server's times are whole
-	// seconds, so Except names those of that second.
+	// Since is the creation time of the newest pod that the launch may not take. The API server's times are whole
+	// seconds, so Except names the pods of that second that it may not take.
 	Since  time.Time `json:"since,omitzero"`
 	Except []string  `json:"except,omitempty"`
 }
@@ -56,7 +56,7 @@ func (j *journal) close(group string, id events.UUID, granted bool) {
 	}
 }
 
-// exclude puts a pod out of the launch's reach. Pods must come oldest first.
+// exclude keeps the launch from taking a pod. Pods must come oldest first.
 func (l *launch) exclude(pod kube.Pod) {
 	if pod.Created.After(l.Since) {
 		l.Since, l.Except = pod.Created, nil

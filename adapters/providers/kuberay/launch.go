@@ -45,7 +45,8 @@ func (p *Provider) Launch(ctx context.Context, request dispatch.LaunchRequest) (
 	cause := opened.cause
 	if cause == nil {
 		p.detach(ctx, opened.disrupted)
-		if cause, err = p.await(ctx, request.Type, opened.launch, opened.generation); err != nil {
+		cause, err = p.await(ctx, request.Type, opened.launch, opened.generation)
+		if err != nil {
 			return nil, kube.Unsettled(err)
 		}
 	}
@@ -69,7 +70,7 @@ type opening struct {
 	generation int64
 	// cause says why there is nothing to wait for, if so.
 	cause *events.Problem
-	// disrupted are the pods of the group that replicas no longer provide for.
+	// disrupted are the pods of the group that have been taken out of replicas.
 	disrupted []kube.Pod
 }
 
@@ -233,8 +234,8 @@ func (p *Provider) refused(ctx context.Context, group string, expired bool) (cau
 	return cause, err
 }
 
-// settle labels a launch's pods, and has the draft give up the rest and close the record. The
-// labels come first: once the record is closed, only they tell a repeat which pods were granted.
+// settle labels a launch's pods, lowers replicas by those that did not come, and closes the launch in the journal. The
+// labels come first: once it is closed, only they tell a repeat which pods were granted.
 func (p *Provider) settle(ctx context.Context, d *draft, group string, ending launch) ([]events.Instance, error) {
 	g := d.group(group)
 	if g == nil {
@@ -256,7 +257,8 @@ func (p *Provider) settle(ctx context.Context, d *draft, group string, ending la
 	return granted.instances, nil
 }
 
-// grant returns a group's pods, and those of a launch. Only a listing can show that some have not come.
+// grant returns a group's pods, and those of a launch. The mirror may lag, so pods count as missing only after a fresh
+// listing.
 func (p *Provider) grant(ctx context.Context, g *group, ending launch) ([]kube.Pod, grant, error) {
 	if all, mirrored := p.roster.Mirrored(); mirrored {
 		pods := inGroup(all, g.Name)

@@ -21,8 +21,8 @@ const (
 
 // The ledger decides which launch and which replica each pod belongs to.
 //
-// The operator's pods are born with neither, and labelling them takes a while. List and Launch both
-// ask here, and the first answer stands, so the log never hears two stories about one pod.
+// The operator creates pods with neither, and labelling them takes a while. List and Launch both ask here, and the
+// first answer stands, so the log never gets two answers for one pod.
 type ledger struct {
 	// hold is how long the replacement of a failed pod stays unlisted, in case the failed one is terminated.
 	hold time.Duration
@@ -70,7 +70,7 @@ func (l *ledger) entry(pod kube.Pod) *entry {
 	if id := events.ParseUUID(pod.Labels[raytags.LaunchID]); !id.IsZero() {
 		e.launch, e.taken = id, true
 	}
-	// The operator and GKE each have a label for the replica, which beats tidelog's own.
+	// The operator and GKE each have a label for the replica, which overrides tidelog's own.
 	given := cmp.Or(pod.Labels["ray.io/worker-group-replica-name"], pod.Labels["replicaIndex"])
 	e.replica = cmp.Or(given, pod.Labels[replicaLabel], e.replica)
 	return e
@@ -148,8 +148,8 @@ func (l *ledger) unreleased(g *group, pods []kube.Pod) int {
 	return count
 }
 
-// replacements returns the pods of up to count replicas that the operator made by itself, that nobody has heard of, and
-// that have not started. One that runs may have joined Ray and taken work, so only a drain may end it.
+// replacements returns the pods of up to count replicas that the operator made by itself, that have been neither listed
+// nor granted, and that have not started. One that runs may have joined Ray and taken work, so only a drain may end it.
 func (l *ledger) replacements(g *group, pods []kube.Pod, count int) (found []kube.Pod) {
 	if count <= 0 || !l.listed {
 		return nil
@@ -176,7 +176,7 @@ func (l *ledger) replacements(g *group, pods []kube.Pod, count int) (found []kub
 	return found
 }
 
-// assign gives a launch the pods within its reach, up to its count, and returns how many it has ever had.
+// assign gives a launch the pods that it may take, up to its count, and returns how many it has ever had.
 func (l *ledger) assign(g *group, launch launch, pods []kube.Pod) int {
 	for _, pod := range pods {
 		l.entry(pod)
@@ -310,9 +310,9 @@ func (l *ledger) grant(g *group, launch launch, pods []kube.Pod) grant {
 	return result
 }
 
-// A removal is what terminating some instances comes to in one group.
+// A removal is the change to one group that terminates some instances.
 type removal struct {
-	// names are the pods to doom. slots also counts failed pods that are gone and not yet replaced.
+	// names are the pods for workersToDelete. slots also counts failed pods that are gone and not yet replaced.
 	names map[string]bool
 	slots int
 	// awaited is how many pods a running launch still expects.

@@ -82,7 +82,7 @@ func readAs[Spec any](written map[string]any, open func(*Spec) jobSpec, path ...
 	}, nil
 }
 
-// borrowed explains that a job runs on a RayCluster that exists already, or is nil. The selector beats a spec.
+// borrowed returns a remark if a job runs on an existing RayCluster, and else nil. A clusterSelector overrides a spec.
 func (s *source) borrowed() *Remark {
 	if len(s.Selector) == 0 {
 		return nil

@@ -30,7 +30,7 @@ var synonyms = map[string]*regexp.Regexp{
 // mostSlips keeps a generated manifest from flooding the terminal.
 const mostSlips = 200
 
-// A proofreader finds the typing slips that Kubernetes passes over or takes literally.
+// A proofreader finds the typos that Kubernetes ignores or takes literally.
 type proofreader struct {
 	slips []*Remark
 	// wrong is the first value of a type that the schema does not have there.

@@ -19,7 +19,8 @@ const (
 	unboundedSpeed = 1000 * events.One
 )
 
-// Config is what a RayCluster comes to, or the template of one in a RayJob, a RayService or a RayCronJob.
+// Config is what tidelog derives from a RayCluster, or from the template of one in a RayJob, a RayService or a
+// RayCronJob.
 type Config struct {
 	Kind   string
 	Policy events.Policy
@@ -77,7 +78,7 @@ func Derive(manifest []byte, defaults events.Policy) (Config, error) {
 	}, nil
 }
 
-// A derivation is a policy in the making.
+// A derivation builds the policy of one resource.
 type derivation struct {
 	source
 	policy       events.Policy

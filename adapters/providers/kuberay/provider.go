@@ -44,7 +44,8 @@ type Provider struct {
 	ledger   *ledger
 	// writing keeps this process's patches from failing one another's guards.
 	writing chan struct{}
-	// turns holds a channel for each group. A launch fills it, since the operator's pods do not say whom they are for.
+	// turns has a one-slot channel for each group. Launches in a group run one at a time, since the operator's pods do
+	// not say which launch they are for.
 	turns sync.Map
 }
 
@@ -117,7 +118,8 @@ func (p *Provider) workers(ctx context.Context, group string) ([]kube.Pod, error
 	return p.readWorkers(ctx, group)
 }
 
-// podsOf returns all pods. They may lag as well, but not behind a refusal, which their number explains.
+// podsOf returns all pods. They may lag too, unless the operator reports a refusal: finding the refused group needs
+// exact counts.
 func (p *Provider) podsOf(ctx context.Context, cluster *rayCluster) ([]kube.Pod, error) {
 	if pods, mirrored := p.roster.Mirrored(); mirrored && cluster.refusal() == "" {
 		return pods, nil

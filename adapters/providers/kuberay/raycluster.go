@@ -1,5 +1,9 @@
-// Package kuberay scales a RayCluster through the KubeRay operator, within the role that the
-// operator gives its autoscaler: it reads pods, labels them, and patches the RayCluster.
+// Package kuberay scales a RayCluster through the KubeRay operator, within the role that the operator gives its
+// autoscaler: it reads pods, labels them, and patches the RayCluster.
+//
+// Only the KubeRay 1.5.0 operator has been run, with the stand-in kubelet that package kube describes. What it lacks
+// (RayCronJob, priority, resizing in place and idle termination) is read as KubeRay's and Ray's sources define it. TPUs
+// have not been tried.
 package kuberay
 
 import (

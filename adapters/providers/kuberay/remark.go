@@ -23,7 +23,7 @@ type place struct {
 	path []string
 }
 
-// key leads further in, by keys that the name joins with dots.
+// key descends by some keys, and adds them to the name.
 func (p place) key(keys ...string) place {
 	return place{strings.TrimPrefix(p.name+"."+strings.Join(keys, "."), "."), slices.Concat(p.path, keys)}
 }
@@ -32,7 +32,7 @@ func (p place) index(i int) place {
 	return place{fmt.Sprintf("%s[%d]", p.name, i), append(slices.Clip(p.path), strconv.Itoa(i))}
 }
 
-// within leads further in and keeps the name, for a message that names the rest itself.
+// within descends and keeps the name, for a message that names the rest itself.
 func (p place) within(keys ...string) place { return place{p.name, slices.Concat(p.path, keys)} }
 
 // remark puts the place's name in front of a message.

@@ -8,9 +8,9 @@ import (
 
 // The arithmetic of replicas. Each function takes all of one group's pods.
 //
-// replicas need not match the pods. The operator owes pods while it is below them, and deletes none
-// while it is above, as after `kubectl apply` has reset it. So a change is always bounded by what
-// the pods need, which also makes it safe to repeat.
+// replicas need not match the pods. The operator makes pods while there are fewer than replicas, and deletes none while
+// there are more, as after `kubectl apply` has reset it. So a change is always bounded by what the pods need, which
+// also makes it safe to repeat.
 
 // doomed reports whether the operator has been told to delete the pod.
 func (g *group) doomed(pod kube.Pod) bool {
@@ -28,8 +28,8 @@ func (g *group) owed(pods []kube.Pod) int {
 	return g.desired()*g.hosts() - len(slices.DeleteFunc(slices.Clone(pods), g.doomed))
 }
 
-// raise makes room for more pods, and returns for how many the group's maximum allows it.
-// Pods that the operator owes anyway are not asked for again.
+// raise increases replicas for more pods, and returns how many of them the group's maximum allows. Pods that the
+// operator owes anyway are not asked for again.
 func (g *group) raise(have, more int) int {
 	g.Replicas = int32(g.clamp(max(g.desired(), g.replicasFor(have+more))))
 	room := min(more, g.desired()*g.hosts()-have)

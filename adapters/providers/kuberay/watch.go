@@ -36,8 +36,8 @@ type WatchOptions struct {
 	Rejected func(err error)
 }
 
-// Watch follows edits until the context ends. It polls, as the operator's role allows no watch on a
-// RayCluster. An outage is no edit: List reports it.
+// Watch follows edits until the context ends. It polls, as the operator's role allows no watch on a RayCluster. Failed
+// reads are ignored here, as List reports them.
 func (p *Provider) Watch(ctx context.Context, options WatchOptions) {
 	current, rejection := options.Current, ""
 	for retry.Sleep(ctx, cmp.Or(options.Interval, 2*time.Second)) == nil {

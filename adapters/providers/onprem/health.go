@@ -22,7 +22,7 @@ type failure struct {
 	until  time.Time
 }
 
-// failed doubles the host's back-off, and reports whether the reason is news.
+// failed doubles the host's back-off, and reports whether the reason has changed.
 func (h *health) failed(name string, reason error, policy *events.Policy) bool {
 	h.mutex.Lock()
 	defer h.mutex.Unlock()

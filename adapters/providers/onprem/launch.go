@@ -27,8 +27,8 @@ const (
 	reasonsShown = 5
 )
 
-// Launch claims up to Count free hosts that answer. Handing a dead host to an updater would
-// back off the one node type, and with it all the hosts that work.
+// Launch claims up to Count free hosts that answer. All hosts share one node type, so a failed set-up on a dead host
+// would back off the working ones too.
 func (p *Provider) Launch(ctx context.Context, request dispatch.LaunchRequest) ([]events.Instance, error) {
 	config := p.config()
 	recipe := config.Type(request.Type)
@@ -140,7 +140,8 @@ func (p *Provider) freeHosts(
 	return candidates, passedOver
 }
 
-// suspicion ranks a failed set-up above a failed probe, as it is the dearer one to repeat.
+// suspicion is higher for hosts that should be tried later. A failed set-up counts for more than a failed probe, as it
+// costs more to repeat.
 func (p *Provider) suspicion(name string, h host) int {
 	switch {
 	case h.everUsed() && h.Tags[raytags.Status] != raytags.StatusUpToDate:

@@ -1,11 +1,13 @@
-// Package onprem is the provider for provider.type: local, a fixed list of hosts that are always on.
-// To launch is to claim a host that answers, and to terminate is to stop Ray on it and give it back.
+// Package onprem is the provider for provider.type: local, a fixed list of hosts that are always on. To launch is to
+// claim a host that answers, and to terminate is to stop Ray on it and give it back. That ends every raylet of the SSH
+// user, who must therefore run no other Ray on a listed host.
+//
+// It has been tested with real OpenSSH, rsync and Ray, on Linux hosts in network namespaces of one machine.
 package onprem
 
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -49,7 +51,7 @@ type Options struct {
 	Warn func(message string)
 }
 
-// Provider is a [dispatch.Provider] that also keeps its hosts' tags. [Provider.Run] completes it.
+// Provider is a [dispatch.Provider] that also keeps its hosts' tags. The daemon must also call [Provider.Run].
 type Provider struct {
 	config    func() *clusteryaml.Config
 	remote    Remote
@@ -63,10 +65,6 @@ type Provider struct {
 // New returns a provider. It contacts no host and leaves Ray's state file as it is.
 func New(options Options) (*Provider, error) {
 	config := options.Config()
-	if config.Provider.CoordinatorAddress != "" {
-		return nil, errors.New("provider.coordinator_address is not supported: " +
-			"list the hosts in head_ip and worker_ips")
-	}
 	if strings.ContainsAny(config.Policy.Cluster, "/\x00") {
 		return nil, fmt.Errorf("cluster_name %q cannot be part of the name of Ray's state file: "+
 			"leave out the slash", config.Policy.Cluster)

@@ -54,8 +54,8 @@ func parseState(data []byte) (state, error) {
 	return hosts, nil
 }
 
-// keepDuties carries over what Ray forgets: it drops hosts that left the config without stopping
-// them, and writes a blank file when it finds none.
+// keepDuties restores from our copy the hosts on which Ray must still be stopped. Ray drops hosts that left the config
+// without stopping them, and writes a blank file when it finds none.
 func (s state) keepDuties(earlier state) {
 	for name, before := range earlier {
 		now, known := s[name]

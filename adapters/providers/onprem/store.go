@@ -21,9 +21,8 @@ import (
 
 const lockPoll = 10 * time.Millisecond
 
-// store keeps the state in two files. Ray's is the truth whenever it can be read, so that the cluster can
-// change hands at any time. But it lies in /tmp and Ray rewrites it in place,
-// so a copy stands in when it is lost or torn.
+// store keeps the state in two files. Ray's is the truth whenever it can be read, so that either autoscaler can take
+// over at any time. But it lies in /tmp and Ray rewrites it in place, so a copy stands in when it is lost or torn.
 type store struct {
 	rayFile, lockFile, copyFile string
 	config                      func() *clusteryaml.Config
@@ -41,7 +40,8 @@ func newStore(rayDir, dataDir string, config func() *clusteryaml.Config) *store 
 // read leaves Ray's file alone, since Ray's own autoscaler may still be in charge.
 func (s *store) read(ctx context.Context) (hosts state, err error) {
 	err = s.locked(ctx, func() error {
-		if hosts, err = s.load(); err != nil {
+		hosts, err = s.load()
+		if err != nil {
 			return err
 		}
 		return save(s.copyFile, hosts)

@@ -83,7 +83,7 @@ func (p *Provider) stopAll(ctx context.Context, instances []events.Instance) (un
 	return unreached, cmp.Or(ctx.Err(), err)
 }
 
-// editTenures changes hosts, but for any that has been claimed anew in the meantime.
+// editTenures changes hosts, except those that another launch has claimed in the meantime.
 func (p *Provider) editTenures(ctx context.Context, instances []events.Instance, edit func(i int, h *host)) error {
 	return p.store.change(ctx, func(hosts state) error {
 		for i, instance := range instances {
@@ -135,7 +135,8 @@ func (p *Provider) Run(ctx context.Context) {
 	slots := semaphore.NewWeighted(parallelHosts)
 	for complaint := ""; ; {
 		owing, err := p.owing(ctx)
-		if err = cmp.Or(err, p.store.restore(ctx)); err != nil && ctx.Err() == nil && err.Error() != complaint {
+		err = cmp.Or(err, p.store.restore(ctx))
+		if err != nil && ctx.Err() == nil && err.Error() != complaint {
 			complaint = err.Error()
 			p.warn(complaint)
 		}

@@ -19,7 +19,8 @@ func pack(to io.Writer, transfer setup.Transfer) error {
 		err = packDirectory(archive, transfer, "", rules(nil).with("", transfer.Exclude))
 	} else {
 		var info fs.FileInfo
-		if info, err = os.Stat(transfer.Source); err == nil {
+		info, err = os.Stat(transfer.Source)
+		if err == nil {
 			err = packEntry(archive, transfer.Source, path.Base(transfer.Target), info)
 		}
 	}

@@ -20,7 +20,8 @@ func (p *Provider) Launch(ctx context.Context, request dispatch.LaunchRequest) (
 	var made []kube.Pod
 	if request.Repeat {
 		var err error
-		if made, err = p.client.ListPods(ctx, p.selector()+","+raytags.LaunchID+"="+request.ID.String()); err != nil {
+		made, err = p.client.ListPods(ctx, p.selector()+","+raytags.LaunchID+"="+request.ID.String())
+		if err != nil {
 			return nil, kube.Unsettled(err)
 		}
 	}

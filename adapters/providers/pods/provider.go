@@ -1,5 +1,7 @@
-// Package pods runs workers as plain pods, made from the templates of a cluster file whose
-// provider.type is kubernetes. Ray's tags are labels, and Ray is set up and started over exec.
+// Package pods runs workers as plain pods, made from the templates of a cluster file whose provider.type is kubernetes.
+// Ray's tags are labels, and Ray is set up and started over exec.
+//
+// It has not met a real kubelet: see package kube.
 package pods
 
 import (

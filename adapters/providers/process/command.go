@@ -15,8 +15,9 @@ import (
 // defaultObjectStore replaces Ray's default, which gives each worker 30% of the machine's memory.
 const defaultObjectStore = 256 << 20
 
-// joinHost spells loopback in a way that `ray start` leaves alone, which also puts the worker on loopback.
-// It replaces the usual spellings with the machine's outward address, where a head on loopback does not listen.
+// joinHost returns the host that a worker joins. `ray start` replaces 127.0.0.1 and localhost with the machine's
+// outward address, where a head on loopback does not listen. It leaves these other spellings alone, which also puts the
+// worker on loopback.
 func joinHost(host string) string {
 	if host != "127.0.0.1" && host != "localhost" {
 		return host

@@ -1,7 +1,10 @@
 // Package process is the provider whose workers are `ray start` processes on this machine.
 //
-// Each worker has a folder under the data directory, and runs in a session of its own, so it outlives
-// the daemon and the next one finds it.
+// Each worker has a folder under the data directory, and runs in a session of its own, so it outlives the daemon and
+// the next one finds it.
+//
+// Resources are only declared, so a type may have GPUs that the machine lacks. The package builds for macOS, but has
+// been run only on Linux.
 package process
 
 import (

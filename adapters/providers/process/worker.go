@@ -21,7 +21,8 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// The files of a worker's folder. supervisor.sh names them too.
+// The files of a worker's folder. supervisor.sh names them too. pid and status are those of `ray start`, output is what
+// it printed, and ended marks a worker that tidelog has terminated.
 const (
 	// birthFile is written before the worker starts. It is also its lock: the daemon locks it and the
 	// worker inherits the lock, so the lock is held exactly while something runs, whenever the daemon dies.
@@ -85,8 +86,9 @@ func (w worker) alive() (bool, error) {
 		return false, err
 	}
 	defer file.Close()
-	// Shared locks keep two who ask from taking each other for the worker.
-	if err = syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB); errors.Is(err, syscall.EWOULDBLOCK) {
+	// The lock is shared, so that two concurrent checks do not mistake each other for the worker.
+	err = syscall.Flock(int(file.Fd()), syscall.LOCK_SH|syscall.LOCK_NB)
+	if errors.Is(err, syscall.EWOULDBLOCK) {
 		return true, nil
 	}
 	return false, err

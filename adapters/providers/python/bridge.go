@@ -27,7 +27,7 @@ const (
 	seeOutput  = "the provider's own output is in python/" + outputFile + " in the data directory"
 )
 
-// A session is one life of the provider object.
+// A session is one instance of the provider's class, in one child.
 type session struct {
 	traits traits
 	do     func(context.Context, call) error
@@ -80,7 +80,7 @@ func (b *bridge) open() (*session, error) {
 	return built, nil
 }
 
-// load leaves a child that has imported the provider's class.
+// load makes sure that a child runs and has imported the provider's class.
 func (b *bridge) load() error {
 	config := b.options.Config()
 	section := sectionOf(config)
@@ -121,7 +121,8 @@ func (b *bridge) drop(reason string) {
 	b.child, b.session = nil, nil
 }
 
-// start sends the output to a file. With a pipe, a worker that inherited it would die with the daemon.
+// start sends the output to a file. With a pipe, a worker that inherited it would die with the daemon. The file is not
+// redacted, so only its owner can read it, and no export holds it.
 func (b *bridge) start(interpreter string) (*child, error) {
 	output, err := os.OpenFile(filepath.Join(b.dir, outputFile), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 	if err != nil {

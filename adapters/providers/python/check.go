@@ -41,7 +41,7 @@ func Check(ctx context.Context, config *clusteryaml.Config, path string) error {
 	return nil
 }
 
-// notLoaded is the problem of a provider that cannot run until a person has mended the head or the config.
+// notLoaded is the problem of a provider that cannot run until a person has fixed the head or the config.
 func notLoaded(message, fix string) *events.Problem {
 	return &events.Problem{Class: events.ProblemConfig, Code: "ProviderNotLoaded", Message: message, Fix: fix}
 }

@@ -234,8 +234,8 @@ func (c *child) watch(patience time.Duration) {
 	}
 }
 
-// hungCall returns the oldest call that is overdue and cannot be waiting for a change. Later changes, such as its own
-// repeats, are no excuse: they may be waiting for it.
+// hungCall returns the oldest overdue call, unless it may be waiting for a change that is still within its limit. A
+// change that began much later, such as its own retry, does not count: that may be waiting for it.
 func (c *child) hungCall(patience time.Duration) (hung *pendingCall) {
 	c.mutex.Lock()
 	defer c.mutex.Unlock()

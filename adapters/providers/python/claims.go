@@ -9,7 +9,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// enter brings the ledger up to date with a listing. Rebuilt says that it is the provider object's first.
+// enter brings the ledger up to date with a listing. rebuilt says that it is the session's first listing.
 func (p *Provider) enter(seen *listing, rebuilt bool) {
 	book := p.ledger
 	for _, each := range seen.nodes {
@@ -58,8 +58,8 @@ func (p *Provider) enterNode(seen *listing, listed node) {
 	}
 }
 
-// isAnother reports whether a known id is now that of a new node. Being missed by a listing does not show that, and
-// a mistake would restart Ray under a node's work.
+// isAnother reports whether a known id is now that of a new node. Absence from one listing is not enough, as a mistake
+// would restart Ray on a busy node.
 func (p *Provider) isAnother(known *entry, listed node) bool {
 	if tagged := events.ParseUUID(listed.Tags[raytags.LaunchID]); tagged != known.Launch {
 		if maker := p.ledger.launch(tagged); maker != nil && !maker.Settled && maker.hasRoom() {
@@ -105,10 +105,11 @@ func (p *Provider) makerOf(seen *listing, listed node) *launch {
 	ofType := func(l *launch) bool {
 		return !seen.session.traits.KeepsTags && tagged.Role == events.RoleWorker && l.Type == tagged.Type
 	}
-	// A crash can come between the making of a node and the writing of its tags. Its type must not be in doubt.
+	// After a crash between creating a node and tagging it, the node has no type. It is matched only if all awaited
+	// launches are of one type.
 	kind := listed.Tags[raytags.Kind]
 	bare := func(l *launch) bool {
-		// The node has come at some time since the listing before.
+		// The node appeared at some time since the previous listing.
 		awaited := func(l *launch) bool { return p.awaits(l, cmp.Or(p.latest, seen)) }
 		rival := func(other *launch) bool { return other.Type != l.Type && awaited(other) }
 		return listed.Tags[raytags.Type] == "" && (kind == "" || kind == raytags.KindWorker) &&

@@ -25,7 +25,7 @@ const (
 // errWait says that nothing can be done until a later listing, or the end of a call.
 var errWait = errors.New("wait")
 
-// Launch never orders more than Count in all, unless listings have gone on lacking nodes that were ordered.
+// Launch never orders more than Count in all, unless nodes that were ordered stay out of the listings for too long.
 func (p *Provider) Launch(ctx context.Context, request dispatch.LaunchRequest) ([]events.Instance, error) {
 	config := p.options.Config()
 	if config.Policy.Type(request.Type) == nil {
@@ -61,7 +61,7 @@ type job struct {
 	config  *clusteryaml.Config
 	request dispatch.LaunchRequest
 	record  *launch
-	// called says that the record's problem, if it has one, is news to the caller.
+	// called says that the record's problem, if it has one, has yet to be returned to the caller.
 	called bool
 }
 
@@ -117,7 +117,7 @@ func (j *job) step(ctx context.Context, seen *listing) ([]events.Instance, error
 		if granted := j.granted(seen); len(granted) > 0 {
 			return granted, nil
 		}
-		// It was refused, and the daemon has not heard that or doubts it.
+		// The launch was refused, but the daemon asks again, so it starts afresh.
 		*l = launch{ID: l.ID, Type: l.Type, Count: l.Count, Hosts: l.Hosts, Began: l.Began}
 	}
 	l.Asked = max(l.Asked, len(l.Nodes))
@@ -181,7 +181,7 @@ func (j *job) settle(seen *listing) ([]events.Instance, error) {
 	return nil, &refusal
 }
 
-// granted leaves out the nodes that came to nothing when the launch's call failed.
+// granted leaves out the nodes that were listed but do not work, if the launch's call failed.
 func (j *job) granted(seen *listing) (instances []events.Instance) {
 	for _, id := range j.record.Nodes {
 		listed := seen.byID[id]

@@ -39,7 +39,7 @@ type entry struct {
 	Launch events.UUID `json:"launch,omitzero"`
 	// Type is set for a worker.
 	Type string `json:"type,omitempty"`
-	// Listed says that some listing has had it. Missing is since when they have not.
+	// Listed says that it has been in a listing. Missing is since when it has not been.
 	Listed  bool      `json:"listed,omitempty"`
 	Missing time.Time `json:"missing,omitzero"`
 	// Address is the last that it, or its first host, was listed with.
@@ -140,7 +140,7 @@ func (b *ledger) save() error {
 	return nil
 }
 
-// flush is for changes that can wait for a disk that is full.
+// flush saves any changes, and ignores a failure: the next flush tries again.
 func (b *ledger) flush() {
 	if b.dirty {
 		_ = b.save()

@@ -36,7 +36,7 @@ func (p *Provider) List(ctx context.Context) ([]events.Instance, error) {
 		known := cmp.Or(p.ledger.Nodes[each.ID], &entry{})
 		// A node gets its type when it is first listed, so one whose tags cannot be read waits until they can.
 		readable := each.Tags != nil || known.Type != ""
-		// A deletion that shows can still fail, so the node has ended only when the call says so.
+		// A deletion that a listing shows can still fail, so the node counts as ended only once the call has returned.
 		if readable && (each.exists() || known.ending == 0) {
 			instances = append(instances, p.instancesOf(config, each)...)
 		}
@@ -98,7 +98,8 @@ func (p *Provider) list(seen *listing) {
 	p.ledger.flush()
 }
 
-// warnOfUnreadable lets the first listing pass, as the node has mostly just gone.
+// warnOfUnreadable warns once of each node whose tags have never been readable. It says nothing in a node's first
+// listing, as the node has usually just ended.
 func (p *Provider) warnOfUnreadable(seen *listing) {
 	for _, each := range seen.nodes {
 		known := p.ledger.Nodes[each.ID]

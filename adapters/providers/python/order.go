@@ -101,7 +101,7 @@ func (j *job) noteAnswer(count int, reused, made []string, err error) {
 	default:
 		l.returned, l.shortBy = len(made), count-len(made)
 	}
-	// After the daemon's end the file must go on saying that the call was cut off, and may be another's by now.
+	// Once the daemon is stopping, the file must keep the call as cut off, and may already belong to the next daemon.
 	if j.ctx.Err() == nil {
 		j.ledger.dirty = true
 		j.ledger.flush()

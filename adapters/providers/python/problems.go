@@ -45,7 +45,7 @@ var responses = sync.OnceValue(func() (compiled []compiledResponse) {
 	return compiled
 })
 
-// classify returns a problem of the caller's own.
+// classify gives an error its class. The result is a copy, which the caller may change.
 func classify(err error) *events.Problem {
 	if known, ok := errors.AsType[*events.Problem](err); ok {
 		return new(*known)

@@ -57,7 +57,7 @@ type traits struct {
 	OwnRunner  bool     `json:"own_runner"`
 }
 
-// loose is true unless the driver knows its cloud well enough to say how soon that lists a node.
+// loose is true for a generic provider, whose driver does not know how soon it lists a new node.
 func (t traits) loose() bool { return t.ListingLag == nil }
 
 // named are the arguments of a method of the bridge, by their names.

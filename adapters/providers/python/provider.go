@@ -1,7 +1,3 @@
-// Package python drives any of Ray's node providers: its own for GCP and Azure, and those of type external.
-//
-// The provider's class runs in a child process, on Ray's own Python. Such classes have no deadlines and no launch
-// tokens, and may drop tags or forget nodes, so this package supervises the child and keeps a ledger of its launches.
 package python
 
 import (
@@ -17,7 +13,7 @@ import (
 	"github.com/tidelog/tidelog/commands/dispatch"
 )
 
-// The limits of calls are multiples of a listing's, but a creation has its type's start timeout.
+// The timeouts of calls are multiples of a listing's, except that a creation gets its type's start timeout.
 const (
 	defaultPatience = time.Minute
 	// buildPatiences allows for the import of a cloud's SDK on a small head.
@@ -107,15 +103,3 @@ func newProvider(ctx context.Context, options Options, dir string, open func() (
 
 // changeLimit is the limit of any call but a listing or a creation.
 func (p *Provider) changeLimit() time.Duration { return changePatiences * p.options.Patience }
-
-// await runs work that may outlast ctx, and returns when either has ended.
-func await(ctx context.Context, work func() error) error {
-	result := make(chan error, 1)
-	go func() { result <- work() }()
-	select {
-	case err := <-result:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}

@@ -15,7 +15,7 @@ import (
 	"github.com/tidelog/tidelog/commands/dispatch"
 )
 
-// updateTries is how many children one update may see end.
+// updateTries is how often one update is tried if the child ends during it.
 const updateTries = 3
 
 // Updater returns an updater that uses the provider's command runner if it has one of its own, and otherwise
@@ -59,7 +59,7 @@ func (u *updater) Update(ctx context.Context, request dispatch.UpdateRequest) er
 	}
 }
 
-// awaitListing outlasts a provider's outage, and leaves a new provider object knowing its nodes.
+// awaitListing lists until that succeeds. A new provider object knows its nodes only after a listing.
 func (u *updater) awaitListing(ctx context.Context) (*listing, error) {
 	for pauses := retry.Doubling(time.Second, longestLook); ; {
 		seen, err := u.listSince(ctx, time.Time{})
@@ -129,7 +129,8 @@ func (r *runner) Knock(ctx context.Context) error {
 	return err
 }
 
-// call has no limit of its own: the updater's deadlines end a command, and one node must not cost the others theirs.
+// call sets no limit, as exceeding one would replace the child and fail every node's update. The updater's deadlines
+// end a command.
 func (r *runner) call(ctx context.Context, op string, args named, result any) error {
 	args["update"] = r.update
 	return r.through.do(ctx, call{op: op, args: args, result: result, output: r.output})

@@ -28,7 +28,8 @@ func (p *Provider) splitHost(instanceID string) (nodeID string, host int) {
 	return instanceID[:at], host
 }
 
-// hostsOf returns the hosts of a node of a type, which may be nil. What a slice has shown beats the config's guess.
+// hostsOf returns the hosts of a node of a type, which may be nil. The count that a running slice has shown overrides
+// the config's.
 func (p *Provider) hostsOf(t *events.NodeType) int {
 	if t == nil {
 		return 1

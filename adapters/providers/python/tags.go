@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/tidelog/tidelog/adapters/internal/raytags"
+	"github.com/tidelog/tidelog/adapters/internal/retry"
 )
 
 // A tagWrite keeps one node's writes in order, although their callers may have given up on them.
@@ -50,10 +51,11 @@ func (p *Provider) SetTags(ctx context.Context, instanceID string, tags map[stri
 	maps.Copy(write.unwritten, tags)
 	write.writers++
 	p.mutex.Unlock()
-	return await(ctx, func() error { return p.writeTags(id, write) })
+	return retry.Await(ctx, func() error { return p.writeTags(id, write) })
 }
 
-// speaksForNode keeps a slice from passing for set up until all of its hosts are.
+// speaksForNode reports whether a host's tags should be written to its node. A slice is tagged up-to-date only once all
+// of its hosts are.
 func (p *Provider) speaksForNode(id string, host int, status string) bool {
 	known := p.ledger.Nodes[id]
 	if known == nil || known.Hosts <= 1 || status == "" || p.latest == nil || p.latest.session.traits.OwnRunner {

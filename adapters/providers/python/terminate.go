@@ -25,7 +25,7 @@ func (p *Provider) Terminate(ctx context.Context, instanceIDs []string) error {
 	if err != nil {
 		return err
 	}
-	// A stop can take a minute, so in turn only the first few would begin before ctx ends.
+	// A stop can take a minute, so they run concurrently.
 	errs := make([]error, len(r.stopped))
 	var stops sync.WaitGroup
 	for i, id := range r.stopped {
@@ -59,7 +59,8 @@ func (p *Provider) beginRemoval(ctx context.Context, instanceIDs []string) (*rem
 	}
 }
 
-// sort marks the nodes as ended. It returns nil if that must wait for a later listing.
+// sort decides whether each node is stopped or deleted, and marks it as ending. It returns nil if that must wait for a
+// later listing.
 func (p *Provider) sort(seen *listing, instanceIDs []string) *removal {
 	p.mutex.Lock()
 	defer p.mutex.Unlock()
@@ -110,7 +111,7 @@ func (p *Provider) noteEnd(id string, ended bool) {
 	}
 }
 
-// endListed forgives an error if the nodes are gone: many providers raise for a node that has just ended.
+// endListed ignores an error if the nodes are gone: many providers raise for a node that has just ended.
 func (p *Provider) endListed(ctx context.Context, through *session, how call, ids ...string) error {
 	err := through.do(ctx, how)
 	var seen *listing

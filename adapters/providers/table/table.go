@@ -23,7 +23,7 @@ type Drivers interface {
 // Provider is one row.
 type Provider struct {
 	Name string
-	// Connect is nil if the daemon cannot run from such a file. Instead, if set, is what to use then.
+	// Connect is nil if the daemon cannot run from such a file. Instead, if set, then names the command to use.
 	Connect func(Drivers) error
 	Instead string
 
@@ -129,7 +129,7 @@ func rare(p Provider) Provider {
 	return p
 }
 
-// Find returns a provider's row. A name that is not known may be that of a fork of Ray, and has no defaults of its own.
+// Find returns a provider's row. An unknown name may come from a fork of Ray, so it gets the row of a Python provider.
 func Find(name string) (_ Provider, known bool) {
 	at := slices.IndexFunc(providers, func(p Provider) bool { return p.Name == name })
 	if at < 0 {

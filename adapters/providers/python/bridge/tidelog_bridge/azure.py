@@ -44,7 +44,7 @@ class _Call(threading.local):
 
 
 class _Mended(AzureNodeProvider):  # type: ignore[misc]
-    """Comes between Ray's class and a user's subclass, whose methods thus run, and reach these through super()."""
+    """Sits between Ray's class and a user's subclass, so the subclass's methods still run and super() reaches these."""
 
     tidelog: AzureDriver
 
@@ -116,7 +116,7 @@ class AzureDriver(Driver):
             self.call.is_listing = False
 
     def create(self, order: Order) -> list[str]:
-        """Takes none of the base class's two slots, as a deployment holds its thread for minutes."""
+        """Is not limited to two at once like the base class's, as a deployment holds its thread for minutes."""
         self.call.made = []
         try:
             with self._change():

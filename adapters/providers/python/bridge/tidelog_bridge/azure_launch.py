@@ -14,7 +14,7 @@ from tidelog_bridge.azure_leftovers import Leftovers
 from tidelog_bridge.azure_names import Names
 from tidelog_bridge.protocol import Failure, Refusal
 
-# A longer wait is better spent by the daemon, which can try another type meanwhile.
+# Beyond this the launch fails, so that the daemon can try another type.
 _ACCEPTANCE_S = 30
 # Ray's own limit.
 _DEPLOYMENT_S = 900

@@ -22,7 +22,7 @@ STATUS_TAG = "ray-node-status"
 
 
 class Driver:
-    """A subclass mends the faults of one provider class.
+    """A subclass works around the faults of one provider class.
 
     `nodes` is called on the main thread, one call at a time. The other methods each get a thread of their own, unless
     `one_thread` is set. The daemon replaces the whole process if a call outlasts its deadline: a minute for `nodes`,
@@ -51,7 +51,7 @@ class Driver:
         self._given_ids: dict[str, object] = {}
         self._has_number_ids = False
         self._tags: dict[str, dict[str, str] | None] = {}
-        # Providers have met no more at once than Ray's two launchers and one terminator.
+        # Ray runs at most two launchers and one terminator at once, so providers may not be safe with more.
         self._launchers = threading.Semaphore(2)
         self._terminator = threading.Lock()
 

@@ -1,4 +1,4 @@
-"""Puts any provider's exception into words."""
+"""Turns any provider's exception into a Failure."""
 
 from __future__ import annotations
 

@@ -1,4 +1,8 @@
-"""Ray's GCPNodeProvider, whose credentials, names and request bodies are used, but not its listing or its waiting."""
+"""Ray's GCPNodeProvider, whose credentials, names and request bodies are used, but not its listing or its waiting.
+
+Ray's listing ends after 500 VMs or one page of TPUs, and it takes an operation that is not done in a minute for a
+success.
+"""
 
 from __future__ import annotations
 
@@ -87,7 +91,7 @@ class GcpDriver(Driver):
 
         def insert(_: int) -> tuple[Json, str] | None:
             with _collecting(errors):
-                # What has refused one request would refuse the rest.
+                # After one refusal the remaining requests would be refused too.
                 return None if errors else api.insert(order.node_config, order.tags)
             return None
 

@@ -131,7 +131,7 @@ class Api(abc.ABC):
         return operation
 
     def mend_resource(self) -> None:
-        """Mends the object itself, so that a subclass also gains when it reaches Ray's methods through super()."""
+        """Patches Ray's resource object, so that the fixes also apply when a subclass calls Ray through super()."""
         create = self.resource.create_instance
 
         def create_instance(base_config: Json, *arguments: object, **named: object) -> Any:

@@ -23,7 +23,7 @@ class Failure:
 
 
 class Refusal(Exception):
-    """An error that a driver has put into words itself."""
+    """An error for which a driver has made the Failure itself."""
 
     def __init__(self, failure: Failure) -> None:
         super().__init__(failure.message)
