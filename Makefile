@@ -1,14 +1,19 @@
 SHELL := bash
 .SHELLFLAGS := -euo pipefail -c
-.PHONY: build demo test lint unit system older-ray ray-versions judge soak bench dist
+.PHONY: build demo test lint unit system older-ray ray-versions judge soak bench dist image version
 
 # The programs that these targets need are found on PATH, or installed once into .tools/.
 with_tools = PATH=$$(scripts/tools.sh $(1)); export PATH
+# GOOS and GOARCH are for tidelog, and the program that builds it must run here.
+dist = GOOS= GOARCH= go run -exec 'env GOOS=$(GOOS) GOARCH=$(GOARCH)' ./cmd/tidelog/internal/dist
 SEEDS ?= 10000
 SEED ?= 1
 
 build:
-	go build -o bin/tidelog ./cmd/tidelog
+	@$(dist) build
+
+version:
+	@$(dist) version
 
 demo:
 	@scripts/demo.sh
@@ -34,14 +39,17 @@ ray-versions:
 	@scripts/ray-versions.sh 2.37 2.39 2.52 2.54
 
 judge:
-	@$(call with_tools,demo); scripts/judge.sh $(SEED)
+	@$(call with_tools,ray); scripts/judge.sh $(SEED)
 
 soak:
 	go test ./replay/sim -run 'TestRandomRunsKeepEveryPromise|TestNeglectIsFoundAndCured' -count 1 -timeout 0 \
 		-first-seed $(SEED) -seeds $(SEEDS) -neglected-seeds $(SEEDS)
 
 bench:
-	@$(call with_tools,demo); scripts/bench.sh "$(ONLY)"
+	@$(call with_tools,ray); scripts/bench.sh "$(ONLY)"
 
 dist:
-	@scripts/dist.sh
+	@$(dist) all
+
+image:
+	@version=$$($(dist) version); scripts/image.sh "$$version"

@@ -3,26 +3,15 @@ package main
 import (
 	"fmt"
 	"runtime"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
+	"github.com/tidelog/tidelog/cmd/tidelog/internal/release"
 	"github.com/tidelog/tidelog/commands"
 	"github.com/tidelog/tidelog/events"
 )
 
-// release is set by `make dist`.
-var release string
-
-func version() string {
-	if release != "" {
-		return release
-	}
-	if build, ok := debug.ReadBuildInfo(); ok && build.Main.Version != "" && build.Main.Version != "(devel)" {
-		return build.Main.Version
-	}
-	return "devel"
-}
+func version() string { return release.Current() }
 
 func newVersionCommand() *cobra.Command {
 	return &cobra.Command{

@@ -1,12 +1,15 @@
-# From the top of the repository:
-#   docker build -f examples/kubernetes/Dockerfile -t registry.example.com/tidelog:latest .
+# `make image` builds this, from the top of the repository.
 FROM --platform=$BUILDPLATFORM golang:1.26 AS build
 WORKDIR /src
 COPY go.mod go.sum ./
 RUN go mod download
 COPY . .
 ARG TARGETARCH
-RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath -o /tidelog ./cmd/tidelog
+# The build cannot ask git. Without this it has the version that the source states, which names no commit.
+ARG VERSION
+RUN CGO_ENABLED=0 GOARCH=$TARGETARCH go build -trimpath \
+    -ldflags "-s -w -X github.com/tidelog/tidelog/cmd/tidelog/internal/release.stamp=$VERSION" \
+    -o /tidelog ./cmd/tidelog
 
 # KubeRay starts its autoscaler through /bin/bash.
 FROM debian:bookworm-slim

@@ -51,8 +51,9 @@ func build(t *testing.T) *sshhosts.Host {
 		Name: "debian:bookworm-slim", Programs: []string{"useradd", "install"},
 		Script: "mkdir -p usr/local/bin; sed -i /^ray:/d etc/passwd",
 	})
-	host.Run(t, "cd "+setup.Quote(root)+" && podman build --pull-never --layers=false --network=host"+volumes+
-		" -f examples/kubernetes/Dockerfile -t tidelog . && cp examples/laptop.yaml /run/cluster.yaml")
+	host.Run(t, "cd "+setup.Quote(root)+" && ENGINE=podman scripts/image.sh 1.2.0+ours.1"+
+		" --pull-never --layers=false --network=host"+volumes+
+		" && podman tag tidelog:1.2.0-ours.1 tidelog && cp examples/laptop.yaml /run/cluster.yaml")
 	return host
 }
 
@@ -89,6 +90,11 @@ func TestTheImage(t *testing.T) {
 	// The first is as fsGroup leaves a volume, and the second as it is without.
 	host.Run(t, "install -d -g 5000 -m 2775 /run/volume && install -d -m 755 /run/roots")
 	const volume = "--group-add 5000 -v /run/volume:/var/lib/tidelog"
+
+	// Only a real build takes the version in.
+	if os.Getenv("COMPILE") != "" {
+		host.Run(t, "podman run --rm --net=host --entrypoint tidelog tidelog version | grep -F 1.2.0+ours.1")
+	}
 
 	for _, c := range []struct{ name, options, user string }{
 		{"as built", "", "1000:100"},
