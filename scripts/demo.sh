@@ -10,7 +10,11 @@ if [[ -z ${TIDELOG_BIN:-} ]]; then
 	echo "Building tidelog."
 	go build -o "$tidelog" ./cmd/tidelog
 fi
-python=$(dirname "$(readlink -f "$(command -v ray)")")/python3
+
+# The Python that has Ray is named in the first line of `ray`, unless that is a shell's wrapper, as pyenv's is.
+ray=$(command -v ray)
+python=$(sed -n '1s|^#!\(/[^ ]*/python[0-9.]*\)\( .*\)\{0,1\}$|\1|p' "$ray")
+[[ -x $python ]] || python=$(dirname "$(readlink -f "$ray")")/python3
 [[ -x $python ]] || python=python3
 
 # Ray's socket paths must be short, which macOS's own temporary folder is not.
@@ -85,7 +89,8 @@ until grep -qs 'Ray runtime started' "$scratch/head.log"; do
 done
 
 echo "Starting tidelog beside it: tidelog run examples/laptop.yaml"
-"$tidelog" run examples/laptop.yaml --ray-address "$address" --data-dir "$data" --metrics-listen off >"$scratch/tidelog.log" 2>&1 &
+"$tidelog" run examples/laptop.yaml --ray-address "$address" --data-dir "$data" --metrics-listen off \
+	>"$scratch/tidelog.log" 2>&1 &
 daemon=$!
 
 # In the background, so that a signal is acted on at once.

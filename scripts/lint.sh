@@ -11,5 +11,7 @@ go mod tidy -diff
 golangci-lint run
 ruff check .
 find scripts adapters -name '*.py' -print0 | xargs -0 mypy --python-executable python3
-# Only conda's clients can install it, and in CI scripts/tools.sh fails without it.
+# Only conda's clients can install these, and in CI scripts/tools.sh fails without them.
 if command -v tsc >/dev/null; then tsc --project adapters/web/assets; fi
+if command -v shellcheck >/dev/null; then shellcheck scripts/*.sh scripts/tidelog-entry .ci/run; fi
+if command -v actionlint >/dev/null; then actionlint .github/workflows/*.yml; fi

@@ -2,18 +2,20 @@
 # Finds the programs that the demo or the tests need, installs those that are missing into .tools/,
 # and prints the PATH to use. All else goes to standard error.
 #
-#   PATH=$(scripts/tools.sh demo)        Ray
+#   PATH=$(scripts/tools.sh demo)        any Ray that tidelog supports
+#   PATH=$(scripts/tools.sh ray)         the version of Ray that tidelog is compared with
 #   PATH=$(scripts/tools.sh test)        also Ray's libraries, the linters, and the servers of the system tests
 #   PATH=$(scripts/tools.sh test 2.39)   the same with another version of Ray
 set -euo pipefail
 
-ray_version=${2:-2.54}
+oldest_ray=2.37 newest_ray=2.54
+ray_version=${2:-$newest_ray}
 golangci_version=2.12.2
 kuberay=github.com/ray-project/kuberay/ray-operator@v1.5.0
 
 purpose=${1:-}
-if [[ $# -gt 2 || ($purpose != demo && $purpose != test) ]]; then
-	echo "usage: $0 demo|test [RAY_VERSION]" >&2
+if [[ $# -gt 2 || ! $purpose =~ ^(demo|ray|test)$ ]]; then
+	echo "usage: $0 demo|ray|test [RAY_VERSION]" >&2
 	exit 2
 fi
 tools=$(cd "$(dirname "$0")/.." && pwd)/.tools
@@ -23,56 +25,33 @@ PATH=$tools/bin:$PATH
 
 have() { command -v "$1" >/dev/null; }
 
-conda_client() {
-	local client
+# install NAME PACKAGES makes the environment .tools/NAME from conda-forge, with the first client that can.
+# The stamp comes last, so an install that was cut off is done again.
+install() {
+	local prefix=$tools/$1 client packages
+	read -ra packages <<<"$2"
+	# An environment that was made with further packages will do.
+	[[ "$(cat "$prefix/.stamp" 2>/dev/null) " != "$2 "* ]] || return 0
 	for client in micromamba mamba conda; do
-		if have "$client"; then
-			echo "$client"
+		have "$client" || continue
+		echo "Installing $1 into $prefix with $client. This happens once."
+		rm -rf "$prefix"
+		if "$client" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
+			"${packages[@]}"; then
+			echo "$2" >"$prefix/.stamp"
 			return
 		fi
 	done
 	return 1
 }
 
-# install NAME CONDA_PACKAGES PIP_PACKAGES makes the environment .tools/NAME, with the first client that can.
-# The stamp comes last, so an install that was cut off is done again.
-install() {
-	local prefix=$tools/$1 stamp="$2 | $3" client conda_packages pip_packages
-	read -ra conda_packages <<<"$2"
-	read -ra pip_packages <<<"$3"
-	[[ $(cat "$prefix/.stamp" 2>/dev/null) != "$stamp" ]] || return 0
-	if client=$(conda_client); then
-		attempt "$client" "$client" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge "${conda_packages[@]}" && return
-	fi
-	[[ -n $3 ]] || return 1
-	if have uv; then
-		attempt uv with_uv && return
-	fi
-	have python3 && attempt pip with_pip
-}
-
-# These three run inside install, and use its variables.
-attempt() {
-	echo "Installing ${prefix##*/} into $prefix with $1. This happens once."
-	shift
-	rm -rf "$prefix"
-	"$@" && echo "$stamp" >"$prefix/.stamp"
-}
-with_uv() {
-	uv venv --quiet --python '>=3.10,<3.14' "$prefix" && uv pip install --quiet --python "$prefix/bin/python" "${pip_packages[@]}"
-}
-with_pip() {
-	python3 -m venv "$prefix" && "$prefix/bin/python" -m pip install --quiet "${pip_packages[@]}"
-}
-
-# provide NAME CONDA_PACKAGES PIP_PACKAGES PROGRAM... links only the programs, which keeps each
-# environment's own Python off PATH.
+# provide NAME PACKAGES PROGRAM... links only the programs, which keeps each environment's own Python off PATH.
 provide() {
-	local name=$1 conda=$2 pip=$3 program
-	shift 3
+	local name=$1 request=$2 program
+	shift 2
 	for program; do
 		if ! have "$program" || [[ -L $tools/bin/$program ]]; then
-			install "$name" "$conda" "$pip" || return
+			install "$name" "$request" || return
 			ln -sf "../$name/bin/$program" "$tools/bin/$program"
 		fi
 	done
@@ -91,12 +70,16 @@ lacks() {
 
 ray_on_path_serves() {
 	have ray || return
-	if [[ $(ray --version 2>/dev/null) != *" $ray_version."* ]]; then
-		echo "The ray on PATH is not version $ray_version."
+	local found oldest=$ray_version wanted=$ray_version
+	[[ $purpose != demo ]] || oldest=$oldest_ray wanted="$oldest_ray to $ray_version"
+	found=$(ray --version 2>/dev/null) || true
+	if ! [[ $found =~ version\ 2\.([0-9]+) ]] ||
+		((BASH_REMATCH[1] < ${oldest#2.} || BASH_REMATCH[1] > ${ray_version#2.})); then
+		echo "The ray on PATH (${found:-which does not run}) is not used, as this needs $wanted."
 		return 1
 	fi
 	# Ray's providers import their clouds' clients.
-	[[ $purpose == demo ]] || python3 -c 'import boto3, googleapiclient, ray.data, ray.serve, ray.tune' 2>/dev/null
+	[[ $purpose != test ]] || python3 -c 'import boto3, googleapiclient, ray.data, ray.serve, ray.tune' 2>/dev/null
 }
 
 ray=ray-$ray_version
@@ -105,40 +88,43 @@ if [[ -f $tools/$ray/.stamp ]] || ! ray_on_path_serves; then
 	extras="boto3 fastapi uvicorn watchfiles pandas<3 pyarrow fsspec"
 	# Ray's provider for GCP.
 	extras+=" google-api-python-client google-auth-httplib2"
-	if ! install "$ray" "python=3.11 ray-default=$ray_version $extras" "ray[default]==$ray_version.* $extras"; then
+	if ! install "$ray" "python=3.11 ray-default=$ray_version $extras"; then
 		echo "Ray $ray_version is not on PATH and could not be installed."
-		echo "Install one of micromamba, conda, uv, or Python 3.10 to 3.13 with pip and venv, and try again."
+		echo "Install micromamba, mamba or conda, and try again."
+		echo "Or install Ray yourself: pip install 'ray[default]==$ray_version.*'"
 		exit 1
 	fi
 	PATH=$tools/$ray/bin:$PATH
 fi
 
 if [[ $purpose == test ]]; then
-	provide linters "python=3.11 ruff=0.16 mypy=2.3" "ruff==0.16.* mypy==2.3.*" ruff mypy || lacks "ruff and mypy"
-	provide golangci-lint "golangci-lint=$golangci_version" "" golangci-lint ||
+	provide linters "python=3.11 ruff=0.16 mypy=2.3" ruff mypy || lacks "ruff and mypy"
+	provide golangci-lint "golangci-lint=$golangci_version" golangci-lint ||
 		go_install "github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v$golangci_version" || lacks golangci-lint
+	provide actionlint "actionlint=1.7 shellcheck=0.11" actionlint shellcheck || lacks "actionlint and shellcheck"
 	# The package's own bin/tsc works only in an activated environment.
-	if install typescript "typescript=5.9" ""; then
+	if install typescript "typescript=5.9"; then
 		ln -sf ../typescript/lib/node_modules/typescript/bin/tsc "$tools/bin/tsc"
 		have node || ln -sf ../typescript/bin/node "$tools/bin/node"
 	else
 		lacks "TypeScript, which checks the page's scripts; micromamba or conda can install it"
 	fi
-	provide moto "python=3.11 moto=5.1.22 flask flask-cors" "moto[server]==5.1.22" moto_server || lacks "moto, the AWS emulator"
+	provide moto "python=3.11 moto=5.1.22 flask flask-cors" moto_server || lacks "moto, the AWS emulator"
 	if [[ $(uname) == Linux ]]; then
-		provide prometheus "prometheus=2.34" "" prometheus || lacks "Prometheus"
-		provide kubernetes "kubernetes-server=1.34 etcd" "" kube-apiserver kube-scheduler etcd ||
+		provide prometheus "prometheus=2.34" prometheus || lacks "Prometheus"
+		provide kubernetes "kubernetes-server=1.34 etcd" kube-apiserver kube-scheduler etcd ||
 			lacks "kube-apiserver, kube-scheduler and etcd; micromamba or conda can install them"
 		if have kube-apiserver; then
 			have ray-operator || go_install "$kuberay" || lacks "the KubeRay operator"
 			# The tests take the operator's resource definitions from its source, and run with no network.
 			(cd / && go mod download "$kuberay") || lacks "the KubeRay operator's source"
 		fi
-		"$tools/../scripts/azure-sdk.sh" "$tools/azure-sdk" || lacks "Azure's SDK for Python, which apt-get can download"
+		"$tools/../scripts/azure-sdk.sh" "$tools/azure-sdk" ||
+			lacks "Azure's SDK for Python, which apt-get can download"
 		# The Dockerfile is built with no network, from the modules that are here.
 		(cd "$tools/.." && go mod download) || lacks "tidelog's Go modules"
-		for need in ip:iproute2 ss:iproute2 unshare:util-linux nsenter:util-linux script:bsdutils ps:procps rsync:rsync ssh:openssh-client sshd:openssh-server \
-			podman:podman crun:crun newuidmap:uidmap; do
+		for need in ip:iproute2 ss:iproute2 unshare:util-linux nsenter:util-linux script:bsdutils ps:procps \
+			rsync:rsync ssh:openssh-client sshd:openssh-server podman:podman crun:crun newuidmap:uidmap; do
 			have "${need%:*}" || lacks "${need%:*}, which Debian and Ubuntu have in the package ${need#*:}"
 		done
 	fi
