@@ -28,7 +28,7 @@ have() { command -v "$1" >/dev/null; }
 # install NAME PACKAGES makes the environment .tools/NAME from conda-forge, with the first client that can.
 # The stamp comes last, so an install that was cut off is done again.
 install() {
-	local prefix=$tools/$1 client packages
+	local prefix=$tools/$1 client packages output
 	read -ra packages <<<"$2"
 	# An environment that was made with further packages will do.
 	[[ "$(cat "$prefix/.stamp" 2>/dev/null) " != "$2 "* ]] || return 0
@@ -36,11 +36,13 @@ install() {
 		have "$client" || continue
 		echo "Installing $1 into $prefix with $client. This happens once."
 		rm -rf "$prefix"
-		if "$client" create --yes --quiet --prefix "$prefix" --override-channels --channel conda-forge \
-			"${packages[@]}"; then
+		# With --quiet mamba does not say why it fails.
+		if output=$("$client" create --yes --prefix "$prefix" --override-channels --channel conda-forge \
+			"${packages[@]}" 2>&1); then
 			echo "$2" >"$prefix/.stamp"
 			return
 		fi
+		tail -n 20 <<<"$output"
 	done
 	return 1
 }
@@ -90,7 +92,7 @@ if [[ -f $tools/$ray/.stamp ]] || ! ray_on_path_serves; then
 	extras+=" google-api-python-client google-auth-httplib2"
 	if ! install "$ray" "python=3.11 ray-default=$ray_version $extras"; then
 		echo "Ray $ray_version is not on PATH and could not be installed."
-		echo "Install micromamba, mamba or conda, and try again."
+		echo "That needs micromamba, mamba or conda, and access to conda-forge."
 		echo "Or install Ray yourself: pip install 'ray[default]==$ray_version.*'"
 		exit 1
 	fi
