@@ -49,11 +49,8 @@ type Audit struct {
 	WaitingHours float64 `json:"waiting_hours"`
 }
 
-// Audit accounts for a range of history.
-func (h *History) Audit(ctx context.Context, r Range) (Audit, error) { return h.AuditBy(ctx, r, "") }
-
-// AuditBy also groups the total by "job", "app", "type", "day" or a key of the jobs' metadata.
-func (h *History) AuditBy(ctx context.Context, r Range, by string) (Audit, error) {
+// Audit also groups the total by "job", "app", "type", "day" or a key of the jobs' metadata.
+func (h *History) Audit(ctx context.Context, r Range, by string) (Audit, error) {
 	b, err := h.review(ctx, r)
 	if err != nil {
 		return Audit{}, err

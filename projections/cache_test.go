@@ -69,10 +69,10 @@ func TestACachedAnswerEqualsThatOfAFullFold(t *testing.T) {
 	for seed := range uint64(9) {
 		dice, dir := rand.New(rand.NewPCG(seed, 0)), t.TempDir()
 		original := logOfSeed(seed)
-		whole := must(projections.New(projections.Options{Source: original}).Audit(t.Context(), projections.Range{}))
+		whole := must(projections.New(projections.Options{Source: original}).Audit(t.Context(), projections.Range{}, ""))
 		// Two histories of one log id share the cache, as a log and its repaired form would.
 		histories := []*sim.Log{withCheckpoints(original, 20+dice.IntN(30)), withCheckpoints(original, 25)}
-		if got := must(projections.New(projections.Options{Source: histories[0]}).Audit(t.Context(), projections.Range{})); !near(got.Total.Hours, whole.Total.Hours, 1e-9) {
+		if got := must(projections.New(projections.Options{Source: histories[0]}).Audit(t.Context(), projections.Range{}, "")); !near(got.Total.Hours, whole.Total.Hours, 1e-9) {
 			t.Errorf("seed %d: chapters add up to %g hours, and one fold to %g", seed, got.Total.Hours, whole.Total.Hours)
 		}
 		length := []events.Seq{50, 1 << 20}[seed%4/3]
@@ -87,7 +87,7 @@ func TestACachedAnswerEqualsThatOfAFullFold(t *testing.T) {
 				period.Until = projections.AtSeq(events.Seq(len(log.Records) - dice.IntN(len(log.Records)/2)))
 				period.Since = projections.When{}
 			}
-			if got, want := must(cached.Audit(t.Context(), period)), must(plain.Audit(t.Context(), period)); !reflect.DeepEqual(got, want) {
+			if got, want := must(cached.Audit(t.Context(), period, "")), must(plain.Audit(t.Context(), period, "")); !reflect.DeepEqual(got, want) {
 				t.Errorf("seed %d, round %d: got\n%s\nwant\n%s", seed, round, got, want)
 			}
 			name := fmt.Sprint("node-", 1+dice.IntN(12))
@@ -154,7 +154,7 @@ func TestTheCacheSparesReadingAllButWhatIsNew(t *testing.T) {
 		{"again", volume / 2, len(records), chapter + lookUps},
 	} {
 		log.Records, log.read = records[:step.upTo], 0
-		must(history.Audit(t.Context(), projections.Range{Since: projections.AtSeq(events.Seq(step.since))}))
+		must(history.Audit(t.Context(), projections.Range{Since: projections.AtSeq(events.Seq(step.since))}, ""))
 		if log.read > step.most || len(records) < 3*volume {
 			t.Errorf("%s, %d of %d records were read", step.what, log.read, len(records))
 		}
@@ -165,8 +165,8 @@ func TestVolumesAddUpAsTheirChaptersDo(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(8) {
 		log := withCheckpoints(logOfSeed(seed), 6)
-		got := must(inVolumes(log, "", 16).AuditBy(t.Context(), projections.Range{}, "job"))
-		if want := must(inVolumes(log, "", 1<<20).AuditBy(t.Context(), projections.Range{}, "job")); !reflect.DeepEqual(got, want) {
+		got := must(inVolumes(log, "", 16).Audit(t.Context(), projections.Range{}, "job"))
+		if want := must(inVolumes(log, "", 1<<20).Audit(t.Context(), projections.Range{}, "job")); !reflect.DeepEqual(got, want) {
 			t.Errorf("seed %d: got\n%s\nwant\n%s", seed, got, want)
 		}
 	}
@@ -177,7 +177,7 @@ func TestTheCacheForgetsWhatARepairHasGivenUp(t *testing.T) {
 	last := events.Seq(len(whole))
 	for _, lost := range []events.Repaired{{From: 110, To: 170}, {From: last - 50, To: last}} {
 		log, dir := &sim.Log{Records: slices.Clone(whole)}, t.TempDir()
-		before := must(inVolumes(log, dir, 60).Audit(t.Context(), projections.Range{}))
+		before := must(inVolumes(log, dir, 60).Audit(t.Context(), projections.Range{}, ""))
 		clear(log.Records[lost.From-1 : lost.To])
 		good := last
 		if lost.To == last {
@@ -186,9 +186,9 @@ func TestTheCacheForgetsWhatARepairHasGivenUp(t *testing.T) {
 		log.Records = append(log.Records, must(replay.Reseed(t.Context(), log, replay.ReseedOptions{
 			Good: good, Next: last + 1, Now: before.Until, Repaired: lost,
 		}))...)
-		want := must(inVolumes(log, "", 60).Audit(t.Context(), projections.Range{}))
+		want := must(inVolumes(log, "", 60).Audit(t.Context(), projections.Range{}, ""))
 		for range 2 {
-			got, err := inVolumes(log, dir, 60).Audit(t.Context(), projections.Range{})
+			got, err := inVolumes(log, dir, 60).Audit(t.Context(), projections.Range{}, "")
 			if err != nil || !reflect.DeepEqual(got, want) || reflect.DeepEqual(got.Usage, before.Usage) {
 				t.Errorf("without @%d to @%d: got %v\n%s\nwant\n%s", lost.From, lost.To, err, got, want)
 			}
@@ -201,7 +201,7 @@ func TestRangesDoNotFillTheCache(t *testing.T) {
 	log, dir := withCheckpoints(longLog(), 20), t.TempDir()
 	ask := func(from, to events.Seq) int64 {
 		for since := from; since < to; since++ {
-			must(inVolumes(log, dir, 60).Audit(t.Context(), projections.Range{Since: projections.AtSeq(since)}))
+			must(inVolumes(log, dir, 60).Audit(t.Context(), projections.Range{Since: projections.AtSeq(since)}, ""))
 		}
 		return must(os.Stat(must(filepath.Glob(filepath.Join(dir, "*.db")))[0])).Size()
 	}

@@ -24,6 +24,9 @@ type Group struct {
 // ErrBadGrouping is wrapped when an audit is to be grouped by something that the log does not have.
 var ErrBadGrouping = errors.New("--by")
 
+// builtInGroupings are those that are not a key of the jobs' metadata.
+var builtInGroupings = []string{"job", "app", "type", "day"}
+
 // ofMetadata may precede a key, and must for one such as "app".
 const ofMetadata = "metadata."
 
@@ -72,7 +75,7 @@ func grouping(ledger money.Ledger, by string) func(nodeType string, user money.U
 }
 
 func checkGrouping(ledger money.Ledger, by string, policy *events.Policy) error {
-	known := slices.Concat([]string{"job", "app", "type", "day"}, policy.JobMetadataKeys)
+	known := slices.Concat(builtInGroupings, policy.JobMetadataKeys)
 	key := strings.TrimPrefix(by, ofMetadata)
 	if slices.Contains(known, by) || slices.Contains(policy.JobMetadataKeys, key) {
 		return nil

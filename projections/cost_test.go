@@ -110,9 +110,9 @@ func TestTheSavingOfConsolidationIsNearThatOfSwitchingItOn(t *testing.T) {
 	entries := `{"submit": {"resources": {"CPU": 1}, "count": 20, "runs": "2m"}},` +
 		every(time.Minute, 120, `{"at": "%s", "submit": {"resources": {"CPU": 1}, "strategy": "SPREAD", "runs": "150s"}}`)
 	log := must(sim.Run(t.Context(), must(sim.Parse("test", []byte(story(fourCPUs, ``, entries)))), sim.Options{})).Log
-	closed := must(simulate(t, story(fourCPUs, closes, entries)).Audit(t.Context(), projections.Range{}))
+	closed := must(simulate(t, story(fourCPUs, closes, entries)).Audit(t.Context(), projections.Range{}, ""))
 	for _, source := range []*sim.Log{log, withCheckpoints(log, 100)} {
-		open := must(projections.New(projections.Options{Source: source}).Audit(t.Context(), projections.Range{}))
+		open := must(projections.New(projections.Options{Source: source}).Audit(t.Context(), projections.Range{}, ""))
 		saved := dollars(open.Total) - dollars(closed.Total)
 		if codesOf(open.Findings) != "consolidation_pays?" || len(closed.Findings) > 0 {
 			t.Fatalf("%s\n%s", open, closed)
@@ -184,7 +184,7 @@ func TestHoursHaveTheLookedUpPriceOfTheirTime(t *testing.T) {
 		s.step(price(dollars))
 	}
 	s.pass(30 * time.Minute)
-	audit, node := must(s.history().Audit(t.Context(), projections.Range{})), must(s.history().Why(t.Context(), "i-1", projections.When{}))
+	audit, node := must(s.history().Audit(t.Context(), projections.Range{}, "")), must(s.history().Why(t.Context(), "i-1", projections.When{}))
 	if !near(dollars(audit.Total), 7, 0.01) || !near(dollars(node.Spend), 7, 0.01) || audit.PriceSources["w"] != "spot" {
 		t.Errorf("%s\n%s", audit, node)
 	}

@@ -84,7 +84,7 @@ func TestAWhatIfSaysWhenItCannotBeTrusted(t *testing.T) {
 		{spotOrNot, `"idle_timeout_minutes": 30`, bursts, "idle_timeout_minutes=1", "capacity or quota"},
 		{fourCPUs, ``, `{"fault": {"kind": "no_capacity", "times": 1}},` + bursts, "idle_timeout_minutes=1", ""},
 	} {
-		answer := must(simulate(t, story(c.types, c.settings, c.story)).WhatIf(t.Context(), []string{c.set}))
+		answer := must(simulate(t, story(c.types, c.settings, c.story)).WhatIf(t.Context(), projections.When{}, []string{c.set}, nil))
 		text, trusted := strings.Join(strings.Fields(answer.String()), " "), c.says == ""
 		if answer.Check.Trusted != trusted || strings.Contains(text, "Do not rely") == trusted || !strings.Contains(text, c.says) {
 			t.Errorf("%+v, want %q:\n%s", answer.Check, c.says, answer)
@@ -110,13 +110,13 @@ func TestAWhatIfRefusesWhatAConfigMayNotHave(t *testing.T) {
 		"max_cost_per_hour=5":        `needs a price for node type "w"`,
 		"node_types.w.min_workers=3": "above max_workers 2",
 	} {
-		_, err := unpriced.WhatIf(t.Context(), []string{setting})
+		_, err := unpriced.WhatIf(t.Context(), projections.When{}, []string{setting}, nil)
 		if !errors.Is(err, projections.ErrBadSetting) || !strings.Contains(err.Error(), says) {
 			t.Errorf("%s gave %v", setting, err)
 		}
 	}
-	must(unpriced.WhatIf(t.Context(), []string{"max_cost_per_hour=5", "node_types.w.price_per_hour=1"}))
-	must(simulate(t, story(lookedUp, ``, work)).WhatIf(t.Context(), []string{"max_cost_per_hour=5"}))
+	must(unpriced.WhatIf(t.Context(), projections.When{}, []string{"max_cost_per_hour=5", "node_types.w.price_per_hour=1"}, nil))
+	must(simulate(t, story(lookedUp, ``, work)).WhatIf(t.Context(), projections.When{}, []string{"max_cost_per_hour=5"}, nil))
 }
 
 func TestAWhatIfFromSomeTimeOutlastsPricesAndSchedules(t *testing.T) {
@@ -124,7 +124,7 @@ func TestAWhatIfFromSomeTimeOutlastsPricesAndSchedules(t *testing.T) {
 	for _, types := range []string{lookedUp, fourCPUs} {
 		history := simulate(t, storyInUTC(types, daily("22:00", "22:10", `"max_workers": 3`), work))
 		since := must(projections.ParseWhen("2026-03-02T22:05:00Z"))
-		answer := must(history.WhatIfSince(t.Context(), since, []string{"idle_timeout_minutes=1"}, nil))
+		answer := must(history.WhatIf(t.Context(), since, []string{"idle_timeout_minutes=1"}, nil))
 		if answer.First == nil || answer.Estimate.Hours >= answer.Real.Hours {
 			t.Error(answer)
 		}

@@ -114,7 +114,7 @@ func (h *History) tellOfSilentEnd(ctx context.Context, span replay.Span, l *list
 		end = reach.now
 	}
 	silence := Silence{Since: l.last.Wall()}
-	if l.Silent == nil || l.last.Seq == 0 || !silence.IsLong(end) || (l.node != nil && !l.node.Ended.IsZero()) {
+	if l.Silent == nil || l.last.Seq == 0 || !silence.isLong(end) || (l.node != nil && !l.node.Ended.IsZero()) {
 		return nil
 	}
 	if l.last.Seq < span.Last.Seq {
@@ -144,7 +144,7 @@ func (l *lister) visit(state *aggregate.State, commit events.Commit) error {
 		return errNodeEnded
 	}
 	silence := Silence{Since: l.last.Wall(), Until: commit.Wall()}
-	if l.Silent != nil && l.last.Seq > 0 && silence.IsLong(silence.Until) && silence.Until.After(l.notBefore) {
+	if l.Silent != nil && l.last.Seq > 0 && silence.isLong(silence.Until) && silence.Until.After(l.notBefore) {
 		l.Silent(silence)
 	}
 	l.last = commit.Header
@@ -196,71 +196,4 @@ func (l *lister) concerns(event events.Event, id events.NodeID) bool {
 		return e.Launch == l.node.Launch
 	}
 	return false
-}
-
-// NodeOf returns the one node that an event is about, or 0.
-func NodeOf(event events.Event) events.NodeID {
-	switch e := event.(type) {
-	case *events.Heartbeat:
-		return e.Node
-	case *events.NodeVerdict:
-		return e.Node
-	case *events.HoldersChanged:
-		return e.Node
-	case *events.RayJoined:
-		return e.Node
-	case *events.RayLost:
-		return e.Node
-	case *events.InstanceSeen:
-		return e.Node
-	case *events.InstanceMissing:
-		return e.Node
-	case *events.NodeMerged:
-		return e.Node
-	case *events.Update:
-		return e.Node
-	case *events.UpdaterStep:
-		return e.Node
-	case *events.UpdaterExited:
-		return e.Node
-	case *events.Drain:
-		return e.Node
-	case *events.DrainAnswered:
-		return e.Node
-	case *events.Terminate:
-		return e.Node
-	case *events.Terminated:
-		return e.Node
-	case *events.TerminateFailed:
-		return e.Node
-	case *events.Pinned:
-		return e.Node
-	case *events.Unpinned:
-		return e.Node
-	case *events.RemovalCancelled:
-		return e.Node
-	case *events.RemovalRequested:
-		return e.Node
-	case *events.Nudge:
-		return e.Node
-	case *events.Nudged:
-		return e.Node
-	case *events.NotRun:
-		return e.Node
-	case *events.Outcome:
-		return e.Node
-	case *events.Close:
-		return e.Node
-	case *events.Reopen:
-		return e.Node
-	case *events.Resized:
-		return e.Node
-	case *events.Interrupted:
-		return e.Node
-	case *events.Forewarn:
-		return e.Node
-	case *events.Forewarned:
-		return e.Node
-	}
-	return 0
 }

@@ -252,7 +252,7 @@ func TestAMomentThatWasNotSeenIsNotKnown(t *testing.T) {
 		when := must(projections.ParseWhen(at))
 		for _, answer := range []fmt.Stringer{
 			must(history.Status(t.Context(), when)), must(history.Pending(t.Context(), when)), must(history.Why(t.Context(), "node-2", when)),
-			must(history.Diagnose(t.Context(), projections.Range{Until: when})), must(history.Audit(t.Context(), projections.Range{Until: when})),
+			must(history.Diagnose(t.Context(), projections.Range{Until: when})), must(history.Audit(t.Context(), projections.Range{Until: when}, "")),
 		} {
 			text := answer.String()
 			if known := !strings.Contains(text, "not known since"); known != (since == "") ||

@@ -28,7 +28,7 @@ func TestEachHourHasThePriceOfItsTime(t *testing.T) {
 		{"at": "3h", "set": {"node_types.w.price_per_hour": 0}}, {"at": "4h"}`))
 	for at, want := range map[string]float64{"22:30": 1, "23:30": 3, "00:30": 9, "02:00": 14} {
 		when := must(projections.ParseWhen(at))
-		audit := must(history.Audit(t.Context(), projections.Range{Until: when}))
+		audit := must(history.Audit(t.Context(), projections.Range{Until: when}, ""))
 		status := must(history.Status(t.Context(), when))
 		for _, got := range []projections.Spend{audit.Total, status.Nodes[1].Spend, must(history.Why(t.Context(), "node-2", when)).Spend} {
 			if !near(dollars(got), want, 0.05) {
@@ -60,7 +60,7 @@ func TestUnobservedTimeCostsWhatIsKnownOfIt(t *testing.T) {
 		s.away = 48 * time.Hour
 		s.step(&events.Gap{Length: s.away}, &events.DaemonStarted{})
 		s.step(&events.InstanceSeen{Node: 1, Instance: c.found})
-		audit := must(s.history().Audit(t.Context(), projections.Range{}))
+		audit := must(s.history().Audit(t.Context(), projections.Range{}, ""))
 		for _, got := range []projections.Spend{audit.Total, must(s.history().Why(t.Context(), "i-1", projections.When{})).Spend} {
 			if got.Hours != c.hours || dollars(got) != c.cost || got.UncertainHours != c.uncertain {
 				t.Errorf("%s: got %+v and $%g", name, got, dollars(got))
@@ -72,7 +72,7 @@ func TestUnobservedTimeCostsWhatIsKnownOfIt(t *testing.T) {
 			}
 		}
 		day := projections.Range{Since: projections.AtTime(time.Date(2026, 3, 3, 1, 0, 0, 0, time.UTC))}
-		later, earlier := must(s.history().Audit(t.Context(), day)).Total, must(s.history().Audit(t.Context(), projections.Range{Until: day.Since})).Total
+		later, earlier := must(s.history().Audit(t.Context(), day, "")).Total, must(s.history().Audit(t.Context(), projections.Range{Until: day.Since}, "")).Total
 		if later.Hours != max(0, c.hours-25) || earlier.Hours+later.Hours != c.hours || dollars(earlier)+dollars(later) != c.cost {
 			t.Errorf("%s: the ranges before and after the middle of the gap have %+v and %+v", name, earlier, later)
 		}
@@ -84,7 +84,7 @@ func TestEveryWayOfCountingGivesOneTotal(t *testing.T) {
 	for seed := range uint64(10) {
 		log := withCheckpoints(randomLog(seed), 200)
 		history := projections.New(projections.Options{Source: log, CacheDir: t.TempDir()})
-		total := must(history.Audit(t.Context(), projections.Range{})).Total
+		total := must(history.Audit(t.Context(), projections.Range{}, "")).Total
 		check := func(what string, hours, cost float64) {
 			if !near(hours, total.Hours, 1e-3) || !near(cost, dollars(total), 1e-3) {
 				t.Errorf("seed %d: %s add up to %g hours and $%g, and the total is %g and $%g", seed, what, hours, cost, total.Hours, dollars(total))
@@ -92,7 +92,7 @@ func TestEveryWayOfCountingGivesOneTotal(t *testing.T) {
 		}
 		for _, by := range []string{"", "job", "app", "type", "day", "team"} {
 			var file bytes.Buffer
-			if err := must(history.AuditBy(t.Context(), projections.Range{}, by)).WriteCSV(&file); err != nil {
+			if err := must(history.Audit(t.Context(), projections.Range{}, by)).WriteCSV(&file); err != nil {
 				t.Fatal(err)
 			}
 			rows, sums := must(csv.NewReader(&file).ReadAll()), map[string]float64{}
@@ -132,7 +132,7 @@ func TestANodeIsChargedToThoseWhoKeepIt(t *testing.T) {
 		"day":  "2026-03-02 8, 2026-03-03 1",
 	} {
 		var got []string
-		for _, group := range must(history.AuditBy(t.Context(), projections.Range{}, by)).Groups {
+		for _, group := range must(history.Audit(t.Context(), projections.Range{}, by)).Groups {
 			got = append(got, fmt.Sprintf("%s %.0f", group.Key, dollars(group.Spend)))
 		}
 		if slices.Sort(got); strings.Join(got, ", ") != want {
@@ -140,10 +140,10 @@ func TestANodeIsChargedToThoseWhoKeepIt(t *testing.T) {
 		}
 	}
 	var file bytes.Buffer
-	if _ = must(history.AuditBy(t.Context(), projections.Range{}, "team")).WriteCSV(&file); !strings.Contains(file.String(), "\n'=data,") {
+	if _ = must(history.Audit(t.Context(), projections.Range{}, "team")).WriteCSV(&file); !strings.Contains(file.String(), "\n'=data,") {
 		t.Errorf("a spreadsheet would run a team's name:\n%s", &file)
 	}
-	if _, err := history.AuditBy(t.Context(), projections.Range{}, "token"); !errors.Is(err, projections.ErrBadGrouping) {
+	if _, err := history.Audit(t.Context(), projections.Range{}, "token"); !errors.Is(err, projections.ErrBadGrouping) {
 		t.Errorf("a key that is not logged gave %v", err)
 	}
 	if got := must(history.Why(t.Context(), "node-2", projections.When{})).Held; !slices.Equal(got, []string{"Serve app shop", "job etl (team =data)", "job fit (team vision)"}) {
@@ -192,7 +192,7 @@ func TestJobIDsRepeatUnderANewHead(t *testing.T) {
 		t.Errorf("got:\n%s\nand earlier:\n%s", job, earlier)
 	}
 	for _, by := range []string{"job", "team"} {
-		if groups := must(s.history().AuditBy(t.Context(), projections.Range{}, by)).Groups; len(groups) != 2 || dollars(groups[1].Spend) != 1 {
+		if groups := must(s.history().Audit(t.Context(), projections.Range{}, by)).Groups; len(groups) != 2 || dollars(groups[1].Spend) != 1 {
 			t.Errorf("by %s: %+v", by, groups)
 		}
 	}
@@ -221,7 +221,7 @@ func TestASubmissionIDMayBeUsedAgain(t *testing.T) {
 		job.Ended = true
 		s.step(&events.HoldersChanged{Node: 1}, &events.JobsChanged{Set: []events.Job{job}, Gone: []string{"nightly"}})
 	}
-	groups := must(s.history().AuditBy(t.Context(), projections.Range{}, "metadata.team")).Groups
+	groups := must(s.history().Audit(t.Context(), projections.Range{}, "metadata.team")).Groups
 	if len(groups) != 2 || groups[0].Key != `"(idle)"` || groups[1].Key != "alpha" || dollars(groups[1].Spend) != 1 {
 		t.Errorf("got %+v", groups)
 	}

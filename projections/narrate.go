@@ -249,7 +249,7 @@ func (v view) narrateNode(node *aggregate.Node, event events.Event) (text string
 	case *events.RemovalCancelled:
 		return advice.By("removal cancelled", e.By), false
 	}
-	return narrateDoor(node, event)
+	return narrateClosing(node, event)
 }
 
 func narrateVerdict(node *aggregate.Node, verdict *events.NodeVerdict) (text string, routine bool) {

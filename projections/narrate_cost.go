@@ -13,8 +13,8 @@ import (
 	"github.com/tidelog/tidelog/projections/internal/work"
 )
 
-// narrateDoor is for the events that keep new work off a node, or let it back on.
-func narrateDoor(node *aggregate.Node, event events.Event) (text string, routine bool) {
+// narrateClosing is for the events that keep new work off a node, or let it back on.
+func narrateClosing(node *aggregate.Node, event events.Event) (text string, routine bool) {
 	// A call that keeps failing is told of once.
 	repeated, notice := node.Resize.Error != "", cmp.Or(node.Interruption, &aggregate.Interruption{})
 	switch e := event.(type) {

@@ -134,7 +134,7 @@ func groupingsOf(r review) []string {
 		keys = slices.Clone(logged[:min(1, len(logged))])
 	}
 	for i, key := range keys {
-		if slices.Contains([]string{"job", "app", "type", "day"}, key) {
+		if slices.Contains(builtInGroupings, key) {
 			keys[i] = ofMetadata + key
 		}
 	}

@@ -180,7 +180,7 @@ func checkSummary(t *testing.T, history *projections.History, overview *projecti
 		*map[string]*projections.When{"--since": &named.Since, "--until": &named.Until}[flag[0]] = must(projections.ParseWhen(flag[1]))
 	}
 	for _, bill := range s.Bills {
-		audit := must(history.AuditBy(t.Context(), named, bill.By))
+		audit := must(history.Audit(t.Context(), named, bill.By))
 		if !reflect.DeepEqual(bill.Groups, audit.Groups) || !reflect.DeepEqual(s.Total, audit.Total) || len(s.Findings) != len(audit.Findings) {
 			t.Fatalf("%v by %s: the page has %+v, and the command line\n%s", s.Flags, bill.By, s, audit)
 		}

@@ -297,3 +297,18 @@ func (p Pending) String() string {
 	}
 	return page.String()
 }
+
+// describeCap words a verdict on a type that a cap holds back.
+func (v view) describeCap(verdict events.TypeVerdict, caps []work.Cap) string {
+	t := v.Policy().Type(verdict.Type)
+	if verdict.Reason == events.TypeMaxCost && work.NeedsPrice(v.Policy(), t) {
+		return "it fits, but max_cost_per_hour is set and its price is not known"
+	}
+	at := slices.IndexFunc(caps, func(c work.Cap) bool { return c.Binds(verdict) })
+	if at < 0 || t == nil {
+		return verdict.Detail
+	}
+	binding := caps[at]
+	binding.Needed = binding.Takes(v.State, t, max(1, t.Hosts))
+	return "it fits, but " + advice.Cap(binding)
+}

@@ -3,15 +3,11 @@ package projections
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/tidelog/tidelog/commands"
 	"github.com/tidelog/tidelog/events"
-	"github.com/tidelog/tidelog/projections/internal/advice"
-	"github.com/tidelog/tidelog/projections/internal/money"
-	"github.com/tidelog/tidelog/projections/internal/words"
 	"github.com/tidelog/tidelog/projections/internal/work"
 	"github.com/tidelog/tidelog/replay"
 )
@@ -100,7 +96,7 @@ func (h *History) Preview(ctx context.Context, when When, edit Edit) (Preview, e
 	}
 	preview := v.compare(before, after)
 	preview.Sweep, preview.SweepSpared = v.compareSweeps(before.Sweeps, after.Sweeps)
-	preview.Close, preview.Reopen = v.compareDoors(before, after)
+	preview.Close, preview.Reopen = v.compareClosings(before, after)
 	preview.Changes = changesBetween(inForce, policy, header.PolicyVersion == 1)
 	preview.launchesPaused = policy.Suspended || v.Cluster().LaunchesPaused.InForce(v.Now())
 	preview.Notes = slices.Concat(
@@ -176,53 +172,4 @@ func (v view) effectOf(fate commands.Fate, anyway bool) Effect {
 		effect.Due = v.wallOf(fate.Due)
 	}
 	return effect
-}
-
-// previewAge says as of when the cluster is known, where that is not the moment asked about.
-func (v view) previewAge(current bool) (notes []string) {
-	cluster, last := v.Cluster(), words.Clock(v.Now().Wall())
-	switch {
-	case !cluster.Stopped.IsZero():
-		notes = append(notes, "the daemon stopped at "+last+
-			": the cluster is not known since, and an edit takes effect when a daemon next runs")
-	case !current || v.late || v.age(v.Now()) > money.Silence:
-		notes = append(notes, "the log's last word is of "+last+": the cluster is not known since")
-	}
-	for _, each := range []struct {
-		view events.View
-		who  string
-	}{{events.ViewRay, "Ray"}, {events.ViewProvider, "the provider"}} {
-		if v.Now().Time < v.FreshUntil(each.view) {
-			continue
-		}
-		since := "the daemon started at " + words.Clock(cluster.Started.Wall())
-		if seen := cluster.View(each.view).SeenAt; seen != 0 {
-			since = words.Clock(v.wallOf(seen))
-		}
-		notes = append(notes, fmt.Sprintf("%s has not been read since %s: nothing happens until it is, "+
-			"and the preview assumes that nothing has changed there", each.who, since))
-	}
-	return notes
-}
-
-func (v view) previewHolds(policy *events.Policy) (notes []string) {
-	cluster := v.Cluster()
-	if policy.ReadOnly || cluster.Rival != "" || cluster.Foreign != "" {
-		notes = append(notes, advice.Watching(v.State)+", so this is what it would do if it were in charge")
-	}
-	if policy.ReadOnly {
-		notes = append(notes, "a log of watching does not say how nodes were made or set up, "+
-			"so no replacement or update for an edit to node_config or commands is shown")
-	}
-	if policy.Suspended {
-		notes = append(notes, "the file suspends the cluster: tidelog launches and removes nothing, "+
-			"and KubeRay itself deletes every pod")
-	}
-	if cluster.LaunchesPaused.InForce(v.Now()) {
-		notes = append(notes, v.describeHold("launches are paused", cluster.LaunchesPaused))
-	}
-	if cluster.RemovalsPaused.InForce(v.Now()) {
-		notes = append(notes, v.describeHold("removals are paused", cluster.RemovalsPaused))
-	}
-	return notes
 }

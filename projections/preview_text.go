@@ -93,7 +93,7 @@ func (p Preview) lines(anyway bool) (lines []previewLine) {
 		}
 		nodes = append(nodes, previewLine{verb: "spare", node: effect.Node, text: ofType(effect.Type) + fate})
 	}
-	return slices.Concat(lines, abridged(nodes), abridged(p.doorLines(anyway)), p.sweepLines(anyway))
+	return slices.Concat(lines, abridged(nodes), abridged(p.closingLines(anyway)), p.sweepLines(anyway))
 }
 
 // abridged names only the first few of the nodes that fare alike and that nothing holds, so that the others stand out.

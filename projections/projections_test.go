@@ -50,7 +50,7 @@ func TestAuditAddsUpAndRanksWaste(t *testing.T) {
 		{"submit": {"kind": "actor", "name": "Cache", "resources": {"b": 1}, "job_ends": "30m"}},
 		{"submit": {"resources": {"d": 1}, "runs": "1m"}}, {"submit": {"name": "gone", "resources": {"e": 1}}}, {"at": "10s", "finish": "gone"},
 		{"at": "20s", "submit": {"label_selector": {"f": "f"}, "runs": "1ms"}}, {"at": "40s", "submit": {"label_selector": {"f": "f"}, "runs": "1ms"}},
-		{"at": "6m", "submit": {"resources": {"d": 1}, "runs": "1m"}}, {"at": "1h"}]}`).Audit(t.Context(), projections.Range{}))
+		{"at": "6m", "submit": {"resources": {"d": 1}, "runs": "1m"}}, {"at": "1h"}]}`).Audit(t.Context(), projections.Range{}, ""))
 	var hours, cost float64
 	for _, usage := range audit.Usage {
 		if hours += usage.Hours; usage.Cost != nil {
@@ -75,7 +75,7 @@ func TestNamesFromRayStayText(t *testing.T) {
 	history := simulate(t, `{"node_types": {"`+evil+`": {"resources": {"CPU": 1}, "running": 1}}, "story": [
 		{"submit": {"kind": "actor", "name": "`+evil+`", "job_ends": "1s"}},
 		{"submit": {"resources": {"`+evil+`": 1}, "label_selector": {"a": "`+evil+`"}}}, {"at": "1m"}]}`)
-	audit := must(history.Audit(t.Context(), projections.Range{}))
+	audit := must(history.Audit(t.Context(), projections.Range{}, ""))
 	var table bytes.Buffer
 	if err := audit.WriteCSV(&table); err != nil {
 		t.Fatal(err)
@@ -134,7 +134,7 @@ func TestAnyLogCanBeExplained(t *testing.T) {
 		}
 		history := projections.New(projections.Options{Source: log})
 		must(history.Status(t.Context(), projections.When{}))
-		for _, found := range must(history.AuditBy(t.Context(), projections.Range{}, "day")).Findings {
+		for _, found := range must(history.Audit(t.Context(), projections.Range{}, "day")).Findings {
 			if found.Summary == "" || found.Cure == "" || len(found.Evidence) == 0 {
 				t.Errorf("seed %d: %+v", seed, found)
 			}
@@ -161,13 +161,13 @@ func TestWhatIfComesCloseToRunningTheOtherPolicy(t *testing.T) {
 		"max_workers=4":          `"idle_timeout_minutes": 15, "max_workers": 4`,
 		"max_workers=20":         `"idle_timeout_minutes": 15, "max_workers": 20`,
 	} {
-		answer, truth := must(recorded.WhatIf(t.Context(), []string{setting})), must(story(settings).Audit(t.Context(), projections.Range{}))
+		answer, truth := must(recorded.WhatIf(t.Context(), projections.When{}, []string{setting}, nil)), must(story(settings).Audit(t.Context(), projections.Range{}, ""))
 		t.Logf("%s: %.2f node-hours for %.2f, and %.2f hours of waiting for %.2f", setting, answer.Estimate.Hours, truth.Total.Hours, answer.Estimate.WaitingHours, truth.WaitingHours)
 		if answer.First == nil || !near(answer.Estimate.Hours, truth.Total.Hours, 0.1*truth.Total.Hours) || !near(answer.Estimate.WaitingHours, truth.WaitingHours, 0.15*truth.WaitingHours) {
 			t.Errorf("%s: the estimate is off:\n%s", setting, answer)
 		}
 	}
-	if same := must(recorded.WhatIf(t.Context(), []string{"idle_timeout_minutes=15"})); same.First != nil || !reflect.DeepEqual(same.Estimate, same.Real) {
+	if same := must(recorded.WhatIf(t.Context(), projections.When{}, []string{"idle_timeout_minutes=15"}, nil)); same.First != nil || !reflect.DeepEqual(same.Estimate, same.Real) {
 		t.Errorf("no change gave:\n%s", same)
 	}
 }
@@ -191,7 +191,7 @@ func TestNoChangeNeverDiffers(t *testing.T) {
 	t.Parallel()
 	for seed := range uint64(10) {
 		history := projections.New(projections.Options{Source: randomLog(seed)})
-		if answer := must(history.WhatIf(t.Context(), nil)); answer.First != nil {
+		if answer := must(history.WhatIf(t.Context(), projections.When{}, nil, nil)); answer.First != nil {
 			t.Errorf("seed %d:\n%s", seed, answer)
 		}
 	}

@@ -91,7 +91,7 @@ func (h *History) refuseGap(ctx context.Context, span replay.Span, r Range, seq 
 	}
 	after, err := replay.HeaderAt(ctx, h.options.Source, seq+1)
 	gap := Silence{Since: before.Wall(), Until: after.Wall()}
-	if err != nil || (after.Epoch == before.Epoch && !gap.IsLong(after.Wall())) {
+	if err != nil || (after.Epoch == before.Epoch && !gap.isLong(after.Wall())) {
 		return err
 	}
 	return noRecords(span, r, gap.String())
@@ -128,5 +128,5 @@ func (s Silence) String() string {
 	return text + ", as nothing was logged until " + words.Clock(s.Until)
 }
 
-// IsLong reports whether by some time the silence has outlasted any of a daemon at work.
-func (s Silence) IsLong(by time.Time) bool { return by.Sub(s.Since) > money.Silence }
+// isLong reports whether by some time the silence has outlasted any of a daemon at work.
+func (s Silence) isLong(by time.Time) bool { return by.Sub(s.Since) > money.Silence }

@@ -22,7 +22,7 @@ type TuneOptions struct {
 
 // Tune tries idle timeouts, consolidation, headroom and minimums on the work that the log shows.
 func (h *History) Tune(ctx context.Context, options TuneOptions) (Tuning, error) {
-	whole := meter(options.Progress)
+	whole := progressFunc(options.Progress)
 	past, err := h.pastSince(ctx, options.Since, whole.between(0, 4))
 	if err != nil {
 		return Tuning{}, err

@@ -25,7 +25,7 @@ func judge(t *testing.T, w *workload, options projections.TuneOptions) outcome {
 	if o.Recommended == nil {
 		return o
 	}
-	truth := must(w.run(t, o.Recommended.Settings).Audit(t.Context(), projections.Range{}))
+	truth := must(w.run(t, o.Recommended.Settings).Audit(t.Context(), projections.Range{}, ""))
 	cost, waited := *truth.Total.Cost, truth.WaitingHours*hour
 	o.cost, o.saved = *o.Recommended.Cost/cost-1, 1 - cost / *o.Candidates[0].Cost
 	o.wait, o.waitSeconds = o.Recommended.Waited/waited-1, (o.Recommended.Waited-waited)/float64(o.Tasks)

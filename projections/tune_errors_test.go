@@ -29,7 +29,7 @@ func TestTuneErrors(t *testing.T) {
 				o := judge(t, w, projections.TuneOptions{})
 				if other := *w; w.seed != 0 && o.Recommended != nil {
 					other.seed += 1000
-					again := must(other.run(t, o.Recommended.Settings).Audit(t.Context(), projections.Range{}))
+					again := must(other.run(t, o.Recommended.Settings).Audit(t.Context(), projections.Range{}, ""))
 					o.luck = *again.Total.Cost/o.truth - 1
 				}
 				t.Logf("%-8s %d seeded %-5v one %-5v %s", kind, *tuneFrom+i, w.seed != 0, w.oneJob, o)

@@ -46,20 +46,15 @@ type WhatIf struct {
 	Check *tune.Check `json:"check,omitempty"`
 }
 
-// WhatIf asks what the log's policies would have done with some settings, each "KEY=VALUE", changed.
-func (h *History) WhatIf(ctx context.Context, settings []string) (WhatIf, error) {
-	return h.WhatIfSince(ctx, When{}, settings, nil)
-}
-
-// WhatIfSince is [History.WhatIf] for settings that change at some moment, with the nodes and the work that stood then.
+// WhatIf is [History.WhatIf] for settings that change at some moment, with the nodes and the work that stood then.
 //
 // The estimate simulates the log's workload under the real policies and under the changed ones,
 // and adds the difference to the real figures, so that what the simulation gets wrong mostly cancels.
 // progress, unless it is nil, is told how far all that has come, by one goroutine at a time.
-func (h *History) WhatIfSince(
+func (h *History) WhatIf(
 	ctx context.Context, since When, settings []string, progress func(done, total uint64),
 ) (WhatIf, error) {
-	whole := meter(progress)
+	whole := progressFunc(progress)
 	change, err := h.changeOf(ctx, settings)
 	if err != nil {
 		return WhatIf{}, err
@@ -104,7 +99,7 @@ type past struct {
 	books        tune.Books
 }
 
-func (h *History) pastSince(ctx context.Context, since When, progress meter) (past, error) {
+func (h *History) pastSince(ctx context.Context, since When, progress progressFunc) (past, error) {
 	from, to, err := h.Resolve(ctx, Range{Since: since})
 	if err != nil {
 		return past{}, err
@@ -119,8 +114,8 @@ func (h *History) pastSince(ctx context.Context, since When, progress meter) (pa
 }
 
 // reading returns the records of a past, for one reading.
-func (h *History) reading(p past, progress meter) events.Source {
-	return metered{narrowed{h.options.Source, p.from, p.to}, progress}
+func (h *History) reading(p past, progress progressFunc) events.Source {
+	return progressSource{narrowed{h.options.Source, p.from, p.to}, progress}
 }
 
 // narrowed is a source with closer bounds. A fold still reads back to the checkpoint before them.

@@ -45,9 +45,6 @@ func (w When) text() string {
 	return wall.Format(time.DateTime+".999") + " " + timetext.Zone(wall)
 }
 
-// ParseSpan reads a length of time such as "90s", "30min", "1d12h" or "1w".
-func ParseSpan(text string) (time.Duration, error) { return timetext.ParseSpan(text) }
-
 // wallIn returns the wall time that a When other than a sequence stands for, or the zero time. It knows neither
 // that a log is live nor the other end of a range, so a caller's When goes through fixMoment or fixRange first.
 func (w When) wallIn(span replay.Span) time.Time {

@@ -35,7 +35,7 @@ func (v view) particulars(node *aggregate.Node) (details []string, next string) 
 		return details, ""
 	}
 	if !node.Phase.Leaving() {
-		add(v.describeDoor(node))
+		add(v.describeClosing(node))
 	}
 	for left := node.Verdict.Reasons; left != 0; left &^= left.First() {
 		detail, release := v.whyKept(node, left.First())
@@ -386,30 +386,6 @@ func (v view) describePause(what string, hold *aggregate.Intervention) (detail, 
 		return "the cluster is suspended", "end the suspension in its config"
 	}
 	return v.describeHold(what, hold), "`tidelog resume` ends the pause"
-}
-
-func describeShares(shares []events.Share) string {
-	if len(shares) == 0 {
-		return "min_workers"
-	}
-	parts := make([]string, len(shares))
-	for i, share := range shares {
-		parts[i] = describeShare(share)
-	}
-	return strings.Join(parts, ", ")
-}
-
-// describePurpose gives what a node was launched for. A replica's hosts came for what any of them is to hold.
-func (v view) describePurpose(node *aggregate.Node) string {
-	if len(node.Purpose) > 0 || node.Instance.Replica == "" {
-		return describeShares(node.Purpose)
-	}
-	for _, host := range slices.Concat(v.Nodes(), v.Ended()) {
-		if host.Instance.Replica == node.Instance.Replica && len(host.Purpose) > 0 {
-			return fmt.Sprintf("%s, with its replica's host %s", describeShares(host.Purpose), host.Name())
-		}
-	}
-	return describeShares(nil)
 }
 
 // describeKeeper names the host that keeps a node's replica.

@@ -31,7 +31,7 @@ or day. Each hour has the price_per_hour that was in force under provider.tidelo
 			return usageError{errors.New("give either --csv or --json")}
 		}
 		return source.ask(command, func(history *projections.History, _ *locate.Log) error {
-			audit, err := history.AuditBy(command.Context(), period, *by)
+			audit, err := history.Audit(command.Context(), period, *by)
 			switch {
 			case errors.Is(err, projections.ErrBadGrouping):
 				return usageError{err}

@@ -145,8 +145,12 @@ func addAtFlag(command *cobra.Command) *projections.When {
 	return at
 }
 
+func addSinceFlag(command *cobra.Command, into *projections.When) {
+	addParsedFlag(command, into, projections.ParseWhen, "since", "time", "where to begin: "+timetext.Forms)
+}
+
 func addRangeFlags(command *cobra.Command, into *projections.Range) {
-	addParsedFlag(command, &into.Since, projections.ParseWhen, "since", "time", "where to begin: "+timetext.Forms)
+	addSinceFlag(command, &into.Since)
 	addParsedFlag(command, &into.Until, projections.ParseWhen, "until", "time", "where to end, in the same forms")
 }
 

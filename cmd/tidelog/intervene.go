@@ -11,6 +11,7 @@ import (
 	"github.com/tidelog/tidelog/adapters/control"
 	"github.com/tidelog/tidelog/adapters/locate"
 	"github.com/tidelog/tidelog/projections"
+	"github.com/tidelog/tidelog/replay/timetext"
 )
 
 // intervene makes a command send an operator's request to the daemon. done words what has happened to the node.
@@ -72,7 +73,7 @@ func describeOutcome(outcome control.Outcome, done func(node string) string) str
 
 // addForFlag adds --for, and returns words for how long the request lasts.
 func addForFlag(command *cobra.Command, request *control.Intervention, undo string) func() string {
-	addParsedFlag(command, &request.For, projections.ParseSpan, "for", "duration",
+	addParsedFlag(command, &request.For, timetext.ParseSpan, "for", "duration",
 		"end by itself after this long, such as 30m or 2h")
 	command.PreRunE = func(command *cobra.Command, _ []string) error {
 		if command.Flags().Changed("for") && request.For == 0 {

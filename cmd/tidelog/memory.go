@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"os"
+	"runtime"
 
 	"github.com/spf13/cobra"
 
@@ -27,4 +28,12 @@ func keepWithinContainer(command *cobra.Command, patient bool) {
 			command.PrintErrln("tidelog:", err)
 		}
 	}()
+}
+
+// collectSeldom has the garbage collector run less often, until the function that it returns is called. Most
+// simulations make much garbage and keep little. A higher GOGC would also multiply the memory of those that keep much.
+func collectSeldom() (restore func()) {
+	// It counts as live, and its pages are never touched.
+	ballast := make([]byte, 32<<20)
+	return func() { runtime.KeepAlive(ballast) }
 }

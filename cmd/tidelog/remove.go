@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidelog/tidelog/adapters/control"
-	"github.com/tidelog/tidelog/projections"
+	"github.com/tidelog/tidelog/replay/timetext"
 )
 
 func init() { register(groupOperate, newRemoveCommand) }
@@ -30,7 +30,7 @@ NODE may be the start of a name, but a whole address or the name of an ended nod
 	request := &control.Intervention{Action: control.Remove}
 	command.Flags().BoolVar(&request.Force, "force", false, "remove it now, even if it is in use")
 	cancel := command.Flags().Bool("cancel", false, "take back a removal that is waiting")
-	addParsedFlag(command, &request.Within, projections.ParseSpan, "within", "duration",
+	addParsedFlag(command, &request.Within, timetext.ParseSpan, "within", "duration",
 		"close it now, and evict its work after this long, such as 30m or 2h")
 	command.MarkFlagsMutuallyExclusive("force", "cancel")
 	command.MarkFlagsMutuallyExclusive("within", "cancel")

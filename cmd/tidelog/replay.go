@@ -15,7 +15,6 @@ import (
 	"github.com/tidelog/tidelog/events"
 	"github.com/tidelog/tidelog/projections"
 	"github.com/tidelog/tidelog/replay"
-	"github.com/tidelog/tidelog/replay/timetext"
 )
 
 func init() { register(groupAsk, newReplayCommand) }
@@ -43,7 +42,8 @@ and node_types.TYPE.KEY with ` + strings.Join(typeKeys, ", ") + `.`,
 	source := addSourceFlags(command)
 	check := command.Flags().Bool("verify", false, "check the hash chain and make every decision again")
 	settings := command.Flags().StringArray("set", nil, "change a setting, as `KEY=VALUE`; may be repeated")
-	since := addSinceFlag(command)
+	var since projections.When
+	addSinceFlag(command, &since)
 	command.MarkFlagsMutuallyExclusive("verify", "set")
 	command.MarkFlagsMutuallyExclusive("verify", "since")
 	command.RunE = func(command *cobra.Command, _ []string) error {
@@ -53,7 +53,7 @@ and node_types.TYPE.KEY with ` + strings.Join(typeKeys, ", ") + `.`,
 			}
 			defer collectSeldom()()
 			progress, finish := terminal.Progress(command.ErrOrStderr(), "trying the settings")
-			answer, err := history.WhatIfSince(command.Context(), *since, *settings, progress)
+			answer, err := history.WhatIf(command.Context(), since, *settings, progress)
 			finish()
 			if errors.Is(err, projections.ErrBadSetting) {
 				return usageError{err}
@@ -65,12 +65,6 @@ and node_types.TYPE.KEY with ` + strings.Join(typeKeys, ", ") + `.`,
 		})
 	}
 	return command
-}
-
-func addSinceFlag(command *cobra.Command) *projections.When {
-	since := new(projections.When)
-	addParsedFlag(command, since, projections.ParseWhen, "since", "time", "where to begin: "+timetext.Forms)
-	return since
 }
 
 // wrap lists names, four to an indented line.

@@ -9,7 +9,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"runtime"
 	"slices"
 	"strings"
 	"time"
@@ -111,14 +110,6 @@ func simulateInto(command *cobra.Command, scenario *sim.Scenario, dir string) (s
 	return result, logstore.Save(ctx, result.Log, logstore.SaveOptions{
 		DataDir: dir, Cluster: scenario.Name(), Progress: progress,
 	})
-}
-
-// collectSeldom has the garbage collector run less often, until the function that it returns is called. Most
-// simulations make much garbage and keep little. A higher GOGC would also multiply the memory of those that keep much.
-func collectSeldom() (restore func()) {
-	// It counts as live, and its pages are never touched.
-	ballast := make([]byte, 32<<20)
-	return func() { runtime.KeepAlive(ballast) }
 }
 
 func readScenario(name string) (*sim.Scenario, error) {

@@ -27,14 +27,15 @@ It recommends the cheapest settings that end no work, leave none unserved, and k
 		Args: arguments(),
 	}
 	var options projections.TuneOptions
-	source, since := addSourceFlags(command), addSinceFlag(command)
+	source := addSourceFlags(command)
+	addSinceFlag(command, &options.Since)
 	addParsedFlag(command, &options.MaxWait, parseMaxWait, "max-wait", "duration",
 		"the longest mean wait of a task to accept (default: today's plus 10%, or plus 5s if that is more)")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		return source.ask(command, func(history *projections.History, _ *locate.Log) error {
 			defer collectSeldom()()
 			progress, finish := terminal.Progress(command.ErrOrStderr(), "trying settings")
-			options.Since, options.Progress = *since, progress
+			options.Progress = progress
 			tuning, err := history.Tune(command.Context(), options)
 			finish()
 			if err != nil {

@@ -38,7 +38,7 @@ func (w *world) disappoints(t events.NodeType) bool {
 
 // misleads reports whether the job waits for more than its demand says.
 func (j *job) misleads() bool {
-	return j.waiting > 0 && !j.roams() && (j.HideSelector || j.owner != nil)
+	return j.waiting > 0 && !j.isNeverDemand() && (j.HideSelector || j.owner != nil)
 }
 
 func (w *world) disappointing() (types []events.NodeType) {

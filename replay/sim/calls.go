@@ -17,7 +17,7 @@ type call struct {
 }
 
 func (w *world) trace(line string) {
-	w.stir()
+	w.noteChange()
 	w.watch.lastCall = w.clock.now
 	w.result.Trace = append(w.result.Trace, fmt.Sprintf("%s %s", w.clock.now.Truncate(time.Second), line))
 }
@@ -93,7 +93,7 @@ func (w *world) begin(c *call, node events.NodeID, name, manner string) {
 		c.decision = w.decisionNow()
 	}
 	w.checkAge(what, c.decision)
-	if !w.watch.hand.forced[node] || c.verb == updateCall {
+	if !w.watch.interventions.forced[node] || c.verb == updateCall {
 		w.checkViews(what, c.decision)
 	}
 }

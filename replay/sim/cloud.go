@@ -113,7 +113,7 @@ func (c *cloud) createAt(position int, nodeType string, launch events.UUID) *mac
 
 func (c *cloud) create(nodeType string, launch events.UUID) *machine {
 	c.made++
-	c.stir()
+	c.noteChange()
 	hash := fnv.New32a()
 	fmt.Fprint(hash, c.scenario.name, c.made*7919)
 	m := &machine{born: c.clock.now, billedTo: c.clock.now, Instance: events.Instance{
@@ -188,7 +188,7 @@ func (c *cloud) end(m *machine) {
 		c.noteExcess()
 		c.bill(m)
 		c.addToBill(m, -1)
-		c.stir()
+		c.noteChange()
 		m.State, m.died, m.EndedMS = events.InstanceGone, c.clock.now, c.trueTime().UnixMilli()
 		c.ray.kill(m)
 		for _, other := range c.restOfSlice(m) {
@@ -222,7 +222,7 @@ func (c *cloud) List(ctx context.Context) ([]events.Instance, error) {
 }
 
 func (c *cloud) list(ctx context.Context) ([]events.Instance, error) {
-	if err := cmp.Or(c.dawdle(ctx, quietListTime), c.reach(ctx, "")); err != nil {
+	if err := cmp.Or(c.slowRead(ctx, quietListTime), c.reach(ctx, "")); err != nil {
 		return nil, err
 	}
 	if c.strikes(listingFails, "") != nil {

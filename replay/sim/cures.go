@@ -51,11 +51,11 @@ func (w *world) applySettings(f Finding) {
 	for _, m := range w.cloud.living() {
 		for _, limit := range []string{"", m.Type} {
 			if limitOf(&edited, limit) < min(limitOf(&w.policy, limit), w.cloud.billed(limit)) {
-				w.care.endangered[m.unit()] = f.Code
+				w.curing.endangered[m.unit()] = f.Code
 			}
 		}
 	}
-	w.edit(chapter{Set: settings})
+	w.edit(entry{Set: settings})
 }
 
 // pythonString matches a string literal, and captures it with its quotes.
@@ -94,7 +94,7 @@ func (w *world) runCommand(f Finding, command string) error {
 	}
 	if strings.HasSuffix(match[2], "request_resources(bundles=[])") {
 		w.ray.requested = nil
-		w.stir()
+		w.noteChange()
 		return nil
 	}
 	return w.endNamed(captured(oneLiner, command), match[2])
@@ -106,7 +106,7 @@ func (w *world) commandNode(f Finding, verb, name string, force bool) error {
 		return errors.New("there is no such node")
 	}
 	if force {
-		w.care.endangered[m.unit()] = f.Code
+		w.curing.endangered[m.unit()] = f.Code
 	}
 	w.loop.Intervene(func(state *aggregate.State) (events.Event, error) {
 		switch node := state.NodeOfInstance(name); {
@@ -125,7 +125,7 @@ func (w *world) commandNode(f Finding, verb, name string, force bool) error {
 func (w *world) endNamed(namespace, statements string) error {
 	name, actor := captured(killByName, statements), captured(killByID, statements)
 	group := captured(removeGroup, statements)
-	for j, seen := range w.care.seen {
+	for j, seen := range w.curing.seen {
 		h := j.holder(w)
 		named := (actor != "" && h.ID == actor) || (name != "" && h.Name == name && h.Namespace == namespace)
 		if j.isGroup() {
@@ -151,7 +151,7 @@ func (w *world) followWords(f Finding) {
 	case "cannot_act":
 		w.mend("", blindingFaults...)
 	case "config_rejected":
-		w.edit(chapter{})
+		w.edit(entry{})
 	case "node_stuck":
 		w.freeStuck(f)
 	case "held_by_ended_job":
@@ -193,12 +193,12 @@ func (w *world) mendType(code, name string) {
 	case "type_preempted":
 		// The type stands for the on-demand one that the cure asks for.
 		w.mend(name, preemptedAfterJoining)
-		w.edit(chapter{EditNodeConfig: name})
+		w.edit(entry{EditNodeConfig: name})
 	case "slow_boot":
 		// The cure says that a start hangs if a longer timeout has not helped.
-		w.care.extended[name]++
-		if w.care.extended[name] > 1 && w.mend(name, setupHangs) {
-			w.edit(chapter{EditCommands: name})
+		w.curing.extended[name]++
+		if w.curing.extended[name] > 1 && w.mend(name, setupHangs) {
+			w.edit(entry{EditCommands: name})
 		}
 	default:
 		delete(w.cloud.stock, name)
@@ -210,7 +210,7 @@ func (w *world) mendType(code, name string) {
 			}
 		}
 		if w.mend(name, setupHangs, setupFails, slowBoot, diesAfterJoining) {
-			w.edit(chapter{EditNodeConfig: name})
+			w.edit(entry{EditNodeConfig: name})
 		}
 	}
 }
@@ -225,7 +225,7 @@ func (w *world) freeStuck(f Finding) {
 			w.vacate(m)
 		case strings.HasPrefix(f.Cure, "mend that step"):
 			w.mend(m.Type, setupHangs, setupFails)
-			w.edit(chapter{EditCommands: m.Type})
+			w.edit(entry{EditCommands: m.Type})
 		}
 	}
 }
@@ -251,5 +251,5 @@ func (w *world) raiseLimits(f Finding) {
 			w.vacate(m)
 		}
 	}
-	w.edit(chapter{Set: settings})
+	w.edit(entry{Set: settings})
 }

@@ -10,6 +10,9 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
+
+	"github.com/tidelog/tidelog/replay/timetext"
 )
 
 // ParseError is a mistake in a scenario.
@@ -74,4 +77,39 @@ func refuseEmpty(value any) error {
 		}
 	}
 	return nil
+}
+
+// span is a length of time as people write it.
+type span time.Duration
+
+func (s *span) UnmarshalJSON(data []byte) error {
+	parsed, err := timetext.ParseShift(textOf(data))
+	if err != nil {
+		return err
+	}
+	if parsed.Abs() > longestStory {
+		return fmt.Errorf("%s is not a length of time up to %d days, the limit of a simulation",
+			data, longestStory/(24*time.Hour))
+	}
+	*s = span(parsed)
+	return nil
+}
+
+func (s span) MarshalJSON() ([]byte, error) { return json.Marshal(time.Duration(s).String()) }
+
+// scalar is a setting's value: text without its quotes, and a number, a list or a map as JSON.
+type scalar string
+
+func (s *scalar) UnmarshalJSON(data []byte) error {
+	*s = scalar(textOf(data))
+	return nil
+}
+
+// textOf returns a JSON string's content, and any other value as it is written.
+func textOf(data []byte) string {
+	var text string
+	if json.Unmarshal(data, &text) != nil {
+		return string(data)
+	}
+	return text
 }

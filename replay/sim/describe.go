@@ -29,8 +29,8 @@ func (s *Scenario) Describe() string {
 	for _, c := range s.story {
 		at := time.Duration(c.At)
 		c.At = 0
-		entry, _ := json.Marshal(c)
-		fmt.Fprintf(&text, "%10s %s", at, strings.NewReplacer(`":`, ": ", `,"`, ", ", `"`, "").Replace(string(entry)))
+		keys, _ := json.Marshal(c)
+		fmt.Fprintf(&text, "%10s %s", at, strings.NewReplacer(`":`, ": ", `,"`, ", ", `"`, "").Replace(string(keys)))
 		if c.Fault != nil && c.Fault.lasts {
 			text.WriteString(" for good")
 		}

@@ -60,7 +60,7 @@ func (w *world) judge() {
 	e := w.epilogue
 	w.checkStarvation()
 	w.checkReplicas()
-	w.checkDoors()
+	w.checkReopened()
 	if w.cloud.units > mostLaunched {
 		w.breach(clusterRests, "%d nodes or replicas have been launched", w.cloud.units)
 	}
@@ -80,7 +80,7 @@ func (w *world) inStage() time.Duration { return w.clock.now - w.epilogue.began 
 // stopAging ends the one setting under which a cluster is meant never to rest.
 func (w *world) stopAging() bool {
 	if w.written.MaxNodeAge != nil {
-		w.edit(chapter{Set: map[string]scalar{"max_node_age_s": "none"}})
+		w.edit(entry{Set: map[string]scalar{"max_node_age_s": "none"}})
 	}
 	return true
 }
@@ -91,26 +91,26 @@ func (w *world) withdrawAll() bool {
 		return false
 	}
 	if w.policy.IdleTimeout > time.Minute {
-		w.edit(chapter{Set: map[string]scalar{"idle_timeout_minutes": "1"}})
+		w.edit(entry{Set: map[string]scalar{"idle_timeout_minutes": "1"}})
 	}
 	if len(w.written.Headroom)+len(w.written.Schedules) > 0 {
-		w.edit(chapter{Set: map[string]scalar{"headroom": "[]", "schedules": "[]"}})
+		w.edit(entry{Set: map[string]scalar{"headroom": "[]", "schedules": "[]"}})
 	}
 	w.ray.requested = nil
 	w.ray.finish(func(*job) bool { return true })
 	w.operate(operation{Action: "resume"})
-	for _, node := range slices.Sorted(maps.Keys(w.watch.hand.pins)) {
+	for _, node := range slices.Sorted(maps.Keys(w.watch.interventions.pins)) {
 		w.loop.Intervene(func(*aggregate.State) (events.Event, error) { return &events.Unpinned{Node: node}, nil })
 	}
-	w.stir()
+	w.noteChange()
 	return true
 }
 
-func (w *world) stir() { w.stirred = w.clock.now }
+func (w *world) noteChange() { w.changedAt = w.clock.now }
 
-// dawdle makes a read take longer while nothing happens in an epilogue.
-func (w *world) dawdle(ctx context.Context, length time.Duration) error {
-	if (w.epilogue == nil && w.care == nil) || w.clock.now-w.stirred < quietAfter {
+// slowRead makes a read take longer while nothing happens in an epilogue.
+func (w *world) slowRead(ctx context.Context, length time.Duration) error {
+	if (w.epilogue == nil && w.curing == nil) || w.clock.now-w.changedAt < quietAfter {
 		return nil
 	}
 	return w.clock.sleep(ctx, length)

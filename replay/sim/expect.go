@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/tidelog/tidelog/events"
@@ -137,4 +138,33 @@ func (w *world) ask(e expectation) Answers {
 		w.fail("the log cannot be asked: %v", err)
 	}
 	return answers
+}
+
+// bound is an expected number: exactly it, or at most or at least it.
+type bound struct {
+	relation string
+	value    int
+}
+
+func (b *bound) UnmarshalJSON(data []byte) (err error) {
+	text := textOf(data)
+	for _, relation := range []string{"at most ", "at least "} {
+		if rest, found := strings.CutPrefix(text, relation); found {
+			b.relation, text = relation, rest
+		}
+	}
+	if b.value, err = strconv.Atoi(text); err != nil {
+		return fmt.Errorf(`%s is not a count: write 3, "at most 3" or "at least 3"`, data)
+	}
+	return nil
+}
+
+func (b bound) holds(found int) bool {
+	switch b.relation {
+	case "at most ":
+		return found <= b.value
+	case "at least ":
+		return found >= b.value
+	}
+	return found == b.value
 }

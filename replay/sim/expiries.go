@@ -55,7 +55,7 @@ func (r *ray) DropRequest(ctx context.Context, unused time.Duration) (inUse stri
 	if len(r.requested) > 0 {
 		r.requested = nil
 		r.expired++
-		r.stir()
+		r.noteChange()
 	}
 	return "", nil
 }

@@ -58,7 +58,7 @@ const (
 	preemptedAfterJoining = "preempted_after_joining"
 )
 
-var waitingFaults = []string{
+var armedFaults = []string{
 	listingFails, listingLags, throttled, noCapacity, shortGrant, lostReply, terminateFails, addressReused,
 	unschedulable, slowBoot, setupHangs, setupFails, rayDown, staleDemand, taskRacesDrain, restartsInDrain, diskFull,
 	crashesOnAppend, ownersUnknown, wrongRay, rival, diesAfterJoining, preemptedAfterJoining, gated,
@@ -73,7 +73,7 @@ const cannotResize, resizeFails, pricesDenied = "cannot_resize", "resize_fails",
 // The faults that strike at once, and are announced.
 const spotNotice, drained, daemonStops = "spot_notice", "drained", "daemon_stops"
 
-var thriftFaults = []string{cannotResize, resizeFails, pricesDenied, spotNotice, drained, daemonStops}
+var costFaults = []string{cannotResize, resizeFails, pricesDenied, spotNotice, drained, daemonStops}
 
 // subnetFaults can be limited to a subnet.
 var subnetFaults = []string{refused, takenBack, noCapacity, slowBoot}
@@ -95,7 +95,7 @@ var suddenFaults = []string{
 }
 
 func (f *fault) check() error {
-	switch all := slices.Concat(waitingFaults, []string{refused, takenBack}, suddenFaults, thriftFaults); {
+	switch all := slices.Concat(armedFaults, []string{refused, takenBack}, suddenFaults, costFaults); {
 	case f == nil:
 	case !slices.Contains(all, f.Kind):
 		return fmt.Errorf("fault: %q is no kind of fault: use %s", f.Kind, strings.Join(all, ", "))

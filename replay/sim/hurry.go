@@ -15,8 +15,8 @@ const (
 	runUp = time.Second
 )
 
-// haste is what a hurried run remembers in order to tell that the daemon knows all there is to know.
-type haste struct {
+// hurry is what a hurried run remembers in order to tell that the daemon knows all there is to know.
+type hurry struct {
 	// workRead is when the latest read of the holders began.
 	workRead time.Duration
 	// refused is the step after which the daemon last turned out to have something to do.
@@ -25,7 +25,7 @@ type haste struct {
 
 // mayHurry reports whether one daemon lasts for the whole story. Another would start from a log that has holes.
 func (s *Scenario) mayHurry() bool {
-	endsDaemon := func(c chapter) bool {
+	endsDaemon := func(c entry) bool {
 		return c.Fault != nil && slices.Contains([]string{daemonCrashes, daemonStops, crashesOnAppend}, c.Fault.Kind)
 	}
 	return s.ending == withStory && !slices.ContainsFunc(s.story, endsDaemon)
@@ -35,31 +35,31 @@ func (s *Scenario) mayHurry() bool {
 // world's next change and of the daemon's next deadline, at a moment at which Ray would have been polled anyway.
 func (w *world) leap() bool {
 	state, horizon := w.watch.state, w.nextChange()
-	if state == nil || horizon-w.clock.now < shortestLeap || !w.allIsSeen() || state.Now().Seq == w.haste.refused {
+	if state == nil || horizon-w.clock.now < shortestLeap || !w.allIsSeen() || state.Now().Seq == w.hurry.refused {
 		return false
 	}
 	ray, provider := state.Cluster().Ray.SeenAt, state.Cluster().Provider.SeenAt
-	w.vouch(horizon, horizon)
+	w.extendViews(horizon, horizon)
 	next := commands.Decide(state)
 	if next.Wake != 0 {
 		horizon = min(horizon, next.Wake)
 	}
 	if len(next.Events) > 0 || next.Settling || next.Missing || horizon-w.clock.now < shortestLeap {
-		w.vouch(ray, provider)
-		w.haste.refused = state.Now().Seq
+		w.extendViews(ray, provider)
+		w.hurry.refused = state.Now().Seq
 		return false
 	}
 	polled, interval := w.watch.views.ray.began, w.scenario.rayInterval
 	w.clock.now = polled + (horizon-runUp-polled)/interval*interval
-	w.vouch(w.clock.now, w.clock.now)
+	w.extendViews(w.clock.now, w.clock.now)
 	// The loop holds a listing from before the leap, which it would log beside the first new view of Ray.
 	w.clock.deafUntil = w.clock.now + 2*callTime
 	return true
 }
 
-// vouch tells the daemon's state that its views hold at some log times, which here are those of the clock.
+// extendViews tells the daemon's state that its views hold at some log times, which here are those of the clock.
 // Deadlines count only time with fresh views, so they would otherwise stand still during a leap.
-func (w *world) vouch(ray, provider time.Duration) {
+func (w *world) extendViews(ray, provider time.Duration) {
 	state := w.watch.state
 	state.Apply(&events.ViewSeen{View: events.ViewRay, Age: state.Now().Time - ray})
 	state.Apply(&events.ViewSeen{View: events.ViewProvider, Age: state.Now().Time - provider})
@@ -72,7 +72,7 @@ func (w *world) nextChange() time.Duration {
 	}
 	next := w.clock.agenda[0].at
 	for i := 0; i < len(w.ray.jobs) && next-w.clock.now >= shortestLeap; i++ {
-		if run := w.ray.jobs[i].run; run.ending && run.ends > w.haste.workRead {
+		if run := w.ray.jobs[i].run; run.ending && run.ends > w.hurry.workRead {
 			next = min(next, run.ends)
 		}
 	}
@@ -81,9 +81,9 @@ func (w *world) nextChange() time.Duration {
 
 // allIsSeen reports whether each view has been read since the world last changed, and no fault could spoil the next.
 func (w *world) allIsSeen() bool {
-	views, changed := w.watch.views, max(w.stirred, w.clock.happened)
+	views, changed := w.watch.views, max(w.changedAt, w.clock.happened)
 	inForce := func(f *fault) bool { return f.For <= 0 || w.clock.now < f.until }
 	return views.ray.good && views.listing.good && !views.wrong && w.watch.state.Fresh() &&
-		min(views.ray.began, views.listing.began, w.haste.workRead-ownedListedAfter) > changed &&
+		min(views.ray.began, views.listing.began, w.hurry.workRead-ownedListedAfter) > changed &&
 		!slices.ContainsFunc(w.faults, inForce)
 }

@@ -75,7 +75,7 @@ func (r *ray) runOf(j *job) *rayJob {
 	return run
 }
 
-func (j *job) isFinished() bool { return j.waiting+j.ghosts+len(j.running) == 0 }
+func (j *job) isFinished() bool { return j.waiting+j.staleWaiting+len(j.running) == 0 }
 
 // noteEnd is called when a copy of some work has ended, or no longer waits.
 func (r *ray) noteEnd(j *job) {
@@ -106,9 +106,9 @@ func (j *job) restarts() bool { return j.JobEnds == 0 || j.App != "" }
 func (j *job) holder(w *world) events.Holder {
 	holder := events.Holder{
 		Kind: j.Kind, Name: j.Name, Job: j.run.id, Bytes: j.Bytes, Namespace: j.Namespace, App: j.App,
-		Detached: (j.JobEnds > 0 || j.App != "") && !j.roams() && j.Kind != events.HolderTask,
+		Detached: (j.JobEnds > 0 || j.App != "") && !j.isNeverDemand() && j.Kind != events.HolderTask,
 	}
-	if !j.roams() {
+	if !j.isNeverDemand() {
 		holder.Resources = j.takes
 	}
 	switch {
@@ -136,7 +136,7 @@ func (j *job) holder(w *world) events.Holder {
 }
 
 func (r *ray) Work(ctx context.Context) (dispatch.RayWork, error) {
-	r.haste.workRead = r.clock.now
+	r.hurry.workRead = r.clock.now
 	if wrong, err := r.read(ctx); err != nil || wrong {
 		return dispatch.RayWork{ClusterID: otherHead.ClusterID}, err
 	}
@@ -203,7 +203,7 @@ func (r *ray) waiters() map[events.DemandKey][]events.Holder {
 	}
 	waiters, positions := map[events.DemandKey][]events.Holder{}, map[kin][]int{}
 	for _, j := range r.jobs {
-		if j.waiting == 0 || j.roams() {
+		if j.waiting == 0 || j.isNeverDemand() {
 			continue
 		}
 		waiter := j.holder(r.world)

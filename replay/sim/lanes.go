@@ -14,7 +14,7 @@ type lane struct {
 	least job
 	// waiting is in the order of submission. snagged counts those that are stuck in a raylet's queue.
 	waiting []*job
-	snagged int
+	stuck   int
 	// regrouping says that some of them may be groups that lack only a part of their bundles.
 	regrouping bool
 	vacancies  vacancies
@@ -22,12 +22,12 @@ type lane struct {
 
 // laneOf returns the lane of the jobs that are placed alike, and whose amounts are within a factor of two.
 func (r *ray) laneOf(j *job) *lane {
-	key := fmt.Sprint(j.needs.Selectors, j.address, j.takesTurns(), j.roams())
+	key := fmt.Sprint(j.needs.Selectors, j.address, j.takesTurns(), j.isNeverDemand())
 	if j.isGroup() {
 		key = fmt.Sprint(key, j.Strategy, j.Count)
 	}
 	takes := j.takes
-	if j.roams() {
+	if j.isNeverDemand() {
 		takes = nil
 	}
 	for _, need := range takes {
@@ -58,20 +58,20 @@ func (r *ray) setWaiting(j *job, count int) {
 			r.queued = append(r.queued, in)
 		}
 	case count == 0 && waited:
-		j.setSnag(nil)
+		j.setStuckOn(nil)
 		in.waiting = removed(in.waiting, j, bySubmission)
 		in.regrouping = in.regrouping && len(in.waiting) > 0
 	}
 }
 
-func (j *job) setSnag(l *life) {
-	if j.snag != nil {
-		j.lane.snagged--
+func (j *job) setStuckOn(l *life) {
+	if j.stuckOn != nil {
+		j.lane.stuck--
 	}
 	if l != nil {
-		j.lane.snagged++
+		j.lane.stuck++
 	}
-	j.snag = l
+	j.stuckOn = l
 }
 
 // placeWaiting gives each waiting job its turn, first come first served, until its lane has no room left.
@@ -81,7 +81,7 @@ func (r *ray) placeWaiting() {
 	goOn := func(in *lane, position int) {
 		switch rest := in.waiting[position:]; {
 		case len(rest) == 0:
-		case in.snagged > 0 || len(r.vacanciesOf(in).oldest) > 0:
+		case in.stuck > 0 || len(r.vacanciesOf(in).oldest) > 0:
 			next.push(rest[0])
 		case rest[0].takesTurns():
 			// Each would try every node once.

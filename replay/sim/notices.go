@@ -23,7 +23,7 @@ const (
 func (c *cloud) giveNotice(m *machine, length time.Duration) {
 	length = cmp.Or(length, usualNotice)
 	m.Notice, m.DeadlineMS, m.noticed = events.NoticeSpot, c.trueTime().Add(length).UnixMilli(), c.clock.now
-	c.stir()
+	c.noteChange()
 	c.clock.after(length, func() { c.preempt(m) })
 }
 
@@ -82,7 +82,7 @@ func (r *ray) markDraining(l *life, deadline time.Time) {
 	if !deadline.IsZero() {
 		l.deadlineMS = deadline.UnixMilli()
 	}
-	r.stir()
+	r.noteChange()
 	r.exitIfIdle(l)
 	r.schedule()
 }
@@ -95,7 +95,7 @@ func (r *ray) exitIfIdle(l *life) {
 	r.clock.after(exitTime, func() {
 		if !l.dead {
 			r.stop(l)
-			r.bury(l, events.DeathPreempted)
+			r.declareDead(l, events.DeathPreempted)
 			r.schedule()
 		}
 	})

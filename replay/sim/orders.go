@@ -114,7 +114,7 @@ func (w *world) noteStored() {
 	o.stored = o.attempt.decision
 	for _, event := range o.attempt.commit.Events {
 		w.noteCodes(event)
-		w.watch.hand.note(event, o.stored.at)
+		w.watch.interventions.note(event, o.stored.at)
 		switch e := event.(type) {
 		case *events.InstanceSeen:
 			if m := w.cloud.byID[e.Instance.ID]; m != nil && m.node() != e.Node {
@@ -130,7 +130,7 @@ func (w *world) noteStored() {
 				launch.latest = o.stored
 			}
 		case *events.Sweep:
-			o.sweep = sweepOrder{decision: o.stored, held: w.watch.hand.holding(0, o.stored.at)}
+			o.sweep = sweepOrder{decision: o.stored, held: w.watch.interventions.holding(0, o.stored.at)}
 		case *events.Drain:
 			w.noteOrder(orderKey{drainCall, e.Node}, e.Reason)
 		case *events.Terminate:
@@ -162,7 +162,7 @@ func (w *world) noteOrder(key orderKey, reason events.RemovalReason) {
 	o := &w.watch.orders
 	o.latest[key] = order{
 		decision: o.stored, reason: reason, finishes: o.leaving[key.node],
-		held: w.watch.hand.holding(key.node, o.stored.at),
+		held: w.watch.interventions.holding(key.node, o.stored.at),
 	}
 	if key.verb == drainCall || key.verb == terminateCall {
 		o.leaving[key.node] = true

@@ -45,7 +45,7 @@ func (r *ray) endWait(j *job) time.Duration {
 	if len(j.waitingAgain) > 0 {
 		since, j.waitingAgain = j.waitingAgain[0], j.waitingAgain[1:]
 	}
-	if !j.roams() {
+	if !j.isNeverDemand() {
 		r.waits[r.clock.now-since]++
 	}
 	return r.clock.now - since

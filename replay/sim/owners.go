@@ -46,7 +46,7 @@ func (r *ray) leaveOwned(j *job, owner *life) {
 }
 
 // lives reports whether something of an owned job would end with its owner. An actor that waits for a node does.
-func (j *job) lives() bool { return len(j.running) > 0 || (j.waiting > 0 && !j.roams()) }
+func (j *job) lives() bool { return len(j.running) > 0 || (j.waiting > 0 && !j.isNeverDemand()) }
 
 func (l *life) owns() bool { return len(l.owned) > 0 || slices.ContainsFunc(l.left, (*job).lives) }
 
@@ -57,7 +57,7 @@ func (r *ray) endOwned(owner *life) {
 		r.release(owner.owned[0])
 	}
 	for _, j := range owner.left {
-		if !j.roams() {
+		if !j.isNeverDemand() {
 			r.killed += j.waiting
 		}
 		r.withdraw(j)
@@ -82,7 +82,7 @@ func (r *ray) ownedBy(l *life, age time.Duration) (holders []events.Holder) {
 		add(t.job, t.began, 1)
 	}
 	for _, j := range l.left {
-		if j.waiting > 0 && !j.roams() {
+		if j.waiting > 0 && !j.isNeverDemand() {
 			add(j, j.submitted, j.waiting)
 		}
 	}

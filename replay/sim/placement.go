@@ -14,16 +14,16 @@ const (
 
 // place starts as many of a job's waiting copies as there is room for.
 func (r *ray) place(j *job) {
-	if j.snag != nil && !j.snagsOn(j.snag) {
-		j.setSnag(nil)
+	if j.stuckOn != nil && !j.sticksOn(j.stuckOn) {
+		j.setStuckOn(nil)
 	}
 	switch {
-	case j.snag != nil:
+	case j.stuckOn != nil:
 	case j.isGroup():
 		r.placeGroup(j)
 	case j.takesTurns():
 		r.placeInTurn(j)
-	case j.roams() || j.place > 0:
+	case j.isNeverDemand() || j.place > 0:
 		r.placeInOrder(j)
 	default:
 		// Work gets a node with GPUs only when the others are full.
@@ -33,18 +33,18 @@ func (r *ray) place(j *job) {
 	}
 }
 
-func (j *job) wantsPlace() bool { return j.waiting > 0 && j.snag == nil }
+func (j *job) wantsPlace() bool { return j.waiting > 0 && j.stuckOn == nil }
 
 func (j *job) hasNoRoomOn(l *life) bool { return j.pooledRoom(l) <= 0 }
 
 func (j *job) takesTurns() bool {
-	return j.Strategy == events.Spread && !j.isGroup() && !j.roams() && j.place == 0
+	return j.Strategy == events.Spread && !j.isGroup() && !j.isNeverDemand() && j.place == 0
 }
 
 // offer hands a copy to a node whose sums have room for it. If no single GPU has, the job is stuck in its queue.
 func (r *ray) offer(j *job, l *life) {
-	if j.snagsOn(l) {
-		j.setSnag(l)
+	if j.sticksOn(l) {
+		j.setStuckOn(l)
 		return
 	}
 	r.setWaiting(j, j.waiting-1)

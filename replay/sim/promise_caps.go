@@ -8,18 +8,18 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// A ceiling is max_cost_per_hour or one entry of max_resources.
-type ceiling struct {
+// A capBounds is max_cost_per_hour or one entry of max_resources.
+type capBounds struct {
 	name string
 	most events.Amount
 	// least and largest are, by type, the two ends of what the daemon may take one host to use up.
 	least, largest map[string]events.Amount
 }
 
-// ceilingsOf takes prices from the config and from the look-ups that the cloud has answered.
-func (w *world) ceilingsOf(policy *events.Policy, prices []events.Price) (all []ceiling) {
+// capsOf takes prices from the config and from the look-ups that the cloud has answered.
+func (w *world) capsOf(policy *events.Policy, prices []events.Price) (all []capBounds) {
 	add := func(name string, most events.Amount, takes func(events.NodeType) (a, b events.Amount)) {
-		c := ceiling{name, most, map[string]events.Amount{}, map[string]events.Amount{}}
+		c := capBounds{name, most, map[string]events.Amount{}, map[string]events.Amount{}}
 		for _, t := range policy.WithPrices(prices).Types {
 			a, b := takes(t)
 			c.least[t.Name], c.largest[t.Name] = min(a, b), max(a, b)
@@ -48,13 +48,13 @@ func (w *world) checkCaps(nodeType string, d *decision) {
 	if d.policy.MaxCostPerHour != nil && !cmp.Or(priced.Type(nodeType), &events.NodeType{}).Priced() {
 		w.breach(workIsSafe, "%s was launched under a cost cap, and has no price", nodeType)
 	}
-	now := w.ceilingsOf(&w.policy, d.prices)
-	for _, c := range w.ceilingsOf(&d.policy, d.prices) {
+	now := w.capsOf(&w.policy, d.prices)
+	for _, c := range w.capsOf(&d.policy, d.prices) {
 		var taken events.Amount
 		for _, m := range w.cloud.counted() {
 			taken += c.least[m.Type]
 		}
-		stillAbove := func(other ceiling) bool { return other.name == c.name && taken > other.most }
+		stillAbove := func(other capBounds) bool { return other.name == c.name && taken > other.most }
 		if c.least[nodeType] > 0 && taken > c.most && slices.ContainsFunc(now, stillAbove) {
 			w.breach(workIsSafe, "a launch of %s went above a cap: %s, where %s is %s", nodeType, taken, c.name, c.most)
 		}
@@ -65,7 +65,7 @@ func (w *world) checkCaps(nodeType string, d *decision) {
 // minimums, and some places for others.
 func (w *world) capsAllow(nodeType string, hosts, places int) bool {
 	held, _ := w.heldPlaces()
-	for _, c := range w.ceilingsOf(&w.policy, w.watch.prices) {
+	for _, c := range w.capsOf(&w.policy, w.watch.prices) {
 		taken := c.largest[nodeType] * events.Amount(hosts)
 		for _, t := range w.policy.Types {
 			taken += c.largest[t.Name] * events.Amount(held[t.Name]+roundUp(t.MinWorkers, w.cloud.hosts(t.Name))+places)

@@ -40,12 +40,12 @@ const (
 	patrolEvery, askEvery = 15 * time.Second, 10 * time.Minute
 	// mostRounds is how often the operator may have to apply cures.
 	mostRounds = 10
-	// longestCare bounds a run in which troubles come and go, and none lasts.
-	longestCare = 24 * time.Hour
+	// longestCuring bounds a run in which troubles come and go, and none lasts.
+	longestCuring = 24 * time.Hour
 )
 
-// care is the part of a neglected run that follows its story.
-type care struct {
+// curing is the part of a neglected run that follows its story.
+type curing struct {
 	lookout
 	// acted is when the operator last changed anything, and asked when the findings were last read.
 	acted, asked time.Duration
@@ -59,17 +59,14 @@ type care struct {
 	withdrawn  bool
 }
 
-func (w *world) beginCare() {
+func (w *world) beginCuring() {
 	if w.options.Findings == nil {
 		w.fail("a neglected run needs Options.Findings")
 		w.end()
 		return
 	}
 	w.faults = slices.DeleteFunc(w.faults, func(f *fault) bool { return !f.lasts })
-	// Cures change the stock, and the scenario may be played again.
-	own := *w.scenario
-	own.kinds, w.scenario = maps.Clone(own.kinds), &own
-	w.care = &care{
+	w.curing = &curing{
 		lookout: lookout{seen: map[*job]time.Duration{}, uses: map[*machine]*use{}, vain: map[string][]*machine{}},
 		acted:   w.clock.now, asked: w.clock.now, extended: map[string]int{}, endangered: map[string]string{},
 	}
@@ -78,7 +75,7 @@ func (w *world) beginCare() {
 
 func (w *world) patrol() {
 	done := w.loop != nil && w.attend()
-	if w.clock.now > longestCare {
+	if w.clock.now > longestCuring {
 		w.breach(troubleIsFound, "the cluster has not come to rest")
 	}
 	if done || w.watch.failed[troubleIsFound]+w.watch.failed[curesWork] > 0 {
@@ -90,7 +87,7 @@ func (w *world) patrol() {
 
 // attend reads the findings when a trouble has lasted, or some time after an act. It reports whether the run is over.
 func (w *world) attend() (done bool) {
-	c, now := w.care, w.clock.now
+	c, now := w.curing, w.clock.now
 	troubles := w.troubles(&c.lookout)
 	// An act may bare another cause, whose finding then takes its own time.
 	lasting := slices.DeleteFunc(slices.Clone(troubles), func(t trouble) bool {
@@ -166,7 +163,7 @@ func (w *world) closing(f Finding) time.Duration {
 
 func (w *world) checkNoneStays(pressing []Finding) {
 	for _, f := range pressing {
-		if passed := w.clock.now - w.care.acted; passed > w.closing(f) {
+		if passed := w.clock.now - w.curing.acted; passed > w.closing(f) {
 			w.breach(troubleIsFound, "%s after all was withdrawn, this is still open: %s", passed, f)
 		}
 	}
@@ -174,7 +171,7 @@ func (w *world) checkNoneStays(pressing []Finding) {
 
 // applyCures applies each cure once. Its finding must then close, or go on to another cure.
 func (w *world) applyCures(pressing []Finding) {
-	c, applied := w.care, map[string]time.Duration{}
+	c, applied := w.curing, map[string]time.Duration{}
 	var fresh []Finding
 	for _, f := range pressing {
 		key := fmt.Sprint(f.Code, f.Cure, f.Settings, f.Commands)
@@ -230,21 +227,21 @@ func (w *world) withdrawNeglect() {
 			w.cloud.end(m)
 		}
 	}
-	w.edit(chapter{})
+	w.edit(entry{})
 	w.withdrawAll()
-	clear(w.care.vain)
-	w.care.withdrawn, w.care.acted, w.care.applied = true, w.clock.now, nil
+	clear(w.curing.vain)
+	w.curing.withdrawn, w.curing.acted, w.curing.applied = true, w.clock.now, nil
 }
 
 // checkCureIsSafe is called just before a call ends the raylet of a machine.
 func (w *world) checkCureIsSafe(m *machine) {
-	if w.care == nil || w.care.endangered[m.unit()] == "" {
+	if w.curing == nil || w.curing.endangered[m.unit()] == "" {
 		return
 	}
 	for _, j := range workOn(m) {
 		if !w.isLeftover(j) {
 			w.breach(curesWork, "the cure of %s ended %s, which had %s %q of job %s",
-				w.care.endangered[m.unit()], m.ID, j.Kind, j.Name, j.run.name())
+				w.curing.endangered[m.unit()], m.ID, j.Kind, j.Name, j.run.name())
 			return
 		}
 	}

@@ -25,7 +25,7 @@ func (w *world) partialReplicas() map[string][]*machine {
 func (w *world) checkReplicas() {
 	earlier, partial := w.epilogue.partialSince, w.partialReplicas()
 	w.epilogue.partialSince = map[string]time.Duration{}
-	if w.loop == nil || w.mayHold(w.watch.hand.removals) {
+	if w.loop == nil || w.mayHold(w.watch.interventions.removals) {
 		return
 	}
 	for _, name := range slices.Sorted(maps.Keys(partial)) {

@@ -43,8 +43,8 @@ func (w *world) awaitWork() bool {
 
 // server returns a healthy type that could serve a job within the limits, or "". In doubt it returns "".
 func (w *world) server(j *job) string {
-	hand := &w.watch.hand
-	if j.roams() || j.owner != nil || j.address != "" || w.mayHold(hand.launches) || w.mayHold(hand.removals) {
+	paused := w.mayHold(w.watch.interventions.launches) || w.mayHold(w.watch.interventions.removals)
+	if j.isNeverDemand() || j.owner != nil || j.address != "" || paused {
 		return ""
 	}
 	for _, t := range w.policy.Types {

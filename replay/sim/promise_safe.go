@@ -113,7 +113,7 @@ func (w *world) checkWorkMayEnd(c call) {
 	}
 	// No view can show a raylet that joined after it began. A drain names its raylet, so it has no such excuse.
 	unseen := c.verb != drainCall && m.life.born >= c.views.shownUpTo
-	forced := w.watch.hand.isForced(m) || slices.ContainsFunc(w.cloud.restOfSlice(m), w.watch.hand.isForced)
+	forced := slices.ContainsFunc(append(w.cloud.restOfSlice(m), m), w.watch.interventions.isForced)
 	if unseen || forced || w.graceOver(m, c.decision) || c.at >= w.evictableFrom(m) {
 		return
 	}
@@ -130,7 +130,7 @@ func (w *world) checkWorkMayEnd(c call) {
 // checkHolds is for a call that begins a removal or a restart.
 func (w *world) checkHolds(c call) {
 	m := c.machine
-	if c.held == "" || w.watch.hand.isForced(m) {
+	if c.held == "" || w.watch.interventions.isForced(m) {
 		return
 	}
 	// A replica is removed whole, so the removal of one host began that of all.

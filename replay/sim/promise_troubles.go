@@ -99,7 +99,7 @@ func (w *world) unservedWork(l *lookout) (all []trouble) {
 	waits := map[*job]wait{}
 	for _, j := range w.ray.jobs {
 		l.seen[j] = w.clock.now
-		if j.waiting == 0 || j.roams() {
+		if j.waiting == 0 || j.isNeverDemand() {
 			continue
 		}
 		current, known := l.waits[j]
@@ -191,7 +191,8 @@ func (w *world) idleUnit(l *lookout, unit []*machine) trouble {
 	idle := trouble{what: first.ID + " of " + first.Type + " has been of no use for", machines: unit}
 	idle.allowed = max(idleFoundAfter, w.startTimeout(first.Type))
 	timeout := w.policy.IdleTimeoutOf(w.policy.Type(first.Type))
-	if timeout > idleFoundAfter || w.mayHold(w.watch.hand.removals) || slices.ContainsFunc(unit, w.mayBePinned) {
+	held := w.mayHold(w.watch.interventions.removals) || slices.ContainsFunc(unit, w.mayBePinned)
+	if timeout > idleFoundAfter || held {
 		idle.allowed = max(idle.allowed, intendedFoundAfter)
 	}
 	for _, m := range unit {

@@ -19,7 +19,7 @@ const (
 	workRuns         Promise = "starved work"
 	clusterRests     Promise = "no fixed point"
 	replicasAreWhole Promise = "partial replica"
-	doorsReopen      Promise = "left closed"
+	nodesReopen      Promise = "left closed"
 	callsAreFresh    Promise = "old decision"
 	troubleIsFound   Promise = "wrong findings"
 	curesWork        Promise = "failed cure"
@@ -28,7 +28,7 @@ const (
 // Promises returns all promises, in order.
 func Promises() []Promise {
 	return []Promise{
-		workIsSafe, workRuns, clusterRests, replicasAreWhole, doorsReopen, callsAreFresh, troubleIsFound, curesWork,
+		workIsSafe, workRuns, clusterRests, replicasAreWhole, nodesReopen, callsAreFresh, troubleIsFound, curesWork,
 	}
 }
 
@@ -41,9 +41,9 @@ type watch struct {
 	removed map[string]int
 
 	orders
-	hand   hand
-	config configHistory
-	views  views
+	interventions interventions
+	config        configHistory
+	views         views
 	// lastCall is when a call last launched, drained, terminated or updated.
 	lastCall time.Duration
 	// failed counts the failures by promise, and the others under "".
@@ -53,7 +53,7 @@ type watch struct {
 func newWatch() watch {
 	return watch{
 		ended: map[events.NodeID]bool{}, removed: map[string]int{}, failed: map[Promise]int{}, orders: newOrders(),
-		hand: hand{
+		interventions: interventions{
 			pins: map[events.NodeID]*hold{}, forced: map[events.NodeID]bool{},
 			evictable: map[events.NodeID]time.Duration{},
 		},

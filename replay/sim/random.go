@@ -27,13 +27,13 @@ func Random(seed uint64) *Scenario {
 	for range 2 + g.IntN(3) {
 		g.needs = append(g.needs, g.need())
 	}
-	chapters := 6 + g.IntN(20)
+	entries := 6 + g.IntN(20)
 	if g.with.hours {
 		// Whatever still waits is planned anew at each step, for hours.
-		chapters /= 3
+		entries /= 3
 	}
-	for range chapters {
-		next := g.chapter()
+	for range entries {
+		next := g.entry()
 		next.At = g.upTo(storyLength)
 		g.story = append(g.story, next)
 	}
@@ -42,14 +42,14 @@ func Random(seed uint64) *Scenario {
 	if g.with.hours {
 		// An actor that never ends keeps the daemon launching during the hours that are watched.
 		g.ending = afterHours
-		g.story = append(g.story, chapter{At: g.upTo(storyLength), Submit: &work{
+		g.story = append(g.story, entry{At: g.upTo(storyLength), Submit: &work{
 			Name: "service", Kind: events.HolderActor, Count: 1 + g.IntN(6), Resources: pick(g, g.needs...),
 		}})
 	}
 	g.addEcho()
-	g.addThrift()
-	slices.SortStableFunc(g.story, func(a, b chapter) int { return cmp.Compare(a.At, b.At) })
-	g.story = append(g.story, chapter{At: span(storyLength)})
+	g.addCostFeatures()
+	slices.SortStableFunc(g.story, func(a, b entry) int { return cmp.Compare(a.At, b.At) })
+	g.story = append(g.story, entry{At: span(storyLength)})
 	return g.Scenario
 }
 

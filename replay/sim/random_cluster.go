@@ -119,7 +119,7 @@ func (g generator) addLastingFaults() {
 		case diesAfterJoining, preemptedAfterJoining:
 			f.By = g.upTo(3 * time.Minute)
 		}
-		g.story = append(g.story, chapter{At: pick(g, 0, g.upTo(storyLength)), Fault: f})
+		g.story = append(g.story, entry{At: pick(g, 0, g.upTo(storyLength)), Fault: f})
 	}
 }
 
@@ -137,7 +137,7 @@ func (g generator) addCloudQuirks() {
 		if len(t.Subnets) > 1 && g.oneIn(3) {
 			f := &fault{Kind: pick(g, refused, takenBack, noCapacity), Type: t.Name, Subnet: pick(g, t.Subnets...)}
 			f.lasts = true
-			g.story = append(g.story, chapter{At: pick(g, 0, g.upTo(storyLength)), Fault: f})
+			g.story = append(g.story, entry{At: pick(g, 0, g.upTo(storyLength)), Fault: f})
 		}
 	}
 }

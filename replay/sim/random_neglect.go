@@ -26,25 +26,25 @@ func Neglected(seed uint64) *Scenario {
 	for range 2 {
 		g.needs = append(g.needs, g.need())
 	}
-	add := func(next chapter) {
+	add := func(next entry) {
 		next.At = g.upTo(storyLength)
 		g.story = append(g.story, next)
 	}
 	for range g.IntN(6) {
-		add(g.chapter())
+		add(g.entry())
 	}
 	for i := range 1 + g.IntN(6) {
 		for _, next := range g.neglect(i) {
 			add(next)
 		}
 	}
-	slices.SortStableFunc(g.story, func(a, b chapter) int { return cmp.Compare(a.At, b.At) })
-	g.story = append(g.story, chapter{At: span(storyLength)})
+	slices.SortStableFunc(g.story, func(a, b entry) int { return cmp.Compare(a.At, b.At) })
+	g.story = append(g.story, entry{At: span(storyLength)})
 	return g.Scenario
 }
 
 // neglect returns one thing that lasts until a person ends it. Its number makes its names its own.
-func (g generator) neglect(number int) []chapter {
+func (g generator) neglect(number int) []entry {
 	t, name := pick(g, g.policy.Types...), fmt.Sprint("thing", number)
 	// Most work is of a size that some type holds.
 	whole := g.kinds[t.Name].resources
@@ -63,19 +63,19 @@ func (g generator) neglect(number int) []chapter {
 		lasting.Kind, lasting.Count = events.HolderPlacementGroup, pick(g, 2, 3, t.MaxWorkers+1, g.policy.MaxWorkers+1)
 		lasting.Strategy = pick(g, events.Pack, events.Spread, events.StrictSpread)
 	case roll == 10:
-		return []chapter{{Request: &[]work{{Resources: pick(g, amounts(1, 0), whole), Count: 1 + g.IntN(6)}}}}
+		return []entry{{Request: &[]work{{Resources: pick(g, amounts(1, 0), whole), Count: 1 + g.IntN(6)}}}}
 	case roll == 11:
-		return []chapter{{Operator: &operation{Action: "pin", Skip: g.IntN(2)}}, {Operator: &operation{Action: "pin"}}}
+		return []entry{{Operator: &operation{Action: "pin", Skip: g.IntN(2)}}, {Operator: &operation{Action: "pin"}}}
 	case roll == 12:
-		return []chapter{{Operator: &operation{Action: "pause", Only: pick(g, "", "launches", "removals")}}}
+		return []entry{{Operator: &operation{Action: "pause", Only: pick(g, "", "launches", "removals")}}}
 	default:
-		return []chapter{{Fault: g.lastingFault(t.Name)}, {Submit: lasting}}
+		return []entry{{Fault: g.lastingFault(t.Name)}, {Submit: lasting}}
 	}
-	return []chapter{{Submit: lasting}}
+	return []entry{{Submit: lasting}}
 }
 
 // leftovers returns what one job leaves behind: named actors, unnamed ones and groups.
-func (g generator) leftovers(model *work) (story []chapter) {
+func (g generator) leftovers(model *work) (story []entry) {
 	for i := range pick(g, 1, 1, 2) {
 		left := *model
 		left.Name, left.JobEnds = fmt.Sprint(model.Name, "-", i), g.upTo(3*time.Minute)
@@ -87,7 +87,7 @@ func (g generator) leftovers(model *work) (story []chapter) {
 		case 2:
 			left.Kind, left.Strategy = events.HolderPlacementGroup, pick(g, events.Pack, events.StrictSpread)
 		}
-		story = append(story, chapter{Submit: &left})
+		story = append(story, entry{Submit: &left})
 	}
 	return story
 }

@@ -9,27 +9,27 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// chapter rolls until it has one that the seed's features allow.
-func (g generator) chapter() chapter {
+// entry rolls until it has one that the seed's features allow.
+func (g generator) entry() entry {
 	for {
 		t := pick(g, g.policy.Types...)
 		switch roll := g.IntN(24); {
 		case roll < 7:
-			return chapter{Submit: g.work()}
+			return entry{Submit: g.work()}
 		case roll < 15 && g.with.passingFaults:
-			return chapter{Fault: g.fault(t.Name)}
+			return entry{Fault: g.fault(t.Name)}
 		case roll == 15 && g.with.outsiders:
-			return chapter{Fault: &fault{Kind: pick(g, wrongRay, rival, strangerJoins), For: g.upTo(90 * time.Second)}}
+			return entry{Fault: &fault{Kind: pick(g, wrongRay, rival, strangerJoins), For: g.upTo(90 * time.Second)}}
 		case roll == 16 && g.with.requests:
 			request := work{Resources: amounts(pick(g, 1.0, 3), 0), Count: 1 + g.IntN(pick(g, 3, 12))}
-			return chapter{Request: &[]work{request}}
+			return entry{Request: &[]work{request}}
 		case (roll == 17 || roll == 18) && g.with.operator:
-			return chapter{Operator: g.operation()}
+			return entry{Operator: g.operation()}
 		case (roll == 19 || roll == 20) && g.with.limitEdits:
-			return chapter{Set: g.limits(t)}
+			return entry{Set: g.limits(t)}
 		case (roll == 21 || roll == 22) && g.with.recipeEdits:
-			return pick(g, chapter{EditNodeConfig: t.Name}, chapter{EditNodeConfig: t.Name},
-				chapter{EditCommands: t.Name}, chapter{EditCommands: t.Name}, chapter{BreakConfig: "half written"})
+			return pick(g, entry{EditNodeConfig: t.Name}, entry{EditNodeConfig: t.Name},
+				entry{EditCommands: t.Name}, entry{EditCommands: t.Name}, entry{BreakConfig: "half written"})
 		}
 	}
 }
@@ -41,7 +41,7 @@ func (g generator) addHardCases() {
 		// What is left of the devices adds up to room for the later actor, and no single one has it.
 		first := &work{Name: "actors", Kind: events.HolderActor, Count: pick(g, 2, 4), Resources: amounts(0, 0.6)}
 		later := &work{Name: "actors", Kind: events.HolderActor, Resources: amounts(0, pick(g, 0.5, 0.75))}
-		g.story = append(g.story, chapter{At: at, Submit: first}, chapter{At: at + span(storyLength/2), Submit: later})
+		g.story = append(g.story, entry{At: at, Submit: first}, entry{At: at + span(storyLength/2), Submit: later})
 	}
 	if g.with.keepsIdle && g.oneIn(2) {
 		// Nodes of the other types take all places, and are idle when work comes that only one type can hold.
@@ -51,9 +51,9 @@ func (g generator) addHardCases() {
 		}
 		later := &work{Name: "tasks", Runs: span(time.Second), Resources: amounts(1, 0)}
 		burst.Selector, later.Selector = map[string]string{"kind": "!" + only}, map[string]string{"kind": only}
-		limit := chapter{At: at, Set: map[string]scalar{"max_workers": pick[scalar](g, "2", "4")}}
+		limit := entry{At: at, Set: map[string]scalar{"max_workers": pick[scalar](g, "2", "4")}}
 		g.story = append(g.story, limit,
-			chapter{At: at, Submit: burst}, chapter{At: at + span(storyLength/2), Submit: later})
+			entry{At: at, Submit: burst}, entry{At: at + span(storyLength/2), Submit: later})
 	}
 	if g.with.groups && g.oneIn(4) {
 		group := &work{
@@ -61,7 +61,7 @@ func (g generator) addHardCases() {
 			Count: 2 + g.IntN(2), Resources: amounts(1, 0),
 		}
 		loss := &fault{Kind: pick(g, preempted, rayletDies)}
-		g.story = append(g.story, chapter{At: at, Submit: group}, chapter{At: at + span(storyLength/2), Fault: loss})
+		g.story = append(g.story, entry{At: at, Submit: group}, entry{At: at + span(storyLength/2), Fault: loss})
 	}
 }
 
@@ -151,7 +151,7 @@ func (g generator) makeOdd(w *work) {
 }
 
 func (g generator) fault(nodeType string) *fault {
-	kinds := slices.Concat(waitingFaults, suddenFaults, []string{daemonCrashes, crashesOnAppend, lostReply, diskFull})
+	kinds := slices.Concat(armedFaults, suddenFaults, []string{daemonCrashes, crashesOnAppend, lostReply, diskFull})
 	kinds = slices.DeleteFunc(kinds, func(kind string) bool {
 		return kind == wrongRay || kind == rival || kind == strangerJoins || kind == gated
 	})

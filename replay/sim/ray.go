@@ -152,7 +152,7 @@ func (r *ray) start(m *machine) {
 		m.life.gpus = devicesOf(kind.resources)
 	}
 	r.enlist(m.life)
-	r.stir()
+	r.noteChange()
 	r.doom(m.life)
 	r.schedule()
 }
@@ -173,7 +173,7 @@ func (r *ray) admitStranger(stays time.Duration) {
 func (r *ray) kill(m *machine) {
 	if l := m.life; l != nil && !l.dead {
 		r.stop(l)
-		r.clock.after(deathNoticedAfter, func() { r.bury(l, events.DeathUnexpected) })
+		r.clock.after(deathNoticedAfter, func() { r.declareDead(l, events.DeathUnexpected) })
 		r.schedule()
 	}
 }
@@ -187,11 +187,11 @@ func (r *ray) stop(l *life) {
 		r.interrupt(l.tasks[0])
 	}
 	r.endOwned(l)
-	r.stir()
+	r.noteChange()
 	l.inUse = inUse
 }
 
-func (r *ray) bury(l *life, death events.Death) {
+func (r *ray) declareDead(l *life, death events.Death) {
 	r.lives, r.ranked = removed(r.lives, l, byAge), removed(r.ranked, l, byRank)
 	delete(r.byRayID, l.RayID)
 	r.deaths[l.RayID] = death

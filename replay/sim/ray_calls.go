@@ -46,7 +46,7 @@ func (r *ray) reachWorker(ctx context.Context, rayID string) (*life, error) {
 // read is reach for the calls that the daemon repeats all the time.
 func (r *ray) read(ctx context.Context) (wrong bool, err error) {
 	r.clock.onlyRead()
-	if err := r.dawdle(ctx, quietRayTime); err != nil {
+	if err := r.slowRead(ctx, quietRayTime); err != nil {
 		return false, err
 	}
 	return r.reach(ctx)
@@ -94,7 +94,7 @@ func (r *ray) viewNow() (view dispatch.RayView, until time.Duration) {
 
 func (r *ray) demands() (demands []events.Demand, until time.Duration) {
 	for _, j := range r.jobs {
-		if count := j.shownWaiting(); count > 0 && !j.roams() {
+		if count := j.shownWaiting(); count > 0 && !j.isNeverDemand() {
 			demands = append(demands, j.demand(count))
 		}
 	}
@@ -164,7 +164,7 @@ func (r *ray) Drain(ctx context.Context, request dispatch.DrainRequest) (dispatc
 	}
 	if r.strikes(restartsInDrain, l.machine.Type) != nil {
 		r.start(l.machine)
-		r.bury(l, events.DeathUnexpected)
+		r.declareDead(l, events.DeathUnexpected)
 		return dispatch.DrainAnswer{Accepted: true}, nil
 	}
 	if r.strikes(taskRacesDrain, l.machine.Type) != nil {
@@ -183,7 +183,7 @@ func (r *ray) Drain(ctx context.Context, request dispatch.DrainRequest) (dispatc
 	}
 	r.checkWorkMayEnd(drain)
 	r.stop(l)
-	r.bury(l, events.DeathIdleDrain)
+	r.declareDead(l, events.DeathIdleDrain)
 	r.schedule()
 	return dispatch.DrainAnswer{Accepted: true}, nil
 }

@@ -38,7 +38,7 @@ type Recording struct {
 
 	scenario Scenario
 	// stories are the scenario's, one for each way to match the ends of alike tasks.
-	stories [][]chapter
+	stories [][]entry
 	fixed   []events.NodeType
 	// inOrder says that it is of a simulated Ray that preferred its oldest nodes.
 	inOrder bool
@@ -77,18 +77,18 @@ func Recorded(ctx context.Context, source events.Source, from, to events.Seq) (*
 	r.Scarce, r.sawClosed = t.scarceTypes(t.now), t.sawClosed
 	t.numberPlaces(r.Policies[0])
 	pieces := t.joinQueues(t.cutIntoPieces())
-	placement := t.judgePlacement(pieces)
+	placement := t.inferSpread(pieces)
 	r.Queued = t.queued()
 	r.inOrder = r.Policies[0].Provider == Provider && position.State.Cluster().Session == orderedSession
 
-	end := chapter{At: span(t.now), Expect: &expectation{Problems: &bound{}}}
+	end := entry{At: span(t.now), Expect: &expectation{Problems: &bound{}}}
 	for open := true; open && len(r.stories) < Draws; {
-		var submissions []chapter
+		var submissions []entry
 		guessed := rematchEnds(pieces, len(r.stories))
 		open, r.LongTail = len(guessed) > 0, r.LongTail || hasLongTail(guessed)
 		submissions, r.Tasks = t.submissions(pieces, placement)
-		story := slices.Concat(t.story, t.shortageChapters(), submissions, []chapter{end})
-		slices.SortStableFunc(story, func(a, b chapter) int { return cmp.Compare(a.At, b.At) })
+		story := slices.Concat(t.story, t.shortageEntries(), submissions, []entry{end})
+		slices.SortStableFunc(story, func(a, b entry) int { return cmp.Compare(a.At, b.At) })
 		r.stories = append(r.stories, story)
 	}
 	r.scenario.policy, r.scenario.story = r.Policies[0], r.stories[0]

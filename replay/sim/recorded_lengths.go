@@ -15,8 +15,8 @@ import (
 // changes nothing, and elsewhere it finds the long ones. It returns the lengths that have changed by much.
 func rematchEnds(pieces []*piece, draw int) (guessed []time.Duration) {
 	type pool struct {
-		strain *strain
-		node   *track
+		workClass *workClass
+		node      *track
 	}
 	var order []pool
 	pools, lengths := map[pool][]*piece{}, map[family]*lengthCounts{}
@@ -34,9 +34,9 @@ func rematchEnds(pieces []*piece, draw int) (guessed []time.Duration) {
 			lengths[p.family] = &lengthCounts{}
 		}
 		lengths[p.family].add(binOf(p.ended-p.started), 1)
-		add(pool{p.strain, p.node}, p)
+		add(pool{p.workClass, p.node}, p)
 		if p.hiddenStart || p.hiddenEnd {
-			add(pool{strain: p.strain}, p)
+			add(pool{workClass: p.workClass}, p)
 		}
 	}
 	const mostSweeps, mostSwaps = 1000, 5_000_000

@@ -15,7 +15,7 @@ type tape struct {
 	// skew is how far the wall clock has got ahead of that, as of the story's latest jump.
 	skew time.Duration
 	// story has the config edits, requests and jumps of the clock.
-	story                          []chapter
+	story                          []entry
 	requested                      []work
 	watched, sawRequest, sawClosed bool
 
@@ -23,11 +23,11 @@ type tape struct {
 	byNode  map[events.NodeID]*track
 	queues  []*queueTrack
 	open    map[events.DemandKey]*queueTrack
-	strains map[strainKey]*strain
+	classes map[classKey]*workClass
 	// unserved is what waited and did not run.
 	unserved []*departure
 	// shapes counts how often each anonymous strain was seen as a demand or a holder.
-	shapes map[*strain]int
+	shapes map[*workClass]int
 
 	machineNotes
 }
@@ -70,7 +70,7 @@ type queueTrack struct {
 	demand events.Demand
 	counts []queueCount
 	// waiters are the strains that were listed as waiting in it.
-	waiters []*strain
+	waiters []*workClass
 }
 
 type queueCount struct {
@@ -81,7 +81,7 @@ type queueCount struct {
 func newTape() *tape {
 	return &tape{
 		byNode: map[events.NodeID]*track{}, open: map[events.DemandKey]*queueTrack{},
-		strains: map[strainKey]*strain{}, shapes: map[*strain]int{}, machineNotes: newMachineNotes(),
+		classes: map[classKey]*workClass{}, shapes: map[*workClass]int{}, machineNotes: newMachineNotes(),
 	}
 }
 
@@ -109,7 +109,7 @@ func (t *tape) visit(state *aggregate.State, commit events.Commit) error {
 	}
 	if policy {
 		written := state.Written().WithPrices(state.Cluster().Prices)
-		t.story, t.watched = append(t.story, chapter{At: span(t.now), policy: &written}), t.watched || written.ReadOnly
+		t.story, t.watched = append(t.story, entry{At: span(t.now), policy: &written}), t.watched || written.ReadOnly
 	}
 	seq := state.Now().Seq
 	for _, node := range slices.Backward(state.Ended()) {
@@ -137,7 +137,7 @@ func (t *tape) followWallClock(now aggregate.Moment) {
 	jump := now.Wall().Sub(t.origin.Wall()) - t.now - t.skew
 	if jump.Abs() > tolerance {
 		t.skew += jump
-		t.story = append(t.story, chapter{At: span(t.now), Fault: &fault{Kind: clockJumps, By: span(jump)}})
+		t.story = append(t.story, entry{At: span(t.now), Fault: &fault{Kind: clockJumps, By: span(jump)}})
 	}
 }
 
@@ -204,7 +204,7 @@ func (t *tape) readRequest(state *aggregate.State) {
 	}
 	if !slices.EqualFunc(requested, t.requested, same) {
 		t.sawRequest = true
-		t.requested, t.story = requested, append(t.story, chapter{At: span(t.now), Request: &requested})
+		t.requested, t.story = requested, append(t.story, entry{At: span(t.now), Request: &requested})
 	}
 }
 
@@ -232,7 +232,7 @@ func (t *tape) readQueues(state *aggregate.State) {
 			q.counts = append(q.counts, queueCount{at: t.now, count: count})
 		}
 		for _, waiter := range waiting.Waiters {
-			if s, _ := t.strainOf(waiter); !slices.Contains(q.waiters, s) {
+			if s, _ := t.classOf(waiter); !slices.Contains(q.waiters, s) {
 				q.waiters = append(q.waiters, s)
 			}
 		}

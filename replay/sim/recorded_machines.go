@@ -208,13 +208,13 @@ func (m *machineNotes) shortageOf(nodeType string, now time.Duration) *shortage 
 	return nil
 }
 
-func (m *machineNotes) shortageChapters() (story []chapter) {
+func (m *machineNotes) shortageEntries() (story []entry) {
 	// margin lets a simulated launch come a little earlier or later than the real one.
 	const margin = 5 * time.Second
 	for _, s := range m.shortages {
 		from := max(0, s.from-margin)
 		lasts := &fault{Kind: noCapacity, Type: s.nodeType, For: span(s.until + margin - from)}
-		story = append(story, chapter{At: span(from), Fault: lasts})
+		story = append(story, entry{At: span(from), Fault: lasts})
 	}
 	return story
 }

@@ -7,32 +7,32 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// A jury tells from where work landed whether it asked for SPREAD, which no log records. The nodes themselves are
+// A spreadPoll tells from where work landed whether it asked for SPREAD, which no log records. The nodes themselves are
 // not replayed, as other settings give other nodes.
 //
 // By default Ray goes back to the same few nodes while they are under half full. SPREAD takes all nodes in turn, so
 // it picks one of those that have gone longest without new work.
-type jury struct {
+type spreadPoll struct {
 	// Each family has its votes, and so has each shape and all work, for the families that have too few.
 	byFamily map[family]*votes
 	byShape  map[string]*votes
 	all      votes
 
-	seats []*seat
+	candidates []*candidate
 }
 
 type votes struct{ spread, count float64 }
 
-// A seat is a node as it stands while the jury goes through the starts.
-type seat struct {
+// A candidate is a node as it stands while the jury goes through the starts.
+type candidate struct {
 	*track
 	// next is its first sample that is still to come, and picked when work last started on it.
 	next   int
 	picked time.Duration
 }
 
-func (t *tape) judgePlacement(pieces []*piece) *jury {
-	j := &jury{byFamily: map[family]*votes{}, byShape: map[string]*votes{}}
+func (t *tape) inferSpread(pieces []*piece) *spreadPoll {
+	j := &spreadPoll{byFamily: map[family]*votes{}, byShape: map[string]*votes{}}
 	coming := slices.DeleteFunc(slices.Clone(t.tracks), func(n *track) bool { return len(n.samples) == 0 })
 	pieces = slices.DeleteFunc(slices.Clone(pieces), func(p *piece) bool {
 		return p.hiddenStart || p.listed || p.group != "" || len(p.each) == 0
@@ -42,7 +42,7 @@ func (t *tape) judgePlacement(pieces []*piece) *jury {
 		batch := startedBetween(pieces, at, at)
 		pieces = pieces[len(batch):]
 		for ; len(coming) > 0 && coming[0].samples[0].at < at; coming = coming[1:] {
-			j.seats = append(j.seats, &seat{track: coming[0], picked: coming[0].samples[0].at})
+			j.candidates = append(j.candidates, &candidate{track: coming[0], picked: coming[0].samples[0].at})
 		}
 		j.advance(at)
 		landed := map[*track]int{}
@@ -51,9 +51,9 @@ func (t *tape) judgePlacement(pieces []*piece) *jury {
 		}
 		// Work that waited took what came free, and had no choice.
 		if first := slices.IndexFunc(batch, func(p *piece) bool { return p.queue == nil }); first >= 0 {
-			j.hear(batch[first], landed)
+			j.addVote(batch[first], landed)
 		}
-		for _, s := range j.seats {
+		for _, s := range j.candidates {
 			if landed[s.track] > 0 {
 				s.picked = at
 			}
@@ -63,8 +63,8 @@ func (t *tape) judgePlacement(pieces []*piece) *jury {
 }
 
 // advance moves the seats to just before a time.
-func (j *jury) advance(at time.Duration) {
-	j.seats = slices.DeleteFunc(j.seats, func(s *seat) bool {
+func (j *spreadPoll) advance(at time.Duration) {
+	j.candidates = slices.DeleteFunc(j.candidates, func(s *candidate) bool {
 		for s.next < len(s.samples) && s.samples[s.next].at < at {
 			s.next++
 		}
@@ -72,19 +72,19 @@ func (j *jury) advance(at time.Duration) {
 	})
 }
 
-// hear takes the vote of a piece that started in one view with others.
-func (j *jury) hear(p *piece, landed map[*track]int) {
-	choices := max(1, int(float64(len(j.seats)+1)*topFraction))
+// addVote takes the vote of a piece that started in one view with others.
+func (j *spreadPoll) addVote(p *piece, landed map[*track]int) {
+	choices := max(1, int(float64(len(j.candidates)+1)*topFraction))
 	// roomy has the nodes of the same type, oldest first, that Ray's default would take.
-	var roomy []*seat
-	for _, s := range j.seats {
+	var roomy []*candidate
+	for _, s := range j.candidates {
 		before := s.samples[s.next-1]
 		if s.nodeType == p.node.nodeType && before.open && s.isRoomy(before.use, p.each) {
 			roomy = append(roomy, s)
 		}
 	}
-	passedOver := slices.DeleteFunc(slices.Clone(roomy), func(s *seat) bool { return landed[s.track] > 0 })
-	at := slices.IndexFunc(roomy, func(s *seat) bool { return s.track == p.node })
+	passedOver := slices.DeleteFunc(slices.Clone(roomy), func(s *candidate) bool { return landed[s.track] > 0 })
+	at := slices.IndexFunc(roomy, func(s *candidate) bool { return s.track == p.node })
 	if at < 0 || len(roomy) <= choices || len(passedOver) == 0 {
 		return
 	}
@@ -123,7 +123,7 @@ func votesOf[K comparable](all map[K]*votes, key K) *votes {
 func (v *votes) add(spread float64) { v.spread, v.count = v.spread+spread, v.count+1 }
 
 // spreads goes by the closest kin that have enough votes, and a few votes do not outweigh Ray's default.
-func (j *jury) spreads(f family) bool {
+func (j *spreadPoll) spreads(f family) bool {
 	const enough, doubt = 5, 2
 	v := &j.all
 	for _, closer := range []*votes{j.byShape[f.shape], j.byFamily[f]} {

@@ -51,8 +51,8 @@ func (q *queueTrack) departures() (all []*departure) {
 // joinQueues dates the submission of the pieces that waited, and adds those that only a queue shows.
 // What waited and never ran is left in the tape.
 func (t *tape) joinQueues(pieces []*piece) []*piece {
-	byShape, departures := map[*strain][]*piece{}, map[*strain][]*departure{}
-	var shapes []*strain
+	byShape, departures := map[*workClass][]*piece{}, map[*workClass][]*departure{}
+	var shapes []*workClass
 	for _, p := range pieces {
 		if p.group == "" && len(p.each) > 0 {
 			byShape[p.plain] = append(byShape[p.plain], p)
@@ -169,7 +169,7 @@ func (d *departure) slotsAmong(running []*piece) []int {
 	for i, p := range running {
 		switch {
 		case p.started >= d.at || p.group != "" || !d.queue.demand.Shape.Accepts(p.node.labels):
-		case p.isAnonymous() || slices.Contains(d.queue.waiters, p.strain):
+		case p.isAnonymous() || slices.Contains(d.queue.waiters, p.workClass):
 			own = append(own, i)
 		case p.kind == events.HolderTask && (d.drains || len(d.queue.waiters) == 0):
 			others = append(others, i)
@@ -182,7 +182,7 @@ func (d *departure) slotsAmong(running []*piece) []int {
 }
 
 // joinGroups gives the bundles of each placement group that waited its queue.
-func (t *tape) joinGroups(pieces []*piece, byShape map[*strain][]*piece) {
+func (t *tape) joinGroups(pieces []*piece, byShape map[*workClass][]*piece) {
 	bundles := map[string][]*piece{}
 	for _, p := range pieces {
 		bundles[p.group] = append(bundles[p.group], p)
@@ -208,11 +208,11 @@ func (t *tape) joinGroups(pieces []*piece, byShape map[*strain][]*piece) {
 }
 
 // claimBundles finds the bundles of a group that no listing names.
-func (t *tape) claimBundles(d *departure, byShape map[*strain][]*piece) (found []*piece) {
+func (t *tape) claimBundles(d *departure, byShape map[*workClass][]*piece) (found []*piece) {
 	for _, bundle := range d.queue.demand.Bundles {
 		near := startedBetween(byShape[t.anonymous(bundle.Resources)], d.at-placedWithin, d.at+placedWithin)
 		if at := slices.IndexFunc(near, func(p *piece) bool { return p.isAnonymous() }); at >= 0 {
-			near[at].strain, _ = t.strainOf(events.Holder{
+			near[at].workClass, _ = t.classOf(events.Holder{
 				Kind: events.HolderPlacementGroup, ID: d.queue.demand.Group, Resources: bundle.Resources,
 			})
 			found = append(found, near[at])
@@ -223,7 +223,7 @@ func (t *tape) claimBundles(d *departure, byShape map[*strain][]*piece) (found [
 
 // queued sums up the waits of the shapes that any node may take, and that one did.
 func (t *tape) queued() []Queued {
-	waited, peaks := map[*strain]time.Duration{}, map[*strain][]int{}
+	waited, peaks := map[*workClass]time.Duration{}, map[*workClass][]int{}
 	withdrawn := map[*queueTrack]bool{}
 	for _, d := range t.unserved {
 		withdrawn[d.queue] = !d.drains && d.submitted == d.queue.counts[0].at
@@ -241,7 +241,7 @@ func (t *tape) queued() []Queued {
 		peaks[s] = append(peaks[s], peak)
 	}
 	var all []Queued
-	longest := func(a, b *strain) int {
+	longest := func(a, b *workClass) int {
 		return cmp.Or(cmp.Compare(waited[b], waited[a]), cmp.Compare(a.shape, b.shape))
 	}
 	for _, s := range slices.SortedFunc(maps.Keys(waited), longest) {

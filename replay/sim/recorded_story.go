@@ -12,32 +12,32 @@ import (
 // A narrator turns pieces into the submissions of a story.
 type narrator struct {
 	*tape
-	jury *jury
+	spreadPoll *spreadPoll
 	// selectors and strategies are those with which alike work was seen to wait. Other work does not show its own.
 	selectors  map[family][]events.Selector
 	strategies map[string][]events.Strategy
-	told       []chapter
+	told       []entry
 	tasks      int
 }
 
 // submissions returns the story's work, and how many tasks, actors and groups that is.
-func (t *tape) submissions(pieces []*piece, j *jury) ([]chapter, int) {
+func (t *tape) submissions(pieces []*piece, j *spreadPoll) ([]entry, int) {
 	n := &narrator{
-		tape: t, jury: j, selectors: map[family][]events.Selector{}, strategies: map[string][]events.Strategy{},
+		tape: t, spreadPoll: j, selectors: map[family][]events.Selector{}, strategies: map[string][]events.Strategy{},
 	}
 	type batchKey struct {
-		strain *strain
-		queue  *queueTrack
-		at     time.Duration
-		place  int
+		workClass *workClass
+		queue     *queueTrack
+		at        time.Duration
+		place     int
 	}
 	var batches [][]*piece
 	positions := map[batchKey]int{}
 	for _, p := range pieces {
-		key := batchKey{strain: p.strain, queue: p.queue, at: p.submitted, place: p.place()}
+		key := batchKey{workClass: p.workClass, queue: p.queue, at: p.submitted, place: p.place()}
 		switch {
 		case p.group != "":
-			key = batchKey{strain: p.strain}
+			key = batchKey{workClass: p.workClass}
 			if p.queue != nil && !slices.Contains(n.strategies[p.shape], p.queue.demand.Strategy) {
 				n.strategies[p.shape] = append(n.strategies[p.shape], p.queue.demand.Strategy)
 			}
@@ -45,7 +45,7 @@ func (t *tape) submissions(pieces []*piece, j *jury) ([]chapter, int) {
 			n.selectors[p.family] = p.queue.demand.Shape.Selectors
 			if p.leftAt == nil {
 				// What waited together keeps the order in which it started.
-				key.strain = p.plain
+				key.workClass = p.plain
 			}
 		}
 		if _, known := positions[key]; !known {
@@ -98,7 +98,7 @@ func (n *narrator) tell(at time.Duration, w work) {
 	if w.JobEnds == 0 && !n.sawRequest {
 		w.Job = "recorded"
 	}
-	n.told = append(n.told, chapter{At: span(at), Submit: &w})
+	n.told = append(n.told, entry{At: span(at), Submit: &w})
 }
 
 // tellTasks submits pieces in the order in which they started. Neighbours that ran about as long become one
@@ -119,7 +119,7 @@ func (n *narrator) tellTasks(batch []*piece) {
 	if w.Kind == "" {
 		n.tasks += len(batch)
 	}
-	if w.Kind == "" && n.jury.spreads(first.family) {
+	if w.Kind == "" && n.spreadPoll.spreads(first.family) {
 		w.Strategy = events.Spread
 	}
 	n.leaveBehind(&w, first)

@@ -106,12 +106,12 @@ func TestTheWorkOfALogIsInferred(t *testing.T) {
 // Alike tasks on one node, of which the log shows only when some task started and when some task ended.
 func TestTheLengthsOfAlikeTasksAreFound(t *testing.T) {
 	for _, sigma := range []float64{0, 1.5} {
-		dice, alike := rand.New(rand.NewPCG(1, 1)), &strain{each: amounts(1, 0)}
+		dice, alike := rand.New(rand.NewPCG(1, 1)), &workClass{each: amounts(1, 0)}
 		var pieces []*piece
 		var ends []time.Duration
 		for at := time.Duration(0); len(pieces) < 500; at += time.Duration(dice.ExpFloat64() * float64(time.Minute)) {
 			length := time.Duration(math.Exp(sigma*dice.NormFloat64()) * float64(3*time.Minute))
-			pieces = append(pieces, &piece{strain: alike, started: at, ended: at + length})
+			pieces = append(pieces, &piece{workClass: alike, started: at, ended: at + length})
 			ends = append(ends, at+length)
 		}
 		longest := func() (mean float64) {

@@ -11,7 +11,7 @@ import (
 
 // A piece is one inferred task, actor or bundle.
 type piece struct {
-	*strain
+	*workClass
 	node *track
 	// started and ended are when it ran. One that still runs ends with the tape.
 	submitted, started, ended time.Duration
@@ -31,19 +31,19 @@ type cutter struct {
 	// lag is how long after a view the holders have the same work.
 	lag time.Duration
 	// common has the shapes that occur most, and leaving those whose queues got shorter at each time.
-	common  []*strain
-	leaving map[time.Duration][]*strain
+	common  []*workClass
+	leaving map[time.Duration][]*workClass
 	pieces  []*piece
 
 	node    *track
 	have    tally
-	running map[*strain][]*piece
+	running map[*workClass][]*piece
 }
 
 func (t *tape) cutIntoPieces() []*piece {
 	const mostShapes = 200
-	c := &cutter{tape: t, lag: t.listingLag(), leaving: map[time.Duration][]*strain{}}
-	c.common = slices.SortedFunc(maps.Keys(t.shapes), func(a, b *strain) int {
+	c := &cutter{tape: t, lag: t.listingLag(), leaving: map[time.Duration][]*workClass{}}
+	c.common = slices.SortedFunc(maps.Keys(t.shapes), func(a, b *workClass) int {
 		return cmp.Or(cmp.Compare(t.shapes[b], t.shapes[a]), cmp.Compare(a.shape, b.shape))
 	})
 	c.common = c.common[:min(len(c.common), mostShapes)]
@@ -93,8 +93,8 @@ func (n *track) listingFrom(at time.Duration) int {
 }
 
 func (c *cutter) cut(n *track) {
-	c.node, c.have, c.running = n, nil, map[*strain][]*piece{}
-	var latest *strain
+	c.node, c.have, c.running = n, nil, map[*workClass][]*piece{}
+	var latest *workClass
 	for i, sample := range n.samples {
 		until := c.now + 1
 		if i+1 < len(n.samples) {
@@ -128,37 +128,38 @@ func (c *cutter) cut(n *track) {
 }
 
 // addBlip adds a task that only Ray's idle clock showed. It is taken to be like the last one there.
-func (c *cutter) addBlip(ended time.Duration, like *strain) {
+func (c *cutter) addBlip(ended time.Duration, like *workClass) {
 	const length = 100 * time.Millisecond
 	if like == nil || len(like.each) == 0 {
 		like = c.anonymous(c.node.total.Min(events.Resources{{Name: events.CPU, Amount: events.One}}))
 	}
 	started := max(0, ended-length)
-	c.pieces = append(c.pieces, &piece{strain: like, node: c.node, submitted: started, started: started, ended: ended})
+	blip := &piece{workClass: like, node: c.node, submitted: started, started: started, ended: ended}
+	c.pieces = append(c.pieces, blip)
 }
 
 // keptBusy makes a tally agree with Ray on whether the node is busy. Objects stand for whatever is not listed.
 func (c *cutter) keptBusy(want tally, sample useSample) tally {
-	busy := func(each strainCount) bool { return each.kind != events.HolderDriver }
+	busy := func(each classCount) bool { return each.kind != events.HolderDriver }
 	switch {
 	case !sample.busy && !sample.open:
 		return nil
 	case !sample.busy:
 		return slices.DeleteFunc(slices.Clone(want), busy)
 	case !slices.ContainsFunc(want, busy):
-		return want.plus(c.strainOf(events.Holder{Kind: events.HolderObjects}))
+		return want.plus(c.classOf(events.Holder{Kind: events.HolderObjects}))
 	}
 	return want
 }
 
 // explain returns what runs after the smallest change that gives a sample's use. The hint is a listing near in time.
 func (c *cutter) explain(sample useSample, hint tally) tally {
-	have := slices.DeleteFunc(slices.Clone(c.have), func(each strainCount) bool {
+	have := slices.DeleteFunc(slices.Clone(c.have), func(each classCount) bool {
 		return each.kind == events.HolderObjects
 	})
 	// The likeliest to have ended come first: what is not listed, and then what runs more often than it is listed.
-	stays := func(each strainCount) float64 { return float64(hint.of(each.strain)) / float64(each.count) }
-	slices.SortStableFunc(have, func(a, b strainCount) int { return cmp.Compare(stays(a), stays(b)) })
+	stays := func(each classCount) float64 { return float64(hint.of(each.workClass)) / float64(each.count) }
+	slices.SortStableFunc(have, func(a, b classCount) int { return cmp.Compare(stays(a), stays(b)) })
 	before := have.use()
 	if slices.Equal(before, sample.use) {
 		return have
@@ -166,7 +167,7 @@ func (c *cutter) explain(sample useSample, hint tally) tally {
 	if before.Covers(sample.use) {
 		for _, each := range have {
 			if gone := copiesIn(before.Minus(sample.use), each.each); gone > 0 && gone <= each.count {
-				return have.plus(each.strain, -gone)
+				return have.plus(each.workClass, -gone)
 			}
 		}
 	}
@@ -177,10 +178,10 @@ func (c *cutter) explain(sample useSample, hint tally) tally {
 	}
 	for _, each := range have {
 		rest := before.Minus(each.each)
-		if hint.of(each.strain) >= each.count || !sample.use.Covers(rest) {
+		if hint.of(each.workClass) >= each.count || !sample.use.Covers(rest) {
 			continue
 		}
-		if want := c.withOneMore(have.plus(each.strain, -1), sample.use.Minus(rest), sample.at, hint); want != nil {
+		if want := c.withOneMore(have.plus(each.workClass, -1), sample.use.Minus(rest), sample.at, hint); want != nil {
 			return want
 		}
 	}
@@ -190,26 +191,26 @@ func (c *cutter) explain(sample useSample, hint tally) tally {
 // withOneMore adds the copies of one strain that take exactly some amounts, or returns nil.
 func (c *cutter) withOneMore(have tally, amounts events.Resources, at time.Duration, hint tally) tally {
 	for _, listed := range hint {
-		if more := copiesIn(amounts, listed.each); more > 0 && have.of(listed.strain)+more <= listed.count {
-			return have.plus(listed.strain, more)
+		if more := copiesIn(amounts, listed.each); more > 0 && have.of(listed.workClass)+more <= listed.count {
+			return have.plus(listed.workClass, more)
 		}
 	}
 	// A count of tasks is logged again only once it has doubled.
 	for _, listed := range hint {
 		more := copiesIn(amounts, listed.each)
-		if more > 0 && listed.kind == events.HolderTask && have.of(listed.strain)+more < 2*listed.count {
-			return have.plus(listed.strain, more)
+		if more > 0 && listed.kind == events.HolderTask && have.of(listed.workClass)+more < 2*listed.count {
+			return have.plus(listed.workClass, more)
 		}
 	}
-	for _, candidates := range [][]*strain{c.leaving[at], c.common} {
-		var best strainCount
+	for _, candidates := range [][]*workClass{c.leaving[at], c.common} {
+		var best classCount
 		for _, s := range candidates {
 			if more := copiesIn(amounts, s.each); more > 0 && (best.count == 0 || more < best.count) {
-				best = strainCount{s, more}
+				best = classCount{s, more}
 			}
 		}
 		if best.count > 0 {
-			return have.plus(best.strain, best.count)
+			return have.plus(best.workClass, best.count)
 		}
 	}
 	return nil
@@ -218,19 +219,19 @@ func (c *cutter) withOneMore(have tally, amounts events.Resources, at time.Durat
 // refill builds a sample's use from nothing, of the likeliest work first.
 func (c *cutter) refill(have tally, sample useSample, hint tally) (want tally) {
 	spare := sample.use
-	fillTo := func(s *strain, count int) {
+	fillTo := func(s *workClass, count int) {
 		if more := roomFor(spare, s.each, count-want.of(s)); more > 0 {
 			want, spare = want.plus(s, more), spare.Minus(s.each.Times(more))
 		}
 	}
 	for _, each := range slices.Backward(have) {
-		fillTo(each.strain, min(each.count, hint.of(each.strain)))
+		fillTo(each.workClass, min(each.count, hint.of(each.workClass)))
 	}
 	for _, each := range slices.Backward(have) {
-		fillTo(each.strain, each.count)
+		fillTo(each.workClass, each.count)
 	}
 	for _, each := range hint {
-		fillTo(each.strain, each.count)
+		fillTo(each.workClass, each.count)
 	}
 	if len(spare) == 0 {
 		return want
@@ -258,27 +259,27 @@ func (c *cutter) refill(have tally, sample useSample, hint tally) (want tally) {
 func (c *cutter) become(want tally, at time.Duration, listed bool) {
 	var surplus []*piece
 	for _, each := range c.have {
-		pieces := c.running[each.strain]
-		extra := max(0, len(pieces)-want.of(each.strain))
-		surplus, c.running[each.strain] = append(surplus, pieces[:extra]...), pieces[extra:]
+		pieces := c.running[each.workClass]
+		extra := max(0, len(pieces)-want.of(each.workClass))
+		surplus, c.running[each.workClass] = append(surplus, pieces[:extra]...), pieces[extra:]
 		if extra == len(pieces) {
-			delete(c.running, each.strain)
+			delete(c.running, each.workClass)
 		}
 	}
 	for _, p := range surplus {
 		p.ended = at
 	}
 	for _, each := range want {
-		for len(c.running[each.strain]) < each.count {
-			p := &piece{strain: each.strain, node: c.node, submitted: at, started: at, listed: listed}
-			if same := takePiece(&surplus, func(old *piece) bool { return old.strain == each.plain }); same != nil {
+		for len(c.running[each.workClass]) < each.count {
+			p := &piece{workClass: each.workClass, node: c.node, submitted: at, started: at, listed: listed}
+			if same := takePiece(&surplus, func(old *piece) bool { return old.workClass == each.plain }); same != nil {
 				// It is the same work, which now has a name.
-				p, same.strain = same, each.strain
+				p, same.workClass = same, each.workClass
 			} else {
 				p.follows = takePiece(&surplus, func(old *piece) bool { return old.plain == each.plain })
 				c.pieces = append(c.pieces, p)
 			}
-			p.ended, c.running[each.strain] = c.now, append(c.running[each.strain], p)
+			p.ended, c.running[each.workClass] = c.now, append(c.running[each.workClass], p)
 		}
 	}
 	c.have = want

@@ -34,7 +34,7 @@ type Scenario struct {
 	start  time.Time
 	policy events.Policy
 	kinds  map[string]machineKind
-	story  []chapter
+	story  []entry
 	// rayInterval is the pause between views of Ray.
 	rayInterval time.Duration
 	// ending says how a random run goes on after its story. Other runs end with theirs.
@@ -82,8 +82,8 @@ type scenarioFile struct {
 	Story       []json.RawMessage          `json:"story"`
 }
 
-// A chapter is one entry of a story.
-type chapter struct {
+// A entry is one entry of a story.
+type entry struct {
 	At      span              `json:"at,omitzero"`
 	Submit  *work             `json:"submit,omitzero"`
 	Finish  string            `json:"finish,omitzero"`
@@ -103,33 +103,6 @@ type chapter struct {
 	policy *events.Policy
 }
 
-// span is a length of time as people write it.
-type span time.Duration
-
-func (s *span) UnmarshalJSON(data []byte) error {
-	parsed, err := timetext.ParseShift(textOf(data))
-	if err != nil {
-		return err
-	}
-	if parsed.Abs() > longestStory {
-		return fmt.Errorf("%s is not a length of time up to %d days, the limit of a simulation",
-			data, longestStory/(24*time.Hour))
-	}
-	*s = span(parsed)
-	return nil
-}
-
-func (s span) MarshalJSON() ([]byte, error) { return json.Marshal(time.Duration(s).String()) }
-
-// textOf returns a JSON string's content, and any other value as it is written.
-func textOf(data []byte) string {
-	var text string
-	if json.Unmarshal(data, &text) != nil {
-		return string(data)
-	}
-	return text
-}
-
 // parseStart returns the zero time for a story that is to end now.
 func parseStart(text string) (time.Time, error) {
 	if text == "" {
@@ -147,14 +120,6 @@ func parseStart(text string) (time.Time, error) {
 		return start, fmt.Errorf("%s is not between 1970 and 2200", text)
 	}
 	return start, nil
-}
-
-// scalar is a setting's value: text without its quotes, and a number, a list or a map as JSON.
-type scalar string
-
-func (s *scalar) UnmarshalJSON(data []byte) error {
-	*s = scalar(textOf(data))
-	return nil
 }
 
 // Parse reads a scenario from its JSON form. The name stands in if it has none of its own.
@@ -199,7 +164,7 @@ func (s *Scenario) parse(data []byte) (err error) {
 		return placed(fmt.Errorf("settings: %w", err), "settings")
 	}
 	for i, raw := range file.Story {
-		var next chapter
+		var next entry
 		if err = decode(raw, &next); err == nil {
 			err = s.check(next)
 		}
@@ -239,7 +204,7 @@ func apply(policy *events.Policy, settings map[string]scalar) error {
 	return nil
 }
 
-func (s *Scenario) check(next chapter) error {
+func (s *Scenario) check(next entry) error {
 	if next.At < 0 || (len(s.story) > 0 && time.Duration(next.At) < s.length()) {
 		return errors.New("at: the entries must be in order of time, and one without an at is at 0s")
 	}
@@ -268,7 +233,7 @@ func (s *Scenario) check(next chapter) error {
 			problems = append(problems, fmt.Errorf("%w %q; the scenario has %s", events.ErrNoSuchType, name, types))
 		}
 	}
-	submits := func(c chapter) bool { return c.Submit.names(next.Finish) }
+	submits := func(c entry) bool { return c.Submit.names(next.Finish) }
 	if next.Finish != "" && !slices.ContainsFunc(s.story, submits) {
 		problems = append(problems, fmt.Errorf("finish: no work named %q was submitted before", next.Finish))
 	}
@@ -280,33 +245,4 @@ func (s *Scenario) subnets() (all []string) {
 		all = append(all, t.Subnets...)
 	}
 	return slices.Compact(slices.Sorted(slices.Values(all)))
-}
-
-// bound is an expected number: exactly it, or at most or at least it.
-type bound struct {
-	relation string
-	value    int
-}
-
-func (b *bound) UnmarshalJSON(data []byte) (err error) {
-	text := textOf(data)
-	for _, relation := range []string{"at most ", "at least "} {
-		if rest, found := strings.CutPrefix(text, relation); found {
-			b.relation, text = relation, rest
-		}
-	}
-	if b.value, err = strconv.Atoi(text); err != nil {
-		return fmt.Errorf(`%s is not a count: write 3, "at most 3" or "at least 3"`, data)
-	}
-	return nil
-}
-
-func (b bound) holds(found int) bool {
-	switch b.relation {
-	case "at most ":
-		return found <= b.value
-	case "at least ":
-		return found >= b.value
-	}
-	return found == b.value
 }

@@ -22,7 +22,7 @@ type sweepOrder struct {
 	held string
 }
 
-func (c *cloud) park(t events.NodeType) {
+func (c *cloud) addStopped(t events.NodeType) {
 	kind := c.scenario.kinds[t.Name]
 	for i := range kind.stopped {
 		c.stopped = append(c.stopped, stoppedWorker{
@@ -73,7 +73,7 @@ func (c *cloud) Sweep(ctx context.Context, ids []string) ([]string, error) {
 	}
 	ended := func(worker stoppedWorker) bool { return slices.Contains(terminated, worker.id) }
 	c.stopped = slices.DeleteFunc(c.stopped, ended)
-	c.stir()
+	c.noteChange()
 	return terminated, cmp.Or(problem, c.clock.sleep(ctx, callTime))
 }
 

@@ -108,10 +108,10 @@ type job struct {
 	serial int
 	lane   *lane
 	// waiting counts the copies without a node, or is 1 for a pending group.
-	// ghosts are placed and still reported as waiting.
-	waiting, ghosts int
-	running         []*task
-	submitted       time.Duration
+	// staleWaiting are placed and still reported as waiting.
+	waiting, staleWaiting int
+	running               []*task
+	submitted             time.Duration
 	// waitingAgain has, for each copy that lost its node, the present less all that it has waited, as of that loss.
 	waitingAgain []time.Duration
 	// takes is what a copy uses up of its node, and address the only node that it accepts, or "".
@@ -119,8 +119,8 @@ type job struct {
 	address string
 	// owner is the raylet with which the work ends, or nil.
 	owner *life
-	// snag is the raylet in whose queue its waiting copies are stuck, or nil.
-	snag *life
+	// stuckOn is the raylet in whose queue its waiting copies are stuck, or nil.
+	stuckOn *life
 	// missing is how many bundles a group last waited for.
 	missing int
 	// lacks is how many of those, at least, had no room after tried touches.
@@ -142,8 +142,10 @@ type task struct {
 	start int
 }
 
-// roams says that the work is never demand: it lands on a worker if there is one.
-func (j *job) roams() bool { return j.Kind == events.HolderObjects || j.Kind == events.HolderDriver }
+// isNeverDemand says that the work is never demand: it lands on a worker if there is one.
+func (j *job) isNeverDemand() bool {
+	return j.Kind == events.HolderObjects || j.Kind == events.HolderDriver
+}
 
 // shown is the shape that Ray reports for the work.
 func (j *job) shown() events.Shape {
@@ -233,16 +235,16 @@ func (r *ray) schedule() {
 // room returns how many more copies of a job a node takes.
 func (j *job) room(l *life) int { return min(j.pooledRoom(l), l.gpus.room(j.takes.Get(events.GPU))) }
 
-// snagsOn reports whether a raylet would queue the job and neither run it nor hand it on.
-func (j *job) snagsOn(l *life) bool { return j.room(l) == 0 && j.pooledRoom(l) > 0 }
+// sticksOn reports whether a raylet would queue the job and neither run it nor hand it on.
+func (j *job) sticksOn(l *life) bool { return j.room(l) == 0 && j.pooledRoom(l) > 0 }
 
 // pooledRoom is the room that Ray's scheduler sees, which adds up what is left of each GPU.
 func (j *job) pooledRoom(l *life) int {
 	if l.dead || l.draining || l == j.owner || !j.needs.Accepts(l.Labels) || (j.address != "" && j.address != l.IP) {
 		return 0
 	}
-	if j.roams() {
-		if j.owner == nil && slices.ContainsFunc(l.tasks, func(t *task) bool { return t.job.roams() }) {
+	if j.isNeverDemand() {
+		if j.owner == nil && slices.ContainsFunc(l.tasks, func(t *task) bool { return t.job.isNeverDemand() }) {
 			return 0
 		}
 		return 1
@@ -256,7 +258,7 @@ func (j *job) pooledRoom(l *life) int {
 
 // run starts one task, or the bundles that make a group whole.
 func (r *ray) run(j *job, places []*life) {
-	r.stir()
+	r.noteChange()
 	for _, l := range places {
 		r.begun++
 		t := &task{job: j, life: l, began: r.clock.now, serial: r.begun, device: l.gpus.take(j.takes.Get(events.GPU))}
@@ -278,9 +280,9 @@ func (r *ray) run(j *job, places []*life) {
 		j.starved = 0
 	}
 	if f := r.strikes(staleDemand, ""); f != nil {
-		j.ghosts++
+		j.staleWaiting++
 		r.clock.after(time.Duration(f.By), func() {
-			j.ghosts--
+			j.staleWaiting--
 			r.noteEnd(j)
 		})
 	}
@@ -309,7 +311,7 @@ func (r *ray) complete(j *job, tasks []*task) {
 }
 
 func (r *ray) release(t *task) {
-	r.stir()
+	r.noteChange()
 	j, l := t.job, t.life
 	if j.Kind != events.HolderDriver {
 		l.idleSince = r.clock.now
@@ -335,7 +337,7 @@ func (r *ray) interrupt(t *task) {
 		return
 	}
 	r.killed++
-	if !j.roams() && j.restarts() {
+	if !j.isNeverDemand() && j.restarts() {
 		r.setWaiting(j, j.waiting+1)
 		r.waitAgain(t)
 	}

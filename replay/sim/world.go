@@ -88,16 +88,16 @@ type world struct {
 	downtime time.Duration
 	end      context.CancelFunc
 	watch    watch
-	haste    haste
+	hurry    hurry
 	answers  answers
 	// told is the progress that was last reported.
 	told uint64
-	// stirred is when a call last changed anything, or a raylet or any work began or ended.
-	stirred time.Duration
+	// changedAt is when a call last changed anything, or a raylet or any work began or ended.
+	changedAt time.Duration
 	// epilogue is set once the story of a random run is over.
 	epilogue *epilogue
-	// care takes its place in a neglected run.
-	care *care
+	// curing takes its place in a neglected run.
+	curing *curing
 }
 
 // Run plays a scenario to its end. Only a scenario that cannot be played at all is an error.
@@ -123,7 +123,7 @@ func (w *world) run(ctx context.Context) error {
 		if err := w.runDaemon(story); err != nil {
 			return err
 		}
-		w.watch.hand.absence += w.downtime
+		w.watch.interventions.absence += w.downtime
 		w.clock.Wait(story, nil, w.clock.now+w.downtime)
 	}
 	w.tellProgress()
@@ -174,7 +174,7 @@ func (w *world) trueTime() time.Time { return w.start.Add(w.clock.now) }
 func (w *world) populate() {
 	w.ray.restart()
 	for _, t := range w.policy.Types {
-		w.cloud.park(t)
+		w.cloud.addStopped(t)
 		w.cloud.stock[t.Name] = w.scenario.kinds[t.Name].stock
 		for i := range w.scenario.kinds[t.Name].running {
 			m := w.cloud.createAt(i, t.Name, events.UUID{})
@@ -187,7 +187,7 @@ func (w *world) populate() {
 }
 
 // tell plays the next chapter when its time comes. What happens at the start does so before the daemon is up.
-func (w *world) tell(story []chapter) {
+func (w *world) tell(story []entry) {
 	for ; len(story) > 0 && time.Duration(story[0].At) <= w.clock.now; story = story[1:] {
 		w.play(story[0])
 	}
@@ -195,7 +195,7 @@ func (w *world) tell(story []chapter) {
 	case len(story) > 0:
 		w.clock.after(time.Duration(story[0].At)-w.clock.now, func() { w.tell(story) })
 	case w.scenario.ending == whenCured || w.scenario.ending == whenWithdrawn:
-		w.beginCare()
+		w.beginCuring()
 	case w.scenario.ending != withStory:
 		w.beginEpilogue()
 	default:
@@ -203,7 +203,7 @@ func (w *world) tell(story []chapter) {
 	}
 }
 
-func (w *world) play(c chapter) {
+func (w *world) play(c entry) {
 	if c.Fault != nil {
 		w.inflict(*c.Fault)
 	}
@@ -233,7 +233,7 @@ func (w *world) play(c chapter) {
 	}
 }
 
-func (w *world) edit(c chapter) {
+func (w *world) edit(c entry) {
 	w.written = *cmp.Or(c.policy, &w.written)
 	_ = apply(&w.written, c.Set) // Parse has tried these
 	w.written.Types = slices.Clone(w.written.Types)
@@ -287,7 +287,7 @@ func (w *world) runDaemon(story context.Context) error {
 		Ray: w.ray, Provider: w.cloud, Updater: w.cloud, Output: w.options.Output, Observe: w.observe,
 	})
 	defer func() { w.loop = nil }()
-	defer w.checkParting()
+	defer w.checkOrderlyStop()
 	return w.loop.Run(alive)
 }
 

@@ -60,7 +60,7 @@ func TestAFractionMustFitOneGPU(t *testing.T) {
 	if view := w.view(); len(view.Demands) != 1 || view.Nodes[1].InUse.Get(events.GPU) != events.AmountOf(1.2) {
 		t.Errorf("half a GPU must wait beside 0.8 that are free, got %+v", view)
 	}
-	w.play(chapter{Finish: "first", Submit: &work{Resources: amounts(0, 1), Count: 2}})
+	w.play(entry{Finish: "first", Submit: &work{Resources: amounts(0, 1), Count: 2}})
 	if view := w.view(); len(view.Demands) != 1 || view.Demands[0].Count != 1 {
 		t.Errorf("one device is empty, so one whole GPU must wait, got %+v", view.Demands)
 	}

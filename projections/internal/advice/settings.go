@@ -17,6 +17,16 @@ type Settings map[string]int
 // OfType names a setting of a node type.
 func OfType(nodeType, setting string) string { return "node_types." + nodeType + "." + setting }
 
+// SplitKey returns the type that a key names, or "", and the setting.
+func SplitKey(key string) (nodeType, setting string) {
+	rest, perType := strings.CutPrefix(key, "node_types.")
+	if !perType {
+		return "", key
+	}
+	dot := strings.LastIndexByte(rest, '.')
+	return rest[:dot], rest[dot+1:]
+}
+
 // Argument writes a setting for `replay --set`.
 func Argument(key string, value int) string { return shellescape.Quote(fmt.Sprint(key, "=", value)) }
 
@@ -50,11 +60,7 @@ func (s Settings) In(policy *events.Policy) string {
 }
 
 func place(policy *events.Policy, key string, value int) string {
-	nodeType, setting := "", key
-	if rest, perType := strings.CutPrefix(key, "node_types."); perType {
-		dot := strings.LastIndexByte(rest, '.')
-		nodeType, setting = rest[:dot], rest[dot+1:]
-	}
+	nodeType, setting := SplitKey(key)
 	if policy.Provider == "kuberay" {
 		return placeInRayCluster(policy.Type(nodeType), key, setting, value)
 	}

@@ -14,8 +14,8 @@ import (
 	"github.com/tidelog/tidelog/projections/internal/work"
 )
 
-// again is how many times make "again and again".
-const again = 3
+// repeated is how many times make "again and again".
+const repeated = 3
 
 // Alarming reports whether a type's run of failures needs a person.
 func Alarming(state *aggregate.State, nodeType string, setback aggregate.Setback) bool {
@@ -23,7 +23,7 @@ func Alarming(state *aggregate.State, nodeType string, setback aggregate.Setback
 	// A type whose last failure is older than this has not been launched since, so the cause may have been mended.
 	stale := state.Now().Since(setback.At) >= 2*max(policy.BackoffMax, policy.StartTimeoutOf(policy.Type(nodeType)))
 	// A few refusals for capacity, or one node that died soon after joining, are normal in a cloud.
-	chance := (setback.Problem.Class == events.ProblemCapacity && setback.Failures < again) ||
+	chance := (setback.Problem.Class == events.ProblemCapacity && setback.Failures < repeated) ||
 		(setback.Lasted > 0 && setback.Failures == 1)
 	joined := func(n *aggregate.Node) bool {
 		return n.Type == nodeType && n.Alive && !n.Launch.IsZero() && n.Joined.Seq > setback.At.Seq
@@ -34,7 +34,7 @@ func Alarming(state *aggregate.State, nodeType string, setback aggregate.Setback
 
 func (r *reading) readTypes() {
 	for _, launch := range r.Launches() {
-		if name := launch.Command.Type; launch.Failures >= again || launch.Problem.Class == events.ProblemDenied {
+		if name := launch.Command.Type; launch.Failures >= repeated || launch.Problem.Class == events.ProblemDenied {
 			s := failure(r.Policy(), name, launch.Problem, 0)
 			s.Summary = fmt.Sprintf("a launch of type %s has no outcome after %s",
 				name, words.Count(launch.Failures, "call"))
@@ -91,7 +91,7 @@ func failure(policy *events.Policy, name string, problem events.Problem, boot ti
 	}
 	// One error on every type, such as a refused credential, is one cause.
 	if problem.Class == events.ProblemDenied || problem.Code == string(events.RemovedSetupFailed) {
-		s.Like = problem.Error()
+		s.CauseKey = problem.Error()
 	}
 	return s
 }
@@ -194,14 +194,14 @@ func (f *finder) failingType(name string, fates []fate) {
 	recent := found.Code == typePreempted && f.age(last.Ended) < time.Hour
 	recent = recent || (last.Relapsed && f.age(last.Ended) < aggregate.Youth)
 	unchanged := f.state.Cluster().Configured.Seq < last.Ended.Seq
-	found.Open = found.Open || (recent && unchanged && rounds(f.lately(failed)) >= again)
+	found.Open = found.Open || (recent && unchanged && rounds(f.lately(failed)) >= repeated)
 }
 
 // isPattern tells failures that have a cause from the few that any large cluster has.
 func (f *finder) isPattern(run []fate) bool {
 	first, last, beside := run[0], run[len(run)-1], 0
 	hung := last.Boot == 0 && last.Ended.Since(last.Began) >= aggregate.Youth
-	if (len(run) < again && !hung) || (last.Preempted && rounds(run) < again) {
+	if (len(run) < repeated && !hung) || (last.Preempted && rounds(run) < repeated) {
 		return false
 	}
 	for _, account := range f.ledger.Nodes {
@@ -240,7 +240,7 @@ func (f *finder) wordFailures(found *Finding, name string, failed []fate, boot t
 		s.Cure = "others of the type have joined in time, so look at what differs for these: " +
 			"their console output, and the routes and firewall rules between their subnet and the head"
 	}
-	found.Code, found.Cause, found.Cure, found.Remedy, found.like = s.Code, s.Cause, s.Cure, s.Remedy, s.Like
+	found.Code, found.Cause, found.Cure, found.Remedy, found.causeKey = s.Code, s.Cause, s.Cure, s.Remedy, s.CauseKey
 	if found.Open {
 		summary = fmt.Sprintf("%s (%s)", found.Summary, strings.Replace(summary, " of type "+name, "", 1))
 	}

@@ -118,7 +118,7 @@ func (f fate) failed(boot time.Duration) bool {
 		return f.Boot == 0 || lived-f.Boot < aggregate.Youth
 	case f.Removal == events.RemovedNotNeeded:
 		// Its work went elsewhere while it hung.
-		return f.Boot == 0 && boot > 0 && lived > max(trifle, 3*boot)
+		return f.Boot == 0 && boot > 0 && lived > max(shortestReported, 3*boot)
 	}
 	return f.Removal == events.RemovedSetupFailed || f.Removal == events.RemovedStartTimeout
 }

@@ -42,7 +42,7 @@ func Find(state *aggregate.State, ledger money.Ledger, notes Notes) []Finding {
 		f.failingType(name, byType[name])
 		f.loops(name, byType[name])
 	}
-	f.touched()
+	f.briefWork()
 	f.absences()
 	f.consolidation()
 	return f.finish()
@@ -112,7 +112,7 @@ func (f *finder) ofRuns(runs []run, open bool, now *sign) *Finding {
 	s := runs[len(runs)-1].Sign
 	found := f.blank(s.Code)
 	found.Summary, found.Cause, found.Cure, found.Remedy = s.Summary, s.Cause, s.Cure, s.Remedy
-	found.Open, found.Advisory, found.like, found.Evidence = open, s.Advisory, s.Like, slices.Clone(s.Evidence)
+	found.Open, found.Advisory, found.causeKey, found.Evidence = open, s.Advisory, s.CauseKey, slices.Clone(s.Evidence)
 	if !open {
 		found.Cure, found.Remedy.Commands = cmp.Or(s.Lesson, s.Cure), nil
 	}
@@ -138,12 +138,12 @@ func (f *finder) finish() []Finding {
 		found.Spend = found.spent.Spend()
 	}
 	slices.SortStableFunc(f.found, worse)
-	type cause struct{ code, like string }
+	type cause struct{ code, causeKey string }
 	first, others := map[cause]*Finding{}, f.joinLimits()
 	f.found = slices.DeleteFunc(f.found, func(found *Finding) bool {
-		main := first[cause{found.Code, found.like}]
-		if main == nil || found.like == "" {
-			first[cause{found.Code, found.like}] = found
+		main := first[cause{found.Code, found.causeKey}]
+		if main == nil || found.causeKey == "" {
+			first[cause{found.Code, found.causeKey}] = found
 			return false
 		}
 		main.absorb(found)

@@ -86,10 +86,10 @@ type Finding struct {
 	WaitedS float64 `json:"waited_s,omitempty"`
 
 	// blocks words the work that it holds up.
-	blocks string
-	like   string
-	ids    []events.NodeID
-	spent  *money.Sum
+	blocks   string
+	causeKey string
+	ids      []events.NodeID
+	spent    *money.Sum
 	// spells has each node's longest time that is charged to it. inside, if set, lies in it while To does not.
 	spells map[events.NodeID]money.Spell
 	inside time.Time

@@ -101,7 +101,7 @@ func (g *gauge) read(state *aggregate.State, since aggregate.Moment) {
 	}
 	g.peak()
 	now := state.Now()
-	watched := !since.IsZero() && now.Since(since) <= blink && now.Gaps == since.Gaps
+	watched := !since.IsZero() && now.Since(since) <= longestGap && now.Gaps == since.Gaps
 	for name, of := range g.types {
 		t := state.Policy().Type(name)
 		if t != nil && len(of.running) > 0 && watched && !state.Policy().Consolidate && state.Fresh() {

@@ -30,7 +30,7 @@ func (r *reading) readHeadroom() {
 	}
 	r.add(tag(headroomUnmet, ""), sign{
 		Summary:  "no room can be had for headroom of " + advice.Headroom(cluster.HeadroomShort),
-		Cause:    cmp.Or(words.Some(causes, again), "no node can be launched for it"),
+		Cause:    cmp.Or(words.Some(causes, mostListed), "no node can be launched for it"),
 		Cure:     "raise that limit or mend that type, or lower headroom" + advice.BySchedule(r.State, "headroom"),
 		Advisory: true, Lasted: r.age(cluster.ShortSince), Patience: longWait,
 	}).cite(cluster.ShortSince)
@@ -85,4 +85,14 @@ func (r *reading) obstaclesOf(t *events.NodeType) (causes []string) {
 		causes = append(causes, fmt.Sprintf("type %s is unavailable: %s", t.Name, setback.Problem.Error()))
 	}
 	return causes
+}
+
+// headroomOn returns the headroom that nodes like one may be holding.
+func headroomOn(state *aggregate.State, node *aggregate.Node) (room events.Resources) {
+	for _, each := range state.Policy().Headroom {
+		if node.Life.Total.Covers(each.Resources) {
+			room = room.Plus(each.Resources.Times(each.Count))
+		}
+	}
+	return room
 }

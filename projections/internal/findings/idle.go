@@ -80,7 +80,7 @@ func (r *reading) readResets(t money.Tag, nodes []*aggregate.Node) {
 		Summary: fmt.Sprintf("Ray's idle clock keeps restarting on %s, where no work is seen", some(nodes)),
 		Cause: fmt.Sprintf("something too short to be seen runs there more often than the idle timeout of %s",
 			words.Span(timeout)),
-		Cure: resetsCure, Like: idleClockResets, Lasted: r.kept(nodes), Patience: max(10*time.Minute, 2*timeout),
+		Cure: resetsCure, CauseKey: idleClockResets, Lasted: r.kept(nodes), Patience: max(10*time.Minute, 2*timeout),
 	}, nodes...).Evidence = []events.Seq{node.HeartbeatSeq}
 }
 
@@ -116,7 +116,7 @@ func (r *reading) readPin(t money.Tag, nodes []*aggregate.Node) {
 		Summary: fmt.Sprintf("only its pin keeps %s, which runs nothing", node.Name()),
 		Cause:   advice.By("it was pinned at "+words.Clock(node.Pin.Since.Wall()), node.Pin.By),
 		Cure:    "run " + command, Remedy: Remedy{Commands: []string{strings.Trim(command, "`")}},
-		Lesson: "give a pin an end, as in `tidelog pin NODE --for 2h`", Like: fmt.Sprint(node.Pin.By),
+		Lesson: "give a pin an end, as in `tidelog pin NODE --for 2h`", CauseKey: fmt.Sprint(node.Pin.By),
 		Lasted: min(r.age(node.Pin.Since), r.Now().Time-node.LastUsed()), Patience: time.Hour,
 	}, node)
 	if !node.Alive {
@@ -125,8 +125,8 @@ func (r *reading) readPin(t money.Tag, nodes []*aggregate.Node) {
 	s.cite(node.Pin.Since)
 }
 
-// touched finds the nodes that short work keeps: each time it ends, the idle timeout begins again.
-func (f *finder) touched() {
+// briefWork finds the nodes that short work keeps: each time it ends, the idle timeout begins again.
+func (f *finder) briefWork() {
 	const timeouts, idlerBy = 3, 20
 	found := f.blank(idleClockResets)
 	var period time.Duration
@@ -163,7 +163,7 @@ func (f *finder) touched() {
 	}
 	found.Summary = fmt.Sprintf("brief work keeps %s idle nearly all the time", words.Count(len(found.ids), "node"))
 	found.Cause = fmt.Sprintf("something runs there about every %s, and restarts the idle clock", words.Span(period))
-	found.Cure, found.like = resetsCure, idleClockResets
+	found.Cure, found.causeKey = resetsCure, idleClockResets
 	if len(settings) > 0 {
 		found.Cure, found.Remedy.Settings = settings.In(f.state.Policy()), settings
 	}

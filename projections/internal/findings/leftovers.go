@@ -19,7 +19,7 @@ func (r *reading) readLeftovers(_ money.Tag, nodes []*aggregate.Node) {
 	for _, node := range nodes {
 		patience := 30 * time.Minute
 		if r.leftoversKeep(node) {
-			patience = min(trifle, max(time.Minute, r.Policy().IdleTimeoutOf(r.Policy().Type(node.Type))))
+			patience = min(shortestReported, max(time.Minute, r.Policy().IdleTimeoutOf(r.Policy().Type(node.Type))))
 		} else if !mostlyLeftovers(node) {
 			continue
 		}
@@ -90,7 +90,7 @@ func (r *reading) wordLeftovers() {
 		s := r.signs[t]
 		r.wordLeftover(s, holders)
 		if app != "" {
-			s.Advisory, s.Like, s.Remedy = s.Blocks == "", "", Remedy{}
+			s.Advisory, s.CauseKey, s.Remedy = s.Blocks == "", "", Remedy{}
 		}
 	}
 }
@@ -150,7 +150,7 @@ func (r *reading) wordLeftover(s *sign, holders []events.Holder) {
 	}
 	if slices.ContainsFunc(holders, func(h events.Holder) bool { return h.Class != "" }) {
 		slices.Sort(kinds)
-		s.Like = fmt.Sprint(kinds, job.Metadata)
+		s.CauseKey = fmt.Sprint(kinds, job.Metadata)
 	}
 	if len(s.Remedy.Commands) > 0 {
 		s.Cure = advice.Unless(r.State, job.ID) + runAll(s.Remedy.Commands)

@@ -75,9 +75,9 @@ func (d drive) worthTelling(run []fate) bool {
 	}
 	if d.used {
 		// Some coming and going is what an autoscaler is for.
-		return rounds(run) >= 2*again
+		return rounds(run) >= 2*repeated
 	}
-	return rounds(run) >= again || (!d.edits && paid >= 4*time.Hour)
+	return rounds(run) >= repeated || (!d.edits && paid >= 4*time.Hour)
 }
 
 func (f *finder) loop(name string, d drive, runs [][]fate) {
@@ -89,7 +89,7 @@ func (f *finder) loop(name string, d drive, runs [][]fate) {
 	f.blame(found, all)
 	edited := !d.edits && f.state.Cluster().Configured.Seq > last.Ended.Seq
 	lately := f.lately(latest)
-	found.Open = !edited && f.age(last.Ended) < 2*period && rounds(lately) >= again && d.worthTelling(lately)
+	found.Open = !edited && f.age(last.Ended) < 2*period && rounds(lately) >= repeated && d.worthTelling(lately)
 
 	demands := map[events.DemandKey]bool{}
 	for _, each := range all {

@@ -11,7 +11,7 @@ import (
 )
 
 // Signs are read every readEvery. One that is missing for less than blink has gone on all the time.
-const readEvery, blink = time.Minute, 3 * time.Minute
+const readEvery, longestGap = time.Minute, 3 * time.Minute
 
 // Notes are what a stretch of history showed. The notes of adjoining stretches add up.
 type Notes struct {
@@ -48,7 +48,7 @@ func (r run) length() time.Duration { return r.Before + r.Last.Since(r.First) }
 func (r run) memorable() bool { return r.length() >= max(r.Sign.Patience, r.Sign.Memorable) }
 
 func (e *episode) add(next run) {
-	last, allowed := len(e.Runs)-1, blink
+	last, allowed := len(e.Runs)-1, longestGap
 	if next.Sign.Code == workWaits {
 		// The state dates a wait exactly, and a queue that moves now and then is healthy.
 		allowed = 0

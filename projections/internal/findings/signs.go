@@ -14,11 +14,14 @@ import (
 	"github.com/tidelog/tidelog/projections/internal/work"
 )
 
-// trifle is the least that a finding must have lasted to be worth telling once it is over.
-const trifle = 5 * time.Minute
+// shortestReported is the least that a finding must have lasted to be worth telling once it is over.
+const shortestReported = 5 * time.Minute
 
 // mostNames bounds the lists of a sign that nothing else bounds.
 const mostNames = 100
+
+// mostListed is how many names a sentence gives before it counts the rest.
+const mostListed = 3
 
 // A sign is a pattern as one state shows it.
 type sign struct {
@@ -27,7 +30,7 @@ type sign struct {
 	Lesson string
 	Remedy Remedy
 	// Signs of one code and Like have one cause.
-	Like     string
+	CauseKey string
 	Advisory bool
 	// Lasted is how long the state knows it to have held. It is a finding once that reaches Patience, and is
 	// remembered if it reaches Memorable too.
@@ -137,7 +140,7 @@ func (r *reading) age(moment aggregate.Moment) time.Duration {
 
 // add enters a sign about some nodes.
 func (r *reading) add(t money.Tag, s sign, nodes ...*aggregate.Node) *sign {
-	s.Code, s.Memorable = cmp.Or(s.Code, t.Code), cmp.Or(s.Memorable, trifle)
+	s.Code, s.Memorable = cmp.Or(s.Code, t.Code), cmp.Or(s.Memorable, shortestReported)
 	for _, node := range nodes[:min(len(nodes), mostNames)] {
 		s.Nodes = append(s.Nodes, node.ID)
 	}
@@ -222,3 +225,9 @@ func some(nodes []*aggregate.Node) string {
 }
 
 func quoted(command string) string { return "`" + command + "`" }
+
+func (s *sign) cite(moments ...aggregate.Moment) {
+	for _, moment := range moments {
+		s.Evidence = append(s.Evidence, moment.Seq)
+	}
+}

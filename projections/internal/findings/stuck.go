@@ -63,7 +63,7 @@ func (r *reading) readStuck(t money.Tag, nodes []*aggregate.Node) {
 	force := advice.Command("remove", node, "--force")
 	switch {
 	case t.Subject == stuckClosed || t.Subject == stuckOpen:
-		s.wordStuckDoor(t.Subject, nodes)
+		s.wordStuckResize(t.Subject, nodes)
 	case t.Subject == events.KeepTerminationFailing.String():
 		s.Summary, s.Cause = some(nodes)+" cannot be terminated", node.Removal.Problem.Error()
 		s.Cure = cmp.Or(node.Removal.Problem.Fix, "mend that") +
@@ -179,9 +179,23 @@ func (r *reading) readStopped() {
 	}
 	r.add(tag(nodeStuck, "stopped"), sign{
 		Summary: fmt.Sprintf("%s cannot be reused or terminated, and the disks are billed: %s",
-			words.Count(len(names), "stopped worker"), words.Some(names, again)),
+			words.Count(len(names), "stopped worker"), words.Some(names, mostListed)),
 		Cause: first.Problem.Error(), Lasted: r.age(first.Since),
 		Cure: cmp.Or(first.Problem.Fix, "mend that") + ", and tidelog's next try succeeds within an hour; " +
 			"or end them at the provider; or, to keep one, set its tag ray-node-type to unmanaged",
 	}).cite(first.Swept)
+}
+
+// The subjects of node_stuck for a node whose CPUs cannot be changed.
+const stuckClosed, stuckOpen = "closed", "open"
+
+func (s *sign) wordStuckResize(subject string, nodes []*aggregate.Node) {
+	s.Cause = cmp.Or(nodes[0].Resize.Error, "its raylet accepts the call, and Ray does not show its CPUs")
+	s.Cure, s.Lasted = "let the head reach the node's raylet, and tidelog's next try succeeds", 0
+	if subject == stuckOpen {
+		s.Summary, s.Advisory = some(nodes)+" cannot be closed to new work", true
+		return
+	}
+	s.Summary = some(nodes) + " cannot be reopened, and is paid for without taking work"
+	s.Cure += "; or run " + advice.Command("remove", nodes[0]) + ", and another is launched if it is needed"
 }

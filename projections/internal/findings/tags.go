@@ -53,11 +53,11 @@ func TagOf(state *aggregate.State, node *aggregate.Node) money.Tag {
 	case node.Phase != aggregate.Running || !node.Alive:
 		return tagOfAbsent(node)
 	}
-	switch door := tagOfDoor(state, node); {
-	case door.Subject == stuckClosed:
-		return door
+	switch resize := tagOfResize(state, node); {
+	case resize.Subject == stuckClosed:
+		return resize
 	case node.Verdict.Reasons.Has(events.KeepWork):
-		return tagOfBusy(state, node, door)
+		return tagOfBusy(state, node, resize)
 	}
 	return tagOfIdle(state, node)
 }
@@ -95,7 +95,7 @@ func mostlyLeftovers(node *aggregate.Node) bool {
 
 // keepsRelapsing reports whether Ray has just been recovered on a node once more. Policy version 1 did so for ever.
 func keepsRelapsing(state *aggregate.State, node *aggregate.Node) bool {
-	recovered := len(node.FormerLives) >= again && node.Update.Mode == events.UpdateRecover && node.Behind == nil
+	recovered := len(node.FormerLives) >= repeated && node.Update.Mode == events.UpdateRecover && node.Behind == nil
 	return recovered && state.Now().Since(node.Revived) < aggregate.Youth
 }
 
@@ -103,7 +103,7 @@ func leakTag(state *aggregate.State, job string) money.Tag {
 	return tag(heldByEndedJob, state.Cluster().RayID+" "+job)
 }
 
-func tagOfBusy(state *aggregate.State, node *aggregate.Node, door money.Tag) money.Tag {
+func tagOfBusy(state *aggregate.State, node *aggregate.Node, resize money.Tag) money.Tag {
 	holders, accelerators := node.Holders, node.InUse.Accelerators()
 	switch {
 	case node.Verdict.Reasons.Has(events.KeepStaleView) && !state.Cluster().Ray.Failing.IsZero():
@@ -115,8 +115,8 @@ func tagOfBusy(state *aggregate.State, node *aggregate.Node, door money.Tag) mon
 		return tag(overLimit, "")
 	case node.Verdict.Wanted == events.RemovedReplicaBroken:
 		return tag(nodeStuck, string(events.RemovedReplicaBroken))
-	case door.Code != "":
-		return door
+	case resize.Code != "":
+		return resize
 	case work.Serves(holders):
 		return money.Tag{}
 	case work.Only(events.HolderObjects, holders):
@@ -205,4 +205,18 @@ func muchCheaper(state *aggregate.State, other, own *events.NodeType, node *aggr
 		return 2*nodes*room.Accelerators().Float() <= node.Life.Total.Accelerators().Float()
 	}
 	return 4*nodes*room.Get(events.CPU).Float() <= node.Life.Total.Get(events.CPU).Float() && room.Get(events.CPU) > 0
+}
+
+// tagOfResize gives the zero tag unless the calls that close or reopen a node keep failing, or have no effect.
+func tagOfResize(state *aggregate.State, node *aggregate.Node) money.Tag {
+	const manyTries = 10
+	failing := node.Resize.Error != "" && node.Resize.Tries >= repeated
+	switch {
+	case node.DoorIsAsMeant(), !state.Cluster().Stopped.IsZero():
+	case node.Closing == nil && (failing || node.Resize.Tries >= manyTries):
+		return tag(nodeStuck, stuckClosed)
+	case node.Closing != nil && failing:
+		return tag(nodeStuck, stuckOpen)
+	}
+	return money.Tag{}
 }

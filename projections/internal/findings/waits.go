@@ -105,10 +105,10 @@ func (r *reading) impossible(waiting *aggregate.Waiting) *sign {
 		Lasted:  r.age(waiting.ReasonSince),
 	}
 	s.Cause, s.Cure = advice.Impossible(waiting)
-	s.Like = s.Cause
+	s.CauseKey = s.Cause
 	if waiting.Demand.Kind == events.DemandRequest {
 		s.Cure += "; to withdraw the request, run " + quoted(advice.ClearRequest)
-		s.Like, s.Remedy.Commands = string(events.DemandRequest), []string{advice.ClearRequest}
+		s.CauseKey, s.Remedy.Commands = string(events.DemandRequest), []string{advice.ClearRequest}
 	}
 	return r.add(tag(workCannotRun, string(waiting.Key)), s)
 }
@@ -172,7 +172,7 @@ func (r *reading) causesAtLimit(waiting *aggregate.Waiting) []*sign {
 		s.Cause = fmt.Sprintf("what it needs is held by %s; %s", r.describe(holders), s.Cause)
 		s.Cure, s.Jobs = askForRoom+s.Cure, r.jobsOf(holders)
 	}
-	if !slices.ContainsFunc(r.Nodes(), r.stirs) {
+	if !slices.ContainsFunc(r.Nodes(), r.isActive) {
 		s.Cause, s.Patience = s.Cause+", and no worker runs anything whose end would make room", standstill
 	}
 	return []*sign{r.add(t, s)}
@@ -195,7 +195,7 @@ func (r *reading) raiseFurther(s *sign, settings advice.Settings) {
 	s.Cure = cure
 }
 
-func (r *reading) stirs(node *aggregate.Node) bool {
+func (r *reading) isActive(node *aggregate.Node) bool {
 	active := node.Phase != aggregate.Running || node.Verdict.Reasons.Has(events.KeepBusy)
 	return r.RoleOf(node) == events.RoleWorker && active
 }

@@ -12,7 +12,7 @@ import (
 
 // The reasons for node time that are no reason to keep a node.
 const (
-	Removing   = "removing"
+	removing   = "removing"
 	Unobserved = "unobserved"
 )
 

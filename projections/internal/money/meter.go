@@ -137,7 +137,7 @@ func (m *Meter) review(node *aggregate.Node) {
 func (m *Meter) standingOf(node *aggregate.Node) *Standing {
 	s := Standing{Reason: node.Verdict.Reasons.String(), Tag: m.tag(m.state, node), Under: m.under}
 	if s.Reason == "" {
-		s.Reason = Removing
+		s.Reason = removing
 	}
 	known := &m.lately[(len(s.Reason)+len(s.Tag.Code)+len(s.Tag.Subject))%len(m.lately)]
 	if *known == nil || **known != s {

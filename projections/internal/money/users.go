@@ -10,9 +10,9 @@ import (
 
 // The rows for time that no job is charged for.
 const (
-	Idle         = "(idle)"
-	Unattributed = "(unattributed)"
-	NotObserved  = "(unobserved)"
+	idleRow         = "(idle)"
+	unattributedRow = "(unattributed)"
+	NotObserved     = "(unobserved)"
 )
 
 // A User is whom node time is charged to. One of the fields is set.
@@ -33,12 +33,12 @@ func userOf(state *aggregate.State, holder events.Holder) User {
 	case app != "":
 		return User{App: app}
 	case holder.Job == "":
-		return User{Nobody: Unattributed}
+		return User{Nobody: unattributedRow}
 	}
 	return User{Job: refOf(state, holder.Job)}
 }
 
-var allIdle, allUnattributed = []Stake{{User{Nobody: Idle}, 1}}, []Stake{{User{Nobody: Unattributed}, 1}}
+var allIdle, allUnattributed = []Stake{{User{Nobody: idleRow}, 1}}, []Stake{{User{Nobody: unattributedRow}, 1}}
 
 func sameStakes(a, b []Stake) bool { return len(a) == len(b) && (&a[0] == &b[0] || slices.Equal(a, b)) }
 
@@ -84,7 +84,7 @@ func stakesOf(state *aggregate.State, node *aggregate.Node, holders []events.Hol
 		}
 	}
 	if all == 0 || (head && all < 1) {
-		add(User{Nobody: Unattributed}, 1-all)
+		add(User{Nobody: unattributedRow}, 1-all)
 	}
 	for i := range stakes {
 		stakes[i].Part /= all

@@ -85,14 +85,14 @@ func (s *search) choose(check Check) (*entry, Verdict) {
 	best := s.leader()
 	switch limit := s.waitLimit(); {
 	case s.meanWaitOf(best) > limit:
-		return nil, OutOfReach
+		return nil, verdictOutOfReach
 	case s.meanWaitOf(s.now) > limit:
-		return best, Change
+		return best, verdictChange
 	case s.spendOf(best) >= (1-leastSaving)*s.spendOf(s.now):
-		return nil, Keep
+		return nil, verdictKeep
 	case s.spendOf(best) >= (1-leastSaving-2*check.spendMiss())*s.spendOf(s.now):
 		// The simulation of the other settings may miss by as much again, and the other way.
-		return nil, Unsure
+		return nil, verdictUnsure
 	}
-	return best, Change
+	return best, verdictChange
 }

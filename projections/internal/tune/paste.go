@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/tidelog/tidelog/events"
+	"github.com/tidelog/tidelog/projections/internal/advice"
 )
 
 // paste returns settings as the lines of a cluster's own kind of config.
@@ -18,7 +19,7 @@ func paste(s Settings, policy events.Policy) []string {
 	var top, own []string
 	types := sections{}
 	for _, key := range s.keys() {
-		nodeType, setting := splitKey(key)
+		nodeType, setting := advice.SplitKey(key)
 		line := setting + ": " + s.text(key)
 		switch {
 		case key == idleMinutes, setting == minWorkers && policy.Provider == "local":
@@ -36,7 +37,7 @@ func pasteRayCluster(s Settings, policy events.Policy) []string {
 	var options, own []string
 	groups := sections{}
 	for _, key := range s.keys() {
-		nodeType, setting := splitKey(key)
+		nodeType, setting := advice.SplitKey(key)
 		group, changed := "- groupName: "+yamlWord(nodeType), s.apply(policy)
 		switch setting {
 		case idleMinutes:

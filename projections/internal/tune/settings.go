@@ -91,16 +91,6 @@ func tunedAs(present, earlier events.Policy) events.Policy {
 	return earlier
 }
 
-// splitKey returns the type that a key names, or "", and the setting.
-func splitKey(key string) (nodeType, setting string) {
-	rest, perType := strings.CutPrefix(key, "node_types.")
-	if !perType {
-		return "", key
-	}
-	dot := strings.LastIndexByte(rest, '.')
-	return rest[:dot], rest[dot+1:]
-}
-
 // timeouts are those that are tried. Below half a minute, nodes go while a driver is between two steps.
 var timeouts = []time.Duration{
 	30 * time.Second, time.Minute, 2 * time.Minute, 5 * time.Minute, 15 * time.Minute, time.Hour,

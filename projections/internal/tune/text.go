@@ -15,11 +15,11 @@ func (r Report) String() string {
 	var page words.Page
 	history := fmt.Sprintf("%s of history from %s", words.Span(r.length), words.Clock(r.Since))
 	switch r.Verdict {
-	case TooShort:
+	case verdictTooShort:
 		page.Line("Too short to tell: there is %s.", history)
 		page.Line("tune needs at least %s, and a week shows much more.", words.Span(leastLength))
 		return page.String()
-	case TooLittleWork:
+	case verdictTooLittleWork:
 		page.Line("Too little work to tell: there is %s, with %s.", history, words.Count(r.Tasks, "task"))
 		page.Line("tune needs workers and at least %d tasks. `tidelog audit` shows what idle nodes cost.", leastTasks)
 		return page.String()
@@ -152,12 +152,12 @@ func (r Report) rule() string {
 func (r Report) conclusion() string {
 	now := r.Candidates[0]
 	switch r.Verdict {
-	case Keep:
+	case verdictKeep:
 		return fmt.Sprintf("Nothing is worth changing: no such settings save %.0f%% or more.", 100*leastSaving)
-	case Unsure:
+	case verdictUnsure:
 		return fmt.Sprintf("Nothing is recommended: the best saving may be an error, as the simulation of the logged "+
 			"settings is off by %.0f%%.", 100*r.Check.spendMiss())
-	case OutOfReach:
+	case verdictOutOfReach:
 		return "Nothing is recommended: no settings that were tried wait that little. `tidelog why` says what work " +
 			"waited for."
 	}

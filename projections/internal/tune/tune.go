@@ -27,12 +27,12 @@ type Verdict string
 
 // The verdicts. Only Change has a recommendation.
 const (
-	Change        Verdict = "change"
-	Keep          Verdict = "keep"         // nothing saves enough
-	Unsure        Verdict = "unsure"       // the best saving may be an error of the simulation
-	OutOfReach    Verdict = "out_of_reach" // nothing meets the limit on waiting
-	TooShort      Verdict = "too_short"
-	TooLittleWork Verdict = "too_little_work"
+	verdictChange        Verdict = "change"
+	verdictKeep          Verdict = "keep"         // nothing saves enough
+	verdictUnsure        Verdict = "unsure"       // the best saving may be an error of the simulation
+	verdictOutOfReach    Verdict = "out_of_reach" // nothing meets the limit on waiting
+	verdictTooShort      Verdict = "too_short"
+	verdictTooLittleWork Verdict = "too_little_work"
 )
 
 // The least history that tells anything.
@@ -81,10 +81,10 @@ func Tune(ctx context.Context, in Input) (Report, error) {
 	}
 	switch {
 	case recording.Length < leastLength:
-		r.Verdict = TooShort
+		r.Verdict = verdictTooShort
 		return r, nil
 	case recording.Tasks < leastTasks || len(s.usedTypes()) == 0:
-		r.Verdict = TooLittleWork
+		r.Verdict = verdictTooLittleWork
 		return r, nil
 	}
 	if err := s.explore(ctx); err != nil {

@@ -64,15 +64,15 @@ func TestTheChoice(t *testing.T) {
 		miss    float64
 		want    Verdict
 	}{
-		"a saving":               {other: trial(90, 14), want: Change},
-		"a small saving":         {other: trial(98, 10), want: Keep},
-		"too much waiting":       {other: trial(50, 16), want: Keep},
-		"a higher limit":         {other: trial(50, 16), maxWait: new(time.Minute), want: Change},
-		"a lower limit":          {other: trial(150, 1), maxWait: new(2 * time.Second), want: Change},
-		"too low a limit":        {other: trial(150, 3), maxWait: new(2 * time.Second), want: OutOfReach},
-		"work is killed":         {other: killing, want: Keep},
-		"work is unserved":       {other: starving, want: Keep},
-		"a saving within a miss": {other: trial(90, 10), miss: -0.04, want: Unsure},
+		"a saving":               {other: trial(90, 14), want: verdictChange},
+		"a small saving":         {other: trial(98, 10), want: verdictKeep},
+		"too much waiting":       {other: trial(50, 16), want: verdictKeep},
+		"a higher limit":         {other: trial(50, 16), maxWait: new(time.Minute), want: verdictChange},
+		"a lower limit":          {other: trial(150, 1), maxWait: new(2 * time.Second), want: verdictChange},
+		"too low a limit":        {other: trial(150, 3), maxWait: new(2 * time.Second), want: verdictOutOfReach},
+		"work is killed":         {other: killing, want: verdictKeep},
+		"work is unserved":       {other: starving, want: verdictKeep},
+		"a saving within a miss": {other: trial(90, 10), miss: -0.04, want: verdictUnsure},
 	} {
 		now := &entry{run: Run{trial(100, 10)}}
 		s := &search{now: now, logged: now, Input: Input{
@@ -81,7 +81,7 @@ func TestTheChoice(t *testing.T) {
 		}}
 		s.entries = []*entry{now, {settings: Settings{consolidate: true}, run: Run{test.other}}}
 		best, got := s.choose(Check{Trusted: test.miss == 0, Hours: test.miss})
-		if got != test.want || (best != nil) != (got == Change) {
+		if got != test.want || (best != nil) != (got == verdictChange) {
 			t.Errorf("%s: %s", name, got)
 		}
 	}

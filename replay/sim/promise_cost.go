@@ -73,11 +73,11 @@ func (w *world) beginExpire(id string, unused time.Duration) {
 
 // holdOnLeftovers returns the hold that is certain to be on what a job has left, or "".
 func (w *world) holdOnLeftovers(id string, at time.Duration) string {
-	held := w.watch.hand.holding(0, at)
+	held := w.watch.interventions.holding(0, at)
 	for _, j := range w.ray.jobs {
 		for _, t := range j.running {
 			if j.leftBy(w, id) && at-t.began > holdersSeenWithin {
-				held = cmp.Or(held, w.watch.hand.holding(t.life.machine.node(), at))
+				held = cmp.Or(held, w.watch.interventions.holding(t.life.machine.node(), at))
 			}
 		}
 	}

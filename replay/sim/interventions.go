@@ -7,8 +7,8 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// hand is the simulation's own record of the operator's commands. A command counts from when the log has it.
-type hand struct {
+// interventions is the simulation's own record of the operator's commands. A command counts from when the log has it.
+type interventions struct {
 	pins   map[events.NodeID]*hold
 	forced map[events.NodeID]bool
 	// evictable has the time from which remove --within lets a node's work end.
@@ -31,7 +31,7 @@ func holdFor(length, now time.Duration) *hold {
 
 func (h *hold) inForce(now time.Duration) bool { return h != nil && now < h.until }
 
-func (h *hand) note(event events.Event, now time.Duration) {
+func (h *interventions) note(event events.Event, now time.Duration) {
 	switch e := event.(type) {
 	case *events.Pinned:
 		h.pins[e.Node] = holdFor(e.For, now)
@@ -59,7 +59,7 @@ func (h *hand) note(event events.Event, now time.Duration) {
 const byPin, byPause = "it was pinned", "removals were paused"
 
 // holding returns the hold that is certain to be on a node, or "".
-func (h *hand) holding(node events.NodeID, now time.Duration) string {
+func (h *interventions) holding(node events.NodeID, now time.Duration) string {
 	switch {
 	case h.pins[node].inForce(now):
 		return byPin
@@ -70,16 +70,16 @@ func (h *hand) holding(node events.NodeID, now time.Duration) string {
 }
 
 // mayHold reports whether the daemon may still count a hold as in force.
-func (w *world) mayHold(h *hold) bool { return h.inForce(w.clock.now - w.watch.hand.absence) }
+func (w *world) mayHold(h *hold) bool { return h.inForce(w.clock.now - w.watch.interventions.absence) }
 
-func (w *world) mayBePinned(m *machine) bool { return w.mayHold(w.watch.hand.pins[m.node()]) }
+func (w *world) mayBePinned(m *machine) bool { return w.mayHold(w.watch.interventions.pins[m.node()]) }
 
 // evictableFrom returns the earliest time that remove --within has set for a machine or its replica, or forever.
 func (w *world) evictableFrom(m *machine) time.Duration {
 	earliest := forever
 	for _, host := range slices.Concat(w.cloud.machines, w.cloud.departed) {
 		for _, node := range host.nodes {
-			if from, given := w.watch.hand.evictable[node]; given && host.unit() == m.unit() {
+			if from, given := w.watch.interventions.evictable[node]; given && host.unit() == m.unit() {
 				earliest = min(earliest, from)
 			}
 		}
@@ -89,6 +89,6 @@ func (w *world) evictableFrom(m *machine) time.Duration {
 
 func (w *world) dismissedWithin(m *machine) bool { return w.evictableFrom(m) < forever }
 
-func (h *hand) isForced(m *machine) bool {
+func (h *interventions) isForced(m *machine) bool {
 	return slices.ContainsFunc(m.nodes, func(node events.NodeID) bool { return h.forced[node] })
 }

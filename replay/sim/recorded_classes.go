@@ -8,17 +8,17 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// A strain is work that a log cannot tell apart: one holder's copies, or those of one shape that no holder names.
-type strain struct {
-	strainKey
+// A workClass is work that a log cannot tell apart: one holder's copies, or those of one shape that no holder names.
+type workClass struct {
+	classKey
 	// each is what one copy takes, and plain the anonymous strain of that shape.
 	each  events.Resources
-	plain *strain
+	plain *workClass
 	// leftAt is when it was first listed as what an ended job left behind, or nil.
 	leftAt *time.Duration
 }
 
-type strainKey struct {
+type classKey struct {
 	family
 	job, group string
 }
@@ -29,19 +29,19 @@ type family struct {
 	name, shape string
 }
 
-func (s *strain) isAnonymous() bool { return s.plain == s }
+func (s *workClass) isAnonymous() bool { return s.plain == s }
 
 // A tally counts copies by strain, in a fixed order.
-type tally []strainCount
+type tally []classCount
 
-type strainCount struct {
-	*strain
+type classCount struct {
+	*workClass
 	count int
 }
 
-func (t tally) of(s *strain) int {
+func (t tally) of(s *workClass) int {
 	for _, each := range t {
-		if each.strain == s {
+		if each.workClass == s {
 			return each.count
 		}
 	}
@@ -49,14 +49,14 @@ func (t tally) of(s *strain) int {
 }
 
 // plus returns a copy with more, or fewer, of a strain.
-func (t tally) plus(s *strain, count int) tally {
+func (t tally) plus(s *workClass, count int) tally {
 	t = slices.Clone(t)
-	at := slices.IndexFunc(t, func(each strainCount) bool { return each.strain == s })
+	at := slices.IndexFunc(t, func(each classCount) bool { return each.workClass == s })
 	if at < 0 {
-		at, t = len(t), append(t, strainCount{strain: s})
+		at, t = len(t), append(t, classCount{workClass: s})
 	}
 	t[at].count += count
-	return slices.DeleteFunc(t, func(each strainCount) bool { return each.count <= 0 })
+	return slices.DeleteFunc(t, func(each classCount) bool { return each.count <= 0 })
 }
 
 func (t tally) use() (sum events.Resources) {
@@ -75,19 +75,19 @@ func withoutPins(resources events.Resources) events.Resources {
 	return slices.DeleteFunc(slices.Clone(resources), isPin)
 }
 
-func (t *tape) anonymous(each events.Resources) *strain {
+func (t *tape) anonymous(each events.Resources) *workClass {
 	each = withoutPins(each)
-	key := strainKey{family: family{shape: each.String()}}
-	if t.strains[key] == nil {
-		s := &strain{strainKey: key, each: each}
-		s.plain, t.strains[key] = s, s
+	key := classKey{family: family{shape: each.String()}}
+	if t.classes[key] == nil {
+		s := &workClass{classKey: key, each: each}
+		s.plain, t.classes[key] = s, s
 	}
-	return t.strains[key]
+	return t.classes[key]
 }
 
-// strainOf returns a holder's strain, and how many copies it stands for.
-func (t *tape) strainOf(holder events.Holder) (*strain, int) {
-	key := strainKey{family: family{kind: holder.Kind, name: holder.Class + holder.Name}, job: holder.Job}
+// classOf returns a holder's strain, and how many copies it stands for.
+func (t *tape) classOf(holder events.Holder) (*workClass, int) {
+	key := classKey{family: family{kind: holder.Kind, name: holder.Class + holder.Name}, job: holder.Job}
 	each, count := holder.Resources, min(max(1, holder.Count), mostNodes)
 	if holder.Kind == events.HolderPlacementGroup {
 		key.name, key.group = "", holder.ID
@@ -105,14 +105,14 @@ func (t *tape) strainOf(holder events.Holder) (*strain, int) {
 	}
 	plain := t.anonymous(each)
 	key.shape = plain.shape
-	if t.strains[key] == nil {
-		t.strains[key] = &strain{strainKey: key, each: plain.each, plain: plain}
+	if t.classes[key] == nil {
+		t.classes[key] = &workClass{classKey: key, each: plain.each, plain: plain}
 		t.shapes[plain]++
 	}
-	if holder.Leftover() && t.strains[key].leftAt == nil {
-		t.strains[key].leftAt = new(t.now)
+	if holder.Leftover() && t.classes[key].leftAt == nil {
+		t.classes[key].leftAt = new(t.now)
 	}
-	return t.strains[key], count
+	return t.classes[key], count
 }
 
 // tallyOf counts what reserves resources, and the drivers and actors that keep a node without any.
@@ -124,7 +124,7 @@ func (t *tape) tallyOf(holders []events.Holder) (counts tally) {
 	for _, holder := range holders {
 		keeps := holder.Kind == events.HolderDriver || (holder.Kind == events.HolderActor && !hasGroup)
 		if !holder.Owned && (keeps || len(holder.Resources) > 0) {
-			counts = counts.plus(t.strainOf(holder))
+			counts = counts.plus(t.classOf(holder))
 		}
 	}
 	return counts

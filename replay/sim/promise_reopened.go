@@ -7,8 +7,8 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// checkDoors runs in the epilogue, where calls and views no longer fail.
-func (w *world) checkDoors() {
+// checkReopened runs in the epilogue, where calls and views no longer fail.
+func (w *world) checkReopened() {
 	earlier := w.epilogue.closedSince
 	w.epilogue.closedSince = map[*life]time.Duration{}
 	for _, l := range w.ray.closed() {
@@ -21,7 +21,7 @@ func (w *world) checkDoors() {
 			since = w.clock.now
 		}
 		if lasted := w.clock.now - since; lasted > margin {
-			w.breach(doorsReopen, "%s has been closed for %s while %s", l.machine.ID, lasted, why)
+			w.breach(nodesReopen, "%s has been closed for %s while %s", l.machine.ID, lasted, why)
 			since = w.clock.now
 		}
 		w.epilogue.closedSince[l] = since
@@ -31,7 +31,7 @@ func (w *world) checkDoors() {
 // whyOpen returns the reason for which a closed node must be reopened, or "".
 func (w *world) whyOpen(l *life) string {
 	node := l.machine.node()
-	if held := w.watch.hand.holding(node, w.clock.now); held != "" {
+	if held := w.watch.interventions.holding(node, w.clock.now); held != "" {
 		return held
 	}
 	if !w.policy.Consolidate && !w.dismissedWithin(l.machine) {
@@ -43,7 +43,7 @@ func (w *world) whyOpen(l *life) string {
 	opened := *l
 	opened.withheld = 0
 	fits := func(j *job) bool {
-		return j.waiting > 0 && !j.misleads() && !j.isGroup() && j.snag == nil && j.room(&opened) > j.room(l)
+		return j.waiting > 0 && !j.misleads() && !j.isGroup() && j.stuckOn == nil && j.room(&opened) > j.room(l)
 	}
 	if slices.ContainsFunc(w.ray.jobs, fits) {
 		return "work that it could hold was waiting"
@@ -51,15 +51,15 @@ func (w *world) whyOpen(l *life) string {
 	return ""
 }
 
-// checkParting is called when a daemon has ended. One that knew its Ray must at least have tried to reopen all.
-func (w *world) checkParting() {
+// checkOrderlyStop is called when a daemon has ended. One that knew its Ray must at least have tried to reopen all.
+func (w *world) checkOrderlyStop() {
 	views := w.watch.views
 	if w.crashed || !views.ray.good || views.wrong || w.strikes(rival, "") != nil {
 		return
 	}
 	for _, l := range w.ray.closed() {
 		if !l.reopenFailed {
-			w.breach(doorsReopen, "%s is closed after an orderly stop", l.machine.ID)
+			w.breach(nodesReopen, "%s is closed after an orderly stop", l.machine.ID)
 		}
 	}
 }

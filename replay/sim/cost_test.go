@@ -31,11 +31,11 @@ func TestAClosedNodeOffersOnlyCPUsThatHaveComeFree(t *testing.T) {
 		}
 	}
 	_ = w.resizeFirst((*ray).CloseNode)
-	w.play(chapter{Submit: &work{Name: "weightless"}})
+	w.play(entry{Submit: &work{Name: "weightless"}})
 	expect("closed", events.DoorClosed, 2)
-	w.play(chapter{Finish: "old"})
+	w.play(entry{Finish: "old"})
 	expect("after a task's end", events.DoorAjar, 1)
-	w.play(chapter{Submit: &work{Resources: amounts(1, 0), Count: 3}})
+	w.play(entry{Submit: &work{Resources: amounts(1, 0), Count: 3}})
 	expect("with more work", events.DoorClosed, 2)
 	_ = w.resizeFirst((*ray).Reopen)
 	expect("reopened", events.DoorOpen, 4)
@@ -52,9 +52,9 @@ func TestAResizeRestartsTheIdleClockOrFails(t *testing.T) {
 	if err := w.resizeFirst((*ray).CloseNode); err != nil || w.view().Nodes[1].IdleFor != time.Minute {
 		t.Errorf("got %v", err)
 	}
-	w.checkParting()
+	w.checkOrderlyStop()
 	w.inflict(fault{Kind: cannotResize})
-	if err := w.resizeFirst((*ray).Reopen); !errors.Is(err, dispatch.ErrCannotResize) || !w.broke(doorsReopen) {
+	if err := w.resizeFirst((*ray).Reopen); !errors.Is(err, dispatch.ErrCannotResize) || !w.broke(nodesReopen) {
 		t.Errorf("got %v and %q", err, w.result.Failures)
 	}
 }
@@ -68,7 +68,7 @@ func TestADrainingNodeTakesNoWorkAndLeavesWhenIdle(t *testing.T) {
 	if node.Activity != events.Draining || node.DrainDeadlineMS != deadline || len(view.Demands) != 1 {
 		t.Errorf("it must outlast its deadline, and the new task must wait, got %+v", view)
 	}
-	w.play(chapter{Finish: "old"})
+	w.play(entry{Finish: "old"})
 	w.view()
 	view = w.view()
 	if view.Deaths[node.RayID] != events.DeathPreempted || w.cloud.billed("") != 1 || w.ray.killed > 0 {

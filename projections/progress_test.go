@@ -15,7 +15,7 @@ func TestProgressRisesThroughAWholeWhatIfAndTune(t *testing.T) {
 	note := func(done, total uint64) { percents = append(percents, 100*done/total) }
 	for name, ask := range map[string]func(){
 		"what-if": func() {
-			must(history.WhatIfSince(t.Context(), projections.When{}, []string{"idle_timeout_minutes=1"}, note))
+			must(history.WhatIf(t.Context(), projections.When{}, []string{"idle_timeout_minutes=1"}, note))
 		},
 		"tune": func() { must(history.Tune(t.Context(), projections.TuneOptions{Progress: note})) },
 	} {

@@ -15,7 +15,7 @@ const echoInterval = 10 * time.Second
 func (j *job) shownWaiting() int {
 	switch {
 	case !j.RayData:
-		return j.waiting + j.ghosts
+		return j.waiting + j.staleWaiting
 	case len(j.running) > 0:
 		return 0
 	}
@@ -95,5 +95,5 @@ func (g generator) addEcho() {
 	for _, t := range g.policy.Types {
 		request = append(request, echoOf(t.Resources))
 	}
-	g.story = append(g.story, chapter{At: g.upTo(storyLength), Request: &request})
+	g.story = append(g.story, entry{At: g.upTo(storyLength), Request: &request})
 }

@@ -9,9 +9,9 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// addThrift switches on, in most seeds, some of what cuts the bill. It has dice of its own, so that a change here
+// addCostFeatures switches on, in most seeds, some of what cuts the bill. It has dice of its own, so that a change here
 // leaves the rest of each story as it is.
-func (g generator) addThrift() {
+func (g generator) addCostFeatures() {
 	g.Rand = rand.New(rand.NewPCG(g.seed, 3))
 	for _, feature := range []struct {
 		oneIn int
@@ -28,7 +28,7 @@ func (g generator) addThrift() {
 }
 
 // sometime adds a chapter anywhere in the story.
-func (g generator) sometime(c chapter) {
+func (g generator) sometime(c entry) {
 	c.At = g.upTo(storyLength)
 	g.story = append(g.story, c)
 }
@@ -37,9 +37,9 @@ func (g generator) sometime(c chapter) {
 func (g generator) addTrickle() {
 	at, need := g.upTo(storyLength/5), pick(g, amounts(1, 0), amounts(1, 0), pick(g, g.needs...))
 	burst := &work{Name: "burst", Count: 6 + g.IntN(20), Runs: g.upTo(time.Minute), Resources: need}
-	g.story = append(g.story, chapter{At: at, Submit: burst})
+	g.story = append(g.story, entry{At: at, Submit: burst})
 	for ; at < span(storyLength); at += span(10*time.Second) + g.upTo(30*time.Second) {
-		g.story = append(g.story, chapter{At: at, Submit: &work{
+		g.story = append(g.story, entry{At: at, Submit: &work{
 			Name: "trickle", Count: 1 + g.IntN(3), Runs: g.upTo(90 * time.Second), Resources: need,
 			Strategy: pick(g, "", events.Spread),
 		}})
@@ -50,14 +50,14 @@ func (g generator) addConsolidation() {
 	g.policy.Consolidate = true
 	g.addTrickle()
 	if g.oneIn(4) {
-		g.sometime(chapter{Set: map[string]scalar{"consolidate": "false"}})
+		g.sometime(entry{Set: map[string]scalar{"consolidate": "false"}})
 	}
 	if g.oneIn(12) {
-		g.story = append(g.story, chapter{Fault: &fault{Kind: cannotResize, lasts: true}})
+		g.story = append(g.story, entry{Fault: &fault{Kind: cannotResize, lasts: true}})
 	}
 	for range g.IntN(3) {
 		kind := pick(g, resizeFails, daemonStops, daemonStops, daemonCrashes)
-		g.sometime(chapter{Fault: &fault{Kind: kind, For: g.upTo(time.Minute)}})
+		g.sometime(entry{Fault: &fault{Kind: kind, For: g.upTo(time.Minute)}})
 	}
 }
 
@@ -66,7 +66,7 @@ func (g generator) someType() string { return pick(g, "", pick(g, g.policy.Types
 func (g generator) addNotices() {
 	for range 1 + g.IntN(3) {
 		notice := pick(g, span(usualNotice), g.upTo(usualNotice))
-		g.sometime(chapter{Fault: &fault{Kind: spotNotice, Type: g.someType(), Times: 1 + g.IntN(3), By: notice}})
+		g.sometime(entry{Fault: &fault{Kind: spotNotice, Type: g.someType(), Times: 1 + g.IntN(3), By: notice}})
 	}
 }
 
@@ -74,7 +74,7 @@ func (g generator) addForeignDrains() {
 	for range 1 + g.IntN(2) {
 		f := &fault{Kind: drained, Type: g.someType(), Times: 1 + g.IntN(2), By: pick(g, 0, g.upTo(3*time.Minute))}
 		f.Ends = f.By > 0 && g.oneIn(2)
-		g.sometime(chapter{Fault: f})
+		g.sometime(entry{Fault: f})
 	}
 }
 
@@ -86,7 +86,7 @@ func (g generator) addCloudPrices() {
 	}
 	if g.oneIn(3) {
 		denial := &fault{Kind: pricesDenied, For: g.upTo(3 * time.Minute)}
-		g.story = append(g.story, chapter{At: pick(g, 0, g.upTo(storyLength)), Fault: denial})
+		g.story = append(g.story, entry{At: pick(g, 0, g.upTo(storyLength)), Fault: denial})
 	}
 }
 
@@ -102,9 +102,9 @@ func (g generator) addCaps() {
 	if !g.oneIn(4) {
 		g.addCloudPrices()
 	}
-	g.story = append(g.story, chapter{Set: g.someCap()})
+	g.story = append(g.story, entry{Set: g.someCap()})
 	if g.oneIn(2) {
-		g.sometime(chapter{Set: g.someCap()})
+		g.sometime(entry{Set: g.someCap()})
 	}
 }
 
@@ -118,7 +118,7 @@ func (g generator) addReturns() {
 	preferred := &g.policy.Types[g.IntN(len(g.policy.Types))]
 	preferred.Priority += g.IntN(4)
 	soldOut := &fault{Kind: noCapacity, Type: preferred.Name, For: g.upTo(2 * time.Minute)}
-	g.story = append(g.story, chapter{Fault: soldOut})
+	g.story = append(g.story, entry{Fault: soldOut})
 	g.addTrickle()
 }
 
@@ -126,13 +126,13 @@ func (g generator) addExpiries() {
 	g.policy.LeakExpiry = pick(g, nil, new(20*time.Second), new(2*time.Minute))
 	g.policy.RequestExpiry = pick(g, nil, new(20*time.Second), new(2*time.Minute))
 	for range 1 + g.IntN(3) {
-		g.sometime(chapter{Submit: &work{
+		g.sometime(entry{Submit: &work{
 			Name: "leftover", Kind: pick(g, events.HolderActor, events.HolderPlacementGroup), Count: 1 + g.IntN(2),
 			Resources: pick(g, amounts(1, 0), pick(g, g.needs...)), JobEnds: g.upTo(time.Minute),
 			App: pick(g, "", "", "", "shop"), StillUsed: g.oneIn(5),
 		}})
 	}
-	g.sometime(chapter{Request: &[]work{{Resources: amounts(1, 0), Count: 1 + g.IntN(8)}}})
+	g.sometime(entry{Request: &[]work{{Resources: amounts(1, 0), Count: 1 + g.IntN(8)}}})
 }
 
 func (g generator) someHeadroom() scalar {
@@ -142,7 +142,7 @@ func (g generator) someHeadroom() scalar {
 
 func (g generator) addHeadroom() {
 	set := map[string]scalar{"headroom": g.someHeadroom()}
-	g.story = append(g.story, chapter{At: pick(g, 0, g.upTo(storyLength)), Set: set})
+	g.story = append(g.story, entry{At: pick(g, 0, g.upTo(storyLength)), Set: set})
 }
 
 // addSchedules has one or two begin during the story, which starts at midnight. Some outlast the run.
@@ -164,6 +164,6 @@ func (g generator) addSchedules() {
 
 func (g generator) addRemovalsWithin() {
 	for range 1 + g.IntN(2) {
-		g.sometime(chapter{Operator: &operation{Action: "remove", Skip: g.IntN(2), Within: g.upTo(2 * time.Minute)}})
+		g.sometime(entry{Operator: &operation{Action: "remove", Skip: g.IntN(2), Within: g.upTo(2 * time.Minute)}})
 	}
 }

@@ -81,7 +81,7 @@ func (r *ray) reachToResize(ctx context.Context, rayID string) (*life, error) {
 func (r *ray) withhold(l *life, cpus events.Amount) {
 	if l.withheld != cpus {
 		l.withheld, l.idleSince = cpus, r.clock.now
-		r.stir()
+		r.noteChange()
 		r.touch(l)
 		r.schedule()
 	}
