@@ -6,10 +6,10 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// briefClosing is how soon a node must be needed again for its closing to have been in vain.
+// A closing was in vain if the node is needed again within briefClosing.
 const briefClosing = 2 * time.Minute
 
-// Closing is tidelog's wish that a node take no new work.
+// Closing says that tidelog has decided to close a node, whether or not Ray shows that yet.
 type Closing struct {
 	Reason events.RemovalReason `cbor:"1,keyasint"`
 	Since  Moment               `cbor:"2,keyasint"`
@@ -17,16 +17,17 @@ type Closing struct {
 	Spare time.Duration `cbor:"3,keyasint,omitempty"`
 }
 
-// Resize is what has come of the calls that close and reopen a node's current life.
+// Resize is the state of the calls that close and reopen a node's current life.
 type Resize struct {
 	InFlight bool `cbor:"1,keyasint,omitempty"`
-	// At is the log time at which the latest began or, if it has, ended.
+	// At is the log time at which the latest call ended or, while it is in flight, began.
 	At time.Duration `cbor:"2,keyasint,omitempty"`
-	// Tries counts those since Ray last showed the door as it is meant to be. Error is the latest's.
+	// Tries counts the calls since Ray last showed the node as closed or open as intended. Error is the latest call's.
 	Tries int    `cbor:"3,keyasint,omitempty"`
 	Error string `cbor:"4,keyasint,omitempty"`
-	// Needed is when it was last reopened for work. InVain counts the closings in a row that ended so in a short
-	// time, and Reprieves those, however long, of a node that waits to go.
+	// Needed is when it was last reopened for work. InVain counts the closings in a row that ended so within
+	// briefClosing. Reprieves counts how often it was reopened for work while it was closed for a reason other than
+	// under-use.
 	Needed    Moment `cbor:"5,keyasint,omitzero"`
 	InVain    int    `cbor:"6,keyasint,omitempty"`
 	Reprieves int    `cbor:"7,keyasint,omitempty"`
@@ -70,7 +71,7 @@ func (s *State) beginResize(node *Node) {
 
 func (s *State) resized(node *Node, outcome *events.Resized) {
 	node.Resize.InFlight, node.Resize.At, node.Resize.Error = false, s.is.Now.Time, outcome.Error
-	// The restart of Ray's idle clock that follows is no sign of work.
+	// A resize restarts Ray's idle clock, which must not be taken for a sign of work.
 	node.Rested = false
 	if outcome.Unsupported {
 		s.is.Cluster.CannotResize, node.Closing = outcome.Error, nil

@@ -60,7 +60,8 @@ type Cluster struct {
 	PriceProblem events.Problem `cbor:"42,keyasint,omitzero"`
 	// CannotResize is why the current head's nodes cannot be closed, once that has been tried.
 	CannotResize string `cbor:"43,keyasint,omitempty"`
-	// HeadroomShort is the headroom that cannot be had. Some has been missing since ShortSince.
+	// HeadroomShort is the headroom that no node has room for, and none is planned for. Some has been missing since
+	// ShortSince.
 	HeadroomShort []events.Share `cbor:"44,keyasint,omitempty"`
 	ShortSince    Moment         `cbor:"45,keyasint,omitzero"`
 }
@@ -70,7 +71,7 @@ type ViewState struct {
 	// Seen says that this daemon has read the view since it last failed. SeenAt is a log time.
 	Seen   bool          `cbor:"1,keyasint,omitempty"`
 	SeenAt time.Duration `cbor:"2,keyasint,omitempty"`
-	// SeenFresh is that time on the clock that deadlines count.
+	// SeenFresh is the same instant as a [Moment]'s Fresh.
 	SeenFresh time.Duration `cbor:"3,keyasint,omitempty"`
 	// Failing is since when reads fail, and Problem is the latest error.
 	Failing Moment         `cbor:"4,keyasint,omitzero"`
@@ -192,7 +193,7 @@ func (s *State) daemonStarted() {
 		if node.Update.InFlight {
 			s.updaterCutOff(node)
 		}
-		// A checkpoint of policy version 1 has nothing of what its nodes showed.
+		// A checkpoint of policy version 1 has no Showings, so they are taken from the living nodes.
 		if life, tells := s.lesson(node); tells && node.Alive && len(s.Type(node.Type).Shown) < showingsKept {
 			s.noteShowing(node, life)
 		}

@@ -23,17 +23,18 @@ type Waiting struct {
 	// Shortfalls go back two settle windows, oldest first. Before the first there was none.
 	Shortfalls []ShortfallSample `cbor:"8,keyasint,omitempty"`
 
-	// Moved is when its count last fell, or zero. FitsSince is since when running nodes have seemed to have room
-	// for it all the same. Crowded says that such room on nodes in use has proved false.
+	// Moved is when its count last fell, or zero. FitsSince is since when running nodes have seemed to have room for it
+	// although Ray places none. Crowded says that this has gone on too long, so that room on busy nodes no longer
+	// counts.
 	Moved     Moment `cbor:"9,keyasint,omitzero"`
 	FitsSince Moment `cbor:"10,keyasint,omitzero"`
 	Crowded   bool   `cbor:"11,keyasint,omitempty"`
-	// Misfits are the types whose nodes have let it down.
+	// Misfits are the types whose nodes have failed to run it.
 	Misfits []Misfit `cbor:"12,keyasint,omitempty"`
 	// Nudges counts the decisions that nudged nodes for it since it last moved, and Nudged is the latest.
 	Nudges int    `cbor:"13,keyasint,omitempty"`
 	Nudged Moment `cbor:"14,keyasint,omitzero"`
-	// Waiters say whose it is, as far as Ray's tables tell.
+	// Waiters are the actors, tasks or placement group behind it, as far as Ray's tables tell.
 	Waiters []events.Holder `cbor:"15,keyasint,omitempty"`
 }
 

@@ -8,15 +8,16 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// Expiry is a warning that stands: of the end of a job's leftovers or, with no Job, of request_resources.
+// Expiry is a warning in force that a job's leftovers will be ended or, with no Job, that request_resources will be
+// dropped.
 type Expiry struct {
 	Job string `cbor:"1,keyasint,omitempty"`
 	// Warned is when it was given, and In how far ahead.
 	Warned Moment        `cbor:"2,keyasint"`
 	In     time.Duration `cbor:"3,keyasint,omitempty"`
-	// LastJobEndMS is the cluster's at that time. Another shows that a driver has run since.
+	// LastJobEndMS is the cluster's at that time. If the cluster's differs now, a driver has run since.
 	LastJobEndMS int64 `cbor:"4,keyasint,omitempty"`
-	// Tries counts the calls, of which the latest began or ended at log time Tried. Outcome is that one's.
+	// Tries counts the calls. The latest began or ended at log time Tried, and gave Outcome.
 	Tries    int            `cbor:"5,keyasint,omitempty"`
 	Tried    time.Duration  `cbor:"6,keyasint,omitempty"`
 	InFlight bool           `cbor:"7,keyasint,omitempty"`

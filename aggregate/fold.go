@@ -172,8 +172,8 @@ func (s *State) nodeVerdict(node *Node, verdict *events.NodeVerdict) {
 	s.mark(&node.Unneeded, node.Phase.Starting() && !verdict.Reasons.Has(events.KeepPlanned))
 }
 
-// dateReason keeps since when a node's first reason has held. A reason that another only stood in front
-// of for a while, as stale_view does at every restart, has held all along.
+// dateReason tracks since when a node's first reason has held. A reason that was masked for a while by one of higher
+// precedence, as by stale_view at every restart, keeps its date.
 func (s *State) dateReason(node *Node, reasons events.KeepReasons) {
 	before, first := node.Verdict.Reasons.First(), reasons.First()
 	if !reasons.Has(node.Eclipsed) {

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// forgotten stands for a text whose presence a rule reads.
+	// forgotten replaces a text if a rule tests whether that text is empty.
 	forgotten = "(from before the export's start)"
 	// setbackLife is the longest that a type's failure holds it back.
 	setbackLife = 24 * time.Hour
@@ -27,8 +27,8 @@ type Horizon struct {
 // Names returns those by which the state refers to the node's machine and replica.
 func (n *Node) Names() []string { return []string{n.Name(), n.Life.InstanceID, n.Instance.Replica} }
 
-// Forget drops the names and texts of all that was over at a horizon. It keeps whatever a decision reads,
-// so the same facts lead to the same decisions afterwards.
+// Forget drops the names and texts of all that was over at a horizon, for an export that begins there. It keeps
+// whatever a decision reads, so the same facts lead to the same decisions afterwards.
 func (s *State) Forget(horizon Horizon) {
 	present := map[string]bool{"": true}
 	for _, node := range s.is.Nodes {
@@ -79,7 +79,7 @@ func (s *State) forgetJobs() {
 	s.is.Jobs = slices.DeleteFunc(s.is.Jobs, func(job events.Job) bool { return job.Ended && !named[job.ID] })
 }
 
-// forgetAll leaves of an ended node only that it was there.
+// forgetAll keeps only an ended node's number, type, times and reason, and its replica's name if that is still in use.
 func (n *Node) forgetAll(isOver func(name string) bool) {
 	replica := n.Instance.Replica
 	if isOver(replica) {
@@ -96,6 +96,8 @@ func (n *Node) forgetAll(isOver func(name string) bool) {
 	}
 }
 
+// forgetPast drops what is over of a node that was living at the horizon: an expired pin's author, the holders of a
+// lost life, and the texts of errors from which it has recovered.
 func (n *Node) forgetPast(horizon Horizon) {
 	n.Note = ""
 	n.Pin.forgetIfOver(horizon)
@@ -117,6 +119,8 @@ func (n *Node) forgetPast(horizon Horizon) {
 	}
 }
 
+// forgetOfType drops the names of machines that are gone, and the text of failures that are old or whose type has left
+// the config.
 func (s *State) forgetOfType(known *TypeState, horizon Horizon, isOver func(name string) bool) {
 	for i := range known.Shown {
 		if showing := &known.Shown[i]; showing.At <= horizon.Time && isOver(showing.Of) {

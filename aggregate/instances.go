@@ -32,7 +32,7 @@ func (s *State) instanceSeen(seen *events.InstanceSeen) {
 }
 
 func (s *State) grant(node *Node) {
-	// One instance has one tenure at a time: being granted again proves that the last one ended.
+	// An instance is one node at a time, so its being granted again proves that the earlier node has ended.
 	if earlier := s.byInstance[node.Instance.ID]; earlier != nil && earlier.Phase != Terminated {
 		s.end(earlier, events.RemovedVanished)
 	}

@@ -6,7 +6,8 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// An announced end is expected for at most longestNotice, and for lateEnd after that.
+// An announced end is expected for at most longestNotice, and for lateEnd after that. Ray does nothing at a drain's
+// deadline, so a node may outlast its notice, and must then count towards the limits again.
 const longestNotice, lateEnd = time.Hour, 10 * time.Minute
 
 // Interruption is the announced end of a node.
@@ -16,7 +17,7 @@ type Interruption struct {
 	// DeadlineMS is when it is to end, as Unix time in milliseconds or 0, and Left how long after At that is.
 	DeadlineMS int64         `cbor:"3,keyasint,omitempty"`
 	Left       time.Duration `cbor:"4,keyasint,omitempty"`
-	// Warnings counts the tries to tell Ray, of which the latest was at log time Warned, and may have an Error.
+	// Warnings counts the tries to tell Ray. The latest was at log time Warned, and Error is set if it failed.
 	Warnings int           `cbor:"5,keyasint,omitempty"`
 	Warned   time.Duration `cbor:"6,keyasint,omitempty"`
 	Error    string        `cbor:"7,keyasint,omitempty"`

@@ -6,10 +6,10 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// Launch is a launch whose outcome is not settled.
+// Launch is a launch that is unsettled: its call is in flight, was throttled or got no answer.
 type Launch struct {
 	Command events.Launch `cbor:"1,keyasint"`
-	// LaunchHash is its type's at the time. Under another the call cannot be repeated identically.
+	// LaunchHash is its type's at the time. Once that changes, the call cannot be repeated identically.
 	LaunchHash string `cbor:"2,keyasint,omitempty"`
 	Began      Moment `cbor:"3,keyasint"`
 	// LastCall is when the latest call began or, once it has failed, ended.
@@ -96,7 +96,7 @@ func (s *State) launch(command *events.Launch) {
 	s.is.Launches = append(s.is.Launches, launch)
 }
 
-// takeBaseline deems a node in line with the config, so that only later edits replace or update it.
+// takeBaseline gives a node the config's current hashes, so that only later edits replace or update it.
 func (s *State) takeBaseline(node *Node) {
 	if nodeType := s.is.Policy.Type(node.Type); nodeType != nil {
 		node.LaunchHash, node.SetupHash = nodeType.LaunchHash, nodeType.SetupHash

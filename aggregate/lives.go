@@ -54,7 +54,7 @@ func (s *State) beginLife(node *Node, rayID string) {
 	node.Queued, node.Vacating, node.Reserved = Moment{}, nil, false
 	node.Door, node.Closing, node.Resize = events.DoorOpen, nil, Resize{}
 	if node.Interruption != nil && node.Interruption.Notice == events.NoticeDrain {
-		// A drain concerns one life, and a provider's notice the machine.
+		// A drain ends with the life that was drained. A provider's notice is about the machine, and stays.
 		node.Interruption = nil
 	}
 	s.mark(&node.Joined, true)

@@ -6,7 +6,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// MisfitCause is the way in which nodes let a demand down. The values are part of the stored format.
+// MisfitCause is the way in which nodes failed to run a demand. The values are part of the stored format.
 type MisfitCause uint8
 
 // The causes.
@@ -16,7 +16,7 @@ const (
 	Dropped                    // they were bought for a group, and given up when the rest did not come
 )
 
-// Misfit is a run of times that a type's nodes let one demand down in one way.
+// Misfit counts the times in a row that a type's nodes failed to run one demand, for one cause.
 type Misfit struct {
 	Type    string      `cbor:"1,keyasint"`
 	Cause   MisfitCause `cbor:"2,keyasint,omitempty"`
@@ -96,8 +96,8 @@ func (s *State) fitExpired(waiting *Waiting, types []string) {
 	}
 }
 
-// moved notes that Ray has placed some of a demand. Room on nodes in use counts again, unless nodes that
-// were bought in its stead are still on their way.
+// moved notes that Ray has placed some of a demand. Room on busy nodes counts again, unless nodes that were launched
+// for the demand are still starting.
 func (s *State) moved(waiting *Waiting) {
 	waiting.Moved, waiting.FitsSince, waiting.Nudges = s.is.Now, Moment{}, 0
 	waiting.Crowded = waiting.Crowded && slices.ContainsFunc(s.is.Nodes, func(n *Node) bool {
@@ -106,7 +106,7 @@ func (s *State) moved(waiting *Waiting) {
 	})
 }
 
-// forgive forgets some of the ways in which a type has let demand down.
+// forgive forgets a type's misfits of some causes.
 func (s *State) forgive(nodeType string, causes ...MisfitCause) {
 	forgiven := func(m Misfit) bool { return m.Type == nodeType && slices.Contains(causes, m.Cause) }
 	for _, waiting := range s.is.Demands {
@@ -121,7 +121,7 @@ func (w *Waiting) Stuck() bool {
 	})
 }
 
-// Passed reports whether Ray has left the demand waiting beside this life of a node, although it was idle.
+// Passed reports whether Ray has left the demand waiting while this life of a node was idle.
 func (w *Waiting) Passed(node *Node) bool {
 	return slices.ContainsFunc(w.Misfits, func(m Misfit) bool {
 		return m.Cause == Ignored && m.Type == node.Type && node.LifeBegan().Seq <= m.At.Seq

@@ -6,10 +6,10 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// narrowingLasts is how long after the last refusal for its size a grant lets calls be large again.
+// A grant lifts the limit on a launch's size if it was asked for narrowingLasts or more after the last such refusal.
 const narrowingLasts = time.Minute
 
-// Narrowing is the search for a size of launch that a type's provider grants.
+// Narrowing limits the size of a type's launches, after the provider has refused one as too large.
 type Narrowing struct {
 	// Most is half of the smallest call that was refused for its size, or 0 if none was. At is the latest refusal.
 	Most int    `cbor:"1,keyasint,omitempty"`
@@ -36,7 +36,7 @@ func (s *State) narrow(state *TypeState, command *events.Launch, problem events.
 	return true
 }
 
-// widen ends the search at a grant that shows that the limit may have moved.
+// widen lifts the limit at a grant that follows a back-off or narrowingLasts, as the provider may have more by then.
 func (t *TypeState) widen(launch *Launch) {
 	afterBackoff := t.Setback.At.Seq > t.Narrowing.At.Seq && launch.Began.Seq > t.Setback.At.Seq
 	if afterBackoff || launch.Began.Time-t.Narrowing.At.Time >= narrowingLasts {

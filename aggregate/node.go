@@ -70,7 +70,7 @@ type Node struct {
 	Verdict     events.NodeVerdict `cbor:"11,keyasint,omitzero"`
 	VerdictSeq  events.Seq         `cbor:"12,keyasint,omitempty"`
 	ReasonSince Moment             `cbor:"13,keyasint,omitzero"`
-	// Eclipsed is a reason that was the first and still holds, since EclipsedSince.
+	// Eclipsed is a reason that was the first, and still holds behind one of higher precedence, since EclipsedSince.
 	Eclipsed      events.KeepReasons `cbor:"45,keyasint,omitempty"`
 	EclipsedSince Moment             `cbor:"46,keyasint,omitzero"`
 
@@ -107,8 +107,8 @@ type Node struct {
 	Death events.Death `cbor:"33,keyasint,omitempty"`
 	// CutOff says that it was lost because the head was replaced.
 	CutOff bool `cbor:"34,keyasint,omitempty"`
-	// Rested says that it has been idle since work was last seen on it, and IdleResets counts the
-	// times that Ray's idle clock has begun again all the same.
+	// Rested says that it has been idle since work was last seen on it. IdleResets counts how often Ray's idle clock
+	// has restarted since then, although no view showed work.
 	Rested     bool `cbor:"44,keyasint,omitempty"`
 	IdleResets int  `cbor:"35,keyasint,omitempty"`
 	// DriverLeft is the log time at which its last driver went.
@@ -140,18 +140,18 @@ type Node struct {
 	Revived Moment `cbor:"50,keyasint,omitzero"`
 	// YoungDeaths counts its lives in a row that ended within [Youth].
 	YoungDeaths int `cbor:"51,keyasint,omitempty"`
-	// DiedInARun says that the latest came after others of its type had done the same.
+	// DiedInARun says that other nodes of its type had died young before its latest life did.
 	DiedInARun bool `cbor:"60,keyasint,omitempty"`
 	// Blamed says that its failure to start has been counted against its type.
 	Blamed bool `cbor:"52,keyasint,omitempty"`
-	// Vacating is the drain that makes way for an update, until Ray runs on the node again.
+	// Vacating is set from a drain for an update until Ray runs on the node again.
 	Vacating *Vacating `cbor:"53,keyasint,omitempty"`
 	// RestedSince is the log time since which it was idle when it was drained for an update, until work is seen on it.
 	RestedSince *time.Duration `cbor:"59,keyasint,omitempty"`
 	// Behind is the latest update in place that failed, until one succeeds.
 	Behind *Update `cbor:"54,keyasint,omitempty"`
-	// Replaces is a node whose place it is to take. Successors counts the launches that were to
-	// take its own, of which the latest was at log time Succeeded.
+	// Replaces is the node that it was launched to replace. Successors counts the launches to replace this one, of
+	// which the latest was at log time Succeeded.
 	Replaces   events.NodeID `cbor:"55,keyasint,omitempty"`
 	Successors int           `cbor:"56,keyasint,omitempty"`
 	Succeeded  time.Duration `cbor:"57,keyasint,omitempty"`
@@ -161,10 +161,10 @@ type Node struct {
 	Selectors []events.Selector `cbor:"86,keyasint,omitempty"`
 	// Outlasted counts the successors that have joined.
 	Outlasted int `cbor:"84,keyasint,omitempty"`
-	// Instead is set if another type could not be had for its purpose.
+	// Instead is set if another type would have served its purpose, and was unavailable.
 	Instead *Instead `cbor:"62,keyasint,omitempty"`
 
-	// Door is Ray's word on whether it is closed. Closing is set for as long as tidelog means it to be.
+	// Door is whether Ray shows it closed. Closing is set for as long as tidelog means it to be.
 	Door         events.Door   `cbor:"80,keyasint,omitempty"`
 	Closing      *Closing      `cbor:"81,keyasint,omitempty"`
 	Resize       Resize        `cbor:"82,keyasint,omitzero"`
@@ -205,7 +205,7 @@ type Vacating struct {
 	Accepted Moment `cbor:"2,keyasint,omitzero"`
 }
 
-// Removal is a node's way out.
+// Removal is the progress of a node's removal.
 type Removal struct {
 	Reason events.RemovalReason `cbor:"1,keyasint,omitempty"`
 	Began  Moment               `cbor:"2,keyasint,omitzero"`
@@ -298,8 +298,8 @@ func (n *Node) IsOwner() bool {
 // LifeBegan returns when Ray first saw the node's latest life.
 func (n *Node) LifeBegan() Moment { return cmp.Or(n.Revived, n.Joined) }
 
-// LastUsed returns the log time since which an idle node has had neither work nor a driver.
-// Ray's idle clock begins again with an update, which is no use of the node.
+// LastUsed returns the log time since which an idle node has had neither work nor a driver. An update restarts Ray's
+// idle clock, but does not count as use.
 func (n *Node) LastUsed() time.Duration {
 	const startUp = 10 * time.Second
 	if n.RestedSince != nil && n.IdleSince <= n.LifeBegan().Time+startUp {

@@ -2,10 +2,10 @@ package aggregate
 
 import "github.com/tidelog/tidelog/events"
 
-// Nudge is a reservation that may stand on a node.
+// Nudge is an [events.Nudge] whose reservation may not have been released yet.
 type Nudge struct {
 	Command events.Nudge `cbor:"1,keyasint"`
-	// RayID is the life on which it was made. It ends with that.
+	// RayID is the life on which it was made. The reservation ends with that life.
 	RayID string `cbor:"2,keyasint"`
 	// Undos counts the tries to give it back, and At is the latest, or the nudge itself.
 	Undos int    `cbor:"3,keyasint,omitempty"`

@@ -6,7 +6,8 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// noteQueue times an instance's waits. The node still has the instance as it was.
+// noteQueue times an instance's waits for admission and for capacity. It must be called before node.Instance is
+// updated.
 func (s *State) noteQueue(node *Node, seen *events.Instance) {
 	if !seen.Gated && !node.Gated.IsZero() {
 		node.GateTime += s.is.Now.Fresh - node.Gated.Fresh
@@ -20,7 +21,7 @@ func (s *State) noteQueue(node *Node, seen *events.Instance) {
 // StartBegan is when the node was asked for or, if it had to wait for capacity, when it got some.
 func (n *Node) StartBegan() Moment { return cmp.Or(n.Placed, n.Created) }
 
-// Slow reports whether a node has been starting for longer than it is counted on.
+// Slow reports whether a node has been starting for longer than slow_start_s.
 func (s *State) Slow(n *Node) bool {
 	limit := s.Policy().SlowStart
 	return limit != nil && n.Phase.Starting() && n.Queued.IsZero() &&

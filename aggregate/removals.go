@@ -22,8 +22,8 @@ func (s *State) beginRemoval(node *Node, reason events.RemovalReason) {
 	}
 }
 
-// Budgeted reports whether removing the node for this reason counts towards the removal budget.
-// That guards against a wrong view, which a new head and a type that keeps dying are not.
+// Budgeted reports whether removing the node for this reason counts towards the removal budget. The budget limits the
+// harm of a wrong view or edit, so it does not apply to nodes that were lost with the head, or whose type keeps dying.
 func (n *Node) Budgeted(reason events.RemovalReason) bool {
 	return reason == events.RemovedOutdated || (reason == events.RemovedLostContact && !n.CutOff && !n.DiedInARun)
 }

@@ -6,7 +6,8 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// selectorsFor returns the first selectors among a new node's work, or those of the node whose work it takes over.
+// selectorsFor returns the label selectors of the first of a new node's work that has any, or those of the node that it
+// replaces.
 func (s *State) selectorsFor(node *Node) []events.Selector {
 	if old := s.living(node.Replaces); old != nil {
 		return old.Selectors
@@ -28,7 +29,8 @@ func (s *State) selectorsOf(share events.Share) []events.Selector {
 		}
 		return nil
 	}
-	// Displaced work is no demand of Ray's. Its key ends with the selectors of the node that it is on.
+	// Displaced work is not among Ray's demands. Its key ends with the selectors of the interrupted node that it runs
+	// on.
 	noResources := events.Resources{}.String()
 	for i := 0; !strings.HasSuffix(string(share.Demand), "}") && i < len(s.is.Nodes); i++ {
 		old := s.is.Nodes[i]

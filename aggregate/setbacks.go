@@ -12,12 +12,14 @@ import (
 // Youth is how long a life must last for its node to have served. One that ends sooner counts against its type.
 const Youth = 10 * time.Minute
 
-// A life that ends after its youth and within shortLife counts too, from the shortLivesCount-th round in a row.
+// A life that ends after Youth but within shortLife counts too, once that has happened in shortLivesCount rounds in a
+// row.
 const shortLife, shortLivesCount = time.Hour, 3
 
-// ShortLives is a type's run of lives that outlasted [Youth], but not by much, while no other did better.
+// ShortLives counts a type's lives in a row that lasted between [Youth] and shortLife, while no node of the type lived
+// twice as long.
 type ShortLives struct {
-	// Rounds counts nodes that lived at the same time as one. At is the latest.
+	// Rounds counts the deaths, with those of nodes that lived at the same time as one. At is the latest.
 	Rounds int    `cbor:"1,keyasint,omitempty"`
 	At     Moment `cbor:"2,keyasint,omitzero"`
 }
@@ -38,9 +40,11 @@ type Setback struct {
 	// Asked is the size of the latest launch that was refused.
 	Asked int `cbor:"13,keyasint,omitempty"`
 
-	// AfterGrant says that instances were paid for in vain, so only a node that serves ends the run.
+	// AfterGrant says that instances were granted and then failed. A grant does not end such a run: only a node that
+	// serves does.
 	AfterGrant bool `cbor:"5,keyasint,omitempty"`
-	// Wasted counts the rounds of that kind. The latest had its first failure at Round, and its last at WastedAt.
+	// Wasted counts the rounds in which granted instances failed. The latest had its first failure at Round, and its
+	// last at WastedAt.
 	Round    events.Seq `cbor:"12,keyasint,omitempty"`
 	Wasted   int        `cbor:"9,keyasint,omitempty"`
 	WastedAt Moment     `cbor:"10,keyasint,omitzero"`
@@ -127,7 +131,7 @@ func (s *State) died(node *Node, cause string) {
 	if s.firstPolicy || !ageKnown || node.Phase != Running || node.CutOff || s.RoleOf(node) != events.RoleWorker {
 		return
 	}
-	// One drain is someone's maintenance. Only a run of them is a loop that needs slowing down.
+	// A single drain by someone else is maintenance. Only repeated ones count against the type.
 	drainedBefore := func(other *Node) bool {
 		return other.Type == node.Type && other.wasDrained() && other.Interruption.At.Seq < node.LifeBegan().Seq
 	}
@@ -173,11 +177,12 @@ func (s *State) livedShort(node *Node, age time.Duration) bool {
 	return run.Rounds >= shortLivesCount
 }
 
+// wasted counts against its type a node that failed to start or died young.
 func (s *State) wasted(node *Node, askedAt Moment, problem events.Problem) *Setback {
 	setback := &s.typeState(node.Type).Setback
 	failures := setback.Failures
 	if !setback.AfterGrant && isShortage(setback.Problem.Class) {
-		// Those were refusals for want of what this node gives back.
+		// Earlier refusals for capacity or quota do not lengthen this back-off, as the failed node gives both back.
 		failures = 0
 	}
 	setback.add(s.is.Now, askedAt, node.Launch, problem)
@@ -213,7 +218,7 @@ func (s *State) granted(launch *Launch) {
 	}
 }
 
-// freed ends a back-off for want of capacity or quota, as a node of the type has just given some back.
+// freed ends a back-off for lack of capacity or quota, as a node of the type has just ended and given some back.
 func (s *State) freed(name string) {
 	if at, found := s.findType(name); found {
 		if setback := &s.is.Types[at].Setback; !setback.AfterGrant && isShortage(setback.Problem.Class) {

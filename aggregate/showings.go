@@ -61,8 +61,8 @@ func (s *State) noteShowing(node *Node, life events.Life) {
 	}
 }
 
-// leastTelling returns the oldest showing that is of a host outside the pool or, where there is no pool, whose
-// labels a later one repeats. It is never one of the last two.
+// leastTelling picks the showing to forget: the oldest that is of a host outside the pool or, where there is no pool,
+// whose labels a later one repeats. It is never one of the last two.
 func leastTelling(shown []Showing, pool []string) int {
 	for i, each := range shown[:len(shown)-2] {
 		repeats := func(later Showing) bool { return maps.Equal(later.Labels, each.Labels) }

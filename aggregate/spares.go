@@ -7,12 +7,13 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// SpareTaken is the time within which a Ray Data job that can grow makes use of an idle node.
+// SpareTaken is how soon a Ray Data job that can grow starts to use an idle node.
 const SpareTaken = 2 * time.Minute
 
-// UnusedSpare says that GPU nodes have gone idle while a Ray Data job was asking for more. It ends with the request.
+// UnusedSpare says that GPU nodes were removed as idle while a Ray Data job was asking for more. It ends with the
+// request.
 type UnusedSpare struct {
-	// Rounds counts the times, of which At was the latest. Nodes that went within their [Youth] count as one.
+	// Rounds counts those removals, of which At was the latest. Removals less than [Youth] apart count as one.
 	Rounds int    `cbor:"1,keyasint,omitempty"`
 	At     Moment `cbor:"2,keyasint,omitzero"`
 	// GPUs were in use then. Once more are, the job has grown after all.

@@ -9,7 +9,7 @@ type Instead struct {
 	Code  string              `cbor:"3,keyasint,omitempty"`
 }
 
-// noteNewcomer says what a node that is being launched stands in for, going by the latest verdict on its demand.
+// noteNewcomer sets Instead for a node that is being launched, from the latest verdict on its demand.
 func (s *State) noteNewcomer(node *Node) {
 	if len(node.Purpose) == 0 {
 		return
@@ -21,7 +21,8 @@ func (s *State) noteNewcomer(node *Node) {
 	node.Instead, s.newcomers[demand] = s.insteadOf(node), append(s.newcomers[demand], node)
 }
 
-// noteStandIns copies from the verdict on a demand what this step's new nodes for it stand in for.
+// noteStandIns sets Instead again for this step's new nodes, as the verdict on their demand is logged after their
+// launch.
 func (s *State) noteStandIns(demand events.DemandKey) {
 	for _, node := range s.newcomers[demand] {
 		if node.Phase != Terminated {

@@ -45,8 +45,8 @@ func (m Moment) Since(earlier Moment) time.Duration {
 // State is a cluster as its log tells it.
 type State struct {
 	is stored
-	// firstPolicy says that the commit being folded is of policy version 1. That version ended pins and pauses
-	// with the head, and a type's failures with any join. Its logs must go on telling what happened then.
+	// firstPolicy says that the commit being folded is of policy version 1, and must be folded as it was then. For
+	// example, that version ended pins and pauses with the head, and a type's failures with any join.
 	firstPolicy bool
 
 	byID       map[events.NodeID]*Node
@@ -72,7 +72,7 @@ type stored struct {
 	Jobs      []events.Job          `cbor:"11,keyasint,omitempty"`
 	JobsSince map[string]events.Seq `cbor:"12,keyasint,omitempty"`
 	Stopped   []*Stopped            `cbor:"13,keyasint,omitempty"`
-	// Written is the config's policy, where prices or schedules may have made the one in force another.
+	// Written is the config's policy, if prices, schedules or slices make the one in force differ from it.
 	Written  *events.Policy `cbor:"14,keyasint,omitempty"`
 	Expiries []Expiry       `cbor:"15,keyasint,omitempty"`
 }
@@ -182,7 +182,7 @@ func (s *State) end(node *Node, reason events.RemovalReason) {
 	s.is.Ended = append(s.is.Ended, node)
 }
 
-// without moves the shorter side of a list, so that deleting many entries from either end is cheap.
+// without deletes an entry by moving the shorter side of the list, so that deleting many from either end is cheap.
 func without[T any](list []*T, at int) []*T {
 	if at >= len(list)/2 {
 		return slices.Delete(list, at, at+1)

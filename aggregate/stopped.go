@@ -12,7 +12,7 @@ type Stopped struct {
 	Worker events.StoppedWorker `cbor:"1,keyasint"`
 	// Since is when it was first listed with this prospect.
 	Since Moment `cbor:"2,keyasint"`
-	// InFlight says that it is being swept. Sweeps counts those that have ended, the latest at Swept.
+	// InFlight says that it is being swept. Sweeps counts the sweeps of it that have ended, the latest at Swept.
 	InFlight bool   `cbor:"3,keyasint,omitempty"`
 	Sweeps   int    `cbor:"4,keyasint,omitempty"`
 	Swept    Moment `cbor:"5,keyasint,omitzero"`

@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// roundLasts is how long after its latest refusal a round of the subnets goes on.
+	// A round tries each of a type's subnets once. It is abandoned roundLasts after its latest refusal.
 	roundLasts = 10 * time.Minute
 	// A subnet in which nodes did not start comes last for a time that doubles. Capacity tends to return by itself,
 	// while a missing route or a firewall rule does not.
@@ -29,7 +29,7 @@ type SubnetTrouble struct {
 	Shun   time.Duration `cbor:"6,keyasint,omitempty"`
 	// Excused says that this failure did not count against the type.
 	Excused bool `cbor:"7,keyasint,omitempty"`
-	// ClearedBy is from when on a node must have been asked for, if its join is to show that the subnet works.
+	// A node that joins there clears this trouble if it was asked for at ClearedBy or later.
 	ClearedBy events.Seq `cbor:"8,keyasint,omitempty"`
 }
 
@@ -90,7 +90,7 @@ func (s *State) refusedInSubnet(state *TypeState, launch *Launch) (_ events.Prob
 	case s.firstPolicy:
 		return launch.Problem, state.turnSubnet(subnets, launch)
 	case launch.Began.Seq < max(state.Setback.At.Seq, state.Narrowing.At.Seq):
-		// It was made beside the call that completed the last round.
+		// This call was already in flight when the last round ended.
 		return launch.Problem, false
 	case !state.InRound(s.is.Now):
 		state.endRound(s.is.Now)
@@ -110,7 +110,8 @@ func (s *State) refusedInSubnet(state *TypeState, launch *Launch) (_ events.Prob
 	return problem, true
 }
 
-// hope ranks the refusals of a round. One subnet that is only short shows that the type can work.
+// hope ranks the refusals of a round, to pick the one that is reported. A subnet that only lacks capacity shows that
+// the type itself can work.
 func hope(problem events.Problem) int {
 	switch {
 	case problem.TooMany:
@@ -142,9 +143,9 @@ func (t *TypeState) grantedInSubnet(launch *Launch) {
 	})
 }
 
-// failedInSubnet notes a node that was granted and did not start, and reports whether its type is excused.
-// It is when the provider took the grant back for want of capacity, and another subnet may do better. Each subnet
-// has that excuse once while it is shunned, so a type that starts nowhere backs off.
+// failedInSubnet notes a node that was granted and did not start, and reports whether its type is excused from a
+// back-off. It is if the provider ended the instance for lack of capacity, and another subnet may do better. A subnet
+// that is already shunned gives no excuse, so a type that starts nowhere backs off.
 func (s *State) failedInSubnet(node *Node, problem events.Problem) (excused bool) {
 	subnets := s.choiceOf(node.Type, node.Subnet)
 	if subnets == nil || node.Instance.ID == "" {

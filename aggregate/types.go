@@ -8,7 +8,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// TypeState is what experience has taught about a node type.
+// TypeState is what the log has shown about a node type.
 type TypeState struct {
 	Name string `cbor:"1,keyasint"`
 	// Learnt is what the latest node of the type told Ray that it has.
@@ -54,7 +54,8 @@ func (s *State) typeState(name string) *TypeState {
 	return s.is.Types[at]
 }
 
-// typeEdited forgets what an edit may have made untrue. The edit may be the cure, so it earns another try at once.
+// typeEdited forgets what an edit may have made untrue. The edit may have fixed a fault, so the type is tried again at
+// once.
 func (s *State) typeEdited(earlier *events.Policy, before, after *events.NodeType) {
 	now := s.Written()
 	recipe := before.LaunchHash != after.LaunchHash || before.SetupHash != after.SetupHash

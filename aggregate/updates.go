@@ -77,7 +77,7 @@ func (s *State) updaterExited(node *Node, exit *events.UpdaterExited) {
 	}
 }
 
-// updaterCutOff leaves a node to be judged afresh, as Ray may run on it and have work.
+// updaterCutOff ends an update without an outcome. The rules judge the node again, as Ray may run on it and have work.
 func (s *State) updaterCutOff(node *Node) {
 	node.Update.InFlight = false
 	switch {

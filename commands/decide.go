@@ -1,7 +1,3 @@
-// Package commands decides. From a cluster's state it derives the commands to run and a verdict for
-// every node and every waiting demand, and it seals each step's events into records.
-//
-// Deciding is pure: the same state gives the same decision on any machine.
 package commands
 
 import (
@@ -33,7 +29,7 @@ type Decision struct {
 	Wake time.Duration
 	// Settling says that the next view of Ray matters even if it shows no change.
 	Settling bool
-	// Missing says the same of the next listing.
+	// Missing says that the next listing matters even if it shows no change.
 	Missing bool
 	// Closed says that some node is kept closed.
 	Closed bool
@@ -45,7 +41,7 @@ func Decide(state *aggregate.State) Decision {
 	return decision
 }
 
-// decide is the order of the stages.
+// decide runs the stages in order, and also returns what each of them found.
 func decide(state *aggregate.State) (Decision, *explain.Stages) {
 	f := fleet.New(state)
 	fitness := health.Assess(f)

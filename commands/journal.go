@@ -22,9 +22,9 @@ const (
 type Position struct {
 	State *aggregate.State
 	Chain events.Chain
-	// Backlog is the work of folding from the latest base to here, in events.
+	// Backlog is the cost of folding from the latest base to here, measured in events.
 	Backlog int
-	// Pieces has those of an event that is not yet whole.
+	// Pieces has the pieces so far of an event that spans several commits.
 	Pieces events.Joiner
 }
 

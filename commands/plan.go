@@ -17,7 +17,8 @@ type Plan struct {
 	// Deferred has those that upscaling_speed holds back.
 	Launch   map[string]int `json:"launch"`
 	Deferred map[string]int `json:"deferred"`
-	// Both count hosts. SliceHosts has, for those of their types that are slices of several, the hosts in one.
+	// Launch and Deferred count hosts. SliceHosts has the hosts in one slice, for those of their types that are
+	// multi-host slices.
 	SliceHosts map[string]int `json:"slice_hosts,omitempty"`
 	Terminate  []Termination  `json:"terminate"`
 	// Placements say where each piece of work goes, and Infeasible lists all that goes nowhere.
@@ -28,7 +29,7 @@ type Plan struct {
 	Waiting map[events.DemandKey]events.WaitReason `json:"waiting"`
 }
 
-// Describe words some of the hosts in Launch or Deferred, as in "3 x cpu" or "2 x tpu (8 hosts)".
+// Describe formats a number of hosts from Launch or Deferred, as in "3 x cpu" or "2 x tpu (8 hosts)".
 func (p *Plan) Describe(nodeType string, hosts int) string {
 	if each := p.SliceHosts[nodeType]; each > 0 {
 		return fmt.Sprintf("%d x %s (%d hosts)", hosts/each, nodeType, hosts)
@@ -196,7 +197,7 @@ func (p *planWriter) addCohort(name string, first, nodes int, load packing.Load)
 	}
 }
 
-// namesOf names by its key what no snapshot lists.
+// namesOf returns the numbering for a demand. Headroom and displaced work are in no snapshot, so they go by key.
 func (p *planWriter) namesOf(of *demand.Demand) numbering {
 	if of.Reserve() {
 		return byKey{}

@@ -11,7 +11,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// Preview is what a policy would come to in a state.
+// Preview is what tidelog would do in a state if a policy came into force.
 type Preview struct {
 	// Plan is the first decision. Launches that a pause holds back are among its Deferred.
 	Plan
@@ -119,7 +119,7 @@ func afterEdit(checkpoint []byte, policy events.Policy, restart bool) (*aggregat
 	state.Apply(&events.ConfigChanged{Policy: policy})
 	state.Apply(&events.SchedulesTurned{Active: policy.SchedulesAt(now.Wall())})
 	for _, node := range state.Nodes() {
-		// The provider of a pool reads the same config, and its next listing tells which hosts have left it.
+		// A pool's provider reads the same config, so its next listing would mark the hosts that have left the pool.
 		before, after := poolOf(&earlier, node), poolOf(&policy, node)
 		instance := node.Instance
 		instance.Delisted = !slices.Contains(after, instance.ID)
@@ -185,7 +185,7 @@ func poolOf(policy *events.Policy, node *aggregate.Node) []string {
 
 // withoutWaits lets every removal through that waits only for the budget or for work to end.
 func withoutWaits(policy events.Policy) events.Policy {
-	// What the last minute has spent comes off the budget, so all of the fleet is not enough.
+	// The last minute's removals come off the budget, so 100% would not be enough.
 	policy.RemovalBudgetPercent = 100 * aggregate.MaxNodes
 	policy.OutdatedGrace, policy.OverLimitGrace = new(time.Duration), new(time.Duration)
 	return policy

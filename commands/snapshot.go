@@ -28,7 +28,7 @@ type entry struct{ index, count int }
 // ReadSnapshot reads the JSON that `tidelog plan` takes, and folds it into a state as facts.
 // The name is for errors.
 func ReadSnapshot(policy events.Policy, name string, from io.Reader) (*Snapshot, error) {
-	// One moment cannot settle, and the question is what tidelog would do if it were in charge.
+	// A snapshot has no history in which demand could settle. It is planned as if tidelog were in charge.
 	policy.SettleWindow, policy.ReadOnly, policy.Updaters = 0, false, false
 	s := &snapshotBuilder{
 		Snapshot: Snapshot{state: aggregate.New(), entries: map[events.DemandKey][]entry{}},

@@ -1,6 +1,6 @@
 package events
 
-// Door says whether tidelog has closed a node to new work, by lowering its CPUs in Ray.
+// Door says whether tidelog has closed a node to new work, by lowering its CPUs in Ray to those in use.
 type Door uint8
 
 // The states of a door.
@@ -28,7 +28,7 @@ func (d Door) MarshalJSON() ([]byte, error) { return []byte(`"` + d.String() + `
 // Close lowers a node's CPUs in Ray to those in use. It is repeated as they come free.
 type Close struct {
 	Node NodeID `cbor:"1,keyasint" json:"node"`
-	// Reason is the one for which the node is to go once it is idle.
+	// Reason is why the node is to be removed once it is idle.
 	Reason RemovalReason `cbor:"2,keyasint" json:"reason"`
 	// Again says that it was closed before, and has not been reopened.
 	Again bool `cbor:"3,keyasint,omitempty" json:"again,omitempty"`
@@ -37,7 +37,7 @@ type Close struct {
 // Reopen gives a closed node its CPUs back.
 type Reopen struct {
 	Node NodeID `cbor:"1,keyasint" json:"node"`
-	// Needed says that the plan has work for it. Otherwise nothing wants it closed any more.
+	// Needed says that the plan has work for it. Otherwise no rule proposes to close it any more.
 	Needed bool `cbor:"2,keyasint,omitempty" json:"needed,omitempty"`
 }
 

@@ -11,7 +11,7 @@ import (
 const (
 	// maxBodySize bounds a commit's events before compression, and with it the memory that a hostile record can claim.
 	maxBodySize = 4 << 20
-	// maxValues bounds the CBOR values of a commit, so that an event in pieces can claim little more memory than that.
+	// maxValues bounds the CBOR values of a commit, and with them the memory that an event in pieces can claim.
 	maxValues = 2 * maxBodySize
 	// maxEvents bounds the events of one commit.
 	maxEvents = 1 << 15

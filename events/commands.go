@@ -8,13 +8,15 @@ type Share struct {
 	Count  int `cbor:"3,keyasint" json:"count"`
 }
 
-// Purpose is what each of some consecutive nodes of a launch is for. With no shares, it is min_workers.
+// Purpose is the work for which some consecutive nodes of a launch were asked. With no shares, they are for min_workers
+// or are successors.
 type Purpose struct {
 	Nodes  int     `cbor:"1,keyasint" json:"nodes"`
 	Shares []Share `cbor:"2,keyasint,omitempty" json:"shares,omitempty"`
 }
 
-// Launch asks the provider for Count nodes in one call. They get the ids from First on.
+// Launch asks the provider for Count nodes in one call. They get the ids from First on. ID is the call's idempotency
+// token, and a tag on its instances. Count is in hosts, also for slices.
 type Launch struct {
 	ID       UUID      `cbor:"1,keyasint" json:"id"`
 	Type     string    `cbor:"2,keyasint" json:"type"`
@@ -26,16 +28,17 @@ type Launch struct {
 	Whole bool `cbor:"7,keyasint,omitempty" json:"whole,omitempty"`
 	// Hosts, if there are any, are the only ones of the type's pool that will do.
 	Hosts []string `cbor:"8,keyasint,omitempty" json:"hosts,omitempty"`
-	// Replaces are nodes that may go once these have joined: dearer ones, aged ones, or those of a fallback type.
+	// Replaces are nodes that may go once these have joined: more expensive ones, aged ones, or those of a fallback
+	// type.
 	Replaces []NodeID `cbor:"9,keyasint,omitempty" json:"replaces,omitempty"`
 }
 
-// RepeatLaunch makes an unsettled launch's call again, exactly as before.
+// RepeatLaunch makes the call of a launch with no known outcome again, with the same idempotency token.
 type RepeatLaunch struct {
 	Launch UUID `cbor:"1,keyasint" json:"launch"`
 }
 
-// AbandonLaunch stops waiting for an unsettled launch. An instance that turns up later is adopted.
+// AbandonLaunch stops waiting for a launch with no known outcome. An instance that turns up later is adopted.
 type AbandonLaunch struct {
 	Launch UUID `cbor:"1,keyasint" json:"launch"`
 }
@@ -65,7 +68,8 @@ type Drain struct {
 	Evict  bool          `cbor:"3,keyasint,omitempty" json:"evict,omitempty"`
 	// ForUpdate means that the node stays, and an update starts Ray on it again. There is then no Reason.
 	ForUpdate bool `cbor:"4,keyasint,omitempty" json:"for_update,omitempty"`
-	// Reclaim means that bundles in which nothing runs are no ground for a refusal. Ray places them anew.
+	// Reclaim drains the node even if it holds placement group bundles, provided that nothing runs in them. Ray places
+	// them elsewhere.
 	Reclaim bool `cbor:"5,keyasint,omitempty" json:"reclaim,omitempty"`
 }
 
@@ -76,8 +80,9 @@ type Terminate struct {
 	Reason RemovalReason `cbor:"2,keyasint" json:"reason"`
 }
 
-// Nudge reserves the scraps of a node's accelerators for a moment. A raylet that has room for work only in the sum of
-// its devices keeps that work in its queue for ever, and hands it on only once the sum is too small.
+// Nudge briefly reserves the free fractions of a node's accelerators. A raylet keeps a task in its queue for ever if
+// those fractions add up to enough but no single device has room. Once their sum is too small, it passes the task to
+// another node.
 type Nudge struct {
 	Node   NodeID    `cbor:"1,keyasint" json:"node"`
 	Demand DemandKey `cbor:"2,keyasint" json:"demand"`
@@ -85,7 +90,7 @@ type Nudge struct {
 	Resource string `cbor:"3,keyasint" json:"resource"`
 	Piece    Amount `cbor:"4,keyasint" json:"piece"`
 	Pieces   int    `cbor:"5,keyasint" json:"pieces"`
-	// Undo means that nothing is reserved, and what the same nudge may have left behind is given back.
+	// Undo reserves nothing, and releases what an earlier try of the same nudge may have left reserved.
 	Undo bool `cbor:"6,keyasint,omitempty" json:"undo,omitempty"`
 }
 

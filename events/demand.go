@@ -113,7 +113,7 @@ const (
 // leaves out amounts of zero.
 type BundleForm string
 
-// The forms. Any other bundle has none.
+// The forms. Any other bundle has the form "".
 const (
 	FormNode BundleForm = "node" // CPU, GPU and memory, even if zero, and nothing else
 	FormRest BundleForm = "rest" // every resource of one node, with its address
@@ -156,7 +156,7 @@ type Demand struct {
 	Group    string   `cbor:"4,keyasint,omitempty" json:"group,omitempty"`
 	Strategy Strategy `cbor:"5,keyasint,omitempty" json:"strategy,omitempty"`
 	Bundles  []Shape  `cbor:"6,keyasint,omitempty" json:"bundles,omitempty"`
-	// Form is that of all copies of a requested shape.
+	// Form is set for a requested shape if all its copies have the same one.
 	Form BundleForm `cbor:"7,keyasint,omitempty" json:"form,omitempty"`
 }
 
@@ -167,8 +167,8 @@ type Need struct {
 	Where []Shape
 }
 
-// Need returns that of one copy or, for a placement group, of the bundle at a position.
-// The bundles of a STRICT_PACK group are one need.
+// Need returns the need of one copy or, for a placement group, of the bundle at a position. The bundles of a
+// STRICT_PACK group are one need.
 func (d Demand) Need(bundle int) Need {
 	switch {
 	case d.Kind != DemandGroup || bundle < 0 || bundle >= len(d.Bundles):
@@ -194,7 +194,7 @@ func (n Need) FitsEmpty(total Resources, labels Labels) bool {
 	return !lacks && n.Accepts(labels)
 }
 
-// DemandKey names a demand for as long as it waits, whatever its count. It is readable.
+// DemandKey names a demand for as long as it waits, whatever its count. It is shown to users.
 type DemandKey string
 
 // Key returns the demand's name.

@@ -2,8 +2,8 @@ package events
 
 import "time"
 
-// ExpiryWarning announces that what an ended job has left behind will be ended, or takes that back.
-// With no Job, it and the other events of an expiry concern request_resources.
+// ExpiryWarning announces that what an ended job has left behind will be ended, or withdraws that warning. In this
+// event, Expire and Expired, an empty Job stands for request_resources.
 type ExpiryWarning struct {
 	Job string `cbor:"1,keyasint,omitempty" json:"job,omitempty"`
 	// In is the time until then, and Withdrawn says that there is nothing to expire any more.

@@ -6,7 +6,7 @@ import "time"
 type DaemonStarted struct {
 	Version string `cbor:"1,keyasint,omitempty" json:"version,omitempty"`
 	Host    string `cbor:"2,keyasint,omitempty" json:"host,omitempty"`
-	// Crash is how the daemon before this one ended, where a supervisor has started this one in its place.
+	// Crash is how the previous daemon ended, if a supervisor has restarted it.
 	Crash string `cbor:"3,keyasint,omitempty" json:"crash,omitempty"`
 }
 
@@ -55,10 +55,10 @@ type ViewFailed struct {
 	Problem Problem `cbor:"2,keyasint" json:"problem"`
 }
 
-// NotRun says that a command's call was not made, as its decision had grown old or the lease was in doubt.
-// The command is taken back, and decided again on a new view of Ray.
+// NotRun says that a command's call was not made, because its decision had grown old, an append had failed or the lease
+// was in doubt. The command is taken back, and decided again on a new view of Ray.
 type NotRun struct {
-	// Command is the name of its kind. It concerned the Launch, the Node or the Job, where it has one.
+	// Command is the name of its kind. Launch, Node or Job says what it concerned.
 	Command string `cbor:"1,keyasint" json:"command"`
 	Launch  UUID   `cbor:"2,keyasint,omitzero" json:"launch,omitzero"`
 	Node    NodeID `cbor:"3,keyasint,omitempty" json:"node,omitempty"`

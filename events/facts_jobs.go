@@ -2,8 +2,8 @@ package events
 
 // Job is a Ray job, or a submission to Ray's job server. Its entrypoint and environment are never logged.
 type Job struct {
-	// ID is what its holders carry: Ray's job id in hex or, for the actor that supervises a submission, the
-	// submission's id, after "submission " if it looks like one of Ray's. A new head uses the same ids again.
+	// ID is what [Holder.Job] names: Ray's job id in hex or, for the actor that supervises a submission, the
+	// submission's id. That has the prefix "submission " if it looks like a job id. A new head uses the same ids again.
 	ID string `cbor:"1,keyasint" json:"id"`
 	// Submission is shared by a submission and the Ray jobs that its entrypoint starts.
 	Submission string `cbor:"2,keyasint,omitempty" json:"submission_id,omitempty"`
@@ -16,7 +16,7 @@ type Job struct {
 }
 
 // JobsChanged gives the jobs that are new or changed, and the ids of ended ones that no longer hold or await anything.
-// A job that began and ended between two looks is in both lists.
+// A job that began and ended between two reads is in both lists.
 type JobsChanged struct {
 	Set  []Job    `cbor:"1,keyasint,omitempty" json:"set,omitempty"`
 	Gone []string `cbor:"2,keyasint,omitempty" json:"gone,omitempty"`

@@ -9,7 +9,7 @@ const (
 	ProblemUnknown ProblemClass = "unknown"
 	// ProblemThrottled means that the call had no effect and should be repeated later.
 	ProblemThrottled ProblemClass = "throttled"
-	// ProblemCapacity means that this place has no such machine now. Another type is tried.
+	// ProblemCapacity means that the subnet or zone has no such machine now. Another type is tried.
 	ProblemCapacity ProblemClass = "capacity"
 	// ProblemQuota means that the account may have no more. The type backs off.
 	ProblemQuota ProblemClass = "quota"
@@ -49,7 +49,7 @@ const (
 	RoleUnmanaged Role = "unmanaged"
 )
 
-// InstanceState is a provider's word on a machine.
+// InstanceState is the state of a machine as its provider reports it.
 type InstanceState string
 
 // The states of an instance.
@@ -83,16 +83,18 @@ type Instance struct {
 	Delisted bool `cbor:"12,keyasint,omitempty" json:"delisted,omitempty"`
 	// EndedMS is when a failed or gone instance ended by the provider's account, in the same form as StartedMS.
 	EndedMS int64 `cbor:"13,keyasint,omitempty" json:"ended_ms,omitempty"`
-	// Gated means that a queue has yet to admit it, so that its start has not begun.
+	// Gated means that a queue has yet to admit it. Its start deadline does not run meanwhile.
 	Gated bool `cbor:"20,keyasint,omitempty" json:"gated,omitempty"`
-	// Stopped is set for a worker that is gone, but only stopped. It is the policy's prospect for its Condition.
+	// Stopped is set for a worker that is gone, but only stopped. It is what [Policy.ProspectOf] gives for its
+	// Condition.
 	Stopped   Prospect  `cbor:"14,keyasint,omitempty" json:"stopped,omitempty"`
 	Condition Condition `cbor:"30,keyasint,omitzero" json:"condition,omitzero"`
 	// Notice says that the provider is about to end an instance that still runs. DeadlineMS is when, in the same
 	// form as StartedMS. Only the first deadline counts.
 	Notice     Notice `cbor:"40,keyasint,omitempty" json:"notice,omitempty"`
 	DeadlineMS int64  `cbor:"41,keyasint,omitempty" json:"deadline_ms,omitempty"`
-	// Loose says that its provider may share an address between instances, withhold one, or lose track of the machine.
+	// Loose says that its provider may give several instances one address, report no address, or lose track of the
+	// machine.
 	Loose bool `cbor:"50,keyasint,omitempty" json:"loose,omitempty"`
 }
 

@@ -65,7 +65,7 @@ type RayJoined struct {
 	Life Life   `cbor:"2,keyasint" json:"life"`
 }
 
-// Activity is Ray's word on what a living node is doing.
+// Activity is what Ray reports that a living node is doing.
 type Activity uint8
 
 // The activities.
@@ -90,7 +90,7 @@ func (a Activity) String() string {
 // MarshalJSON writes the activity's name.
 func (a Activity) MarshalJSON() ([]byte, error) { return []byte(`"` + a.String() + `"`), nil }
 
-// Heartbeat is a change in what Ray reports of a node.
+// Heartbeat is a change in what Ray reports of a node. A view that shows the same is logged only as a ViewSeen.
 type Heartbeat struct {
 	Node     NodeID    `cbor:"1,keyasint" json:"node"`
 	Activity Activity  `cbor:"2,keyasint,omitempty" json:"activity"`
@@ -102,7 +102,7 @@ type Heartbeat struct {
 	Door     Door `cbor:"6,keyasint,omitempty" json:"door,omitempty"`
 }
 
-// Death is Ray's account of why a life ended.
+// Death is the cause that Ray gives for the end of a life.
 type Death string
 
 // The causes of death. It is empty when Ray no longer lists the node or gives no cause.

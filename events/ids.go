@@ -10,13 +10,15 @@ import (
 // Seq is a record's position in its log, counted from 1.
 type Seq uint64
 
-// NodeID names one tenure of an instance within a log, counted from 1.
+// NodeID names one tenure of an instance within a log, counted from 1. A tenure is one use of a machine: a stopped
+// instance that is restarted, or a host that is used again, is a new node.
 type NodeID uint32
 
 // UUID identifies a log, one run of its writer (an epoch), or a command.
 type UUID [16]byte
 
-// CommandID derives a command's id from its writer's epoch, its step and its position in that step.
+// CommandID derives a launch's or an update's id, a name-based UUID (version 5), from its writer's epoch, its step and
+// its position in that step.
 func CommandID(epoch UUID, step Seq, position int) UUID {
 	name := binary.BigEndian.AppendUint64(binary.BigEndian.AppendUint64(nil, uint64(step)), uint64(position))
 	return UUID(uuid.NewSHA1(uuid.UUID(epoch), name))

@@ -21,7 +21,7 @@ type Interrupted struct {
 	Left       time.Duration `cbor:"4,keyasint,omitempty" json:"left_ns,omitempty"`
 }
 
-// Forewarn drains an interrupted node with its true deadline. It takes no new work, and what runs goes on.
+// Forewarn drains an interrupted node, and tells Ray when it will end. It takes no new work, and what runs goes on.
 type Forewarn struct {
 	Node NodeID `cbor:"1,keyasint" json:"node"`
 }

@@ -12,7 +12,7 @@ type Opener struct {
 	list     []Event
 	beats    []Heartbeat
 	verdicts []NodeVerdict
-	// lent says that an event has a part of body.
+	// lent says that an event refers to a part of body, which must then not be reused.
 	lent bool
 
 	total Resources

@@ -25,7 +25,7 @@ type Policy struct {
 	ReadOnly bool `cbor:"9,keyasint,omitempty" json:"read_only,omitempty"`
 	// Suspended means that the config itself pauses all launches and removals.
 	Suspended bool `cbor:"10,keyasint,omitempty" json:"suspended,omitempty"`
-	// Updaters means that tidelog sets nodes up and can restart Ray on them.
+	// Updaters means that tidelog sets nodes up, and can restart Ray on them.
 	Updaters bool `cbor:"11,keyasint,omitempty" json:"updaters,omitempty"`
 	// NoRestart means that an update in place leaves Ray running.
 	NoRestart bool `cbor:"12,keyasint,omitempty" json:"no_restart,omitempty"`
@@ -79,7 +79,7 @@ type Policy struct {
 
 	// Consolidate means that nodes which are under-used, or wait to go, are closed to new work.
 	Consolidate bool `cbor:"60,keyasint,omitempty" json:"consolidate,omitempty"`
-	// MaxCostPerHour and MaxResources bound the workers on the bill. A limit of zero is a limit.
+	// MaxCostPerHour and MaxResources cap the sum over all workers, without the head. A cap of zero is a cap.
 	MaxCostPerHour *Amount           `cbor:"61,keyasint,omitempty" json:"max_cost_per_hour,omitempty"`
 	MaxResources   map[string]Amount `cbor:"62,keyasint,omitempty" json:"max_resources,omitempty"`
 	// Each of these is nil for "never".
@@ -116,8 +116,8 @@ type NodeType struct {
 	Free         bool   `cbor:"15,keyasint,omitempty" json:"free,omitempty"`
 	// Hosts is the number of nodes that are launched and removed together; 0 means 1. Limits count nodes.
 	Hosts int `cbor:"10,keyasint,omitempty" json:"hosts,omitempty"`
-	// Slice marks a TPU: its Hosts are one cloud node, and the written limits and price count whole slices.
-	// In the policy in force they count hosts: see [Policy.PerHost].
+	// Slice marks a TPU: its Hosts are one cloud node, and the written limits and price count whole slices. In the
+	// policy in force they count hosts: see [Policy.InForce].
 	Slice bool `cbor:"18,keyasint,omitempty" json:"slice,omitempty"`
 	// Subnets are tried in turn when one refuses a launch, or its nodes do not start.
 	Subnets []string `cbor:"11,keyasint,omitempty" json:"subnets,omitempty"`
@@ -178,8 +178,8 @@ func (p *Policy) Type(name string) *NodeType {
 	return nil
 }
 
-// OnlyRehashes reports whether a type's launch hash differs from that in an earlier policy only by key files, of which
-// one could not be read then or cannot now. Whether the key has changed is then not known, so no node is outdated.
+// OnlyRehashes reports whether a type's launch hash differs from that in an earlier policy only because a key file
+// could not be read then, or cannot be now. Whether the key has changed is then not known, so no node is outdated.
 func (p *Policy) OnlyRehashes(earlier *Policy, name string) bool {
 	was, now := earlier.Type(name), p.Type(name)
 	switch {
@@ -192,7 +192,7 @@ func (p *Policy) OnlyRehashes(earlier *Policy, name string) bool {
 		// It is the other key, the one that can be read, that has changed.
 		return false
 	case was.BareHash == "" && now.BareHash != "" && earlier.RecipeHash == p.RecipeHash:
-		// The first release logged no BareHash. A recipe has the paths of key files, and not their contents.
+		// Logs of policy version 1 have no BareHash. RecipeHash covers the paths of key files, and not their contents.
 		return true
 	}
 	return cmp.Or(was.BareHash, was.LaunchHash) == cmp.Or(now.BareHash, now.LaunchHash)

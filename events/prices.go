@@ -20,7 +20,7 @@ type Price struct {
 	Market     Market `cbor:"4,keyasint" json:"market"`
 }
 
-// PricesSeen is a look-up that differs from the last. A type that it leaves out keeps the price that it had.
+// PricesSeen has the prices that differ from the last look-up. A type that it leaves out keeps the price that it had.
 type PricesSeen struct {
 	Prices []Price `cbor:"1,keyasint,omitempty" json:"prices"`
 	// Problem is why some could not be looked up.

@@ -7,9 +7,9 @@ import (
 	"time"
 )
 
-// This file reads what nearly all of a log consists of, several times faster than the CBOR library: envelopes,
-// heartbeats, node verdicts and checkpoints, as this package writes them. It refuses nothing itself. Whatever else it
-// meets, it leaves to the library.
+// This file is a fast path for what nearly all of a log consists of: envelopes, heartbeats, node verdicts and
+// checkpoints, encoded as this package writes them. It is several times faster than the CBOR library, and leaves all
+// other input, errors included, to that.
 
 // The major types of CBOR.
 const (
@@ -56,7 +56,7 @@ func (c *cursor) head(major byte, limit uint64) uint64 {
 	return argument
 }
 
-// bigEndian reads a number of 1 to 8 bytes. The sizes vary too much for a loop's end to be predicted.
+// bigEndian reads a number of 1 to 8 bytes. It avoids a loop where it can, as the CPU would mispredict the loop's end.
 func bigEndian(data []byte, size int) (number uint64) {
 	if len(data) >= 8 {
 		return binary.BigEndian.Uint64(data) >> (64 - 8*size)
@@ -81,7 +81,7 @@ func (c *cursor) length(major byte) int { return int(c.head(major, uint64(len(c.
 
 func (c *cursor) number(limit uint64) uint64 { return c.head(majorUnsigned, limit) }
 
-// content returns that of a string, in place.
+// content returns the bytes of a string, without copying them.
 func (c *cursor) content(major byte) []byte {
 	size := c.length(major)
 	if size > len(c.data)-c.at {
@@ -109,7 +109,7 @@ func (c *cursor) yes() bool {
 	return true
 }
 
-// fields counts down the entries of a map whose keys are asked for in rising order.
+// fields reads a map. Its keys must be asked for in rising order.
 type fields struct {
 	*cursor
 	left int
@@ -133,7 +133,7 @@ func (f *fields) end() {
 	}
 }
 
-// quickEnvelope returns one whose body is a part of data.
+// quickEnvelope decodes an envelope. Its body is a part of data, not a copy.
 func quickEnvelope(data []byte) (wrapped envelope, ok bool) {
 	c := cursor{data: data}
 	f := c.fields()
@@ -247,7 +247,7 @@ func (o *Opener) run(c *cursor, known *Kind, list []Event) []Event {
 	return list
 }
 
-// shareTexts lets nodes have the same memory for their types and totals, so that going through all of them is quick.
+// shareTexts makes equal type names and totals share memory, which speeds up every pass over all nodes.
 func (o *Opener) shareTexts(event Event) {
 	switch e := event.(type) {
 	case *InstanceSeen:
@@ -263,7 +263,7 @@ func (o *Opener) shareTexts(event Event) {
 	}
 }
 
-// extend takes zero values from the end of a buffer. Those taken before stay where they are.
+// extend returns count zero values from the end of a buffer. Values that it returned earlier stay valid.
 func extend[T any](buffer *[]T, count int) []T {
 	if count > cap(*buffer)-len(*buffer) {
 		*buffer = make([]T, 0, count+len(*buffer))
@@ -295,7 +295,7 @@ func (o *Opener) heartbeat(c *cursor, beat *Heartbeat) {
 	f.end()
 }
 
-// checkpointPart reads a run of one, whose data stays in place.
+// checkpointPart reads a run of one part, without copying its data.
 func (c *cursor) checkpointPart() *CheckpointPart {
 	if c.length(majorArray) != 1 {
 		c.giveUp()
@@ -314,7 +314,7 @@ func (c *cursor) checkpointPart() *CheckpointPart {
 	return part
 }
 
-// nodeVerdict gives up on one that has shares.
+// nodeVerdict leaves a verdict that has shares to the library.
 func (o *Opener) nodeVerdict(c *cursor, verdict *NodeVerdict) {
 	f := c.fields()
 	if f.has(1) {
@@ -335,7 +335,7 @@ func (o *Opener) nodeVerdict(c *cursor, verdict *NodeVerdict) {
 	f.end()
 }
 
-// resources returns the same value for the same bytes, for as long as no others have taken their place.
+// resources decodes through a small cache, so that equal encodings mostly share one value.
 func (o *Opener) resources(c *cursor) Resources {
 	const pair, most, mix = majorArray<<5 | 2, 64, 0x9e3779b97f4a7c15
 	start, hash := c.at, uint64(0)
@@ -364,12 +364,12 @@ func (o *Opener) resources(c *cursor) Resources {
 	return seen.value
 }
 
-// name returns a text without a new copy of it, if it has been seen lately.
+// name converts bytes to a string, and reuses a recent equal string if there is one.
 func (o *Opener) name(text []byte) string {
 	if len(text) == 0 {
 		return ""
 	}
-	// The usual name is the constant itself, which compares faster.
+	// Strings that share memory compare faster, so the most common name is returned as the constant.
 	if string(text) == CPU {
 		return CPU
 	}

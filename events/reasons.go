@@ -36,10 +36,10 @@ const (
 	KeepOwner        // it owns actors or objects that are in use elsewhere
 	KeepRemovalQueue // it goes in a moment: after the drains under way, or after one more look at Ray
 	KeepHeadroom
-	KeepInterrupted   // its end has been announced, and it is left to come
+	KeepInterrupted   // its end has been announced, and its work runs until then
 	KeepClosed        // it takes no new work
 	KeepReplacement   // it waits for the node that is to take its place, or is that node
-	KeepUnclearRaylet // a raylet with work may be this instance's, though it is credited to another or to none
+	KeepUnclearRaylet // a raylet with work may run on it, though it is matched to another node or to none
 )
 
 // The sets of reasons that rules and queries ask about together.
@@ -229,7 +229,7 @@ const (
 	TypeLowerPriority     TypeReason = "lower_priority"
 	TypeCostsMore         TypeReason = "costs_more"
 	TypeResourcesUnknown  TypeReason = "resources_unknown"
-	TypeDidNotServe       TypeReason = "did_not_serve" // nodes of it were had for this demand, and did not run it
+	TypeDidNotServe       TypeReason = "did_not_serve" // nodes were launched for this demand, and did not run it
 	TypeMaxCost           TypeReason = "max_cost"
 	TypeMaxResources      TypeReason = "max_resources"
 )

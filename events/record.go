@@ -32,10 +32,12 @@ type Header struct {
 	PolicyVersion int  `cbor:"1,keyasint"`
 	Log           UUID `cbor:"2,keyasint"`
 	Epoch         UUID `cbor:"3,keyasint"`
-	Seq           Seq  `cbor:"4,keyasint"`
-	// WallMS is Unix time in milliseconds. It is for people; no decision reads it.
+	// Seq counts from 1, with no gaps. People see it as @4711.
+	Seq Seq `cbor:"4,keyasint"`
+	// WallMS is Unix time in milliseconds. It is for people: deadlines and timeouts never count it.
 	WallMS int64 `cbor:"5,keyasint"`
-	// Time is log time: how long daemons have run on this log, by the monotonic clock.
+	// Time is log time: how long daemons have run on this log, by the monotonic clock, in nanoseconds. It stands still
+	// while no daemon runs or the machine is suspended, which a [Gap] records.
 	Time time.Duration `cbor:"6,keyasint"`
 	// Prev is the hash of the record before this one.
 	Prev Hash `cbor:"7,keyasint"`

@@ -26,7 +26,7 @@ const (
 	ObjectStoreMemory = "object_store_memory"
 )
 
-// ImplicitPrefix starts the resources of which Ray gives every node one without saying so.
+// ImplicitPrefix starts the names of Ray's implicit resources. Every node has 1 of each, and does not report it.
 const ImplicitPrefix = "node:__internal_implicit_resource_"
 
 // IsAccelerator reports whether a resource counts devices, of any of the kinds that Ray detects.

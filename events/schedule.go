@@ -76,8 +76,9 @@ func (s Schedule) Changes() string {
 	return "{" + strings.Join(parts, ", ") + "}"
 }
 
-// Covers reports whether the schedule is in force at a time, which must be in its zone.
-// It turns when the clock first reaches From and To, so an hour that is repeated does not turn it back.
+// Covers reports whether the schedule is in force at a time, which must be in its zone. It turns when the clock first
+// reaches From and To, so an hour that is repeated does not turn it back, and a time that is skipped counts as the
+// moment of the change.
 func (s Schedule) Covers(local time.Time) bool {
 	reading := furthestReading(local)
 	minute, today := reading.Hour()*60+reading.Minute(), reading.Weekday()
@@ -88,7 +89,8 @@ func (s Schedule) Covers(local time.Time) bool {
 	return (slices.Contains(s.Days, today) && minute >= s.From) || (slices.Contains(s.Days, yesterday) && minute < s.To)
 }
 
-// furthestReading returns the latest that the zone's clocks have shown by a time, as a time in UTC.
+// furthestReading returns the latest local time that the zone's clocks have shown so far, as if it were in UTC. That
+// differs from the current one only just after they were put back.
 func furthestReading(local time.Time) time.Time {
 	reading := func(at time.Time) time.Time {
 		_, offset := at.Zone()
@@ -114,7 +116,7 @@ func (p *Policy) During(active []int) Policy {
 			continue
 		}
 		for _, setting := range schedule.Set {
-			// It was checked when the config was read. One that only a later version knows changes nothing.
+			// The setting was checked when the config was read. One that only a later version knows is ignored.
 			_ = changed.setInPlace(setting.Key, setting.Value)
 		}
 	}

@@ -17,7 +17,7 @@ func (p *Policy) activeIn(offsets []*time.Location, at time.Time) (active []int)
 	return active
 }
 
-// overlaps returns each set of schedules that is ever in force, the smaller first, and so first of all the empty one.
+// overlaps returns each set of schedules that is ever in force together, smallest first, beginning with the empty set.
 func (p *Policy) overlaps() [][]int {
 	sets, seen := [][]int{nil}, map[string]bool{"[]": true}
 	for _, offsets := range p.seasons() {
@@ -35,7 +35,7 @@ func (p *Policy) overlaps() [][]int {
 // sampleYear stands for any year, so that whether a config is valid does not depend on when it is read.
 var sampleYear = time.Date(2026, time.January, 1, 0, 0, 0, 0, time.UTC)
 
-// seasons returns the schedules' zones as fixed offsets, once for each way in which their clocks stand in a year.
+// seasons returns the schedules' zones as fixed offsets, once for each combination of offsets that occurs in a year.
 func (p *Policy) seasons() (seasons [][]*time.Location) {
 	seen := map[string]bool{}
 	for day := range 365 {

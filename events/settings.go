@@ -27,7 +27,7 @@ func IsStructured(key string) bool {
 	return key == resourcesKey || key == headroomKey || key == schedulesKey
 }
 
-// IsUnset reports whether a value is the one that takes an optional setting away.
+// IsUnset reports whether a value unsets an optional setting.
 func IsUnset(value string) bool { return strings.EqualFold(value, "none") || value == "null" }
 
 // A setter parses a value and stores it.
@@ -173,7 +173,7 @@ func (p *Policy) SetJobMetadataKeys(keys []string) error {
 	return nil
 }
 
-// isSeveralKeys tells a forgotten comma from a key with a space.
+// isSeveralKeys reports whether a key with spaces is made of default keys, and so probably lacks its commas.
 func isSeveralKeys(text string) bool {
 	unusual := func(word string) bool { return !slices.Contains(DefaultPolicy().JobMetadataKeys, word) }
 	words := strings.Fields(text)
@@ -255,7 +255,7 @@ func optionalSeconds(field **time.Duration, least time.Duration) setter {
 	}
 }
 
-// secondsOrNever is for the settings that switch something on, which an endless time does not.
+// secondsOrNever is for a setting that switches a feature on. An infinite time leaves it off.
 func secondsOrNever(field **time.Duration) setter {
 	return func(value string) error {
 		err := optionalSeconds(field, time.Second)(value)

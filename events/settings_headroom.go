@@ -2,7 +2,8 @@ package events
 
 import "slices"
 
-// headroomIsOwn is false where schedules only change the limits, which may well be meant to give up the headroom.
+// headroomIsOwn reports whether the headroom is set in the same place as the limits under review. A schedule that only
+// lowers the limits may well be meant to give up the headroom.
 func (r *review) headroomIsOwn() bool {
 	setsIt := func(i int) bool {
 		return slices.ContainsFunc(r.Schedules[i].Set, func(s Setting) bool { return s.Key == headroomKey })
@@ -10,7 +11,7 @@ func (r *review) headroomIsOwn() bool {
 	return len(r.active) == 0 || slices.ContainsFunc(r.active, setsIt)
 }
 
-// mostRoom returns a number of copies that even an empty cluster at its limits cannot exceed.
+// mostRoom returns an upper bound on the copies of a headroom's shape that fit in an empty cluster at its limits.
 func (r *review) mostRoom(headroom Headroom) int {
 	onHead, onWorkers, best := 0, 0, 0
 	for _, t := range r.Types {

@@ -17,7 +17,8 @@ type Surroundings struct {
 	LooksUp bool
 	// Limits, if set, refuses the minimums and maximums of a schedule that the provider cannot keep.
 	Limits func(scheduled *Policy) error
-	// UncheckedLimits means that the written minimums and maximums have not been checked by the reader of a config.
+	// UncheckedLimits means that the written minimums and maximums must be checked too, as no config reader has done
+	// so.
 	UncheckedLimits bool
 }
 
@@ -75,7 +76,7 @@ func (r *review) refuse(key, format string, args ...any) {
 	r.remarks = append(r.remarks, remark{key: key, text: fmt.Sprintf(format, args...), fatal: true})
 }
 
-// place puts a remark at its setting or, if it takes schedules to bring it about, at the last of those.
+// place locates a remark at its setting or, if it arises only under schedules, at the last of those.
 func (r *review) place(each remark) *SettingError {
 	if len(r.active) == 0 {
 		return &SettingError{Path: []string{each.key}, Err: errors.New(each.text)}
@@ -228,7 +229,7 @@ func (r *review) headroom() {
 	}
 }
 
-// returns accepts a consolidate that holds for only a part of the week.
+// returns warns of return_to_preferred_s without consolidate. A schedule that sets consolidate is enough.
 func (r *review) returns() {
 	const key = "return_to_preferred_s"
 	setsIt := func(setting Setting) bool { return setting.Key == "consolidate" }

@@ -13,8 +13,8 @@ import (
 
 const scheduleExample = `{days: [mon-fri], from: "08:00", to: "19:00", zone: Europe/Berlin, set: {max_workers: 20}}`
 
-// What a schedule may set, for the cluster and for a node type. The other settings say how faults are told from
-// slowness and how the provider is called, which the time of day does not change.
+// What a schedule may set, for the cluster and for a node type. The other settings are timeouts for faults and the
+// pacing of provider calls, which do not depend on the time of day.
 var (
 	byTheClock = []string{
 		"conserve_gpu_nodes", "consolidate", headroomKey, "idle_timeout_minutes", "leak_expiry_s", costKey,
@@ -148,7 +148,8 @@ func readZone(v value) (string, error) {
 	return name, nil
 }
 
-// readScheduled tries each setting. It leaves out those of unknown node types, and returns the first as its error.
+// readScheduled checks each setting by applying it to a copy of the policy. It leaves out those of unknown node types,
+// and returns the first of them as its error.
 func (p *Policy) readScheduled(v value) (settings []Setting, unknownType error) {
 	const mostSettings = 100
 	fields, err := flatten(v, "")

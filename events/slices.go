@@ -46,7 +46,8 @@ func (p *Policy) PerHost() Policy {
 	return changed
 }
 
-// InForce returns what decisions read of a written policy, under some of its schedules and with looked-up prices.
+// InForce returns what decisions read of a written policy: with some of its schedules applied, with looked-up prices,
+// and with each type's limits and price in hosts.
 func (p *Policy) InForce(active []int, prices []Price) Policy {
 	scheduled := p.During(active)
 	priced := scheduled.WithPrices(prices)

@@ -12,7 +12,7 @@ const (
 	ProspectTypeGone Prospect = "type_gone" // the config lacks its type
 	ProspectSpot     Prospect = "spot"      // only the provider can start it
 	ProspectBroken   Prospect = "broken"    // it did not start, or was not set up, when it was last tried
-	ProspectReuseOff Prospect = "reuse_off" // the config has stopped workers not reused
+	ProspectReuseOff Prospect = "reuse_off" // cache_stopped_nodes is off
 	// ProspectKeyUnreadable is that of a worker whose launch hash cannot be checked without a key file.
 	// It is neither reused nor swept.
 	ProspectKeyUnreadable Prospect = "key_unreadable"
@@ -21,7 +21,7 @@ const (
 // Useless reports whether a worker with this prospect is to be terminated.
 func (p Prospect) Useless() bool { return p != ProspectReusable && p != ProspectKeyUnreadable }
 
-// Condition is all of a worker, apart from its type, that its prospect depends on.
+// Condition is what a worker's prospect depends on, apart from its type.
 type Condition struct {
 	// LaunchHash is the LaunchHash or KeylessHash of its type that it has, or had under an earlier config.
 	// Unmatched says that it is not known to have had any.
@@ -56,7 +56,7 @@ func (p *Policy) ProspectOf(nodeType string, worker Condition) Prospect {
 	return ProspectReusable
 }
 
-// StoppedWorker is an instance that is no node, and whose disks are still billed.
+// StoppedWorker is a stopped instance. It is not a node, but its disks are still billed.
 type StoppedWorker struct {
 	Instance string   `cbor:"1,keyasint" json:"instance"`
 	Type     string   `cbor:"2,keyasint,omitempty" json:"type"`
@@ -83,8 +83,8 @@ type Swept struct {
 	Problem    Problem  `cbor:"2,keyasint,omitzero" json:"problem,omitzero"`
 }
 
-// SweepGrace returns how long a stopped worker that cannot be reused stays, so that a slip in the config can be taken
-// back. It is what an idle worker gets, but long enough for listings to catch up, and never hours.
+// SweepGrace returns how long a stopped worker that cannot be reused stays, so that a mistake in the config can be
+// undone. It is the idle timeout, but at most ten minutes, and at least long enough for listings to catch up.
 func (p *Policy) SweepGrace() time.Duration {
 	const longest = 10 * time.Minute
 	return max(p.VanishTimeout, min(p.IdleTimeout, longest))

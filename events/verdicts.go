@@ -27,7 +27,8 @@ type TypeVerdict struct {
 	Retry time.Duration `cbor:"4,keyasint,omitempty" json:"retry_ns,omitempty"`
 }
 
-// DemandVerdict is a change in why a demand waits. Where its copies fare differently, Reason is the worst case.
+// DemandVerdict is a change in why a demand waits. If its tasks wait for different reasons, Reason is that of the ones
+// which are furthest from running.
 type DemandVerdict struct {
 	Demand DemandKey     `cbor:"1,keyasint" json:"demand"`
 	Reason WaitReason    `cbor:"2,keyasint" json:"reason"`
@@ -45,7 +46,7 @@ type Shortfall struct {
 	AtPeak int `cbor:"3,keyasint,omitempty" json:"at_peak"`
 }
 
-// Fit is a change in whether running nodes seem to have room for a demand that has stopped moving.
+// Fit is a change in whether running nodes seem to have room for a demand of which Ray has lately placed nothing.
 type Fit struct {
 	Demand DemandKey `cbor:"1,keyasint" json:"demand"`
 	Fits   bool      `cbor:"2,keyasint,omitempty" json:"fits"`
@@ -58,7 +59,7 @@ type FitExpired struct {
 	Types []string `cbor:"2,keyasint,omitempty" json:"types,omitempty"`
 }
 
-// Outcome is what a node has come to, where that counts for or against its type.
+// Outcome says that a node has failed to start or has proved itself, which counts against or for its type.
 type Outcome struct {
 	Node NodeID `cbor:"1,keyasint" json:"node"`
 	// Failure is why it will never join. Without one, the node has served.

@@ -72,7 +72,8 @@ var (
 	errJoined   = errors.New("a node joined Ray before the provider had answered")
 )
 
-// reviseCalls tells the calls under way what has changed since they were decided.
+// reviseCalls cancels the updaters and terminate calls that are no longer wanted, and tells the other updaters whether
+// their nodes are in use.
 func (l *Loop) reviseCalls() {
 	for id, u := range l.updaters {
 		node := l.state.Node(id)
@@ -159,7 +160,7 @@ func (l *Loop) sweep(command *events.Sweep, p permit) {
 	})
 }
 
-// noting returns a result that notes facts.
+// noting returns a call's result that adds some facts to the step.
 func (l *Loop) noting(facts ...events.Event) func() {
 	return func() {
 		for _, fact := range facts {
@@ -253,7 +254,8 @@ func (l *Loop) update(command *events.Update, p permit) {
 	timeout := policy.StartTimeoutOf(policy.Type(node.Type))
 	switch command.Mode {
 	case events.UpdateSetup:
-		// The start deadline comes first and names the step. This one only ends an updater whose node has joined.
+		// The start deadline runs out first, and its verdict names the step. This timeout only ends an updater whose
+		// node has joined.
 		timeout *= 2
 	case events.UpdateRecover:
 		timeout = min(timeout, recoveryTimeout)
@@ -271,7 +273,7 @@ func (l *Loop) update(command *events.Update, p permit) {
 		} else if err != nil {
 			exit.Error = l.problemOf(ctx, err).Error()
 		} else if command.Mode == events.UpdateInPlace && !request.NoRestart {
-			// Without its restart the update is still to do.
+			// The updater left out the restart, so the update must be done again.
 			exit.Interrupted = running.spared.Load()
 		}
 		return l.noting(exit)

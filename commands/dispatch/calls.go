@@ -65,7 +65,7 @@ func (l *Loop) endCalls() {
 	}
 }
 
-// problemOf sorts a call's error, and makes its text fit for the log.
+// problemOf classifies a call's error, and redacts and bounds its text for the log.
 func (l *Loop) problemOf(ctx context.Context, err error) events.Problem {
 	problem := events.Problem{Class: events.ProblemUnknown, Message: err.Error()}
 	if known, ok := errors.AsType[*events.Problem](err); ok {

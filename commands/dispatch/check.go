@@ -12,11 +12,11 @@ import (
 const (
 	// decisionLasts is how long after a decision its calls may begin, unless a view turns stale before.
 	decisionLasts = 5 * time.Second
-	// The pauses before Ray is read again, and so before anything is decided again, while calls are not run.
+	// While calls keep failing the check, Ray is read again, and so anything is decided again, only after a back-off.
 	firstBalkPause, longestBalkPause = 100 * time.Millisecond, 10 * time.Second
 )
 
-// A permit is the terms on which the calls of one decision may begin.
+// A permit says until when, and on what conditions, the calls of one decision may begin.
 type permit struct {
 	// until is a log time, and asleep how long the machine had been suspended.
 	until, asleep time.Duration
@@ -24,7 +24,7 @@ type permit struct {
 	stalled       bool
 }
 
-// balk is the current run of decisions whose calls were not run.
+// balk counts the decisions in a row whose calls were not run, and has the end of their back-off.
 type balk struct {
 	count int
 	until time.Duration
@@ -39,7 +39,8 @@ func (l *Loop) newPermit() permit {
 	return p
 }
 
-// afterAppend notes whether the decision had to wait for the log. The reads from before that are then of no use.
+// afterAppend voids the permit if an append has failed since the decision. After that, or after a slow append, both
+// views are read again.
 func (l *Loop) afterAppend(p permit) permit {
 	p.stalled = l.stalls != p.stalls
 	if p.stalled || l.now() > l.state.Now().Time+decisionLasts {
@@ -49,7 +50,7 @@ func (l *Loop) afterAppend(p permit) permit {
 	return p
 }
 
-// check stands before every call that changes something. It may be called from any goroutine.
+// check must pass just before the call of any command begins. It may be called from any goroutine.
 func (l *Loop) check(p permit) error {
 	now := l.clock.Now()
 	switch {

@@ -12,7 +12,7 @@ const (
 	resizeTimeout = 10 * time.Second
 	// partingTimeout bounds each of the waits that reopening adds to a stop.
 	partingTimeout = 3 * time.Second
-	// Admitting waits admitPauseFactor times as long as it took.
+	// The pause between two calls of Admit is admitPauseFactor times as long as one takes, within these bounds.
 	shortestAdmitPause, longestAdmitPause = 2 * time.Second, 30 * time.Second
 	admitPauseFactor                      = 24
 )
@@ -34,7 +34,8 @@ func (l *Loop) resize(id events.NodeID, command string, call func(Closer, contex
 	})
 }
 
-// admit is part of keeping nodes closed. It changes no door, so it is not logged.
+// admit lets the tasks start that wait on closed nodes by node affinity. It opens and closes no node, so it is not
+// logged.
 func (l *Loop) admit() {
 	var rayIDs []string
 	for _, node := range l.state.Nodes() {
@@ -52,7 +53,7 @@ func (l *Loop) admit() {
 		l.resizing.Add(1)
 		defer l.resizing.Add(-1)
 		if l.checkLease() == nil && !l.parting.Load() {
-			// One that fails is made good by the next, and a call that keeps failing shows in the view.
+			// The next call makes up for one that fails, and a call that keeps failing shows in the view.
 			_ = closer.Admit(ctx, rayIDs)
 		}
 		ended := l.now()
@@ -75,8 +76,8 @@ func (l *Loop) closedLives() (rayIDs []string) {
 	return rayIDs
 }
 
-// reopenAll is the last act of a daemon that stops, as nothing would give those nodes work again.
-// What it fails to reopen, the next daemon does.
+// reopenAll reopens nodes when the daemon stops, as nothing else would give them work again. The next daemon reopens
+// any for which that fails.
 func (l *Loop) reopenAll(rayIDs []string) {
 	closer, able := l.options.Ray.(Closer)
 	if !able || len(rayIDs) == 0 || l.state.Policy().ReadOnly || l.checkLease() != nil {

@@ -61,12 +61,12 @@ type Loop struct {
 	clock   Clock
 	journal *commands.Journal
 	state   *aggregate.State
-	// offset turns the monotonic clock into log time. asleep is the suspension that is logged.
+	// offset turns the monotonic clock into log time. asleep is how much time in suspend has been logged.
 	offset, asleep time.Duration
 	decision       commands.Decision
-	// gathered is the log time until which results are left to gather for the next step.
+	// gathered is the earliest log time for the next step. Results pile up until then.
 	gathered time.Duration
-	// committed is told the outcome of the step that is being taken.
+	// committed has the functions to call once the current step is in the log.
 	committed []func(events.Seq)
 
 	mailbox struct {
@@ -91,7 +91,8 @@ type Loop struct {
 
 	calls    []*call
 	updaters map[events.NodeID]*updater
-	// terminating has the call that is ending each node.
+	// terminating has the terminate call under way for each node that Ray did not see, to be cancelled if the node
+	// joins.
 	terminating map[events.NodeID]*call
 	ray         poller
 	provider    poller
@@ -160,8 +161,8 @@ func (l *Loop) Run(ctx context.Context) error {
 
 func (l *Loop) turn() { l.turned.Store(int64(l.clock.Now().Monotonic)) }
 
-// Silence returns how long ago the loop last came round. A sound one does so every second, and after each try
-// to append. It may be called from any goroutine.
+// Silence returns how long ago the loop last came round. A healthy loop does so every second, and after each try to
+// append. It may be called from any goroutine.
 func (l *Loop) Silence() time.Duration {
 	return l.clock.Now().Monotonic - time.Duration(l.turned.Load())
 }
@@ -196,7 +197,7 @@ func (l *Loop) step(ctx context.Context, gather func()) error {
 	}
 	step.Appending = l.clock.Now().Monotonic - began.Monotonic - step.Thinking
 
-	// Hard decisions on views of Ray slow the polling down, so that they take at most about a third of a core.
+	// After a slow decision Ray is polled later, so that deciding takes at most about a third of a core.
 	if viewed {
 		l.ray.next = max(l.ray.next, l.now()+min(2*step.Thinking, longestRayPause/2))
 	}
@@ -255,7 +256,7 @@ func (l *Loop) appendAll(ctx context.Context, records []events.Record) error {
 	return nil
 }
 
-// sayGoodbye marks a stop as orderly, if the log takes it at once.
+// sayGoodbye logs an orderly stop. It tries only once, so that a failing log does not hold the stop up.
 func (l *Loop) sayGoodbye(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 	defer cancel()

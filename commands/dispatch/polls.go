@@ -38,7 +38,7 @@ type poller struct {
 	took [3]time.Duration
 	// unlogged is a good read that the log does not have yet. It goes with the next commit.
 	unlogged *sighting
-	// era changes when the reads under way can no longer be trusted.
+	// era goes up to discard the reads that are under way.
 	era int
 }
 
@@ -49,7 +49,8 @@ type sighting struct {
 
 func (p *poller) distrust() { p.era, p.unlogged, p.next = p.era+1, nil, 0 }
 
-// cost takes a read's length and returns the least of the last few, as one slow read is mostly our own hiccup.
+// cost records a read's length and returns the least of the last few, as a single slow read mostly means that this
+// process was held up.
 func (p *poller) cost(took time.Duration) time.Duration {
 	p.took = [3]time.Duration{took, p.took[0], p.took[1]}
 	return slices.Min(p.took[:])
@@ -116,7 +117,8 @@ func (l *Loop) readFailed(p *poller, view events.View, problem events.Problem) {
 	p.busy, p.unlogged = false, nil
 	p.failures++
 	p.next = l.now() + fleet.Backoff(p.failures, first, longest, l.state.Epoch())
-	// Messages often differ from call to call by a request id, so another one is news only once it has come twice.
+	// Messages often differ from call to call by a request id, so a new one is logged only once it has come twice in a
+	// row.
 	logged := l.state.Cluster().View(view).Problem
 	settled := problem.Message == p.failure && problem.Message != logged.Message
 	p.failure = problem.Message
@@ -179,7 +181,7 @@ func (l *Loop) pollHolders() {
 		return func() {
 			pause := max(shortestHoldersPause, 2*l.options.RayInterval, holdersPauseFactor*l.holders.cost(ended-began))
 			l.holders.busy, l.holders.next = false, ended+min(pause, longestHoldersPause)
-			// A drain checks for drivers and owners itself, so after an error the last ones stand.
+			// After an error the logged holders stay. That is safe, as a drain checks for drivers and owners itself.
 			if err == nil {
 				note()
 			}

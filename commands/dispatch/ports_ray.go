@@ -24,13 +24,14 @@ type Ray interface {
 	Report(ctx context.Context, report Report) error
 }
 
-// Claimant is a Ray that claims the cluster as it reads it.
+// Claimant is a Ray whose View also claims the cluster for this daemon, so that no second one acts on it.
 type Claimant interface {
 	// WatchOnly gives the claim up and stops all writes to Ray, or lets them go on. It must not block.
 	WatchOnly(only bool)
 }
 
-// Nudger is a Ray whose raylets can be made to hand on work that they have no device for.
+// Nudger is a Ray whose raylets can be made to pass on work for which none of their devices has room. See
+// [events.Nudge].
 type Nudger interface {
 	// Nudge reserves pieces of a node's resource, waits for its raylet to hand on the work that no longer fits, and
 	// gives them back. held says that an error may have left some reserved.
@@ -59,7 +60,8 @@ type Forewarner interface {
 	Forewarn(ctx context.Context, rayID string, deadline time.Time) error
 }
 
-// Expirer is a Ray in which what nobody uses can be ended. Each call looks afresh, and ends nothing in doubt.
+// Expirer is a Ray in which what nobody uses can be ended. Each call reads Ray's tables again, and ends nothing that it
+// is unsure of.
 type Expirer interface {
 	// EndLeftovers ends the actors and placement groups of a job that has ended, running or waiting, Serve's aside.
 	// It spares those that have been used within unused, and describes them in inUse.
@@ -70,7 +72,7 @@ type Expirer interface {
 
 // Bookkeeper is a Ray that also knows its jobs, and whose work waits.
 type Bookkeeper interface {
-	// Work is called in place of Holders, and its answer includes that one's.
+	// Work is called in place of Holders, and its answer includes the holders.
 	Work(ctx context.Context) (RayWork, error)
 }
 

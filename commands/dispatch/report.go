@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	// A report goes out soon after a change, and now and then anyway, as a new head knows none.
+	// A report goes out soon after a change, and regularly without one, as a new head has none.
 	shortestReportPause, longestReportPause = 250 * time.Millisecond, 5 * time.Second
 	// mostNews bounds the lines that wait while Ray is away.
 	mostNews = 50
@@ -29,8 +29,8 @@ type reporter struct {
 	size string
 }
 
-// mayReport waits until Ray is known to be the cluster's own. A new log whose provider cannot be read will never
-// know, and `ray status` is where its operator looks first.
+// mayReport is false until Ray is known to be the cluster's own. The exception is a new log whose provider cannot be
+// read: it will never know, and `ray status` is where its operator looks first.
 func (l *Loop) mayReport() bool {
 	cluster := l.state.Cluster()
 	unknowable := l.options.Provider == nil || (cluster.OwnRayID == "" && !cluster.Provider.Failing.IsZero())
@@ -47,7 +47,7 @@ func (l *Loop) report() {
 	r.next = began + longestReportPause
 	l.start(rayTimeout, func(ctx context.Context) func() {
 		if l.checkLease() == nil {
-			// A report that fails is made good by the next, and a call that keeps failing shows in the view.
+			// The next report makes up for one that fails, and a call that keeps failing shows in the view.
 			_ = l.options.Ray.Report(ctx, report)
 		}
 		ended := l.now()

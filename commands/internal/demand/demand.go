@@ -1,5 +1,6 @@
-// Package demand turns what Ray reports as waiting into work to pack. It leaves out what no new node could serve
-// and what only seems to wait, and notes where "it fits" has not come true.
+// Package demand turns what Ray reports as waiting into work to pack, and adds the headroom and the work of interrupted
+// nodes. It leaves out what no new node could serve and what only seems to wait, and notes where work that seemed to
+// fit was not placed.
 package demand
 
 import (
@@ -28,7 +29,8 @@ type Demand struct {
 	// Echo says that it is a bundle that Ray Data has copied from a node or a type.
 	Echo bool
 
-	// bought says of displaced work that no more is launched for it, and groups are those of which it has bundles.
+	// bought says that no more is launched for displaced work. plainHeadroom marks headroom that a type without
+	// accelerators can hold. groups are the placement groups of which displaced work has bundles.
 	bought, plainHeadroom bool
 	groups                []events.Holder
 }
@@ -56,25 +58,26 @@ func (w *Work) Share(count int) events.Share {
 type Queue struct {
 	Demands []*Demand
 	Works   []Work
-	// Named are the nodes that demand which may run nowhere else is about to run on, sorted.
+	// Named are the nodes on which work that is pinned to them is about to run, sorted.
 	Named []events.NodeID
 	// Shortfalls are those that have changed.
 	Shortfalls []events.Event
 	// Echoes are the works that stand for Ray Data's echo.
 	Echoes []int
-	// Wishes are the works that must take no place from work that really waits: the echoes and the reserve.
+	// Wishes are the works that Ray's scheduler is not waiting to place: the echoes and the reserve. They must take no
+	// place under a limit from work that does wait.
 	Wishes []int
 
 	f *fleet.Fleet
-	// distrusting lists the works that are not planned on every node on which they seem to fit.
-	// Those that are stuck distrust some idle ones too.
+	// distrusting lists the works that Ray has not placed where they seemed to fit, so that room on busy nodes no
+	// longer counts for them. For those in stuck, the idle nodes that Ray passed over do not count either.
 	distrusting, stuck []int
 	// looks counts the nodes that OnLivingNode has tried. Once those are many, holdable has its answer for each work.
 	looks    int
 	holdable []bool
 	// hostsByName is made for the first demand that names a node.
 	hostsByName map[nodeName][]*fleet.Host
-	// spared says, by type, which ones an echo leaves alone. wantsGPUs is the one echo that does not, or nil.
+	// spared says, by type, which ones are not launched for an echo. wantsGPUs is the one echo that is exempt, or nil.
 	spared    []bool
 	wantsGPUs *Demand
 }
@@ -122,7 +125,7 @@ func Read(f *fleet.Fleet, types []health.Type) *Queue {
 	q.settle()
 	for _, each := range q.Demands {
 		if len(each.Works) > 0 && each.Demand.Kind == events.DemandTasks && each.Stuck() {
-			// Nobody knows what it needs, so one node at a time is enough to find out.
+			// Something that Ray does not report keeps it from running, so it gets one node at a time until one works.
 			each.Works[0].Count = min(each.Works[0].Count, 1)
 		}
 	}
@@ -188,7 +191,8 @@ func plainlyAlike(a, b events.Shape) bool {
 	return len(a.Selectors)+len(b.Selectors) == 0 && slices.Equal(a.Resources, b.Resources)
 }
 
-// needOf is a bundle's need, but counts the devices of a STRICT_PACK group whose fractions take more than their sum.
+// needOf returns a bundle's need. For a STRICT_PACK group it counts whole devices if the fractions do not pack into
+// their sum.
 func needOf(group events.Demand, bundle int) events.Need {
 	need := group.Need(bundle)
 	for _, sum := range need.Resources {
@@ -224,7 +228,7 @@ func (q *Queue) Bin(host fleet.Host) packing.Node {
 	return bin
 }
 
-// untried reports whether Ray has had no chance to place what waits on a host, as it is closed or has just been.
+// untried reports whether Ray has had no chance to place waiting work on a host, as it is closed or was just reopened.
 func (q *Queue) untried(host fleet.Host) bool {
 	if len(q.distrusting) == 0 {
 		return false

@@ -12,8 +12,14 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// A busy Ray Data job asks request_resources for every living worker, and for one more node of each shape that it has
-// seen or been told of. These bundles are an echo: they say that the job could use more, and not of what.
+// From Ray 2.54, a busy Ray Data job calls request_resources for every living worker, and for one more node of each
+// type, whatever its stages need. When it is less busy, it asks for all that it has been given of each node. These
+// bundles are its echo: they say that the job could use more, but not of what. Serving them as written would launch
+// every type up to its limit.
+//
+// So a copy of a plain type is served by plain workers only. Copies of GPU nodes stand for one spare node, and only
+// while the job's own GPU work fills the nodes that it is on. The rest is never served, and waits as ray_data_echo.
+// Work that needs other accelerators waits in Ray, and gets nodes as any work does.
 
 // memorySlack covers the rounding of later Rays, to a tenth of a GiB or down to a whole one.
 const memorySlack = 1 << 30 * events.One
@@ -25,7 +31,7 @@ func sizeOf(r events.Resources) size {
 	return size{r.Get(events.CPU) / events.One * events.One, r.Get(events.GPU) / events.One * events.One}
 }
 
-// original sums up the types and nodes of one size.
+// original sums up the types and nodes of one size that Ray Data may have copied.
 type original struct {
 	leastMemory, mostMemory events.Amount
 	// plain says that work without accelerators may buy one of them, and promised is the most memory that the config
@@ -147,8 +153,8 @@ func (q *Queue) originals(types []health.Type) originals {
 }
 
 // fromData tells Ray Data's request from that of a person who asks for whole nodes, memory included. Only Ray Data
-// spells out that a node has no GPUs, asks for the rest of a node, or asks for every type. Failing that, a copy is
-// Ray Data's once its job has been seen at work beside it.
+// writes GPU: 0, asks for the rest of a node, or asks for every type. Without those signs, a copy counts as Ray Data's
+// once its actors or tasks have been seen running.
 func (q *Queue) fromData(all originals, types []health.Type) bool {
 	echoed := map[size]bool{}
 	for _, each := range q.Demands {
@@ -217,9 +223,9 @@ func (q *Queue) declinesSpare(step events.Resources) bool {
 }
 
 // plainNodesOfUse returns how many plain nodes of a size an echo may stand for. A job without GPUs asks because CPUs or
-// the object store are short, which any plain node adds to. A job with GPUs also asks when only those are, so it gets
-// one spare node, and only while the other work fills half of what its GPU stages leave of the nodes that it runs on.
-// Idle nodes are left out of that, or the spare would end the reason for itself.
+// the object store are short, so any plain node helps. A job with GPUs also asks when only GPUs are short. It gets one
+// spare node, and only while other work uses half of the CPUs that its GPU stages leave. Idle nodes are left out of
+// that share, or the spare node itself would bring it below half.
 func (q *Queue) plainNodesOfUse() func(size) int {
 	usesGPUs := slices.ContainsFunc(q.Demands, func(each *Demand) bool {
 		return each.Demand.Shape.Resources.Get(events.GPU) > 0 && slices.ContainsFunc(each.Waiters, ofData)

@@ -18,8 +18,9 @@ const (
 	fitLasts = 20 * time.Second
 )
 
-// JudgeFits gives "it fits" a deadline. Ray does not report all that decides it, such as what is left of each GPU,
-// or which nodes hold the rest of a group. hosts and loads are the plan's, and are the nodes at hand.
+// JudgeFits puts a deadline on work that seems to fit on running nodes. Ray does not report all that decides a
+// placement, such as what is left of each GPU, or which nodes hold the rest of a STRICT_SPREAD group. Past the deadline
+// the work gets a node of its own. hosts and loads are the plan's.
 func (q *Queue) JudgeFits(hosts []*fleet.Host, loads [][]packing.Load) (verdicts []events.Event) {
 	watched := map[*Demand][]*fleet.Host{}
 	for _, each := range q.Demands {

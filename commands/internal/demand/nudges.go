@@ -20,8 +20,8 @@ const (
 	mostDevices = 32
 )
 
-// Nudges frees work that may be stuck in the queue of a raylet which has room for it only in the sum of its devices.
-// A new node alone does not help, as Ray goes on counting that sum and so never moves the work.
+// Nudges frees work that may be stuck in the queue of a raylet whose free fractions of devices add up to enough, though
+// no single device has room. A new node alone does not help, as Ray goes on counting that sum and never moves the work.
 func (q *Queue) Nudges() (commands []events.Event) {
 	if q.f.Doubt != 0 {
 		return nil
@@ -39,7 +39,7 @@ func (q *Queue) Nudges() (commands []events.Event) {
 		if !each.Crowded {
 			continue
 		}
-		// Each raylet that is left out could take the work in and keep it, so they go together or wait.
+		// A raylet that is not nudged could take the work and keep it in turn, so all are nudged together or none is.
 		nudges := q.nudgesFor(each)
 		occupied := func(n *events.Nudge) bool { return taken[n.Node] || q.f.State.Node(n.Node).OpenNudge() != nil }
 		if slices.ContainsFunc(nudges, occupied) {
@@ -55,7 +55,7 @@ func (q *Queue) Nudges() (commands []events.Event) {
 
 // A search is what the nodes that seem to have room for a demand offer it.
 type search struct {
-	// nudges has one for each node whose room may be scraps.
+	// nudges has one for each node whose room may be split over several devices.
 	nudges []*events.Nudge
 	// elsewhere says that some other node has room, and newcomer that one has joined since the last nudge.
 	elsewhere, newcomer bool
@@ -89,7 +89,7 @@ func (q *Queue) nudgesFor(each *Demand) []*events.Nudge {
 	}
 	rounds := each.Nudges
 	if !found.elsewhere {
-		// One of them may have real room. Each in turn is left as the place to go.
+		// One of these nodes may really have room, so each round leaves out another of them for the work to go to.
 		spared := each.Nudges % len(nudges)
 		nudges, rounds = slices.Delete(nudges, spared, spared+1), each.Nudges/len(nudges)
 	}
@@ -102,7 +102,7 @@ func (q *Queue) nudgesFor(each *Demand) []*events.Nudge {
 	return nudges
 }
 
-// scraps returns the nudge that leaves a host too little for a need, or nil if its devices surely have room.
+// scraps returns the nudge that leaves a host too little for a need, or nil if one of its devices surely has room.
 func scraps(host fleet.Host, need events.Resources) *events.Nudge {
 	for _, part := range need {
 		total, used := host.Life.Total.Get(part.Name), host.InUse.Get(part.Name)

@@ -12,7 +12,8 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// Reserve reports whether it is room that tidelog plans for by itself. Ray does not report it, and it gets no verdict.
+// Reserve reports whether it is headroom or displaced work, which runs on an interrupted node. Ray does not report
+// either, and they get no verdict.
 func (d *Demand) Reserve() bool {
 	return d.Demand.Kind == events.DemandHeadroom || d.Demand.Kind == events.DemandDisplaced
 }
@@ -142,8 +143,8 @@ func (q *Queue) besideOwnGroup(host fleet.Host) (works []int) {
 	return works
 }
 
-// NotWorth reports whether a reserve is not worth a node of a type. Headroom that a plain type could hold is never
-// worth an accelerator node.
+// NotWorth reports whether a type must not be launched for a reserve. Headroom that a plain type could hold never gets
+// an accelerator node.
 func (q *Queue) NotWorth(each *Demand, t *health.Type) bool {
 	return each.bought || (each.plainHeadroom && t.Spared(q.f))
 }
@@ -172,8 +173,8 @@ func (q *Queue) reserve() (works []int) {
 	return works
 }
 
-// settleHeadroom holds back launches for headroom that is there, and would be taken only by work that has just been
-// reported. That work may already be among what is in use.
+// settleHeadroom holds back launches for headroom that is free now, and would be taken only by work that has just been
+// reported. That work may already be counted in what is in use.
 func (q *Queue) settleHeadroom() {
 	fresh := func(each *Demand) bool {
 		return !each.Reserve() && q.seenAt()-each.Since.Time < q.f.Policy.SettleWindow

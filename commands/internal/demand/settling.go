@@ -12,10 +12,11 @@ import (
 
 // settle takes out the demand that only seems unserved.
 //
-// Ray's figures for demand and for free capacity come from different moments, so work that was just
-// placed can still show as waiting. A shortfall therefore counts only once it has lasted: briefly if
-// it stands against the most that each node had free within the settle window, and else for longer
-// than the window, which catches the real excess that constant churn hides among the peaks.
+// Ray's figures for demand and for free capacity come from different moments, so work that was just placed can still
+// show as waiting. A shortfall therefore counts only once it has lasted. A short time is enough if the work would not
+// fit even with the most that each node had free within the settle window. Otherwise it must outlast the window, which
+// catches a real backlog while short tasks keep starting and ending. Work that no living node could hold is launched
+// for at once.
 func (q *Queue) settle() {
 	if q.f.Policy.SettleWindow == 0 || !q.f.Fresh {
 		return

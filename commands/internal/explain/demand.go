@@ -113,8 +113,8 @@ func (s *Stages) waitReason(p prospect, types []events.TypeVerdict) events.WaitR
 	return events.WaitFitsExisting
 }
 
-// Infeasible tells Ray of the demand that no node type can ever hold, if that has changed. Ray may fail such
-// tasks, so a limit, a back-off or any doubt about a type's resources is never a ground.
+// Infeasible tells Ray of the demand that no node type can ever hold, if that has changed. Ray may fail such tasks, so
+// a limit, a back-off or doubt about a type's resources never makes a demand infeasible.
 func (s *Stages) Infeasible() []events.Event {
 	if s.Fleet.Doubt != 0 {
 		return nil

@@ -101,7 +101,8 @@ func (s *Stages) uses() map[events.NodeID]use {
 		host := s.Plan.Hosts[i]
 		var found use
 		for _, load := range loads {
-			// What passes through a busy node changes by the second and keeps nothing, so it is not worth logging.
+			// The work planned for a busy node changes by the second, and is not why the node stays, so it is not
+			// logged.
 			w := &s.Queue.Works[load.Work]
 			if w.Kind == packing.Requested || (s.Plan.Units[i] != nil && !host.Reasons.Has(events.KeepBusy)) {
 				found.add(w, w.Share(load.Count))
@@ -159,7 +160,7 @@ func (s *Stages) awaited() (nodes []events.NodeID) {
 	return nodes
 }
 
-// typesForHomeless says, by type, whether it could hold any work that is homeless.
+// typesForHomeless says, by type, whether it could hold any work that has no room on a running node.
 func (s *Stages) typesForHomeless() []bool {
 	wanted := make([]bool, len(s.Types))
 	for w, homeless := range s.homeless() {
@@ -170,7 +171,7 @@ func (s *Stages) typesForHomeless() []bool {
 	return wanted
 }
 
-// homeless says, by work, whether some of it goes nowhere, or to nodes that have yet to join.
+// homeless says, by work, whether some of it is unserved, or planned for nodes that have yet to join.
 func (s *Stages) homeless() []bool {
 	homeless := make([]bool, len(s.Plan.Unserved))
 	for w, left := range s.Plan.Unserved {

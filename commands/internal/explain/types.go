@@ -88,7 +88,8 @@ func (s *Stages) judgeType(p prospect, works []demand.Work, typeIndex int, left 
 	return verdict
 }
 
-// mismatch names the first thing that a node lacks. shown says that this is the word of nodes against the config's.
+// mismatch names the first thing that a node lacks. shown says that the config promises it, and the nodes did not have
+// it.
 func mismatch(need events.Need, total events.Resources, labels events.Labels, shown bool) (events.TypeReason, string) {
 	if part, lacks := total.Lacks(need.Resources); lacks {
 		detail := part.Name + ": has " + total.Get(part.Name).String() + ", needs " + part.Amount.String()

@@ -36,7 +36,8 @@ func (c *Clock) Reached(at time.Duration) bool {
 	return c.Now.Time >= at
 }
 
-// Deadline returns the log time at which a wait runs out, counting only time with fresh views.
+// Deadline returns the log time at which a wait runs out. It counts only time with fresh views, so it stands still
+// during an outage of Ray or the provider.
 func (c *Clock) Deadline(since aggregate.Moment, timeout time.Duration) time.Duration {
 	return c.Now.Time + since.Fresh + timeout - c.Now.Fresh
 }

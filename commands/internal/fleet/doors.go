@@ -6,8 +6,8 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// OpensForWork reports whether a node that is closed for a reason is reopened before any launch.
-// The others are to go whatever waits.
+// OpensForWork reports whether a node that is closed for a reason is reopened for waiting work, before any launch.
+// Nodes that are closed for other reasons are to go even if work waits.
 func OpensForWork(reason events.RemovalReason) bool {
 	return reason == events.RemovedConsolidated || reason == events.RemovedReplaced
 }
@@ -23,7 +23,7 @@ func (h Host) Shut() bool {
 	return !OpensForWork(h.Closing.Reason)
 }
 
-// DismissedWithin reports whether an operator has given the host's work a time to end.
+// DismissedWithin reports whether an operator has used remove --within on the host.
 func (h Host) DismissedWithin() bool { return h.Dismissal != nil && h.Dismissal.Within > 0 }
 
 // ClosedFor returns the reason for which tidelog keeps the unit closed, or "".

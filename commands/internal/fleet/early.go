@@ -5,8 +5,8 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// markEarly finds the raylets that have probably joined before the answer to their launch: as many as their type has
-// open requests, of those that came after the oldest.
+// markEarly marks the raylets that have probably joined before their launch call returned, so that they are not counted
+// twice. Of each type it marks as many as there are open requests, among those that joined after the oldest request.
 func (f *Fleet) markEarly() {
 	if len(f.State.Launches()) == 0 {
 		return

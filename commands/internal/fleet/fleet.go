@@ -1,4 +1,5 @@
-// Package fleet is a read-only view of a cluster's workers as units, each with one standing.
+// Package fleet is a read-only view of a cluster's workers as units, each with one standing. A unit is a node, or all
+// hosts of a multi-host replica or a TPU slice.
 package fleet
 
 import (
@@ -21,8 +22,8 @@ type Fleet struct {
 	// Units are the workers, oldest first. Others are the head and the unmanaged nodes.
 	Units  []Unit
 	Others []Host
-	// Attention has the units that do more than serve or idle as configured. Most rules concern no others, and a
-	// pass over all nodes of a large cluster overflows the CPU's cache.
+	// Attention has all units but the healthy, up-to-date ones that simply work or idle. Most rules need only these,
+	// and a pass over all nodes of a large cluster overflows the CPU's cache.
 	Attention []*Unit
 	// Nudged are the nodes of which a nudge may still hold something.
 	Nudged []*aggregate.Node
@@ -172,7 +173,8 @@ func (f *Fleet) sumUp(unit *Unit) (attention bool) {
 			unit.retired = unit.retired || (host.Closing != nil && host.Closing.Reason == events.RemovedMaxAge)
 		}
 	}
-	// A slice is listed whole, so it is the policy that is wrong about one with fewer hosts.
+	// A slice is always listed whole. If it has fewer hosts than its type says, the policy is wrong, and no host is
+	// missing.
 	if unit.Type != nil && !unit.Slice && len(unit.Hosts) < unit.Type.Hosts && unit.Standing < Broken {
 		f.judgeIncomplete(unit)
 	}

@@ -10,8 +10,8 @@ import (
 // spot instance that it takes back in its first hour, unless the customer ends it first.
 const providersTurn = time.Minute
 
-// assessInterrupted no longer counts on a host whose end has been announced, and leaves it to its work.
-// It reports false for a notice that has come to nothing, on a node that Ray still uses.
+// assessInterrupted stops counting on a host whose end has been announced, and lets its work run. It reports false if
+// the announced end is overdue and Ray still uses the node, which is then assessed like any other.
 func (f *Fleet) assessInterrupted(h *Host, t *events.NodeType) bool {
 	notice := h.Interruption
 	h.Doomed = f.State.Doomed(h.Node)

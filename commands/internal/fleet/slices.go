@@ -26,8 +26,8 @@ func isSlice(unit *Unit) bool {
 	return unit.Any(func(h Host) bool { return h.Instance.LeadsSlice() })
 }
 
-// holdForStrays keeps a slice for the work of a raylet that names it, and is at the address of none of its hosts.
-// Any of them may be the one, and to terminate one ends them all.
+// holdForStrays marks a slice busy if a raylet with work names it, but matches the address of none of its hosts. The
+// raylet may run on any of them, and terminating one ends them all.
 func (f *Fleet) holdForStrays(unit *Unit) {
 	for _, stray := range f.Others {
 		named := func(h Host) bool { return h.Instance.ID != "" && h.Instance.ID == stray.Life.InstanceID }

@@ -12,7 +12,8 @@ const (
 	firstDrainRetry, longestDrainRetry = 5 * time.Second, time.Minute
 	// lostPatience is how long a lost node is counted on, however long heartbeat_timeout_s lets it stay.
 	lostPatience = 2 * time.Minute
-	// yieldWindows is how many settle windows a node must be idle before it is taken to be not just between tasks.
+	// A node must be idle for yieldWindows settle windows before it gives up its place under a limit. Until then it may
+	// only be between two tasks.
 	yieldWindows = 8
 	// longestGate is how long an instance may wait to be admitted. One that its queue has forgotten would otherwise
 	// keep its type shut for ever.
@@ -77,7 +78,7 @@ func causeOfFailure(h *Host) events.RemovalReason {
 	return events.RemovedLostContact
 }
 
-// overdue is like Overdue, and otherwise makes the deadline the host's.
+// overdue is Overdue that also records a deadline which has not come as the host's Due.
 func (f *Fleet) overdue(h *Host, since aggregate.Moment, timeout time.Duration) bool {
 	if f.Overdue(since, timeout) {
 		return true
@@ -107,13 +108,14 @@ func (f *Fleet) assessStarting(h *Host, t *events.NodeType) {
 	}
 }
 
-// slow asks the clock as well as the state, so that a decision is made when the time comes.
+// slow is [aggregate.State.Slow], and also sets a wake-up for when that becomes true.
 func (f *Fleet) slow(h *Host) bool {
 	limit := f.Policy.SlowStart
 	return limit != nil && f.Overdue(h.StartBegan(), *limit+h.QueueTime) && f.State.Slow(h.Node)
 }
 
-// assessAlive takes Ray's word on whether a node is idle. Free resources alone prove nothing.
+// assessAlive goes by Ray's own idle flag. Free resources prove nothing: a node is busy with an actor that uses none,
+// or with an object or a bundle.
 func (f *Fleet) assessAlive(h *Host, t *events.NodeType) {
 	if h.Phase == aggregate.Updating {
 		h.Reasons |= events.KeepUpdating
@@ -155,8 +157,8 @@ func (f *Fleet) YieldsAt(unit *Unit) (at time.Duration) {
 	return at
 }
 
-// assessLost has Ray restarted, once, on a node that Ray has lost, and gives the node up if that does not bring
-// it back. A new head will never hear from the old workers, so they need not be waited for.
+// assessLost decides when Ray is restarted on a node that Ray has lost, and gives the node up if one restart does not
+// bring it back. A new head will never hear from the old workers, so they are restarted at once.
 func (f *Fleet) assessLost(h *Host, t *events.NodeType) {
 	h.Standing, h.Fault = Stalled, events.RemovedLostContact
 	if h.Death == events.DeathPreempted {

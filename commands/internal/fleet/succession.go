@@ -41,7 +41,8 @@ func (f *Fleet) readSuccession() {
 	}
 }
 
-// keepForClosed keeps an idle successor for the next work, which would otherwise reopen the unit that it replaces.
+// keepForClosed keeps an idle successor while the unit that it replaces is closed and busy. Without it, the next task
+// would reopen that unit.
 func (f *Fleet) keepForClosed(successor *Unit) {
 	old := successor.Predecessor
 	waits := successor.Standing == Idle && old.Standing == Serving && old.ClosedFor() == events.RemovedReplaced

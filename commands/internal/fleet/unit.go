@@ -11,7 +11,7 @@ import (
 // NoType is the TypeIndex of a unit whose type the policy lacks.
 const NoType = -1
 
-// Standing is how a host or a unit fares. A unit has the highest of its hosts'.
+// Standing is the condition of a host or a unit. A unit has the highest of its hosts'.
 type Standing uint8
 
 // The standings.
@@ -66,7 +66,7 @@ type Unit struct {
 	Yields bool
 	// Delisted says that the config no longer lists one of its hosts.
 	Delisted bool
-	// Doomed says that one of its hosts is, and Aged that it is older than max_node_age_s.
+	// Doomed says that one of its hosts is doomed, and Aged that it is older than max_node_age_s.
 	Doomed, Aged bool
 	// Successor is the latest unit that was launched to take its place, or nil. Predecessor is the reverse.
 	Successor, Predecessor *Unit
@@ -78,8 +78,7 @@ type Unit struct {
 // Any reports whether some host of the unit meets a condition.
 func (u *Unit) Any(condition func(Host) bool) bool { return slices.ContainsFunc(u.Hosts, condition) }
 
-// Counts reports whether the unit serves or is coming, and so meets a minimum.
-// A retired one leaves that to its successor.
+// Counts reports whether the unit counts towards min_workers: it runs or is coming, and is not closed for its age.
 func (u *Unit) Counts() bool { return u.Standing <= Coming && !u.retired }
 
 // Runs reports whether Ray can give the host work now, or as soon as it is reopened for that.

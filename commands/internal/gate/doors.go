@@ -15,7 +15,7 @@ const (
 	firstResizeRetry                     = time.Second
 )
 
-// close keeps a unit closed, unless something holds that back. It is then reopened.
+// close closes a unit or keeps it closed. If something holds the proposal back, Pass reopens the unit.
 func (g *gate) close(p rules.Proposal) {
 	if g.holds(p) != 0 {
 		return
@@ -31,8 +31,9 @@ func (g *gate) close(p rules.Proposal) {
 	}
 }
 
-// reopen also opens a node that an earlier daemon has left closed, in this log or another. It ends no work, so it
-// needs only Ray: closed nodes are of no use during an outage of the provider either.
+// reopen reopens a closed host that no granted proposal keeps closed, also one that an earlier daemon closed, in this
+// log or another. Reopening ends no work, so it needs only a fresh view of Ray, and also happens while the provider
+// cannot be read.
 func (g *gate) reopen(host fleet.Host, needed bool) {
 	closed := host.Closing != nil || host.Door != events.DoorOpen
 	if !closed || g.granted[host.Index] || host.Resize.InFlight || host.Phase.Leaving() {
@@ -40,7 +41,7 @@ func (g *gate) reopen(host fleet.Host, needed bool) {
 	}
 	cluster := g.State.Cluster()
 	reachable := g.Now.Time < g.State.FreshUntil(events.ViewRay) && cluster.OwnRayID == cluster.RayID
-	// The other autoscaler may be a tidelog, which has its own reasons.
+	// The other autoscaler may be a tidelog that has closed the node itself.
 	ours := cluster.Rival == "" || host.Closing != nil || host.Resize.Tries > 0
 	if reachable && ours && !g.Policy.ReadOnly && (host.Closing != nil || g.resizeIsDue(host)) {
 		g.Commands = append(g.Commands, &events.Reopen{Node: host.ID, Needed: needed})

@@ -16,7 +16,9 @@ const (
 	firstExpiryRetry, longestExpiryRetry = 30 * time.Second, time.Hour
 )
 
-// Expire warns of each expiry, and carries it out once the warning has stood for its whole time.
+// Expire warns of each expiry, and carries it out once the warning has stood for its whole time. A changed setting or a
+// new use starts the warning again. A pause of removals holds all expiries, and a pin those of the jobs that have left
+// something on that node.
 func Expire(f *fleet.Fleet, proposed []rules.Expiry) (commands, warnings []events.Event) {
 	if !f.Fresh {
 		return nil, nil

@@ -10,8 +10,8 @@ import (
 // The waits before a drain that Ray does not show is sent again.
 const firstWarningRetry, longestWarningRetry = 5 * time.Second, time.Minute
 
-// forewarn drains a host that its provider is about to end. The raylet then exits as soon as it is idle, which would
-// end a driver, or what the node owns, before its time.
+// forewarn drains a host that its provider is about to end, so that Ray gives it no new work. A drained raylet exits as
+// soon as it is idle, so the drain waits for pins and pauses, and while the node hosts a driver or owns something.
 func (g *gate) forewarn(unit *fleet.Unit, host fleet.Host) {
 	notice := host.Interruption
 	if !host.Doomed || notice == nil || !host.Alive || host.Activity == events.Draining || g.granted[host.Index] {

@@ -17,7 +17,8 @@ type Ruling struct {
 	Wanted events.RemovalReason
 	Begun  bool
 	Holds  events.KeepReasons
-	// RemovalWaits is Holds as it applies to the whole unit, with the reasons that its hosts have of their own.
+	// RemovalWaits is all that holds the unit's removal back. Unlike Holds, it includes the hosts' own reasons, such as
+	// busy.
 	RemovalWaits events.KeepReasons
 	// Due is the log time at which something is tried or a grace ends, or zero.
 	Due time.Duration
@@ -31,7 +32,7 @@ type Outcome struct {
 	// Commands come first in the decision.
 	Commands []events.Event
 	Rulings  map[events.NodeID]Ruling
-	// Going says, by unit, whether nothing stands between it and its end but calls.
+	// Going says, by unit, whether its removal is granted, and waits only for calls to finish.
 	Going []bool
 	// NeedsView says that something waits for the next view of Ray.
 	NeedsView bool
@@ -48,10 +49,11 @@ type gate struct {
 	budget, drains, updaters, closings int
 	// vacated counts the hosts that are being drained for an update, and will each need an updater.
 	vacated int
-	// counted says that those are known. granted says, by host, whether a proposal for it has been granted.
+	// counted says that the counts above have been made. granted says, by host, whether a proposal for it has been
+	// granted.
 	counted bool
 	granted []bool
-	// ruling is the one that is being changed.
+	// ruling is scratch space for rule, which saves an allocation for each change.
 	ruling Ruling
 }
 
@@ -73,8 +75,8 @@ func Foresee(f *fleet.Fleet, proposals []rules.Proposal) []bool {
 	return g.Going
 }
 
-// Pass rules on proposals in their order. Their needs must have been met. It then reopens all closed units that no
-// proposal keeps so, of which the plan has work for the needed ones.
+// Pass grants or holds proposals in their order. Their needs must have been met. It then reopens the closed units that
+// no granted proposal keeps closed. needed are those that the plan has work for.
 func Pass(f *fleet.Fleet, proposals []rules.Proposal, needed map[*fleet.Unit]bool) Outcome {
 	g := newGate(f)
 	g.Rulings = make(map[events.NodeID]Ruling, len(proposals))
@@ -111,7 +113,8 @@ func (g *gate) take(proposal rules.Proposal) {
 }
 
 func (g *gate) count() {
-	// A wrong view or a slip in the config then costs a share of the fleet a minute, and not all of it at once.
+	// With a budget, a wrong view or a mistake in the config costs a share of the workers a minute, and not all at
+	// once.
 	g.budget, g.counted = g.Budget(), true
 	for _, at := range g.State.Cluster().BudgetSpent {
 		if !g.Reached(at + aggregate.BudgetPeriod) {

@@ -8,7 +8,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// The holds.
+// What can hold a proposal back.
 const (
 	doubt  = events.KeepStaleView | events.KeepReadOnly
 	hand   = events.KeepPinned | events.KeepPaused
@@ -32,7 +32,7 @@ func (g *gate) heeds(p rules.Proposal) events.KeepReasons {
 	case p.Update != "":
 		return doubt | hand | work | budget
 	case p.Manner == rules.Close && p.Unit.Any(fleet.Host.DismissedWithin):
-		// Work that a pause let in would be evicted when that ends.
+		// A pause does not reopen it, as work that started there would be evicted when the pause ends.
 		return doubt | events.KeepPinned
 	case p.Manner == rules.Close:
 		return doubt | hand
@@ -71,7 +71,8 @@ func (g *gate) holds(p rules.Proposal) events.KeepReasons {
 	return present & heeded
 }
 
-// holdsOn words a unit's holds for one host, which is not itself busy or pinned just because another is.
+// holdsOn returns a unit's holds as they apply to one host. A host that waits because another is busy or pinned gets
+// replica_in_use.
 func holdsOn(host fleet.Host, holds events.KeepReasons) events.KeepReasons {
 	const own = work | events.KeepPinned
 	if holds&own != 0 && holds&own&host.Reasons == 0 {

@@ -9,9 +9,9 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// toldApart reports whether ending the hosts is sure to end no other raylet's work. Where raylets name no instance,
-// one that is credited to another node at the same address, or to none, may really run on this one.
-// It comes after the drain, so that two such nodes do not wait for each other.
+// toldApart reports whether terminating the hosts is sure to end no other raylet's work. Where raylets do not name
+// their instance, one that is matched to another node at the same address, or to none, may really run on this one. The
+// check comes after the drain, so that two such nodes do not wait for each other.
 func (g *gate) toldApart(p rules.Proposal) bool {
 	inDoubt := func(h fleet.Host) bool {
 		exists := h.Instance.State != events.InstanceFailed && h.Missing.IsZero() && h.Phase != aggregate.Terminating
@@ -40,7 +40,7 @@ func mayRunOn(raylet, node *aggregate.Node) bool {
 	return unowned && node.Joined.IsZero() && raylet.Created.Seq > node.Created.Seq
 }
 
-// mayHaveWork allows for a raylet that is only between two tasks.
+// mayHaveWork counts a raylet as in use until its idle timeout, as it may only be between two tasks.
 func (g *gate) mayHaveWork(raylet *aggregate.Node) bool {
 	if raylet.Phase.Leaving() && raylet.Removal.Evict {
 		return false

@@ -49,7 +49,8 @@ func (g *gate) remove(p rules.Proposal) {
 	}
 }
 
-// reasonFor lets a host keep the reason that it has, and does not blame the rest of a replica for one host's fault.
+// reasonFor returns the reason to log for one host. One that is leaving keeps its reason, and the healthy hosts of a
+// broken replica go as replica_broken.
 func reasonFor(host fleet.Host, p rules.Proposal) events.RemovalReason {
 	faulty := func(h fleet.Host) bool { return h.Standing == fleet.Broken && h.Fault == p.Reason }
 	switch {
@@ -73,8 +74,8 @@ func (g *gate) noteFailures(hosts []fleet.Host) (failing bool) {
 	return failing
 }
 
-// drain asks Ray for the hosts that it still has, and reports whether it has given them all up.
-// To terminate one host of a replica may end them all, so none is terminated before that.
+// drain drains the hosts that are still alive in Ray, and reports whether none is left to drain. Terminating one host
+// of a replica may end them all, so none is terminated before that.
 func (g *gate) drain(p rules.Proposal) (done bool) {
 	inRay := func(h fleet.Host) bool {
 		given := h.Phase.Leaving() || (h.Vacating != nil && !h.Vacating.InFlight)
@@ -103,8 +104,9 @@ func (g *gate) drain(p rules.Proposal) (done bool) {
 	return false
 }
 
-// seenOut reports whether a view of Ray, read since the hosts were given up or first wanted gone, shows no raylet
-// on them. Ray also accepts the drain of a life that has ended, and a node may join at any moment.
+// seenOut reports whether Ray has been read again since the hosts were drained or first wanted gone, so that a new
+// raylet on them would have shown. Ray also accepts the drain of a life that has ended, and a node may join at any
+// moment.
 func (g *gate) seenOut(p rules.Proposal) bool {
 	seenAt := g.State.Cluster().Ray.SeenAt
 	unseen := func(h fleet.Host) bool {

@@ -38,7 +38,7 @@ func Sweep(f *fleet.Fleet) []events.Event {
 	case len(untried)+len(again) == 0:
 		return nil
 	case !f.Overdue(cluster.Started, f.Policy.VanishTimeout):
-		// Reads may still lack what the daemon before this one has started.
+		// Listings may still show as stopped a worker that the previous daemon has started.
 		return nil
 	case cluster.Provider.SeenAt <= cluster.Configured.Time:
 		// The prospects are those under the config before this one.
@@ -47,7 +47,7 @@ func Sweep(f *fleet.Fleet) []events.Event {
 	case len(untried) > 0:
 		return []events.Event{&events.Sweep{Workers: untried[:min(len(untried), largestSweep)]}}
 	}
-	// A sweep has one problem for all that it leaves, so after a failure each goes on its own and gets its own.
+	// A sweep reports only one problem, so retries go one worker at a time, to give each its own.
 	return []events.Event{&events.Sweep{Workers: again[:1]}}
 }
 

@@ -61,7 +61,8 @@ func (t *Type) expect(f *fleet.Fleet) {
 	}
 }
 
-// findUtmost works out the most that the next node could have.
+// findUtmost works out the most that the next node could have. A resource that Ray measures is unbounded until a node
+// has shown it.
 func (t *Type) findUtmost() {
 	t.utmost = t.promised.Max(t.Resources)
 	for _, name := range detected {
@@ -116,8 +117,8 @@ func (t *Type) Promises(need events.Need) bool {
 	return need.FitsEmpty(t.promised, t.promisedLabels)
 }
 
-// MightFit gives the type the benefit of every doubt: about all that Ray fills in by itself, about hosts that
-// have not been tried, and about nodes that showed less than the config.
+// MightFit reports whether a node of the type could possibly hold a need. It allows for what Ray fills in by itself,
+// for hosts that have not been tried, and for the config being right where nodes showed less.
 func (t *Type) MightFit(need events.Need) bool {
 	if len(t.NodeType.Resources) == 0 || len(t.Pool) > 0 || t.Fits(need) {
 		return true
@@ -136,8 +137,8 @@ func (t *Type) MightFit(need events.Need) bool {
 		})
 }
 
-// inDoubtAboutNodes reports whether waiting work is planned on the config's word alone, against that of the
-// latest node. The next one then decides.
+// inDoubtAboutNodes reports whether some waiting work fits the type by its config, but did not fit its latest node. The
+// type is then tried one node at a time.
 func (t *Type) inDoubtAboutNodes(f *fleet.Fleet) bool {
 	launched := t.launched()
 	if len(launched) == 0 || len(t.Pool) > 0 || t.Hosts > 1 {

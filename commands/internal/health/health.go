@@ -25,13 +25,13 @@ const (
 const (
 	// longestPenalty bounds each wait that grows with a type's failures, other than its back-off.
 	longestPenalty = 24 * time.Hour
-	// leastDisplacementGap is the least time between a type's failure and its taking another node's place.
+	// leastDisplacementGap is the least time after a type's failure before another node is removed to make room for it.
 	leastDisplacementGap = 5 * time.Minute
-	// A type is waited for through this many refusals, or rounds of wasted nodes.
+	// Work waits for a type through this many refusals, or rounds of nodes that failed.
 	patientRefusals, patientWastes = 2, 1
 )
 
-// Type is a node type and how it fares.
+// Type is a node type and its health.
 type Type struct {
 	*events.NodeType
 	Known aggregate.TypeState
@@ -42,15 +42,17 @@ type Type struct {
 	Access Access
 	// Retry is the log time at which its back-off ends, or zero.
 	Retry time.Duration
-	// ShutToGroups says that it is open only for work that is content with a single node.
+	// ShutToGroups says that only work which fits on a single node may launch it, as a whole group's launch was
+	// refused.
 	ShutToGroups bool
-	// Unproven counts its hosts that are starting or, after young deaths, have not yet outlived them.
+	// Unproven counts its hosts that are starting or, after young deaths, have not yet lived twice as long as those
+	// did.
 	Unproven int
 
 	// Doubtful says that its next launch may well fail, and Behind that it ranks behind healthy types.
 	Doubtful, Behind bool
-	// Patient says that it has failed so little that a group keeps its nodes for it, and work is not given
-	// accelerators in its stead.
+	// Patient says that it has failed only a few times, so work waits for it: a group keeps the nodes that it has, and
+	// plain work gets no accelerator node instead.
 	Patient bool
 	// Displaces says that other nodes may be removed to make room for it.
 	Displaces bool
@@ -131,7 +133,8 @@ func (r *Report) weighStarting(unit *fleet.Unit, found *evidence) {
 	}
 }
 
-// weighRunning looks for a node that has got further than those that failed.
+// weighRunning looks for a node that has lasted longer than those that failed. One that lives for Youth ends its type's
+// run of failures. If the failed ones lived longer than that, it must live twice as long as they did.
 func (r *Report) weighRunning(f *fleet.Fleet, unit *fleet.Unit, found *evidence) {
 	t := &r.Types[unit.TypeIndex]
 	setback, host := &t.Known.Setback, unit.Hosts[0]
@@ -180,13 +183,14 @@ func (t *Type) judge(f *fleet.Fleet, found evidence) {
 	t.Doubtful = t.Access != Open || (!mended && setback.Lasted == 0)
 	t.Behind = wasted > 0 && ranksBehind(f, t, wasted)
 	t.Patient = !found.blocked && (mended || (setback.Failures <= patientRefusals && wasted <= patientWastes))
-	// Each try costs another node, so it comes later than the last, however short the back-off.
+	// Each try removes another node, so the gap grows with the run of failures, however short the back-off is.
 	gap := min(max(leastDisplacementGap, setback.At.Time-setback.Since.Time), longestPenalty)
 	t.Displaces = t.Access != Shut && (mended || f.Reached(setback.At.Time+gap))
 }
 
-// lostItsPlace reports whether the type's last nodes were given up in a queue, less than a start timeout ago. If it
-// took the places of other queued nodes now, the two types would take turns at the back of their queues.
+// lostItsPlace reports whether the type's last nodes were removed while they waited for capacity, less than a start
+// timeout ago. If it now displaced another type's waiting nodes, the two would keep sending each other to the back of
+// the queue.
 func (t *Type) lostItsPlace(f *fleet.Fleet) bool {
 	setback := &t.Known.Setback
 	queued := setback.AfterGrant && setback.Lasted == 0 && setback.Problem.Class == events.ProblemCapacity
@@ -202,8 +206,9 @@ func retryAfter(f *fleet.Fleet, setback *aggregate.Setback) time.Duration {
 	return retry
 }
 
-// ranksBehind holds for a time that grows, and for as long as any work that the type has let down still waits.
-// Otherwise types that each take a start deadline to fail would take turns.
+// ranksBehind reports whether a type whose nodes failed still ranks behind healthy ones. It does for a time that
+// doubles from 30 minutes by default, and for as long as work that waited at the failure still waits. Otherwise types
+// that each take a start deadline to fail would take turns.
 func ranksBehind(f *fleet.Fleet, t *Type, wasted int) bool {
 	failed := cmp.Or(t.Known.Setback.WastedAt, t.Known.Setback.At)
 	first := 2 * max(min(f.Policy.StartTimeoutOf(t.NodeType), longestPenalty), f.Policy.BackoffMax, aggregate.Youth)

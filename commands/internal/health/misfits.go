@@ -9,7 +9,8 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// firstBar is how long a type is at first not bought for a demand that it has let down. It doubles with each try.
+// firstBar is how long a type is at first not launched for a demand that its nodes have failed to run. It doubles with
+// each try.
 const firstBar = 10 * time.Minute
 
 // Bar is why, and until what log time, a type is not bought for a demand. The zero Bar is none.
@@ -23,7 +24,8 @@ type Bar struct {
 func (t *Type) BarFor(f *fleet.Fleet, w *aggregate.Waiting) (bar Bar) {
 	for i := range w.Misfits {
 		misfit := &w.Misfits[i]
-		// A second node is given a chance, but a group is not bought twice to be dropped.
+		// One unfit node may be a faulty machine, so the bar begins with the second. For a dropped group it begins at
+		// once.
 		tries := misfit.Strikes - witnesses
 		if misfit.Cause == aggregate.Dropped {
 			tries = misfit.Strikes - 1

@@ -13,8 +13,8 @@ import (
 // wholeTries is how often a group is asked for whole before it is taken in parts, where parts could add up.
 const wholeTries = 2
 
-// uncertainGroups returns the groups that count on a node of a doubtful type which is not there yet.
-// Their other nodes are not bought before it, as they might only be dropped again.
+// uncertainGroups returns the groups that count on a node of a doubtful type which has not joined. Their other nodes
+// are launched only after it, as a group is of no use in part.
 func (l *launcher) uncertainGroups() map[*demand.Demand]bool {
 	uncertain := map[*demand.Demand]bool{}
 	note := func(typeIndex int, loads []packing.Load) {

@@ -32,7 +32,7 @@ type Input struct {
 	Position int
 }
 
-// Pace is how a type's new nodes fare, in hosts.
+// Pace says how many of a type's new hosts may start.
 type Pace struct {
 	// Cohorts are in the order of launching.
 	Cohorts []planner.Cohort
@@ -201,7 +201,8 @@ func (l *launcher) sortCohorts(typeIndex int, uncertain map[*demand.Demand]bool)
 	return ready, rest
 }
 
-// place orders cohorts: those of each group together, then those for the request, then those for tasks alone.
+// place is a cohort's position in the order of launching: groups first, each together, then the others that are exempt
+// from upscaling_speed, then those for tasks alone.
 func (l *launcher) place(cohort planner.Cohort) int {
 	if group := l.groupOf(cohort); group != nil {
 		return group.Index
@@ -217,7 +218,8 @@ func (l *launcher) exempt(cohort planner.Cohort) bool {
 	return len(cohort.Replaces) > 0 || slices.ContainsFunc(cohort.Loads, notTask)
 }
 
-// allowed applies upscaling_speed, which spares the nodes for all but waiting tasks.
+// allowed applies upscaling_speed: at most max(leastInFlight, speed × running nodes) of a type may be starting. Only
+// nodes for waiting tasks and actors are held back.
 func (l *launcher) allowed(typeIndex int, ready []planner.Cohort) int {
 	exempt := 0
 	for i, cohort := range slices.Backward(ready) {

@@ -12,8 +12,9 @@ import (
 // The waits before a launch with no outcome is repeated.
 const firstRetry, longestRetry = time.Second, time.Minute
 
-// settleLaunches deals with the launches whose call was throttled or had no outcome. Absence from a
-// listing settles nothing, so one that may have taken effect is repeated identically or waited out.
+// settleLaunches deals with the launches whose call was throttled or got no answer. A listing may lag, so it cannot
+// show that such a call had no effect. The call is repeated with the same token or, if its nodes are no longer wanted,
+// abandoned after a wait.
 func (l *launcher) settleLaunches() {
 	f := l.Fleet
 	for _, launch := range f.State.Launches() {

@@ -8,11 +8,11 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// largestRecord bounds the text of one node or demand from Ray, as the state keeps it. A larger demand is
-// only counted. A larger node is logged in part, as one that the log lacks would be switched off with its work.
+// largestRecord bounds the bytes of one node or demand from Ray. A larger demand is only counted, and nothing is
+// launched for it. A larger node is logged in part, as a node that the log lacked would be terminated with its work.
 const largestRecord = 256 << 10
 
-// Clip bounds an outside system's text.
+// Clip cuts an outside system's text to 1,000 bytes.
 func Clip(text string) string { return clipTo(text, 1000) }
 
 func clipTo(text string, longest int) string {

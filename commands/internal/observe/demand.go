@@ -10,7 +10,7 @@ import (
 // and every report to Ray within its own limit.
 const mostDemands, largestQueue = 100_000, 32 << 20
 
-// admit merges the demands of one key, and counts those that are beyond a limit.
+// admit merges the demands that have the same key, and leaves out and counts those that are beyond a limit.
 func (o *Observer) admit(reported []events.Demand) (
 	keys []events.DemandKey, merged map[events.DemandKey]events.Demand, omitted int,
 ) {
@@ -33,7 +33,8 @@ func (o *Observer) admit(reported []events.Demand) (
 		demand.Count = min(events.Unlimited, min(demand.Count, events.Unlimited)+earlier.Count)
 		merged[key] = demand
 	}
-	// Logged demands keep their places, or another order of Ray's list would swap them in and out.
+	// Demands that are already logged go first. Otherwise a change in the order of Ray's list would swap them in and
+	// out.
 	count, size := 0, 0
 	for _, logged := range []bool{true, false} {
 		for _, key := range keys {

@@ -59,7 +59,8 @@ func BoundedHolders(holders []events.Holder) []events.Holder {
 	return holders
 }
 
-// sameHolder is lenient about how many copies of a task run, which changes by the second.
+// sameHolder lets the count of a task vary as sameWaiter does, since it changes by the second. Other counts must be
+// equal.
 func sameHolder(a, b events.Holder) bool {
 	return sameWaiter(a, b) && (a.Kind == events.HolderTask || a.Count == b.Count)
 }

@@ -70,7 +70,7 @@ func (o *Observer) doubt(head events.Life, address string, listedHeads []events.
 	return ""
 }
 
-// samePlaceOtherPort reports whether the head's machine has a Ray at a new port, of which the config does not know.
+// samePlaceOtherPort reports whether the Ray is on the last head's machine, and the config names no port to tell it by.
 func samePlaceOtherPort(cluster *aggregate.Cluster, head events.Life, policy *events.Policy) bool {
 	return policy.RayPort == 0 && strings.HasPrefix(cluster.OwnAddress, head.IP+":")
 }

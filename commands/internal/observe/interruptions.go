@@ -7,7 +7,8 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// ownDrainLasts is how long after a drain of tidelog's got no answer a node that drains is taken to do so for that.
+// For ownDrainLasts after a drain of tidelog's was refused or got no answer, a node that drains is taken to do so for
+// that call.
 const ownDrainLasts = time.Minute
 
 // noteDrain notes a drain, unless it is tidelog's own or that of the autoscaler which it watches.

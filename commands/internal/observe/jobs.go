@@ -12,8 +12,8 @@ import (
 const (
 	// mostJobs bounds those in the state. Beyond it, a holder's job is known only by its id.
 	mostJobs = 10_000
-	// One look logs so many of the jobs that it finds already over, the latest first. A head of which the log has
-	// no ended job may have run for months without tidelog, so there the bound is lower.
+	// One read logs this many of the jobs that it finds already ended, the latest first. If the log has no ended job of
+	// this head, the head may have run for months without tidelog, so the lower bound applies.
 	mostBriefJobs, mostOldJobs = 1000, 50
 	longestMetadata            = 200
 )
@@ -69,7 +69,7 @@ func (o *Observer) Work(work Work) {
 	o.noteJobs(over, true)
 }
 
-// sortJobs returns the jobs that the state is to have, and those that the log has yet to see go.
+// sortJobs returns the jobs that the state is to keep, and the ended ones that are yet to be logged as gone.
 func (o *Observer) sortJobs(listed []events.Job, named map[string]bool) (current, over []events.Job) {
 	unlisted := make(map[string]bool, len(o.state.Jobs()))
 	for _, job := range o.state.Jobs() {
@@ -141,7 +141,7 @@ func (o *Observer) noteJobs(jobs []events.Job, gone bool) {
 	}
 }
 
-// allowed leaves of a job what may be logged.
+// allowed returns a job with only the metadata that job_metadata_keys allows, cut to length.
 func (o *Observer) allowed(job events.Job) events.Job {
 	all := job.Metadata
 	job.Submission, job.Metadata = Clip(job.Submission), nil

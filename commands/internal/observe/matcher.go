@@ -40,7 +40,7 @@ type matcher struct {
 // A place is an address within a slice.
 type place struct{ slice, address string }
 
-// standIns returns what a provider gives in place of a life's address under use_node_id_as_ip.
+// standIns returns the ids that a provider reports in place of a life's address under use_node_id_as_ip.
 func standIns(life events.Life) []string {
 	if amount := life.Total.Get(nodeIDResource); amount > 0 {
 		return []string{life.RayID, strconv.FormatInt(int64(amount/events.One), 10)}
@@ -126,7 +126,8 @@ func (m *matcher) nodeFor(life events.Life) *aggregate.Node {
 func (m *matcher) nodeAt(addresses []string, life events.Life) *aggregate.Node {
 	m.indexListed()
 	for _, address := range addresses {
-		// A second raylet at such an address is no sign that the first has ended.
+		// Loose instances may share an address, so a new raylet there goes to one that has none, and displaces no
+		// other.
 		if at := slices.IndexFunc(m.loose[address], lacksRaylet); at >= 0 && address != "" {
 			return m.loose[address][at]
 		}

@@ -15,7 +15,8 @@ type Observer struct {
 	note  func(events.Event)
 	clean func(events.Problem) events.Problem
 
-	// heardFrom has the node of each life in the latest view of Ray. The next view seldom has another order.
+	// heardFrom has the node of each life in the latest view of Ray, by position. That saves look-ups, as the order
+	// seldom changes.
 	heardFrom []*aggregate.Node
 	// port and headAddresses are the latest view's.
 	port          int

@@ -34,7 +34,7 @@ func (o *Observer) Listing(listing []events.Instance, began time.Duration) {
 			// What a listing leaves out, the launch's reply may have told.
 			instance.IP, instance.SetUp = cmp.Or(instance.IP, node.Instance.IP), node.Instance.SetUp
 			if instance.State == events.InstanceFailed || instance.State == events.InstanceGone {
-				// An instance ends once, though its provider may go on to date the clean-up.
+				// The first end time stays, as a provider may later report that of the clean-up.
 				instance.EndedMS = cmp.Or(node.Instance.EndedMS, instance.EndedMS)
 			}
 			moved := instance.IP != node.Instance.IP
@@ -109,7 +109,7 @@ func (o *Observer) lags(instance events.Instance, node *aggregate.Node, began ti
 	}
 	neverRan := node.Joined.IsZero() && node.Instance.State == events.InstancePending
 	endedSince := node.Instance.StartedMS != 0 && instance.EndedMS >= node.Instance.StartedMS
-	// A provider that takes a grant back says why, and may give no time.
+	// A provider that ends an instance just after granting it gives a reason, but may give no time.
 	takenBack := instance.Preempted || cmp.Or(instance.Problem.Class, events.ProblemUnknown) != events.ProblemUnknown
 	stillStopped := instance.State == events.InstanceGone && !takenBack && neverRan && !endedSince
 	return began < node.Granted.Time || instance.Launch != node.Launch || stillStopped
@@ -129,14 +129,14 @@ func (o *Observer) Grant(launch events.UUID, granted []events.Instance) {
 
 // noteInstance gives a new instance to the node that was asked for, or adopts it.
 func (o *Observer) noteInstance(matcher *matcher, instance events.Instance) events.NodeID {
-	// early is the node as which the instance or its life was seen before it could be told whose it is.
+	// early is the node under which the instance or its life was logged before it could be matched with its launch.
 	early := matcher.bareNodeFor(instance)
 	holder := o.state.NodeOfInstance(instance.ID)
 	if holder != nil && holder.Phase == aggregate.Terminated {
 		holder = nil
 	}
 	id := o.state.NextNodeID()
-	// merged is that node as it stood, if it has turned out to be one that was asked for.
+	// merged is a copy of early, if that is merged into a node that a launch asked for.
 	var merged aggregate.Node
 	switch requested := matcher.awaiting(instance.Launch); {
 	case requested != nil:

@@ -125,7 +125,8 @@ func (o *Observer) noteLosses(view View, heard int) {
 	}
 }
 
-// noteLife gives a life its node, and returns nil for one that the log has left behind.
+// noteLife matches a life with its node, or makes a new node. It returns nil for a life that the log knows to have
+// ended.
 func (o *Observer) noteLife(matcher *matcher, life events.Life) *aggregate.Node {
 	node := o.state.NodeOfLife(life.RayID)
 	known := node != nil
@@ -139,7 +140,7 @@ func (o *Observer) noteLife(matcher *matcher, life events.Life) *aggregate.Node 
 	case node == nil, node.Phase == aggregate.Terminated && node.Instance.ID == "":
 		// A node that only Ray knew is back, as when the daemon has been beside another Ray meanwhile.
 	case node.Phase == aggregate.Terminated && node.Instance.Loose && o.state.Now().Since(node.Ended) > listingLag:
-		// The machine has outlived its instance, and must not be out of sight.
+		// The provider has lost track of a machine that still runs Ray. It becomes a new node, so that it shows.
 	case life.Head && node.Phase != aggregate.Terminated && !node.Alive:
 		id = node.ID
 	case node.Phase == aggregate.Terminated || (known && node.Life.RayID != life.RayID):

@@ -39,7 +39,8 @@ func (m *model) outgrows(w, kind int) bool {
 	return left > each*min(slots, left)
 }
 
-// entitled reports whether a work may have an accelerator node: no plain type below its own limit could take it.
+// entitled reports whether a work may have an accelerator node. It may if no plain type (one without accelerators) that
+// is below its own limit could take it.
 func (a *attempt) entitled(w int) bool {
 	return !slices.ContainsFunc(a.works[w].plain, func(kind int) bool { return a.openWithin(kind, unbounded, 0) > 0 })
 }

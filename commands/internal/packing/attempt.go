@@ -28,10 +28,11 @@ type attempt struct {
 	// displacing says that units may now be made to yield, and displaced has those that were.
 	displacing bool
 	displaced  []*unit
-	// stretching says that the work in hand is short of places, so that size counts for more than rank or price.
+	// stretching says that the limits leave too few nodes for the work in hand, so that size counts for more than rank
+	// or price. It applies to groups and requests, which need all their nodes at once. Tasks can run one after another.
 	stretching bool
 	candidates []int
-	// While scheduling, a new bin stays in added when its last copy goes. lasting is the leeway of many groups.
+	// While scheduling, a new bin stays in added when its last copy goes. lasting is the leeway that many groups share.
 	scheduling bool
 	gaps       gaps
 	lasting    *leeway

@@ -3,9 +3,9 @@ package packing
 import "slices"
 
 const (
-	// fewWorks is how many works look for room by trying each node. More go by indexes.
+	// Up to fewWorks works look for room by trying each node. More use indexes.
 	fewWorks = 128
-	// mostWeighed is how many are all weighed against each other for each place on a node. Of more, a shortlist is.
+	// Up to mostWeighed works are all compared for each place on a node. With more, only the best of each family is.
 	mostWeighed = 1000
 )
 

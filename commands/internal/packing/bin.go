@@ -12,7 +12,7 @@ type bin struct {
 	node   int
 	kind   int
 	copies int
-	// Requested work draws on spare, and the rest on free.
+	// Requested work draws on spare, which starts at the node's total. All other work draws on free.
 	free, spare vector
 	rare        rareUse
 	welcome     *welcome

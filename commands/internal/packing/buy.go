@@ -74,15 +74,15 @@ func (l *backlog) tryOffers(trials []trial, leeway *leeway) (best, biggest *bin)
 	return best, biggest
 }
 
-// mayPass reports whether an outdated trial is made again only if it would still win. Of a long backlog the best go
-// first, so a new one seldom does better.
+// mayPass reports whether an outdated trial may be skipped unless it would still win. A long backlog places its best
+// works first, so a new trial seldom does better than the old.
 func (l *backlog) mayPass(t trial) bool {
 	const mostRounds = 8
 	return l.shelves != nil && !l.stretching && l.offers[t.kind].hosts == 1 && t.passed < mostRounds
 }
 
-// biggerNeeded returns how many of the places that are left must go to the bigger node, if there is one, for work
-// of some worth to fit.
+// biggerNeeded returns how many nodes must be of the bigger type, if there is one, for the work that is left to fit
+// within the limits.
 func (a *attempt) biggerNeeded(left float64, preferred, bigger *bin, l *leeway) int {
 	if bigger == nil {
 		return 0
@@ -110,8 +110,8 @@ func (a *attempt) copiesToBuy(b *bin, l *leeway) int {
 	return copies
 }
 
-// priceOfNext returns what a filled new node costs: next to nothing in a replica that is bought, and more than
-// its own share in one that the same load would not fill.
+// priceOfNext returns what a filled new host adds to the cost. That is next to nothing in a replica that is already
+// bought, and more than one host's price in a replica that the same load would not fill.
 func (a *attempt) priceOfNext(b *bin) float64 {
 	o := &a.offers[b.kind]
 	if o.hosts == 1 {

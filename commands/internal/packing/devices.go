@@ -10,8 +10,8 @@ import (
 
 const wholeDevice = int64(events.One)
 
-// findDevices marks the works that must be fitted to single devices, as no task spans two. Where each share
-// divides the next, such as quarters and halves, the pooled amount is exact.
+// findDevices marks the works that must be fitted to single devices, as no fraction spans two: three tasks of 0.6 GPU
+// need three GPUs. Where each share divides the next, such as quarters and halves, the pooled amount is exact.
 func (m *model) findDevices() {
 	for dim, name := range m.dims {
 		if !events.IsAccelerator(name) {

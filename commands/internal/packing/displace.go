@@ -6,10 +6,10 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// leeway is the empty units that could give up their places.
+// leeway is the units with no work planned for them that could be displaced: removed to make room under a limit.
 type leeway struct {
-	// Those of the units that are out have been displaced or given work since, as have all before first.
-	// places has their positions, if the leeway lasts.
+	// out marks the units that have been displaced or given work since. All before first are out. places has each
+	// unit's position, if the leeway is shared by many groups.
 	units  []*unit
 	places map[*unit]int
 	out    []bool
@@ -44,7 +44,7 @@ func (a *attempt) leeway() *leeway {
 	return l
 }
 
-// leewayFor returns that for the phase of a work. Many groups in a row share one, which is kept up to date.
+// leewayFor returns the leeway for the phase of a work. Many groups in a row share one, which is kept up to date.
 func (a *attempt) leewayFor(w int) *leeway {
 	if !a.many() || a.works[w].Kind != Bundle {
 		return a.leeway()
@@ -117,7 +117,7 @@ func (a *attempt) keepDisplacing(b *bin, l *leeway) {
 	displace(func() bool { return a.slots < 0 }, func(*unit) bool { return true })
 }
 
-// reinstate takes back the displacements, but for some first ones, that have turned out to be needless. It reports
+// reinstate takes back the displacements, from position first on, that have turned out to be needless. It reports
 // whether there were any.
 func (a *attempt) reinstate(first int) bool {
 	before, buys := len(a.displaced), slices.ContainsFunc(a.count, func(hosts int) bool { return hosts > 0 })

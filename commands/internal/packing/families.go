@@ -5,7 +5,8 @@ import (
 	"slices"
 )
 
-// families returns how many there are. The gaps on many nodes differ more in their proportions than new nodes do.
+// families returns how many families the works are split into. The gaps on many nodes differ more in their proportions
+// than new nodes do, so a large cluster needs more.
 func (m *model) families() int {
 	const few, many = 16, 64
 	if len(m.Nodes) > smallCluster {

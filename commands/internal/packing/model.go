@@ -29,7 +29,7 @@ type model struct {
 	hasEarlier, hasRequest bool
 
 	effort int
-	// pinched says that some attempt has run out of slots.
+	// pinched says that some attempt has run out of slots with work unserved.
 	pinched bool
 }
 
@@ -38,7 +38,7 @@ type work struct {
 	need  vector
 	rare  events.Resources
 	worth float64
-	// size is a damped worth, and scarce the number of needs that few nodes can meet.
+	// size is the fourth root of worth, and scarce the number of needs that few nodes can meet.
 	size   float64
 	scarce int
 	// device is the dimension in which it must be fitted to single devices, or -1.

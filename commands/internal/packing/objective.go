@@ -2,7 +2,9 @@ package packing
 
 import "slices"
 
-// merit is the one objective. It returns figures of which more is better, the weightiest first.
+// merit is the objective. It returns figures that are compared in order, and of which more is better. The better plan
+// is the one that buys fewer accelerator nodes for plain work, then serves more of each Kind of work, then spends less
+// on each rank from the lowest up, then displaces fewer units, and last releases more.
 func (a *attempt) merit() []float64 {
 	var wasted, saved float64
 	var served [kinds]float64
@@ -23,7 +25,6 @@ func (a *attempt) merit() []float64 {
 			saved += u.price
 		}
 	}
-	// Spending is by rank, lowest first, so priority comes before cost. Churn comes last.
 	return slices.Concat([]float64{-wasted}, served[:], spent, []float64{-float64(len(a.displaced)), saved})
 }
 

@@ -1,9 +1,9 @@
-// Package packing finds a cheap set of nodes that holds the waiting work. It buys and releases whole units:
-// a node, or all hosts of a replica.
+// Package packing finds a cheap set of nodes that holds the waiting work. It buys and releases whole units: a node, or
+// all hosts of a replica.
 //
-// It makes several greedy attempts, tidies each, and keeps the best by one objective.
-// Effort is counted in fits tried, never in time, and every product that feeds a sum is rounded
-// explicitly, so that each machine finds the same answer.
+// It makes several greedy attempts, tidies each, and keeps the best by one objective. The search is not exhaustive:
+// brute_test.go counts how often it misses the best plan. Effort is counted in fits tried, never in time, and every
+// product that feeds a sum is rounded explicitly, so that each machine finds the same answer.
 package packing
 
 import "github.com/tidelog/tidelog/events"
@@ -13,7 +13,8 @@ type Kind int
 
 // The kinds of work.
 const (
-	// Requested work is packed against totals, as if nothing ran.
+	// Requested work is packed against totals, as if nothing ran. request_resources is a floor on the cluster's size,
+	// so what is in use counts towards it.
 	Requested Kind = iota
 	// Bundle work belongs to a placement group, which is placed whole or not at all.
 	Bundle
@@ -32,8 +33,8 @@ type Work struct {
 	Kind Kind
 	events.Need
 	Count int
-	// Group is shared by a placement group's works, which are consecutive.
-	// With Spread, a node takes one of its bundles.
+	// Group is shared by a placement group's works, which are consecutive. With Spread, a node takes one of its
+	// bundles. That is for STRICT_SPREAD only: PACK and SPREAD are preferences, and are packed as loose bundles.
 	Group  int
 	Spread bool
 	// Barred are the offers that may not be bought for it.
@@ -68,7 +69,7 @@ type Offer struct {
 	Most int
 	// Displaces says that nodes which yield may be released to make room for it.
 	Displaces bool
-	// Unreliable says that work need not wait for it where a spared type is to be had.
+	// Unreliable says that plain work need not wait for it if a type with accelerators is available.
 	Unreliable bool
 }
 
@@ -103,8 +104,8 @@ type Node struct {
 	// Shows are the labels of a node that runs. Another may get any of Labels.
 	Shows  events.Labels
 	Labels []events.Labels
-	// Refuses lists the works that it will not take, however they seem to fit. So does Shuns, which is sorted, and
-	// which many nodes may share at no cost.
+	// Refuses lists the works that it will not take, however they seem to fit. Shuns is a second such list, which is
+	// sorted, and which many nodes may share at no cost.
 	Refuses, Shuns []int
 	// Earlier is what an earlier plan put on it.
 	Earlier []Load

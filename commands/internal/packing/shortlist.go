@@ -11,8 +11,8 @@ type shelf struct {
 	sieve *sieve
 }
 
-// A shelfKey has either a row or a welcome, which stands for its own works. With open, which spells the offers that
-// are below their limits, the shelves have only the works that are entitled to accelerators.
+// A shelfKey has either a row, or a welcome whose own works are meant. If open is set, it encodes which offers are
+// below their limits, and the shelves have only the works that are entitled to accelerators.
 type shelfKey struct {
 	general *row
 	own     *welcome

@@ -2,8 +2,8 @@ package packing
 
 import "math"
 
-// A sieve finds, in a long list, the next entry that has enough of everything, without looking at each. It is a tree
-// of upper bounds. An entry may shrink or end unannounced: a search that it misleads tightens the bounds.
+// A sieve finds, in a long list, the next entry that has enough of everything, without looking at each. It is a tree of
+// upper bounds. An entry may shrink or end without telling the sieve: a search that finds a bound too high tightens it.
 type sieve struct {
 	// entry returns the amounts at a position and the marks that it bears, which are none once it has ended.
 	entry func(position int) (vector, marks)
@@ -16,7 +16,7 @@ type sieve struct {
 	effort *int
 }
 
-// marks is a set of kinds of entry. Different kinds may share a bit.
+// marks is a set of classes of entry. Different classes may share a bit.
 type marks uint64
 
 const (

@@ -6,7 +6,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// mostAskers is how many works may name a trait that counts as one that few do.
+// A trait counts as rarely asked for if at most mostAskers works name it.
 const mostAskers = 64
 
 // A trait is a label with a value, or a rare resource.

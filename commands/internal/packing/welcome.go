@@ -8,7 +8,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// A welcome is the works that a node may take, going by its labels, its refusals and the rare resources that it has.
+// A welcome says which works a node may take, going by its labels, its refusals and the rare resources that it has.
 // Alike nodes share one.
 type welcome struct {
 	// general has all but the particular works, and own lists those. barred are exceptions from general.
@@ -120,7 +120,7 @@ func (t *welcomes) of(h *host) *welcome {
 	return t.known[string(t.name)]
 }
 
-// spell sets name to all of a host that matters to its row.
+// spell sets name to a key of all that decides a host's row.
 func (t *welcomes) spell(h *host) {
 	t.name = t.name[:0]
 	for _, labels := range h.labels {

@@ -17,7 +17,7 @@ func (p *planner) closings() map[*fleet.Unit]int {
 	return places
 }
 
-// findNeeded finds the closings whose need is not met.
+// findNeeded finds the units that are proposed for closing, but that the plan has work for.
 func (p *planner) findNeeded() {
 	var loaded map[*fleet.Unit]bool
 	p.Needed = map[*fleet.Unit]bool{}
@@ -45,7 +45,7 @@ func (p *planner) loadedUnits() map[*fleet.Unit]bool {
 	return loaded
 }
 
-// feeds reports whether a closed host has room for any work that goes nowhere.
+// feeds reports whether a closed host has room for any work that the plan leaves unserved.
 func (p *planner) feeds(host fleet.Host, unserved []int) bool {
 	free := host.Life.Total.Minus(host.InUse)
 	for w, left := range unserved {

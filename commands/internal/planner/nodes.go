@@ -65,7 +65,7 @@ func (p *planner) addNodes() {
 	}
 }
 
-// lastUsed puts an aged unit before all times, so that it is the one to go.
+// lastUsed makes an aged unit the least recently used, so that it is released first.
 func lastUsed(unit *fleet.Unit) time.Duration {
 	if unit.Aged {
 		return math.MinInt64
@@ -141,7 +141,8 @@ func (p *planner) bin(unit *fleet.Unit, host fleet.Host) packing.Node {
 		bin.Refuses = p.intruders(t, host)
 		return bin
 	}
-	// A probe is taken to hold what it was launched for, and nothing else that the type is not known to.
+	// The node is a probe, whose resources are not known. It is taken to hold the work that it was launched for, and no
+	// other.
 	var hoped events.Resources
 	hopedFor := map[int]bool{}
 	for _, share := range host.Purpose {
@@ -172,9 +173,9 @@ func inSlice(bin packing.Node, unit *fleet.Unit, host fleet.Host) packing.Node {
 	return bin
 }
 
-// intruders returns the works that may not count on a starting node, as it was not bought for them. A failing type's
-// node will probably not come. A group that has been refused would take other work's nodes at each try, and that work
-// would get others each time.
+// intruders returns the works that may not be planned on a starting node that was launched for other work. If its type
+// is failing, the node will probably not join, so that is all other work. If a group's launch was refused, it is the
+// groups: one would otherwise take other work's nodes at each try, and more would be launched for that work each time.
 func (p *planner) intruders(t *health.Type, host fleet.Host) (works []int) {
 	ofWaitingGroup := func(share events.Share) bool {
 		w := p.Queue.Find(share)

@@ -10,7 +10,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// A tier outweighs any priority.
+// An offer's rank is its tier plus its type's priority. The tiers are so far apart that they outweigh any priority.
 const (
 	healthy = -iota << 33
 	behind
@@ -18,7 +18,7 @@ const (
 	unknown
 )
 
-// addOffers offers each type as far as it is trusted.
+// addOffers offers each type to the packer, at a rank that depends on its health.
 func (p *planner) addOffers() {
 	for i := range p.Types {
 		if p.Room.Soon.Bars(i) {
@@ -51,8 +51,8 @@ func (p *planner) addOffers() {
 	}
 }
 
-// addMinimumAlone offers the nodes for a failing type's minimum apart. They would be bought anyway, so all work
-// would otherwise wait for them.
+// addMinimumAlone makes a separate offer, barred to all work, for a failing type's min_workers. Those nodes are
+// launched anyway, so the packer would otherwise plan work on them, which would wait while they fail.
 func (p *planner) addMinimumAlone(typeIndex int) {
 	for w := range p.problem.Works {
 		p.bar(w, len(p.problem.Offers))
@@ -82,8 +82,8 @@ func (p *planner) addOffer(offer packing.Offer, source Cohort) {
 	p.problem.Offers, p.sources = append(p.problem.Offers, offer), append(p.sources, source)
 }
 
-// hasHealthyType reports whether a task can have a node of a healthy type now. It must then not ride along on a
-// failing type's node that other work needs, although that would cost nothing.
+// hasHealthyType reports whether a task can have a node of a healthy type now. It is then not planned on a failing
+// type's node that other work needs, although the room there would cost nothing.
 func (p *planner) hasHealthyType(w int) bool {
 	work := &p.Queue.Works[w]
 	for i := 0; i < len(p.Types) && work.Of.Demand.Kind == events.DemandTasks; i++ {
@@ -104,7 +104,8 @@ func (p *planner) bar(work, offer int) {
 	p.problem.Works[work].Barred = append(p.problem.Works[work].Barred, offer)
 }
 
-// addProbes offers, for the work that is unserved, the nodes that might hold it. It reports whether there are any.
+// addProbes offers probes for the unserved work: nodes of a type with no known resources, or pool hosts that may hold
+// it. It reports whether there are any.
 func (p *planner) addProbes(unserved []int) (added bool) {
 	var needs []events.Need
 	nodes := 1

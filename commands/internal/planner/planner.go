@@ -1,4 +1,5 @@
-// Package planner puts the waiting work, the units at hand and the room to the packer, and reads its answer.
+// Package planner gives the packer the waiting work, the existing units and the room under the limits, and turns its
+// answer into a plan.
 package planner
 
 import (
@@ -34,7 +35,8 @@ type Plan struct {
 	// Unserved counts, by work, the copies that go nowhere.
 	Unserved []int
 	New      []Cohort
-	// Successors are the units on their way to replace dearer ones. They take no part until they have joined.
+	// Successors are the starting units that replace more expensive ones. No work is planned on them until they have
+	// joined.
 	Successors []*fleet.Unit
 	// Proposals are those whose need is met.
 	Proposals []rules.Proposal
@@ -62,7 +64,7 @@ type planner struct {
 	Input
 	Plan
 	problem packing.Problem
-	// sources says, by offer, what its cohorts are.
+	// sources has, by offer, the template for its cohorts.
 	sources []Cohort
 	// fates go by host.
 	fates []packing.Fate

@@ -80,13 +80,14 @@ func (p *planner) tenants(fates []packing.Fate) [][]tenant {
 	return byType
 }
 
-// cheaperOffers returns the offers of sound types that may take over from a type.
+// cheaperOffers returns the offers of healthy types that may take over from a type.
 func (p *planner) cheaperOffers(old int, wanted bool) (offers []packing.Offer) {
 	for i := 0; wanted && i < len(p.Types); i++ {
 		t := &p.Types[i]
 		relieves := p.problem.Types[old].Spared && !p.problem.Types[i].Spared
 		squanders := !p.problem.Types[old].Spared && p.problem.Types[i].Spared
-		// A type that was sold out stays doubtful until a launch is granted, so a return has to try it.
+		// A type that was sold out stays doubtful until a launch is granted, so return_to_preferred_s has to try it
+		// anyway.
 		retried := p.Fleet.Policy.ReturnToPreferred != nil && sound(t)
 		available := (!t.Doubtful || retried) && !t.Behind && !p.Room.Now.Bars(i)
 		if i != old && available && !squanders && (relieves || t.Priority >= p.Types[old].Priority) {
@@ -125,7 +126,7 @@ func (p *planner) replace(tenants []tenant, offers []packing.Offer) (cohorts []C
 	}
 	result := packing.Solve(problem)
 	old := tenants[0].unit
-	// Weights are only a guess at prices, so accelerators are given back unless real ones say otherwise.
+	// Without real prices, a move from accelerator nodes to plain ones always counts as a saving.
 	relieved := problem.Types[old.TypeIndex].Spared
 	for _, each := range result.New {
 		typeIndex := offers[each.Offer].Type

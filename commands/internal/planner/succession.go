@@ -12,11 +12,12 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// leastSuccessors may start at a time, however small the removal budget.
+// leastSuccessors is how many may be starting at a time, however small the removal budget is.
 const leastSuccessors = 5
 
 // succeed plans a successor for each aged unit that is still needed, and for each unit of a fallback type, as far as
-// the limits have room. An aged unit for which they have none goes first, and is replaced as any other is.
+// the limits have room. So a cluster that stays at max_workers does not return to a preferred type. An aged unit for
+// which they have none goes first, and is replaced as any other is.
 func (p *planner) succeed() (cohorts []Cohort) {
 	space, turns, starting := p.Room.Now, max(leastSuccessors, p.Fleet.Budget()), 0
 	for _, unit := range p.Fleet.Attention {

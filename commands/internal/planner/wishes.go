@@ -7,8 +7,9 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// solve plans with as much of the wishes as takes no place under a limit from work that really waits. Ray Data's echo
-// would come first as part of request_resources, and a pipeline could keep its own GPU stage from getting a node.
+// solve plans with as much of the wishes (Ray Data's echo and the reserve) as takes no place under a limit from waiting
+// work. The echo would otherwise come first, as part of request_resources, and a pipeline could keep its own GPU stage
+// from getting a node.
 func solve(in Input) *planner {
 	whole := pack(in, nil)
 	if len(in.Queue.Wishes) == 0 || whole.wronged() == 0 {
@@ -31,8 +32,8 @@ func (p *planner) cutWishes(more int) []int {
 	return leftOut
 }
 
-// wronged counts the copies of real work that go nowhere or, beside a reserve, to a new accelerator node that nothing
-// else needs. The reserve may have taken their place on a plain one.
+// wronged counts the copies of waiting work that wishes may have crowded out: those that are unserved and, if there is
+// a reserve, those on a new accelerator node that no accelerator work needs.
 func (p *planner) wronged() (copies int) {
 	for _, left := range p.withoutWishes(p.Unserved) {
 		copies += left

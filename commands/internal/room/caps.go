@@ -8,7 +8,8 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// Cap is max_cost_per_hour, or one entry of max_resources.
+// Cap is max_cost_per_hour, or one entry of max_resources. Caps bound launches only, and come before min_workers.
+// Lowering one, or a rise in a price, removes no node.
 type Cap struct {
 	Limit events.WaitReason
 	// Resource is "" for money.
@@ -16,7 +17,7 @@ type Cap struct {
 	// Left is negative above the limit. Takes is, by type, what a new host is expected to take of it.
 	Left  events.Amount
 	Takes []events.Amount
-	// bars says, by type, that no unit would ever be within the limit, or be known to be.
+	// bars says, by type, that a single unit is above the cap, or that its price is not known.
 	bars []bool
 }
 
@@ -49,7 +50,7 @@ func (c *Cap) takenBy(unit *fleet.Unit, host fleet.Host) events.Amount {
 	case unit.Type == nil:
 		return 0
 	case c.Resource == "" && !unit.Type.Priced():
-		// Nobody knows what is left.
+		// With a worker of unknown price the bill is not known, so nothing is taken to be left.
 		return events.MaxAmount
 	}
 	return c.Takes[unit.TypeIndex]

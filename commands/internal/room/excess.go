@@ -13,8 +13,8 @@ type Surplus struct {
 	Limit events.RemovalReason
 }
 
-// Excess picks the most expendable units above each type's limit, and then above the cluster's, where it
-// spares the minimums for as long as it can.
+// Excess picks the most expendable units above each type's limit, and then above the cluster's, where it spares the
+// minimums for as long as it can. A pinned unit still counts, so another goes in its place.
 func Excess(f *fleet.Fleet) (excess []Surplus) {
 	space, have := limits(f), make([]int, len(f.Types))
 	for i := range f.Units {
@@ -53,16 +53,16 @@ func Excess(f *fleet.Fleet) (excess []Surplus) {
 	return excess
 }
 
-// staying leaves out a delisted host too: it lowered the limit itself, and no other need go in its stead.
-// Nor need one for an interrupted unit or what is left of it, whose replacement was launched above the limit.
+// staying reports whether a unit counts towards an excess. A delisted host does not, as delisting it is what lowered
+// the limit. Nor does an interrupted unit or what is left of it, as its replacement may be launched above the limit.
 func staying(unit *fleet.Unit) bool {
 	remains := func(h fleet.Host) bool { return h.Bereft || (h.Interruption != nil && !h.Alive) }
 	interrupted := unit.Doomed || (unit.Standing >= fleet.Stalled && unit.Any(remains))
 	return unit.Standing != fleet.Leaving && !unit.Delisted && !interrupted && places(unit) > 0
 }
 
-// places leaves out the hosts whose instances have failed. Ray may count one as busy for half a minute more, and the
-// replacement that an operator has made must not go in its stead.
+// places counts a unit's hosts, without those whose instances have failed. Ray may show such a host as busy for half a
+// minute more, and its replacement must not be removed as the excess.
 func places(unit *fleet.Unit) int {
 	count := len(unit.Hosts)
 	for i := 0; unit.Standing == fleet.Broken && i < len(unit.Hosts); i++ {

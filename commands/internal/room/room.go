@@ -1,6 +1,7 @@
-// Package room is the only reader of limits. It counts in hosts, resources and money.
+// Package room counts what the limits leave, in hosts, resources and money. No other stage does.
 //
-// What is on the bill bounds launches, what serves or is coming meets minimums, and what is staying decides excess.
+// It keeps three counts. The nodes that are paid for bound launches, those that run or are coming meet the minimums,
+// and those that are staying decide what is above a limit.
 package room
 
 import (
@@ -83,7 +84,7 @@ func Count(f *fleet.Fleet, going []bool) *Room {
 		if !going[i] {
 			r.Soon.bill(unit, hosts)
 		}
-		// An aged unit and the successor that has yet to join are one.
+		// An aged unit and its successor count as one until the successor has joined.
 		doubles := unit.Standing == fleet.Coming && unit.Predecessor != nil && unit.Predecessor.Aged &&
 			!going[unit.Predecessor.Index]
 		if !going[i] && unit.Counts() && unit.Type != nil && !doubles {
@@ -139,8 +140,8 @@ func (r *Room) Limit(space Space, typeIndex int) (hosts int, limit events.WaitRe
 	return hosts, limit
 }
 
-// AboveMinimum counts, by type, the hosts that run and could be done without as far as min_workers goes.
-// Those for which gone is true are left out.
+// AboveMinimum returns, by type, how many running hosts there are above min_workers, which may be negative. Units for
+// which gone is true are left out.
 func AboveMinimum(f *fleet.Fleet, gone func(*fleet.Unit) bool) []int {
 	above := make([]int, len(f.Types))
 	for i, t := range f.Types {

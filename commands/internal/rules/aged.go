@@ -36,8 +36,8 @@ func aged(f *fleet.Fleet) (proposals []Proposal) {
 	return proposals
 }
 
-// succeededBeforeClosing returns the busy aged units that would be closed although a minimum needs them, and for whose
-// successors the limits have room.
+// succeededBeforeClosing returns the busy aged units that must get a successor before they are closed: min_workers
+// needs them, and the limits have room for one.
 func succeededBeforeClosing(f *fleet.Fleet) map[*fleet.Unit]bool {
 	if !f.Policy.Consolidate || !room.HasMinimums(f) {
 		return nil

@@ -7,11 +7,12 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// The waits before a unit that has outlasted one replacement gets another.
+// The waits before a unit that is still there after one replacement gets another.
 const firstReplacementRetry, longestReplacementRetry = 10 * time.Minute, 24 * time.Hour
 
-// dear replaces the units that only a request or headroom has kept for an idle timeout, and would for good.
-// They stay until the others have joined, as the cluster must not fall below what is asked for, and then go as idle.
+// dear proposes cheaper nodes for the idle units that only request_resources or headroom has kept for an idle timeout,
+// and would keep for good. They stay until the new ones have joined, as the cluster must not fall below what is asked
+// for, and then go as idle.
 func dear(f *fleet.Fleet) (proposals []Proposal) {
 	for i := range f.Units {
 		unit := &f.Units[i]

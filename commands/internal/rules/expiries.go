@@ -19,7 +19,7 @@ type Expiry struct {
 	Renewed, Pinned bool
 }
 
-// Expiries returns what the settings would have ended in time, sorted by job.
+// Expiries returns all that leak_expiry_s and request_expiry_s apply to, due or not, sorted by job.
 func Expiries(f *fleet.Fleet) []Expiry { return append(forsakenRequest(f), leftovers(f)...) }
 
 func forsakenRequest(f *fleet.Fleet) []Expiry {

@@ -62,7 +62,8 @@ func isDueToReturn(f *fleet.Fleet, unit *fleet.Unit) bool {
 	return f.HasRunFor(unit, &every) && (first.Successors == 0 || f.Reached(first.Succeeded+returnPause(first, every)))
 }
 
-// returnPause grows only with the successors that were paid for.
+// returnPause is the wait before the next try. It doubles with each successor that joined in vain. A refused launch
+// costs nothing, and does not lengthen it.
 func returnPause(host fleet.Host, every time.Duration) time.Duration {
 	return max(every, fleet.Doubled(every, host.Outlasted, longestReplacementRetry))
 }

@@ -8,7 +8,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// inTheWay has idle, starting, blocked and lost units give up their places to nodes that are needed more.
+// inTheWay offers the places of idle, starting, blocked and lost units, in case the plan needs another type at a limit.
 func inTheWay(f *fleet.Fleet) (proposals []Proposal) {
 	if f.LaunchesPaused || f.RemovalsPaused || (len(f.State.Demands()) == 0 && !room.HasMinimums(f)) {
 		return nil

@@ -7,7 +7,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// leaving carries on with the removals that have begun, and takes the rest of a replica along.
+// leaving carries on with the removals that have begun, and removes the other hosts of their replicas too.
 func leaving(f *fleet.Fleet) (proposals []Proposal) {
 	for _, unit := range f.Attention {
 		if unit.Standing != fleet.Leaving || (unit.Slice && unit.Any(forced)) {

@@ -7,7 +7,8 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// turnover is the time after which the short tasks of a closed node have given way to others on the open ones.
+// turnover is how long after a closing the node's short tasks are taken to have been followed by others on the open
+// nodes.
 const turnover = 2 * time.Minute
 
 // openRoom is what the nodes that stay open have, and what they would have to run.
@@ -51,8 +52,9 @@ func newOpenRoom(f *fleet.Fleet, going map[*fleet.Unit]bool, prices []float64) *
 	return r
 }
 
-// poolFor adds up the nodes to which a unit's work may be steered. Work that went to a dearer node would keep it
-// once its own had ended.
+// poolFor adds up the nodes that may take over a unit's work: the head, unmanaged nodes, types of the same priority
+// that cost no more, and types of a higher one. Work that went to a more expensive node would keep that node running,
+// so a plain unit never counts on more expensive accelerators.
 func (r *openRoom) poolFor(unit *fleet.Unit) pool {
 	sum, own := r.others, unit.Type
 	for i, t := range r.f.Types {

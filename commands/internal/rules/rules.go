@@ -1,5 +1,5 @@
-// Package rules proposes what to do with the units at hand. A rule reads only the fleet. Whether a proposal is
-// carried out is for the plan and the gate.
+// Package rules proposes which units to remove, close or update. A rule reads only the fleet. The plan and the gate
+// decide whether a proposal is carried out.
 package rules
 
 import (
@@ -28,11 +28,11 @@ type Manner uint8
 
 // The manners.
 const (
-	IfIdle  Manner = iota // Ray may refuse
+	IfIdle  Manner = iota // by a drain that Ray refuses if the unit is in use
 	Close                 // it takes no new work, and another proposal removes it
-	Reclaim               // the same, but not for bundles in which nothing runs
+	Reclaim               // like IfIdle, but bundles in which nothing runs do not count as use
 	Evict                 // whatever runs on it, as a grace that the user set has run out
-	Force                 // the same, and through pins, pauses and doubt
+	Force                 // like Evict, and in spite of pins, pauses and stale views
 )
 
 // Proposal is a removal, a closing or, with an Update, the run of an updater.

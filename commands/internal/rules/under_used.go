@@ -19,8 +19,8 @@ const (
 	firstRest, longestRest = 30 * time.Second, 30 * time.Minute
 )
 
-// underUsed closes the units that are not needed for the work to come, as the open nodes have room for as much as
-// runs on them. Ray spreads work, so a few tasks would otherwise keep them all. The most expendable come first.
+// underUsed closes the under-used units whose load the open nodes have room for as well. Ray spreads tasks over all
+// nodes, so a few tasks would otherwise keep every node.
 func underUsed(f *fleet.Fleet, others []Proposal) (proposals []Proposal) {
 	if !f.Policy.Consolidate {
 		return nil
@@ -47,7 +47,8 @@ func underUsed(f *fleet.Fleet, others []Proposal) (proposals []Proposal) {
 	return proposals
 }
 
-// candidates returns the units that are closed, and then those that could be.
+// candidates returns the units that are closed, and then those that could be: lowest priority first, then the most
+// expensive, then the emptiest.
 func candidates(f *fleet.Fleet, going map[*fleet.Unit]bool, prices []float64) []*fleet.Unit {
 	type candidate struct {
 		*fleet.Unit

@@ -49,8 +49,8 @@ func modeToStartRay(h fleet.Host) events.UpdateMode {
 	return ""
 }
 
-// needsAnotherTry is for a host whose set-up failed while work keeps the rest of its slice. That work is mostly waiting
-// for this very host, so the slice would be neither replaced nor used.
+// needsAnotherTry reports whether to repeat the failed set-up of a host whose slice is kept by work on its other hosts.
+// That work mostly waits for this very host, so the slice would otherwise be neither replaced nor used.
 func needsAnotherTry(f *fleet.Fleet, unit *fleet.Unit, h fleet.Host) bool {
 	failed := h.Phase == aggregate.SettingUp && h.Update.Error != "" && h.Instance.State == events.InstanceRunning
 	if !failed || h.Alive || !unit.Type.Slice || !unit.Reasons.Has(events.KeepWork) {
@@ -79,7 +79,8 @@ func updatesInPlace(f *fleet.Fleet, unit *fleet.Unit) (proposals []Proposal) {
 	return proposals
 }
 
-// ready retries a failed update later and later, or after an edit. The node stays: it still does its work.
+// ready reports whether a host can be updated now. A failed update is retried after a back-off or an edit. The node
+// stays meanwhile, as it still does its work.
 func ready(f *fleet.Fleet, h fleet.Host, mode events.UpdateMode) bool {
 	if h.Phase != aggregate.Running || !h.Runs() || h.Update.InFlight {
 		return false

@@ -8,14 +8,15 @@ import (
 )
 
 const (
-	// An outdated or aged unit stays closed for firstPatience even if work gets no node. If it is then reopened, it
-	// stays open for reprieveFactor times as long, and both double.
+	// An outdated or aged unit's turn to be closed lasts firstPatience. After that it is reopened if work that fits it
+	// gets no other node, and then stays open for reprieveFactor times as long. Both times double with each reopening.
 	firstPatience, longestPatience = 10 * time.Minute, 24 * time.Hour
 	reprieveFactor                 = 6
 )
 
-// waitingToGo closes the units whose removal waits for them to be idle, which a stream of tasks would never let them.
-// Outdated and aged ones take turns, so that an edit does not close the whole cluster.
+// waitingToGo closes the units that are to be removed once idle, as a stream of tasks would keep them busy for ever.
+// Outdated and aged ones take turns, removal_budget_percent at a time, so that an edit does not close the whole
+// cluster.
 func waitingToGo(f *fleet.Fleet, removals []Proposal) (proposals []Proposal) {
 	turns, proposed := f.Budget(), map[*fleet.Unit]bool{}
 	for _, unit := range f.Attention {
@@ -78,7 +79,7 @@ func closing(unit *fleet.Unit, reason events.RemovalReason, need Need) Proposal 
 	return Proposal{Unit: unit, Hosts: unit.Hosts, Reason: reason, Need: need, Manner: Close}
 }
 
-// closable reports whether Ray has all of a unit, and CPUs of it to take away.
+// closable reports whether every host of a unit is alive in Ray and has CPUs, and Ray can resize nodes.
 func closable(f *fleet.Fleet, unit *fleet.Unit) bool {
 	lacks := func(h fleet.Host) bool {
 		return !h.Alive || h.Activity == events.Draining || h.Life.Total.Get(events.CPU) == 0
