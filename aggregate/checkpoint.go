@@ -9,7 +9,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// MaxCheckpointSize is about thirty times the checkpoint of 10,000 nodes.
+// MaxCheckpointSize is the most that readers accept. It is about thirty times the checkpoint of 10,000 nodes.
 const MaxCheckpointSize = 256 << 20
 
 var checkpointDecoding = cbor.DecOptions{UTF8: cbor.UTF8DecodeInvalid, MaxArrayElements: MaxNodes}

@@ -85,6 +85,9 @@ func (n *Node) sawDoor(door events.Door) {
 	}
 }
 
+// Closed reports whether tidelog has decided to close the node, or Ray still shows it closed.
+func (n *Node) Closed() bool { return n.Closing != nil || n.Door != events.DoorOpen }
+
 // DoorIsAsMeant reports whether Ray shows the node wholly closed if it is to be, and open if not.
 // A full node has no CPU that a resize could take.
 func (n *Node) DoorIsAsMeant() bool {

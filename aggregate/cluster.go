@@ -7,12 +7,6 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// How long a view counts as fresh after it was last read.
-const (
-	rayFreshFor      = 15 * time.Second
-	providerFreshFor = time.Minute
-)
-
 // Cluster is what is known of a cluster apart from its nodes, types and demand.
 type Cluster struct {
 	Ray      ViewState `cbor:"1,keyasint,omitzero"`
@@ -65,47 +59,6 @@ type Cluster struct {
 	HeadroomShort []events.Share `cbor:"44,keyasint,omitempty"`
 	ShortSince    Moment         `cbor:"45,keyasint,omitzero"`
 }
-
-// ViewState is how recently Ray or the provider was read.
-type ViewState struct {
-	// Seen says that this daemon has read the view since it last failed. SeenAt is a log time.
-	Seen   bool          `cbor:"1,keyasint,omitempty"`
-	SeenAt time.Duration `cbor:"2,keyasint,omitempty"`
-	// SeenFresh is the same instant as a [Moment]'s Fresh.
-	SeenFresh time.Duration `cbor:"3,keyasint,omitempty"`
-	// Failing is since when reads fail, and Problem is the latest error.
-	Failing Moment         `cbor:"4,keyasint,omitzero"`
-	Problem events.Problem `cbor:"5,keyasint,omitzero"`
-}
-
-// View returns the state of one view.
-func (c *Cluster) View(view events.View) *ViewState {
-	if view == events.ViewRay {
-		return &c.Ray
-	}
-	return &c.Provider
-}
-
-// FreshUntil returns the log time at which a view turns stale unless it is read again.
-func (s *State) FreshUntil(view events.View) time.Duration {
-	state := s.is.Cluster.View(view)
-	switch {
-	case view == events.ViewProvider && s.is.Policy.ReadOnly:
-		return 1<<63 - 1
-	case !state.Seen:
-		return 0
-	case view == events.ViewRay:
-		return state.SeenAt + rayFreshFor
-	}
-	return state.SeenAt + providerFreshFor
-}
-
-func (s *State) freshUntil() time.Duration {
-	return min(s.FreshUntil(events.ViewRay), s.FreshUntil(events.ViewProvider))
-}
-
-// Fresh reports whether both views can be acted on.
-func (s *State) Fresh() bool { return s.is.Now.Time < s.freshUntil() }
 
 func (s *State) applyToCluster(event events.Event) {
 	cluster := &s.is.Cluster
@@ -169,14 +122,6 @@ func (s *State) applyToCluster(event events.Event) {
 	}
 }
 
-func (s *State) intervention(by events.Author, length time.Duration) *Intervention {
-	made := &Intervention{Since: s.is.Now, By: by}
-	if length > 0 {
-		made.Until = s.is.Now.Time + length
-	}
-	return made
-}
-
 // daemonStarted leaves every call of the earlier daemon without an outcome.
 func (s *State) daemonStarted() {
 	cluster := &s.is.Cluster
@@ -194,7 +139,7 @@ func (s *State) daemonStarted() {
 			s.updaterCutOff(node)
 		}
 		// A checkpoint of policy version 1 has no Showings, so they are taken from the living nodes.
-		if life, tells := s.lesson(node); tells && node.Alive && len(s.Type(node.Type).Shown) < showingsKept {
+		if life, found := s.prediction(node); found && node.Alive && len(s.Type(node.Type).Shown) < showingsKept {
 			s.noteShowing(node, life)
 		}
 		if node.DrainInFlight() {
@@ -202,7 +147,7 @@ func (s *State) daemonStarted() {
 			s.drainAnswered(node, answer)
 		}
 		node.Removal.InFlight, node.Resize.InFlight = false, false
-		reprieve(node)
+		keepIfRejoined(node)
 	}
 	for i := range s.is.Expiries {
 		s.is.Expiries[i].InFlight = false

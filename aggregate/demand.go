@@ -100,7 +100,7 @@ func (s *State) demandVerdict(waiting *Waiting, verdict *events.DemandVerdict) {
 		waiting.ReasonSince = s.is.Now
 	}
 	waiting.Verdict, waiting.VerdictSeq = *verdict, s.is.Now.Seq
-	s.noteStandIns(waiting.Key)
+	s.reviseInstead(waiting.Key)
 }
 
 func (s *State) shortfall(waiting *Waiting, shortfall *events.Shortfall) {

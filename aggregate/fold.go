@@ -1,8 +1,6 @@
 package aggregate
 
-import (
-	"github.com/tidelog/tidelog/events"
-)
+import "github.com/tidelog/tidelog/events"
 
 // Fold applies a whole commit.
 func (s *State) Fold(commit events.Commit) {
@@ -17,7 +15,7 @@ func (s *State) Fold(commit events.Commit) {
 func (s *State) Begin(header events.Header) {
 	now := &s.is.Now
 	time := max(header.Time, now.Time)
-	now.Fresh += max(0, min(time, s.freshUntil())-now.Time)
+	now.Fresh += max(0, min(time, s.BothFreshUntil())-now.Time)
 	if now.Seq != header.Step() {
 		s.newcomers = nil
 	}
@@ -159,34 +157,5 @@ func (s *State) mark(since *Moment, applies bool) {
 		*since = Moment{}
 	case since.IsZero():
 		*since = s.is.Now
-	}
-}
-
-func (s *State) nodeVerdict(node *Node, verdict *events.NodeVerdict) {
-	s.dateReason(node, verdict.Reasons)
-	if before := node.Verdict.Wanted; before != verdict.Wanted && (!before.OverLimit() || !verdict.Wanted.OverLimit()) {
-		node.WantedSince = Moment{}
-	}
-	s.mark(&node.WantedSince, verdict.Wanted != "")
-	node.Verdict, node.VerdictSeq = *verdict, s.is.Now.Seq
-	s.mark(&node.Unneeded, node.Phase.Starting() && !verdict.Reasons.Has(events.KeepPlanned))
-}
-
-// dateReason tracks since when a node's first reason has held. A reason that was masked for a while by one of higher
-// precedence, as by stale_view at every restart, keeps its date.
-func (s *State) dateReason(node *Node, reasons events.KeepReasons) {
-	before, first := node.Verdict.Reasons.First(), reasons.First()
-	if !reasons.Has(node.Eclipsed) {
-		node.Eclipsed, node.EclipsedSince = 0, Moment{}
-	}
-	switch {
-	case first == before && !node.ReasonSince.IsZero():
-	case first == node.Eclipsed && first != 0:
-		node.ReasonSince, node.Eclipsed, node.EclipsedSince = node.EclipsedSince, 0, Moment{}
-	default:
-		if reasons.Has(before) && node.Eclipsed == 0 {
-			node.Eclipsed, node.EclipsedSince = before, node.ReasonSince
-		}
-		node.ReasonSince = s.is.Now
 	}
 }

@@ -43,7 +43,7 @@ func (s *State) interrupted(node *Node, fact *events.Interrupted) {
 	node.Interruption = &Interruption{Notice: fact.Notice, At: s.is.Now, DeadlineMS: fact.DeadlineMS, Left: fact.Left}
 	for i := 0; node.Instance.Replica != "" && i < len(s.is.Nodes); i++ {
 		if other := s.is.Nodes[i]; other.Type == node.Type && other.Instance.Replica == node.Instance.Replica {
-			other.Bereft = true
+			other.PeerInterrupted = true
 		}
 	}
 }

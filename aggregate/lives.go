@@ -64,7 +64,7 @@ func (s *State) beginLife(node *Node, rayID string) {
 		node.Phase, node.Removal = Running, Removal{}
 	case node.Phase == Terminating:
 		node.Removal.Rejoined = true
-		reprieve(node)
+		keepIfRejoined(node)
 	case node.Phase.Starting():
 		node.Phase = Running
 		s.joinedInSubnet(node)

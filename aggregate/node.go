@@ -9,41 +9,6 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// Phase is where a node is in its life. Facts may skip phases. The values are part of the stored format.
-type Phase uint8
-
-// The phases.
-const (
-	Requested   Phase = iota // a launch has asked for it
-	Booting                  // it has an instance
-	SettingUp                // its first updater has begun
-	Joining                  // Ray has been started on it
-	Running                  // Ray has seen it alive
-	Updating                 // an updater brings it up to date
-	Recovering               // Ray lost it, and is being started again
-	Draining                 // Ray has been asked to give it up
-	Terminating              // the provider has been asked to end it, or its request is cancelled
-	Terminated               // its tenure is over
-)
-
-var phaseNames = []string{
-	"requested", "booting", "setting_up", "joining", "running",
-	"updating", "recovering", "draining", "terminating", "terminated",
-}
-
-func (p Phase) String() string {
-	if int(p) >= len(phaseNames) {
-		return "unknown"
-	}
-	return phaseNames[p]
-}
-
-// Starting reports whether the node has yet to join.
-func (p Phase) Starting() bool { return p < Running }
-
-// Leaving reports whether the node's removal has begun.
-func (p Phase) Leaving() bool { return p >= Draining }
-
 // Node is one tenure of an instance, from the request to its termination or stop.
 // The fields that every decision reads come first, to share a cache line.
 type Node struct {
@@ -70,9 +35,9 @@ type Node struct {
 	Verdict     events.NodeVerdict `cbor:"11,keyasint,omitzero"`
 	VerdictSeq  events.Seq         `cbor:"12,keyasint,omitempty"`
 	ReasonSince Moment             `cbor:"13,keyasint,omitzero"`
-	// Eclipsed is a reason that was the first, and still holds behind one of higher precedence, since EclipsedSince.
-	Eclipsed      events.KeepReasons `cbor:"45,keyasint,omitempty"`
-	EclipsedSince Moment             `cbor:"46,keyasint,omitzero"`
+	// Masked is a reason that was the first, and still holds behind one of higher precedence, since MaskedSince.
+	Masked      events.KeepReasons `cbor:"45,keyasint,omitempty"`
+	MaskedSince Moment             `cbor:"46,keyasint,omitzero"`
 
 	// Launch is the command that asked for the node; zero if it was adopted. Purpose is what for.
 	Launch   events.UUID     `cbor:"14,keyasint,omitzero"`
@@ -155,8 +120,8 @@ type Node struct {
 	Replaces   events.NodeID `cbor:"55,keyasint,omitempty"`
 	Successors int           `cbor:"56,keyasint,omitempty"`
 	Succeeded  time.Duration `cbor:"57,keyasint,omitempty"`
-	// Bereft says that a host of its replica has been interrupted.
-	Bereft bool `cbor:"85,keyasint,omitempty"`
+	// PeerInterrupted says that a host of its replica has been interrupted.
+	PeerInterrupted bool `cbor:"85,keyasint,omitempty"`
 	// Selectors are those of the work that it was launched for. Ray does not report those of work that runs.
 	Selectors []events.Selector `cbor:"86,keyasint,omitempty"`
 	// Outlasted counts the successors that have joined.
@@ -176,86 +141,6 @@ type PastUse struct {
 	_     struct{} `cbor:",toarray"`
 	Until time.Duration
 	InUse events.Resources
-}
-
-// Update is a node's latest updater.
-type Update struct {
-	ID       events.UUID       `cbor:"1,keyasint,omitzero"`
-	Mode     events.UpdateMode `cbor:"2,keyasint,omitempty"`
-	InFlight bool              `cbor:"3,keyasint,omitempty"`
-	// Step is the one that runs, or ran last, and StepBegan is since when.
-	Step      string `cbor:"4,keyasint,omitempty"`
-	StepBegan Moment `cbor:"5,keyasint,omitzero"`
-	// Exited is zero while the updater runs, and if it was cut off.
-	Exited Moment `cbor:"6,keyasint,omitzero"`
-	Error  string `cbor:"7,keyasint,omitempty"`
-	// Failures counts the updaters that failed in a row.
-	Failures int `cbor:"8,keyasint,omitempty"`
-	// The hashes that the node will have if the updater succeeds.
-	SetupHash string `cbor:"9,keyasint,omitempty"`
-	FilesHash string `cbor:"10,keyasint,omitempty"`
-	// From is the phase that the node had before.
-	From Phase `cbor:"11,keyasint,omitempty"`
-}
-
-// Vacating is a drain after which the node is updated.
-type Vacating struct {
-	InFlight bool `cbor:"1,keyasint,omitempty"`
-	// Accepted is when Ray agreed.
-	Accepted Moment `cbor:"2,keyasint,omitzero"`
-}
-
-// Removal is the progress of a node's removal.
-type Removal struct {
-	Reason events.RemovalReason `cbor:"1,keyasint,omitempty"`
-	Began  Moment               `cbor:"2,keyasint,omitzero"`
-	// InFlight says that a drain or terminate call is under way.
-	InFlight bool `cbor:"3,keyasint,omitempty"`
-	Evict    bool `cbor:"4,keyasint,omitempty"`
-	// Rejoined says that Ray has started on the node since it was to be terminated.
-	Rejoined bool `cbor:"9,keyasint,omitempty"`
-	// Drained is the log time at which Ray answered the drain.
-	Drained time.Duration `cbor:"8,keyasint,omitempty"`
-	// Failures counts the terminate calls that failed; FailedAt and Problem are of the latest.
-	Failures int            `cbor:"5,keyasint,omitempty"`
-	FailedAt Moment         `cbor:"6,keyasint,omitzero"`
-	Problem  events.Problem `cbor:"7,keyasint,omitzero"`
-	// From is the phase that the node had before the latest terminate call.
-	From Phase `cbor:"10,keyasint,omitempty"`
-}
-
-// Refusal is a drain that Ray refused or did not answer.
-type Refusal struct {
-	At      Moment `cbor:"1,keyasint"`
-	Message string `cbor:"2,keyasint,omitempty"`
-	// Count is the number of them in a row.
-	Count int `cbor:"3,keyasint,omitempty"`
-	// Pending is the reason of a drain that got no answer, and so may have taken effect.
-	Pending events.RemovalReason `cbor:"4,keyasint,omitempty"`
-	// Unchecked says that the node's drivers or what it owns could not be looked up.
-	Unchecked bool `cbor:"5,keyasint,omitempty"`
-}
-
-// Intervention is an operator's pin or pause.
-type Intervention struct {
-	Since Moment        `cbor:"1,keyasint"`
-	By    events.Author `cbor:"2,keyasint"`
-	// Until is a log time, or zero for no end.
-	Until time.Duration `cbor:"3,keyasint,omitempty"`
-}
-
-// InForce reports whether the pin or pause exists and has not run out.
-func (i *Intervention) InForce(now Moment) bool {
-	return i != nil && (i.Until == 0 || now.Time < i.Until)
-}
-
-// Dismissal is an operator's request to remove a node.
-type Dismissal struct {
-	At    Moment        `cbor:"1,keyasint"`
-	By    events.Author `cbor:"2,keyasint"`
-	Force bool          `cbor:"3,keyasint,omitempty"`
-	// Within is how long after At its work is evicted, or zero for never.
-	Within time.Duration `cbor:"4,keyasint,omitempty"`
 }
 
 // Name is what people call the node: its instance id where it has one.
@@ -294,6 +179,10 @@ func (n *Node) HasDriver() bool {
 func (n *Node) IsOwner() bool {
 	return slices.ContainsFunc(n.Holders, func(h events.Holder) bool { return h.Owned })
 }
+
+// HasWork reports whether ending the node's raylet would end work: Ray does not show it idle, or it hosts a driver or
+// owns something.
+func (n *Node) HasWork() bool { return n.Activity != events.Idle || n.HasDriver() || n.IsOwner() }
 
 // LifeBegan returns when Ray first saw the node's latest life.
 func (n *Node) LifeBegan() Moment { return cmp.Or(n.Revived, n.Joined) }

@@ -43,7 +43,7 @@ func (s *State) launchNotRun(launch *Launch, why string) {
 
 func terminateNotRun(node *Node) {
 	node.Removal.InFlight = false
-	reprieve(node)
+	keepIfRejoined(node)
 	if node.Phase != Terminating {
 		return
 	}

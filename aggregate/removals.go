@@ -10,6 +10,37 @@ import (
 // BudgetPeriod is the time over which the removal budget is counted.
 const BudgetPeriod = time.Minute
 
+// Removal is the progress of a node's removal.
+type Removal struct {
+	Reason events.RemovalReason `cbor:"1,keyasint,omitempty"`
+	Began  Moment               `cbor:"2,keyasint,omitzero"`
+	// InFlight says that a drain or terminate call is under way.
+	InFlight bool `cbor:"3,keyasint,omitempty"`
+	Evict    bool `cbor:"4,keyasint,omitempty"`
+	// Rejoined says that Ray has started on the node since it was to be terminated.
+	Rejoined bool `cbor:"9,keyasint,omitempty"`
+	// Drained is the log time at which Ray answered the drain.
+	Drained time.Duration `cbor:"8,keyasint,omitempty"`
+	// Failures counts the terminate calls that failed; FailedAt and Problem are of the latest.
+	Failures int            `cbor:"5,keyasint,omitempty"`
+	FailedAt Moment         `cbor:"6,keyasint,omitzero"`
+	Problem  events.Problem `cbor:"7,keyasint,omitzero"`
+	// From is the phase that the node had before the latest terminate call.
+	From Phase `cbor:"10,keyasint,omitempty"`
+}
+
+// Refusal is a drain that Ray refused or did not answer.
+type Refusal struct {
+	At      Moment `cbor:"1,keyasint"`
+	Message string `cbor:"2,keyasint,omitempty"`
+	// Count is the number of them in a row.
+	Count int `cbor:"3,keyasint,omitempty"`
+	// Pending is the reason of a drain that got no answer, and so may have taken effect.
+	Pending events.RemovalReason `cbor:"4,keyasint,omitempty"`
+	// Unchecked says that the node's drivers or what it owns could not be looked up.
+	Unchecked bool `cbor:"5,keyasint,omitempty"`
+}
+
 func (s *State) beginRemoval(node *Node, reason events.RemovalReason) {
 	if node.Phase.Leaving() {
 		return
@@ -119,12 +150,12 @@ func (s *State) terminateFailed(node *Node, problem events.Problem) {
 	removal := &node.Removal
 	removal.InFlight, removal.FailedAt, removal.Problem = false, s.is.Now, problem
 	removal.Failures++
-	reprieve(node)
+	keepIfRejoined(node)
 }
 
-// reprieve takes back the removal of a node that has joined while no terminate call got through.
+// keepIfRejoined takes back the removal of a node that has joined while no terminate call got through.
 // It may have taken work, so the rules judge it afresh, and drain it if it is still to go.
-func reprieve(node *Node) {
+func keepIfRejoined(node *Node) {
 	if node.Removal.Rejoined && node.Alive && !node.Removal.InFlight {
 		node.Phase, node.Removal = Running, Removal{}
 	}

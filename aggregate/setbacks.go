@@ -227,8 +227,8 @@ func (s *State) freed(name string) {
 	}
 }
 
-// leftInGoodOrder ends a run of failures if a later node has done its work and gone idle, however soon.
-func (s *State) leftInGoodOrder(node *Node) {
+// leftAfterWork ends a run of failures if a later node has done its work and gone idle, however soon.
+func (s *State) leftAfterWork(node *Node) {
 	at, found := s.findType(node.Type)
 	unneeded := node.Removal.Reason == events.RemovedIdle || node.Removal.Reason == events.RemovedConsolidated
 	if !found || s.firstPolicy || !node.Worked || !unneeded {

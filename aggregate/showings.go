@@ -25,7 +25,7 @@ type Showing struct {
 }
 
 func (s *State) learn(node *Node) {
-	if life, tells := s.lesson(node); tells {
+	if life, found := s.prediction(node); found {
 		s.typeState(node.Type).Learnt = life.Total
 		s.noteShowing(node, life)
 	}

@@ -25,9 +25,9 @@ func (n *Node) SliceName() string {
 	return cmp.Or(n.Life.Labels[labelSliceName], id[strings.LastIndexByte(id, '/')+1:])
 }
 
-// lesson returns what a node's life predicts for the next node of its type, if anything. Of a slice only the first host
-// counts, as the others lack its head resource. The slice's name is left out, as the next slice will have another.
-func (s *State) lesson(node *Node) (life events.Life, tells bool) {
+// prediction returns what a node's life says about the next node of its type, if anything. Of a slice only the first
+// host counts, as the others lack its head resource. The slice's name is left out, as the next slice will have another.
+func (s *State) prediction(node *Node) (life events.Life, found bool) {
 	life = node.Life
 	if nodeType := s.is.Policy.Type(node.Type); nodeType == nil || !nodeType.Slice {
 		return life, true

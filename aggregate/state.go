@@ -172,7 +172,7 @@ func (s *State) end(node *Node, reason events.RemovalReason) {
 	if node.Instance.ID != "" && !node.Joined.IsZero() {
 		s.freed(node.Type)
 	}
-	s.leftInGoodOrder(node)
+	s.leftAfterWork(node)
 	node.Phase, node.Ended, node.Alive = Terminated, s.is.Now, false
 	node.Update.InFlight, node.Removal.InFlight, node.Recent = false, false, nil
 	byID := func(n *Node, id events.NodeID) int { return cmp.Compare(n.ID, id) }

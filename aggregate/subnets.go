@@ -102,7 +102,7 @@ func (s *State) refusedInSubnet(state *TypeState, launch *Launch) (_ events.Prob
 		if !trouble.Refused {
 			return problem, false
 		}
-		if hope(trouble.Problem) > hope(problem) {
+		if refusalRank(trouble.Problem) > refusalRank(problem) {
 			problem = trouble.Problem
 		}
 	}
@@ -110,9 +110,9 @@ func (s *State) refusedInSubnet(state *TypeState, launch *Launch) (_ events.Prob
 	return problem, true
 }
 
-// hope ranks the refusals of a round, to pick the one that is reported. A subnet that only lacks capacity shows that
-// the type itself can work.
-func hope(problem events.Problem) int {
+// refusalRank ranks the refusals of a round, to pick the one that is reported. A subnet that only lacks capacity shows
+// that the type itself can work.
+func refusalRank(problem events.Problem) int {
 	switch {
 	case problem.TooMany:
 		return 2

@@ -6,6 +6,33 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
+// Update is a node's latest updater.
+type Update struct {
+	ID       events.UUID       `cbor:"1,keyasint,omitzero"`
+	Mode     events.UpdateMode `cbor:"2,keyasint,omitempty"`
+	InFlight bool              `cbor:"3,keyasint,omitempty"`
+	// Step is the one that runs, or ran last, and StepBegan is since when.
+	Step      string `cbor:"4,keyasint,omitempty"`
+	StepBegan Moment `cbor:"5,keyasint,omitzero"`
+	// Exited is zero while the updater runs, and if it was cut off.
+	Exited Moment `cbor:"6,keyasint,omitzero"`
+	Error  string `cbor:"7,keyasint,omitempty"`
+	// Failures counts the updaters that failed in a row.
+	Failures int `cbor:"8,keyasint,omitempty"`
+	// The hashes that the node will have if the updater succeeds.
+	SetupHash string `cbor:"9,keyasint,omitempty"`
+	FilesHash string `cbor:"10,keyasint,omitempty"`
+	// From is the phase that the node had before.
+	From Phase `cbor:"11,keyasint,omitempty"`
+}
+
+// Vacating is a drain after which the node is updated.
+type Vacating struct {
+	InFlight bool `cbor:"1,keyasint,omitempty"`
+	// Accepted is when Ray agreed.
+	Accepted Moment `cbor:"2,keyasint,omitzero"`
+}
+
 func (s *State) update(node *Node, command *events.Update) {
 	if node.Phase.Leaving() {
 		node.Note = "an update was ordered while the node was leaving"

@@ -143,10 +143,12 @@ func (s *snapshotBuilder) applyNodes() {
 }
 
 func resourcesOfNode(node snapshotfile.Node, nodeType *events.NodeType) (total, available events.Resources, err error) {
-	if total, err = checkedResources(node.Total); err != nil {
+	total, err = checkedResources(node.Total)
+	if err != nil {
 		return nil, nil, err
 	}
-	if available, err = checkedResources(node.Available); err != nil {
+	available, err = checkedResources(node.Available)
+	if err != nil {
 		return nil, nil, err
 	}
 	if node.Total == nil {

@@ -98,7 +98,8 @@ func decodeEvents(body []byte) ([]Event, error) {
 			return nil, errTooManyEvents
 		}
 		var err error
-		if list, _, err = known.decode(each.Events, list); err != nil {
+		list, _, err = known.decode(each.Events, list)
+		if err != nil {
 			return nil, err
 		}
 		if len(list) > maxEvents {
@@ -111,7 +112,8 @@ func decodeEvents(body []byte) ([]Event, error) {
 // decodeRun appends the events of the array that data begins with, and returns what follows it.
 func decodeRun[T any](data []byte, into []Event) (list []Event, rest []byte, err error) {
 	var values []T
-	if rest, err = runDecoding.UnmarshalFirst(data, &values); err != nil {
+	rest, err = runDecoding.UnmarshalFirst(data, &values)
+	if err != nil {
 		return nil, nil, err
 	}
 	for i := range values {
@@ -140,7 +142,6 @@ func countValues(data []byte) (count int) {
 
 // readHead reads the start of a CBOR value, as in section 3 of RFC 8949.
 func readHead(data []byte) (major byte, argument uint64, rest []byte) {
-	const oneByte, eightBytes = 24, 27
 	if len(data) == 0 {
 		return 0, 0, nil
 	}

@@ -31,7 +31,8 @@ func (o *Opener) Open(r Record) (Commit, error) {
 	}
 	commit, body := Commit{Header: wrapped.Header, Piece: wrapped.Piece}, wrapped.Body
 	if wrapped.Compressed {
-		if body, err = decompressor.DecodeAll(body, o.body[:0]); err != nil {
+		body, err = decompressor.DecodeAll(body, o.body[:0])
+		if err != nil {
 			return Commit{}, unreadable(commit.Seq, err)
 		}
 		o.body = body
@@ -41,10 +42,12 @@ func (o *Opener) Open(r Record) (Commit, error) {
 		return commit, nil
 	}
 	var quick bool
-	if commit.Events, quick = o.quickEvents(body); quick {
+	commit.Events, quick = o.quickEvents(body)
+	if quick {
 		return commit, nil
 	}
-	if commit.Events, err = decodeEvents(body); err != nil {
+	commit.Events, err = decodeEvents(body)
+	if err != nil {
 		return Commit{}, unreadable(commit.Seq, err)
 	}
 	return commit, nil

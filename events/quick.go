@@ -20,6 +20,9 @@ const (
 	majorMap      = 5
 )
 
+// These values of a first byte's low five bits say that the argument follows in one byte, or in eight.
+const oneByte, eightBytes = 24, 27
+
 // A cursor reads CBOR values. Once it has met one that it does not expect, it is lost and gives zeros.
 type cursor struct {
 	data []byte
@@ -33,7 +36,6 @@ func (c *cursor) atEnd() bool { return !c.lost && c.at == len(c.data) }
 
 // head reads the start of a value of one major type, and returns its argument if that is within a limit.
 func (c *cursor) head(major byte, limit uint64) uint64 {
-	const oneByte, eightBytes = 24, 27
 	if c.at >= len(c.data) {
 		c.giveUp()
 		return 0
@@ -195,7 +197,8 @@ func (o *Opener) quickEvents(body []byte) (list []Event, ok bool) {
 		if known == nil || isLongList(body[c.at:]) {
 			return nil, false
 		}
-		if list = o.run(&c, known, list); c.lost || len(list) > maxEvents {
+		list = o.run(&c, known, list)
+		if c.lost || len(list) > maxEvents {
 			return nil, false
 		}
 	}

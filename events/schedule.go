@@ -80,7 +80,7 @@ func (s Schedule) Changes() string {
 // reaches From and To, so an hour that is repeated does not turn it back, and a time that is skipped counts as the
 // moment of the change.
 func (s Schedule) Covers(local time.Time) bool {
-	reading := furthestReading(local)
+	reading := latestClockReading(local)
 	minute, today := reading.Hour()*60+reading.Minute(), reading.Weekday()
 	if s.From < s.To {
 		return slices.Contains(s.Days, today) && s.From <= minute && minute < s.To
@@ -89,9 +89,9 @@ func (s Schedule) Covers(local time.Time) bool {
 	return (slices.Contains(s.Days, today) && minute >= s.From) || (slices.Contains(s.Days, yesterday) && minute < s.To)
 }
 
-// furthestReading returns the latest local time that the zone's clocks have shown so far, as if it were in UTC. That
+// latestClockReading returns the latest local time that the zone's clocks have shown so far, as if it were in UTC. That
 // differs from the current one only just after they were put back.
-func furthestReading(local time.Time) time.Time {
+func latestClockReading(local time.Time) time.Time {
 	reading := func(at time.Time) time.Time {
 		_, offset := at.Zone()
 		return at.UTC().Add(time.Duration(offset) * time.Second)

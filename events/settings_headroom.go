@@ -2,9 +2,9 @@ package events
 
 import "slices"
 
-// headroomIsOwn reports whether the headroom is set in the same place as the limits under review. A schedule that only
-// lowers the limits may well be meant to give up the headroom.
-func (r *review) headroomIsOwn() bool {
+// headroomIsSetHere reports whether the headroom is set in the same place as the limits under review. A schedule that
+// only lowers the limits may well be meant to give up the headroom.
+func (r *review) headroomIsSetHere() bool {
 	setsIt := func(i int) bool {
 		return slices.ContainsFunc(r.Schedules[i].Set, func(s Setting) bool { return s.Key == headroomKey })
 	}

@@ -216,7 +216,7 @@ func (r *review) headroom() {
 		if !slices.ContainsFunc(workers, holds) {
 			r.doubt(headroomKey, "%s: no type of worker can hold %s, so nothing is launched for it: "+
 				"give the needs of one task, and their number as count", headroomKey, headroom.Resources)
-		} else if most := r.mostRoom(headroom); most < headroom.Count && r.headroomIsOwn() {
+		} else if most := r.mostRoom(headroom); most < headroom.Count && r.headroomIsSetHere() {
 			r.doubt(headroomKey, "%s: the limits allow room for at most %d of %d x %s: "+
 				"raise max_workers or the cap in the way, or lower the count",
 				headroomKey, most, headroom.Count, headroom.Resources)

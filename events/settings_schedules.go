@@ -16,12 +16,12 @@ const scheduleExample = `{days: [mon-fri], from: "08:00", to: "19:00", zone: Eur
 // What a schedule may set, for the cluster and for a node type. The other settings are timeouts for faults and the
 // pacing of provider calls, which do not depend on the time of day.
 var (
-	byTheClock = []string{
+	schedulable = []string{
 		"conserve_gpu_nodes", "consolidate", headroomKey, "idle_timeout_minutes", "leak_expiry_s", costKey,
 		"max_node_age_s", resourcesKey, "max_workers", "outdated_grace_s", "over_limit_grace_s", "request_expiry_s",
 		"return_to_preferred_s", "upscaling_speed",
 	}
-	byTheClockPerType = []string{"idle_timeout_s", "max_workers", "min_workers", "price_per_hour", "priority"}
+	schedulablePerType = []string{"idle_timeout_s", "max_workers", "min_workers", "price_per_hour", "priority"}
 )
 
 func (p *Policy) setSchedules(v value) error {
@@ -201,16 +201,16 @@ func flatten(v value, prefix string) (flat []field, _ error) {
 }
 
 func (f field) checkSchedulable() error {
-	name, allowed := f.key, byTheClock
-	choices := strings.Join(byTheClock, ", ") + ", or " + typePrefix + "TYPE.KEY"
+	name, allowed := f.key, schedulable
+	choices := strings.Join(schedulable, ", ") + ", or " + typePrefix + "TYPE.KEY"
 	if strings.HasPrefix(f.key, typePrefix) {
-		name, allowed = f.key[strings.LastIndexByte(f.key, '.')+1:], byTheClockPerType
-		choices = typePrefix + "TYPE.KEY with " + strings.Join(byTheClockPerType, ", ")
+		name, allowed = f.key[strings.LastIndexByte(f.key, '.')+1:], schedulablePerType
+		choices = typePrefix + "TYPE.KEY with " + strings.Join(schedulablePerType, ", ")
 	}
 	switch {
 	case slices.Contains(allowed, name), strings.HasPrefix(f.key, resourcesKey+"."):
 		return nil
-	case slices.Contains(byTheClockPerType, name):
+	case slices.Contains(schedulablePerType, name):
 		return f.errorf("%s is a setting of a node type: write %sTYPE.%s", name, typePrefix, name)
 	}
 	return f.errorf("a schedule cannot set %.80q: use one of %s", f.key, choices)

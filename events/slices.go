@@ -30,9 +30,9 @@ func (p *Policy) HasSlices() bool {
 	return slices.ContainsFunc(p.Types, func(t NodeType) bool { return t.HostsPerWorker() > 1 })
 }
 
-// PerHost returns a written policy with each type's limits in hosts, and its price for one host.
+// perHost returns a written policy with each type's limits in hosts, and its price for one host.
 // The cluster's MaxWorkers goes on counting a slice as one.
-func (p *Policy) PerHost() Policy {
+func (p *Policy) perHost() Policy {
 	changed := *p
 	changed.Types = slices.Clone(p.Types)
 	for i := range changed.Types {
@@ -51,7 +51,7 @@ func (p *Policy) PerHost() Policy {
 func (p *Policy) InForce(active []int, prices []Price) Policy {
 	scheduled := p.During(active)
 	priced := scheduled.WithPrices(prices)
-	return priced.PerHost()
+	return priced.perHost()
 }
 
 // IsSliceHead reports whether a resource is one that only the first host of a slice has, such as TPU-v4-16-head.

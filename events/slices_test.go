@@ -20,7 +20,7 @@ func slicePolicy() events.Policy {
 
 func TestThePolicyInForceCountsTheHostsOfASlice(t *testing.T) {
 	written := slicePolicy()
-	inForce := written.PerHost()
+	inForce := written.InForce(nil, nil)
 	got := inForce.Types[0]
 	if got.MinWorkers != 6 || got.MaxWorkers != events.Unlimited || inForce.MaxWorkers != 2 || got.PricePerHour.String() != "6.6666" {
 		t.Errorf("got %+v", inForce)

@@ -13,7 +13,7 @@ const (
 	// decisionLasts is how long after a decision its calls may begin, unless a view turns stale before.
 	decisionLasts = 5 * time.Second
 	// While calls keep failing the check, Ray is read again, and so anything is decided again, only after a back-off.
-	firstBalkPause, longestBalkPause = 100 * time.Millisecond, 10 * time.Second
+	firstNotRunPause, longestNotRunPause = 100 * time.Millisecond, 10 * time.Second
 )
 
 // A permit says until when, and on what conditions, the calls of one decision may begin.
@@ -24,8 +24,8 @@ type permit struct {
 	stalled       bool
 }
 
-// balk counts the decisions in a row whose calls were not run, and has the end of their back-off.
-type balk struct {
+// notRunBackoff counts the decisions in a row whose calls were not run, and has the end of their back-off.
+type notRunBackoff struct {
 	count int
 	until time.Duration
 }
@@ -34,7 +34,7 @@ func (l *Loop) newPermit() permit {
 	p := permit{until: l.state.Now().Time + decisionLasts, asleep: l.asleep, stalls: l.stalls}
 	// On stale views only a forced removal is decided, and that overrides doubt.
 	if l.state.Fresh() {
-		p.until = min(p.until, l.state.FreshUntil(events.ViewRay), l.state.FreshUntil(events.ViewProvider))
+		p.until = min(p.until, l.state.BothFreshUntil())
 	}
 	return p
 }
@@ -71,7 +71,7 @@ func (l *Loop) startChecked(
 		if err == nil {
 			result := run(ctx)
 			return func() {
-				l.balk.count = 0
+				l.notRunBackoff.count = 0
 				result()
 			}
 		}
@@ -81,9 +81,10 @@ func (l *Loop) startChecked(
 				l.journal.Note(&command)
 			}
 			l.ray.distrust()
-			if l.now() >= l.balk.until {
-				l.balk.count++
-				l.balk.until = l.now() + fleet.Backoff(l.balk.count, firstBalkPause, longestBalkPause, l.state.Epoch())
+			if l.now() >= l.notRunBackoff.until {
+				l.notRunBackoff.count++
+				pause := fleet.Backoff(l.notRunBackoff.count, firstNotRunPause, longestNotRunPause, l.state.Epoch())
+				l.notRunBackoff.until = l.now() + pause
 			}
 		}
 	})

@@ -10,8 +10,8 @@ import (
 
 const (
 	resizeTimeout = 10 * time.Second
-	// partingTimeout bounds each of the waits that reopening adds to a stop.
-	partingTimeout = 3 * time.Second
+	// stopTimeout bounds each of the waits that reopening adds to a stop.
+	stopTimeout = 3 * time.Second
 	// The pause between two calls of Admit is admitPauseFactor times as long as one takes, within these bounds.
 	shortestAdmitPause, longestAdmitPause = 2 * time.Second, 30 * time.Second
 	admitPauseFactor                      = 24
@@ -23,7 +23,7 @@ func (l *Loop) resize(id events.NodeID, command string, call func(Closer, contex
 		l.resizing.Add(1)
 		defer l.resizing.Add(-1)
 		err := ErrCannotResize
-		if closer, able := l.options.Ray.(Closer); able && !l.parting.Load() {
+		if closer, able := l.options.Ray.(Closer); able && !l.stopping.Load() {
 			err = call(closer, ctx, rayID)
 		}
 		fact := &events.Resized{Node: id, Error: l.textOf(ctx, err), Unsupported: errors.Is(err, ErrCannotResize)}
@@ -52,7 +52,7 @@ func (l *Loop) admit() {
 	l.start(longestAdmitPause, func(ctx context.Context) func() {
 		l.resizing.Add(1)
 		defer l.resizing.Add(-1)
-		if l.checkLease() == nil && !l.parting.Load() {
+		if l.checkLease() == nil && !l.stopping.Load() {
 			// The next call makes up for one that fails, and a call that keeps failing shows in the view.
 			_ = closer.Admit(ctx, rayIDs)
 		}
@@ -76,15 +76,15 @@ func (l *Loop) closedLives() (rayIDs []string) {
 	return rayIDs
 }
 
-// reopenAll reopens nodes when the daemon stops, as nothing else would give them work again. The next daemon reopens
-// any for which that fails.
+// reopenAll reopens nodes when the daemon stops, as nothing else would give them work again. It does so even if the
+// stop could not be logged. The next daemon reopens any for which that fails.
 func (l *Loop) reopenAll(rayIDs []string) {
 	closer, able := l.options.Ray.(Closer)
 	if !able || len(rayIDs) == 0 || l.state.Policy().ReadOnly || l.checkLease() != nil {
 		return
 	}
 	// A closing that is under way must not land after the reopening. No result is taken in any more.
-	l.parting.Store(true)
+	l.stopping.Store(true)
 	l.awaitResizes()
 	for _, rayID := range rayIDs {
 		l.resizing.Add(1)
@@ -98,7 +98,7 @@ func (l *Loop) reopenAll(rayIDs []string) {
 }
 
 func (l *Loop) awaitResizes() {
-	until := l.clock.Now().Monotonic + partingTimeout
+	until := l.clock.Now().Monotonic + stopTimeout
 	for l.resizing.Load() > 0 && l.clock.Now().Monotonic < until {
 		l.clock.Wait(context.Background(), l.wake, until)
 	}

@@ -81,13 +81,13 @@ type Loop struct {
 
 	observer *observe.Observer
 	// stalls counts the appends that have failed.
-	stalls int
-	balk   balk
+	stalls        int
+	notRunBackoff notRunBackoff
 	// watching says that Ray has been told that it is only watched.
 	watching bool
-	// resizing counts the calls that are closing or reopening a node, and parting says that no more may begin.
+	// resizing counts the calls that are closing or reopening a node, and stopping says that no more may begin.
 	resizing atomic.Int64
-	parting  atomic.Bool
+	stopping atomic.Bool
 
 	calls    []*call
 	updaters map[events.NodeID]*updater
@@ -142,7 +142,8 @@ func (l *Loop) Run(ctx context.Context) error {
 		if l.now() < l.gathered {
 			l.clock.Wait(ctx, nil, l.gathered-l.offset)
 		}
-		if err = l.checkLease(); !errors.Is(err, ErrFenced) && ctx.Err() == nil {
+		err = l.checkLease()
+		if !errors.Is(err, ErrFenced) && ctx.Err() == nil {
 			err = l.step(ctx, l.receive)
 		}
 	}
@@ -151,7 +152,7 @@ func (l *Loop) Run(ctx context.Context) error {
 	}
 	closed := l.closedLives()
 	if err == nil {
-		l.sayGoodbye(ctx)
+		l.logStop(ctx)
 	}
 	if !errors.Is(err, ErrFenced) {
 		l.reopenAll(closed)
@@ -214,7 +215,8 @@ func (l *Loop) step(ctx context.Context, gather func()) error {
 	if !l.journal.CheckpointDue() {
 		return nil
 	}
-	if records, err = l.journal.Checkpoint(); err != nil {
+	records, err = l.journal.Checkpoint()
+	if err != nil {
 		return err
 	}
 	return l.appendAll(ctx, records)
@@ -256,8 +258,8 @@ func (l *Loop) appendAll(ctx context.Context, records []events.Record) error {
 	return nil
 }
 
-// sayGoodbye logs an orderly stop. It tries only once, so that a failing log does not hold the stop up.
-func (l *Loop) sayGoodbye(ctx context.Context) {
+// logStop logs an orderly stop. It tries only once, so that a failing log does not hold the stop up.
+func (l *Loop) logStop(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), 2*time.Second)
 	defer cancel()
 	l.journal.Begin(l.clock.Now().Wall, l.now())

@@ -71,15 +71,15 @@ func (l *Loop) startPolls() time.Duration {
 		}
 	}
 	cluster := l.state.Cluster()
-	poll(&l.ray, now >= l.balk.until, l.pollRay)
+	poll(&l.ray, now >= l.notRunBackoff.until, l.pollRay)
 	poll(&l.provider, l.options.Provider != nil, l.pollProvider)
 	poll(&l.holders, cluster.Ray.Seen, l.pollHolders)
 	poll(&l.reporting.poller, cluster.Ray.Seen && l.mayReport(), l.report)
 	poll(&l.admitting, cluster.Ray.Seen && l.decision.Closed, l.admit)
 	pricer, priced := l.options.Provider.(Pricer)
 	poll(&l.prices, priced, func() { l.pollPrices(pricer) })
-	if now < l.balk.until {
-		next = min(next, l.balk.until)
+	if now < l.notRunBackoff.until {
+		next = min(next, l.notRunBackoff.until)
 	}
 	if l.decision.Wake != 0 {
 		next = min(next, l.decision.Wake)

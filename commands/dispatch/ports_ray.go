@@ -44,7 +44,9 @@ var ErrCannotResize = errors.New("this version of Ray cannot resize a node")
 // Closer is a Ray whose nodes can be closed to new work. A node stays closed when its caller has gone, and
 // every view shows that in its Door, also to a caller that did not close it.
 type Closer interface {
-	// CloseNode lowers a node's CPUs to those in use. It harms nothing that runs. The head is always refused.
+	// CloseNode lowers a node's CPUs to those in use. It harms nothing that runs. Work that needs no CPU, or runs in a
+	// bundle, still starts there. A task with a hard node affinity fails if it needs more CPUs than are left. The head
+	// is always refused.
 	CloseNode(ctx context.Context, rayID string) error
 	// Reopen gives a node the CPUs that it started with. It also works beside another autoscaler.
 	Reopen(ctx context.Context, rayID string) error
@@ -88,7 +90,8 @@ type RayNode = observe.Node
 // DrainRequest names a node to give up.
 type DrainRequest struct {
 	RayID string
-	// Evict drains the node even if it is in use. It is terminated next, so its deadline is now.
+	// Evict drains the node even if it is in use. It is terminated next, so its deadline is now. A task keeps its retry
+	// if its raylet gets SIGTERM after the deadline.
 	Evict bool
 	// Reclaim drains it in spite of placement groups, if [RayNode] says that it is only reserved. It then takes no
 	// new work, and stays in the view until it is terminated.

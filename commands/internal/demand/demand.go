@@ -234,8 +234,7 @@ func (q *Queue) untried(host fleet.Host) bool {
 		return false
 	}
 	reopened := host.Resize.Needed
-	closed := host.Closing != nil || host.Door != events.DoorOpen
-	return closed || (!reopened.IsZero() && !q.f.Reached(reopened.Time+q.showsWithin()))
+	return host.Closed() || (!reopened.IsZero() && !q.f.Reached(reopened.Time+q.showsWithin()))
 }
 
 func (q *Queue) inUse(host fleet.Host) bool {

@@ -98,7 +98,7 @@ func (q *Queue) pinnedTo(each *Demand, need events.Resources, hosts []*fleet.Hos
 	lastMoved := cmp.Or(each.Moved, each.Since)
 	stuck := each.Demand.Kind != events.DemandRequest && q.f.Overdue(lastMoved, stuckAfter+fitLasts)
 	for _, host := range hosts {
-		if host.Runs() || host.Shut() {
+		if host.Runs() || host.StaysClosed() {
 			reason = events.WaitPinnedToBusyNode
 		}
 		if !host.Runs() || !host.Life.Total.Minus(host.InUse).Covers(need) {

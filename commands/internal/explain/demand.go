@@ -10,8 +10,8 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// A prospect is how the plan treats one demand.
-type prospect struct {
+// An outlook is how the plan treats one demand.
+type outlook struct {
 	*demand.Demand
 	// unserved says that some of it goes nowhere, and awaited that some is planned for a node that is not there yet.
 	unserved, awaited bool
@@ -19,15 +19,15 @@ type prospect struct {
 	chosen []bool
 }
 
-func (s *Stages) prospects() []prospect {
-	prospects := make([]prospect, len(s.Queue.Demands))
-	chosen := make([]bool, len(prospects)*len(s.Types))
+func (s *Stages) outlooks() []outlook {
+	outlooks := make([]outlook, len(s.Queue.Demands))
+	chosen := make([]bool, len(outlooks)*len(s.Types))
 	for i, each := range s.Queue.Demands {
-		prospects[i] = prospect{Demand: each, chosen: chosen[i*len(s.Types):], unserved: s.Unserved(each)}
+		outlooks[i] = outlook{Demand: each, chosen: chosen[i*len(s.Types):], unserved: s.Unserved(each)}
 	}
 	await := func(typeIndex int, loads []packing.Load, chosen bool) {
 		for _, load := range loads {
-			p := &prospects[s.Queue.Works[load.Work].Of.Index]
+			p := &outlooks[s.Queue.Works[load.Work].Of.Index]
 			p.awaited, p.chosen[typeIndex] = true, p.chosen[typeIndex] || chosen
 		}
 	}
@@ -41,7 +41,7 @@ func (s *Stages) prospects() []prospect {
 			await(typeIndex, cohort.Loads, !cohort.Later)
 		}
 	}
-	return prospects
+	return outlooks
 }
 
 // Unserved reports whether the plan leaves some of a demand without a node.
@@ -59,7 +59,7 @@ func (s *Stages) Demands() (changes []events.Event) {
 		}
 	}
 	var types []events.TypeVerdict
-	for _, p := range s.prospects() {
+	for _, p := range s.outlooks() {
 		if p.Reserve() {
 			continue
 		}
@@ -77,7 +77,7 @@ func (s *Stages) Demands() (changes []events.Event) {
 	return changes
 }
 
-func (s *Stages) waitReason(p prospect, types []events.TypeVerdict) events.WaitReason {
+func (s *Stages) waitReason(p outlook, types []events.TypeVerdict) events.WaitReason {
 	some := func(reason events.TypeReason) bool {
 		return slices.ContainsFunc(types, func(t events.TypeVerdict) bool { return t.Reason == reason })
 	}

@@ -3,7 +3,6 @@ package explain
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/tidelog/tidelog/commands/internal/demand"
 	"github.com/tidelog/tidelog/commands/internal/fleet"
@@ -61,11 +60,6 @@ func (s *Stages) Nodes() (changes []events.Event) {
 }
 
 func (s *Stages) judgeWorker(verdict *events.NodeVerdict, host *fleet.Host, unit *fleet.Unit, forMinimum bool) {
-	dueBy := func(due time.Duration) {
-		if due != 0 && (verdict.Due == 0 || due < verdict.Due) {
-			verdict.Due = due
-		}
-	}
 	if forMinimum {
 		verdict.Reasons |= events.KeepMinWorkers
 	}
@@ -76,7 +70,7 @@ func (s *Stages) judgeWorker(verdict *events.NodeVerdict, host *fleet.Host, unit
 		}
 		verdict.Reasons |= ruling.Holds
 		verdict.Wanted, verdict.UpdateWaits = ruling.Wanted, ruling.UpdateWaits
-		dueBy(ruling.Due)
+		verdict.Due = fleet.Sooner(verdict.Due, ruling.Due)
 		if ruling.Updating {
 			verdict.Reasons |= events.KeepUpdating
 		}
@@ -86,7 +80,7 @@ func (s *Stages) judgeWorker(verdict *events.NodeVerdict, host *fleet.Host, unit
 		due := s.Fleet.Deadline(cmp.Or(host.Unneeded, s.Fleet.Now), s.Fleet.UnneededTimeout(unit))
 		s.Fleet.WakeAt(due)
 		if due > s.Fleet.Now.Time && len(unit.Hosts) == 1 {
-			dueBy(due)
+			verdict.Due = fleet.Sooner(verdict.Due, due)
 		}
 	}
 	if verdict.Reasons == 0 && !host.Phase.Leaving() && (len(unit.Hosts) > 1 || unit.Standing == fleet.Stalled) {
@@ -151,7 +145,7 @@ func (s *Stages) awaited() (nodes []events.NodeID) {
 			continue
 		}
 		if wanted == nil {
-			wanted = s.typesForHomeless()
+			wanted = s.wantedTypes()
 		}
 		for i := 0; wanted[unit.TypeIndex] && i < len(unit.Hosts); i++ {
 			nodes = append(nodes, unit.Hosts[i].ID)
@@ -160,26 +154,26 @@ func (s *Stages) awaited() (nodes []events.NodeID) {
 	return nodes
 }
 
-// typesForHomeless says, by type, whether it could hold any work that has no room on a running node.
-func (s *Stages) typesForHomeless() []bool {
+// wantedTypes says, by type, whether it could hold any work that has no room on a running node.
+func (s *Stages) wantedTypes() []bool {
 	wanted := make([]bool, len(s.Types))
-	for w, homeless := range s.homeless() {
-		for i := 0; homeless && i < len(s.Types); i++ {
+	for w, lacksRunningNode := range s.lacksRunningNode() {
+		for i := 0; lacksRunningNode && i < len(s.Types); i++ {
 			wanted[i] = wanted[i] || len(s.Types[i].Resources) == 0 || s.Types[i].Fits(s.Queue.Works[w].Need)
 		}
 	}
 	return wanted
 }
 
-// homeless says, by work, whether some of it is unserved, or planned for nodes that have yet to join.
-func (s *Stages) homeless() []bool {
-	homeless := make([]bool, len(s.Plan.Unserved))
+// lacksRunningNode says, by work, whether some of it is unserved, or planned for nodes that have yet to join.
+func (s *Stages) lacksRunningNode() []bool {
+	lacksRunningNode := make([]bool, len(s.Plan.Unserved))
 	for w, left := range s.Plan.Unserved {
-		homeless[w] = left > 0
+		lacksRunningNode[w] = left > 0
 	}
 	note := func(loads []packing.Load) {
 		for _, load := range loads {
-			homeless[load.Work] = true
+			lacksRunningNode[load.Work] = true
 		}
 	}
 	for _, cohort := range s.Plan.New {
@@ -190,7 +184,7 @@ func (s *Stages) homeless() []bool {
 			note(loads)
 		}
 	}
-	return homeless
+	return lacksRunningNode
 }
 
 // forMinimums says, by unit, which ones stay for their type's min_workers: all but as many of the most expendable

@@ -14,7 +14,7 @@ import (
 )
 
 // judgeTypes appends, for each type, why it was or was not chosen for a demand. left is the room after the plan.
-func (s *Stages) judgeTypes(verdicts []events.TypeVerdict, p prospect, left room.Space) []events.TypeVerdict {
+func (s *Stages) judgeTypes(verdicts []events.TypeVerdict, p outlook, left room.Space) []events.TypeVerdict {
 	works := p.Works
 	// A group with a bundle that nothing holds is judged by that bundle alone.
 	for i := 0; len(works) > 1 && p.unserved && i < len(works); i++ {
@@ -31,7 +31,7 @@ func (s *Stages) judgeTypes(verdicts []events.TypeVerdict, p prospect, left room
 	return verdicts
 }
 
-func (s *Stages) judgeType(p prospect, works []demand.Work, typeIndex int, left room.Space) events.TypeVerdict {
+func (s *Stages) judgeType(p outlook, works []demand.Work, typeIndex int, left room.Space) events.TypeVerdict {
 	t := &s.Types[typeIndex]
 	verdict, chosen := events.TypeVerdict{Type: t.Name}, p.chosen[typeIndex]
 	fits := slices.ContainsFunc(works, func(w demand.Work) bool { return t.Fits(w.Need) })
@@ -127,7 +127,7 @@ func barred(bar health.Bar, need events.Need) (events.TypeReason, string) {
 }
 
 // passedOver says why a type that fits lost to the chosen ones.
-func (s *Stages) passedOver(p prospect, t *health.Type) events.TypeReason {
+func (s *Stages) passedOver(p outlook, t *health.Type) events.TypeReason {
 	lost := func(condition func(*health.Type) bool) bool {
 		for i := range s.Types {
 			if p.chosen[i] && condition(&s.Types[i]) {

@@ -47,6 +47,14 @@ func (c *Clock) Overdue(since aggregate.Moment, timeout time.Duration) bool {
 	return c.Fresh && c.Reached(c.Deadline(since, timeout))
 }
 
+// Sooner returns the earlier of two log times, where zero stands for none.
+func Sooner(a, b time.Duration) time.Duration {
+	if a == 0 || (b != 0 && b < a) {
+		return b
+	}
+	return a
+}
+
 // Backoff returns the wait after some failures in a row. It doubles from first up to longest, less up
 // to a fifth of jitter that derives from an id.
 func Backoff(failures int, first, longest time.Duration, id events.UUID) time.Duration {

@@ -12,8 +12,8 @@ func OpensForWork(reason events.RemovalReason) bool {
 	return reason == events.RemovedConsolidated || reason == events.RemovedReplaced
 }
 
-// Shut reports whether the host is closed, and is not to be reopened for waiting work or cannot be.
-func (h Host) Shut() bool {
+// StaysClosed reports whether the host is closed, and is not to be reopened for waiting work or cannot be.
+func (h Host) StaysClosed() bool {
 	switch {
 	case h.Door == events.DoorOpen:
 		return false

@@ -3,7 +3,6 @@
 package fleet
 
 import (
-	"cmp"
 	"slices"
 	"time"
 
@@ -63,7 +62,7 @@ func (f *Fleet) readHolds() {
 		f.Doubt |= events.KeepReadOnly
 	}
 	if f.Fresh {
-		f.WakeAt(min(f.State.FreshUntil(events.ViewRay), f.State.FreshUntil(events.ViewProvider)))
+		f.WakeAt(f.State.BothFreshUntil())
 	} else {
 		f.Doubt |= events.KeepStaleView
 	}
@@ -139,7 +138,9 @@ func (f *Fleet) readNodes() {
 		})
 	}
 	for i := range f.Units {
-		if unit := &f.Units[i]; f.sumUp(unit) {
+		unit := &f.Units[i]
+		attention := f.sumUp(unit)
+		if attention {
 			f.Attention = append(f.Attention, unit)
 		}
 	}
@@ -207,46 +208,6 @@ func (f *Fleet) judgeIncomplete(unit *Unit) {
 	}
 }
 
-// ByExpendability puts first what costs least to lose: broken units and those that are due to go anyway, then
-// requests, units that start or are lost, the longest idle, the least used, and last the pinned.
-func ByExpendability(a, b *Unit) int {
-	x, y := a.Hosts[0], b.Hosts[0]
-	order := cmp.Compare(a.expendability(), b.expendability())
-	if order == 0 && a.Standing == Idle && b.Standing == Idle {
-		order = cmp.Compare(x.LastUsed(), y.LastUsed())
-	}
-	if order != 0 {
-		return order
-	}
-	return cmp.Or(
-		cmp.Compare(x.InUse.Accelerators(), y.InUse.Accelerators()),
-		cmp.Compare(x.InUse.Get(events.CPU), y.InUse.Get(events.CPU)),
-		cmp.Compare(y.ID, x.ID))
-}
-
-func (u *Unit) expendability() int {
-	first, inUse := u.Hosts[0], u.Reasons.Has(events.KeepWork|events.KeepDrainRefused)
-	switch {
-	case u.Reasons.Has(events.KeepInterrupted):
-		// It takes no new work, so it goes before any other that is in use.
-		return 5
-	case u.Reasons.Has(events.KeepPinned):
-		return 7
-	case inUse && first.Verdict.Wanted.OverLimit():
-		// Once a busy unit is picked it stays picked, or its grace would begin again.
-		return 5
-	case inUse:
-		return 6
-	case u.Standing == Broken || u.Standing == Stalled || !first.Outdated.IsZero() || first.Dismissal != nil:
-		return 1
-	case first.Phase == aggregate.Requested:
-		return 2
-	case u.Standing == Coming:
-		return 3
-	}
-	return 4
-}
-
 // IdleTimeout returns how long the unit may be idle.
 func (f *Fleet) IdleTimeout(unit *Unit) time.Duration { return f.Policy.IdleTimeoutOf(unit.Type) }
 
@@ -254,4 +215,10 @@ func (f *Fleet) IdleTimeout(unit *Unit) time.Duration { return f.Policy.IdleTime
 // moves it between queues, so even an idle timeout of zero waits that out.
 func (f *Fleet) UnneededTimeout(unit *Unit) time.Duration {
 	return max(f.IdleTimeout(unit), 2*f.Policy.SettleWindow, time.Millisecond)
+}
+
+// Budget returns removal_budget_percent in hosts.
+func (f *Fleet) Budget() int {
+	workers := len(f.State.Nodes()) - len(f.Others)
+	return max(1, workers*f.Policy.RemovalBudgetPercent/100)
 }

@@ -31,8 +31,7 @@ func isSlice(unit *Unit) bool {
 func (f *Fleet) holdForStrays(unit *Unit) {
 	for _, stray := range f.Others {
 		named := func(h Host) bool { return h.Instance.ID != "" && h.Instance.ID == stray.Life.InstanceID }
-		works := stray.Activity != events.Idle || stray.HasDriver() || stray.IsOwner()
-		if stray.Instance.ID != "" || !stray.Alive || !works || !unit.Any(named) {
+		if stray.Instance.ID != "" || !stray.Alive || !stray.HasWork() || !unit.Any(named) {
 			continue
 		}
 		for i := range unit.Hosts {

@@ -58,7 +58,7 @@ func (f *Fleet) assess(h *Host, t *events.NodeType) {
 		}
 	}
 	h.attention = h.Phase != aggregate.Running || h.Dismissal != nil || h.Instance.Delisted || !h.Outdated.IsZero() ||
-		f.LacksCommands(h.Node, t) || f.LacksFiles(h.Node) || h.Closing != nil || h.Door != events.DoorOpen
+		f.LacksCommands(h.Node, t) || f.LacksFiles(h.Node) || h.Closed()
 }
 
 func (h *Host) breaks(fault events.RemovalReason) {

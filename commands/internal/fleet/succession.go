@@ -71,9 +71,3 @@ func (f *Fleet) HasRunFor(unit *Unit, length *time.Duration) bool {
 	}
 	return f.Reached(f.Now.Time + *length - age)
 }
-
-// Budget returns removal_budget_percent in hosts.
-func (f *Fleet) Budget() int {
-	workers := len(f.State.Nodes()) - len(f.Others)
-	return max(1, workers*f.Policy.RemovalBudgetPercent/100)
-}

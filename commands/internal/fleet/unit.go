@@ -83,7 +83,7 @@ func (u *Unit) Counts() bool { return u.Standing <= Coming && !u.retired }
 
 // Runs reports whether Ray can give the host work now, or as soon as it is reopened for that.
 func (h Host) Runs() bool {
-	return h.Alive && h.Standing <= Serving && h.Activity != events.Draining && !h.Shut()
+	return h.Alive && h.Standing <= Serving && h.Activity != events.Draining && !h.StaysClosed()
 }
 
 // Gone reports whether the host's instance has vanished or will never run again.
@@ -92,8 +92,4 @@ func (h Host) Gone() bool {
 }
 
 // dueBy lowers the host's next deadline.
-func (h *Host) dueBy(due time.Duration) {
-	if h.Due == 0 || due < h.Due {
-		h.Due = due
-	}
-}
+func (h *Host) dueBy(due time.Duration) { h.Due = Sooner(h.Due, due) }

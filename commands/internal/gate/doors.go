@@ -35,8 +35,7 @@ func (g *gate) close(p rules.Proposal) {
 // log or another. Reopening ends no work, so it needs only a fresh view of Ray, and also happens while the provider
 // cannot be read.
 func (g *gate) reopen(host fleet.Host, needed bool) {
-	closed := host.Closing != nil || host.Door != events.DoorOpen
-	if !closed || g.granted[host.Index] || host.Resize.InFlight || host.Phase.Leaving() {
+	if !host.Closed() || g.granted[host.Index] || host.Resize.InFlight || host.Phase.Leaving() {
 		return
 	}
 	cluster := g.State.Cluster()

@@ -148,8 +148,4 @@ func (g *gate) rule(host fleet.Host, change func(*Ruling)) {
 	}
 }
 
-func (r *Ruling) dueBy(due time.Duration) {
-	if due != 0 && (r.Due == 0 || due < r.Due) {
-		r.Due = due
-	}
-}
+func (r *Ruling) dueBy(due time.Duration) { r.Due = fleet.Sooner(r.Due, due) }

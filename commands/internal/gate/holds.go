@@ -10,10 +10,10 @@ import (
 
 // What can hold a proposal back.
 const (
-	doubt  = events.KeepStaleView | events.KeepReadOnly
-	hand   = events.KeepPinned | events.KeepPaused
-	work   = events.KeepWork | events.KeepDrainRefused | events.KeepUpdating
-	budget = events.KeepRemovalBudget
+	doubt    = events.KeepStaleView | events.KeepReadOnly
+	operator = events.KeepPinned | events.KeepPaused
+	work     = events.KeepWork | events.KeepDrainRefused | events.KeepUpdating
+	budget   = events.KeepRemovalBudget
 )
 
 // heeds is the table of what holds back what.
@@ -30,12 +30,12 @@ func (g *gate) heeds(p rules.Proposal) events.KeepReasons {
 		// It ends no work.
 		return doubt
 	case p.Update != "":
-		return doubt | hand | work | budget
+		return doubt | operator | work | budget
 	case p.Manner == rules.Close && p.Unit.Any(fleet.Host.DismissedWithin):
 		// A pause does not reopen it, as work that started there would be evicted when the pause ends.
 		return doubt | events.KeepPinned
 	case p.Manner == rules.Close:
-		return doubt | hand
+		return doubt | operator
 	case p.Manner == rules.Force && g.SomeoneElseSizes():
 		return events.KeepReadOnly
 	case p.Manner == rules.Force:
@@ -44,16 +44,16 @@ func (g *gate) heeds(p rules.Proposal) events.KeepReasons {
 		// There is nothing left to keep.
 		return doubt
 	case p.Manner == rules.Evict:
-		return doubt | hand | budgeted
+		return doubt | operator | budgeted
 	}
-	return doubt | hand | work | budgeted
+	return doubt | operator | work | budgeted
 }
 
 // holds returns what keeps a proposal waiting. What holds one host of a replica holds them all.
 func (g *gate) holds(p rules.Proposal) events.KeepReasons {
 	present := g.Doubt
 	for _, host := range p.Unit.Hosts {
-		own := host.Reasons & (hand | work)
+		own := host.Reasons & (operator | work)
 		if p.Manner == rules.Reclaim && host.Reserved {
 			own &^= events.KeepBusy
 		}

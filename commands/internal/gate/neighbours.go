@@ -9,10 +9,10 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// toldApart reports whether terminating the hosts is sure to end no other raylet's work. Where raylets do not name
-// their instance, one that is matched to another node at the same address, or to none, may really run on this one. The
-// check comes after the drain, so that two such nodes do not wait for each other.
-func (g *gate) toldApart(p rules.Proposal) bool {
+// endsNoOtherRaylet reports whether terminating the hosts is sure to end no other raylet's work. Where raylets do not
+// name their instance, one that is matched to another node at the same address, or to none, may really run on this one.
+// The check comes after the drain, so that two such nodes do not wait for each other.
+func (g *gate) endsNoOtherRaylet(p rules.Proposal) bool {
 	inDoubt := func(h fleet.Host) bool {
 		exists := h.Instance.State != events.InstanceFailed && h.Missing.IsZero() && h.Phase != aggregate.Terminating
 		return h.Instance.Loose && exists && h.Life.InstanceID == "" &&
@@ -45,6 +45,5 @@ func (g *gate) mayHaveWork(raylet *aggregate.Node) bool {
 	if raylet.Phase.Leaving() && raylet.Removal.Evict {
 		return false
 	}
-	inUse := raylet.Activity != events.Idle || raylet.HasDriver() || raylet.IsOwner()
-	return inUse || !g.Reached(raylet.LastUsed()+g.Policy.IdleTimeoutOf(g.Policy.Type(raylet.Type)))
+	return raylet.HasWork() || !g.Reached(raylet.LastUsed()+g.Policy.IdleTimeoutOf(g.Policy.Type(raylet.Type)))
 }

@@ -44,7 +44,7 @@ func (g *gate) remove(p rules.Proposal) {
 	}
 	whole := !p.Unit.Any(func(h fleet.Host) bool { return !g.granted[h.Index] })
 	g.Going[p.Unit.Index] = whole && !failing
-	if g.drain(p) && g.seenOut(p) && g.toldApart(p) {
+	if g.drain(p) && g.recheckedInRay(p) && g.endsNoOtherRaylet(p) {
 		g.terminate(p)
 	}
 }
@@ -104,10 +104,10 @@ func (g *gate) drain(p rules.Proposal) (done bool) {
 	return false
 }
 
-// seenOut reports whether Ray has been read again since the hosts were drained or first wanted gone, so that a new
-// raylet on them would have shown. Ray also accepts the drain of a life that has ended, and a node may join at any
+// recheckedInRay reports whether Ray has been read again since the hosts were drained or first wanted gone, so that a
+// new raylet on them would have shown. Ray also accepts the drain of a life that has ended, and a node may join at any
 // moment.
-func (g *gate) seenOut(p rules.Proposal) bool {
+func (g *gate) recheckedInRay(p rules.Proposal) bool {
 	seenAt := g.State.Cluster().Ray.SeenAt
 	unseen := func(h fleet.Host) bool {
 		switch {

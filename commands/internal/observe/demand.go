@@ -10,8 +10,8 @@ import (
 // and every report to Ray within its own limit.
 const mostDemands, largestQueue = 100_000, 32 << 20
 
-// admit merges the demands that have the same key, and leaves out and counts those that are beyond a limit.
-func (o *Observer) admit(reported []events.Demand) (
+// boundDemands merges the demands that have the same key, and leaves out and counts those that are beyond a limit.
+func (o *Observer) boundDemands(reported []events.Demand) (
 	keys []events.DemandKey, merged map[events.DemandKey]events.Demand, omitted int,
 ) {
 	merged = make(map[events.DemandKey]events.Demand, len(reported))
@@ -56,7 +56,7 @@ func (o *Observer) admit(reported []events.Demand) (
 
 // demand notes how the demand that Ray reports differs from the logged one.
 func (o *Observer) demand(reported []events.Demand) {
-	keys, merged, omitted := o.admit(reported)
+	keys, merged, omitted := o.boundDemands(reported)
 	if omitted != o.state.Cluster().OmittedDemands {
 		o.note(&events.DemandOmitted{Count: omitted})
 	}

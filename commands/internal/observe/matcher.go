@@ -40,15 +40,15 @@ type matcher struct {
 // A place is an address within a slice.
 type place struct{ slice, address string }
 
-// standIns returns the ids that a provider reports in place of a life's address under use_node_id_as_ip.
-func standIns(life events.Life) []string {
+// addressAliases returns the ids that a provider reports in place of a life's address under use_node_id_as_ip.
+func addressAliases(life events.Life) []string {
 	if amount := life.Total.Get(nodeIDResource); amount > 0 {
 		return []string{life.RayID, strconv.FormatInt(int64(amount/events.One), 10)}
 	}
 	return []string{life.RayID}
 }
 
-func addresses(life events.Life) []string { return append(standIns(life), life.IP) }
+func addresses(life events.Life) []string { return append(addressAliases(life), life.IP) }
 
 func (m *matcher) indexListed() {
 	if m.builtListed {
@@ -93,7 +93,7 @@ func (m *matcher) indexBare() {
 }
 
 func (m *matcher) addBare(node *aggregate.Node) {
-	for _, address := range standIns(node.Life) {
+	for _, address := range addressAliases(node.Life) {
 		m.bareByIP[address] = node
 	}
 	if id := node.Life.InstanceID; id != "" {
@@ -114,7 +114,7 @@ func (m *matcher) nodeFor(life events.Life) *aggregate.Node {
 		return m.nodeAt(addresses(life), life)
 	case named == nil:
 		// Its instance may have yet to be listed, and its IP may still be listed as another's.
-		return m.nodeAt(standIns(life), life)
+		return m.nodeAt(addressAliases(life), life)
 	case named.Instance.Role == events.RoleHead:
 		return nil
 	case named.Instance.LeadsSlice():

@@ -18,7 +18,7 @@ func (o *Observer) Ray(view View, began, ended time.Duration) {
 	if view.ClusterID != cluster.RayID {
 		o.note(&events.RayClusterChanged{ClusterID: view.ClusterID, Session: Clip(view.Session)})
 	}
-	o.noteDialect(view)
+	o.noteVersionAndCalls(view)
 	if rival := Clip(view.Rival); rival != cluster.Rival {
 		o.note(&events.RivalChanged{Rival: rival})
 	}
@@ -62,7 +62,7 @@ func (o *Observer) Ray(view View, began, ended time.Duration) {
 	o.demand(view.Demands)
 }
 
-func (o *Observer) noteDialect(view View) {
+func (o *Observer) noteVersionAndCalls(view View) {
 	const mostCalls = 32
 	cluster := o.state.Cluster()
 	if version := events.RayVersion(Clip(string(view.Version))); version != cluster.RayVersion {

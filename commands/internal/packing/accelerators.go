@@ -10,31 +10,31 @@ func (m *model) findPlainOffers() {
 	for _, u := range m.yielding {
 		slots += u.slots
 	}
-	for kind, o := range m.offers {
+	for offer, o := range m.offers {
 		for w := range m.works {
 			if !o.spared && !o.Unreliable && o.hosts <= m.hostsIn(o.Type, slots) &&
-				m.holds(kind, w) && !m.outgrows(w, kind) {
-				m.works[w].plain = append(m.works[w].plain, kind)
+				m.holds(offer, w) && !m.outgrows(w, offer) {
+				m.works[w].plain = append(m.works[w].plain, offer)
 			}
 		}
 	}
 }
 
 // outgrows reports whether a group's bundles would not fit even if every place in the cluster went to one offer.
-func (m *model) outgrows(w, kind int) bool {
+func (m *model) outgrows(w, offer int) bool {
 	if m.works[w].Kind != Bundle {
 		return false
 	}
-	each, left := m.room(m.newBin(kind), w), m.works[w].Count
+	each, left := m.room(m.newBin(offer), w), m.works[w].Count
 	for i := 0; i < len(m.Nodes) && left > 0; i++ {
-		empty := bin{node: i, free: m.ofNode(m.total, i), welcome: m.welcomes[i]}
+		empty := bin{node: i, free: m.ofNode(m.total, i), filter: m.filters[i]}
 		if m.Nodes[i].Type == NoType {
 			left -= m.room(&empty, w)
 		} else {
 			left -= each
 		}
 	}
-	slots := m.hostsIn(m.offers[kind].Type, max(0, m.Slots))
+	slots := m.hostsIn(m.offers[offer].Type, max(0, m.Slots))
 	// The cap at one node a bundle keeps the product from overflowing.
 	return left > each*min(slots, left)
 }
@@ -42,12 +42,12 @@ func (m *model) outgrows(w, kind int) bool {
 // entitled reports whether a work may have an accelerator node. It may if no plain type (one without accelerators) that
 // is below its own limit could take it.
 func (a *attempt) entitled(w int) bool {
-	return !slices.ContainsFunc(a.works[w].plain, func(kind int) bool { return a.openWithin(kind, unbounded, 0) > 0 })
+	return !slices.ContainsFunc(a.works[w].plain, func(offer int) bool { return a.openWithin(offer, unbounded, 0) > 0 })
 }
 
 // wastesAccelerators reports whether a new node has accelerators, and no work that is entitled to them.
 func (a *attempt) wastesAccelerators(b *bin) bool {
-	o := &a.offers[b.kind]
+	o := &a.offers[b.offer]
 	serves := func(b *bin) bool {
 		return slices.ContainsFunc(b.loads, func(l Load) bool { return a.entitled(l.Work) })
 	}
@@ -61,30 +61,30 @@ func (a *attempt) wastesAccelerators(b *bin) bool {
 	needed, others := 0, b.copies
 	for _, other := range a.added {
 		switch {
-		case other.kind != b.kind || other == b:
+		case other.offer != b.offer || other == b:
 		case serves(other):
 			needed += other.copies
 		default:
 			others += other.copies
 		}
 	}
-	return needed+others > max(o.whole(needed), a.leads[b.kind]*o.hosts)
+	return needed+others > max(o.whole(needed), a.leads[b.offer]*o.hosts)
 }
 
 // moveOffAccelerators moves the work of a new accelerator node that needs none to a plain type, whatever that costs.
 func (a *attempt) moveOffAccelerators() bool {
 	for _, b := range a.added {
-		if a.surplus(b.kind) <= 0 || !a.wastesAccelerators(b) {
+		if a.surplus(b.offer) <= 0 || !a.wastesAccelerators(b) {
 			continue
 		}
 		cheapest, least := -1, 0.0
-		for kind, o := range a.offers {
+		for offer, o := range a.offers {
 			if o.spared || o.Unreliable {
 				continue
 			}
-			bins, fit := a.repack([]*bin{b}, kind, a.openAfter([]*bin{b}, kind))
-			if price := a.price(kind, len(bins)); fit && (cheapest < 0 || price < least) {
-				cheapest, least = kind, price
+			bins, fit := a.repack([]*bin{b}, offer, a.openAfter([]*bin{b}, offer))
+			if price := a.price(offer, len(bins)); fit && (cheapest < 0 || price < least) {
+				cheapest, least = offer, price
 			}
 		}
 		if cheapest >= 0 {
@@ -99,9 +99,9 @@ func (a *attempt) moveOffAccelerators() bool {
 func spareAccelerators(best *attempt) *attempt {
 	rides := func(b *bin) bool {
 		plain := func(l Load) bool { return !best.entitled(l.Work) }
-		return best.offers[b.kind].spared && best.surplus(b.kind) > 0 && slices.ContainsFunc(b.loads, plain)
+		return best.offers[b.offer].spared && best.surplus(b.offer) > 0 && slices.ContainsFunc(b.loads, plain)
 	}
-	if !best.pinched || !slices.ContainsFunc(best.added, rides) {
+	if !best.outOfSlots || !slices.ContainsFunc(best.added, rides) {
 		return best
 	}
 	alone := best.Problem
@@ -117,9 +117,9 @@ func spareAccelerators(best *attempt) *attempt {
 	}
 	held := best.Problem
 	held.Offers = slices.Clone(held.Offers)
-	for kind, o := range best.offers {
+	for offer, o := range best.offers {
 		if o.spared {
-			held.Offers[kind].Most = lean.bought(kind)
+			held.Offers[offer].Most = lean.bought(offer)
 		}
 	}
 	thrifty := newModel(held).search()
@@ -137,9 +137,9 @@ func spareAccelerators(best *attempt) *attempt {
 }
 
 func (a *attempt) spentOnAccelerators() (sum float64) {
-	for kind, o := range a.offers {
+	for offer, o := range a.offers {
 		if o.spared {
-			sum += a.price(kind, a.bought(kind))
+			sum += a.price(offer, a.bought(offer))
 		}
 	}
 	return sum

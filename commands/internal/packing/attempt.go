@@ -51,7 +51,7 @@ func (m *model) newAttempt(s style) *attempt {
 	free, spare := slices.Clone(m.free), slices.Clone(m.total)
 	for i := range m.Nodes {
 		a.existing[i] = bin{
-			node: i, copies: 1, free: m.ofNode(free, i), spare: m.ofNode(spare, i), welcome: m.welcomes[i],
+			node: i, copies: 1, free: m.ofNode(free, i), spare: m.ofNode(spare, i), filter: m.filters[i],
 		}
 		a.order[i] = &a.existing[i]
 	}
@@ -91,7 +91,7 @@ func (m *model) attempt(s style) *attempt {
 		a.schedule(phases)
 		a.improve(phases)
 	}
-	m.pinched = m.pinched || (a.slots <= 0 && a.crowded())
+	m.outOfSlots = m.outOfSlots || (a.slots <= 0 && a.crowded())
 	a.figures = a.merit()
 	return a
 }
@@ -108,14 +108,14 @@ func (a *attempt) improve(phases [][]int) {
 
 // addMinimums adds the nodes that min_workers calls for. They come before all work.
 func (a *attempt) addMinimums() {
-	for kind, o := range a.offers {
+	for offer, o := range a.offers {
 		var l *leeway
-		a.displacing = o.forMinimum > a.open(kind)
+		a.displacing = o.forMinimum > a.open(offer)
 		if a.displacing {
 			l = a.leeway()
 		}
-		if count := min(o.forMinimum, a.reach(kind, l)); count > 0 {
-			b := a.newBin(kind)
+		if count := min(o.forMinimum, a.reach(offer, l)); count > 0 {
+			b := a.newBin(offer)
 			b.copies = count
 			a.keepDisplacing(b, l)
 		}
@@ -124,10 +124,10 @@ func (a *attempt) addMinimums() {
 
 // addGiven adds the nodes that the style begins with.
 func (a *attempt) addGiven() {
-	for kind, count := range a.style.given {
-		count = min(count-a.count[kind], a.open(kind))
+	for offer, count := range a.style.given {
+		count = min(count-a.count[offer], a.open(offer))
 		if count > 0 {
-			b := a.newBin(kind)
+			b := a.newBin(offer)
 			b.copies = count
 			a.keep(b)
 		}
@@ -284,11 +284,11 @@ func (a *attempt) result() Result {
 		result.Loads[i], result.Fates[i] = a.existing[i].loads, a.existing[i].fate
 	}
 	for _, b := range a.added {
-		result.New = append(result.New, Cohort{Offer: b.kind, Nodes: b.copies, Loads: b.loads, Lead: b.lead})
+		result.New = append(result.New, Cohort{Offer: b.offer, Nodes: b.copies, Loads: b.loads, Lead: b.lead})
 	}
-	for kind, count := range a.count {
-		if rest := a.bought(kind) - count; rest > 0 {
-			result.New = append(result.New, Cohort{Offer: kind, Nodes: rest})
+	for offer, count := range a.count {
+		if rest := a.bought(offer) - count; rest > 0 {
+			result.New = append(result.New, Cohort{Offer: offer, Nodes: rest})
 		}
 	}
 	return result

@@ -21,8 +21,8 @@ type backlog struct {
 	member  []bool
 	onTrial []*bin
 	filling *bin
-	// kindOf is any of the works, which all draw on one ledger.
-	kindOf    int
+	// anyWork is any of the works, which all draw on one ledger.
+	anyWork   int
 	shortlist shortlist
 }
 
@@ -37,7 +37,7 @@ func (a *attempt) newBacklog(works []int) *backlog {
 		l.member[w] = true
 	}
 	a.findFamilies()
-	l.kindOf = l.list[0]
+	l.anyWork = l.list[0]
 	l.list = slices.DeleteFunc(slices.Clone(a.ranked), func(w int) bool { return !l.member[w] })
 	return l
 }
@@ -55,7 +55,7 @@ func (l *backlog) isDone() bool {
 
 // fill loads one bin with as much of the works as it takes, and lowers todo to match.
 func (l *backlog) fill(b *bin) {
-	if b.node < 0 && l.offers[b.kind].spared {
+	if b.node < 0 && l.offers[b.offer].spared {
 		// Plain work gets only what is left over, or it would crowd the rest onto further accelerator nodes.
 		l.fillWith(b, true)
 	}

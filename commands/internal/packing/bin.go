@@ -8,14 +8,14 @@ import (
 
 // A bin is an existing node, or some alike new ones, and the work planned for each.
 type bin struct {
-	// node is the index of an existing node, or else -1, and kind that of the offer.
+	// node is the index of an existing node. For a new one it is -1, and offer is the index of its offer.
 	node   int
-	kind   int
+	offer  int
 	copies int
 	// Requested work draws on spare, which starts at the node's total. All other work draws on free.
 	free, spare vector
 	rare        rareUse
-	welcome     *welcome
+	filter      *filter
 	loads       []Load
 	fate        Fate
 	// lead says that a new one is the first host of a slice.
@@ -24,11 +24,11 @@ type bin struct {
 	position int
 }
 
-func (m *model) newBin(kind int) *bin {
-	o := &m.offers[kind]
+func (m *model) newBin(offer int) *bin {
+	o := &m.offers[offer]
 	both := slices.Concat(o.capacity, o.capacity)
 	free, spare := both[:len(m.dims)], both[len(m.dims):]
-	b := &bin{node: -1, kind: kind, copies: 1, free: free, spare: spare, welcome: o.welcome, lead: true, position: -1}
+	b := &bin{node: -1, offer: offer, copies: 1, free: free, spare: spare, filter: o.filter, lead: true, position: -1}
 	m.setLead(b, false)
 	return b
 }
@@ -52,7 +52,7 @@ func (b *bin) ledger(w *work) vector {
 func (m *model) fits(b *bin, index int) bool {
 	m.effort++
 	w := &m.works[index]
-	if !covers(b.ledger(w), w.need) || !b.welcome.accepts(index) {
+	if !covers(b.ledger(w), w.need) || !b.filter.accepts(index) {
 		return false
 	}
 	return (!w.Spread && w.device < 0 && len(w.rare) == 0) || m.specialRoom(b, w) > 0

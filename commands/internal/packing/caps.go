@@ -7,9 +7,9 @@ import (
 )
 
 // affordable returns how many hosts from an offer the caps have room for, with what a leeway, if any, would free.
-func (a *attempt) affordable(kind int, l *leeway) int {
+func (a *attempt) affordable(offer int, l *leeway) int {
 	hosts := events.Amount(unbounded)
-	for c, each := range a.Types[a.offers[kind].Type].Takes {
+	for c, each := range a.Types[a.offers[offer].Type].Takes {
 		left := a.caps[c]
 		if l != nil {
 			left += l.caps[c]
@@ -46,8 +46,8 @@ func (a *attempt) relieves(u *unit, typ int) bool {
 func (a *attempt) affordsAgain(u *unit) bool {
 	a.charge(a.caps, u.typ, -u.hosts)
 	defer a.charge(a.caps, u.typ, u.hosts)
-	for kind, count := range a.count {
-		if count > 0 && a.relieves(u, a.offers[kind].Type) {
+	for offer, count := range a.count {
+		if count > 0 && a.relieves(u, a.offers[offer].Type) {
 			return false
 		}
 	}

@@ -48,7 +48,7 @@ func portionOf(need int64, copies int) portion {
 func (m *model) deviceRoom(b *bin, w *work) int64 {
 	var total, free int64
 	if b.node < 0 {
-		total = m.offers[b.kind].capacity[w.device]
+		total = m.offers[b.offer].capacity[w.device]
 		free = total
 	} else {
 		total, free = m.ofNode(m.total, b.node)[w.device], m.ofNode(m.free, b.node)[w.device]

@@ -89,24 +89,24 @@ func (a *attempt) setOut(l *leeway, place int, out bool) {
 }
 
 // reach is like open, but counts the places that may be taken from other units. The leeway may be nil.
-func (a *attempt) reach(kind int, l *leeway) int {
-	if o := &a.offers[kind]; l != nil && o.Displaces {
-		return a.openWithin(kind, min(a.hostsIn(o.Type, a.slots+l.slots), a.affordable(kind, l)), l.byType[o.Type])
+func (a *attempt) reach(offer int, l *leeway) int {
+	if o := &a.offers[offer]; l != nil && o.Displaces {
+		return a.openWithin(offer, min(a.hostsIn(o.Type, a.slots+l.slots), a.affordable(offer, l)), l.byType[o.Type])
 	}
-	return a.open(kind)
+	return a.open(offer)
 }
 
 // keepDisplacing is keep for a bin within reach.
 func (a *attempt) keepDisplacing(b *bin, l *leeway) {
 	a.keep(b)
-	if l == nil || !a.offers[b.kind].Displaces {
+	if l == nil || !a.offers[b.offer].Displaces {
 		return
 	}
-	typ := a.offers[b.kind].Type
+	typ := a.offers[b.offer].Type
 	displace := func(short func() bool, helps func(*unit) bool) {
 		for place := l.first; place < len(l.units) && short(); place++ {
 			if u := l.units[place]; !l.out[place] && helps(u) {
-				a.settle(u, Displaced)
+				a.setFate(u, Displaced)
 				a.setOut(l, place, true)
 				a.displaced = append(a.displaced, u)
 			}
@@ -125,7 +125,7 @@ func (a *attempt) reinstate(first int) bool {
 		u := a.displaced[i]
 		within := a.slots >= u.slots && (u.typ == NoType || a.rooms[u.typ] >= u.size) && a.affordsAgain(u)
 		if within || !buys {
-			a.settle(u, Kept)
+			a.setFate(u, Kept)
 			a.displaced = slices.Delete(a.displaced, i, i+1)
 		}
 	}
@@ -139,13 +139,13 @@ func (a *attempt) undoSwaps() {
 	}
 	byType := map[int][]*bin{}
 	for _, b := range a.added {
-		byType[a.offers[b.kind].Type] = append(byType[a.offers[b.kind].Type], b)
+		byType[a.offers[b.offer].Type] = append(byType[a.offers[b.offer].Type], b)
 	}
 	a.displaced = slices.DeleteFunc(a.displaced, func(u *unit) bool {
 		for _, b := range byType[u.typ] {
-			if u.hosts == 1 && b.copies > 0 && a.surplus(b.kind) > 0 && a.addAll(&a.existing[u.first], b.loads) {
+			if u.hosts == 1 && b.copies > 0 && a.surplus(b.offer) > 0 && a.addAll(&a.existing[u.first], b.loads) {
 				a.drop(b, 1)
-				a.settle(u, Kept)
+				a.setFate(u, Kept)
 				return true
 			}
 		}

@@ -88,7 +88,7 @@ func (l *backlog) fillExisting() {
 	wanted, left := l.wantOf(l.list), len(l.list)
 	for at := l.nextExisting(0, &wanted); at < len(l.order); at = l.nextExisting(at+1, &wanted) {
 		b := l.order[at]
-		if l.stretching && l.displacing && l.Nodes[b.node].Tenure != Fixed && len(b.loads) == 0 {
+		if l.stretching && l.displacing && l.Nodes[b.node].Retention != Fixed && len(b.loads) == 0 {
 			// It is left empty, because only an empty node can be displaced by a bigger one.
 			continue
 		}

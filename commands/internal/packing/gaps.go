@@ -47,16 +47,16 @@ func (m *model) markHomes(rows []*row) {
 				each.onNodes |= r.mark
 			}
 		}
-		for kind := range m.offers {
-			if m.offers[kind].welcome.accepts(w) {
-				each.onOffers |= markOf(kind)
+		for offer := range m.offers {
+			if m.offers[offer].filter.accepts(w) {
+				each.onOffers |= markOf(offer)
 			}
 		}
 	}
-	for i, welcome := range m.welcomes {
-		for _, w := range welcome.own {
+	for i, filter := range m.filters {
+		for _, w := range filter.own {
 			m.works[w].homes = append(m.works[w].homes, i)
-			m.works[w].onNodes |= welcome.general.mark
+			m.works[w].onNodes |= filter.general.mark
 		}
 	}
 }
@@ -86,7 +86,7 @@ func (a *attempt) nextExisting(from int, w *gapWant) int {
 	if *index == nil {
 		*index = a.newSieve(len(a.existing), func(node int) (vector, marks) {
 			if b := &a.existing[node]; b.fate == Kept && covers(ledger(b), a.smallest) {
-				return ledger(b), b.welcome.general.mark
+				return ledger(b), b.filter.general.mark
 			}
 			return nil, 0
 		})
@@ -102,7 +102,7 @@ func (a *attempt) nextAdded(from, end int, w *gapWant) int {
 	if a.gaps.added == nil {
 		a.gaps.added = a.newSieve(len(a.added), func(position int) (vector, marks) {
 			if b := a.added[position]; b.copies > 0 && covers(b.free, a.smallest) {
-				return b.free, markOf(b.kind)
+				return b.free, markOf(b.offer)
 			}
 			return nil, 0
 		})

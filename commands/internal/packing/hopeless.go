@@ -3,15 +3,15 @@ package packing
 import "slices"
 
 // holds reports whether an empty node from an offer takes a copy of a work.
-func (m *model) holds(kind, w int) bool {
-	o := &m.offers[kind]
-	return o.welcome.accepts(w) && covers(o.capacity, m.works[w].need) && m.works[w].hasRare(o.Resources)
+func (m *model) holds(offer, w int) bool {
+	o := &m.offers[offer]
+	return o.filter.accepts(w) && covers(o.capacity, m.works[w].need) && m.works[w].hasRare(o.Resources)
 }
 
 // nodeHolds is holds for an existing node.
 func (m *model) nodeHolds(node, w int) bool {
 	large := covers(m.ofNode(m.total, node), m.works[w].need) && m.works[w].hasRare(m.Nodes[node].Total)
-	return large && m.welcomes[node].accepts(w)
+	return large && m.filters[node].accepts(w)
 }
 
 func (m *model) findHopeless() {
@@ -26,8 +26,8 @@ func (m *model) findHopeless() {
 	}
 	for w := range m.works {
 		offered := false
-		for kind := 0; !offered && kind < len(m.offers); kind++ {
-			offered = toBeHad[m.offers[kind].Type] && m.holds(kind, w)
+		for offer := 0; !offered && offer < len(m.offers); offer++ {
+			offered = toBeHad[m.offers[offer].Type] && m.holds(offer, w)
 		}
 		m.works[w].hopeless = !offered && !m.someNodeHolds(w)
 	}
@@ -40,7 +40,7 @@ func (m *model) someNodeHolds(w int) bool {
 	}
 	if m.many() && m.sizes == nil {
 		m.sizes = m.newSieve(len(m.Nodes), func(node int) (vector, marks) {
-			return m.ofNode(m.total, node), m.welcomes[node].general.mark
+			return m.ofNode(m.total, node), m.filters[node].general.mark
 		})
 	}
 	for node := 0; node < len(m.Nodes); node++ {

@@ -8,28 +8,28 @@ import (
 const unbounded = math.MaxInt32
 
 // open returns how many more hosts may be added from an offer.
-func (a *attempt) open(kind int) int {
-	return a.openWithin(kind, min(a.hostsIn(a.offers[kind].Type, a.slots), a.affordable(kind, nil)), 0)
+func (a *attempt) open(offer int) int {
+	return a.openWithin(offer, min(a.hostsIn(a.offers[offer].Type, a.slots), a.affordable(offer, nil)), 0)
 }
 
 // openWithin is open with slots for some hosts, and with extra room under the type's own limit.
 // The empty hosts of a replica that is already bought need neither.
-func (a *attempt) openWithin(kind, slots, extra int) int {
-	o := &a.offers[kind]
-	bought := a.bought(kind)
+func (a *attempt) openWithin(offer, slots, extra int) int {
+	o := &a.offers[offer]
+	bought := a.bought(offer)
 	room := min(slots, a.rooms[o.Type]+extra, o.Most-bought)
-	emptyHosts, newUnits := bought-a.count[kind], max(0, room)/o.hosts
+	emptyHosts, newUnits := bought-a.count[offer], max(0, room)/o.hosts
 	return emptyHosts + newUnits*o.hosts
 }
 
 // buy changes the number of new hosts that are like a bin.
 func (a *attempt) buy(b *bin, hosts int) {
-	o, before := &a.offers[b.kind], a.bought(b.kind)
-	a.count[b.kind] += hosts
+	o, before := &a.offers[b.offer], a.bought(b.offer)
+	a.count[b.offer] += hosts
 	if b.lead {
-		a.leads[b.kind] += hosts
+		a.leads[b.offer] += hosts
 	}
-	change := a.bought(b.kind) - before
+	change := a.bought(b.offer) - before
 	a.slots -= a.slotsFor(o.Type, change)
 	a.rooms[o.Type] -= change
 	a.charge(a.caps, o.Type, -change)
@@ -53,12 +53,12 @@ func (a *attempt) drop(b *bin, copies int) {
 }
 
 // surplus returns how many of an offer's new hosts min_workers does not call for.
-func (a *attempt) surplus(kind int) int { return a.count[kind] - a.offers[kind].forMinimum }
+func (a *attempt) surplus(offer int) int { return a.count[offer] - a.offers[offer].forMinimum }
 
 // openAfter returns how many hosts could be added from an offer in place of one copy of each old bin.
-func (a *attempt) openAfter(old []*bin, kind int) int {
+func (a *attempt) openAfter(old []*bin, offer int) int {
 	defer a.setAside(old)()
-	return a.open(kind)
+	return a.open(offer)
 }
 
 // setAside counts the room as if one copy of each bin were dropped, until restore is called.

@@ -83,10 +83,10 @@ func largeProblem(dice *rand.Rand) Problem {
 	for i := range nodes {
 		kind := pick(dice, 0, 0, 2)
 		node := Node{
-			Type: kind, Running: dice.IntN(5) > 0, Closed: dice.IntN(20) == 0, Tenure: pick(dice, Fixed, Yields, Spare),
+			Type: kind, Running: dice.IntN(5) > 0, Unusable: dice.IntN(20) == 0, Retention: pick(dice, Fixed, Yields, Spare),
 			Total: problem.Offers[kind].Resources.With(ownName(i), 2*events.One), Shows: events.Labels{"pool": fmt.Sprint(kind), "name": ownName(i)},
 		}
-		if node.Tenure == Fixed {
+		if node.Retention == Fixed {
 			node.InUse = sized(float64(dice.IntN(9)), float64(dice.IntN(30)), 0).With(ownName(i), pick(dice, 0, events.One))
 			node.Shuns, node.Refuses = pick(dice, nil, shunned), pick(dice, nil, []int{dice.IntN(130)})
 		}
@@ -109,7 +109,7 @@ func holdsAll(problem Problem, node Node, loads []Load) bool {
 		if w.Spread {
 			spread[w.Group] += load.Count
 		}
-		if node.Closed || !w.Accepts(node.Shows) || spread[w.Group] > 1 && w.Spread ||
+		if node.Unusable || !w.Accepts(node.Shows) || spread[w.Group] > 1 && w.Spread ||
 			slices.Contains(node.Refuses, load.Work) || slices.Contains(node.Shuns, load.Work) {
 			return false
 		}
@@ -145,8 +145,8 @@ func checkLargePlan(t *testing.T, problem Problem, result Result) {
 		switch fate := result.Fates[i]; {
 		case fate == Kept:
 			use(node, result.Loads[i], 1)
-		case len(result.Loads[i]) > 0 || node.Tenure == Fixed || (fate == Released && node.Tenure != Spare):
-			t.Errorf("node %d, of tenure %d and with %v, has the fate %d", i, node.Tenure, result.Loads[i], fate)
+		case len(result.Loads[i]) > 0 || node.Retention == Fixed || (fate == Released && node.Retention != Spare):
+			t.Errorf("node %d, of retention %d and with %v, has the fate %d", i, node.Retention, result.Loads[i], fate)
 		default:
 			slots, hosts[node.Type] = slots+1, hosts[node.Type]-1
 		}
@@ -247,19 +247,19 @@ func TestEffortGrowsNoFasterThanTheWork(t *testing.T) {
 	avoids := func(dice *rand.Rand, i int) events.Need { return selecting(someNeed(dice), "name", "!"+ownName(i)) }
 	for name, need := range map[string]func(*rand.Rand, int) events.Need{"any": anyNeed, "avoiding": avoids, "own": own, "named": named, "too large": tooLarge} {
 		for _, kind := range []Kind{Task, Bundle, Requested} {
-			for _, tenure := range []Tenure{Yields, Spare} {
+			for _, retention := range []Retention{Yields, Spare} {
 				effort := func(size int) int {
 					problem := withOffers(Problem{Works: manyWorks(size, kind, need), Slots: size / 10}, sized(8, 32, 0), sized(16, 128, 0))
 					for i := range size / 4 {
 						total := problem.Offers[0].Resources.With(ownName(i), events.One)
-						problem.Nodes = append(problem.Nodes, Node{Running: true, Tenure: tenure, Total: total, Shows: events.Labels{"name": ownName(i)}})
+						problem.Nodes = append(problem.Nodes, Node{Running: true, Retention: retention, Total: total, Shows: events.Labels{"name": ownName(i)}})
 					}
 					m := newModel(problem)
 					m.attempt(style{})
 					return m.effort
 				}
 				if small, large := effort(1200), effort(4800); large > 7*small {
-					t.Errorf("%s needs of kind %d on nodes of tenure %d: the effort grows from %d to %d", name, kind, tenure, small, large)
+					t.Errorf("%s needs of kind %d on nodes of retention %d: the effort grows from %d to %d", name, kind, retention, small, large)
 				}
 			}
 		}

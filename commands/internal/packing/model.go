@@ -17,9 +17,9 @@ type model struct {
 	ranks []int64
 	// free and total hold the vectors of all nodes, one after the other.
 	free, total vector
-	// welcomes go by node, and sizes sieves the nodes by their totals.
-	welcomes []*welcome
-	sizes    *sieve
+	// filters go by node, and sizes sieves the nodes by their totals.
+	filters []*filter
+	sizes   *sieve
 	// smallest is the least that any work needs of each resource. ranked lists the works once they have families.
 	smallest vector
 	ranked   []int
@@ -29,8 +29,8 @@ type model struct {
 	hasEarlier, hasRequest bool
 
 	effort int
-	// pinched says that some attempt has run out of slots with work unserved.
-	pinched bool
+	// outOfSlots says that some attempt has run out of slots with work unserved.
+	outOfSlots bool
 }
 
 type work struct {
@@ -60,11 +60,11 @@ type offer struct {
 	*Offer
 	capacity vector
 	// head is the part of capacity that only the first host of a slice has, or nil.
-	head    vector
-	welcome *welcome
-	hosts   int
-	price   float64
-	spared  bool
+	head   vector
+	filter *filter
+	hosts  int
+	price  float64
+	spared bool
 	// level is the position of its rank.
 	level int
 	// forMinimum is how many of its hosts min_workers calls for.
@@ -79,11 +79,11 @@ func newModel(problem Problem) *model {
 	m.chooseDims()
 	m.readWorks()
 	m.findDevices()
-	welcomes := m.newWelcomes()
-	m.readOffers(welcomes)
-	m.readNodes(welcomes)
+	filters := m.newFilters()
+	m.readOffers(filters)
+	m.readNodes(filters)
 	if m.many() {
-		m.markHomes(welcomes.rows)
+		m.markHomes(filters.rows)
 	}
 	m.readUnits()
 	m.findPlainOffers()
@@ -127,26 +127,26 @@ func (m *model) readWork(w *work, source *Work) {
 	}
 }
 
-func (m *model) readOffers(welcomes *welcomes) {
+func (m *model) readOffers(filters *filters) {
 	for _, o := range m.Offers {
 		m.ranks = append(m.ranks, o.Rank)
 	}
 	slices.Sort(m.ranks)
 	m.ranks = slices.Compact(m.ranks)
 	offered := make([]bool, len(m.Types))
-	for kind := range m.Offers {
-		source := &m.Offers[kind]
+	for i := range m.Offers {
+		source := &m.Offers[i]
 		var barred []int
 		for w := range m.Works {
-			if slices.Contains(m.Works[w].Barred, kind) {
+			if slices.Contains(m.Works[w].Barred, i) {
 				barred = append(barred, w)
 			}
 		}
 		t := &m.Types[source.Type]
 		o := offer{
 			Offer: source, capacity: m.appendCapacity(nil, source.Resources),
-			welcome: welcomes.of(&host{total: source.Resources, labels: source.Labels, shuns: barred}),
-			hosts:   max(1, t.Hosts), price: t.Price, spared: t.Spared, level: slices.Index(m.ranks, source.Rank),
+			filter: filters.of(&host{total: source.Resources, labels: source.Labels, shuns: barred}),
+			hosts:  max(1, t.Hosts), price: t.Price, spared: t.Spared, level: slices.Index(m.ranks, source.Rank),
 		}
 		o.head = m.headOf(&o)
 		if !offered[source.Type] {
@@ -156,24 +156,24 @@ func (m *model) readOffers(welcomes *welcomes) {
 	}
 }
 
-func (m *model) readNodes(welcomes *welcomes) {
+func (m *model) readNodes(filters *filters) {
 	m.total = make(vector, 0, len(m.Nodes)*len(m.dims))
 	m.free = make(vector, 0, cap(m.total))
-	m.welcomes = make([]*welcome, len(m.Nodes))
-	nothing := welcomes.of(&host{})
+	m.filters = make([]*filter, len(m.Nodes))
+	nothing := filters.of(&host{})
 	for i := range m.Nodes {
 		node := &m.Nodes[i]
 		m.total = m.appendCapacity(m.total, node.Total)
 		for _, name := range m.dims {
 			m.free = append(m.free, max(0, m.total[len(m.free)]-int64(node.InUse.Get(name))))
 		}
-		m.welcomes[i] = nothing
-		if !node.Closed {
+		m.filters[i] = nothing
+		if !node.Unusable {
 			h := host{total: node.Total, labels: node.Labels, refuses: node.Refuses, shuns: node.Shuns}
 			if len(h.labels) == 0 {
 				h.labels = []events.Labels{node.Shows}
 			}
-			m.welcomes[i] = welcomes.of(&h)
+			m.filters[i] = filters.of(&h)
 		}
 		m.hasEarlier = m.hasEarlier || len(node.Earlier) > 0
 	}

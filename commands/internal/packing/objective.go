@@ -10,15 +10,15 @@ func (a *attempt) merit() []float64 {
 	var served [kinds]float64
 	spent := make([]float64, len(a.ranks))
 	for _, b := range a.added {
-		if a.surplus(b.kind) > 0 && a.wastesAccelerators(b) {
+		if a.surplus(b.offer) > 0 && a.wastesAccelerators(b) {
 			wasted += float64(b.copies)
 		}
 	}
 	for index, w := range a.works {
 		served[w.Kind] += float64(w.worth * float64(w.Count-a.todo[index]))
 	}
-	for kind, o := range a.offers {
-		spent[o.level] -= a.price(kind, a.bought(kind))
+	for offer, o := range a.offers {
+		spent[o.level] -= a.price(offer, a.bought(offer))
 	}
 	for _, u := range a.spare {
 		if a.existing[u.first].fate == Released {

@@ -78,29 +78,29 @@ type Load struct {
 	Work, Count int
 }
 
-// Tenure says when an existing unit may be released.
-type Tenure uint8
+// Retention says when an existing unit may be released.
+type Retention uint8
 
-// The tenures.
+// When a unit may be released.
 const (
-	Fixed  Tenure = iota // never
-	Yields               // if its place under a limit is needed
-	Spare                // whenever the plan can do without it
+	Fixed  Retention = iota // never
+	Yields                  // if its place under a limit is needed
+	Spare                   // whenever the plan can do without it
 )
 
 // Node is an existing host. Earlier nodes are filled first, and later ones released first.
 type Node struct {
 	Type int
-	// Follows says that it is of one unit with the node before it, whose Type, Tenure and Stalled it shares.
-	Follows bool
-	Tenure  Tenure
+	// Follows says that it is of one unit with the node before it, whose Type, Retention and Stalled it shares.
+	Follows   bool
+	Retention Retention
 	// Slice says that its unit takes one slot, and counts as one unit of its type however many hosts it has.
 	Slice bool
 	// Stalled says that it is no part of its type's Have.
 	Stalled bool
-	// Running is false for a node that has yet to join, and Closed says that it takes no work at all.
-	Running, Closed bool
-	Total, InUse    events.Resources
+	// Running is false for a node that has yet to join, and Unusable says that it takes no work at all.
+	Running, Unusable bool
+	Total, InUse      events.Resources
 	// Shows are the labels of a node that runs. Another may get any of Labels.
 	Shows  events.Labels
 	Labels []events.Labels

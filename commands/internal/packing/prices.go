@@ -34,7 +34,7 @@ func Prices(types []events.NodeType, resources []events.Resources) []float64 {
 }
 
 // price returns what some hosts from an offer cost, which is that of whole units.
-func (m *model) price(kind, hosts int) float64 {
-	o := &m.offers[kind]
+func (m *model) price(offer, hosts int) float64 {
+	o := &m.offers[offer]
 	return float64(o.price * float64(o.whole(hosts)))
 }

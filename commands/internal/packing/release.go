@@ -2,7 +2,7 @@ package packing
 
 import "slices"
 
-// release gives up the spare units that the plan can do without: the dearest first, and of those the empty ones.
+// release gives up the spare units that the plan can do without: the most expensive first, and of those the empty ones.
 // It reports whether it changed anything.
 func (a *attempt) release() (changed bool) {
 	// roomy lists, for a work, the running nodes that had room for it when first asked. Room only shrinks from then on.
@@ -26,7 +26,7 @@ func (a *attempt) release() (changed bool) {
 					changed, unserved, replaceable = true, a.unservedTasks(), a.replaceable()
 				}
 				if !unserved.findUse(u, replaceable) {
-					a.settle(u, Released)
+					a.setFate(u, Released)
 				}
 			}
 		}
@@ -172,7 +172,7 @@ func (l *backlog) findUse(u *unit, replaceable []*bin) bool {
 			return true
 		}
 		for _, other := range replaceable {
-			if other.copies > 0 && len(other.loads) > 0 && l.surplus(other.kind) > 0 && l.addAll(b, other.loads) {
+			if other.copies > 0 && len(other.loads) > 0 && l.surplus(other.offer) > 0 && l.addAll(b, other.loads) {
 				l.drop(other, 1)
 				return true
 			}

@@ -103,7 +103,7 @@ func (b *bin) takeRare(w *work, count int) {
 func (m *model) rareRoom(b *bin, w *work) int64 {
 	var total, inUse events.Resources
 	if b.node < 0 {
-		total = m.Offers[b.kind].Resources
+		total = m.Offers[b.offer].Resources
 	} else {
 		total, inUse = m.Nodes[b.node].Total, m.Nodes[b.node].InUse
 	}

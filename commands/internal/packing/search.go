@@ -57,11 +57,11 @@ func (a *attempt) obviousStyles() (styles []style) {
 	// A greedy choice of one host at a time misjudges the price of a replica, which depends on how full it ends up.
 	// So each offer gets an attempt in which it is preferred.
 	if a.Quick || slices.ContainsFunc(a.offers, func(o offer) bool { return o.hosts > 1 }) {
-		for kind := range a.offers {
-			styles = append(styles, style{favourite: &a.offers[kind]})
-			if a.offers[kind].hosts > 1 && a.crowded() {
+		for offer := range a.offers {
+			styles = append(styles, style{favourite: &a.offers[offer]})
+			if a.offers[offer].hosts > 1 && a.crowded() {
 				// One node of a preferred type may take the place that a whole replica needs.
-				styles = append(styles, style{favourite: &a.offers[kind], overRank: true})
+				styles = append(styles, style{favourite: &a.offers[offer], overRank: true})
 			}
 		}
 	}
@@ -84,8 +84,8 @@ func (a *attempt) budget() int {
 
 // changesNothing reports whether no attempt could add or give up a node, so that all differ only in who waits.
 func (a *attempt) changesNothing() bool {
-	for kind := range a.offers {
-		if a.count[kind] > 0 || a.open(kind) > 0 {
+	for offer := range a.offers {
+		if a.count[offer] > 0 || a.open(offer) > 0 {
 			return false
 		}
 	}
@@ -120,19 +120,19 @@ func (a *attempt) lessOne(s *style) []int {
 		return nil
 	}
 	counts := slices.Clone(a.count)
-	kind := tail[s.next()%uint64(min(len(tail), 3))].kind
-	counts[kind] = a.offers[kind].whole(counts[kind]) - a.offers[kind].hosts
+	offer := tail[s.next()%uint64(min(len(tail), 3))].offer
+	counts[offer] = a.offers[offer].whole(counts[offer]) - a.offers[offer].hosts
 	if s.sometimes(2) {
-		kind = int(s.next() % uint64(len(counts)))
-		counts[kind] += a.offers[kind].hosts
+		offer = int(s.next() % uint64(len(counts)))
+		counts[offer] += a.offers[offer].hosts
 	}
 	return counts
 }
 
 // perfect reports whether no other attempt could serve more or launch less.
 func (a *attempt) perfect() bool {
-	for kind := range a.offers {
-		if a.surplus(kind) > 0 {
+	for offer := range a.offers {
+		if a.surplus(offer) > 0 {
 			return false
 		}
 	}

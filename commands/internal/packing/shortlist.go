@@ -11,11 +11,11 @@ type shelf struct {
 	sieve *sieve
 }
 
-// A shelfKey has either a row, or a welcome whose own works are meant. If open is set, it encodes which offers are
+// A shelfKey has either a row, or a filter whose own works are meant. If open is set, it encodes which offers are
 // below their limits, and the shelves have only the works that are entitled to accelerators.
 type shelfKey struct {
 	general *row
-	own     *welcome
+	own     *filter
 	open    string
 }
 
@@ -77,17 +77,17 @@ type cursor struct {
 func (l *backlog) newShortlist(b *bin, onlyEntitled bool) *shortlist {
 	s := &l.shortlist
 	s.backlog, s.bin, s.cursors, s.most = l, b, s.cursors[:0], s.most[:0]
-	for _, amount := range b.ledger(&l.works[l.kindOf]) {
+	for _, amount := range b.ledger(&l.works[l.anyWork]) {
 		s.most = append(s.most, -amount)
 	}
 	l.filling = b
 	var open []byte
-	for kind := 0; onlyEntitled && kind < len(l.offers); kind++ {
-		open = append(open, byte(min(1, l.openWithin(kind, unbounded, 0))))
+	for offer := 0; onlyEntitled && offer < len(l.offers); offer++ {
+		open = append(open, byte(min(1, l.openWithin(offer, unbounded, 0))))
 	}
-	s.addCursors(l.shelvesFor(shelfKey{general: b.welcome.general, open: string(open)}))
-	if len(b.welcome.own) > 0 {
-		s.addCursors(l.shelvesFor(shelfKey{own: b.welcome, open: string(open)}))
+	s.addCursors(l.shelvesFor(shelfKey{general: b.filter.general, open: string(open)}))
+	if len(b.filter.own) > 0 {
+		s.addCursors(l.shelvesFor(shelfKey{own: b.filter, open: string(open)}))
 	}
 	return s
 }
@@ -100,11 +100,11 @@ func (s *shortlist) addCursors(shelves []shelf) {
 
 // renew returns the works that the cursors point to, once each has moved on to one that fits.
 func (s *shortlist) renew() []int {
-	for d, amount := range s.bin.ledger(&s.works[s.kindOf]) {
+	for d, amount := range s.bin.ledger(&s.works[s.anyWork]) {
 		s.most[d] = max(s.most[d], -amount)
 	}
 	s.candidates = s.candidates[:0]
-	if w := &s.works[s.kindOf]; w.Spread && s.hasOfGroup(s.bin, w.Group) {
+	if w := &s.works[s.anyWork]; w.Spread && s.hasOfGroup(s.bin, w.Group) {
 		return nil
 	}
 	open := s.cursors[:0]

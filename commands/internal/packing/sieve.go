@@ -25,7 +25,7 @@ const (
 	leafSize = 8
 )
 
-func markOf(kind int) marks { return 1 << (kind % 64) }
+func markOf(class int) marks { return 1 << (class % 64) }
 
 func (m *model) newSieve(size int, entry func(int) (vector, marks)) *sieve {
 	s := &sieve{entry: entry, size: size, width: len(m.dims), effort: &m.effort}

@@ -28,7 +28,7 @@ func (m *model) setLead(b *bin, lead bool) {
 		return
 	}
 	b.lead = lead
-	for d, amount := range m.offers[b.kind].head {
+	for d, amount := range m.offers[b.offer].head {
 		if !lead {
 			amount = -amount
 		}
@@ -38,7 +38,7 @@ func (m *model) setLead(b *bin, lead bool) {
 }
 
 func (m *model) usesHead(b *bin) bool {
-	for d, amount := range m.offers[b.kind].head {
+	for d, amount := range m.offers[b.offer].head {
 		if amount > 0 && (b.free[d] < amount || b.spare[d] < amount) {
 			return true
 		}
@@ -47,38 +47,40 @@ func (m *model) usesHead(b *bin) bool {
 }
 
 // bought returns how many hosts an offer's new bins come to, in whole units.
-func (a *attempt) bought(kind int) int {
-	o := &a.offers[kind]
-	return max(o.whole(a.count[kind]), a.leads[kind]*o.hosts)
+func (a *attempt) bought(offer int) int {
+	o := &a.offers[offer]
+	return max(o.whole(a.count[offer]), a.leads[offer]*o.hosts)
 }
 
 // openLeads returns how many more leads an offer has, if some more hosts may be added from it.
-func (a *attempt) openLeads(kind, open int) int {
-	if a.offers[kind].head == nil {
+func (a *attempt) openLeads(offer, open int) int {
+	if a.offers[offer].head == nil {
 		return 0
 	}
-	return min(open, (a.count[kind]+open)/a.offers[kind].hosts-a.leads[kind])
+	return min(open, (a.count[offer]+open)/a.offers[offer].hosts-a.leads[offer])
 }
 
 // freeLeads returns how many of the slices that are bought have no lead yet.
-func (a *attempt) freeLeads(kind int) int { return a.bought(kind)/a.offers[kind].hosts - a.leads[kind] }
+func (a *attempt) freeLeads(offer int) int {
+	return a.bought(offer)/a.offers[offer].hosts - a.leads[offer]
+}
 
 // fillLeads makes leads of the new bins that can then take work which needs one, in the slices that have none yet.
 func (l *backlog) fillLeads() {
 	leaderless := false
-	for kind := range l.offers {
-		leaderless = leaderless || (l.offers[kind].head != nil && l.freeLeads(kind) > 0 && len(l.forLeads(kind)) > 0)
+	for offer := range l.offers {
+		leaderless = leaderless || (l.offers[offer].head != nil && l.freeLeads(offer) > 0 && len(l.forLeads(offer)) > 0)
 	}
 	for i := 0; leaderless && i < len(l.added); i++ {
 		b := l.added[i]
-		for b.copies > 0 && !b.lead && l.offers[b.kind].head != nil && l.freeLeads(b.kind) > 0 {
+		for b.copies > 0 && !b.lead && l.offers[b.offer].head != nil && l.freeLeads(b.offer) > 0 {
 			lead := b.one()
 			l.setLead(lead, true)
 			filled, gained := l.fillCopy(lead)
 			if !l.usesHead(filled) {
 				break
 			}
-			filled.copies = min(b.copies, l.repeats(gained), l.freeLeads(b.kind))
+			filled.copies = min(b.copies, l.repeats(gained), l.freeLeads(b.offer))
 			l.take(gained, filled.copies)
 			l.drop(b, filled.copies)
 			l.keep(filled)
@@ -87,8 +89,8 @@ func (l *backlog) fillLeads() {
 }
 
 // forLeads returns the works that need what only an offer's leads have.
-func (l *backlog) forLeads(kind int) []int {
-	needsNone := func(w int) bool { return !overlap(l.works[w].need, l.offers[kind].head) }
+func (l *backlog) forLeads(offer int) []int {
+	needsNone := func(w int) bool { return !overlap(l.works[w].need, l.offers[offer].head) }
 	return slices.DeleteFunc(slices.Clone(l.list), needsNone)
 }
 
@@ -105,7 +107,7 @@ func (a *attempt) dismissLeads(bins []*bin) {
 
 // ridesWithLeads reports whether a new bin is in a slice that would be bought for its lead anyway.
 func (a *attempt) ridesWithLeads(b *bin) bool {
-	return !b.lead && a.leads[b.kind]*a.offers[b.kind].hosts >= a.count[b.kind]
+	return !b.lead && a.leads[b.offer]*a.offers[b.offer].hosts >= a.count[b.offer]
 }
 
 // slotsFor returns how many of the problem's slots some hosts of a type take, in whole units.
@@ -122,20 +124,6 @@ func (m *model) hostsIn(typ, slots int) int {
 		return min(unbounded, slots*max(1, t.Hosts))
 	}
 	return slots
-}
-
-// fillNew returns a new bin with as much of the works as it takes, without lowering todo.
-func (l *backlog) fillNew(kind int, leeway *leeway) *bin {
-	b := l.newBin(kind)
-	l.setLead(b, l.offers[kind].head != nil && l.openLeads(kind, l.reach(kind, leeway)) > 0)
-	if b.lead {
-		// Work that any host can take must not crowd out that which only this one can.
-		l.fillFirst(b, l.forLeads(kind))
-		l.setLead(b, len(b.loads) > 0)
-	}
-	l.fill(b)
-	l.take(b.loads, -1)
-	return b
 }
 
 func overlap(x, y vector) bool {

@@ -31,7 +31,7 @@ func (a *attempt) dropEmpty(bins []*bin) (dropped bool) {
 		if b.node >= 0 || len(b.loads) > 0 {
 			continue
 		}
-		if copies := min(b.copies, a.surplus(b.kind)); copies > 0 {
+		if copies := min(b.copies, a.surplus(b.offer)); copies > 0 {
 			a.drop(b, copies)
 			dropped = true
 		}
@@ -43,8 +43,8 @@ func (a *attempt) dropEmpty(bins []*bin) (dropped bool) {
 func (a *attempt) tail() []*bin {
 	tail, uses := make([]*bin, 0, tailSize+1), make([]float64, 0, tailSize+1)
 	for _, b := range a.added {
-		use := a.worth(b.loads) / a.offers[b.kind].price
-		for range min(b.copies, a.surplus(b.kind), 2) {
+		use := a.worth(b.loads) / a.offers[b.offer].price
+		for range min(b.copies, a.surplus(b.offer), 2) {
 			a.effort++
 			at := len(uses)
 			for at > 0 && use < uses[at-1] {
@@ -135,7 +135,7 @@ func (a *attempt) cheapenTail() bool {
 	}
 	for i, b := range tail {
 		for _, other := range tail[i+1:] {
-			if (b.kind != other.kind || a.surplus(b.kind) > 1) && a.cheapen(b, other) {
+			if (b.offer != other.offer || a.surplus(b.offer) > 1) && a.cheapen(b, other) {
 				return true
 			}
 		}
@@ -145,27 +145,27 @@ func (a *attempt) cheapenTail() bool {
 
 func (a *attempt) cheapen(old ...*bin) bool {
 	var saved float64
-	rank := a.offers[old[0].kind].Rank
+	rank := a.offers[old[0].offer].Rank
 	for i, b := range old {
-		count := a.count[b.kind]
-		if i > 0 && old[0].kind == b.kind {
+		count := a.count[b.offer]
+		if i > 0 && old[0].offer == b.offer {
 			count--
 		}
 		if !a.ridesWithLeads(b) {
-			saved += a.price(b.kind, count) - a.price(b.kind, count-1)
+			saved += a.price(b.offer, count) - a.price(b.offer, count-1)
 		}
-		rank = max(rank, a.offers[b.kind].Rank)
+		rank = max(rank, a.offers[b.offer].Rank)
 	}
-	for kind := range a.offers {
-		o := &a.offers[kind]
-		if o.Rank < rank || (o.hosts > 1 && slices.ContainsFunc(old, func(b *bin) bool { return b.kind == kind })) {
+	for offer := range a.offers {
+		o := &a.offers[offer]
+		if o.Rank < rank || (o.hosts > 1 && slices.ContainsFunc(old, func(b *bin) bool { return b.offer == offer })) {
 			continue
 		}
 		most := int(min(saved/o.price, tailSize)) / o.hosts * o.hosts
-		if most > 0 && !exceeds(saved, a.price(kind, most)) {
+		if most > 0 && !exceeds(saved, a.price(offer, most)) {
 			most -= o.hosts
 		}
-		if most > 0 && a.replace(old, kind, most) {
+		if most > 0 && a.replace(old, offer, most) {
 			return true
 		}
 	}
@@ -173,8 +173,8 @@ func (a *attempt) cheapen(old ...*bin) bool {
 }
 
 // replace swaps one copy of each old bin for at most `most` hosts from an offer, if those hold the same work.
-func (a *attempt) replace(old []*bin, kind, most int) bool {
-	bins, fit := a.repack(old, kind, min(most, a.openAfter(old, kind)))
+func (a *attempt) replace(old []*bin, offer, most int) bool {
+	bins, fit := a.repack(old, offer, min(most, a.openAfter(old, offer)))
 	if !fit || a.wouldWaste(bins, old) {
 		return false
 	}
@@ -194,19 +194,19 @@ func (a *attempt) wouldWaste(bins, old []*bin) bool {
 }
 
 // repack puts the work of some bins, first fit, on at most `most` new hosts from an offer.
-func (a *attempt) repack(old []*bin, kind, most int) (bins []*bin, fit bool) {
+func (a *attempt) repack(old []*bin, offer, most int) (bins []*bin, fit bool) {
 	var loads []Load
 	for _, b := range old {
 		for _, load := range b.loads {
 			a.effort++
-			if most == 0 || !a.holds(kind, load.Work) {
+			if most == 0 || !a.holds(offer, load.Work) {
 				return nil, false
 			}
 		}
 		loads = append(loads, b.loads...)
 	}
 	for len(loads) > 0 && len(bins) < most {
-		b := a.newBin(kind)
+		b := a.newBin(offer)
 		for i := range loads {
 			if count := min(loads[i].Count, a.room(b, loads[i].Work)); count > 0 {
 				a.add(b, loads[i].Work, count)

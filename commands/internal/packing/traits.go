@@ -39,7 +39,7 @@ func (w *work) conditions() (sets [][]trait) {
 	return sets
 }
 
-func (t *welcomes) findParticular() {
+func (t *filters) findParticular() {
 	askers := map[trait]int{}
 	for i := range t.works {
 		for _, each := range slices.Concat(t.works[i].conditions()...) {

@@ -21,14 +21,14 @@ func (m *model) readUnits() {
 	var last *unit
 	for i := range m.Nodes {
 		node := &m.Nodes[i]
-		if node.Tenure == Fixed {
+		if node.Retention == Fixed {
 			continue
 		}
 		if m.unitOf == nil {
 			m.unitOf = make([]*unit, len(m.Nodes))
 		}
 		if !node.Follows {
-			last = &unit{first: i, typ: node.Type, spare: node.Tenure == Spare}
+			last = &unit{first: i, typ: node.Type, spare: node.Retention == Spare}
 			m.yielding = append(m.yielding, last)
 		}
 		m.unitOf[i] = last
@@ -79,8 +79,8 @@ func (a *attempt) forMinimum(u *unit, have []int) bool {
 	return u.typ != NoType && u.counted > 0 && have[u.typ]-u.counted < a.Types[u.typ].Min
 }
 
-// settle gives a unit a new fate, and frees or takes back its place.
-func (a *attempt) settle(u *unit, fate Fate) {
+// setFate gives a unit a new fate, and frees or takes back its place.
+func (a *attempt) setFate(u *unit, fate Fate) {
 	for i := range u.hosts {
 		a.existing[u.first+i].fate = fate
 		a.reopened(&a.existing[u.first+i])

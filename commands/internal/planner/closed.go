@@ -30,7 +30,7 @@ func (p *planner) findNeeded() {
 			}
 			p.Needed[unit] = loaded[unit] || unit.Any(p.isNamed)
 		case rules.UnlessStarved:
-			p.Needed[unit] = unit.Any(func(h fleet.Host) bool { return p.feeds(h, starved) })
+			p.Needed[unit] = unit.Any(func(h fleet.Host) bool { return p.hasRoomFor(h, starved) })
 		}
 	}
 }
@@ -45,8 +45,8 @@ func (p *planner) loadedUnits() map[*fleet.Unit]bool {
 	return loaded
 }
 
-// feeds reports whether a closed host has room for any work that the plan leaves unserved.
-func (p *planner) feeds(host fleet.Host, unserved []int) bool {
+// hasRoomFor reports whether a closed host has room for any work that the plan leaves unserved.
+func (p *planner) hasRoomFor(host fleet.Host, unserved []int) bool {
 	free := host.Life.Total.Minus(host.InUse)
 	for w, left := range unserved {
 		work := &p.Queue.Works[w]

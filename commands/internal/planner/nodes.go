@@ -17,7 +17,7 @@ import (
 // stay, those that yield, the spare ones (cheapest and most recently used first), those that are to be closed, and
 // those that have yet to join. With no work, only those that could go are of interest.
 func (p *planner) addNodes() {
-	tenures, anyWork := p.tenures(), len(p.Queue.Works) > 0
+	retentions, anyWork := p.retentions(), len(p.Queue.Works) > 0
 	short := false
 	for i := range p.Types {
 		short = short || p.Room.Short(i) > 0
@@ -29,14 +29,14 @@ func (p *planner) addNodes() {
 		case p.Going[i]:
 		case unit.Standing == fleet.Coming && p.succeeds(unit):
 			p.Successors = append(p.Successors, unit)
-		case !anyWork && tenures[i] != packing.Spare && (!short || tenures[i] == packing.Fixed):
+		case !anyWork && retentions[i] != packing.Spare && (!short || retentions[i] == packing.Fixed):
 		case unit.Standing >= fleet.Coming:
 			coming = append(coming, unit)
 		case closings[unit] > 0:
 			closed = append(closed, unit)
-		case tenures[i] == packing.Spare:
+		case retentions[i] == packing.Spare:
 			spare = append(spare, unit)
-		case tenures[i] == packing.Yields:
+		case retentions[i] == packing.Yields:
 			yielding = append(yielding, unit)
 		default:
 			fixed = append(fixed, unit)
@@ -58,8 +58,8 @@ func (p *planner) addNodes() {
 	for _, unit := range units {
 		for i := range unit.Hosts {
 			bin := p.bin(unit, unit.Hosts[i])
-			bin.Type, bin.Follows, bin.Tenure, bin.Stalled = unit.TypeIndex, i > 0, tenures[unit.Index], !unit.Counts()
-			bin.Slice = unit.Slice
+			bin.Type, bin.Follows, bin.Retention = unit.TypeIndex, i > 0, retentions[unit.Index]
+			bin.Slice, bin.Stalled = unit.Slice, !unit.Counts()
 			p.addNode(bin, &unit.Hosts[i], unit)
 		}
 	}
@@ -73,22 +73,22 @@ func lastUsed(unit *fleet.Unit) time.Duration {
 	return unit.Hosts[0].LastUsed()
 }
 
-func (p *planner) tenures() []packing.Tenure {
-	tenures := make([]packing.Tenure, len(p.Fleet.Units))
+func (p *planner) retentions() []packing.Retention {
+	retentions := make([]packing.Retention, len(p.Fleet.Units))
 	for _, proposal := range p.Input.Proposals {
-		switch tenure := &tenures[proposal.Unit.Index]; proposal.Need {
+		switch retention := &retentions[proposal.Unit.Index]; proposal.Need {
 		case rules.IfSpare:
-			*tenure = packing.Spare
+			*retention = packing.Spare
 		case rules.IfInTheWay:
-			*tenure = max(*tenure, packing.Yields)
+			*retention = max(*retention, packing.Yields)
 		}
 	}
 	for i := 0; len(p.Queue.Named) > 0 && i < len(p.Fleet.Units); i++ {
 		if p.Fleet.Units[i].Any(p.isNamed) {
-			tenures[i] = packing.Fixed
+			retentions[i] = packing.Fixed
 		}
 	}
-	return tenures
+	return retentions
 }
 
 func (p *planner) isNamed(host fleet.Host) bool {
@@ -111,11 +111,11 @@ func (p *planner) succeeds(unit *fleet.Unit) bool {
 }
 
 func (p *planner) addNode(bin packing.Node, host *fleet.Host, unit *fleet.Unit) {
-	if !bin.Closed {
+	if !bin.Unusable {
 		bin.Earlier = p.earlierLoads(host)
 		bin.Refuses = append(bin.Refuses, p.Queue.EchoesRefusedBy(host, unit)...)
 	}
-	if bin.Tenure == packing.Spare && unit.Type != nil && p.Room.Have[unit.TypeIndex] > p.Room.Min[unit.TypeIndex] {
+	if bin.Retention == packing.Spare && unit.Type != nil && p.Room.Have[unit.TypeIndex] > p.Room.Min[unit.TypeIndex] {
 		bin.Refuses = append(bin.Refuses, p.Queue.NotWorthKeeping(&p.Types[unit.TypeIndex])...)
 	}
 	p.problem.Nodes, p.Hosts, p.Units = append(p.problem.Nodes, bin), append(p.Hosts, host), append(p.Units, unit)
@@ -126,7 +126,7 @@ func (p *planner) bin(unit *fleet.Unit, host fleet.Host) packing.Node {
 		return p.Queue.Bin(host)
 	}
 	if unit.Standing != fleet.Coming || host.Standing != fleet.Coming || unit.Type == nil {
-		return packing.Node{Closed: true}
+		return packing.Node{Unusable: true}
 	}
 	if !host.Joined.IsZero() {
 		// It comes back as it was.
@@ -138,7 +138,7 @@ func (p *planner) bin(unit *fleet.Unit, host fleet.Host) packing.Node {
 		bin = inSlice(bin, unit, host)
 	}
 	if len(t.Resources) > 0 && len(t.Pool) == 0 {
-		bin.Refuses = p.intruders(t, host)
+		bin.Refuses = p.barredFromStarting(t, host)
 		return bin
 	}
 	// The node is a probe, whose resources are not known. It is taken to hold the work that it was launched for, and no
@@ -173,10 +173,11 @@ func inSlice(bin packing.Node, unit *fleet.Unit, host fleet.Host) packing.Node {
 	return bin
 }
 
-// intruders returns the works that may not be planned on a starting node that was launched for other work. If its type
-// is failing, the node will probably not join, so that is all other work. If a group's launch was refused, it is the
-// groups: one would otherwise take other work's nodes at each try, and more would be launched for that work each time.
-func (p *planner) intruders(t *health.Type, host fleet.Host) (works []int) {
+// barredFromStarting returns the works that may not be planned on a starting node that was launched for other work. If
+// its type is failing, the node will probably not join, so that is all other work. If a group's launch was refused, it
+// is the groups: one would otherwise take other work's nodes at each try, and more would be launched for that work each
+// time.
+func (p *planner) barredFromStarting(t *health.Type, host fleet.Host) (works []int) {
 	ofWaitingGroup := func(share events.Share) bool {
 		w := p.Queue.Find(share)
 		return w >= 0 && p.Queue.Works[w].Kind == packing.Bundle

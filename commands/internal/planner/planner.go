@@ -82,7 +82,7 @@ func Make(in Input) Plan {
 		p.New = p.succeed()
 	}
 	if len(p.New) == 0 && len(p.Successors) == 0 {
-		p.New = p.replaceDear(p.fates)
+		p.New = p.replaceExpensive(p.fates)
 	}
 	return p.Plan
 }

@@ -22,8 +22,8 @@ type tenant struct {
 	loads []packing.Load
 }
 
-// replaceDear plans cheaper nodes for the units that are to go after a replacement, as many as there is room for.
-func (p *planner) replaceDear(fates []packing.Fate) []Cohort {
+// replaceExpensive plans cheaper nodes for the units that are to go after a replacement, as many as there is room for.
+func (p *planner) replaceExpensive(fates []packing.Fate) []Cohort {
 	byType := p.tenants(fates)
 	for typeIndex, tenants := range byType {
 		offers := p.cheaperOffers(typeIndex, len(tenants) > 0)
@@ -40,8 +40,8 @@ func (p *planner) replaceDear(fates []packing.Fate) []Cohort {
 func (p *planner) tenants(fates []packing.Fate) [][]tenant {
 	proposed := map[*fleet.Unit]bool{}
 	for _, proposal := range p.Input.Proposals {
-		dear := proposal.Need == rules.AfterReplacement && proposal.Reason == events.RemovedIdle
-		if dear && proposal.Unit.Type != nil {
+		expensive := proposal.Need == rules.AfterReplacement && proposal.Reason == events.RemovedIdle
+		if expensive && proposal.Unit.Type != nil {
 			proposed[proposal.Unit] = true
 		}
 	}

@@ -25,16 +25,16 @@ func (p *planner) succeed() (cohorts []Cohort) {
 			starting += len(unit.Hosts)
 		}
 	}
-	var spoken map[*fleet.Unit]bool
+	var skipped map[*fleet.Unit]bool
 	for _, proposal := range p.Input.Proposals {
 		unit := proposal.Unit
 		if proposal.Need != rules.AfterReplacement || proposal.Reason == events.RemovedIdle || unit.Type == nil {
 			continue
 		}
-		if spoken == nil {
-			spoken = p.spokenFor()
+		if skipped == nil {
+			skipped = p.needNoSuccessor()
 		}
-		if spoken[unit] || starting >= turns {
+		if skipped[unit] || starting >= turns {
 			continue
 		}
 		typeIndex, hosts := unit.TypeIndex, unit.Size()
@@ -54,17 +54,17 @@ func (p *planner) succeed() (cohorts []Cohort) {
 		default:
 			continue
 		}
-		starting, spoken[unit] = starting+hosts, true
+		starting, skipped[unit] = starting+hosts, true
 	}
 	return cohorts
 }
 
-// spokenFor returns the units that go anyway, and the idle ones that are about to get work.
-func (p *planner) spokenFor() map[*fleet.Unit]bool {
-	spoken := map[*fleet.Unit]bool{}
+// needNoSuccessor returns the units that go anyway, and the idle ones that are about to get work.
+func (p *planner) needNoSuccessor() map[*fleet.Unit]bool {
+	skipped := map[*fleet.Unit]bool{}
 	for _, proposal := range p.Plan.Proposals {
 		if proposal.Update == "" {
-			spoken[proposal.Unit] = true
+			skipped[proposal.Unit] = true
 		}
 	}
 	runs := func(load packing.Load) bool {
@@ -73,10 +73,10 @@ func (p *planner) spokenFor() map[*fleet.Unit]bool {
 	}
 	for i, unit := range p.Units {
 		if unit != nil && unit.Standing == fleet.Idle && slices.ContainsFunc(p.Loads[i], runs) {
-			spoken[unit] = true
+			skipped[unit] = true
 		}
 	}
-	return spoken
+	return skipped
 }
 
 func sound(t *health.Type) bool { return t.Access == health.Open && t.Retry == 0 && !t.Behind }

@@ -12,12 +12,12 @@ import (
 // from getting a node.
 func solve(in Input) *planner {
 	whole := pack(in, nil)
-	if len(in.Queue.Wishes) == 0 || whole.wronged() == 0 {
+	if len(in.Queue.Wishes) == 0 || whole.crowdedOut() == 0 {
 		return whole
 	}
-	least := pack(in, whole.cutWishes(events.Unlimited)).wronged()
+	least := pack(in, whole.cutWishes(events.Unlimited)).crowdedOut()
 	best := whole
-	for cut := 1; best.wronged() > least; cut = min(2*cut, events.Unlimited) {
+	for cut := 1; best.crowdedOut() > least; cut = min(2*cut, events.Unlimited) {
 		best = pack(in, whole.cutWishes(cut))
 	}
 	return best
@@ -32,9 +32,9 @@ func (p *planner) cutWishes(more int) []int {
 	return leftOut
 }
 
-// wronged counts the copies of waiting work that wishes may have crowded out: those that are unserved and, if there is
-// a reserve, those on a new accelerator node that no accelerator work needs.
-func (p *planner) wronged() (copies int) {
+// crowdedOut counts the copies of waiting work whose place a wish may have taken: those that are unserved and, if there
+// is a reserve, those on a new accelerator node that no accelerator work needs.
+func (p *planner) crowdedOut() (copies int) {
 	for _, left := range p.withoutWishes(p.Unserved) {
 		copies += left
 	}

@@ -56,7 +56,7 @@ func Excess(f *fleet.Fleet) (excess []Surplus) {
 // staying reports whether a unit counts towards an excess. A delisted host does not, as delisting it is what lowered
 // the limit. Nor does an interrupted unit or what is left of it, as its replacement may be launched above the limit.
 func staying(unit *fleet.Unit) bool {
-	remains := func(h fleet.Host) bool { return h.Bereft || (h.Interruption != nil && !h.Alive) }
+	remains := func(h fleet.Host) bool { return h.PeerInterrupted || (h.Interruption != nil && !h.Alive) }
 	interrupted := unit.Doomed || (unit.Standing >= fleet.Stalled && unit.Any(remains))
 	return unit.Standing != fleet.Leaving && !unit.Delisted && !interrupted && places(unit) > 0
 }

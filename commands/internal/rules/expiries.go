@@ -20,9 +20,9 @@ type Expiry struct {
 }
 
 // Expiries returns all that leak_expiry_s and request_expiry_s apply to, due or not, sorted by job.
-func Expiries(f *fleet.Fleet) []Expiry { return append(forsakenRequest(f), leftovers(f)...) }
+func Expiries(f *fleet.Fleet) []Expiry { return append(abandonedRequest(f), leftovers(f)...) }
 
-func forsakenRequest(f *fleet.Fleet) []Expiry {
+func abandonedRequest(f *fleet.Fleet) []Expiry {
 	running := func(job events.Job) bool { return !job.Ended }
 	if f.Policy.RequestExpiry == nil || slices.ContainsFunc(f.State.Jobs(), running) {
 		return nil

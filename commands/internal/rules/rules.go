@@ -61,7 +61,7 @@ func Propose(f *fleet.Fleet) []Proposal {
 		fallback(f),
 		unneeded(f),
 		inTheWay(f),
-		dear(f),
+		expensive(f),
 	)
 	closings := waitingToGo(f, removals)
 	return append(removals, slices.Concat(updates(f), closings, underUsed(f, closings))...)

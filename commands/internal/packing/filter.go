@@ -8,9 +8,9 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// A welcome says which works a node may take, going by its labels, its refusals and the rare resources that it has.
+// A filter says which works a node may take, going by its labels, its refusals and the rare resources that it has.
 // Alike nodes share one.
-type welcome struct {
+type filter struct {
 	// general has all but the particular works, and own lists those. barred are exceptions from general.
 	general     *row
 	own, barred []int
@@ -22,7 +22,7 @@ type row struct {
 	accepts []bool
 }
 
-func (w *welcome) accepts(work int) bool {
+func (w *filter) accepts(work int) bool {
 	general, exceptions := w.general.accepts[work], w.own
 	if general {
 		exceptions = w.barred
@@ -34,7 +34,7 @@ func (w *welcome) accepts(work int) bool {
 	return general != excepted
 }
 
-// A host is what decides a node's welcome.
+// A host is what decides a node's filter.
 type host struct {
 	total events.Resources
 	// labels are alternatives, and shuns is sorted.
@@ -42,10 +42,10 @@ type host struct {
 	refuses, shuns []int
 }
 
-// welcomes works out each distinct welcome once. Where works are many, one that needs a trait which few others ask
+// filters works out each distinct filter once. Where works are many, one that needs a trait which few others ask
 // for is particular: it is looked up by that trait, so that nodes which differ only in such traits share a row.
 // A work that avoids such a trait is looked up by it too.
-type welcomes struct {
+type filters struct {
 	works                []work
 	particular, avoiding map[trait][]int
 	// byLabel says that some particular works are looked up by labels.
@@ -55,15 +55,15 @@ type welcomes struct {
 	keys, names []string
 
 	rows   []*row
-	known  map[string]*welcome
+	known  map[string]*filter
 	shared map[*int]int
 	name   []byte
 }
 
-func (m *model) newWelcomes() *welcomes {
-	t := &welcomes{
+func (m *model) newFilters() *filters {
+	t := &filters{
 		works: m.works, particular: map[trait][]int{}, avoiding: map[trait][]int{},
-		asked: map[trait]bool{}, known: map[string]*welcome{}, shared: map[*int]int{},
+		asked: map[trait]bool{}, known: map[string]*filter{}, shared: map[*int]int{},
 	}
 	if m.many() {
 		t.findParticular()
@@ -96,12 +96,12 @@ func (m *model) newWelcomes() *welcomes {
 	return t
 }
 
-// of returns a host's welcome.
-func (t *welcomes) of(h *host) *welcome {
-	t.spell(h)
+// of returns a host's filter.
+func (t *filters) of(h *host) *filter {
+	t.setKey(h)
 	found := t.known[string(t.name)]
 	if found == nil {
-		found = &welcome{general: t.newRow(h)}
+		found = &filter{general: t.newRow(h)}
 		t.known[string(t.name)] = found
 	}
 	own, barred := t.ownWorks(h), t.barredWorks(h)
@@ -115,13 +115,13 @@ func (t *welcomes) of(h *host) *welcome {
 		t.name = strconv.AppendInt(append(t.name, '-'), int64(w), 10)
 	}
 	if t.known[string(t.name)] == nil {
-		t.known[string(t.name)] = &welcome{general: found.general, own: own, barred: barred}
+		t.known[string(t.name)] = &filter{general: found.general, own: own, barred: barred}
 	}
 	return t.known[string(t.name)]
 }
 
-// spell sets name to a key of all that decides a host's row.
-func (t *welcomes) spell(h *host) {
+// setKey sets name to a key of all that decides a host's row.
+func (t *filters) setKey(h *host) {
 	t.name = t.name[:0]
 	for _, labels := range h.labels {
 		for _, key := range t.keys {
@@ -148,7 +148,7 @@ func (t *welcomes) spell(h *host) {
 	}
 }
 
-func (t *welcomes) newRow(h *host) *row {
+func (t *filters) newRow(h *host) *row {
 	r := &row{mark: markOf(len(t.rows)), accepts: make([]bool, len(t.works))}
 	// The row is also that of hosts which lack the labels that few works avoid.
 	plain := host{total: h.total}
@@ -174,7 +174,7 @@ func (h *host) suits(w *work) bool {
 	return slices.ContainsFunc(h.labels, w.Accepts) && !slices.ContainsFunc(w.rare, lacks)
 }
 
-func (t *welcomes) ownWorks(h *host) (own []int) {
+func (t *filters) ownWorks(h *host) (own []int) {
 	if len(t.particular) == 0 {
 		return nil
 	}
@@ -191,7 +191,7 @@ func (t *welcomes) ownWorks(h *host) (own []int) {
 	})
 }
 
-func (t *welcomes) barredWorks(h *host) []int {
+func (t *filters) barredWorks(h *host) []int {
 	if len(t.avoiding) == 0 {
 		return nil
 	}

@@ -10,10 +10,10 @@ import (
 // The waits before a unit that is still there after one replacement gets another.
 const firstReplacementRetry, longestReplacementRetry = 10 * time.Minute, 24 * time.Hour
 
-// dear proposes cheaper nodes for the idle units that only request_resources or headroom has kept for an idle timeout,
-// and would keep for good. They stay until the new ones have joined, as the cluster must not fall below what is asked
-// for, and then go as idle.
-func dear(f *fleet.Fleet) (proposals []Proposal) {
+// expensive proposes cheaper nodes for the idle units that only request_resources or headroom has kept for an idle
+// timeout, and would keep for good. They stay until the new ones have joined, as the cluster must not fall below what
+// is asked for, and then go as idle.
+func expensive(f *fleet.Fleet) (proposals []Proposal) {
 	for i := range f.Units {
 		unit := &f.Units[i]
 		if !unit.Expired || unit.Reasons.Has(kept) {

@@ -21,9 +21,9 @@ func (s *State) noteNewcomer(node *Node) {
 	node.Instead, s.newcomers[demand] = s.insteadOf(node), append(s.newcomers[demand], node)
 }
 
-// noteStandIns sets Instead again for this step's new nodes, as the verdict on their demand is logged after their
+// reviseInstead sets Instead again for this step's new nodes, as the verdict on their demand is logged after their
 // launch.
-func (s *State) noteStandIns(demand events.DemandKey) {
+func (s *State) reviseInstead(demand events.DemandKey) {
 	for _, node := range s.newcomers[demand] {
 		if node.Phase != Terminated {
 			node.Instead = s.insteadOf(node)
