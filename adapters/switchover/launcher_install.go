@@ -1,0 +1,132 @@
+package switchover
+
+import (
+	"path"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/tidelog/tidelog/adapters/switchover/internal/yamledit"
+)
+
+// tidelog gets a directory of its own on the head. It is then in the same place whichever Python is active, and
+// whether or not that Python's own directories may be written to.
+const (
+	installDir = "~/.tidelog"
+	installed  = installDir + "/bin/tidelog"
+	// addToPath is for `ray exec` and `ray attach`, which read this file.
+	addToPath = `grep -qs /.tidelog/bin ~/.bashrc || printf '\nexport PATH=$HOME/.tidelog/bin:$PATH\n' >> ~/.bashrc`
+)
+
+var (
+	// installsTidelog matches the commands of installCommand, and endsObserver that of endObserver.
+	installsTidelog = regexp.MustCompile(`--target ~/\.tidelog |install -D ~/\.tidelog-`)
+	endsObserver    = regexp.MustCompile(`^~/\.tidelog/bin/tidelog stop --cluster .*-observed`)
+	// ourMount matches the remote paths of a source's files.
+	ourMount = regexp.MustCompile(`^~/\.tidelog-[0-9a-f]+/`)
+)
+
+func isInstallCommand(command string) bool {
+	return installsTidelog.MatchString(command) || endsObserver.MatchString(command) ||
+		strings.Contains(command, addToPath)
+}
+
+// installCommand fails, leaving an installed tidelog as it is, if the source has nothing that runs on the head.
+func (l *launcherFile) installCommand() string {
+	if l.source.binary {
+		sent := l.source.remoteDir() + "/tidelog"
+		return sent + " version && install -D " + sent + " " + installed
+	}
+	pip := "python3 -m pip install --upgrade --no-index --target " + installDir + " "
+	if path, ray := l.lastRay(); path != nil {
+		pip = ray.Python() + pip
+	}
+	// In a container, Ray puts the home directory in place of ~/ even within quotes.
+	url := shellescape.Quote(strings.ReplaceAll(l.source.url, "~/", "%7E/"))
+	switch {
+	case l.source.url == "":
+		return pip + "--find-links " + l.source.remoteDir() + " tidelog"
+	case l.source.isWheelURL():
+		return pip + url
+	}
+	return pip + "--find-links " + url + " tidelog"
+}
+
+// endObserver is needed because an observer has a data directory of its own, so the daemon does not replace it.
+func (l *launcherFile) endObserver() string {
+	return installed + " stop --cluster " + shellescape.Quote(l.config.Policy.Cluster+"-observed") +
+		" > /dev/null 2>&1 || true"
+}
+
+// install writes the install step, or brings it up to date.
+func (l *launcherFile) install() {
+	current := slices.IndexFunc(l.texts(setupCommands), installsTidelog.MatchString)
+	found, err := findSource(l.options.Wheel, l.options.Self)
+	switch {
+	case err != nil && current >= 0 && l.given.Wheel == "":
+		l.note("The install step stays as it is: %v", err)
+		return
+	case err != nil:
+		l.Fail(err)
+		return
+	case found.url != "" && current >= 0 && l.given.Wheel == "":
+		// The file has the URL already, and may have been edited since.
+		return
+	}
+	l.source = &found
+	if l.options.Wheel != "" {
+		l.Notes()["wheel"] = found.origin
+	}
+	commands := []string{l.installCommand(), addToPath, l.endObserver()}
+	if l.options.Mode == Observe {
+		commands = []string{orWarn(l.installCommand(), "tidelog is not installed"), addToPath}
+	}
+	if current < 0 {
+		l.provideList(setupCommands)
+		for _, command := range commands {
+			l.Append(setupCommands, command)
+		}
+	} else if item := setupCommands.To(strconv.Itoa(current)); !found.isInstalledBy(l.Text(item), commands[0]) {
+		l.Insert(setupCommands, current+1, commands[0])
+		l.Remove(item)
+	}
+	// A new mount would make Ray's first autoscaler restart every worker, and `ray up` the head's container.
+	if l.options.Mode == Scale {
+		l.mount(found)
+	}
+}
+
+// isInstalledBy allows for edits to a command that installs these very files.
+func (s source) isInstalledBy(command, written string) bool {
+	return command == written || s.url == "" && strings.Contains(command, s.remoteDir())
+}
+
+func (l *launcherFile) mount(found source) {
+	var wanted []yamledit.Path
+	for _, file := range found.files {
+		name := filepath.Base(file)
+		if found.binary {
+			name = "tidelog"
+		}
+		at := fileMounts.To(path.Join(found.remoteDir(), name))
+		wanted = append(wanted, at)
+		l.Provide(fileMounts, yamledit.Map{})
+		if !l.Has(at) || l.given.Wheel != "" && l.Text(at) != file {
+			l.Set(at, file)
+		}
+	}
+	l.removeMounts(wanted)
+}
+
+func (l *launcherFile) removeMounts(except []yamledit.Path) {
+	for _, at := range l.Children(fileMounts) {
+		kept := slices.ContainsFunc(except, func(other yamledit.Path) bool { return slices.Equal(at, other) })
+		if ourMount.MatchString(at.Last()) && !kept {
+			l.Remove(at)
+		}
+	}
+}

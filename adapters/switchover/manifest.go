@@ -1,0 +1,240 @@
+package switchover
+
+import (
+	"cmp"
+	"fmt"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/tidelog/tidelog/adapters/switchover/internal/yamledit"
+)
+
+// clusterSpecs has the place of the cluster's spec in each of KubeRay's kinds.
+var clusterSpecs = map[string][]string{
+	"RayCluster": {"spec"},
+	"RayJob":     {"spec", "rayClusterSpec"},
+	"RayService": {"spec", "rayClusterConfig"},
+	"RayCronJob": {"spec", "jobTemplate", "rayClusterSpec"},
+}
+
+// A resource is one of KubeRay's objects that describes a cluster.
+type resource struct {
+	kind string
+	at   yamledit.Path
+}
+
+func (r resource) spec() yamledit.Path     { return r.at.To(clusterSpecs[r.kind]...) }
+func (r resource) options() yamledit.Path  { return r.spec().To("autoscalerOptions") }
+func (r resource) template() yamledit.Path { return r.spec().To("headGroupSpec", "template") }
+func (r resource) pod() yamledit.Path      { return r.template().To("spec") }
+func (r resource) observer() yamledit.Path { return r.pod().To("containers", observerName) }
+
+const (
+	observerName = "tidelog-observer"
+	entryProgram = "tidelog-entry"
+	flagsName    = "TIDELOG_FLAGS"
+)
+
+// A manifest is a file of Kubernetes objects, of which some are KubeRay's.
+type manifest struct {
+	*rewrite
+	resources []resource
+}
+
+func newManifest(r *rewrite) (format, error) {
+	if r.options.Wheel != "" {
+		return nil, fmt.Errorf("%s is a KubeRay manifest, and --wheel is for files of `ray up`: use --image", r.name)
+	}
+	m := &manifest{rewrite: r}
+	m.collect(nil, "")
+	if len(m.resources) == 0 {
+		r.Fail(fmt.Errorf("%s describes no cluster: a job with a clusterSelector runs on a RayCluster, "+
+			"so give `tidelog init` the manifest of that", r.name))
+	}
+	return m, r.Err()
+}
+
+// collect finds the resources among the items of a list. A typed List, such as RayJobList, gives them their kind.
+func (m *manifest) collect(list yamledit.Path, kindOfItems string) {
+	for _, at := range m.Children(list) {
+		found := resource{kind: cmp.Or(m.Text(at.To("kind")), kindOfItems), at: at}
+		switch {
+		case m.IsList(at):
+			m.collect(at, "")
+		case m.IsList(at.To("items")):
+			m.collect(at.To("items"), strings.TrimSuffix(found.kind, "List"))
+		case clusterSpecs[found.kind] == nil:
+		case len(m.Children(found.spec().Parent().To("clusterSelector"))) > 0:
+			m.note("%s runs on a cluster that it does not describe, so it stays as it is.", m.describe(found))
+		case !m.IsList(found.pod().To("containers")):
+			m.Refuse(found.pod(), "%s has no %s.containers", m.describe(found), strings.Join(found.pod()[len(at):], "."))
+		default:
+			m.resources = append(m.resources, found)
+		}
+	}
+}
+
+func (m *manifest) metadata(r resource, key string) string { return m.Text(r.at.To("metadata", key)) }
+
+func (m *manifest) describe(r resource) string {
+	return fmt.Sprintf("%s %q", r.kind, cmp.Or(m.metadata(r, "name"), m.metadata(r, "generateName")))
+}
+
+func (m *manifest) journalKeys() (keys []yamledit.Path) {
+	for _, r := range m.resources {
+		keys = append(keys, r.at.To("metadata", "annotations", journalKey))
+	}
+	return keys
+}
+
+func (m *manifest) modeOf(r resource) Mode {
+	image := m.Text(r.options().To("image"))
+	switch {
+	case m.Changed(r.options().To("image")), strings.Contains(path.Base(image), "tidelog"), m.runsEntry(r):
+		return Scale
+	case m.Has(r.observer()):
+		return Observe
+	}
+	return Off
+}
+
+func (m *manifest) runsEntry(r resource) bool {
+	return strings.Contains(m.Text(r.options().To("command", "0")), "tidelog")
+}
+
+// mode is that of the resource with which tidelog has most to do.
+func (m *manifest) mode() Mode {
+	for _, mode := range []Mode{Scale, Observe} {
+		if slices.ContainsFunc(m.resources, func(r resource) bool { return m.modeOf(r) == mode }) {
+			return mode
+		}
+	}
+	return Off
+}
+
+func (m *manifest) turnOn() {
+	for _, r := range m.resources {
+		if m.options.Mode == Observe {
+			m.addObserver(r)
+		} else {
+			m.replaceAutoscaler(r)
+		}
+	}
+}
+
+const localImage = "tidelog:"
+
+var notInTag = regexp.MustCompile(`[^\w.-]`)
+
+// image returns the image to write where the file has the current one, which is "" if it has none of tidelog's.
+func (m *manifest) image(current string) string {
+	if m.given.Image != "" {
+		return m.given.Image
+	}
+	if current != "" && (m.options.Image != "" || !strings.HasPrefix(current, localImage)) {
+		return current
+	}
+	return cmp.Or(m.options.Image, localImage+notInTag.ReplaceAllString(m.options.Self.Version, "-"))
+}
+
+func (m *manifest) replaceAutoscaler(r resource) {
+	options, current := r.options(), ""
+	switched := m.modeOf(r) == Scale
+	if switched {
+		current = m.Text(options.To("image"))
+	}
+	if !m.autoscales(r) {
+		m.note("%s did not scale. It now does, between each group's minReplicas and maxReplicas.", m.describe(r))
+		m.Put(r.spec().To("enableInTreeAutoscaling"), yamledit.Plain("true"))
+	}
+	image := m.image(current)
+	m.Put(options.To("image"), image)
+	m.Claim(options.To("image"))
+	m.fitPullPolicy(options.To("imagePullPolicy"), image)
+	if !switched {
+		m.fitCommand(r)
+	}
+	m.keepLog(r, switched)
+}
+
+func (m *manifest) autoscales(r resource) bool {
+	written := strings.ToLower(m.Text(r.spec().To("enableInTreeAutoscaling")))
+	return slices.Contains([]string{"true", "yes", "on", "y"}, written)
+}
+
+func (m *manifest) fitPullPolicy(policy yamledit.Path, image string) {
+	isLocal := strings.HasPrefix(image, localImage)
+	switch {
+	case m.Text(policy) == "Always" && isLocal:
+		m.Put(policy, "IfNotPresent")
+	case m.Text(policy) == "Never" && !isLocal:
+		m.note("imagePullPolicy is Never, so %s must be loaded on each node that may run a head.", image)
+	}
+}
+
+// fitCommand replaces a command that was written for Ray's image. Without one, the operator's own works.
+func (m *manifest) fitCommand(r resource) {
+	command, args := r.options().To("command"), r.options().To("args")
+	if len(m.Children(command))+len(m.Children(args)) > 0 {
+		m.note("The autoscaler of %s had a command or args of its own, which tidelog's replace.", m.describe(r))
+		m.Put(command, []any{entryProgram})
+	}
+	if len(m.Children(args)) > 0 {
+		m.Put(args, []any{})
+	}
+	if flags := m.addressFlag(r); flags != "" && !m.Has(r.options().To("env", flagsName)) {
+		m.Add(r.options().To("env"), yamledit.Pairs("name", flagsName, "value", flags))
+	}
+}
+
+// addressFlag is "" if Ray's head has its default port.
+func (m *manifest) addressFlag(r resource) string {
+	port := m.Text(r.spec().To("headGroupSpec", "rayStartParams", "port"))
+	if port == "" || port == "6379" {
+		return ""
+	}
+	return "--ray-address=127.0.0.1:" + port
+}
+
+// addObserver puts a container beside Ray's. It is given no RayCluster to read, as only a head that scales may do so.
+func (m *manifest) addObserver(r resource) {
+	image := r.observer().To("image")
+	if m.Has(r.observer()) {
+		if wanted := m.image(m.Text(image)); wanted != m.Text(image) {
+			m.Set(image, wanted)
+		}
+		return
+	}
+	command := []any{entryProgram, "--observe"}
+	if flag := m.addressFlag(r); flag != "" {
+		command = append(command, flag)
+	}
+	m.Claim(m.Add(r.pod().To("containers"), yamledit.Pairs(
+		"name", observerName, "image", m.image(""), "command", command,
+		"resources", yamledit.Pairs(
+			"requests", yamledit.Pairs("cpu", "100m", "memory", "128Mi"),
+			"limits", yamledit.Pairs("cpu", "500m", "memory", "512Mi")))))
+}
+
+func (m *manifest) turnOff() {
+	for _, r := range m.resources {
+		m.adviseOnUndo(r)
+	}
+	m.Undo()
+	// What is left was written by hand, or under another name.
+	for _, r := range m.resources {
+		m.Remove(r.observer())
+		if m.modeOf(r) != Scale {
+			continue
+		}
+		m.note("%s was not switched by `tidelog init` under this name, so only its autoscaler's image and command "+
+			"are removed. Ray ignores the volumes and settings that stay.", m.describe(r))
+		if m.runsEntry(r) {
+			m.Remove(r.options().To("command"))
+			m.Remove(r.options().To("args"))
+		}
+		m.Remove(r.options().To("image"))
+	}
+}

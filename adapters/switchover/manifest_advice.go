@@ -1,0 +1,124 @@
+package switchover
+
+import (
+	"slices"
+	"strings"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/tidelog/tidelog/adapters/clusteryaml"
+	"github.com/tidelog/tidelog/adapters/switchover/internal/yamledit"
+)
+
+func (m *manifest) advise() {
+	if m.options.Mode == Off && m.result.Was == Off {
+		return
+	}
+	for _, r := range m.resources {
+		m.adviseOnImage(r)
+		if m.options.Mode == Scale {
+			m.adviseOnLog(r)
+		}
+	}
+	apply := "kubectl apply -f " + shellescape.Quote(m.name)
+	if m.options.Mode == Observe && m.result.Was != Scale {
+		m.adviseOnObserver(apply)
+		return
+	}
+	m.step("Apply the file. It takes effect with the next head pod.", apply)
+	for _, r := range m.resources {
+		switch {
+		case m.hasOneHead(r) && (m.options.Mode != Off || m.result.Was == Scale):
+			m.step("If "+m.describe(r)+" is running, replace its head. This ends its jobs.",
+				m.kubectl(r, "delete pod -l "+m.headSelector(r)))
+		case r.kind == "RayService":
+			m.note("Applying the file upgrades %s: the operator starts a second cluster, and then ends the first.",
+				m.describe(r))
+		}
+	}
+	if m.options.Mode == Scale {
+		m.step("See what tidelog makes of the cluster.",
+			m.kubectl(m.resources[0], "exec HEAD_POD -c autoscaler -- tidelog status"))
+	}
+}
+
+func (m *manifest) kubectl(r resource, rest string) string {
+	if namespace := m.metadata(r, "namespace"); namespace != "" {
+		return "kubectl -n " + shellescape.Quote(namespace) + " " + rest
+	}
+	return "kubectl " + rest
+}
+
+func (m *manifest) headSelector(r resource) string {
+	return shellescape.Quote("ray.io/node-type=head,ray.io/cluster=" + m.metadata(r, "name"))
+}
+
+func (m *manifest) adviseOnImage(r resource) {
+	for _, image := range []string{m.Text(r.options().To("image")), m.Text(r.observer().To("image"))} {
+		if strings.HasPrefix(image, localImage) {
+			m.note("%s is in no registry. Build it with `make image`, and either load it on the nodes, or push it "+
+				"and give its name with --image. A head pod that lacks the image never becomes ready.", image)
+		}
+	}
+}
+
+func (m *manifest) adviseOnLog(r resource) {
+	archive, own := m.setting(r, clusteryaml.ArchiveKey), m.claimAt(r, logDir)
+	switch {
+	case strings.HasPrefix(archive, "s3://"):
+		m.note("The history is copied to %s and outlives the head, but for its last minute. "+
+			"The autoscaler's container needs credentials to list, read, write and delete there.", archive)
+	case archive != "" && m.claimAt(r, archive) != "":
+		m.note("The history is copied to the claim %s, and outlives each cluster. Nothing removes old logs from it.",
+			m.claimAt(r, archive))
+		m.askForSharedClaim(r, m.claimAt(r, archive))
+	case archive != "":
+		m.note("The history is copied to %s: see that the autoscaler has a lasting volume there.", archive)
+	case own != "":
+		m.note("The log is on the claim %s. It survives the head pod and the RayCluster, but not the deletion of "+
+			"the claim, as by `kubectl delete -f` on a file that has it.", own)
+	}
+}
+
+func (m *manifest) askForSharedClaim(r resource, name string) {
+	if name != sharedClaim || m.findClaim(r, name) != nil {
+		return
+	}
+	claim := yamledit.Flow(claimObject(yamledit.Pairs("name", name), "ReadWriteMany", "20Gi"))
+	command := `echo "` + claim + `" | ` + m.kubectl(r, "create -f -")
+	if !slices.ContainsFunc(m.result.Steps, func(s Step) bool { return slices.Contains(s.Commands, command) }) {
+		m.step("Make the claim "+name+", unless the namespace has it. No head starts without it. Its storage class "+
+			"must allow ReadWriteMany; if none does, use --archive s3://BUCKET/PREFIX.", command)
+	}
+}
+
+// adviseOnObserver gives a running head an ephemeral container, as a pod's own containers cannot be added to.
+func (m *manifest) adviseOnObserver(apply string) {
+	first := m.resources[0]
+	var command []string
+	for _, word := range m.Children(first.observer().To("command")) {
+		command = append(command, m.Text(word))
+	}
+	m.note("Ray's autoscaler stays in charge. The observer's log ends with the head pod.")
+	m.step("Start the observer in a head pod that is running. This restarts nothing.", m.kubectl(first,
+		"debug HEAD_POD -c "+observerName+" --profile=baseline --image "+
+			shellescape.Quote(m.Text(first.observer().To("image")))+" -- "+shellescape.QuoteCommand(command)))
+	m.step("See what tidelog makes of the cluster.",
+		m.kubectl(first, "exec HEAD_POD -c "+observerName+" -- tidelog status"))
+	if slices.ContainsFunc(m.resources, func(r resource) bool { return r.kind == "RayService" }) {
+		m.step("To give later head pods an observer too, apply the file. That makes the operator replace the cluster "+
+			"of a RayService, so leave it for the next upgrade.", apply)
+		return
+	}
+	m.step("To give later head pods an observer too, apply the file. Running pods stay.", apply)
+}
+
+// adviseOnUndo is called while the file still has the claim.
+func (m *manifest) adviseOnUndo(r resource) {
+	name := m.claimAt(r, logDir)
+	if claim := m.findClaim(r, name); name != "" && claim != nil && m.Changed(claim) {
+		m.note("The claim %s holds the history. It leaves the file unless you have edited it. `kubectl apply` keeps "+
+			"it, but `kubectl apply --prune` and GitOps tools that prune DELETE it. To save the history first: %s",
+			name, m.kubectl(r, "exec HEAD_POD -c autoscaler -- tidelog export -o - > history.tlog"))
+	}
+}
