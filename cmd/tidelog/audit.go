@@ -16,7 +16,8 @@ func newAuditCommand() *cobra.Command {
 		Use:   "audit",
 		Short: "Show where the node-hours and the money went",
 		Long: `Account for every node-hour by reason and type, or with --by for each job, team, Serve application
-or day. Each hour has the price_per_hour that was in force under provider.tidelog.`,
+or day. Each hour costs the price that was in force then: the type's price_per_hour, or the list price
+that was looked up. Disks, traffic and discounts are left out.`,
 		Example: `  tidelog audit --since 7d
   tidelog audit --by team --csv > audit.csv`,
 		Args: arguments(),

@@ -20,12 +20,13 @@ func init() { register(groupAsk, newExportCommand) }
 func newExportCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "export -o FILE",
-		Short: "Write a stretch of history as one .tlog file",
+		Short: "Write the log, or a time range of it, as one .tlog file",
 		Long: `Write a self-contained .tlog file, which every query reads with --from, on any machine.
 
 It holds no node_config, credential or command. It does hold the names of nodes, actors and tasks,
 and the ids of cloud resources that a provider's error has named.
-With --since it begins with the state at that time, and names nothing that was over by then.`,
+With --since it begins with the state at that time, and leaves out the nodes, work, pins and pauses
+that had ended by then.`,
 		Example: "  tidelog export --since 02:00 --until 04:00 -o incident.tlog",
 		Args:    arguments(),
 	}

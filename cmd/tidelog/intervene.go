@@ -74,7 +74,7 @@ func describeOutcome(outcome control.Outcome, done func(node string) string) str
 // addForFlag adds --for, and returns words for how long the request lasts.
 func addForFlag(command *cobra.Command, request *control.Intervention, undo string) func() string {
 	addParsedFlag(command, &request.For, timetext.ParseSpan, "for", "duration",
-		"end by itself after this long, such as 30m or 2h")
+		"end after the daemon has run for this long, such as 30m or 2h")
 	command.PreRunE = func(command *cobra.Command, _ []string) error {
 		if command.Flags().Changed("for") && request.For == 0 {
 			return usageError{errors.New("--for must be above zero; leave it out for no end")}

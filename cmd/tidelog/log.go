@@ -18,7 +18,7 @@ func init() { register(groupAsk, newLogCommand) }
 func newLogCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "log",
-		Short: "Print the events themselves, one a line",
+		Short: "Print the log's events, one per line",
 		Example: `  tidelog log --node i-0a1f --since 1h
   tidelog log --kind launch,launch_failed --json
   tidelog log --kind command --since 0s --follow`,
@@ -35,7 +35,7 @@ func listEntries(command *cobra.Command) *projections.Filter {
 	addRangeFlags(command, &filter.Range)
 	command.Flags().StringSliceVar(&filter.Kinds, "kind", nil,
 		"only these `kinds` of event, or the classes fact, command and verdict")
-	command.Flags().BoolVarP(&filter.Follow, "follow", "f", false, "go on as the log grows")
+	command.Flags().BoolVarP(&filter.Follow, "follow", "f", false, "keep printing as the log grows")
 	command.MarkFlagsMutuallyExclusive("follow", "until")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		if err := projections.CheckKinds(filter.Kinds); err != nil {

@@ -10,9 +10,10 @@ func init() { register(groupOperate, newPauseCommand) }
 
 func newPauseCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use:     "pause",
-		Short:   "Stop launches, removals or both",
-		Long:    "Stop launches and removals until `tidelog resume` or until --for has passed.\nThe log goes on.",
+		Use:   "pause",
+		Short: "Stop launches, removals or both",
+		Long: `Stop launches and removals until "tidelog resume" or until --for has passed. Restarts for an update
+count as removals. Set-up, recovery, logging and removals that have already begun continue.`,
 		Example: `  tidelog pause --removals --for 1h --why "network maintenance"`,
 		Args:    arguments(),
 	}

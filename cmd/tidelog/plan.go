@@ -25,7 +25,7 @@ func newPlanCommand() *cobra.Command {
 		Use:   "plan CONFIG [SNAPSHOT]",
 		Short: "Preview what a config would do, and do nothing",
 		Long: `Run the daemon's rules once, and do nothing. CONFIG is Ray's cluster YAML or a KubeRay manifest.
-Of several resources in it, the one that made the log's cluster is used, or with SNAPSHOT the one
+If a manifest has several resources, the one that the log is about is used or, with SNAPSHOT, the one
 that --cluster names.
 
 Without SNAPSHOT, preview CONFIG as an edit to the cluster as its log has it: which nodes would be
@@ -44,6 +44,7 @@ With SNAPSHOT, decide about a described cluster. It is JSON, in which every list
 A running node is busy if idle_seconds is 0. Without total it has its type's resources. Without
 available all of them are free if it is idle, and none if it is busy. Consecutive nodes of a type
 with several hosts form its replicas.
+A snapshot has no time and no looked-up prices, so no schedule applies and only written prices count.
 With --json the answer says where each piece of work goes.
 
 SNAPSHOT is UTF-8, or UTF-16 with a byte order mark, and repeats no key. It may hold up to 64 MiB,

@@ -18,11 +18,12 @@ func newRemoveCommand() *cobra.Command {
 		Long: `Remove a worker as soon as it is idle, without waiting for its timeout. With --force it goes at once,
 with whatever runs on it, even while it is pinned, removals are paused or a view is stale.
 With --within it is closed to new work now, and what is left on it after that time is evicted. A task
-that is pinned to a closed node fails, and closing takes Ray 2.50 or later.
+that is pinned to a closed node fails, and closing needs Ray 2.50 or later. A pause of removals delays
+the eviction, but not the closing.
 If it is still needed, another is launched. --cancel takes back a removal that has not begun, and
 reopens the node.
 
-NODE may be the start of a name, but a whole address or the name of an ended node means only that node.`,
+NODE may be the start of a name. A whole address, or the name of a node that has ended, must match exactly.`,
 		Example: `  tidelog remove i-0a1f --within 30m --why "kernel update"
   tidelog remove i-0a1f --force --why "left over from last night's job"`,
 		Args: arguments("NODE"),

@@ -18,13 +18,12 @@ func newRepairCommand() *cobra.Command {
 	var options logstore.RepairOptions
 	command := &cobra.Command{
 		Use:   "repair",
-		Short: "Carry a damaged log on",
-		Long: `Read all of a stopped daemon's log, and mend the stream and the archive from each other.
-
-Where neither has a record, the log goes on from the last state that can be folded. The loss is
-logged, and the damaged stream is kept in the data directory, under damaged/. The next daemon takes
-the fleet up again from Ray and the provider. After a loss, removals are paused until
-"tidelog resume". Nothing is added to a sound log.`,
+		Short: "Repair a damaged log",
+		Long: `Read the whole log of a stopped daemon. It is stored twice, in the stream and in the archive, and each
+is repaired from the other. If both have lost a record, the log continues from the last state that can
+be rebuilt. The loss is logged, and the damaged stream is kept under damaged/ in the data directory.
+The next daemon finds the nodes again through Ray and the provider. After a loss, removals are paused
+until "tidelog resume". An undamaged log is left as it is.`,
 		Example: `  tidelog repair --why "bad sector on the head"
   tidelog repair --nats tls://nats1:4222 --nats-assume-sync`,
 		Args:        arguments(),
@@ -40,7 +39,8 @@ the fleet up again from Ray and the provider. After a loss, removals are paused 
 	flags.BoolVar(&options.NATSAssumeSync, "nats-assume-sync", false,
 		"trust that the NATS servers have sync_interval: always")
 	command.RunE = func(command *cobra.Command, _ []string) (err error) {
-		if options.DataDir, err = where.Spec(); err != nil {
+		options.DataDir, err = where.dir()
+		if err != nil {
 			return err
 		}
 		options.Cluster, options.By = where.Cluster, *author

@@ -17,7 +17,7 @@ func init() { register(groupAsk, newReportCommand) }
 func newReportCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "report -o FILE",
-		Short: "Write a stretch of history as one HTML file",
+		Short: "Write the history, or a time range of it, as one HTML file",
 		Long: `Write the page of ` + "`tidelog ui`" + ` as one file, which opens in a browser with no server
 and no network.
 

@@ -45,7 +45,7 @@ func scenarioName(path string) string {
 func newSimulateCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "simulate SCENARIO",
-		Short: "Run the real loop against a simulated cloud and Ray",
+		Short: "Run tidelog against a simulated cloud and Ray",
 		Long: `Play a scenario in virtual time, check its expectations, and leave an ordinary log for every query.
 
 SCENARIO is a built-in incident (` + strings.Join(incidentNames(), ", ") + `) or a file:
@@ -58,16 +58,28 @@ SCENARIO is a built-in incident (` + strings.Join(incidentNames(), ", ") + `) or
     - {at: 2m, fault: {kind: preempted}}
     - {at: 20m, expect: {finished: 24, launched: 4, workers: 0}}
 
-docs/simulation.md lists all that a scenario can say.`,
-		Example: "  tidelog simulate stuck-nodes && tidelog timeline",
-		Args:    arguments("SCENARIO"),
+--example prints a commented scenario with every key and every kind of fault. The exit status is 1 if an
+expectation is not met.`,
+		Example: `  tidelog simulate stuck-nodes && tidelog timeline
+  tidelog simulate --example > mine.yaml && tidelog simulate mine.yaml`,
 		ValidArgsFunction: func(*cobra.Command, []string, string) ([]string, cobra.ShellCompDirective) {
 			return incidentNames(), cobra.ShellCompDirectiveDefault
 		},
 	}
 	dataDir := command.Flags().String("data-dir", "",
-		"a new or empty `directory` for the log (default: where queries find it by themselves)")
+		"a new or empty `directory` for the log (default: a place where queries find it without --from)")
+	example := command.Flags().Bool("example", false, "print a scenario that has every key, and run nothing")
+	command.MarkFlagsMutuallyExclusive("example", "data-dir")
+	command.Args = func(command *cobra.Command, args []string) error {
+		if *example {
+			return arguments()(command, args)
+		}
+		return arguments("SCENARIO")(command, args)
+	}
 	command.RunE = func(command *cobra.Command, args []string) error {
+		if *example {
+			return show(command, map[string]string{"example": sim.Example}, func() string { return sim.Example })
+		}
 		scenario, err := readScenario(args[0])
 		if err != nil {
 			return err

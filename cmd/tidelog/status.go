@@ -20,7 +20,7 @@ func init() { register(groupAsk, newStatusCommand) }
 func newStatusCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "status",
-		Short: "Show the nodes, their reasons and what waits",
+		Short: "Show each node, why it is kept, and the work that waits",
 		Example: `  tidelog status
   tidelog status --at 03:10 --from incident.tlog
   tidelog status --check || page-someone`,
@@ -28,7 +28,7 @@ func newStatusCommand() *cobra.Command {
 	}
 	source, at := addSourceFlags(command), addAtFlag(command)
 	source.Thorough = true
-	check := command.Flags().Bool("check", false, "exit 1 if something needs a person")
+	check := command.Flags().Bool("check", false, "exit 1 if a problem is listed")
 	command.RunE = func(command *cobra.Command, _ []string) error {
 		return source.ask(command, func(history *projections.History, log *locate.Log) error {
 			ctx := command.Context()

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -9,6 +8,7 @@ import (
 	"github.com/tidelog/tidelog/adapters/locate"
 	"github.com/tidelog/tidelog/cmd/tidelog/internal/terminal"
 	"github.com/tidelog/tidelog/projections"
+	"github.com/tidelog/tidelog/replay/timetext"
 )
 
 func init() { register(groupAsk, newTuneCommand) }
@@ -48,9 +48,6 @@ It recommends the cheapest settings that end no work, leave none unserved, and k
 }
 
 func parseMaxWait(text string) (*time.Duration, error) {
-	wait, err := time.ParseDuration(text)
-	if err != nil || wait < 0 {
-		return nil, errors.New("write a length of time, such as 30s or 2m")
-	}
-	return &wait, nil
+	wait, err := timetext.ParseSpan(text)
+	return &wait, err
 }

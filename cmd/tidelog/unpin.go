@@ -10,7 +10,7 @@ func init() { register(groupOperate, newUnpinCommand) }
 
 func newUnpinCommand() *cobra.Command {
 	command := &cobra.Command{
-		Use: "unpin NODE", Short: "Leave a pinned node to the rules again", Args: arguments("NODE"),
+		Use: "unpin NODE", Short: "Let a pinned worker be removed again", Args: arguments("NODE"),
 	}
 	return intervene(command, &control.Intervention{Action: control.Unpin}, func(node string) string {
 		return node + " is unpinned, and follows the rules again"

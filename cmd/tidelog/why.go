@@ -36,8 +36,8 @@ what it left behind.`,
 	source, at := addSourceFlags(command), addAtFlag(command)
 	addRangeFlags(command, &period)
 	command.MarkFlagsMutuallyExclusive("at", "until")
-	pending := command.Flags().Bool("pending", false, "say why each demand waits, and who has what it needs")
-	isJob := command.Flags().Bool("job", false, "take the name for a job's, even if a node's name begins with it")
+	pending := command.Flags().Bool("pending", false, "say why work waits, and who holds the resources that it needs")
+	isJob := command.Flags().Bool("job", false, "treat the argument as a job, even if a node's name begins with it")
 	command.RunE = func(command *cobra.Command, args []string) error {
 		switch named := len(args) == 1; {
 		case named && *pending:

@@ -52,7 +52,7 @@ func decode(data []byte, into any) error {
 	}
 	if quoted, unknown := strings.CutPrefix(err.Error(), "json: unknown field "); unknown {
 		key, _ := strconv.Unquote(quoted)
-		return placed(fmt.Errorf("unknown key %s; docs/simulation.md lists the keys", quoted), key)
+		return placed(fmt.Errorf("unknown key %s; `tidelog simulate --example` shows every key", quoted), key)
 	}
 	return err
 }

@@ -94,11 +94,13 @@ var suddenFaults = []string{
 	rayletDies, preempted, vanishes, delisted, headRestarts, daemonCrashes, clockJumps, strangerJoins,
 }
 
+var faultKinds = slices.Concat(armedFaults, []string{refused, takenBack}, suddenFaults, costFaults)
+
 func (f *fault) check() error {
-	switch all := slices.Concat(armedFaults, []string{refused, takenBack}, suddenFaults, costFaults); {
+	switch {
 	case f == nil:
-	case !slices.Contains(all, f.Kind):
-		return fmt.Errorf("fault: %q is no kind of fault: use %s", f.Kind, strings.Join(all, ", "))
+	case !slices.Contains(faultKinds, f.Kind):
+		return fmt.Errorf("fault: %q is no kind of fault: use %s", f.Kind, strings.Join(faultKinds, ", "))
 	case (f.Kind == diesAfterJoining || f.Kind == preemptedAfterJoining) && f.By <= 0:
 		return fmt.Errorf("fault: %s needs by, the time from each join to the end, such as 2m", f.Kind)
 	case f.Ends && (f.Kind != drained || f.By <= 0):

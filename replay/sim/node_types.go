@@ -37,6 +37,18 @@ func (d difference) from(t *events.NodeType) (events.Resources, events.Labels) {
 	return resources, labels
 }
 
+// typeKeys says where each key of a node type is stored. Any other key is a setting, such as max_workers.
+func typeKeys(nodeType *events.NodeType, kind *machineKind, shows *difference) map[string]any {
+	return map[string]any{
+		"resources": &nodeType.Resources, "labels": &nodeType.Labels, "shows": shows,
+		"boot": (*span)(&kind.boot), "setup": (*span)(&kind.setup), "running": &kind.running,
+		"hosts": &nodeType.Hosts, "slice": &nodeType.Slice, "subnets": &nodeType.Subnets,
+		"stock": &kind.stock, "ignores_whole": &kind.ignoresWhole, "is_quota": &kind.isQuota,
+		"largest_call": &kind.largestCall, "stopped": &kind.stopped, "protected": &kind.protected,
+		"cloud_price": &kind.price, "spot": &kind.spot,
+	}
+}
+
 func (s *Scenario) parseType(name string, data []byte) error {
 	var keys map[string]json.RawMessage
 	if err := decode(data, &keys); err != nil {
@@ -45,14 +57,7 @@ func (s *Scenario) parseType(name string, data []byte) error {
 	s.policy.Types = append(s.policy.Types, events.NodeType{Name: name, MaxWorkers: mostNodes})
 	kind, nodeType := machineKind{boot: 30 * time.Second, setup: 20 * time.Second}, s.policy.Type(name)
 	var shows difference
-	own := map[string]any{
-		"resources": &nodeType.Resources, "labels": &nodeType.Labels, "shows": &shows,
-		"boot": (*span)(&kind.boot), "setup": (*span)(&kind.setup), "running": &kind.running,
-		"hosts": &nodeType.Hosts, "slice": &nodeType.Slice, "subnets": &nodeType.Subnets,
-		"stock": &kind.stock, "ignores_whole": &kind.ignoresWhole, "is_quota": &kind.isQuota,
-		"largest_call": &kind.largestCall, "stopped": &kind.stopped, "protected": &kind.protected,
-		"cloud_price": &kind.price, "spot": &kind.spot,
-	}
+	own := typeKeys(nodeType, &kind, &shows)
 	settings := map[string]scalar{}
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
 		if own[key] == nil {

@@ -36,6 +36,8 @@ func (o *operation) check() error {
 		return errors.New("operator: only goes with a pause, and is launches or removals")
 	case o.Within < 0 || (o.Within > 0 && (o.Action != "remove" || o.Force)):
 		return errors.New("operator: within goes with a remove that has no force, and is a length of time")
+	case o.Kept != "" && !slices.Contains(keepCodes, o.Kept):
+		return fmt.Errorf("operator: kept: %q is none of %s", o.Kept, keepCodes)
 	case o.Skip < 0:
 		return errors.New("operator: skip: write 0 or more")
 	}

@@ -1,9 +1,8 @@
-// Package sim runs the daemon's own loop in virtual time, against a simulated cloud and Ray.
-// It serves scenarios that people write, random ones that hunt for faults, and what-if estimates.
 package sim
 
 import (
 	"cmp"
+	_ "embed"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,6 +18,11 @@ import (
 
 // Provider is the provider's name in the log of a simulation.
 const Provider = "simulated"
+
+// Example is a commented scenario file that runs, and has every key that one can have.
+//
+//go:embed every-key.yaml
+var Example string
 
 // The limits of a scenario, far above any that is meant to be read.
 const (

@@ -52,6 +52,7 @@ func TestMistakesInTheWorldAreRefused(t *testing.T) {
 		{withEntry(`"stock": {"w": -1}`), "stock: w: write 0 or more"},
 		{withEntry(`"fault": {"kind": "drained", "ends": true}`), "needs by"},
 		{withEntry(`"operator": {"action": "pin", "within": "1m"}`), "within goes with a remove"},
+		{withEntry(`"operator": {"action": "pin", "kept": "bussy"}`), `kept: "bussy" is none of [head `},
 		{withEntry(`"submit": {"hide_selector": true}`), "no label_selector to hide"},
 		{withEntry(`"submit": {"owns": {"kind": "actor"}}`), "only a task with runs"},
 		{withEntry(`"submit": {"runs": "1s", "owns": {}}`), "write actor or objects"},

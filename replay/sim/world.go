@@ -293,7 +293,8 @@ func (w *world) runDaemon(story context.Context) error {
 
 func (w *world) fail(format string, args ...any) {
 	const enough = 20
-	if w.watch.failed[""]++; w.watch.failed[""] <= enough {
+	w.watch.failed[""]++
+	if w.watch.failed[""] <= enough {
 		w.result.Failures = append(w.result.Failures, w.stamp(format, args...))
 	}
 }

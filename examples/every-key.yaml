@@ -1,0 +1,1 @@
+../replay/sim/every-key.yaml
