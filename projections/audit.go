@@ -49,7 +49,8 @@ type Audit struct {
 	WaitingHours float64 `json:"waiting_hours"`
 }
 
-// Audit also groups the total by "job", "app", "type", "day" or a key of the jobs' metadata.
+// Audit accounts for a range of history. Unless by is "", it also groups the total by "job", "app", "type", "day" or a
+// key of the jobs' metadata.
 func (h *History) Audit(ctx context.Context, r Range, by string) (Audit, error) {
 	b, err := h.review(ctx, r)
 	if err != nil {
@@ -83,7 +84,7 @@ func PriceSources(policy *events.Policy) map[string]string {
 // Cap is max_cost_per_hour, or one entry of max_resources, with what the workers take of it.
 type Cap = work.Cap
 
-// CapsOf returns those in force in a state.
+// CapsOf returns the caps in force in a state.
 func CapsOf(state *aggregate.State) []Cap { return work.CapsOf(state) }
 
 func usageOf(ledger money.Ledger) (Spend, []Usage) {

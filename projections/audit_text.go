@@ -82,8 +82,8 @@ func (a Audit) String() string {
 	return page.String()
 }
 
-// WriteCSV writes one row for each usage or group, and no other, so that each column of figures adds up to the
-// total. A spreadsheet takes no cell for a formula.
+// WriteCSV writes one row for each usage or group and no total, so that each column of figures can be summed. A name
+// that a spreadsheet would run or convert begins with an apostrophe.
 func (a Audit) WriteCSV(w io.Writer) error {
 	figure := func(value float64) string { return strconv.FormatFloat(value, 'f', 6, 64) }
 	headings, rows := a.rows()

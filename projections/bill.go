@@ -25,14 +25,16 @@ func (h *History) pricesFor(ctx context.Context, v view, nodes []*aggregate.Node
 	}
 	prices, to := money.PricesOf(v.State), max(v.Now().Seq, span.First.Seq)
 	if from < prices[0].From.Seq {
-		if prices, err = h.pricesOf(ctx, max(from, span.First.Seq), to); err != nil {
+		prices, err = h.pricesOf(ctx, max(from, span.First.Seq), to)
+		if err != nil {
 			return nil, err
 		}
 	}
 	return h.withLaterPrices(ctx, prices, types, to)
 }
 
-// withLaterPrices reads on from a commit if one of some types has no price there, and has one at the log's end.
+// withLaterPrices adds the prices after a commit, if one of some types has no price there but has one at the log's end.
+// Hours before a type's first price count at that price.
 func (h *History) withLaterPrices(
 	ctx context.Context, prices money.Prices, types map[string]bool, from events.Seq,
 ) (money.Prices, error) {
@@ -81,8 +83,8 @@ func (v view) spendOn(node *aggregate.Node) Spend {
 	return prices.Since(node, lasted)
 }
 
-// settle returns the spend on a node that has gone, or may have, and whose work it held. Only the ledger knows which
-// of its time was unobserved.
+// settle returns the spend on a node that has gone or may have, and the jobs and applications that it ran. It reads the
+// ledger, as only that knows which of the node's time was unobserved.
 func (h *History) settle(ctx context.Context, v view, node *aggregate.Node) (Spend, []string, error) {
 	span, err := replay.SpanOf(ctx, h.options.Source)
 	from := money.BilledFrom(node)
@@ -97,7 +99,7 @@ func (h *History) settle(ctx context.Context, v view, node *aggregate.Node) (Spe
 	return spend, users, nil
 }
 
-// settleBy takes a ledger that has all of the node's time from the log's first commit on.
+// settleBy is settle with a ledger that has all of the node's time since the log's first commit.
 func (v view) settleBy(ledger money.Ledger, first events.Seq, node *aggregate.Node) (Spend, []string) {
 	account := ledger.Nodes[node.ID]
 	if account == nil {

@@ -50,7 +50,8 @@ func writeBlockers(page *words.Page, blockers []Blocker) {
 	page.Field("held by", lines...)
 }
 
-// wayThroughLimit offers a higher limit only after those who hold what the work needs.
+// wayThroughLimit says how work that waits at a limit can get to run. It names what is in the way before it advises a
+// higher limit.
 func (v view) wayThroughLimit(waiting *aggregate.Waiting, blockers []work.Blocker) string {
 	size := work.SizeOf(v.State, waiting)
 	raise := advice.Limits(size) + ": " + advice.HigherLimits(v.Policy(), size)

@@ -14,7 +14,7 @@ import (
 // cacheLayout changes whenever what is kept in the cache does.
 const cacheLayout = "layout.4"
 
-// The cache's shelves.
+// The cache's shelves, one for each kind of summary.
 const (
 	endedShelf   = "ended"
 	pricesShelf  = "prices"
@@ -29,7 +29,7 @@ type extent struct {
 	FromHash, ToHash events.Hash
 }
 
-// A chapter runs from one checkpoint to the next, so a closed one never changes and can be cached.
+// A chapter is the commits from one checkpoint to the next. A complete one never changes, so its summary can be cached.
 type chapter[T any] struct {
 	Extent  extent
 	Summary T
@@ -63,10 +63,10 @@ type pass struct {
 	Options
 	store    *cache.Cache
 	from, to events.Seq
-	// at is how far it has come, and read is the latest chapter that it has folded, or nil.
+	// at is the commit that the pass has reached, and read the latest chapter that it has folded, or nil.
 	at   events.Seq
 	read *reader
-	// tookCached says that some of the way was by the cache.
+	// tookCached says that some commits were skipped because the cache had them.
 	tookCached bool
 }
 
@@ -115,8 +115,8 @@ func eachChapter[T any](ctx context.Context, p *pass, shelf string, of func(*rea
 
 func chapterKey(from events.Seq) uint64 { return uint64(from) }
 
-// cachedUpTo returns where the summaries end that a shelf has in a row from here on. Each is chained
-// to the next, so checking the last against the source proves them all.
+// cachedUpTo returns the last commit that a shelf's consecutive summaries reach from here. They are chained by hashes,
+// so checking the last against the source proves them all.
 func (p *pass) cachedUpTo(ctx context.Context, shelf string, key func(events.Seq) uint64) (events.Seq, error) {
 	last := extent{To: p.at}
 	for {
@@ -183,7 +183,8 @@ func (p *pass) readChapter(ctx context.Context, into *book) (err error) {
 		return note(state, commit)
 	}
 	options := replay.ScanOptions{From: from, To: p.to, Visit: visit, Fleeting: true}
-	// Going on saves restoring the checkpoint. One of policy version 1 has less than the state that it was made of.
+	// Resuming saves restoring the checkpoint. That is not done under policy version 1, whose checkpoints lack part of
+	// the state, as the answer would then depend on where the fold began.
 	if before != nil && before.last.Seq == from && before.last.PolicyVersion > 1 {
 		options.Resume = before.position
 		_ = note(before.state, events.Commit{Header: before.last.Header}) // no chapter ends at its first commit
@@ -219,7 +220,8 @@ func (p *pass) keepChapter(ctx context.Context, from events.Seq, before *reader)
 	return nil
 }
 
-// heedRepair empties a cache that does not know of a repair, as its summaries may be of the records that were lost.
+// heedRepair empties a cache that was filled before a repair, as its summaries may cover records that were lost. Until
+// a query comes across the repair, answers still include those records.
 func (p *pass) heedRepair(repaired events.Seq) error {
 	var known events.Seq
 	if repaired == 0 || (p.store.Get(repairsShelf, 0, &known) && known >= repaired) {

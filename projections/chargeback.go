@@ -27,7 +27,7 @@ var ErrBadGrouping = errors.New("--by")
 // builtInGroupings are those that are not a key of the jobs' metadata.
 var builtInGroupings = []string{"job", "app", "type", "day"}
 
-// ofMetadata may precede a key, and must for one such as "app".
+// ofMetadata may precede any key of the jobs' metadata. It is needed for a key that is also a built-in grouping.
 const ofMetadata = "metadata."
 
 func groupsOf(ledger money.Ledger, by string, policy *events.Policy) ([]Group, error) {
@@ -59,7 +59,7 @@ func groupsOf(ledger money.Ledger, by string, policy *events.Policy) ([]Group, e
 	return groups, nil
 }
 
-// grouping returns what gives the key of some node time, for all groupings but that by day.
+// grouping returns a function that gives the group of some node time. It is not for the grouping by day.
 func grouping(ledger money.Ledger, by string) func(nodeType string, user money.User) string {
 	if by == "type" {
 		return func(nodeType string, _ money.User) string { return cmp.Or(nodeType, "(no type)") }
@@ -125,7 +125,7 @@ func jobNames(ledger money.Ledger) map[money.JobRef]string {
 	return names
 }
 
-// ownName keeps a user's name from passing for one of the rows in brackets.
+// ownName quotes a user's name that could be mistaken for one of the rows in brackets.
 func ownName(name string) string {
 	if strings.HasPrefix(name, "(") {
 		return `"` + name + `"`

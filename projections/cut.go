@@ -9,8 +9,8 @@ import (
 	"github.com/tidelog/tidelog/replay"
 )
 
-// Cut prepares a copy of a range that has nothing from before its start. It is nil where there is nothing to cut off.
-// What was logged at the very moment of the start is kept.
+// Cut prepares a copy of a range that has nothing from before its start. It returns nil if there is nothing to cut off.
+// What was logged exactly at the start is kept.
 func (h *History) Cut(ctx context.Context, r Range) (*replay.Cut, error) {
 	if r.Since == (When{}) {
 		return nil, nil

@@ -58,7 +58,8 @@ func (h *History) openFindings(ctx context.Context, v view) ([]Finding, error) {
 	}
 	from, to := span.First, max(v.Now().Seq, span.First.Seq)
 	if start := v.Now().Wall().Add(-findings.LookBack); start.After(from.Wall()) {
-		if from, err = replay.Seek(ctx, h.options.Source, span, start); err != nil {
+		from, err = replay.Seek(ctx, h.options.Source, span, start)
+		if err != nil {
 			return nil, err
 		}
 	}

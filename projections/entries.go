@@ -80,7 +80,8 @@ func (h *History) Entries(ctx context.Context, filter Filter, each func(Entry) e
 	}
 	l := &lister{Filter: filter, each: each, notBefore: filter.Since.wallIn(span)}
 	if filter.Node != "" {
-		if _, l.node, err = h.find(ctx, filter.Node, filter.Until); err != nil {
+		_, l.node, err = h.find(ctx, filter.Node, filter.Until)
+		if err != nil {
 			return err
 		}
 		from = min(max(from, l.node.Created.Seq), to)
@@ -96,7 +97,8 @@ func (h *History) Entries(ctx context.Context, filter Filter, each func(Entry) e
 			return nil
 		case <-time.After(pause):
 		}
-		if _, to, err = h.options.Source.Bounds(ctx); err == nil {
+		_, to, err = h.options.Source.Bounds(ctx)
+		if err == nil {
 			options := replay.ScanOptions{Resume: position, To: to, Visit: l.visit}
 			position, err = replay.Scan(ctx, h.options.Source, options)
 		}
@@ -107,7 +109,7 @@ func (h *History) Entries(ctx context.Context, filter Filter, each func(Entry) e
 	return err
 }
 
-// tellOfSilentEnd is for a range that goes on long after its last record.
+// tellOfSilentEnd reports the silence at the end of a range that goes on long after its last record.
 func (h *History) tellOfSilentEnd(ctx context.Context, span replay.Span, l *lister) error {
 	reach, end := reachOf(span, h.options.Live), l.Until.wallIn(span)
 	if reach.live && (l.Until == When{} || end.After(reach.now)) {

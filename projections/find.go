@@ -18,7 +18,7 @@ import (
 // ErrNoSuchNode is wrapped when a name matches no node.
 var ErrNoSuchNode = errors.New("no node matches")
 
-// A tenure is what it takes to find a node by name, and to tell it from others.
+// A tenure is one node's time on an instance, with the names by which it can be found.
 type tenure struct {
 	ID           events.NodeID
 	Name, IP     string
@@ -45,7 +45,7 @@ func tenuresOf(nodes []*aggregate.Node) []tenure {
 	return tenures
 }
 
-// alias is the name that fits only one tenure.
+// alias returns the name, such as node-15, that no other tenure has.
 func alias(id events.NodeID) string { return fmt.Sprintf("node-%d", id) }
 
 // matching returns the tenures with exactly this name or, with partial, a name that it begins.

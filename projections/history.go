@@ -25,7 +25,8 @@ type Options struct {
 
 	// The rest is optional. Live says that a daemon is writing the log, so that its end is the present.
 	Live bool
-	// Abandoned says that the present is asked about by default, although no daemon writes the log any more.
+	// Abandoned says that no daemon writes the log any more, so that an answer about the present is marked as not
+	// known.
 	Abandoned bool
 	// CacheDir keeps summaries of the log that make later queries faster. Deleting it loses nothing.
 	CacheDir string
@@ -38,7 +39,7 @@ type Options struct {
 // History answers questions about one log. It may be used from several goroutines.
 type History struct {
 	options Options
-	// volumeLength is the constant, but for tests.
+	// volumeLength is the constant of that name, except in tests.
 	volumeLength events.Seq
 }
 
@@ -93,7 +94,7 @@ type view struct {
 	at     time.Time
 	// late says that a time was asked for which the log does not reach.
 	late bool
-	// deserted says that the next record shows that no daemon was at work after this state's last.
+	// deserted says that the next record shows that the daemon died or hung after this state's last.
 	deserted bool
 	// prices, if set, reach back to the start of the nodes that are asked about.
 	prices money.Prices

@@ -37,7 +37,7 @@ type Job struct {
 	LeftBehind []string  `json:"left_behind"`
 	// Findings are those that it caused or suffered from.
 	Findings []Finding `json:"findings"`
-	// Namesakes has the starts of the earlier jobs with this name.
+	// Namesakes has the start times of earlier jobs with this name. Each new head of Ray uses the same job ids again.
 	Namesakes []time.Time `json:"namesakes,omitempty"`
 }
 
@@ -174,7 +174,7 @@ func (h *History) explainWaits(ctx context.Context, waits []money.Wait) ([]JobWa
 		if i >= explained {
 			continue
 		}
-		// In a wait's last moments, whatever was in the way has already gone.
+		// Look at the middle of the wait first. By its end, whatever was in the way has already gone.
 		for _, when := range []When{AtTime(wait.To.Wall().Add(-wait.Length / 2)), AtSeq(wait.To.Seq - 1)} {
 			v, err := h.viewAt(ctx, when)
 			if err != nil {

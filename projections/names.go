@@ -11,8 +11,8 @@ import (
 // hostPattern is the host name that EC2 gives an address, alone or in any domain.
 var hostPattern = regexp.MustCompile(`^(?i)ip-(\d+)-(\d+)-(\d+)-(\d+)(?:\.[a-z][a-z0-9.-]*)?$`)
 
-// respell turns the names that Ray, EC2 and kubectl print for a node into the one that the log has.
-// It reports false for any other text, which may be only the start of a name.
+// respell turns the names that Ray, EC2 and kubectl print for a node into the one that the log has. It reports false
+// for any other text, which may be a prefix.
 func respell(text string) (name string, whole bool) {
 	kind, pod, _ := strings.Cut(text, "/")
 	switch {
@@ -33,9 +33,9 @@ func respell(text string) (name string, whole bool) {
 	return ip.Unmap().String(), true
 }
 
-// nameIn returns what to look for when someone writes a text, and whether that is a whole name, which is never
-// taken for the start of another: 10.0.0.1, long gone, does not mean a living 10.0.0.17.
-// A listed host or a node that is really called so comes before any other reading.
+// nameIn returns the name to look for, and whether it is a whole name. A whole name is never matched as a prefix:
+// 10.0.0.1, long gone, does not mean a living 10.0.0.17. A host in worker_ips, or a node with exactly this name, comes
+// before any other reading.
 func (v view) nameIn(text string, ended []tenure) (name string, whole bool) {
 	for _, nodeType := range v.Policy().Types {
 		if slices.Contains(nodeType.Pool, text) {
@@ -58,11 +58,11 @@ func (v view) nameIn(text string, ended []tenure) (name string, whole bool) {
 	return name, true
 }
 
-// nameAt is nameIn with the nodes that are long gone, which it reads only for a text that a host may be called.
+// nameAt is nameIn with the nodes that are long gone. It reads those only for a text that looks like an EC2 host name.
 func (h *History) nameAt(ctx context.Context, v view, text string) (name string, whole bool) {
 	var ended []tenure
 	if hostPattern.MatchString(text) {
-		// A damaged past must not hide a living node. A search for an ended one meets the error again.
+		// Damage in old records must not hide a living node. A search for an ended node reports the error later.
 		ended, _ = h.endedBy(ctx, v.Now().Seq)
 	}
 	return v.nameIn(text, ended)

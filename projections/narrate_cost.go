@@ -68,7 +68,7 @@ func (v view) narrateWarning(warning *events.ExpiryWarning) string {
 func (v view) narrateExpiry(event events.Event) (text string, routine bool) {
 	switch e := event.(type) {
 	case *events.ExpiryWarning:
-		// What has been ended need not be called off.
+		// The withdrawal of a warning is routine once the expiry has been carried out.
 		standing := cmp.Or(v.Expiry(e.Job), &aggregate.Expiry{})
 		ended := standing.Tries > 0 && standing.Outcome.Error == "" && standing.Outcome.InUse == ""
 		return v.narrateWarning(e), e.Withdrawn && ended
@@ -103,7 +103,7 @@ func (v view) narrateExpired(outcome *events.Expired) string {
 	return fmt.Sprintf("expiry of %s: %s", what, cmp.Or(strings.Join(parts, "; "), otherwise))
 }
 
-// narratePrices takes the small moves of a spot price for routine.
+// narratePrices treats small moves of a spot price as routine, so that `timeline` leaves them out.
 func (v view) narratePrices(seen *events.PricesSeen) (text string, routine bool) {
 	const smallMove = 0.1
 	cluster := v.Cluster()
@@ -126,7 +126,8 @@ func (v view) narratePrices(seen *events.PricesSeen) (text string, routine bool)
 	return cmp.Or(text, "prices can be looked up again"), routine
 }
 
-// narrateSchedules tells only what is in force after an edit, which ends all schedules without a word.
+// narrateSchedules says "is in force" and not "began" after a config edit, as an edit resets the schedules without an
+// event.
 func (v view) narrateSchedules(active []int) string {
 	var parts []string
 	began := "began"
@@ -144,7 +145,7 @@ func (v view) narrateSchedules(active []int) string {
 	return cmp.Or(strings.Join(parts, "; "), "the schedules in force stay the same")
 }
 
-// narrateHeadroom takes a change in how much is missing for routine.
+// narrateHeadroom treats a change in how much is missing as routine.
 func (v view) narrateHeadroom(short []events.Share) (text string, routine bool) {
 	if len(short) == 0 {
 		return "all headroom is there or on its way", false

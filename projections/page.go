@@ -35,7 +35,7 @@ type Picture struct {
 
 // Overview is what the page opens with. Of an empty log it has only Live.
 type Overview struct {
-	// Log differs between logs, and Version between two overviews of one page that differ.
+	// Log identifies the log, and Version changes whenever the overview does.
 	Log      string `json:"log"`
 	Version  string `json:"version"`
 	Cluster  string `json:"cluster"`
@@ -121,7 +121,7 @@ func (p *Page) Overview(ctx context.Context, version string) (*Overview, error) 
 	return overview, nil
 }
 
-// reachPresent draws a live log on to the present once it has fallen silent, or cannot be read.
+// reachPresent extends the picture of a live log to the present, if the log has fallen silent or cannot be read.
 func (p *Page) reachPresent(unread error) {
 	last := p.recorder.Last()
 	silent := time.Since(last.Wall())
@@ -152,7 +152,7 @@ func (p *Page) catchUp(ctx context.Context) error {
 	}
 	err = p.advance(ctx, last, last > p.reviewed && time.Now().After(p.due))
 	if errors.Is(err, events.ErrDamaged) {
-		// What was read does not lead on to what is there now, as when another log has taken its place.
+		// The new records do not chain to those that were read, as when another log has replaced this one.
 		return p.begin(ctx)
 	}
 	return err
@@ -172,7 +172,8 @@ func (p *Page) begin(ctx context.Context) error {
 	fresh := &Page{history: h}
 	fresh.asked, fresh.recorder = asked, picture.NewRecorder(from, p.budget, pictureWords)
 	if to < span.Last.Seq {
-		if fresh.frame.Next, err = replay.HeaderAt(ctx, h.options.Source, to+1); err != nil {
+		fresh.frame.Next, err = replay.HeaderAt(ctx, h.options.Source, to+1)
+		if err != nil {
 			return err
 		}
 	}
@@ -218,7 +219,7 @@ func (p *Page) advance(ctx context.Context, to events.Seq, summarise bool) error
 	return nil
 }
 
-// Detail spends the whole budget on a part of the history.
+// Detail returns a picture of a part of the history, with the whole budget for that part.
 func (p *Page) Detail(ctx context.Context, from, to PageTime) (*Picture, error) {
 	at, err := p.place()
 	if err != nil {

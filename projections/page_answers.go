@@ -107,8 +107,8 @@ func (p *Page) Waiting(ctx context.Context, at PageTime, all bool) (WaitingAnswe
 	return waitingAnswerOf(pending, stamp, all), err
 }
 
-// moment returns how the command line names a time of the page. That is its wall time where this finds the right
-// commit, and else the commit, which may be a little earlier.
+// moment returns the --at that names a time of the page. That is the wall time if it finds the right commit, and else
+// the commit's number, which may be a little earlier.
 func (p *Page) moment(ctx context.Context, t PageTime) (When, Stamp, error) {
 	at, err := p.place()
 	if err != nil {

@@ -85,7 +85,7 @@ type question struct {
 	phase picture.Period
 }
 
-// nodeQuestions asks wherever a finding leads, and shares the budget among the lanes.
+// nodeQuestions asks about each node at the moments that findings link to, and divides the budget among the lanes.
 func nodeQuestions(overview *Overview) (all []question) {
 	const fewest, most = 3, 500
 	p := overview.Picture
@@ -180,7 +180,7 @@ func waitingQuestions(p picture.Picture, phases []picture.Phase) (all []question
 			all = append(all, question{at: at, phase: phases[i].Period})
 		}
 	}
-	// Where no time can be named, a phase that begins between two commits gets no answer.
+	// Where the clock was set back, only commits can be named, so a phase that begins between two would get no answer.
 	for _, repeat := range p.Repeats {
 		askAt(repeat.To)
 	}
@@ -243,7 +243,8 @@ func (r *reporter) answerNode(v view, id events.NodeID, stamp Stamp) {
 	if node == nil || (len(earlier) > 0 && earlier[len(earlier)-1].Stamp == stamp) {
 		return
 	}
-	// The ledger is that of the report's end, and so settles only what has ended, or is asked about at the end.
+	// The ledger is as of the report's end. So it can price a node that may have gone only if that has ended, or is
+	// asked about at the end.
 	ledger := r.page.ledger
 	if node.Phase == aggregate.Terminated {
 		v = viewOf(v.State)

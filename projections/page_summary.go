@@ -45,7 +45,8 @@ type pageFinding struct {
 	// Key stays the same while a live finding goes on.
 	Key    string         `json:"key"`
 	Period picture.Period `json:"period"`
-	// At is a time at which it held. Sightings has each of its nodes, with a time at which that showed it.
+	// At is a time at which the finding held. Sightings has each of its nodes, with a time at which that node showed
+	// it.
 	At        PageTime   `json:"at"`
 	Sightings []sighting `json:"sightings"`
 }
@@ -141,7 +142,8 @@ func groupingsOf(r review) []string {
 	return slices.Concat([]string{"type"}, keys, []string{"job"})
 }
 
-// dearestResource has to guess for accelerators without a price. It takes them for thrice the dearest type with one.
+// dearestResource returns the resource whose nodes cost most. It counts an accelerator type without a price at three
+// times the dearest type that has one.
 func dearestResource(types []Group, leading map[string]string) string {
 	guess := 1.0
 	for _, group := range types {

@@ -78,7 +78,7 @@ func PendingIn(state *aggregate.State) Pending { return viewOf(state).pending() 
 
 func (v view) pending() Pending {
 	pending, shapes := Pending{At: v.at, Unknown: v.unknown(), Demands: []Demand{}}, 0
-	// Each look into a demand goes through all nodes, so a great many demands do not all get one.
+	// Explaining a demand in depth scans all nodes, so with very many demands only the first are.
 	const budget = 1_000_000
 	for i, waiting := range v.Demands() {
 		if work.AwaitsGroup(waiting.Demand) {

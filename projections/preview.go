@@ -15,7 +15,8 @@ import (
 // Edit returns the policy that is to follow the one in force, and what a reader should know about it.
 type Edit func(inForce events.Policy) (_ events.Policy, notes []string, _ error)
 
-// Preview is what an edit of the config would do to a cluster. Its Terminate takes the place of the plan's.
+// Preview is what an edit of the config would do to a cluster, if work stays as it is and all launches and updates
+// succeed. Its Terminate replaces that of the embedded plan.
 type Preview struct {
 	Cluster  string     `json:"cluster"`
 	Provider string     `json:"provider"`
@@ -45,7 +46,7 @@ type Preview struct {
 	// Notes say what holds the cluster back, and what the preview does not know.
 	Notes []string `json:"notes"`
 
-	// replacedAnyway is as Replacements for the config in force.
+	// replacedAnyway is Replacements under the config in force.
 	replacedAnyway map[string]int
 	groups         map[events.DemandKey]string
 	launchesPaused bool
@@ -69,7 +70,9 @@ type Effect struct {
 	HeldBy  []string        `json:"held_by"`
 }
 
-// Preview runs the daemon's rules on a copy of the state, once with an edit and once without.
+// Preview runs the daemon's rules on a copy of the state, once with an edit and once without. It writes nothing, and
+// calls neither Ray nor the provider. The file is compared with the config as written, and both are decided under the
+// schedules and prices in force at that moment.
 func (h *History) Preview(ctx context.Context, when When, edit Edit) (Preview, error) {
 	v, err := h.viewAt(ctx, when)
 	if err != nil {

@@ -23,14 +23,15 @@ type Change struct {
 	To   string `json:"to"`
 }
 
-// hashed says what each hash of a policy stands for. Those with no words only repeat what others tell.
+// hashed says what each hash of a policy stands for. Those with "" are not shown, as they only repeat another.
 var hashed = map[string]string{
 	"launch_hash": "node_config or auth", "setup_hash": "commands, mounts or docker",
 	"files_hash": "the contents of synced files", "recipe_hash": "the provider section or another part of the recipe",
 	"keyless_hash": "", "bare_hash": "",
 }
 
-// ofRecipe are the settings that the recipe has too, so that a change of one accounts for another recipe_hash.
+// ofRecipe are the settings that recipe_hash covers too. If one of them changes, the change of recipe_hash is not
+// shown.
 var ofRecipe = []string{
 	"name", "launch_hash", "setup_hash", "pool", "cache_stopped_nodes", "updaters", "check_liveness", "check_outdated",
 }

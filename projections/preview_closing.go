@@ -9,7 +9,7 @@ import (
 
 func (v view) compareClosings(before, after commands.Preview) (closed, reopened []Effect) {
 	closed, reopened = []Effect{}, []Effect{}
-	// The rules find that out only by trying.
+	// The rules learn that Ray cannot resize only by trying, so their closings would not happen.
 	if advice.CannotResize(v.State) != "" {
 		return closed, reopened
 	}

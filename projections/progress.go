@@ -10,7 +10,7 @@ import (
 // A progressFunc is told how far some work has come. It may be nil.
 type progressFunc func(done, total uint64)
 
-// between returns the meter of a part of the work, which begins and ends at some percent of the whole.
+// between returns the function for a part of the work, which runs from one percentage of the whole to another.
 func (m progressFunc) between(from, to uint64) progressFunc {
 	const fineness = 1000
 	return func(done, total uint64) {
@@ -20,7 +20,7 @@ func (m progressFunc) between(from, to uint64) progressFunc {
 	}
 }
 
-// progressSource is a source that tells how far the reading of some of its records has come.
+// A progressSource reports how far the reading of its records has come.
 type progressSource struct {
 	narrowed
 	progress progressFunc

@@ -59,8 +59,8 @@ func (h *History) Resolve(ctx context.Context, r Range) (from, to events.Seq, er
 	return start.seq, end.seq, err
 }
 
-// fixRange returns the log's span, and a range whose ends are each a sequence, an instant or the zero When.
-// A query that looks at its range more than once begins with it, as the log and the present move on.
+// fixRange returns the log's span, and the range with relative times resolved. A query that uses its range more than
+// once calls it first, as the log and the present move on.
 func (h *History) fixRange(ctx context.Context, r Range) (replay.Span, Range, error) {
 	span, err := replay.SpanOf(ctx, h.options.Source)
 	if err != nil {
@@ -80,7 +80,8 @@ func (h *History) fixRange(ctx context.Context, r Range) (replay.Span, Range, er
 	return span, reachOf(span, h.options.Live).fixEnds(r, walls[0], walls[1]), nil
 }
 
-// refuseGap is for a range with one commit in force throughout. Between a running daemon's records the state is known.
+// refuseGap returns an error for a range that lies wholly in a time without a daemon. It is for a range with no commit
+// of its own, which is fine between two records of a running daemon.
 func (h *History) refuseGap(ctx context.Context, span replay.Span, r Range, seq events.Seq) error {
 	if r.Since.seq > 0 || seq == span.Last.Seq {
 		return nil
@@ -128,5 +129,5 @@ func (s Silence) String() string {
 	return text + ", as nothing was logged until " + words.Clock(s.Until)
 }
 
-// isLong reports whether by some time the silence has outlasted any of a daemon at work.
+// isLong reports whether, by some time, the silence is longer than any of a running daemon.
 func (s Silence) isLong(by time.Time) bool { return by.Sub(s.Since) > money.Silence }

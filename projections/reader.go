@@ -30,7 +30,8 @@ type reader struct {
 	closed bool
 }
 
-// keepBook has the reader add to a book too, with the instruments of the reader before it, if there is one.
+// keepBook makes the reader add to a book too. It reuses the meter and the recorder of the reader before it, if there
+// is one.
 func (r *reader) keepBook(into *book, before *reader) {
 	if before != nil {
 		r.meter, r.recorder = before.meter, before.recorder
@@ -71,7 +72,8 @@ func (r *reader) after(state *aggregate.State, commit events.Commit) {
 	}
 }
 
-// touchNamed lists the living nodes that the latest commit names. Only for holders does their order matter.
+// touchNamed lists the living nodes that the latest commit names. It sorts them only if they have holders, as the order
+// matters for nothing else.
 func (r *reader) touchNamed() {
 	held := false
 	for _, event := range r.last.Events {

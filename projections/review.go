@@ -36,7 +36,8 @@ func (h *History) review(ctx context.Context, r Range) (review, error) {
 	if err != nil {
 		return review{}, err
 	}
-	if result.book, result.end.State, err = h.bookOf(ctx, from, to); err != nil {
+	result.book, result.end.State, err = h.bookOf(ctx, from, to)
+	if err != nil {
 		return review{}, err
 	}
 	result.end.at, result.end.late = end.wall, h.isLate(result.end.State, r.Until, span, end)
@@ -58,7 +59,8 @@ func (h *History) review(ctx context.Context, r Range) (review, error) {
 	return result, err
 }
 
-// settledAfter returns a commit by which a daemon that was away after another has found which nodes are still there.
+// settledAfter returns a commit by which the daemon that came back after the commit last has found out which nodes are
+// still there.
 func (h *History) settledAfter(ctx context.Context, span replay.Span, last events.Seq) (events.Seq, error) {
 	const lookAround = 10 * time.Minute
 	back, err := replay.HeaderAt(ctx, h.options.Source, last+1)

@@ -43,7 +43,7 @@ func (h *History) Status(ctx context.Context, when When) (Status, error) {
 	if err != nil {
 		return Status{}, err
 	}
-	// The present is worth showing whatever has become of the history behind it.
+	// The status is shown even if the history behind it is damaged.
 	open, err := h.openFindings(ctx, v)
 	if err == nil {
 		v.prices, err = h.pricesFor(ctx, v, v.Nodes())

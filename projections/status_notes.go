@@ -82,7 +82,7 @@ func (v view) reviewLaunches(status *Status) {
 	}
 }
 
-// reviewSubnets tells of the faults that another subnet has made up for.
+// reviewSubnets notes the failures in one subnet of a type that still launches in others.
 func (v view) reviewSubnets(status *Status, known *aggregate.TypeState) {
 	for _, trouble := range known.Subnets {
 		class := trouble.Problem.Class

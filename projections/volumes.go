@@ -19,11 +19,11 @@ type book struct {
 
 func newBook() book { return book{Ledger: money.NewLedger(), Notes: findings.NewNotes()} }
 
-// A volume is the book of some chapters in a row. A book has an entry for every node, so one for each chapter would
-// take nearly as long to read as the log.
+// A volume is the book of several consecutive chapters. A book has an entry for every node, so one book for each
+// chapter would take nearly as long to read as the log.
 //
-// A volume begins with a range, or where the one before it is closed: at the first checkpoint after each multiple of
-// volumeLength. Neither depends on what is cached, so no answer does.
+// A volume begins at the start of a range, or where the previous one ends: at the first checkpoint after each multiple
+// of volumeLength. Neither depends on what is cached, so no answer does.
 type volume struct {
 	Extent extent
 	Closed bool
@@ -33,10 +33,10 @@ type volume struct {
 // volumeLength is in commits. The part of a volume in which a range begins or ends may have to be folded.
 const volumeLength = 2048
 
-// A volume's key is its first commit, but for these. A range can begin anywhere, so the first volumes of ranges take
-// turns in a few places.
+// A volume's key is its first commit, with these exceptions. A range can begin anywhere, so the first volumes of ranges
+// share rangeStarts keys, and overwrite each other.
 const (
-	// sumKey has all closed volumes of the log as one. The questions that are asked most begin with that.
+	// sumKey has all complete volumes of the log added up, which is what the most common queries begin with.
 	sumKey      uint64 = math.MaxUint64
 	logStartKey        = sumKey - 1
 	rangeStarts        = 13
@@ -183,7 +183,7 @@ func (b *binder) keep(ctx context.Context, v *volume) (err error) {
 	return err
 }
 
-// put leaves in place what a query that went further has cached.
+// put caches a volume, unless an earlier query has cached one that reaches further.
 func (b *binder) put(key uint64, v *volume) {
 	var kept extent
 	if !b.store.Get(volumeShelf, key, &kept) || kept.FromHash != v.Extent.FromHash || kept.To <= b.to {

@@ -46,11 +46,12 @@ type WhatIf struct {
 	Check *tune.Check `json:"check,omitempty"`
 }
 
-// WhatIf is [History.WhatIf] for settings that change at some moment, with the nodes and the work that stood then.
+// WhatIf asks what would have happened if some settings, each "KEY=VALUE", had been changed at a moment. It starts from
+// the nodes and the work that stood then.
 //
-// The estimate simulates the log's workload under the real policies and under the changed ones,
-// and adds the difference to the real figures, so that what the simulation gets wrong mostly cancels.
-// progress, unless it is nil, is told how far all that has come, by one goroutine at a time.
+// The first differing decision is exact. For the estimate, the log's workload is simulated under the real policies and
+// under the changed ones, and the difference is added to the real figures, so that the simulation's errors mostly
+// cancel. progress may be nil, and is called by one goroutine at a time.
 func (h *History) WhatIf(
 	ctx context.Context, since When, settings []string, progress func(done, total uint64),
 ) (WhatIf, error) {
@@ -92,7 +93,7 @@ func figuresOf(spend Spend, waited float64) Figures {
 	return Figures{Spend: spend, WaitingHours: waited / time.Hour.Seconds()}
 }
 
-// A past is the history from some moment to the log's end, as far as that was when it was asked for.
+// A past is the history from some moment to where the log ended when the query began.
 type past struct {
 	from, to     events.Seq
 	since, until time.Time
@@ -113,7 +114,7 @@ func (h *History) pastSince(ctx context.Context, since When, progress progressFu
 	return past{from: from, to: to, since: r.since, until: r.until, books: tune.BooksOf(r.Ledger)}, nil
 }
 
-// reading returns the records of a past, for one reading.
+// reading returns the records of a past as a source that reports its progress.
 func (h *History) reading(p past, progress progressFunc) events.Source {
 	return progressSource{narrowed{h.options.Source, p.from, p.to}, progress}
 }
@@ -158,7 +159,8 @@ func (h *History) changeOf(ctx context.Context, settings []string) (func(events.
 	}, nil
 }
 
-// newFault returns why a config could not have a changed policy, unless the logged one has the same fault.
+// newFault returns the error for which a config with the changed policy would be refused, unless the logged policy has
+// the same error.
 func (v view) newFault(changed events.Policy) error {
 	review := func(written *events.Policy) error {
 		priced := written.WithPrices(v.Cluster().Prices)

@@ -45,8 +45,8 @@ func (w When) text() string {
 	return wall.Format(time.DateTime+".999") + " " + timetext.Zone(wall)
 }
 
-// wallIn returns the wall time that a When other than a sequence stands for, or the zero time. It knows neither
-// that a log is live nor the other end of a range, so a caller's When goes through fixMoment or fixRange first.
+// wallIn returns the wall time of a When, or the zero time for a sequence. It does not know whether the log is live,
+// nor the other end of a range, so pass a user's When through fixMoment or fixRange first.
 func (w When) wallIn(span replay.Span) time.Time {
 	return reachOf(span, false).fixMoment(w).written.Wall
 }
@@ -128,8 +128,8 @@ func (r reach) betweenClocks(since, until *timetext.Clock) (start, end time.Time
 	return start, r.endAfter(start, until)
 }
 
-// endAfter returns the first moment with a time of day from a start on. Where that is tomorrow and the log has the
-// time before the start, the ends were swapped, and the result is that earlier time.
+// endAfter returns the first moment from start on that has a time of day. If that is tomorrow and the log has that time
+// of day before start, the user swapped the ends, and it returns the earlier time so that this is reported.
 func (r reach) endAfter(start time.Time, until *timetext.Clock) time.Time {
 	next, earlier := until.Next(start), until.Latest(start)
 	if r.isTomorrow(until, next) && !earlier.Before(r.start) && !start.After(r.end) {

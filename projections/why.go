@@ -74,7 +74,7 @@ func (h *History) Why(ctx context.Context, name string, when When) (Node, error)
 	if err != nil {
 		return Node{}, err
 	}
-	// What the node is and does needs no more than its own state, whatever has become of the history behind it.
+	// The node is explained even if the history is damaged, and only its prices are then missing.
 	v.prices, _ = h.pricesFor(ctx, v, []*aggregate.Node{node})
 	spend, held := v.spendOn(node), []string(nil)
 	if mayHaveGone(node) {
@@ -108,7 +108,8 @@ func (v view) answer(node *aggregate.Node, spend Spend, held []string) Node {
 	return report
 }
 
-// recallStandIn reads from its launch what a checkpoint of format 1 does not keep of a node.
+// recallStandIn finds out which unavailable type a node was launched in place of. A checkpoint of format 1 does not
+// keep that, so it is read from the launch.
 func (h *History) recallStandIn(ctx context.Context, node *aggregate.Node) {
 	header, err := replay.HeaderAt(ctx, h.options.Source, node.Created.Seq)
 	if err != nil || header.PolicyVersion != 1 || node.Instead != nil || len(node.Purpose) == 0 {

@@ -10,7 +10,7 @@ import (
 	"github.com/tidelog/tidelog/projections/internal/words"
 )
 
-// Closing says since when a node takes no new work, and as what it is to go.
+// Closing says since when a node takes no new work, and for what reason it is to be removed.
 type Closing struct {
 	Reason events.RemovalReason `json:"reason"`
 	Since  time.Time            `json:"since"`

@@ -16,7 +16,8 @@ import (
 	"github.com/tidelog/tidelog/projections/internal/work"
 )
 
-// particulars words each of a node's logged reasons, and says what would release it. It concludes nothing itself.
+// particulars describes each of a node's logged reasons, and says what would release it. It only words the verdict, and
+// never decides anything itself.
 func (v view) particulars(node *aggregate.Node) (details []string, next string) {
 	add := func(detail string) {
 		if detail != "" {
@@ -259,7 +260,8 @@ func (v view) describeStart(node *aggregate.Node) string {
 			phase += fmt.Sprintf(" after %s: %s", words.Count(launch.Failures, "call"), advice.Problem(launch.Problem))
 		}
 	case aggregate.Booting:
-		if phase = "its instance is " + string(node.Instance.State); !node.Queued.IsZero() {
+		phase = "its instance is " + string(node.Instance.State)
+		if !node.Queued.IsZero() {
 			phase += ", and waits for its set-up to begin"
 		}
 	case aggregate.SettingUp:

@@ -19,8 +19,8 @@ type CutOptions struct {
 	At time.Time
 }
 
-// Cut rewrites a log so that nothing is left of what was over at some moment. A checkpoint takes the place of the
-// commits before it. The later ones keep their sequences and events, and get new links and new checkpoints.
+// Cut rewrites a log so that it has no trace of what had ended by some moment. A checkpoint replaces the commits before
+// that moment. The later ones keep their sequence numbers and events, and get new hash links and new checkpoints.
 type Cut struct {
 	// First is the first record of the result. The source's records From to To follow the opening checkpoint.
 	First, From, To events.Seq
@@ -50,7 +50,8 @@ func NewCut(ctx context.Context, source events.Source, options CutOptions) (*Cut
 		return nil, err
 	}
 	c := &Cut{From: seq + 1, To: max(seq, options.To), last: at.Chain.Last, link: at.Chain.Hash, whole: at.State}
-	if c.horizon, err = c.findHorizon(ctx, source, options.At); err != nil {
+	c.horizon, err = c.findHorizon(ctx, source, options.At)
+	if err != nil {
 		return nil, err
 	}
 	data, err := c.whole.Checkpoint()
@@ -140,7 +141,8 @@ func machinesIn(state *aggregate.State, event events.Event) (names []string) {
 }
 
 func (c *Cut) restoreCut(checkpoint []byte) (err error) {
-	if c.cut, err = aggregate.Restore(checkpoint); err == nil {
+	c.cut, err = aggregate.Restore(checkpoint)
+	if err == nil {
 		c.cut.Forget(c.horizon)
 	}
 	return err
@@ -195,7 +197,8 @@ func (c *Cut) Add(record events.Record) error {
 		c.whole, c.cut = nil, nil
 	}
 	if c.whole != nil {
-		if commit, err = c.pieces.Join(commit); err != nil {
+		commit, err = c.pieces.Join(commit)
+		if err != nil {
 			return err
 		}
 		c.whole.Fold(commit)
@@ -204,7 +207,8 @@ func (c *Cut) Add(record events.Record) error {
 	if part != nil {
 		return c.addPart(commit, part)
 	}
-	if record, err = record.WithHeader(c.relink(commit.Header)); err != nil {
+	record, err = record.WithHeader(c.relink(commit.Header))
+	if err != nil {
 		return err
 	}
 	return c.emitRecord(commit.Seq, record)
@@ -244,8 +248,8 @@ func (c *Cut) addPart(commit events.Commit, part *events.CheckpointPart) error {
 	return c.emitCheckpoint(parts)
 }
 
-// follow goes on from a checkpoint of the source if that is not the fold so far, as the source's readers do.
-// So it is after a hole, and may be where another policy version has written it.
+// follow continues from a checkpoint of the source if that differs from the fold so far, as the source's readers do.
+// This happens after a hole, and can where another policy version wrote the checkpoint.
 func (c *Cut) follow(checkpoint []byte) error {
 	restored, err := aggregate.Restore(checkpoint)
 	if err != nil {
@@ -283,8 +287,8 @@ func (c *Cut) emitCheckpoint(parts []events.Commit) error {
 	return nil
 }
 
-// relink chains a header to the result, even across a hole. So no record has the hash that it has in the source,
-// and caches cannot take one for the other.
+// relink chains a header to the result, even across a hole. So no record keeps the hash that it has in the source, and
+// a cache cannot mistake one log for the other.
 func (c *Cut) relink(header events.Header) events.Header {
 	if header.Base < c.From {
 		header.Base = c.First

@@ -44,10 +44,10 @@ type comparison struct {
 	span        Span
 	change      func(events.Policy) events.Policy
 	real, other *aggregate.State
-	// wake is when the other policy next decides by itself, and decided says that both have for this step.
+	// wake is the changed policy's next deadline. decided says that both policies have decided in this step.
 	wake    time.Duration
 	decided bool
-	// follows says that the step cannot be decided again.
+	// follows says that the step cannot be decided again, so both states take the logged decision.
 	follows bool
 	found   *Difference
 }
@@ -60,7 +60,7 @@ func (c *comparison) visit(state *aggregate.State, commit events.Commit) error {
 	}
 	if commit.Part == 0 {
 		c.decided = false
-		// The other policy's deadlines may fall where the real one had nothing to say.
+		// The changed policy may have deadlines between two commits.
 		for c.wake != 0 && c.wake < commit.Time {
 			last := state.Now()
 			wall := last.WallMS + (c.wake - last.Time).Milliseconds()
@@ -107,7 +107,8 @@ func (c *comparison) branch(state *aggregate.State) error {
 	if err != nil {
 		return err
 	}
-	if c.other, err = aggregate.Restore(checkpoint); err != nil {
+	c.other, err = aggregate.Restore(checkpoint)
+	if err != nil {
 		return err
 	}
 	c.other.Suppose(c.change(*state.Written()))
@@ -130,7 +131,8 @@ func (c *comparison) decide(seq events.Seq) error {
 		return errDiffers
 	}
 	c.wake = other.Wake
-	// Between commits nothing really happened, so commands that both would give wait for the commit that has them.
+	// A decision between commits is not applied. The commands that both policies give are applied with the commit that
+	// has them.
 	if c.decided && !c.follows {
 		for _, event := range other.Events {
 			c.other.Apply(event)

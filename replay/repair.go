@@ -23,13 +23,14 @@ type ReseedOptions struct {
 	Repaired events.Repaired
 }
 
-// Reseed returns the records that carry a log on after damage: a checkpoint of the last good state,
-// which is a base, and then the fact of the repair. The next daemon learns the rest from Ray and the provider.
+// Reseed returns the records with which a damaged log continues: a checkpoint of the last good state, from which a fold
+// can start, and then the fact of the repair. The next daemon learns the rest from Ray and the provider.
 func Reseed(ctx context.Context, source events.Source, options ReseedOptions) ([]events.Record, error) {
 	from := commands.Position{State: aggregate.New()}
 	if options.Good > 0 {
 		var err error
-		if from, err = Scan(ctx, source, ScanOptions{From: options.Good, To: options.Good}); err != nil {
+		from, err = Scan(ctx, source, ScanOptions{From: options.Good, To: options.Good})
+		if err != nil {
 			return nil, err
 		}
 		options.Log = from.Chain.Last.Log
@@ -55,7 +56,7 @@ func Reseed(ctx context.Context, source events.Source, options ReseedOptions) ([
 	return append(records, fact...), err
 }
 
-// pastRepair returns the first base after a hole, provided that a later repair has owned up to the hole.
+// pastRepair returns the first checkpoint after a hole, provided that a later repair has logged the hole as lost.
 func pastRepair(ctx context.Context, source events.Source, hole *events.MissingError) (events.Seq, error) {
 	_, last, err := source.Bounds(ctx)
 	if err != nil {

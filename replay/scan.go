@@ -25,7 +25,7 @@ type ScanOptions struct {
 	// Visit, if set, is called for each commit in place of state.Fold(commit), and must fold the commit itself.
 	// An event that is stored in pieces is among the events of the commit that has its last.
 	Visit func(state *aggregate.State, commit events.Commit) error
-	// Fleeting says that Visit keeps no commit's events, so that the next can take their memory.
+	// Fleeting says that Visit keeps no reference to a commit's events, so that their memory can be reused.
 	Fleeting bool
 	// Lost, if set, is told of each hole that a repair has logged. Any other hole is an error.
 	Lost func(from, to events.Seq)
@@ -57,7 +57,8 @@ func Scan(ctx context.Context, source events.Source, options ScanOptions) (comma
 		if !isHole {
 			return s.at, err
 		}
-		if next, err = pastRepair(ctx, source, hole); err != nil {
+		next, err = pastRepair(ctx, source, hole)
+		if err != nil {
 			return s.at, err
 		}
 		if s.Lost != nil {
@@ -105,7 +106,8 @@ func (s *scanner) read(ctx context.Context, from events.Seq) error {
 		if err := s.at.Chain.Add(record, commit.Header); err != nil {
 			return err
 		}
-		if commit, err = s.at.Pieces.Join(commit); err != nil {
+		commit, err = s.at.Pieces.Join(commit)
+		if err != nil {
 			return err
 		}
 		if err := s.fold(commit); err != nil {

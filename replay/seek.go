@@ -31,7 +31,8 @@ func SpanOf(ctx context.Context, source events.Source) (Span, error) {
 	}
 	var span Span
 	for seq := first; seq == first || (span.First.More && !span.First.Decided && seq <= last); seq++ {
-		if span.First, err = HeaderAt(ctx, source, seq); err != nil {
+		span.First, err = HeaderAt(ctx, source, seq)
+		if err != nil {
 			return Span{}, err
 		}
 	}
@@ -93,15 +94,15 @@ func Seek(ctx context.Context, source events.Source, span Span, at time.Time) (e
 	return found, nil
 }
 
-// A guesser picks the commits that a search looks at. Halving takes longer the longer a log is, and each look may be
-// a few requests. So in a long one it first goes by the rate of commits.
+// A guesser picks the commits that a search reads. Each read may take several requests, so in a long log it
+// interpolates by time before it falls back to bisection.
 type guesser struct {
 	at time.Time
 	// before and after are the nearest commits that it knows of on each side of the time.
 	before, after events.Header
 	guesses       int
-	// overshoot is by how many times its distance the next guess goes on from before, or if it is negative back from
-	// after. It grows while guesses fall on one side, so that one soon falls on the other.
+	// overshoot stretches the next guess: forward from before if positive, and back from after if negative. It doubles
+	// while guesses fall on one side of the time, so that one soon falls on the other.
 	overshoot float64
 }
 

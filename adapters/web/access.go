@@ -19,7 +19,8 @@ type Access struct {
 	Hosts []string
 }
 
-// knows keeps out a site that points its own name at this address. Such a site cannot send an IP as its host.
+// knows checks the Host header against DNS rebinding, in which another site points its own name at this address. Such a
+// site cannot send an IP as its host.
 func (a Access) knows(host string) bool {
 	name := (&url.URL{Host: host}).Hostname()
 	if ip, err := netip.ParseAddr(name); err == nil {
@@ -48,7 +49,7 @@ func (a Access) admit(w http.ResponseWriter, r *http.Request) bool {
 		}
 		return true
 	}
-	// Cookies do not tell ports apart, so each page on a machine has one of its own name.
+	// Browsers share cookies between ports, so the cookie's name includes a hash of the host and port.
 	sum := sha256.Sum256([]byte(r.Host))
 	name := "tidelog-" + hex.EncodeToString(sum[:4])
 	right := func(given, wanted string) bool { return subtle.ConstantTimeCompare([]byte(given), []byte(wanted)) == 1 }

@@ -26,7 +26,7 @@ func (o Options) pageBudget() projections.PageBudget {
 	return cmp.Or(o.budget, projections.FullPageBudget())
 }
 
-// An opening is the first thing that the page reads.
+// An opening is the first data that the page loads.
 type opening struct {
 	// Server differs between two runs of `tidelog ui`, and is "" in a report.
 	Server      string   `json:"server,omitempty"`

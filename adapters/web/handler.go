@@ -25,7 +25,7 @@ var (
 type server struct {
 	opening
 	page *projections.Page
-	// turns bounds the folds that run at once, since each holds a state in memory.
+	// turns limits how many questions are answered at once, since each holds a whole state in memory.
 	turns chan struct{}
 }
 
@@ -101,9 +101,9 @@ func (s *server) inTurn(ctx context.Context, ask question, query url.Values) ([]
 	return json.Marshal(answer)
 }
 
-// overview has none if nothing has changed since the version that the page has.
+// overview answers with a null overview if nothing has changed since the version that the page has.
 func (s *server) overview(ctx context.Context, query url.Values) (any, error) {
-	// The read outlives this request, because all tabs share what it gains.
+	// The read is not cancelled with this request, because all tabs share its result.
 	overview, err := s.page.Overview(context.WithoutCancel(ctx), query.Get("version"))
 	return struct {
 		opening

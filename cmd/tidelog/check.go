@@ -52,7 +52,7 @@ func resultOf(path string, config providers.Offline) checkResult {
 	return result
 }
 
-// checkResults are those of one file.
+// checkResults has one result for each cluster in a file.
 type checkResults []checkResult
 
 type checkResult struct {
@@ -71,7 +71,7 @@ type checkResult struct {
 	onEC2 bool
 }
 
-// A recipeOutline tells of a recipe only in counts and flags, which cannot be secret.
+// A recipeOutline describes a recipe only by counts and flags, so that it cannot leak a secret.
 type recipeOutline struct {
 	CacheStoppedNodes bool                   `json:"cache_stopped_nodes"`
 	Hosts             int                    `json:"worker_ips"`

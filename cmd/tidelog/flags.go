@@ -81,7 +81,7 @@ func addSourceFlags(command *cobra.Command) *sourceFlags {
 	return f
 }
 
-// again returns the flags with which another command reads the same log. They hold no credentials.
+// again returns the flags that make another command read the same log. A URL with credentials is replaced by "URL".
 func (f *sourceFlags) again() (flags []string) {
 	if strings.Contains(f.From, "://") && strings.ContainsAny(f.From, "@?") {
 		flags = append(flags, "--from", "URL")
@@ -97,7 +97,7 @@ func (f *sourceFlags) again() (flags []string) {
 	return flags
 }
 
-// ask opens the source for the length of a query.
+// ask opens the source, runs a query on it, and closes it.
 func (f *sourceFlags) ask(command *cobra.Command, query func(*projections.History, *locate.Log) error) error {
 	f.Logger = terminal.Logger(command.ErrOrStderr(), false)
 	log, err := locate.Open(command.Context(), f.Options)
@@ -111,7 +111,7 @@ func (f *sourceFlags) ask(command *cobra.Command, query func(*projections.Histor
 		Source:    log, Live: log.Live, CacheDir: locate.CacheDir(), Output: log.Output,
 	}
 	if !terminal.IsTerminal(command.ErrOrStderr()) {
-		// A file or a pipe hears only of the reads that come before any output.
+		// Without a terminal, progress is printed only while the cache is filled, which comes before any output.
 		options.Progress, _ = terminal.Progress(command.ErrOrStderr(), readingTheLog)
 	}
 	err = query(projections.New(options), log)

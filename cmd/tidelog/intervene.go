@@ -14,7 +14,7 @@ import (
 	"github.com/tidelog/tidelog/replay/timetext"
 )
 
-// intervene makes a command send an operator's request to the daemon. done words what has happened to the node.
+// intervene makes a command send an operator's request to the daemon. done returns the line to print on success.
 func intervene(command *cobra.Command, request *control.Intervention, done func(node string) string) *cobra.Command {
 	source, author := addDirFlags(command), addAuthorFlag(command)
 	command.RunE = func(command *cobra.Command, args []string) error {
@@ -36,7 +36,8 @@ func intervene(command *cobra.Command, request *control.Intervention, done func(
 	return command
 }
 
-// send completes the start of a node's name from the history, as the daemon takes only whole names.
+// send gives the daemon a request. The daemon takes only whole node names, so a prefix is looked up in the history and
+// the request is sent again.
 func send(command *cobra.Command, dir string, request control.Intervention) (control.Outcome, error) {
 	client := control.NewClient(dir)
 	defer client.Close()
@@ -71,7 +72,7 @@ func describeOutcome(outcome control.Outcome, done func(node string) string) str
 	return text
 }
 
-// addForFlag adds --for, and returns words for how long the request lasts.
+// addForFlag adds --for, and returns a function that describes how long the request lasts.
 func addForFlag(command *cobra.Command, request *control.Intervention, undo string) func() string {
 	addParsedFlag(command, &request.For, timetext.ParseSpan, "for", "duration",
 		"end after the daemon has run for this long, such as 30m or 2h")

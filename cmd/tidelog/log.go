@@ -63,7 +63,7 @@ func listEntries(command *cobra.Command) *projections.Filter {
 	return filter
 }
 
-// An entryWriter passes on only whole lines, so that a status line never stands within one.
+// An entryWriter writes only whole lines, so that the status line is never drawn in the middle of one.
 type entryWriter struct {
 	*bufio.Writer
 	line           bytes.Buffer

@@ -20,14 +20,15 @@ func addOutputFlag(command *cobra.Command) *outputFlag {
 	return o
 }
 
-// isStdout knows /dev/stdout too.
+// isStdout reports whether the path is "-" or another name for standard output, such as /dev/stdout.
 func (o *outputFlag) isStdout() bool {
 	named, err := os.Stat(o.path)
 	stdout, _ := os.Stdout.Stat()
 	return o.path == "-" || (err == nil && os.SameFile(named, stdout) && o.path != os.DevNull)
 }
 
-// write leaves standard output to the content, if it goes there: the command's result then goes to standard error.
+// write writes the content to the file. If that is standard output, the command's result goes to standard error
+// instead.
 func (o *outputFlag) write(command *cobra.Command, source string, content func(io.Writer) error) error {
 	if o.path == "" {
 		return usageError{errors.New("-o is empty: name a file, or - for standard output")}

@@ -14,7 +14,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// waitingFor words the commands whose time goes to something other than work of their own.
+// waitingFor has the status line of the commands that only wait.
 var waitingFor = map[string]string{"run": "waiting for the daemon to start", "stop": "waiting for the daemon to end"}
 
 // showStatus gives a command a status line, if a person is watching it. It returns nil if not.
@@ -33,7 +33,7 @@ func showStatus(command *cobra.Command, args []string) *terminal.StatusLine {
 
 const readingTheLog = "reading the log"
 
-// watchReads has the command's status line, if it has one, show how far each long read of a source has come.
+// watchReads wraps a source so that the command's status line, if it has one, shows the progress of long reads.
 func watchReads(command *cobra.Command, source events.Source) events.Source {
 	if terminal.StatusLineOf(command.ErrOrStderr()) == nil {
 		return source
@@ -47,11 +47,12 @@ type watched struct {
 	events.Source
 	report func(done, total uint64)
 	finish func()
-	// latest is the read that began last, and shown the one that has the line. That is nil once it has ended.
+	// latest is the read that began last. shown is the one on the status line, or nil once that has ended.
 	latest, shown atomic.Pointer[reading]
 }
 
-// A reading is the range that a read belongs to. One that stops at each checkpoint is many reads with one end.
+// A reading is the range that a read belongs to. Consecutive reads with the same end count as one, as a query that
+// stops at each checkpoint makes many.
 type reading struct{ from, to events.Seq }
 
 func (w *watched) Read(ctx context.Context, from, to events.Seq) iter.Seq2[events.Record, error] {

@@ -41,7 +41,7 @@ actors and tasks, and what --from says.`,
 			if err != nil {
 				return err
 			}
-			// Like an export, a report is to name nothing that was over when it begins.
+			// Like an export, a report must not name anything that had ended before its start.
 			if export.Cut != nil {
 				excerpt, err := archive.Excerpt(command.Context(), export.WriteOptions)
 				if err != nil {

@@ -11,11 +11,12 @@ import (
 	"github.com/spf13/cobra"
 )
 
-// endsInOwnTime is the annotation of the commands that must put things in order after a signal.
+// endsInOwnTime is the annotation of the commands that must clean up after a signal, and so are not ended by
+// endSoonAfterSignal.
 const endsInOwnTime = "ends-in-own-time"
 
-// endSoonAfterSignal ends a command that is blocked on its input or output, or busy with a long computation.
-// Temporary files go when the command's context ends.
+// endSoonAfterSignal exits shortly after a signal, even if the command is blocked on I/O or busy computing. Temporary
+// files are removed when the command's context ends.
 func endSoonAfterSignal(command *cobra.Command) {
 	const grace = 300 * time.Millisecond
 	ctx, stop := command.Context(), func() {}

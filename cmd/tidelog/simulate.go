@@ -127,7 +127,8 @@ func simulateInto(command *cobra.Command, scenario *sim.Scenario, dir string) (s
 func readScenario(name string) (*sim.Scenario, error) {
 	data, err := clusteryaml.ReadFile(name)
 	if _, statErr := os.Stat(name); errors.Is(statErr, fs.ErrNotExist) {
-		if data, err = incidents.ReadFile("incidents/" + name + ".yaml"); err != nil {
+		data, err = incidents.ReadFile("incidents/" + name + ".yaml")
+		if err != nil {
 			return nil, fmt.Errorf("%q is neither a file nor a built-in incident: try %s",
 				name, strings.Join(incidentNames(), ", "))
 		}

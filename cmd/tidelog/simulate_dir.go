@@ -35,8 +35,8 @@ func prepareDir(dir, scenario string) (string, func() string, error) {
 	}, os.RemoveAll(dir)
 }
 
-// fillWhole has write fill a hidden folder of an empty directory, and then moves what it has written up.
-// So a run that fails, is interrupted or is killed leaves nothing that passes for a log.
+// fillWhole calls write with a hidden folder inside an empty directory, and then moves the files up. So a run that
+// fails, is interrupted or is killed leaves nothing that a query would take for a log.
 func fillWhole(dir string, write func(draft string) error) (err error) {
 	_, statErr := os.Stat(dir)
 	draft := filepath.Join(dir, ".unfinished")

@@ -33,7 +33,7 @@ func newStatusCommand() *cobra.Command {
 		return source.ask(command, func(history *projections.History, log *locate.Log) error {
 			ctx := command.Context()
 			if log.Daemon != nil && len(log.Daemon.Problems) > 0 {
-				// The disk that hangs the daemon may hang the reading too.
+				// If the log's disk has hung the daemon, it may hang this read too.
 				var cancel context.CancelFunc
 				ctx, cancel = context.WithTimeout(ctx, 30*time.Second)
 				defer cancel()

@@ -78,7 +78,8 @@ random unless TIDELOG_UI_TOKEN sets it. The page is plain HTTP, so prefer a tunn
 	return command
 }
 
-// accessTo judges by the address that was bound, whatever name was given for it, and returns the link to open.
+// accessTo returns the access rules and the link to open. Whether a token is needed depends on the address that was
+// bound, not on the name that was given for it.
 func accessTo(bound *net.TCPAddr, host string, hosts []string) (web.Access, string) {
 	access := web.Access{Token: os.Getenv("TIDELOG_UI_TOKEN")}
 	if !bound.IP.IsLoopback() {

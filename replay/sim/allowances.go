@@ -12,13 +12,14 @@ import (
 const (
 	// margin covers the short waits of the rules: settling, a fit that expires, a drain or a call that is retried.
 	margin = 5 * time.Minute
-	// shortestDistrust is the least that a type which failed may rank behind the others.
+	// shortestDistrust is the shortest time for which a type that failed ranks behind the others.
 	shortestDistrust = 5 * time.Minute
-	// droppedGroupWaits is two waits of a group that was bought in part and dropped.
+	// droppedGroupWaits covers two back-offs of a placement group that got only some of its nodes, and gave them up.
 	droppedGroupWaits = (10 + 20) * time.Minute
 )
 
-// lastingFault returns the fault that strikes a type for good, or nil. One bad subnet excuses nothing.
+// lastingFault returns the permanent fault of a type, or nil. A fault in one subnet does not count, as the type can use
+// another.
 func (w *world) lastingFault(nodeType string) *fault {
 	for _, f := range w.faults {
 		if f.lasts && f.Type == nodeType && f.Subnet == "" {
@@ -36,7 +37,7 @@ func (w *world) disappoints(t events.NodeType) bool {
 	return differs || fails || slices.ContainsFunc(w.ray.jobs, (*job).misleads)
 }
 
-// misleads reports whether the job waits for more than its demand says.
+// misleads reports whether the job needs more than the demand that Ray shows for it.
 func (j *job) misleads() bool {
 	return j.waiting > 0 && !j.isNeverDemand() && (j.HideSelector || j.owner != nil)
 }

@@ -8,7 +8,8 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// answers are those of the latest reads. Nearly all polls come while nothing happens, and get the same again.
+// answers caches the results of the latest reads. Nearly all polls come while nothing happens, and get the same result
+// again.
 type answers struct {
 	view    answer[dispatch.RayView]
 	demands answer[[]events.Demand]
@@ -18,7 +19,7 @@ type answers struct {
 	workIsLogged bool
 }
 
-// An answer holds until the clock counts another change, or the mere passing of time outdates it.
+// An answer is valid until the clock counts another change, or until its time runs out.
 type answer[T any] struct {
 	value   T
 	changes int
@@ -36,8 +37,8 @@ func (a *answer[T]) get(c *clock, read func() (T, time.Duration)) T {
 	return a.value
 }
 
-// errNoNews stands for an answer about work in which the daemon, in the same state, has already found nothing to log.
-// It keeps what it has after an error, so this spares it the comparison and changes nothing.
+// errNoNews replaces an answer about work that the daemon has already seen. After an error the daemon keeps what it
+// has, so this only saves it the comparison.
 var errNoNews = errors.New("nothing has changed")
 
 // isNews reports whether an event says more than that a view was read.

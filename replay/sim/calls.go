@@ -8,7 +8,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// A call is one for a single node that has begun, with the order behind it.
+// A call is a drain, termination or other call about one node, with the logged command behind it.
 type call struct {
 	order
 	verb string

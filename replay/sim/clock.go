@@ -15,8 +15,7 @@ type clock struct {
 	epoch  time.Time
 	agenda queue[appointment]
 	serial int
-	// running has the call that is running. Runners are used again, as the race detector never frees the memory
-	// that it takes for a coroutine.
+	// running has the current call. Runners are reused, as the race detector never frees a coroutine's memory.
 	running       *runner
 	runners, free []*runner
 	// happened is the time of the latest appointment that was not a call's.
@@ -127,7 +126,7 @@ func (c *clock) Wait(ctx context.Context, wake <-chan struct{}, until time.Durat
 	}
 }
 
-// advance keeps the next appointment. If there is none by a time, it moves on to that and reports false.
+// advance runs the next appointment. If none is due by a time, it moves the clock to that time and reports false.
 func (c *clock) advance(until time.Duration) bool {
 	if len(c.agenda) == 0 || c.agenda[0].at > max(until, c.now) {
 		c.now = max(until, c.now)
@@ -143,7 +142,8 @@ func (c *clock) advance(until time.Duration) bool {
 	return true
 }
 
-// advanceUnheard is advance while results pile up for the loop, whose state may then change before it gets to a read.
+// advanceUnheard is advance while the loop is not woken. It invalidates the cached answers, as the loop's state may
+// change before it handles a read.
 func (c *clock) advanceUnheard(until time.Duration) bool {
 	c.changes++
 	return c.advance(until)

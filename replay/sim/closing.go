@@ -20,7 +20,7 @@ func (l *life) offers(name string) events.Amount {
 	return l.Total.Get(name)
 }
 
-// door is read off the totals, as on real Ray. So a node that was closed while it was full is still open.
+// door is derived from the totals, as on real Ray. So a node that was closed while it was full still looks open.
 func (l *life) door() events.Door {
 	switch {
 	case l.withheld == 0:
@@ -78,6 +78,8 @@ func (r *ray) reachToResize(ctx context.Context, rayID string) (*life, error) {
 	return l, nil
 }
 
+// withhold lowers a node's CPUs, which outlasts the daemon. CPUs that come free later take work until the node is
+// closed again. As on Ray, each change restarts the idle clock.
 func (r *ray) withhold(l *life, cpus events.Amount) {
 	if l.withheld != cpus {
 		l.withheld, l.idleSince = cpus, r.clock.now

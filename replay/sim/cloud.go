@@ -18,7 +18,7 @@ const (
 	callTime = 200 * time.Millisecond
 	// listedAfterEnd is how long an instance that has ended stays in listings, as on EC2.
 	listedAfterEnd = time.Hour
-	// keptAfterEnd is how long it stays among the machines, which every step goes through.
+	// keptAfterEnd is how long it stays in cloud.machines, which every step scans.
 	keptAfterEnd = 2 * time.Minute
 )
 
@@ -167,7 +167,7 @@ func (c *cloud) run(m *machine, delay time.Duration) {
 		c.clock.after(delay/4, func() {
 			if m.State == events.InstancePending {
 				c.end(m)
-				// EC2 need not date such an end.
+				// EC2 does not always report when such an instance ended.
 				m.Problem, m.EndedMS = *soldOut("Server.", m.Type), 0
 			}
 		})
@@ -198,7 +198,7 @@ func (c *cloud) end(m *machine) {
 	}
 }
 
-// reach carries a call to the cloud. One that was on its way when its daemon died may still arrive.
+// reach simulates a call's way to the cloud. A call that was in flight when its daemon died may still arrive.
 func (c *cloud) reach(ctx context.Context, nodeType string) error {
 	if err := c.clock.sleep(ctx, callTime); err != nil && c.dice.IntN(2) == 0 {
 		return err

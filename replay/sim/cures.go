@@ -144,8 +144,8 @@ func (w *world) endNamed(namespace, statements string) error {
 	return errors.New("there is no such actor or group")
 }
 
-// followWords is for a cure that no program can carry out. Each act reaches only what the finding names, and only
-// a cause of the kind that its code stands for, so that a wrong finding cures nothing.
+// followWords applies a cure that has no remedy for a program. It changes only what the finding names, and only a cause
+// of the kind that its code stands for, so that a wrong finding cures nothing.
 func (w *world) followWords(f Finding) {
 	switch f.Code {
 	case "cannot_act":

@@ -9,7 +9,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// disk is the log as one life of the daemon has it.
+// disk is the log as one run of the daemon sees it, with the faults of appending.
 type disk struct {
 	*world
 	alive context.Context

@@ -108,7 +108,7 @@ func (w *world) withdrawAll() bool {
 
 func (w *world) noteChange() { w.changedAt = w.clock.now }
 
-// slowRead makes a read take longer while nothing happens in an epilogue.
+// slowRead makes a read take longer while nothing happens after the story.
 func (w *world) slowRead(ctx context.Context, length time.Duration) error {
 	if (w.epilogue == nil && w.curing == nil) || w.clock.now-w.changedAt < quietAfter {
 		return nil

@@ -153,7 +153,8 @@ func (b *bound) UnmarshalJSON(data []byte) (err error) {
 			b.relation, text = relation, rest
 		}
 	}
-	if b.value, err = strconv.Atoi(text); err != nil {
+	b.value, err = strconv.Atoi(text)
+	if err != nil {
 		return fmt.Errorf(`%s is not a count: write 3, "at most 3" or "at least 3"`, data)
 	}
 	return nil

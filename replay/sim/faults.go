@@ -8,7 +8,7 @@ import (
 	"time"
 )
 
-// A fault strikes at once, or lies in wait for a time or a number of occasions.
+// A fault either strikes at once, or is armed for a time or a number of occasions. every-key.yaml explains each kind.
 type fault struct {
 	Kind string `json:"kind,omitzero"`
 	// Type limits it to one node type.
@@ -29,7 +29,7 @@ type fault struct {
 	lasts bool
 }
 
-// The faults that lie in wait.
+// The faults that are armed, and strike when their occasion comes.
 const (
 	listingFails    = "listing_fails"
 	listingLags     = "listing_lags"
@@ -58,19 +58,20 @@ const (
 	preemptedAfterJoining = "preempted_after_joining"
 )
 
+// Seeds pick from armedFaults and suddenFaults by position, so a change to either changes the story of every seed.
 var armedFaults = []string{
 	listingFails, listingLags, throttled, noCapacity, shortGrant, lostReply, terminateFails, addressReused,
 	unschedulable, slowBoot, setupHangs, setupFails, rayDown, staleDemand, taskRacesDrain, restartsInDrain, diskFull,
 	crashesOnAppend, ownersUnknown, wrongRay, rival, diesAfterJoining, preemptedAfterJoining, gated,
 }
 
-// More faults that lie in wait, which random stories get only for one subnet.
+// More armed faults. Random stories have them only for one subnet.
 const refused, takenBack = "refused", "taken_back"
 
-// The faults that lie in wait for the calls that cut the bill.
+// The armed faults of resizing and of price look-ups.
 const cannotResize, resizeFails, pricesDenied = "cannot_resize", "resize_fails", "prices_denied"
 
-// The faults that strike at once, and are announced.
+// The faults that strike at once, with a warning.
 const spotNotice, drained, daemonStops = "spot_notice", "drained", "daemon_stops"
 
 var costFaults = []string{cannotResize, resizeFails, pricesDenied, spotNotice, drained, daemonStops}
@@ -155,7 +156,7 @@ func (w *world) inflict(f fault) {
 	}
 }
 
-// doom sets the end of a raylet that has just joined, if a fault lies in wait for it.
+// doom schedules the end of a raylet that has just joined, if such a fault is armed.
 func (w *world) doom(l *life) {
 	m := l.machine
 	if f := w.strikes(diesAfterJoining, m.Type); f != nil {

@@ -46,7 +46,8 @@ func (j *job) bundleRoom(l *life) int {
 	return min(room, 1)
 }
 
-// loseBundle stops the run of a group that has lost a bundle, which counts as one killed. The other bundles stay.
+// loseBundle stops the run of a group that has lost a bundle, which counts as one killed. The other bundles stay. Only
+// the lost ones wait again, and the run starts over once the group is whole.
 func (r *ray) loseBundle(lost *task) {
 	j := lost.job
 	if j.waiting == 0 {

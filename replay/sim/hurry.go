@@ -15,11 +15,11 @@ const (
 	runUp = time.Second
 )
 
-// hurry is what a hurried run remembers in order to tell that the daemon knows all there is to know.
+// hurry is what a run with [Options.Hurry] remembers in order to tell that the daemon has seen every change.
 type hurry struct {
 	// workRead is when the latest read of the holders began.
 	workRead time.Duration
-	// refused is the step after which the daemon last turned out to have something to do.
+	// refused is the latest step after which a leap was refused, as the daemon had something to do.
 	refused events.Seq
 }
 
@@ -32,7 +32,9 @@ func (s *Scenario) mayHurry() bool {
 }
 
 // leap moves the clock over the polls that cannot show a change, and reports whether it has. It stops short of the
-// world's next change and of the daemon's next deadline, at a moment at which Ray would have been polled anyway.
+// world's next change and of the daemon's next deadline, at a moment at which Ray would have been polled anyway. So Ray
+// is read at the same moments as without leaps, but a listing or a read of the holders can come some seconds sooner or
+// later.
 func (w *world) leap() bool {
 	state, horizon := w.watch.state, w.nextChange()
 	if state == nil || horizon-w.clock.now < shortestLeap || !w.allIsSeen() || state.Now().Seq == w.hurry.refused {
@@ -65,7 +67,8 @@ func (w *world) extendViews(ray, provider time.Duration) {
 	state.Apply(&events.ViewSeen{View: events.ViewProvider, Age: state.Now().Time - provider})
 }
 
-// nextChange returns the time of the next appointment, which a call that is under way always has, or end of a job.
+// nextChange returns the time of the next appointment or of the next end of a job. A call in flight always has an
+// appointment.
 func (w *world) nextChange() time.Duration {
 	if len(w.clock.agenda) == 0 {
 		return w.clock.now

@@ -14,7 +14,7 @@ type interventions struct {
 	// evictable has the time from which remove --within lets a node's work end.
 	evictable          map[events.NodeID]time.Duration
 	launches, removals *hold
-	// absence is how long no daemon has run. That time need not count against a hold.
+	// absence is how long no daemon has run. The daemon does not count that time towards the end of a pin or a pause.
 	absence time.Duration
 }
 

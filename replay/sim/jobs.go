@@ -12,7 +12,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// mostJobsOver is how many jobs with no work left the head lists, which keeps a long story fast.
+// mostJobsOver is how many finished jobs the head lists. The limit keeps a long story fast.
 const mostJobsOver = 100
 
 // A rayJob is a row of Ray's job table.

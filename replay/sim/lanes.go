@@ -7,12 +7,12 @@ import (
 	"slices"
 )
 
-// A lane has the jobs that need about the same, and the nodes that may have room for them. It only spares the
-// scheduler the nodes and the jobs with which a search of all would fail, so it changes no choice.
+// A lane groups the jobs that need about the same, with the nodes that may have room for them. It is only an index: it
+// skips the nodes and jobs for which a full search would fail, and changes no placement.
 type lane struct {
-	// least takes no more than any of its jobs, and accepts the same nodes.
+	// least is a job that needs no more than any in the lane, and accepts the same nodes.
 	least job
-	// waiting is in the order of submission. snagged counts those that are stuck in a raylet's queue.
+	// waiting is in the order of submission. stuck counts those that are stuck in a raylet's queue.
 	waiting []*job
 	stuck   int
 	// regrouping says that some of them may be groups that lack only a part of their bundles.

@@ -9,7 +9,8 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// Log is a log in memory, from sequence 1 on. It is a dispatch.Log and an events.Source.
+// Log is a log in memory, from sequence 1 on. It is a dispatch.Log and an events.Source. A quiet story adds about 250
+// bytes for each 10 s.
 type Log struct {
 	Records []events.Record
 }

@@ -12,8 +12,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// A difference is where a type's nodes show something else than its config. An amount of 0, or a label of "",
-// is one that they lack.
+// A difference is how a type's nodes differ from its config. An amount of 0, or a label of "", is one that they lack.
 type difference struct {
 	Resources map[string]float64 `json:"resources"`
 	Labels    events.Labels      `json:"labels"`

@@ -13,7 +13,7 @@ import (
 var _ dispatch.Forewarner = (*ray)(nil)
 
 const (
-	// usualNotice is EC2's.
+	// usualNotice is the length of EC2's spot notice.
 	usualNotice = 2 * time.Minute
 	// exitTime is how long a draining raylet stays once it is idle.
 	exitTime = 200 * time.Millisecond

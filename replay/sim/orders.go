@@ -23,7 +23,7 @@ type decision struct {
 type order struct {
 	*decision
 	reason events.RemovalReason
-	// held is the operator's hold that was on its node, or "".
+	// held is the pin or pause that was on its node, or "".
 	held string
 	// finishes says that the node's removal had begun before.
 	finishes bool

@@ -7,6 +7,9 @@ import (
 )
 
 // Ray's defaults: a node that is under half full scores 0, and the pick is among the best fifth of all nodes.
+//
+// The head has no CPUs and submits all work, so Ray's preference for the submitting node is not simulated. Nor are the
+// locality of arguments and the reuse of leased workers.
 const (
 	spreadThreshold = 0.5
 	topFraction     = 0.2
@@ -144,8 +147,8 @@ func (l *life) score() (score float64) {
 	return score
 }
 
-// newRank stands for a node's id, by which Ray breaks ties. A story without a seed has them in the order of joining,
-// so that its writer can tell where work lands.
+// newRank stands for a node's id, by which Ray breaks ties. Without a seed the ranks follow the order of joining, so
+// that a scenario's author can tell where work lands.
 func (r *ray) newRank() uint64 {
 	if r.scenario.seed == 0 {
 		return uint64(r.started)

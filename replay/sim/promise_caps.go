@@ -12,7 +12,8 @@ import (
 type capBounds struct {
 	name string
 	most events.Amount
-	// least and largest are, by type, the two ends of what the daemon may take one host to use up.
+	// least and largest are, by type, the lowest and highest amount that the daemon may count for one host. They differ
+	// where nodes differ from their config.
 	least, largest map[string]events.Amount
 }
 

@@ -18,7 +18,7 @@ func (w *world) beginOnLife(verb, rayID string) call {
 	}
 	w.begin(&c, w.watch.nodeOfLife[rayID], w.ray.nameOf(rayID), "")
 	if c.machine != nil && verb == closeCall && c.held == byPause && w.dismissedWithin(c.machine) {
-		// A pause holds its eviction, and must let no work in that would then be evicted.
+		// A pause delays the eviction but not the closing, as work that it let in would be evicted later.
 		return c
 	}
 	if c.machine != nil && c.held != "" {
@@ -27,7 +27,8 @@ func (w *world) beginOnLife(verb, rayID string) call {
 	return c
 }
 
-// beginClose holds that closing, which fails the tasks that are pinned to a node, is never done unasked.
+// beginClose checks that a node is closed only if the user asked for that, as closing fails the tasks that are pinned
+// to it.
 func (w *world) beginClose(rayID string) {
 	c := w.beginOnLife(closeCall, rayID)
 	if c.machine != nil && !c.policy.Consolidate && !w.dismissedWithin(c.machine) {

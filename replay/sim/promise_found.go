@@ -85,11 +85,12 @@ func (w *world) patrol() {
 	w.clock.after(patrolEvery, w.patrol)
 }
 
-// attend reads the findings when a trouble has lasted, or some time after an act. It reports whether the run is over.
+// attend reads the findings when a trouble has lasted, or some time after the operator acted. It reports whether the
+// run is over.
 func (w *world) attend() (done bool) {
 	c, now := w.curing, w.clock.now
 	troubles := w.troubles(&c.lookout)
-	// An act may bare another cause, whose finding then takes its own time.
+	// A cure may uncover another cause, whose finding then needs its own time to appear.
 	lasting := slices.DeleteFunc(slices.Clone(troubles), func(t trouble) bool {
 		return now-max(t.since, c.acted) <= t.allowed+margin
 	})
@@ -120,7 +121,7 @@ func (w *world) attend() (done bool) {
 	return false
 }
 
-// checkNamed wants a finding for each lasting trouble. Which of a type's idle nodes min_workers keeps is left open.
+// checkNamed requires a finding for each lasting trouble. As many idle nodes of a type as min_workers keeps need none.
 func (w *world) checkNamed(lasting []trouble, open []Finding) {
 	unnamed := map[string]int{}
 	for _, t := range lasting {
@@ -150,12 +151,12 @@ func (w *world) checkDistinct(open []Finding) {
 	}
 }
 
-// closing is how long a finding may outlast its cause: a type is trusted again only once it has been tried, or has
-// not been for two of its waits.
+// closing is how long a finding may outlast its cause. A type's failures count until it is tried again, or until two
+// back-offs or start timeouts have passed.
 func (w *world) closing(f Finding) time.Duration {
 	allowed := 2*max(w.policy.BackoffMax, w.longestStartTimeout()) + w.longestClearing() + margin
 	if f.Code == "type_preempted" || f.Code == "launch_loop" {
-		// These are told from a series of nodes, and only time shows that it has ended.
+		// These are found from a series of nodes, and only time shows that the series has ended.
 		allowed += time.Hour
 	}
 	return allowed
@@ -199,7 +200,7 @@ func (w *world) applyCures(pressing []Finding) {
 	if c.rounds > mostRounds {
 		w.breach(curesWork, "after %d rounds of cures there is yet another: %s", mostRounds, fresh[0])
 	}
-	// The last word is that of the first finding, which is the one that an operator reads.
+	// The first finding's cure is applied last, so that it wins. It is the one that an operator reads.
 	for _, f := range slices.Backward(fresh) {
 		w.result.Cures = append(w.result.Cures, f.Code)
 		w.result.Trace = append(w.result.Trace, fmt.Sprintf("%d cure %s", int(w.clock.now.Seconds()), f))

@@ -51,7 +51,8 @@ func (w *world) whyOpen(l *life) string {
 	return ""
 }
 
-// checkOrderlyStop is called when a daemon has ended. One that knew its Ray must at least have tried to reopen all.
+// checkOrderlyStop is called when a daemon has ended. If it could reach its Ray, it must have tried to reopen every
+// closed node.
 func (w *world) checkOrderlyStop() {
 	views := w.watch.views
 	if w.crashed || !views.ray.good || views.wrong || w.strikes(rival, "") != nil {

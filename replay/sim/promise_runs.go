@@ -41,7 +41,8 @@ func (w *world) awaitWork() bool {
 	return !slices.ContainsFunc(w.ray.jobs, open) || w.inStage() > 3*(w.patience()+droppedGroupWaits)
 }
 
-// server returns a healthy type that could serve a job within the limits, or "". In doubt it returns "".
+// server returns a healthy type that could serve a job within the limits, or "" if there is none or it is unsure. Work
+// that is owned, is tied to a node or needs several types is not judged, and none is during a pause.
 func (w *world) server(j *job) string {
 	paused := w.mayHold(w.watch.interventions.launches) || w.mayHold(w.watch.interventions.removals)
 	if j.isNeverDemand() || j.owner != nil || j.address != "" || paused {

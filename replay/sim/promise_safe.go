@@ -111,7 +111,8 @@ func (w *world) checkWorkMayEnd(c call) {
 	if !m.alive() || !m.life.hasWork() || (m.Replica != "" && m.life.onlyReserved() && !m.life.owns()) {
 		return
 	}
-	// No view can show a raylet that joined after it began. A drain names its raylet, so it has no such excuse.
+	// The daemon cannot know of a raylet that joined after its view began. That does not excuse a drain, which names
+	// its raylet.
 	unseen := c.verb != drainCall && m.life.born >= c.views.shownUpTo
 	forced := slices.ContainsFunc(append(w.cloud.restOfSlice(m), m), w.watch.interventions.isForced)
 	if unseen || forced || w.graceOver(m, c.decision) || c.at >= w.evictableFrom(m) {

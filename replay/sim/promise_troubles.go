@@ -28,7 +28,7 @@ type trouble struct {
 	allowed  time.Duration
 	job      *job
 	machines []*machine
-	// spare, for idle machines, is how many such troubles of their type min_workers accounts for.
+	// spare is, for idle machines, how many units of their type min_workers may keep idle.
 	spare int
 }
 

@@ -13,7 +13,7 @@ import (
 // A Promise is something that the daemon must keep to. Its text begins each failure that breaks it.
 type Promise string
 
-// The promises. workIsSafe and callsAreFresh hold in every run, and the others in random ones.
+// The promises, which the package comment explains.
 const (
 	workIsSafe       Promise = "unsafe action"
 	workRuns         Promise = "starved work"
@@ -61,7 +61,8 @@ func newWatch() watch {
 	}
 }
 
-// breach records a broken promise. Each has its own allowance, so that a flood of one hides no other.
+// breach records a broken promise. The number of messages is limited for each promise, so that many of one hide no
+// other.
 func (w *world) breach(promise Promise, format string, args ...any) {
 	const enough = 5
 	w.watch.failed[promise]++

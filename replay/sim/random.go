@@ -61,7 +61,7 @@ type generator struct {
 	needs []events.Resources
 }
 
-// features are switched per seed. With all of them in every run, each would mostly hide the others.
+// features are switched on per seed. With all of them in every run, each would mostly hide the others.
 type features struct {
 	// Of the cluster.
 	replicas, prices, priorities, accelerators, tightLimits, longWaits, graces, differing, stock, updaters bool

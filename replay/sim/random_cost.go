@@ -9,8 +9,8 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// addCostFeatures switches on, in most seeds, some of what cuts the bill. It has dice of its own, so that a change here
-// leaves the rest of each story as it is.
+// addCostFeatures switches on, in most seeds, some of the features that cut the bill. It has its own random source, so
+// that a change here leaves the rest of each story as it is.
 func (g generator) addCostFeatures() {
 	g.Rand = rand.New(rand.NewPCG(g.seed, 3))
 	for _, feature := range []struct {
@@ -27,7 +27,7 @@ func (g generator) addCostFeatures() {
 	}
 }
 
-// sometime adds a chapter anywhere in the story.
+// sometime adds an entry anywhere in the story.
 func (g generator) sometime(c entry) {
 	c.At = g.upTo(storyLength)
 	g.story = append(g.story, c)

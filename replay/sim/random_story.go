@@ -9,7 +9,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// entry rolls until it has one that the seed's features allow.
+// entry returns a random entry that the seed's features allow.
 func (g generator) entry() entry {
 	for {
 		t := pick(g, g.policy.Types...)
@@ -38,7 +38,7 @@ func (g generator) entry() entry {
 func (g generator) addHardCases() {
 	at := g.upTo(storyLength / 3)
 	if g.with.fractions && g.oneIn(2) {
-		// What is left of the devices adds up to room for the later actor, and no single one has it.
+		// The GPUs' free fractions add up to room for the later actor, but no single GPU has enough.
 		first := &work{Name: "actors", Kind: events.HolderActor, Count: pick(g, 2, 4), Resources: amounts(0, 0.6)}
 		later := &work{Name: "actors", Kind: events.HolderActor, Resources: amounts(0, pick(g, 0.5, 0.75))}
 		g.story = append(g.story, entry{At: at, Submit: first}, entry{At: at + span(storyLength/2), Submit: later})

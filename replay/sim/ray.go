@@ -53,7 +53,7 @@ type ray struct {
 	expired int
 	// waits counts the work that has started, or was withdrawn, by how long it waited.
 	waits map[time.Duration]int
-	// chance is the scheduler's own dice, and turn the position of the node that SPREAD tries next.
+	// chance is the scheduler's own random source, and turn the position of the node that SPREAD tries next.
 	chance *rand.Rand
 	turn   int
 }
@@ -82,7 +82,7 @@ type life struct {
 	// rank breaks the scheduler's ties, and withheld is the CPUs that a resize has taken off its total.
 	rank     uint64
 	withheld events.Amount
-	// reopenFailed says that the latest call to reopen it has.
+	// reopenFailed says that the latest call to reopen it failed.
 	reopenFailed bool
 	// draining says that it takes no new work. deadlineMS is that drain's, or 0.
 	draining   bool
@@ -92,7 +92,7 @@ type life struct {
 // hasWork reports whether the end of the raylet would end any work.
 func (l *life) hasWork() bool { return len(l.tasks) > 0 || l.owns() }
 
-// busy is Ray's own signal, which a driver does not raise.
+// busy is Ray's own view of the node, in which a driver does not count as work.
 func (l *life) busy() bool {
 	return slices.ContainsFunc(l.tasks, func(t *task) bool { return t.job.Kind != events.HolderDriver })
 }

@@ -17,7 +17,7 @@ var otherHead = dispatch.RayView{ClusterID: "other", Session: "other", Port: ray
 	{Life: events.Life{RayID: fmt.Sprintf("%056x", 0), IP: "172.16.0.1", Head: true}},
 }}
 
-// reach carries a call to a head, and reports whether that is the wrong one.
+// reach simulates a call's way to the head, and reports whether it got to the wrong one.
 func (r *ray) reach(ctx context.Context) (wrong bool, err error) {
 	if err := r.clock.sleep(ctx, rayCallTime); err != nil {
 		return false, err
@@ -28,7 +28,7 @@ func (r *ray) reach(ctx context.Context) (wrong bool, err error) {
 	return r.strikes(wrongRay, "") != nil, nil
 }
 
-// reachWorker carries a call to a worker's raylet.
+// reachWorker simulates a call's way to a worker's raylet.
 func (r *ray) reachWorker(ctx context.Context, rayID string) (*life, error) {
 	wrong, err := r.reach(ctx)
 	switch l := r.find(rayID); {

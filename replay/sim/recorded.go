@@ -27,7 +27,7 @@ type Recording struct {
 	Policies []events.Policy
 	// Watched says that another autoscaler sized the cluster for some of the time.
 	Watched bool
-	// Started says that it shows how long some node took to start. Otherwise a minute is assumed.
+	// Started says that the log shows how long some node took to start. Otherwise a minute is assumed.
 	Started bool
 	// CannotClose is why its Ray cannot resize a node, or "".
 	CannotClose string
@@ -54,13 +54,19 @@ type Queued struct {
 	Usual  int
 }
 
-// Draws is how many trials an estimate that counts is the mean of.
+// Draws is how many trials are averaged for a final estimate, as Ray places work partly by chance.
 const Draws = 4
 
-// Recorded returns the nodes, boot times, config edits, shortages of capacity and work that some commits show.
-// It starts from the nodes and the work that stood at the first. Other faults, pins and pauses are left out.
+// Recorded returns the nodes, boot times, config edits, shortages of capacity and work that some commits show. It
+// starts from the nodes and the work that stood at the first. Other faults, pins and pauses are left out.
 //
-// A log has amounts in use, counts of waiting work and lists of holders, but no tasks, so these are inferred.
+// A log has amounts in use, counts of waiting work and lists of holders, but no tasks, so these are inferred in steps:
+//
+// 1. Read the amounts, queues and holders over time into a tape (recorded_log.go, recorded_machines.go).
+// 2. Cut each node's use into tasks, matched to its holders (recorded_use.go).
+// 3. Date their submissions from the queue of their shape, served in order (recorded_queues.go).
+// 4. Tell SPREAD from Ray's default by where they landed (recorded_placement.go).
+// 5. Guess which of several alike tasks ended when (recorded_lengths.go), and write the story (recorded_story.go).
 func Recorded(ctx context.Context, source events.Source, from, to events.Seq) (*Recording, error) {
 	t := newTape()
 	position, err := replay.Scan(ctx, source, replay.ScanOptions{From: from, To: to, Visit: t.visit})
@@ -133,8 +139,12 @@ type Trial struct {
 	Killed, Stuck int
 }
 
-// Try plays the recording with each of its policies changed. Ray places work partly by chance, and each draw,
-// from 0 up, has other luck and another guess at which tasks were the long ones. progress is as in [Options].
+// Try plays the recording with each of its policies changed. Ray places work partly by chance, and each draw, from 0
+// up, has other luck and another guess at which tasks were the long ones. progress is as in [Options].
+//
+// Work is submitted at its logged times, although a driver that waits for one task before it submits the next would be
+// delayed by a slower start. A task takes as long on any node, so cold caches and image pulls are not counted. Nodes
+// that are idle at the start begin their timeout anew.
 func (r *Recording) Try(
 	ctx context.Context, change func(events.Policy) events.Policy, draw int, progress func(done, total uint64),
 ) (Trial, error) {
@@ -146,7 +156,7 @@ func (r *Recording) Try(
 		return withFixed(policy, r.fixed)
 	})
 	if !r.inOrder {
-		// Small numbers are the seeds that people write, and an estimate must not share a story's luck.
+		// Avoid the small seeds of scenario files, so that an estimate never repeats the run that made the log.
 		scenario.seed = 1<<32 + uint64(draw)
 	}
 	var trial Trial

@@ -11,7 +11,7 @@ import (
 // A workClass is work that a log cannot tell apart: one holder's copies, or those of one shape that no holder names.
 type workClass struct {
 	classKey
-	// each is what one copy takes, and plain the anonymous strain of that shape.
+	// each is what one copy takes, and plain the anonymous class of that shape.
 	each  events.Resources
 	plain *workClass
 	// leftAt is when it was first listed as what an ended job left behind, or nil.
@@ -31,7 +31,7 @@ type family struct {
 
 func (s *workClass) isAnonymous() bool { return s.plain == s }
 
-// A tally counts copies by strain, in a fixed order.
+// A tally counts copies by class, in a fixed order.
 type tally []classCount
 
 type classCount struct {
@@ -48,7 +48,7 @@ func (t tally) of(s *workClass) int {
 	return 0
 }
 
-// plus returns a copy with more, or fewer, of a strain.
+// plus returns a copy with more, or fewer, of a class.
 func (t tally) plus(s *workClass, count int) tally {
 	t = slices.Clone(t)
 	at := slices.IndexFunc(t, func(each classCount) bool { return each.workClass == s })
@@ -85,7 +85,7 @@ func (t *tape) anonymous(each events.Resources) *workClass {
 	return t.classes[key]
 }
 
-// classOf returns a holder's strain, and how many copies it stands for.
+// classOf returns a holder's class, and how many copies it stands for.
 func (t *tape) classOf(holder events.Holder) (*workClass, int) {
 	key := classKey{family: family{kind: holder.Kind, name: holder.Class + holder.Name}, job: holder.Job}
 	each, count := holder.Resources, min(max(1, holder.Count), mostNodes)

@@ -90,7 +90,7 @@ type lengthBin struct {
 }
 
 func binOf(length time.Duration) lengthBin {
-	// blur keeps apart no lengths that the views cannot.
+	// blur puts lengths that the views cannot tell apart into one bin.
 	const blur, binsPerE = 20 * time.Second, 8
 	width := float64(max(0, length)+blur) / float64(blur)
 	return lengthBin{min(len(lengthCounts{})-1, int(binsPerE*math.Log(width))), width}

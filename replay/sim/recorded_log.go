@@ -26,7 +26,7 @@ type tape struct {
 	classes map[classKey]*workClass
 	// unserved is what waited and did not run.
 	unserved []*departure
-	// shapes counts how often each anonymous strain was seen as a demand or a holder.
+	// shapes counts how often each anonymous class was seen as a demand or a holder.
 	shapes map[*workClass]int
 
 	machineNotes
@@ -41,7 +41,7 @@ type track struct {
 	total    events.Resources
 	labels   events.Labels
 	nodeType string
-	// stood says that it was up at the start, and place is then its position among those that were.
+	// stood says that it was up at the start, and place is then its position among such nodes.
 	stood    bool
 	place    int
 	samples  []useSample
@@ -69,7 +69,7 @@ type holderList struct {
 type queueTrack struct {
 	demand events.Demand
 	counts []queueCount
-	// waiters are the strains that were listed as waiting in it.
+	// waiters are the classes that were listed as waiting in it.
 	waiters []*workClass
 }
 

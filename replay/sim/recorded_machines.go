@@ -219,8 +219,8 @@ func (m *machineNotes) shortageEntries() (story []entry) {
 	return story
 }
 
-// policies makes those of the story ones that can be run, and returns them. As in an audit, a type without a price has
-// the next that it got.
+// policies makes the story's policies fit for a simulation, and returns them. As in an audit, a type without a price
+// gets the next one that it was given.
 func (t *tape) policies(end *aggregate.State) (all []events.Policy) {
 	later := map[string]events.NodeType{}
 	for _, c := range slices.Backward(t.story) {

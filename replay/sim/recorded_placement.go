@@ -7,11 +7,11 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// A spreadPoll tells from where work landed whether it asked for SPREAD, which no log records. The nodes themselves are
-// not replayed, as other settings give other nodes.
+// A spreadPoll infers from where work landed whether it asked for SPREAD, which no log records. The logged placements
+// are not replayed, as other settings give other nodes.
 //
-// By default Ray goes back to the same few nodes while they are under half full. SPREAD takes all nodes in turn, so
-// it picks one of those that have gone longest without new work.
+// By default Ray goes back to the same few nodes while they are under half full. SPREAD takes all nodes in turn, so it
+// picks one of those that have gone longest without new work. Each task start is a vote for one or the other.
 type spreadPoll struct {
 	// Each family has its votes, and so has each shape and all work, for the families that have too few.
 	byFamily map[family]*votes
@@ -23,7 +23,7 @@ type spreadPoll struct {
 
 type votes struct{ spread, count float64 }
 
-// A candidate is a node as it stands while the jury goes through the starts.
+// A candidate is a node as it stood at the task start that is being looked at.
 type candidate struct {
 	*track
 	// next is its first sample that is still to come, and picked when work last started on it.
@@ -62,7 +62,7 @@ func (t *tape) inferSpread(pieces []*piece) *spreadPoll {
 	return j
 }
 
-// advance moves the seats to just before a time.
+// advance moves the candidates to just before a time.
 func (j *spreadPoll) advance(at time.Duration) {
 	j.candidates = slices.DeleteFunc(j.candidates, func(s *candidate) bool {
 		for s.next < len(s.samples) && s.samples[s.next].at < at {
@@ -122,7 +122,8 @@ func votesOf[K comparable](all map[K]*votes, key K) *votes {
 
 func (v *votes) add(spread float64) { v.spread, v.count = v.spread+spread, v.count+1 }
 
-// spreads goes by the closest kin that have enough votes, and a few votes do not outweigh Ray's default.
+// spreads uses the votes of the family if it has enough, else those of its shape, else those of all work. A few votes
+// do not outweigh Ray's default.
 func (j *spreadPoll) spreads(f family) bool {
 	const enough, doubt = 5, 2
 	v := &j.all

@@ -16,7 +16,8 @@ const placedWithin = 3 * time.Second
 // A departure is some copies that were submitted together and stopped waiting together.
 type departure struct {
 	queue *queueTrack
-	// It came after earlier, when the queue last changed, and by at. at is never for copies that still wait.
+	// The departure happened between earlier, when the queue last changed, and at. at is never for copies that still
+	// wait.
 	submitted, earlier, at time.Duration
 	count                  int
 	// drains says that others went on waiting.
@@ -124,7 +125,7 @@ func claimStarts(departures []*departure, pieces []*piece, within, lag time.Dura
 	}
 }
 
-// turnOver explains the departures with which no use rose. On a full cluster each took the place of a task that ended.
+// turnOver explains the departures after which no node's use rose: on a full cluster, each replaced a task that ended.
 // It returns the new pieces.
 func turnOver(departures []*departure, pieces []*piece) (added []*piece) {
 	var running []*piece
@@ -221,7 +222,7 @@ func (t *tape) claimBundles(d *departure, byShape map[*workClass][]*piece) (foun
 	return found
 }
 
-// queued sums up the waits of the shapes that any node may take, and that one did.
+// queued adds up the waits of the shapes that have no selector and that ran in the end.
 func (t *tape) queued() []Queued {
 	waited, peaks := map[*workClass]time.Duration{}, map[*workClass][]int{}
 	withdrawn := map[*queueTrack]bool{}

@@ -17,8 +17,8 @@ type piece struct {
 	submitted, started, ended time.Duration
 	// queue is where it waited, or nil.
 	queue *queueTrack
-	// listed says that it took another's place unseen by any view, so that started is only when it was first listed.
-	// follows is that other.
+	// listed says that it replaced another task, follows, without any view showing a change. started is then only when
+	// it was first listed.
 	listed  bool
 	follows *piece
 	// hiddenStart and hiddenEnd say that only a queue showed it, so that its node is a guess.
@@ -188,7 +188,7 @@ func (c *cutter) explain(sample useSample, hint tally) tally {
 	return c.refill(have, sample, hint)
 }
 
-// withOneMore adds the copies of one strain that take exactly some amounts, or returns nil.
+// withOneMore adds the copies of one class that take exactly some amounts, or returns nil.
 func (c *cutter) withOneMore(have tally, amounts events.Resources, at time.Duration, hint tally) tally {
 	for _, listed := range hint {
 		if more := copiesIn(amounts, listed.each); more > 0 && have.of(listed.workClass)+more <= listed.count {

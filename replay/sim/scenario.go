@@ -24,7 +24,7 @@ const Provider = "simulated"
 //go:embed every-key.yaml
 var Example string
 
-// The limits of a scenario, far above any that is meant to be read.
+// The limits of a scenario, far above what a person would write.
 const (
 	longestStory = 62 * 24 * time.Hour
 	mostWork     = 1_000_000
@@ -58,7 +58,7 @@ type machineKind struct {
 	boot, setup time.Duration
 	// running is how many are up when the story begins.
 	running int
-	// stopped is how many are stopped then, of which the first are protected from termination.
+	// stopped is how many are stopped then, and protected how many of those cannot be terminated.
 	stopped, protected int
 	// stock, if set, is how many can exist at once. ignoresWhole grants what is left of it to any request.
 	stock        *int
@@ -86,7 +86,7 @@ type scenarioFile struct {
 	Story       []json.RawMessage          `json:"story"`
 }
 
-// A entry is one entry of a story.
+// An entry is one step of a story.
 type entry struct {
 	At      span              `json:"at,omitzero"`
 	Submit  *work             `json:"submit,omitzero"`
@@ -94,7 +94,7 @@ type entry struct {
 	Request *[]work           `json:"request,omitzero"`
 	Fault   *fault            `json:"fault,omitzero"`
 	Set     map[string]scalar `json:"set,omitzero"`
-	// Stock changes that of some types.
+	// Stock sets how many instances of some types can exist.
 	Stock map[string]int `json:"stock,omitzero"`
 	// The edits name a node type.
 	EditNodeConfig string       `json:"edit_node_config,omitzero"`
@@ -169,7 +169,8 @@ func (s *Scenario) parse(data []byte) (err error) {
 	}
 	for i, raw := range file.Story {
 		var next entry
-		if err = decode(raw, &next); err == nil {
+		err = decode(raw, &next)
+		if err == nil {
 			err = s.check(next)
 		}
 		if err != nil {

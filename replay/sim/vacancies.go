@@ -7,13 +7,14 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// touches has a node for each time that its room may have changed, less the forgotten first ones.
+// touches is a journal with one node for each time that its room may have changed. forgotten counts the entries that
+// were dropped from its start.
 type touches struct {
 	nodes     []*life
 	forgotten int
 }
 
-// unread is the count of touches of one who must look at all nodes.
+// unread is the position in the journal of a reader that must look at all nodes.
 const unread = -1
 
 // touch is called whenever a node joins, or its room may have changed.

@@ -107,12 +107,12 @@ type job struct {
 	// serial is its place in the order of submission.
 	serial int
 	lane   *lane
-	// waiting counts the copies without a node, or is 1 for a pending group.
-	// staleWaiting are placed and still reported as waiting.
+	// waiting counts the copies without a node, or is 1 for a pending group. staleWaiting counts those that are placed,
+	// and that Ray still reports as waiting.
 	waiting, staleWaiting int
 	running               []*task
 	submitted             time.Duration
-	// waitingAgain has, for each copy that lost its node, the present less all that it has waited, as of that loss.
+	// waitingAgain has a start time for each copy that lost its node, set back by what that copy had waited before.
 	waitingAgain []time.Duration
 	// takes is what a copy uses up of its node, and address the only node that it accepts, or "".
 	takes   events.Resources
@@ -123,7 +123,7 @@ type job struct {
 	stuckOn *life
 	// missing is how many bundles a group last waited for.
 	missing int
-	// lacks is how many of those, at least, had no room after tried touches.
+	// lacks is how many of those, at least, had no room when the journal of touches had tried entries.
 	lacks, tried int
 	// starved is how long it has waited, since it last got anywhere, while a healthy type could have served it.
 	starved time.Duration
@@ -142,7 +142,7 @@ type task struct {
 	start int
 }
 
-// isNeverDemand says that the work is never demand: it lands on a worker if there is one.
+// isNeverDemand reports whether the work never shows as demand. Such work lands on a worker if there is one.
 func (j *job) isNeverDemand() bool {
 	return j.Kind == events.HolderObjects || j.Kind == events.HolderDriver
 }

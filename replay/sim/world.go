@@ -33,7 +33,7 @@ type Options struct {
 	// Progress is told how much of the story's time has passed.
 	Progress func(done, total uint64)
 
-	// unjudged is for an estimate, which has no use for failures. The world then does not read the log.
+	// unjudged skips the checks of the promises, which an estimate does not need. The world then does not read the log.
 	unjudged bool
 }
 
@@ -78,7 +78,7 @@ type world struct {
 	faults   []*fault
 	// written is the config, and policy what it and its schedules say now.
 	written, policy events.Policy
-	// edition counts the times that the policy was put in force, of which only the latest sets the next.
+	// edition counts the times that the policy was put in force. Only the latest schedules the next turn of a schedule.
 	edition int
 
 	loop *dispatch.Loop
@@ -96,7 +96,7 @@ type world struct {
 	changedAt time.Duration
 	// epilogue is set once the story of a random run is over.
 	epilogue *epilogue
-	// curing takes its place in a neglected run.
+	// curing replaces the epilogue in a neglected run.
 	curing *curing
 }
 
@@ -186,7 +186,7 @@ func (w *world) populate() {
 	w.noteExcess()
 }
 
-// tell plays the next chapter when its time comes. What happens at the start does so before the daemon is up.
+// tell plays the next entry when its time comes. What happens at the start does so before the daemon is up.
 func (w *world) tell(story []entry) {
 	for ; len(story) > 0 && time.Duration(story[0].At) <= w.clock.now; story = story[1:] {
 		w.play(story[0])
@@ -274,7 +274,8 @@ func (w *world) runDaemon(story context.Context) error {
 	binary.BigEndian.PutUint64(journal.Log[:], uint64(w.start.UnixMilli()))
 	if last := events.Seq(len(w.result.Log.Records)); last > 0 {
 		var err error
-		if journal.From, err = replay.Scan(story, w.result.Log, replay.ScanOptions{From: last, To: last}); err != nil {
+		journal.From, err = replay.Scan(story, w.result.Log, replay.ScanOptions{From: last, To: last})
+		if err != nil {
 			return err
 		}
 	}

@@ -16,7 +16,7 @@ func Expiring(state *aggregate.State, job string) (what, setting string) {
 	return "what " + work.DescribeJob(state.Job(job)) + " left behind", "leak_expiry_s"
 }
 
-// Expiry says what a standing warning has come to.
+// Expiry describes an expiry that has been announced: when it is due, or why it has not happened.
 func Expiry(state *aggregate.State, expiry *aggregate.Expiry) string {
 	what, setting := Expiring(state, expiry.Job)
 	switch left := expiry.Warned.Time + expiry.In - state.Now().Time; {

@@ -28,7 +28,8 @@ func literal(text string) string {
 	return strings.NewReplacer("'", `\x27`, "`", `\x60`).Replace(strconv.QuoteToASCII(text))
 }
 
-// Unless begins the advice to end what a job left behind.
+// Unless returns the condition that comes before any advice to end what a job left behind. tidelog cannot know whether
+// a later job uses a detached actor.
 func Unless(state *aggregate.State, job string) string {
 	if app := work.Deployed(state, job); app != "" {
 		return "that job also deployed Serve app " + app + ", whose requests may need it. Only if they do not, "

@@ -1,4 +1,5 @@
-// Package advice words causes and cures, for explanations and findings alike. Its commands can be pasted.
+// Package advice has the sentences on causes and cures that explanations and findings share. Its commands can be pasted
+// into a shell.
 package advice
 
 import (
@@ -68,7 +69,8 @@ func Watching(state *aggregate.State) string {
 	return "tidelog only watches this cluster"
 }
 
-// Rival names the other autoscaler. A log of format 1 advises to switch it off even where it is meant to be in charge.
+// Rival names the other autoscaler. In a log of format 1 the name ends in advice to switch it off, which is wrong under
+// --observe.
 func Rival(policy *events.Policy, rival string) string {
 	if policy.ReadOnly {
 		return strings.TrimSuffix(rival, " (start the head with --no-monitor)")
@@ -96,7 +98,7 @@ func Doubt(state *aggregate.State) string {
 	return strings.Join(parts, "; ")
 }
 
-// PassedOver says which refused type a node stands in for, or gives "".
+// PassedOver says which unavailable type a node was launched in place of, or gives "".
 func PassedOver(node *aggregate.Node) string {
 	if node.Instead == nil {
 		return ""

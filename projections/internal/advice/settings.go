@@ -30,7 +30,7 @@ func SplitKey(key string) (nodeType, setting string) {
 // Argument writes a setting for `replay --set`.
 func Argument(key string, value int) string { return shellescape.Quote(fmt.Sprint(key, "=", value)) }
 
-// Reach reports whether the settings have all of some others, and none at a lower value.
+// Reach reports whether s has every key of others, with at least the same value.
 func (s Settings) Reach(others Settings) bool {
 	for key, value := range others {
 		if own, has := s[key]; !has || own < value {
@@ -40,7 +40,7 @@ func (s Settings) Reach(others Settings) bool {
 	return true
 }
 
-// In words the edit as a cluster's own config takes it.
+// In says where to make these settings in the cluster's kind of config.
 func (s Settings) In(policy *events.Policy) string {
 	var edits []string
 	for _, key := range slices.Sorted(maps.Keys(s)) {

@@ -55,7 +55,7 @@ func Limits(size work.Size) string {
 	return fmt.Sprintf("it needs %s, but %s", needs, strings.Join(limits, " and "))
 }
 
-// HigherLimits words [Raise].
+// HigherLimits is [Raise] as a sentence.
 func HigherLimits(policy *events.Policy, size work.Size) string {
 	if len(size.Limits)+len(size.Caps) == 0 {
 		return "raise max_workers of the cluster and of a type that fits"

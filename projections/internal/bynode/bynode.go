@@ -3,10 +3,11 @@ package bynode
 
 import "github.com/tidelog/tidelog/events"
 
-// A Table is a map with a shortcut. Ids are counted up, so the low bits tell most living nodes apart.
+// A Table is a map with a direct-mapped cache in front. Node ids are consecutive, so their low bits tell most living
+// nodes apart.
 type Table[T any] struct {
 	all map[events.NodeID]*cell[T]
-	// latest has a power of two of cells, each that of the id with those low bits that was asked for last.
+	// latest is that cache, indexed by the low bits of an id. Its length is a power of two.
 	latest []*cell[T]
 	// round counts the times that the table was cleared, from 1. Cells of an earlier one are free.
 	round uint32

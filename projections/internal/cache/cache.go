@@ -25,7 +25,7 @@ type Cache struct {
 	db           *bbolt.DB
 	// file is the one that db has locked. A panic while opening leaves only this to close.
 	file *os.File
-	// unwritten has the latest values, as a transaction for each would take longer than making them.
+	// unwritten buffers the latest values, as a transaction for each would take longer than computing them.
 	unwritten     map[place][]byte
 	unwrittenSize int
 	// inherited says that an earlier query may have left values, and grown that this one has added some.

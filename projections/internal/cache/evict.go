@@ -15,8 +15,8 @@ const (
 	maxUnused = 30 * 24 * time.Hour
 )
 
-// evict removes the files that have long been unused, and those that do not fit beside the ones used since.
-// A query that has one open does not notice.
+// evict removes the files that have long been unused, and then the least recently used ones above maxSize. A query that
+// has one open does not notice.
 func evict(dir string) {
 	entries, _ := os.ReadDir(dir)
 	var files []fs.FileInfo

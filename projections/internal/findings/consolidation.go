@@ -14,7 +14,7 @@ import (
 	"github.com/tidelog/tidelog/projections/internal/words"
 )
 
-// A saving is worth the risk of closing nodes from this much, and this share of the workers' time.
+// Closing nodes has a risk, so a saving is reported only from this length, and this share of the workers' time.
 const leastSaving, leastShare = 2 * time.Hour, 0.1
 
 // saved returns how much of the time a closed node would have been gone. It would have stayed for its idle timeout,
@@ -25,14 +25,16 @@ func (s *spare) saved() time.Duration {
 	if !s.Emptied.IsZero() {
 		emptying = s.Emptied.Since(s.First).Seconds()
 	}
-	// Until all that it had has been given back twice over, one long task may lie beneath short ones.
+	// Until its tasks have released twice its peak, one long task may be hidden among short ones.
 	if s.Released > 2*s.Peak && s.Peak > 0 {
 		emptying = min(emptying, s.Used/s.Released*(1+math.Log(max(1, s.Peak))))
 	}
 	return max(0, length-max(s.Timeout, time.Duration(emptying*float64(time.Second))))
 }
 
-// consolidation estimates what consolidate would have saved. Its spend is that saving.
+// consolidation estimates what consolidate would have saved. Its spend is that saving. The estimate is low on purpose:
+// it leaves out room on other types and on the head, multi-host replicas, and nodes with an actor. It does not count
+// waiting, which `replay --set` simulates.
 func (f *finder) consolidation() {
 	policy := f.state.Policy()
 	if policy.Consolidate || advice.Scheduler(policy, "consolidate") != nil || advice.CannotResize(f.state) != "" {

@@ -13,7 +13,7 @@ import (
 // forgettable is the Memorable of a sign that is of no interest once it is over.
 const forgettable = time.Duration(math.MaxInt64)
 
-// readExpiries tells of each in the finding on what it ends, where there is one.
+// readExpiries adds each expiry to the finding on what it will end or, if there is none, gives it a sign of its own.
 func (r *reading) readExpiries() {
 	for i := range r.Expiries() {
 		expiry := &r.Expiries()[i]

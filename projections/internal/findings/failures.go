@@ -14,7 +14,7 @@ import (
 	"github.com/tidelog/tidelog/projections/internal/work"
 )
 
-// repeated is how many times make "again and again".
+// repeated is how many times something must happen before it is no longer taken for chance.
 const repeated = 3
 
 // Alarming reports whether a type's run of failures needs a person.
@@ -154,7 +154,7 @@ func preemption(state *aggregate.State, name string) sign {
 	return s
 }
 
-// failingType joins what the fates of a type's nodes show with the finding of its signs, if there is one.
+// failingType makes a finding of a type's nodes that failed, or adds them to the one that its signs have made.
 func (f *finder) failingType(name string, fates []fate) {
 	var boot time.Duration
 	for _, each := range fates {
@@ -189,15 +189,16 @@ func (f *finder) failingType(name string, fates []fate) {
 	if !found.Open || f.state.Type(name).Setback.AfterGrant {
 		f.wordFailures(found, name, failed, boot)
 	}
-	// Spot nodes work between preemptions, so their type has no run of failures to show that it goes on.
-	// Nor has a type whose nodes are recovered each time that Ray dies on them.
+	// Spot nodes work between preemptions, so their type has no run of failures that would keep the finding open. Nor
+	// does a type whose nodes are recovered each time that Ray dies on them.
 	recent := found.Code == typePreempted && f.age(last.Ended) < time.Hour
 	recent = recent || (last.Relapsed && f.age(last.Ended) < aggregate.Youth)
 	unchanged := f.state.Cluster().Configured.Seq < last.Ended.Seq
 	found.Open = found.Open || (recent && unchanged && rounds(f.lately(failed)) >= repeated)
 }
 
-// isPattern tells failures that have a cause from the few that any large cluster has.
+// isPattern reports whether a series of failures is more than the few that any large cluster has. That takes a tenth of
+// the type's nodes at the time, or a third for preemptions.
 func (f *finder) isPattern(run []fate) bool {
 	first, last, beside := run[0], run[len(run)-1], 0
 	hung := last.Boot == 0 && last.Ended.Since(last.Began) >= aggregate.Youth

@@ -28,7 +28,8 @@ type fate struct {
 	Relapsed bool
 	// Planned says that tidelog had a use for it when it ended.
 	Planned bool
-	// Meant says that it came or went as headroom, a schedule or a succession has it.
+	// Meant says that it was launched or removed for headroom, a schedule or a planned replacement, which is no launch
+	// loop.
 	Meant   bool
 	Removal events.RemovalReason
 	Purpose events.DemandKey
@@ -103,7 +104,7 @@ func meant(policy *events.Policy, node *aggregate.Node) bool {
 	return kind == string(events.DemandHeadroom) || kind == string(events.DemandDisplaced)
 }
 
-// failed reports whether the node let its type down. boot is the longest that others took to join, or 0.
+// failed reports whether the node counts as a failure of its type. boot is the longest that others took to join, or 0.
 func (f fate) failed(boot time.Duration) bool {
 	lived := f.Ended.Since(f.Began)
 	switch {
@@ -134,7 +135,8 @@ func series(fates []fate, pause time.Duration) (all [][]fate) {
 	return all
 }
 
-// rounds counts nodes that were there at the same time as one. A successor may come a little before the end.
+// rounds counts the generations in a series: nodes that overlapped in time count as one. A successor may start a little
+// before its predecessor ends.
 func rounds(fates []fate) (count int) {
 	var first fate
 	for _, each := range fates {

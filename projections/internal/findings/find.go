@@ -71,7 +71,7 @@ func (f *finder) charge(found *Finding, id events.NodeID) {
 	found.ids, f.charged[id] = append(found.ids, id), true
 }
 
-// episodes makes a finding of each sign that has lasted, and charges it with the tagged time that it lasted for.
+// episodes makes a finding of each sign that lasted long enough, and charges it with the node time that has its tag.
 func (f *finder) episodes(now map[money.Tag]*sign) {
 	runsOf := map[*Finding][]run{}
 	tags := slices.SortedFunc(maps.Keys(f.notes.Episodes), func(a, b money.Tag) int {
@@ -162,8 +162,8 @@ func (f *finder) finish() []Finding {
 	return all
 }
 
-// joinLimits lets work that is too large stand for all that waits at the same time, and that its cure lets run too.
-// It returns how many findings each has taken in.
+// joinLimits merges into a finding on work that is too large for the limits the other waits at that time that its cure
+// would end too. It returns how many each has absorbed.
 func (f *finder) joinLimits() map[*Finding]int {
 	others := map[*Finding]int{}
 	for _, main := range slices.Clone(f.found) {
@@ -184,7 +184,8 @@ func (f *finder) joinLimits() map[*Finding]int {
 	return others
 }
 
-// joinStandIns goes on with a stand-in that a checkpoint of format 1 has made an ordinary, mostly unused node.
+// joinStandIns merges a mostly_unused into a dear_stand_in on the same nodes. A checkpoint of format 1 forgets why a
+// node was launched, so there the one turns into the other.
 func (f *finder) joinStandIns() {
 	for t, standIn := range f.byTag {
 		unused := f.byTag[tag(mostlyUnused, t.Subject)]
@@ -244,7 +245,8 @@ func (f *finder) complete(found *Finding) {
 	}
 }
 
-// worse puts open findings first. Of those, one that holds up work comes before one that only costs money.
+// worse orders findings: those that stop all scaling, those that hold up work for a known cause, the other open ones,
+// advisory ones, and those that are over. Within each the dearest is first.
 func worse(a, b *Finding) int {
 	rank := func(found *Finding) int {
 		switch {

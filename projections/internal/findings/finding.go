@@ -1,7 +1,11 @@
 // Package findings finds the patterns in a log that cost money or keep work waiting, each with its cause and cure.
 //
-// What a state shows is a sign. Signs are read once a minute of the log, and one that lasts becomes a finding. What
-// only a series of nodes shows, such as a loop, is found from their fates. The ledger says what each has cost.
+// A sign is a problem as one state shows it. Signs are read once per minute of the log, so a finding's times are exact
+// to a minute. A sign that lasts for its Patience becomes a finding. Problems that only a series of nodes shows, such
+// as a launch loop, are found from the fates of ended nodes. Each node's time is tagged with the problem that it may be
+// part of, and the ledger then says what each finding has cost.
+//
+// tidelog sees what is reserved, not what is computed: an actor that holds a GPU and does nothing counts as work.
 package findings
 
 import (
@@ -66,7 +70,7 @@ type Finding struct {
 	Code    string `json:"code"`
 	Summary string `json:"summary"`
 	Cause   string `json:"cause"`
-	// Cure ends an open finding. That of a closed one keeps it from coming back.
+	// Cure says how to end an open finding. For one that is over, it says how to keep it from coming back.
 	Cure   string `json:"cure"`
 	Remedy Remedy `json:"remedy,omitzero"`
 	// Open says that it still goes on. An Advisory finding does not fail `status --check`.
@@ -90,12 +94,14 @@ type Finding struct {
 	causeKey string
 	ids      []events.NodeID
 	spent    *money.Sum
-	// spells has each node's longest time that is charged to it. inside, if set, lies in it while To does not.
+	// spells has, for each node, the longest spell that is charged to the finding. inside, if set, is a time at which
+	// the finding held, for one that no longer did at To.
 	spells map[events.NodeID]money.Spell
 	inside time.Time
 }
 
-// A Sighting is one of a finding's nodes. Until, unless zero, is a commit just before which the node showed it.
+// A Sighting is one of a finding's nodes. Until, unless zero, is a commit just before which the node showed the
+// problem.
 type Sighting struct {
 	Node  events.NodeID
 	Until events.Seq

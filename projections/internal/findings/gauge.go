@@ -9,14 +9,15 @@ import (
 	"github.com/tidelog/tidelog/projections/internal/work"
 )
 
-// A gauge follows the CPUs in use between two readings, as a peak in between would have reopened a node.
+// A gauge finds the nodes that consolidate would have closed. It follows the CPUs in use between two readings too, as a
+// peak in between would have reopened a node.
 type gauge struct {
 	notes *Notes
 	nodes *bynode.Table[nodeUse]
 	types map[string]*typeUse
 	// readings counts them, from 1.
 	readings int
-	// followed and found are only memory for a reading.
+	// followed and found are scratch space for a reading.
 	followed, found []*nodeUse
 }
 
@@ -25,7 +26,7 @@ type nodeUse struct {
 	of             *typeUse
 	cpus, released events.Amount
 	emptied        bool
-	// spareAt is the latest reading at which it was spare. unnoted is the time that led up to that.
+	// spareAt is the latest reading at which it was spare. unnoted is that spare time, which is not in the notes yet.
 	spareAt int
 	unnoted spare
 }
@@ -148,7 +149,9 @@ func (g *gauge) close() {
 	g.nodes.Clear()
 }
 
-// sparesAmong counts only on room of the same type, which the same work is sure to fit.
+// sparesAmong returns the workers of a type that run only tasks, were under half full when they became spare, and whose
+// work fits on the others at the minute's peak, beside the headroom. It counts only room of the same type, which the
+// same work is sure to fit.
 func (g *gauge) sparesAmong(state *aggregate.State, t *events.NodeType, uses []*nodeUse) []*nodeUse {
 	var total, inUse tally
 	for _, use := range uses {

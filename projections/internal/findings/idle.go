@@ -94,6 +94,7 @@ func (r *reading) readLongTimeout(t money.Tag, nodes []*aggregate.Node) {
 	r.add(t, s, nodes...)
 }
 
+// readUnremoved is for the nodes that tidelog would have removed under --observe.
 func (r *reading) readUnremoved(t money.Tag, nodes []*aggregate.Node) {
 	if r.signs[tag(autoscalerDied, "")] != nil {
 		return

@@ -37,7 +37,8 @@ func (r *reading) leftoversKeep(node *aggregate.Node) bool {
 
 func (s *sign) addNode(node *aggregate.Node) { s.Nodes = union(s.Nodes, node.ID) }
 
-// leftover returns the sign of a holder's job, which wordLeftovers completes. The holder dates from a moment at most.
+// leftover returns the sign of a holder's job, which wordLeftovers completes. from is the earliest moment since which
+// the holder can have been there.
 func (r *reading) leftover(holder events.Holder, patience time.Duration, from aggregate.Moment, at events.Seq) *sign {
 	t := leakTag(r.State, holder.Job)
 	s := r.signs[t]
@@ -89,6 +90,7 @@ func (r *reading) wordLeftovers() {
 		}
 		s := r.signs[t]
 		r.wordLeftover(s, holders)
+		// The job also deployed a Serve application, which may use what it left. So there is no remedy.
 		if app != "" {
 			s.Advisory, s.CauseKey, s.Remedy = s.Blocks == "", "", Remedy{}
 		}
@@ -159,9 +161,9 @@ func (r *reading) wordLeftover(s *sign, holders []events.Holder) {
 	r.cureUnnamed(s, holders, kept)
 }
 
-// cureUnnamed is for leftovers that no command can name. Removing their node ends them, but also whatever a running
-// job owns from there, which is looked up only on idle nodes. So that is the remedy only in a log of format 1, which
-// can name no leftover at all.
+// cureUnnamed is for leftovers that no command can name, such as several alike unnamed actors, which are logged without
+// ids. Removing their node ends them, but also whatever a running job owns from there, which is looked up only on idle
+// nodes. So that is the remedy only in a log of format 1, which can name no leftover at all.
 func (r *reading) cureUnnamed(s *sign, holders []events.Holder, kept []*aggregate.Node) {
 	s.Cure = fmt.Sprintf("find it with `ray list actors --filter job_id=%s --filter state=ALIVE` or "+
 		"`ray list placement-groups`, and end it if nothing uses it", holders[0].Job)

@@ -16,7 +16,7 @@ import (
 // thrashWindow is how soon after a needless removal a launch of the same type counts as thrash.
 const thrashWindow = 10 * time.Minute
 
-// A drive is what makes nodes of a type come and go.
+// A drive is the reason for which nodes of a type come and go. Nodes with the same drive form one loop.
 type drive struct {
 	// edits says that changes to the config remove them, and used that they ran something.
 	edits, used bool
@@ -131,7 +131,7 @@ func (f *finder) wordThrash(found *Finding, name, whose string, run []fate) {
 	}
 	policy := f.state.Policy()
 	timeout := policy.IdleTimeoutOf(policy.Type(name))
-	// A node that is there takes the work at once, so it rests for its boot time more.
+	// A node that is kept takes the work at once, so it is idle for longer, by its boot time.
 	enough := (timeout + away + run[len(run)-1].Boot + time.Minute).Truncate(time.Minute) + time.Minute
 	found.Cause = fmt.Sprintf("%s comes back within %s of its nodes being removed, and waits for new ones each time",
 		whose, words.Span(away))

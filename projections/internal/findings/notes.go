@@ -10,7 +10,7 @@ import (
 	"github.com/tidelog/tidelog/projections/internal/money"
 )
 
-// Signs are read every readEvery. One that is missing for less than blink has gone on all the time.
+// Signs are read every readEvery. One that is missing for less than longestGap counts as unbroken.
 const readEvery, longestGap = time.Minute, 3 * time.Minute
 
 // Notes are what a stretch of history showed. The notes of adjoining stretches add up.
@@ -118,7 +118,7 @@ type Recorder struct {
 // NewRecorder returns one that is not open yet.
 func NewRecorder() *Recorder { return &Recorder{gauge: &gauge{nodes: bynode.New[nodeUse]()}} }
 
-// Open has the recorder carry some notes on. It then knows nothing of earlier commits.
+// Open starts adding to some notes, and forgets all earlier commits.
 func (r *Recorder) Open(into *Notes) {
 	*r = Recorder{into: into, own: NewNotes(), gauge: r.gauge}
 	r.gauge.open(into)

@@ -42,7 +42,8 @@ func (r *reading) readPrices() {
 	r.add(tag(pricesUnknown, ""), s)
 }
 
-// unpriced leaves time for a look-up that may be under way. It needs a person once something needs the type.
+// unpriced adds the sign of a type without a price under a cost cap. It waits for a look-up that may be under way, and
+// is advisory until something needs the type.
 func (r *reading) unpriced(t *events.NodeType) {
 	s := sign{
 		Summary: fmt.Sprintf("type %s is not launched, as max_cost_per_hour is set and its price is not known", t.Name),

@@ -14,7 +14,7 @@ import (
 	"github.com/tidelog/tidelog/projections/internal/work"
 )
 
-// shortestReported is the least that a finding must have lasted to be worth telling once it is over.
+// shortestReported is how long a finding must have lasted to be reported once it is over.
 const shortestReported = 5 * time.Minute
 
 // mostNames bounds the lists of a sign that nothing else bounds.
@@ -26,14 +26,14 @@ const mostListed = 3
 // A sign is a pattern as one state shows it.
 type sign struct {
 	Code, Summary, Cause, Cure string
-	// Lesson replaces a cure that names things, which may be other things by the time that the finding is closed.
+	// Lesson replaces the cure once the finding is over, as the names in a cure may mean other things by then.
 	Lesson string
 	Remedy Remedy
-	// Signs of one code and Like have one cause.
+	// Signs with the same code and CauseKey are joined into one finding.
 	CauseKey string
 	Advisory bool
-	// Lasted is how long the state knows it to have held. It is a finding once that reaches Patience, and is
-	// remembered if it reaches Memorable too.
+	// Lasted is how long the sign has held, as far as the state shows. It becomes a finding once that reaches Patience.
+	// After its end it is reported only if it also reached Memorable.
 	Lasted, Patience, Memorable time.Duration
 	// Blocks is the work that it has held up longest, for Blocked.
 	Blocks  string
@@ -42,7 +42,7 @@ type sign struct {
 	Nodes      []events.NodeID
 	Jobs, Apps []string
 	Evidence   []events.Seq
-	// Covers are the tags of time that it accounts for besides its own.
+	// Covers are further tags whose node time is charged to it.
 	Covers []money.Tag
 }
 

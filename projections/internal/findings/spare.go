@@ -46,7 +46,7 @@ func (s *spare) saving() saving {
 	}
 }
 
-// spares are those of one node in a stretch of history.
+// spares are the spare times of one node in a stretch of history.
 type spares struct {
 	// Ends has the first, and the last if that is another. They may go on in the stretches before and after.
 	Ends    []spare

@@ -12,7 +12,7 @@ import (
 	"github.com/tidelog/tidelog/projections/internal/work"
 )
 
-// The tags that are no code: their time is a symptom, which a finding of some code covers.
+// These tags are not finding codes. Their node time is a symptom, and is charged to a finding of another code.
 const (
 	keptForDemand = "kept_for_demand"
 	wouldRemove   = "would_remove"
@@ -137,6 +137,7 @@ func tagOfBusy(state *aggregate.State, node *aggregate.Node, resize money.Tag) m
 	return money.Tag{}
 }
 
+// tagOfIdle gives no tag to a node that headroom or a scheduled minimum keeps, as the user asked for that.
 func tagOfIdle(state *aggregate.State, node *aggregate.Node) money.Tag {
 	reasons, policy := node.Verdict.Reasons, state.Policy()
 	switch {

@@ -14,7 +14,7 @@ import (
 	"github.com/tidelog/tidelog/projections/internal/work"
 )
 
-// Work waits long after longWait, or after standstill if nothing runs whose end would make room.
+// A wait is a finding after longWait, or after standstill if nothing runs whose end would make room.
 const longWait, standstill = work.LongWait, time.Minute
 
 // stalledSince returns since when none of a demand has got anywhere.
@@ -251,7 +251,7 @@ func (r *reading) plainWait(waiting *aggregate.Waiting) *sign {
 	return r.add(t, s)
 }
 
-// shortage blames a type whose failures would not be alarming by themselves, as work keeps waiting for it.
+// shortage gives a sign to a type that work keeps waiting for, even if its failures are not alarming by themselves.
 func (r *reading) shortage(waiting *aggregate.Waiting) *sign {
 	at := slices.IndexFunc(waiting.Verdict.Types, func(t events.TypeVerdict) bool {
 		return t.Reason == events.TypeUnavailable

@@ -25,7 +25,7 @@ type Waste struct {
 	money.Spend
 }
 
-// wasteWords are for waste that was too short to be looked into.
+// wasteWords are the cause and cure of waste that was too short to have a sign.
 var wasteWords = map[string]struct{ cause, cure string }{
 	heldByEndedJob:  {"what an ended job left behind", "have the job end its detached actors and groups"},
 	heldByObjects:   {"objects alone", "drop the references, or keep such objects on a node that stays anyway"},

@@ -98,7 +98,7 @@ func (m *Meter) noteJob(job events.Job) *JobRecord {
 	return record
 }
 
-// dropJob has the next job of an id begin a record of its own, even if it is too brief to be in any state.
+// dropJob makes the next job with this id start a new record, even if it is too brief to be in any state.
 func (m *Meter) dropJob(id string) {
 	m.refs[id] = JobRef{Head: m.state.Cluster().RayID, ID: id, Since: m.now.Seq + 1}
 }
@@ -171,7 +171,7 @@ func (m *Meter) bookQueue(until aggregate.Moment) {
 	}
 }
 
-// A Whole is a Ray job, or a submission with the Ray jobs that it started.
+// A Whole is a job as users know it: a Ray job, or a submission with the Ray jobs that it started.
 type Whole struct {
 	Name  string
 	Seen  aggregate.Moment

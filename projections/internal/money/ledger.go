@@ -10,7 +10,7 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// The reasons for node time that are no reason to keep a node.
+// The reasons for node time besides the keep reasons.
 const (
 	removing   = "removing"
 	Unobserved = "unobserved"
@@ -80,7 +80,8 @@ type Stretch struct {
 	StartMS int64
 	Length  time.Duration
 	Under   events.Seq
-	// Unseen says that no daemon watched. Fresh is then the clock of fresh views at its end.
+	// Unseen says that no daemon watched. Fresh is then [aggregate.Moment.Fresh] at its end, by which Charge tells
+	// whether the node had gone meanwhile.
 	Unseen bool
 	Fresh  time.Duration
 }
@@ -107,7 +108,7 @@ func (a *Account) addSpell(s Spell) {
 	a.Spells = append(a.Spells, s)
 }
 
-// addShare looks only among the latest shares, as an old node has had many users. A user may so have several.
+// addShare searches only the latest shares, as an old node has had many users. So one user may have several shares.
 func (a *Account) addShare(s Share) {
 	const latest = 32
 	for i := len(a.Shares) - 1; i >= max(0, len(a.Shares)-latest); i-- {
@@ -215,9 +216,10 @@ func (l Ledger) Total(a *Account, sum *Sum) {
 	}
 }
 
-// Charge prices a stretch. A node that was still there after unseen time was billed all through it.
+// Charge prices a stretch. Unobserved time is billed in full if the node was still there afterwards, and up to its end
+// if the provider reports that. If it ended at an unknown time, the charge is uncertain.
 func (l Ledger) Charge(a *Account, s Stretch) Charge {
-	// firstLook is how long after the views are back a node's absence still dates from before.
+	// A node that is found gone within firstLook of fresh views is taken to have gone while no daemon watched.
 	const firstLook = 5 * time.Second
 	charge := l.Prices.Charge(a.Type, s.Under, s.Length)
 	switch {

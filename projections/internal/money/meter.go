@@ -9,7 +9,7 @@ import (
 	"github.com/tidelog/tidelog/projections/internal/bynode"
 )
 
-// Silence is well above the time within which a daemon at work logs something.
+// Silence is well above the longest time between two commits of a running daemon. A longer gap counts as unobserved.
 const Silence = time.Minute
 
 // A Meter keeps a ledger while commits are folded. It looks only at the nodes that each commit names.
@@ -22,7 +22,7 @@ type Meter struct {
 	state *aggregate.State
 	open  *bynode.Table[opening]
 	refs  map[string]JobRef
-	// standings has one pointer for each, and lately those that were asked for last.
+	// standings interns them, so that they compare as pointers. lately is a small cache in front of it.
 	standings map[Standing]*Standing
 	lately    [16]*Standing
 	// under is a commit at which the present prices were in force.
@@ -48,7 +48,7 @@ func NewMeter(tag func(*aggregate.State, *aggregate.Node) Tag) *Meter {
 	return &Meter{tag: tag, open: bynode.New[opening]()}
 }
 
-// Open has the meter carry a ledger on. It then knows nothing of earlier commits.
+// Open starts adding to a ledger, and forgets all earlier commits.
 func (m *Meter) Open(into *Ledger) {
 	*m = Meter{
 		into: into, own: NewLedger(), tag: m.tag,

@@ -1,4 +1,8 @@
-// Package money keeps the books: how long each node was on the bill, why, for whom, and at what price.
+// Package money keeps the ledger: how long each node was on the bill, why, for whom, and at what price. `audit`, `why`,
+// the findings and the page all take their figures from it.
+//
+// Each hour has the price that was in force, so an edit, a look-up or a schedule does not change the past. The
+// exception is the time before a type's first price, which counts at that price.
 package money
 
 import (

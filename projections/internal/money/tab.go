@@ -7,8 +7,8 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// A tab gathers a node's latest time, all at one price, on its way to the node's account. A busy node changes between
-// a few standings all the time, and finding each in the account would take most of an audit.
+// A tab buffers a node's latest time, all at one price, before it is added to the node's account. A busy node switches
+// between a few standings all the time, and looking each up in the account would take most of an audit.
 type tab struct {
 	account *Account
 	// spells are in the order of their first parts, and the unused ones have no standing.

@@ -42,8 +42,11 @@ var allIdle, allUnattributed = []Stake{{User{Nobody: idleRow}, 1}}, []Stake{{Use
 
 func sameStakes(a, b []Stake) bool { return len(a) == len(b) && (&a[0] == &b[0] || slices.Equal(a, b)) }
 
-// Stakes divides a worker among those who keep it, by what they reserve. The head is there anyway, so its
-// users pay for just what they reserve. The result is never empty, and must not be changed.
+// Stakes divides a worker among those who keep it, by what they reserve. The head is there anyway, so its users pay for
+// just what they reserve. The result is never empty, and must not be changed.
+//
+// A holder's weight is the largest share of any resource that it reserves. If none reserves anything, they pay equally.
+// Holders are polled, so a short task may be missed: the shares are estimates, and the total is not.
 func Stakes(state *aggregate.State, node *aggregate.Node) []Stake {
 	if !node.Alive || node.Verdict.Reasons.Has(events.KeepStaleView) {
 		return allUnattributed

@@ -65,7 +65,7 @@ func gapIn(commit events.Commit) (length time.Duration) {
 
 // tick adds a commit, and returns by how much the wall clock has jumped since the one before.
 func (a *Axis) tick(commit events.Commit, afterHole bool) time.Duration {
-	// drift is more than two clocks part by between two commits.
+	// drift is more than wall time and log time can differ by between two commits without a jump.
 	const drift = 2 * time.Second
 	alone := replay.Span{First: commit.Header, Last: commit.Header}
 	if len(a.eras) == 0 {

@@ -26,7 +26,8 @@ type Lane struct {
 	Removal events.RemovalReason `json:"removal,omitempty"`
 	// Holders has the names of the actors, tasks and groups that it ran, each with when it first did.
 	Holders map[string]Time `json:"holders,omitempty"`
-	// Concern is its time by the weights of its tones, in tens of seconds, so that a hair's breadth changes no order.
+	// Concern orders "Stuck first". It is the lane's time weighted by tone, rounded to ten seconds so that tiny
+	// differences do not reorder lanes.
 	Concern int `json:"concern,omitempty"`
 }
 
@@ -157,8 +158,8 @@ func (ls *lanes) remove(l *lane) {
 	delete(ls.byID, l.ID)
 }
 
-// trim gets back well within the budget once it is passed, so that it is seldom needed.
-// Living nodes always stay; of the others, the shortest-lived go first.
+// trim cuts the lanes to well within the budget once they exceed it, so that it is seldom needed. Living nodes always
+// stay. Of the others, the shortest-lived go first.
 func (ls *lanes) trim(limit Budget, living int, span Time) {
 	if len(ls.byID)-living > limit.EndedLanes {
 		ended := slices.DeleteFunc(ls.sorted(), func(l *lane) bool { return l.End == 0 })

@@ -22,7 +22,7 @@ const (
 	fixed    Tone = "fixed"
 )
 
-// concerns weigh the time of each tone, to bring up the nodes that were paid for in vain.
+// concerns weigh the time of each tone, so that the nodes that wasted most sort first.
 var concerns = map[Tone]float64{leftover: 8, trouble: 8, starting: 1, leaving: 1, closed: 0.5, held: 0.5, idle: 0.5}
 
 // A Look is how a node is drawn.

@@ -14,7 +14,8 @@ type Budget struct {
 	EndedLanes, Spells, Points, Marks, Waits, Blinds, Phases int
 }
 
-// FullBudget is what a browser draws without delay.
+// FullBudget is as much as a browser draws without delay. Beyond it the shortest lanes, waits and blinds are left out,
+// short spells and close marks are joined, and points keep only the peak of each period.
 var FullBudget = Budget{
 	EndedLanes: 20_000, Spells: 250_000, Points: 3000, Marks: 2000, Waits: 2000, Blinds: 2000, Phases: 20_000,
 }

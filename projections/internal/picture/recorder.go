@@ -153,7 +153,8 @@ func (r *Recorder) tick(commit events.Commit, afterHole bool) Time {
 
 func lengthOf(d time.Duration) Time { return Time(d.Milliseconds()) }
 
-// divide cuts the time after the latest commit where the words about it change. A part that is known has no Why.
+// divide splits the time after the latest commit wherever the reason for which it is not known changes. A part that is
+// known has no Why.
 func (r *Recorder) divide(period Period, next events.Header) (parts []Blind) {
 	for _, after := range []time.Duration{0, time.Millisecond, money.Silence + time.Millisecond} {
 		from := period.From + lengthOf(after)

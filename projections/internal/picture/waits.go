@@ -60,7 +60,7 @@ type waits struct {
 	// entries and notKnown describe the latest phase.
 	entries, scratch []phaseEntry
 	notKnown         string
-	// relabel says that whose a demand is may have changed since.
+	// relabel says that the jobs behind a demand may have changed since.
 	relabel bool
 }
 
@@ -100,7 +100,7 @@ func (w *waits) extend(waiting *aggregate.Waiting, label string, period Period) 
 		wait = &openWait{Wait: Wait{Period: period, Reasons: map[events.WaitReason]Time{}}, run: period}
 		wait.Resource, w.open[waiting.Key] = leadingOf(work.Whole(waiting.Demand)), wait
 	}
-	// Whose it is may be looked up a moment after it is first seen.
+	// A demand's job may be looked up a moment after the demand is first seen.
 	count, owned := waiting.Demand.Count, len(waiting.Waiters) > 0
 	if (owned && !wait.owned) || (owned == wait.owned && count >= wait.count) {
 		wait.Label, wait.count, wait.owned = label, count, owned

@@ -91,7 +91,7 @@ func (s *search) choose(check Check) (*entry, Verdict) {
 	case s.spendOf(best) >= (1-leastSaving)*s.spendOf(s.now):
 		return nil, verdictKeep
 	case s.spendOf(best) >= (1-leastSaving-2*check.spendMiss())*s.spendOf(s.now):
-		// The simulation of the other settings may miss by as much again, and the other way.
+		// The simulation of the other settings may miss by as much in the opposite direction.
 		return nil, verdictUnsure
 	}
 	return best, verdictChange

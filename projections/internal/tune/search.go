@@ -18,7 +18,8 @@ const mostTypes, mostShapes = 3, 2
 type search struct {
 	Input
 	present events.Policy
-	// logged is the run of the settings that the log had, which is now's unless they were edited since.
+	// logged is the run of the settings that the log had. It is the same entry as now, unless they were edited during
+	// the history.
 	logged, now *entry
 	entries     []*entry
 	// byMoney says that all workers have a price, and that some are not free.
@@ -61,7 +62,7 @@ func (s *search) explore(ctx context.Context) error {
 	return s.confirm(ctx)
 }
 
-// confirm tries the finalists with other luck, as the best of many single trials is often only the luckiest.
+// confirm runs more trials of the finalists, as the best of many single trials is often only the luckiest.
 func (s *search) confirm(ctx context.Context) error {
 	const finalists = 3
 	if !s.Recording.Varies() {
@@ -89,6 +90,8 @@ func (s *search) try(ctx context.Context, entries []*entry, trials int) error {
 	return err
 }
 
+// timeoutsAndClosing never tries switching consolidate off. With few nodes open, SPREAD looks like Ray's default, so
+// such a log cannot show what that would cost.
 func (s *search) timeoutsAndClosing() []Settings {
 	bases := []Settings{{}}
 	if s.Recording.CannotClose == "" && !s.present.Consolidate {
@@ -112,7 +115,7 @@ func (s *search) withTimeouts(bases ...Settings) (all []Settings) {
 	return all
 }
 
-// typeTimeouts tries those of the type that has some rank by its cost.
+// typeTimeouts tries the idle timeouts of one type. Rank 0 is the dearest.
 func (s *search) typeTimeouts(rank int) (all []Settings) {
 	types := s.dearestTypes()
 	if rank >= len(types) || (len(types) == 1 && types[0].IdleTimeout == nil) {
@@ -125,7 +128,7 @@ func (s *search) typeTimeouts(rank int) (all []Settings) {
 	return all
 }
 
-// readiness tries minimums and headroom. They cut waiting, so they may also pay for settings that save more.
+// readiness tries minimums and headroom. They cut waiting, so they may bring cheaper settings within the limit on it.
 func (s *search) readiness() (all []Settings) {
 	bases := []Settings{s.leader().settings}
 	if cheapest := slices.MinFunc(s.entries, s.cheaper); s.isSafe(cheapest) {

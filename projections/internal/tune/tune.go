@@ -35,7 +35,7 @@ const (
 	verdictTooLittleWork Verdict = "too_little_work"
 )
 
-// The least history that tells anything.
+// A history with less than this is not tuned.
 const leastLength, leastTasks = 30 * time.Minute, 10
 
 // A Candidate is some changes to today's settings, and what the history would have come to with them.

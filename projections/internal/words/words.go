@@ -1,4 +1,4 @@
-// Package words puts numbers, times and other people's names into text for a tired reader.
+// Package words formats numbers, times and untrusted names for a terminal.
 package words
 
 import (

@@ -72,7 +72,7 @@ func ClosedWithRoom(state *aggregate.State, waiting *aggregate.Waiting) (nodes [
 // LongWait is how long work may get nowhere before that needs a person.
 const LongWait = 15 * time.Minute
 
-// takesTurns reports whether tasks are getting through in spite of any leftovers.
+// takesTurns reports whether the waiting tasks make progress in spite of any leftovers.
 func takesTurns(state *aggregate.State, waiting *aggregate.Waiting, blockers []Blocker) bool {
 	ownTask := func(b Blocker) bool {
 		same := func(w events.Holder) bool { return w.Kind == b.Kind && w.Job == b.Job && w.Name == b.Name }

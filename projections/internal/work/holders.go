@@ -62,7 +62,8 @@ func App(holder events.Holder) string {
 	return ""
 }
 
-// Leftover reports whether an ended job left the holder behind. Serve is meant to outlive the job that started it.
+// Leftover reports whether an ended job left the holder behind. Serve is meant to outlive the job that started it. Its
+// actors, and all that they start, are never leftovers.
 func Leftover(holder events.Holder) bool { return holder.JobEnded && App(holder) == "" }
 
 // OnlyLeftovers reports whether there are holders, and all are leftovers.

@@ -132,7 +132,7 @@ func SizeOf(state *aggregate.State, waiting *aggregate.Waiting) Size {
 		nodes := needed[t.Name]
 		size.Hosts += nodes
 		size.Never = size.Never || nodes > t.MaxWorkers
-		// A minimum has its places even while it lacks the nodes.
+		// A minimum counts towards the limits even while its nodes are missing.
 		hosts := max(1, t.Hosts)
 		lacking[t.Name] = max(0, min(roundUp(t.MinWorkers, hosts)*hosts, t.MaxWorkers)-have[t.Name]-nodes)
 		if nodes > 0 && have[t.Name]+nodes > t.MaxWorkers {
@@ -165,8 +165,8 @@ func SizeOf(state *aggregate.State, waiting *aggregate.Waiting) Size {
 	return size
 }
 
-// limitsNamed is for a demand that seems to fit, and whose places the plan gives to other work. It adds all the nodes
-// that the demand needs to the limits that the verdict names.
+// limitsNamed is for a demand that seems to fit, but whose room the plan gives to other work. It raises the limits that
+// the verdict names by all the nodes that the demand needs.
 func limitsNamed(policy *events.Policy, waiting *aggregate.Waiting, needed map[string]int, nodes int) (limits []Limit) {
 	for _, verdict := range waiting.Verdict.Types {
 		if more := needed[verdict.Type]; more > 0 && verdict.Reason == events.TypeMaxWorkersPerType {
@@ -181,7 +181,8 @@ func limitsNamed(policy *events.Policy, waiting *aggregate.Waiting, needed map[s
 	return limits
 }
 
-// planned is what a launch of a type is counted on for: no more than the config says, even if its nodes have more.
+// planned returns what a new node of a type is assumed to have: no more than the config says, even if its nodes have
+// shown more.
 func planned(state *aggregate.State, t *events.NodeType) (events.Resources, events.Labels) {
 	room, labels := Capacity(state, t)
 	for _, stated := range t.Resources {

@@ -11,7 +11,8 @@ import (
 	"github.com/tidelog/tidelog/events"
 )
 
-// roomForAStep is far more than a step with an operator's request takes.
+// roomForAStep is the free space, in bytes, that the log must have before an operator's request is accepted. A step
+// needs far less.
 const roomForAStep = 64 << 10
 
 // controlled is a daemon as its control socket sees it.

@@ -45,17 +45,18 @@ type Daemon struct {
 	cluster providers.Cluster
 	stop    context.CancelFunc
 	server  *control.Server
-	// archive is the config's setting that the log is opened with, and wantedArchive the latest that was tried.
+	// archive is the config's archive setting that is in use, and wantedArchive the latest one that was tried.
 	archive, wantedArchive string
 
-	// These tell the control socket how far the daemon is.
+	// The control socket reads these from other goroutines.
 	log     atomic.Pointer[logstore.Store]
 	loop    atomic.Pointer[dispatch.Loop]
 	stalled atomic.Pointer[error]
 	metrics atomic.Pointer[string]
 	ready   atomic.Bool
 	standby atomic.Bool
-	// fleeting says why the history would die with the container, and unmoved why an edited archive is not used.
+	// fleeting says why the history would be lost with the container. unmoved says why an edited archive setting is not
+	// used.
 	fleeting, unmoved atomic.Pointer[string]
 }
 
@@ -75,12 +76,14 @@ func New(ctx context.Context, options Options) (*Daemon, error) {
 		options.Store.Cluster += "-observed"
 	}
 	if options.Store.DataDir == "" {
-		if options.Store.DataDir, err = locate.DataDir(options.Store.Cluster); err != nil {
+		options.Store.DataDir, err = locate.DataDir(options.Store.Cluster)
+		if err != nil {
 			return nil, err
 		}
 	}
 	d := &Daemon{options: options, cluster: cluster}
-	// After a crash the setting may be an edit that was refused, and the remembered archive then stays.
+	// After a crash, the config may name an archive that was refused. The one that the data directory remembers is then
+	// kept.
 	if os.Getenv(detach.CrashVariable) == "" {
 		d.archive = settings.Log.Archive
 	}
@@ -90,8 +93,8 @@ func New(ctx context.Context, options Options) (*Daemon, error) {
 // DataDir returns the data directory.
 func (d *Daemon) DataDir() string { return d.options.Store.DataDir }
 
-// CheckSuccession finds what it can of the faults that would keep this daemon from starting, while the one that it
-// is to replace still runs.
+// CheckSuccession looks for faults that would keep this daemon from starting, so that they are found before the running
+// one is stopped.
 func (d *Daemon) CheckSuccession(ctx context.Context) error {
 	options := d.options.Store
 	options.ArchiveSetting = d.archive
@@ -142,7 +145,7 @@ func (d *Daemon) Run(ctx context.Context) error {
 	}
 }
 
-// open takes the log. An edit that names an archive that cannot be used leaves it with the one that it had.
+// open opens the log. If an edit names an archive that cannot be used, it falls back to the previous archive.
 func (d *Daemon) open(ctx context.Context) (*logstore.Store, commands.JournalOptions, error) {
 	d.wantedArchive = d.cluster.Settings().Log.Archive
 	log, journal, err := d.openWith(ctx, d.wantedArchive)
@@ -173,7 +176,7 @@ func (d *Daemon) openWith(
 	options.Standby = func() {
 		d.standby.Store(true)
 		logger.Info().Msg("standing by: another daemon holds the lease")
-		// To take over with the config of its start would undo every edit since.
+		// A standby follows config edits too. Otherwise a take-over would undo every edit since it started.
 		go d.cluster.Watch(standing,
 			func(events.Policy) { logger.Info().Msg("the edited config is ready for a take-over") },
 			func(err error) { logger.Warn().Msg("the edited config is not used: " + d.cluster.Redact(err.Error())) })
@@ -189,7 +192,7 @@ func (d *Daemon) openWith(
 	return log, journal, err
 }
 
-// lead runs the loop on a log, and closes that. The options have the journal and the start.
+// lead runs the loop on a log, and then closes the log. The caller sets Journal and Started in the options.
 func (d *Daemon) lead(ctx context.Context, log *logstore.Store, options dispatch.Options, meters meters) error {
 	logger := d.options.Logger
 	d.log.Store(log)
@@ -252,7 +255,7 @@ func (d *Daemon) stepDown(log *logstore.Store, meters meters) {
 	d.ready.Store(false)
 	d.log.Store(nil)
 	d.loop.Store(nil)
-	// A stall ends with its loop, and the next one reports only its own.
+	// Clear the stall, so that the next loop reports only its own.
 	d.stalled.Store(nil)
 	meters.LoopEnded()
 	if err := log.Close(); err != nil {

@@ -16,7 +16,7 @@ const linesPerStep = 20
 // A narrator prints what the daemon does, and what goes wrong.
 type narrator struct {
 	logger zerolog.Logger
-	// failing has the views whose failure was told.
+	// failing has the views whose failure has been printed.
 	failing map[events.View]bool
 }
 
@@ -49,7 +49,8 @@ func (n *narrator) tell(step dispatch.Step) {
 	}
 }
 
-// judge gives an event's level, and words for those whose usual ones need the state before them.
+// judge returns the level at which to print an event. It also returns a text where [projections.Narrate] would need the
+// state before the event, which is gone by now.
 func (n *narrator) judge(event events.Event) (zerolog.Level, string) {
 	switch e := event.(type) {
 	case *events.ViewFailed:

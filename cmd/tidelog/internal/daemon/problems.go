@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// A loop that is silent for slowAfter is reported. After hungAfter it is not expected back, or on NATS, where one
-	// append may outlast an election, after hungOnNATSAfter.
+	// A loop that takes no step for slowAfter fails `status --check`, and commands are refused. After hungAfter
+	// /healthz fails too. On NATS that limit is hungOnNATSAfter, as one append may have to wait for an election.
 	slowAfter       = 10 * time.Second
 	hungAfter       = 30 * time.Second
 	hungOnNATSAfter = 2 * time.Minute
@@ -43,7 +43,7 @@ func (d *Daemon) noteStall(err error) {
 	}
 }
 
-// loopProblems keep the daemon from acting.
+// loopProblems returns the problems that keep the daemon from acting.
 func (d *Daemon) loopProblems() (problems []string) {
 	if stalled := d.stalled.Load(); stalled != nil {
 		problems = append(problems, "the log cannot be written, so nothing is launched or removed: "+(*stalled).Error())
@@ -54,7 +54,8 @@ func (d *Daemon) loopProblems() (problems []string) {
 	return problems
 }
 
-// historyProblems put the history at risk, while the daemon goes on scaling. It is given the log's own.
+// historyProblems returns the problems that put the history at risk while the daemon keeps scaling. ofLog has those
+// that the log itself reports.
 func (d *Daemon) historyProblems(ofLog error) (problems []string) {
 	if ofLog != nil {
 		problems = strings.Split(ofLog.Error(), "\n")
@@ -77,7 +78,8 @@ func (d *Daemon) warning() string {
 	return "tidelog goes on scaling, but " + strings.Join(problems, "; and ")
 }
 
-// checkStorage finds out whether a directory dies with the container. An API server that is down does not delay it.
+// checkStorage finds out whether a directory would be lost with the container. It finishes in the background if the
+// Kubernetes API server is slow.
 func (d *Daemon) checkStorage(ctx context.Context, ports providers.Ports, dir string) {
 	d.fleeting.Store(nil)
 	if dir == "" {

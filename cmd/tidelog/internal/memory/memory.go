@@ -1,6 +1,6 @@
-// Package memory keeps the daemon small, and tidelog within the limit of a container that the kernel would end as a
-// whole, as it does under Kubernetes with cgroup v2. There a query that takes too much ends the daemon and its
-// supervisor too.
+// Package memory keeps the daemon small, and keeps queries within their container's memory limit. Under Kubernetes with
+// cgroup v2 the kernel kills all of a container's processes together, so a query that took too much would end the
+// daemon and its supervisor too.
 package memory
 
 import (
@@ -18,12 +18,12 @@ import (
 )
 
 const (
-	// Go collects more often from collectPercent of its room on. The rest is for what it does not count.
+	// collectPercent of the available memory is Go's soft limit. The rest is for memory that Go does not count.
 	collectPercent = 75
-	// From fullPercent of the limit on, a query that has more than smallPercent of it gives up.
+	// Once the container uses fullPercent of its limit, a query that uses over smallPercent of the limit is stopped.
 	fullPercent  = 85
 	smallPercent = 5
-	// A query fills the last part of a container in no less than several of these.
+	// interval is how often use is checked. A query needs several intervals to fill the rest of a container.
 	interval = 20 * time.Millisecond
 )
 
@@ -62,11 +62,11 @@ func (c *Container) used() (bytes uint64) {
 	return bytes
 }
 
-// Claim has the garbage collector keep to the whole container. It is for the daemon.
+// Claim sets Go's memory limit from that of the whole container. It is for the daemon.
 func (c *Container) Claim() { collectWithin(c.limit) }
 
-// Share has the garbage collector keep to what the other processes leave. It returns an error as soon as this
-// process has to end for their sake, and nil when ctx ends.
+// Share sets Go's memory limit from what the other processes leave free. It returns an error as soon as this process
+// must end to protect them, and nil when ctx ends.
 func (c *Container) Share(ctx context.Context) error {
 	small := c.limit * smallPercent / 100
 	collectWithin(max(c.limit-min(c.used(), c.limit), 2*small))

@@ -12,11 +12,11 @@ import (
 	"time"
 )
 
-// patience is how long a command may be silent.
+// patience is how long a command may print nothing before its progress is shown.
 const patience = time.Second
 
-// Progress returns a function that shows how far some work has come, if it takes long, and one that clears it.
-// Where w has a [StatusLine] it is shown there, before any work that was announced earlier.
+// Progress returns a function that reports how far some work has come, and one that clears the report. If w has a
+// [StatusLine], the latest work is shown there. Otherwise a line is printed every five seconds.
 func Progress(w io.Writer, what string) (report func(done, total uint64), finish func()) {
 	if line := StatusLineOf(w); line != nil {
 		p := line.addPhase(what)
@@ -31,8 +31,8 @@ func Progress(w io.Writer, what string) (report func(done, total uint64), finish
 	}, func() {}
 }
 
-// A StatusLine shows on a terminal that a command is at work, and gives way to all that the command writes.
-// The methods that end it may be called on nil.
+// A StatusLine shows on a terminal that a command is working. It is cleared before any other output. Rest and End may
+// be called on nil.
 type StatusLine struct {
 	terminal io.Writer
 	now      func() time.Time
@@ -138,7 +138,7 @@ func (s *StatusLine) clear() {
 	s.shown = false
 }
 
-// Rest is for a command that is meant to wait. From now on the line shows only figures.
+// Rest stops showing the elapsed time, for a command that is meant to wait. Percentages are still shown.
 func (s *StatusLine) Rest() {
 	if s == nil {
 		return
@@ -177,8 +177,9 @@ func (b *beside) Write(text []byte) (int, error) {
 	return n, err
 }
 
-// piped writes to a program that may print on the same terminal. The line goes before a result, and stays during
-// a stream. It is not drawn while the program, such as a pager, takes nothing.
+// piped writes to a pipe whose reader may print on the same terminal. The status line is cleared before output that
+// follows a pause, and stays during a steady stream. It is not drawn while the reader, such as a pager, blocks the
+// write.
 type piped struct {
 	to    io.Writer
 	line  *StatusLine
