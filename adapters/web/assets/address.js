@@ -1,4 +1,4 @@
-// The address, which keeps the view, and the browser's history of it.
+// Keeps the view in the URL's fragment, so that links and the browser's Back work.
 
 const timeKeys = ["at", "from", "to"];
 let addressTimer = 0;
@@ -74,7 +74,7 @@ function followAddress() {
 
 let loadingAgain = false;
 
-/** Starts afresh, as nothing that the tab has read may be mixed with what is served now. */
+/** Reloads the page, so that data from an earlier server is never mixed with that of this one. */
 function loadAgain() {
   if (loadingAgain) return;
   loadingAgain = true;

@@ -1,7 +1,7 @@
 // The answers beside the timeline. Their sentences are the command line's, and each says which moment it is for.
 
 /**
- * Returns a function that shows an answer. One question is out at a time, and only the newest waits its turn.
+ * Returns a function that shows an answer. One request is in flight at a time, and only the newest is queued.
  * @template {unknown[]} Q @param {string} id @param {(...question: Q) => Promise<Child[]>} answer
  */
 function panel(id, answer) {
@@ -39,7 +39,7 @@ function stamp(answer, asked) {
   ];
 }
 
-/** Stands in for an answer that could not be had. @param {Error} error @param {Time} at @param {string} subject */
+/** Is shown in place of an answer that failed. @param {Error} error @param {Time} at @param {string} subject */
 function failed(error, at, subject) {
   const blind = blindAt(at);
   return [

@@ -1,6 +1,6 @@
 // The chart of one resource, the waits and marks under it, and the time axis.
 
-/** Index is a level's place in a point. */
+/** The lines of the chart. index is a level's position in a point. */
 const levels = [
   { name: "use", label: "in use", index: 2, colour: "", dash: [] },
   { name: "capacity", label: "capacity", index: 1, colour: "ink", dash: [] },

@@ -2,7 +2,7 @@
 
 const isNarrow = () => matchMedia("(max-width: 860px)").matches;
 
-/** Scrolls to the timeline, and has the keyboard follow. */
+/** Scrolls to the timeline, and moves the focus there. */
 function bringUpTimeline() {
   const narrowTarget = view.node ? "search" : view.job ? "time" : "waiting-section";
   byId(isNarrow() ? narrowTarget : "explorer").scrollIntoView();
@@ -14,7 +14,7 @@ function bringUpTimeline() {
 function stepChanges(forward) {
   /** @param {Lane | undefined} lane */
   const changesOf = (lane) => (lane ? [...lane.spells.map(([from]) => from), lane.end ?? whole.end] : []);
-  // A part knows more of its own time than the whole does, but its lanes begin and end at its edges.
+  // A detailed part has changes that the whole picture lacks, but its own edges are not changes.
   const inPart = changesOf(pickedLane()).filter((time) => picture.start < time && time < picture.end);
   const times = [...changesOf(whole.lanes.find(({ id }) => id === view.node)), ...inPart].sort((a, b) => a - b);
   const time = forward ? times.find((each) => each > cursor()) : times.findLast((each) => each < cursor());
@@ -73,7 +73,7 @@ const keys = {
 
 const helpDialog = () => /** @type {HTMLDialogElement} */ (byId("help"));
 
-/** Controls keep their own keys, and text keeps those that scroll. @param {KeyboardEvent} event */
+/** Reports whether a key belongs to a focused control, or scrolls the page. @param {KeyboardEvent} event */
 function isTaken({ target, key }) {
   if (!(target instanceof HTMLElement)) return false;
   const scrolls = /Up|Down|Home|End/.test(key) && (target.closest("aside, .sheet") || !timelineInSight(target));

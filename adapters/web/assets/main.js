@@ -1,7 +1,7 @@
 // Loading, following a live log, and drawing.
 
 let frame = 0;
-/** Whether the latest request for news has been out for long. */
+/** Whether the latest poll has been unanswered for long. */
 let overdue = false;
 
 function render() {
@@ -36,7 +36,7 @@ function showControls() {
 const showSummary = whenChanged(() => {
   for (const show of [showTiles, showFindings, showBills, showWaits, showJobs, showClosed]) show();
 });
-/** The version whose summary is shown. It stays behind while the reader has some of that selected. */
+/** The version whose summary is shown. It is not updated while the reader has selected text in it. */
 let summaryVersion = "";
 
 function draw() {
@@ -116,7 +116,7 @@ function show(next) {
   render();
 }
 
-/** A large picture is asked for less often, so that following never takes more than a tenth of the time. */
+/** Polls every 2 s. A large picture is polled as seldom as every 30 s, to keep to a tenth of the time. */
 async function refresh() {
   const began = performance.now();
   const late = setTimeout(() => {
@@ -138,19 +138,19 @@ async function refresh() {
   clearTimeout(late);
   overdue = false;
   const work = byId("problem").hidden ? performance.now() - began : 0;
-  // A log that does not grow is asked about too, as another may come to be served in its place.
+  // A log that does not grow is polled too, as `tidelog ui` may be restarted on another.
   if (source.detail) setTimeout(refresh, clamp(10 * work, 2000, 30e3));
 }
 
 const darkSystem = matchMedia("(prefers-color-scheme: dark)");
 let chosenTheme = "";
 
-/** A browser may refuse a page its storage, and the theme then lasts as long as the tab. @param {() => void} use */
+/** Ignores the error of a browser that refuses a page its storage. @param {() => void} use */
 function withStorage(use) {
   try {
     use();
   } catch {
-    // See above.
+    // The theme is then not remembered.
   }
 }
 
@@ -169,7 +169,7 @@ async function start() {
   withStorage(() => (chosenTheme = localStorage.getItem("tidelog-theme") ?? ""));
   darkSystem.onchange = applyTheme;
   applyTheme();
-  // Paper is laid out before any frame is drawn.
+  // Printing does not wait for an animation frame, so draw at once.
   matchMedia("print").onchange = ({ matches }) => {
     printing = matches;
     applyTheme();

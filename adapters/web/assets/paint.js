@@ -1,6 +1,6 @@
 // Colours, patterns and the time scale that the charts and the lanes share.
 
-/** Each tone has a pattern of its own, so that none is told by hue alone. */
+/** Each tone has a pattern of its own, so that colour alone is never needed to tell them apart. */
 const tones = {
   leftover: { label: "held by ended job", strokes: "M0 0L8 8M8 0L0 8" },
   trouble: { label: "in trouble", strokes: "M0 0L8 8M4 -4L12 4M-4 4L4 12" },

@@ -95,7 +95,7 @@ function stepRows(by) {
   revealPicked();
 }
 
-/** Lifts whatever hides the picked lane. */
+/** Unfolds the picked lane's group, and clears the filters if they hide it. */
 function uncoverPicked() {
   const lane = pickedLane();
   if (!lane) return;

@@ -39,7 +39,7 @@ const findingWords = (found) => [
   ...(found.apps ?? []),
 ].join(" ");
 
-/** Of a finding with several nodes only the code is taken, as its sentences name one of them. @param {Lane} lane */
+/** A finding with several nodes adds only its code, as its sentences name just one of them. @param {Lane} lane */
 function laneWords(lane) {
   const looks = [...new Set(lane.spells.map(([, look]) => picture.looks[look]))];
   return [

@@ -32,7 +32,7 @@ function around(answers, at) {
   return [answers[before], answers[before + 1]].filter(Boolean);
 }
 
-/** Moves an answer that does not depend on the time. @template {Answer} T @param {T} answer @param {Time} at */
+/** Gives another time to an answer that holds then too. @template {Answer} T @param {T} answer @param {Time} at */
 function restamped(answer, at) {
   return isRepeated(at) || answer.at === at ? answer : { ...answer, at, seq: undefined };
 }

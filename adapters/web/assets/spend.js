@@ -5,7 +5,7 @@ const isPriced = () => summary.total.cost !== undefined;
 /** @type {(rate: number) => string} */
 const rateText = (rate) => (isPriced() ? `${dollars(rate).replace(/\.00$/, "")}/h` : number(rate));
 
-/** Time that is nobody's is grey. @param {Bill} bill @param {number} index */
+/** Time that no job is charged for is grey. @param {Bill} bill @param {number} index */
 function layerColour(bill, index) {
   const key = bill.groups[index]?.key;
   if (key === "(unattributed)" || key === "(unobserved)") return "nobody";

@@ -68,7 +68,7 @@ async function choosePicture() {
   change(part ? {} : { detail: "" });
 }
 
-/** Changes the view in passing, as when scrubbing or typing. @param {Partial<View>} changes */
+/** Changes the view without a history entry, as when scrubbing or typing. @param {Partial<View>} changes */
 function change(changes) {
   const listing = () => [view.find, view.only, view.finding, view.job, view.group, view.sort].join("\n");
   const before = listing();
@@ -117,7 +117,7 @@ function cursorAt(time) {
   return { at, ...(at < windowStart() || at > windowEnd() ? windowOf(at - width / 2, width) : {}) };
 }
 
-/** Follows a link to the timeline, and lifts whatever hides its node. @param {Partial<View>} changes */
+/** Follows a link to the timeline, and makes its node visible. @param {Partial<View>} changes */
 function visit(changes) {
   keepAddress();
   pickedGroup = null;

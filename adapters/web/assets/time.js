@@ -4,7 +4,7 @@ const [second, minute, dayLength] = [1000, 60e3, 86400e3];
 
 /** @type {(time: Time) => Clock} */
 const clockAt = (time) => whole.clocks[Math.max(0, lastBefore(whole.clocks, time, (clock) => clock.from))];
-/** Turns the times of a clock into those that it shows, counted from 1970. @type {(clock: Clock) => number} */
+/** Returns what turns an axis time into local milliseconds since 1970. @type {(clock: Clock) => number} */
 const handsOf = (clock) => clock.shift + clock.offset * second;
 /** @type {(time: Time) => string} */
 const isoOf = (time) => new Date(time + handsOf(clockAt(time))).toISOString();
@@ -34,7 +34,7 @@ function periodAt(periods, time) {
 
 /** @type {(time: Time) => Blind | undefined} */
 const blindAt = (time) => periodAt(picture.blinds, time);
-/** Most starts of a daemon take a moment to read Ray. @type {(blind: Period | undefined) => boolean} */
+/** Ignores the moment that a new daemon needs to read Ray. @type {(blind: Period | undefined) => boolean} */
 const isLong = (blind) => blind !== undefined && blind.to - blind.from >= 2 * second;
 /** Reports whether the wall clock showed a time twice, so that it names no moment. @param {Time} time */
 const isRepeated = (time) => Boolean(periodAt(whole.repeats, time));

@@ -35,7 +35,7 @@ function copyable(line, key = "copy") {
   const [code, button] = [element("code", "", line), element("button", "copy", "Copy")];
   button.dataset.key = key;
   button.ariaLabel = "Copy the command";
-  // The clipboard's own interface is not there on plain HTTP.
+  // navigator.clipboard is not available on plain HTTP.
   button.onclick = () => {
     getSelection()?.selectAllChildren(code);
     button.textContent = document.execCommand("copy") ? "Copied" : "Selected";
