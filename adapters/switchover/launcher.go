@@ -61,19 +61,25 @@ func (l *launcherFile) mode() Mode {
 	return mode
 }
 
+func (l *launcherFile) recall() bool {
+	l.recallArchive(l.Text(archiveSetting))
+	return false
+}
+
 func (l *launcherFile) turnOn() {
 	byHand := l.isInstalledByHand()
 	l.provideList(startCommands)
+	daemon := l.daemonCommand()
 	if l.options.Mode == Scale {
 		l.stopRaysAutoscaler()
 	}
 	if l.mode() == Off {
-		l.addDaemon()
+		l.addDaemon(daemon)
 	}
 	if !byHand || l.given.Wheel != "" {
 		l.install()
 	}
-	if l.wants(l.given.Archive, l.options.Archive) {
+	if l.options.Archive != "" {
 		l.Put(archiveSetting, l.options.Archive)
 	}
 	if l.options.Mode == Scale && l.result.Was != Scale {

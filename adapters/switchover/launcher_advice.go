@@ -88,7 +88,7 @@ func (l *launcherFile) engine() string {
 // adviseOnObserver does without `ray up`: that restarts Ray, and with --no-restart it runs no start command.
 func (l *launcherFile) adviseOnObserver() {
 	var commands []string
-	start := l.daemonCommand(l.lastRay())
+	start := l.daemonCommand()
 	if l.source != nil {
 		start = l.installCommand() + " && (" + addToPath + ") && (" + start + ")"
 		for _, file := range l.source.files {

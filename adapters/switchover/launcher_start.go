@@ -62,7 +62,7 @@ func withAutoscaler(f *yamledit.File, path yamledit.Path, earlier []headstart.Ra
 }
 
 // startNote names the journal's copy of the nth command that starts the head.
-func startNote(n int) string { return "ray start " + strconv.Itoa(n+1) }
+func startNote(n int) string { return "ray-start-" + strconv.Itoa(n+1) }
 
 const byHandCure = "where Ray is started, put --no-monitor in place of --autoscaling-config, add `" + installed +
 	" run --detach` to this list, and run `tidelog init` again"
@@ -89,7 +89,7 @@ func (l *launcherFile) stopRaysAutoscaler() {
 		// The usual command can be put back without a copy.
 		trial := l.Clone()
 		withAutoscaler(trial, path, nil)
-		if trial.Source(path) != written {
+		if trial.Err() != nil || trial.Source(path) != written {
 			l.Notes()[startNote(n)] = written
 		}
 	}
@@ -123,8 +123,9 @@ func (l *launcherFile) startRaysAutoscaler() {
 // orWarn keeps a command that fails from failing `ray up`.
 func orWarn(command, warning string) string { return "(" + command + ") || echo " + warning }
 
-// daemonCommand starts tidelog for a Ray, which is the zero value if its start is not to be seen.
-func (l *launcherFile) daemonCommand(path yamledit.Path, ray headstart.Ray) string {
+// daemonCommand starts tidelog with the address, the config and the variables that Ray's autoscaler has.
+func (l *launcherFile) daemonCommand() string {
+	path, ray := l.lastRay()
 	command := installed + " run --detach"
 	if l.options.Mode == Observe {
 		command = installed + " run --observe --detach"
@@ -138,9 +139,8 @@ func (l *launcherFile) daemonCommand(path yamledit.Path, ray headstart.Ray) stri
 	return strings.TrimSpace(ray.Environment() + command + " " + ray.Config())
 }
 
-func (l *launcherFile) addDaemon() {
+func (l *launcherFile) addDaemon(command string) {
 	path, ray := l.lastRay()
-	command := l.daemonCommand(path, ray)
 	if l.options.Mode == Observe {
 		command = orWarn(command, "tidelog is not observing")
 	}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/tidelog/tidelog/adapters/clusteryaml"
 	"github.com/tidelog/tidelog/adapters/switchover/internal/yamledit"
 )
 
@@ -23,6 +24,8 @@ var clusterSpecs = map[string][]string{
 type resource struct {
 	kind string
 	at   yamledit.Path
+	// image is the one with which the file ran tidelog, or "".
+	image string
 }
 
 func (r resource) spec() yamledit.Path     { return r.at.To(clusterSpecs[r.kind]...) }
@@ -69,7 +72,8 @@ func (m *manifest) collect(list yamledit.Path, kindOfItems string) {
 		case len(m.Children(found.spec().Parent().To("clusterSelector"))) > 0:
 			m.note("%s runs on a cluster that it does not describe, so it stays as it is.", m.describe(found))
 		case !m.IsList(found.pod().To("containers")):
-			m.Refuse(found.pod(), "%s has no %s.containers", m.describe(found), strings.Join(found.pod()[len(at):], "."))
+			within := strings.Join(found.pod()[len(at):], ".")
+			m.Refuse(found.pod(), "%s has no %s.containers", m.describe(found), within)
 		default:
 			m.resources = append(m.resources, found)
 		}
@@ -114,6 +118,20 @@ func (m *manifest) mode() Mode {
 	return Off
 }
 
+// recall asks for a new start where --archive replaces the shared claim, which would keep a head from starting.
+func (m *manifest) recall() (anew bool) {
+	m.recallArchive(m.setting(m.resources[0], clusteryaml.ArchiveKey))
+	for i, r := range m.resources {
+		m.resources[i].image = m.Text(r.observer().To("image"))
+		if m.modeOf(r) == Scale {
+			m.resources[i].image = m.Text(r.options().To("image"))
+		}
+		replaced := m.given.Archive != "" && m.given.Archive != historyDir
+		anew = anew || replaced && m.claimAt(r, historyDir) == sharedClaim && m.Changed(m.volumeAt(r, historyDir))
+	}
+	return anew
+}
+
 func (m *manifest) turnOn() {
 	for _, r := range m.resources {
 		if m.options.Mode == Observe {
@@ -128,28 +146,22 @@ const localImage = "tidelog:"
 
 var notInTag = regexp.MustCompile(`[^\w.-]`)
 
-// image returns the image to write where the file has the current one, which is "" if it has none of tidelog's.
-func (m *manifest) image(current string) string {
-	if m.given.Image != "" {
-		return m.given.Image
+// image keeps the one that a resource had, unless that is only the default of some version.
+func (m *manifest) image(r resource) string {
+	own := localImage + notInTag.ReplaceAllString(m.options.Self.Version, "-")
+	if m.options.Image == "" && strings.HasPrefix(r.image, localImage) {
+		return own
 	}
-	if current != "" && (m.options.Image != "" || !strings.HasPrefix(current, localImage)) {
-		return current
-	}
-	return cmp.Or(m.options.Image, localImage+notInTag.ReplaceAllString(m.options.Self.Version, "-"))
+	return cmp.Or(m.given.Image, r.image, m.options.Image, own)
 }
 
 func (m *manifest) replaceAutoscaler(r resource) {
-	options, current := r.options(), ""
-	switched := m.modeOf(r) == Scale
-	if switched {
-		current = m.Text(options.To("image"))
-	}
+	options, switched := r.options(), m.modeOf(r) == Scale
 	if !m.autoscales(r) {
 		m.note("%s did not scale. It now does, between each group's minReplicas and maxReplicas.", m.describe(r))
 		m.Put(r.spec().To("enableInTreeAutoscaling"), yamledit.Plain("true"))
 	}
-	image := m.image(current)
+	image := m.image(r)
 	m.Put(options.To("image"), image)
 	m.Claim(options.To("image"))
 	m.fitPullPolicy(options.To("imagePullPolicy"), image)
@@ -200,10 +212,9 @@ func (m *manifest) addressFlag(r resource) string {
 
 // addObserver puts a container beside Ray's. It is given no RayCluster to read, as only a head that scales may do so.
 func (m *manifest) addObserver(r resource) {
-	image := r.observer().To("image")
 	if m.Has(r.observer()) {
-		if wanted := m.image(m.Text(image)); wanted != m.Text(image) {
-			m.Set(image, wanted)
+		if m.image(r) != r.image {
+			m.Set(r.observer().To("image"), m.image(r))
 		}
 		return
 	}
@@ -212,7 +223,7 @@ func (m *manifest) addObserver(r resource) {
 		command = append(command, flag)
 	}
 	m.Claim(m.Add(r.pod().To("containers"), yamledit.Pairs(
-		"name", observerName, "image", m.image(""), "command", command,
+		"name", observerName, "image", m.image(r), "command", command,
 		"resources", yamledit.Pairs(
 			"requests", yamledit.Pairs("cpu", "100m", "memory", "128Mi"),
 			"limits", yamledit.Pairs("cpu", "500m", "memory", "512Mi")))))

@@ -76,17 +76,13 @@ func (r *rewrite) step(text string, commands ...string) {
 	r.result.Steps = append(r.result.Steps, Step{text, commands})
 }
 
-// wants reports whether an option is to be written into the file. One that was only recalled is there already,
-// perhaps edited since, unless the mode changes.
-func (r *rewrite) wants(given, recalled string) bool {
-	return given != "" || recalled != "" && r.result.Was != r.options.Mode
-}
-
 // A format is one of the two kinds of file.
 type format interface {
 	// journalKeys are where a JSON file may hold the journal. It is written to the first.
 	journalKeys() []yamledit.Path
 	mode() Mode
+	// recall reads from the file what should outlast a change of mode, and reports whether it must be done anew.
+	recall() (anew bool)
 	// turnOff takes tidelog out. turnOn puts it in, or brings it up to date if it is there in the wanted mode.
 	turnOff()
 	turnOn()
@@ -104,7 +100,8 @@ func Rewrite(name string, data []byte, options Options) (Result, error) {
 	untouched, _ := r.Bytes()
 	r.recallOptions()
 	r.result.Was = file.mode()
-	if r.result.Was != options.Mode || options.Mode == Off {
+	anew := file.recall()
+	if anew || r.result.Was != options.Mode || options.Mode == Off {
 		file.turnOff()
 	}
 	if options.Mode != Off {
@@ -123,21 +120,29 @@ func Rewrite(name string, data []byte, options Options) (Result, error) {
 	r.PutJournal(file.journalKeys()[0])
 	r.result.Text, err = r.Bytes()
 	if err == nil {
-		_, err = read(name, r.result.Text)
+		_, err = r.read(r.result.Text)
 	}
 	return r.result, err
 }
 
 // read checks a file as the daemon would. The config is nil for a manifest.
-func read(name string, data []byte) (*clusteryaml.Config, error) {
+func (r *rewrite) read(data []byte) (*clusteryaml.Config, error) {
 	if clusteryaml.IsManifest(data) {
 		return nil, nil
 	}
-	return clusteryaml.Parse(name, data, clusteryaml.Options{Offline: true})
+	config, err := clusteryaml.Parse(r.name, data, clusteryaml.Options{Offline: true})
+	if err == nil || r.options.Mode != Off {
+		return config, err
+	}
+	// A setting that tidelog refuses must not bar the way back.
+	if documents, _ := clusteryaml.ReadDocuments(r.name, data); len(documents) != 1 || documents[0][0] != '{' {
+		return nil, err
+	}
+	return &clusteryaml.Config{}, nil
 }
 
 func (r *rewrite) open(data []byte) (format, error) {
-	config, err := read(r.name, data)
+	config, err := r.read(data)
 	if err != nil {
 		return nil, err
 	}
@@ -159,6 +164,13 @@ func (o *Options) remembered() map[string]*string {
 func (r *rewrite) recallOptions() {
 	for name, option := range r.options.remembered() {
 		*option = cmp.Or(*option, r.Notes()[name])
+	}
+}
+
+// recallArchive prefers the file's archive, which may have been edited or removed, to the one that was remembered.
+func (r *rewrite) recallArchive(inFile string) {
+	if r.given.Archive == "" && r.options.Archive != "" {
+		r.options.Archive = inFile
 	}
 }
 

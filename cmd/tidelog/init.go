@@ -14,6 +14,7 @@ import (
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
 	"github.com/tidelog/tidelog/adapters/files"
+	"github.com/tidelog/tidelog/adapters/providers"
 	"github.com/tidelog/tidelog/adapters/switchover"
 	"github.com/tidelog/tidelog/cmd/tidelog/internal/terminal"
 )
@@ -90,7 +91,9 @@ func (f *initFlags) complete() error {
 }
 
 func (f *initFlags) run(command *cobra.Command, path string) error {
-	if info, err := os.Stat(path); f.write && err == nil && !info.Mode().IsRegular() {
+	info, err := os.Stat(path)
+	isStream := err == nil && !info.Mode().IsRegular()
+	if f.write && isStream {
 		return usageError{fmt.Errorf("--write needs an ordinary file, and %s is none", path)}
 	}
 	before, err := clusteryaml.ReadFile(path)
@@ -98,6 +101,10 @@ func (f *initFlags) run(command *cobra.Command, path string) error {
 		return err
 	}
 	rewritten, err := switchover.Rewrite(path, before, f.Options)
+	if err == nil && f.Mode == switchover.Scale && !isStream {
+		// With a file that `tidelog check` refuses, the cluster would be left with no autoscaler.
+		_, err = providers.ReadOffline(path)
+	}
 	if err != nil {
 		return err
 	}

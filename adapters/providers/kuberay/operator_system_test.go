@@ -105,6 +105,7 @@ func TestWithTheOperator(t *testing.T) {
 			kube.Apply(kube.Namespace(), kubetest.Example(t, name))
 		}
 	})
+	t.Run("what init writes", func(t *testing.T) { switchedManifests(t, kube) })
 	t.Run("reordered groups", func(t *testing.T) { reorderedGroups(t, start(t, "groupName: a", "groupName: b, replicas: 3")) })
 	t.Run("lost reply", func(t *testing.T) { lostReply(t, start(t, "groupName: a, replicas: 1")) })
 	t.Run("quota", func(t *testing.T) { overQuota(t, start(t, "groupName: a", "groupName: b")) })

@@ -51,11 +51,17 @@ var (
 // Removal returns the edit that takes the daemon out of a command which also does other things.
 func (d Daemon) Removal() Edit {
 	before, after := d.command[:d.statement.From], d.command[d.statement.To:]
+	var edits []Edit
 	if found := joinBefore.FindStringSubmatchIndex(before); found != nil && endsScript.MatchString(after) {
-		return Edit{Span{found[2], d.statement.To}, before[found[2]:found[3]]}
+		edits = append(edits, Edit{Span{found[2], d.statement.To}, before[found[2]:found[3]]})
 	}
 	if found := joinAfter.FindStringSubmatch(after); found != nil {
-		return Edit{Span{d.statement.From, d.statement.To + len(found[0])}, found[2]}
+		edits = append(edits, Edit{Span{d.statement.From, d.statement.To + len(found[0])}, found[2]})
+	}
+	for _, edit := range edits {
+		if _, err := callsIn(d.command[:edit.From] + edit.Text + d.command[edit.To:]); err == nil {
+			return edit
+		}
 	}
 	// A branch or a pipe needs some command in its place.
 	return Edit{d.statement, "true"}

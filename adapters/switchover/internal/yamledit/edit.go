@@ -18,8 +18,15 @@ func (f *File) Insert(list Path, i int, item any) {
 		f.Refuse(list, "%s must be a list", list.describe())
 		return
 	}
-	wanted := updated(f.root.meaning(), list, func(items any) any { return slices.Insert(items.([]any), i, item) })
-	f.commit(list, wanted, f.additions(n, i, item)...)
+	before := f.root.meaning()
+	f.commitIf(list, func(root *node) bool {
+		hasItemAt := func(i int) bool {
+			insert := func(items any) any { return slices.Insert(slices.Clone(items.([]any)), i, item) }
+			return Equal(root.meaning(), updated(before, list, insert))
+		}
+		// A block scalar at the very end of a file may allow no document after it.
+		return hasItemAt(i) || n == f.root && hasItemAt(i-1)
+	}, f.additions(n, i, item)...)
 }
 
 // Append adds an item at the end of a list. The journal does not note it.
@@ -122,7 +129,7 @@ func escapedFor(n *node, text string) string {
 	case n.source.Style&yaml.SingleQuotedStyle != 0:
 		return strings.ReplaceAll(text, "'", "''")
 	case n.source.Style&yaml.DoubleQuotedStyle != 0:
-		escaped := compactJSON(text)
+		escaped := doubleQuoted(text)
 		return escaped[1 : len(escaped)-1]
 	}
 	return text

@@ -16,7 +16,7 @@ func (f *File) additions(n *node, i int, entry any) (attempts []attempt) {
 	for _, s := range f.style.variants() {
 		switch {
 		case n.parent == nil:
-			attempts = append(attempts, f.addDocument(entry))
+			attempts = append(attempts, f.addDocument(entry)...)
 		case f.opensAsBlock(n):
 			indent := indentAt(f.text, n.parent.entries[0].start) + s.step(n.kind == yaml.SequenceNode)
 			end := lineEnd(f.text, n.end)
@@ -113,12 +113,14 @@ func (f *File) addToFlow(n *node, i int, entry string) attempt {
 	return append(insertion(end, ","), insertion(lineEnd(f.text, end), newline+entry)...)
 }
 
-// addDocument puts a document at the end.
-func (f *File) addDocument(value any) attempt {
+// addDocument returns the splices that put a document at the end, and those that put it before the last.
+func (f *File) addDocument(value any) []attempt {
+	last, newline := f.root.entries[len(f.root.entries)-1], f.style.newline
 	if f.style.json {
-		return insertion(f.root.entries[len(f.root.entries)-1].value.end, f.style.newline+f.style.inline(value, true))
+		return []attempt{insertion(last.value.end, newline+f.style.inline(value, true))}
 	}
-	return insertion(f.lastLineEnd(), f.style.newline+"---"+f.style.newline+f.style.blockEntries(value, ""))
+	text, separator := f.style.blockEntries(value, ""), newline+"---"+newline
+	return []attempt{insertion(f.lastLineEnd(), separator+text), insertion(last.start, text+separator)}
 }
 
 func (f *File) lastLineEnd() int {
@@ -134,10 +136,7 @@ func (f *File) removal(n *node, i int) attempt {
 	case n.parent == nil && f.style.json:
 		return attempt{{above, e.value.end, ""}}
 	case n.parent == nil:
-		if strings.HasSuffix(f.text[:above], "---") {
-			lines.from, _ = endOfLineAbove(f.text, above-len("---"))
-		}
-		return attempt{lines}
+		return attempt{f.withSeparator(lines, e.start)}
 	case n.flow:
 		return f.removeFromFlow(n, i, lines)
 	case len(n.entries) == 1 && ownLine:
@@ -148,6 +147,18 @@ func (f *File) removal(n *node, i int) attempt {
 		return attempt{lines}
 	}
 	return attempt{{e.start, n.entries[min(i+1, len(n.entries)-1)].start, ""}}
+}
+
+// withSeparator extends the removal of a document's lines to the --- before it, or else to the one after it.
+func (f *File) withSeparator(lines splice, start int) splice {
+	separator := f.style.newline + "---"
+	switch {
+	case strings.HasSuffix(f.text[:lines.from], separator):
+		lines.from -= len(separator)
+	case strings.HasPrefix(f.text[lines.to:], separator+f.style.newline):
+		lines.from, lines.to = start, lines.to+len(separator+f.style.newline)
+	}
+	return lines
 }
 
 func (f *File) removeFromFlow(n *node, i int, lines splice) attempt {

@@ -17,21 +17,23 @@ type journal struct {
 
 // A change is one value that was added or overwritten.
 type change struct {
-	At Path `json:"at"`
+	At Path
 	// Was is the earlier text, or nil if there was no such entry.
-	Was *string `json:"was,omitempty"`
+	Was *string
 	// Now is the fingerprint of what was written. Any other value is the user's, and stays. If empty, none stays.
-	Now string `json:"now,omitempty"`
+	Now string
 }
 
+// empty is the fingerprint of an empty list or mapping.
+const empty = "empty"
+
 func fingerprint(value any) string {
-	switch text := canonical(value); text {
-	case "[]", "{}":
-		return text
-	default:
-		sum := sha256.Sum256([]byte(text))
-		return hex.EncodeToString(sum[:4])
+	text := canonical(value)
+	if text == "[]" || text == "{}" {
+		return empty
 	}
+	sum := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(sum[:4])
 }
 
 func (f *File) changeAt(path Path) int {
@@ -64,6 +66,10 @@ func (f *File) Put(path Path, value any) {
 	if f.err != nil {
 		return
 	}
+	// An earlier change that the user has edited since is theirs now.
+	f.journal.Changes = slices.DeleteFunc(f.journal.Changes, func(c change) bool {
+		return slices.Equal(c.At, path) && !f.isAsWritten(c)
+	})
 	var was *string
 	if f.root.at(path.Parent()).index(path.Last()) >= 0 {
 		was = new(f.Source(path))
@@ -94,7 +100,8 @@ func (f *File) Add(list Path, item Map) Path {
 	if f.err != nil {
 		return list
 	}
-	path := f.Children(list)[len(f.Children(list))-1]
+	items := f.Get(list).([]any)
+	path := list.To(stepTo(items, slices.IndexFunc(items, func(other any) bool { return Equal(other, item) })))
 	f.note(path, nil, item)
 	return path
 }
@@ -103,6 +110,23 @@ func (f *File) Add(list Path, item Map) Path {
 func (f *File) Claim(path Path) {
 	if i := f.changeAt(path); i >= 0 {
 		f.journal.Changes[i].Now = ""
+	}
+}
+
+// followRenames points the journal at an object that has been renamed, if it is the only one of its kind.
+func (f *File) followRenames() {
+	for _, each := range f.journal.Changes {
+		for depth, step := range each.At {
+			list := each.At[:depth]
+			kind, _, named := strings.Cut(step, ":")
+			if !named || f.Has(list.To(step)) || !f.IsList(list) {
+				continue
+			}
+			ofKind := slices.DeleteFunc(f.Children(list), func(p Path) bool { return f.Text(p.To("kind")) != kind })
+			if len(ofKind) == 1 && !f.Changed(ofKind[0].To(each.At[depth+1:]...)) {
+				each.At[depth] = ofKind[0].Last()
+			}
+		}
 	}
 }
 
@@ -143,10 +167,10 @@ func (f *File) collapse(path Path) {
 	if n.flow || len(n.entries) == 0 || n.parent.kind != yaml.MappingNode || slices.Contains(path, mergeKey) {
 		return
 	}
-	empty := any(Map{})
+	nothing := any(Map{})
 	if n.kind == yaml.SequenceNode {
-		empty = []any{}
+		nothing = []any{}
 	}
-	f.commit(path, updated(f.root.meaning(), path, func(any) any { return empty }),
+	f.commit(path, updated(f.root.meaning(), path, func(any) any { return nothing }),
 		attempt{{n.slot, n.slot, emptied(n)}, {lineEnd(f.text, n.slot), lineEnd(f.text, n.end), ""}})
 }

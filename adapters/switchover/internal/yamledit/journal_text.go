@@ -10,19 +10,34 @@ import (
 )
 
 // The journal is kept in the file itself: in comments, or in JSON, which has none, as the text of a key.
+// Files outlive releases, so later ones must go on reading these lines:
+//
+//	added PATH [FINGERPRINT]
+//	changed PATH [FINGERPRINT] from "TEXT"
+//	keeps NAME "TEXT"
+//
+// A + in a path marks a mapping or list that was added to hold the next step.
 const (
 	commentPrefix = "# tidelog init: "
 	heading       = "--undo reads these lines, and removes them."
 )
 
-var journalLine = regexp.MustCompile(`(?:\r\n?|\n)[ \t]*` + commentPrefix + `(\{[^\r\n]*|--undo reads[^\r\n]*)`)
+var (
+	journalComment = regexp.MustCompile(`(?:\r\n?|\n)[ \t]*` + commentPrefix +
+		`((?:--undo|added|changed|keeps) [^\r\n]*)`)
+	changeLine = regexp.MustCompile(`^(?:added|changed) (\S+)(?: ([0-9a-f]{8}|` + empty + `))?(?: from (".*"))?$`)
+	noteLine   = regexp.MustCompile(`^keeps (\S+) (".*")$`)
+
+	escapeStep   = strings.NewReplacer("%", "%25", "/", "%2F", " ", "%20", "+", "%2B", "\n", "%0A")
+	unescapeStep = strings.NewReplacer("%25", "%", "%2F", "/", "%20", " ", "%2B", "+", "%0A", "\n")
+)
 
 // TakeJournal reads the journal that [File.PutJournal] left, and takes it out of the text.
 // In JSON it is under one of the keys.
 func (f *File) TakeJournal(keys ...Path) {
 	var lines []string
 	var cuts attempt
-	for _, found := range journalLine.FindAllStringSubmatchIndex(f.text, -1) {
+	for _, found := range journalComment.FindAllStringSubmatchIndex(f.text, -1) {
 		lines = append(lines, f.text[found[2]:found[3]])
 		cuts = append(cuts, splice{found[0], found[1], ""})
 	}
@@ -32,28 +47,38 @@ func (f *File) TakeJournal(keys ...Path) {
 		f.Remove(key)
 	}
 	for _, line := range lines {
-		f.readJournalLine(strings.TrimSpace(line))
+		if !f.journal.read(strings.TrimSpace(line)) {
+			before, _, _ := strings.Cut(f.opened.text, line)
+			f.Fail(fmt.Errorf("%s:%d: this record of `tidelog init` is damaged: restore it, or delete it",
+				f.name, 1+strings.Count(before, "\n")))
+		}
 	}
+	f.followRenames()
 }
 
-func (f *File) readJournalLine(line string) {
-	if line == "" || line == heading {
-		return
+func (j *journal) read(line string) (ok bool) {
+	if note := noteLine.FindStringSubmatch(line); note != nil {
+		var text string
+		err := json.Unmarshal([]byte(note[2]), &text)
+		j.Notes[note[1]] = text
+		return err == nil
 	}
-	var read struct {
-		change
-		Notes map[string]string `json:"notes"`
+	parts := changeLine.FindStringSubmatch(line)
+	if parts == nil {
+		return line == "" || strings.HasPrefix(line, "--undo")
 	}
-	err := json.Unmarshal([]byte(line), &read)
-	if (err != nil || len(read.At)+len(read.Notes) == 0) && f.err == nil {
-		before, _, _ := strings.Cut(f.opened.text, line)
-		f.err = fmt.Errorf("%s:%d: this record of `tidelog init` is damaged: restore it, or delete it",
-			f.name, 1+strings.Count(before, "\n"))
+	c := change{Now: parts[2]}
+	for step := range strings.SplitSeq(parts[1], "/") {
+		c.At = c.At.To(unescapeStep.Replace(strings.TrimPrefix(step, "+")))
+		if strings.HasPrefix(step, "+") {
+			j.Changes = append(j.Changes, change{At: slices.Clone(c.At), Now: empty})
+		}
 	}
-	if len(read.At) > 0 {
-		f.journal.Changes = append(f.journal.Changes, read.change)
+	if strings.HasPrefix(line, "changed") && json.Unmarshal([]byte(parts[3]), &c.Was) != nil {
+		return false
 	}
-	maps.Copy(f.journal.Notes, read.Notes)
+	j.Changes = append(j.Changes, c)
+	return true
 }
 
 // PutJournal writes the journal into the text, unless it is empty. In JSON it goes under the key.
@@ -72,12 +97,33 @@ func (f *File) PutJournal(key Path) {
 	f.commit(nil, f.root.meaning(), insertion(f.lastLineEnd(), comments), insertion(lineEnd(f.text, 0), comments))
 }
 
-func (j journal) lines() (lines []string) {
+func (j *journal) lines() (lines []string) {
 	for _, name := range slices.Sorted(maps.Keys(j.Notes)) {
-		lines = append(lines, compactJSON(map[string]any{"notes": map[string]string{name: j.Notes[name]}}))
+		lines = append(lines, "keeps "+name+" "+doubleQuoted(j.Notes[name]))
 	}
-	for _, each := range j.Changes {
-		lines = append(lines, compactJSON(each))
+	holders := 0
+	for i, c := range j.Changes {
+		if c.Was == nil && c.Now == empty && i+1 < len(j.Changes) && slices.Equal(j.Changes[i+1].At.Parent(), c.At) {
+			holders++
+			continue
+		}
+		lines, holders = append(lines, c.line(holders)), 0
 	}
 	return lines
+}
+
+// line writes a change, of whose path the given number of steps before the last were added to hold it.
+func (c change) line(holders int) string {
+	steps := make([]string, len(c.At))
+	for i, step := range c.At {
+		steps[i] = escapeStep.Replace(step)
+		if below := len(c.At) - 1 - i; below > 0 && below <= holders {
+			steps[i] = "+" + steps[i]
+		}
+	}
+	what := strings.TrimSpace(strings.Join(steps, "/") + " " + c.Now)
+	if c.Was == nil {
+		return "added " + what
+	}
+	return "changed " + what + " from " + doubleQuoted(*c.Was)
 }

@@ -130,7 +130,7 @@ func (s style) key(key string, inFlow bool) string {
 
 var (
 	printable  = regexp.MustCompile(`^[ -~]*$`)
-	plainStart = regexp.MustCompile(`^([A-Za-z/(]|~/|--[a-z])`)
+	plainStart = regexp.MustCompile(`^([A-Za-z/(]|~/|--[a-z]|\d+[A-Z]?[im]$)`)
 	notPlain   = regexp.MustCompile(`: | #|[: ]$|^(?i:true|false|null)$`)
 )
 
@@ -139,20 +139,20 @@ func (s style) text(text string, inFlow bool) string {
 		(!inFlow || !strings.ContainsAny(text, ",[]{}:?"))
 	switch {
 	case s.json || !printable.MatchString(text):
-		return compactJSON(text)
+		return doubleQuoted(text)
 	case plain:
 		return text
 	case strings.Contains(text, "'"):
-		return compactJSON(text)
+		return doubleQuoted(text)
 	}
 	return "'" + text + "'"
 }
 
-func compactJSON(value any) string {
+func doubleQuoted(text string) string {
 	var out strings.Builder
 	encoder := json.NewEncoder(&out)
 	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value) // only text and plain structs come here
+	_ = encoder.Encode(text) // text always encodes
 	return strings.TrimSuffix(out.String(), "\n")
 }
 

@@ -1,0 +1,57 @@
+package switchover
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+)
+
+func TestTheExamplesAreSwitchedAlready(t *testing.T) {
+	for _, name := range []string{"raycluster.yaml", "raycluster-nats.yaml", "rayjob.yaml", "rayservice.yaml"} {
+		text := readText(t, filepath.Join("..", "..", "examples", "kubernetes", name))
+		same(t, name, to(t, text, Scale), text)
+		undone := to(t, text, Off)
+		lacks(t, undone, "/tidelog:")
+		contains(t, undone, "enableInTreeAutoscaling: true", "volumes:")
+		// Its image is the only one that the cluster is known to be able to pull.
+		same(t, name+" after observe", asJSON(meaningOf(t, to(t, text, Observe, Scale))), asJSON(meaningOf(t, text)))
+		lacks(t, to(t, text, Observe), "image: tidelog:")
+	}
+}
+
+func TestTheImage(t *testing.T) {
+	text := readText(t, "testdata/manifests/raycluster.yaml")
+	contains(t, adviceOf(t, text, Options{Mode: Scale}), "tidelog:1.0-g1 is in no registry")
+	newer := Options{Mode: Scale, Self: Program{Version: "2.0"}}
+	same(t, "an upgrade", with(t, to(t, text, Scale), newer), with(t, text, newer))
+
+	named := with(t, text, Options{Mode: Observe, Image: "example.com/scaler:1"})
+	contains(t, to(t, named, Scale, Scale), "image: example.com/scaler:1", "imagePullPolicy: Always")
+	edited := strings.Replace(to(t, named, Scale), "image: example.com/scaler:1", "image: example.com/scaler:2", 1)
+	same(t, "a repeat", to(t, edited, Scale), edited)
+	contains(t, to(t, edited, Observe), "image: example.com/scaler:2")
+	same(t, "the undo", to(t, edited, Off), text)
+}
+
+func TestTheUndoWarnsOfPruningAndKeepsAnEditedClaim(t *testing.T) {
+	switched := to(t, readText(t, "testdata/manifests/raycluster.yaml"), Scale)
+	contains(t, adviceOf(t, switched, Options{Mode: Off}), "train-tidelog holds the history", "--prune")
+	undone := to(t, strings.Replace(switched, "10Gi", "50Gi", 1), Off)
+	contains(t, undone, "50Gi")
+	lacks(t, undone, "claimName", "volumeMounts")
+}
+
+func TestTheUndoFindsARenamedCluster(t *testing.T) {
+	text := readText(t, "testdata/manifests/raycluster.yaml")
+	rename := strings.NewReplacer("name: train\n", "name: tune\n").Replace
+	same(t, "the undo", to(t, rename(to(t, text, Scale)), Off), rename(text))
+}
+
+func TestAnArchiveTakesThePlaceOfTheSharedClaim(t *testing.T) {
+	text := readText(t, "testdata/manifests/jobs.yaml")
+	contains(t, adviceOf(t, text, Options{Mode: Scale}), "ReadWriteMany]", `RayJob "guest" runs on a cluster`)
+	inS3 := Options{Mode: Scale, Archive: "s3://logs/ray"}
+	lacks(t, with(t, text, inS3), "claimName", "/mnt/history")
+	// The first advice offers this to those who have no such storage, and the claim would keep their head from starting.
+	same(t, "a later --archive", with(t, to(t, text, Scale), inS3), with(t, text, inS3))
+}
