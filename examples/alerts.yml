@@ -1,4 +1,4 @@
-# Prometheus alert rules for tidelog. Add this file to rule_files. docs/metrics.md describes the metrics.
+# Prometheus alert rules for tidelog. Add this file to rule_files. docs/runbook.md says what to do for each.
 groups:
   - name: tidelog
     rules:
@@ -23,7 +23,7 @@ groups:
         expr: tidelog_stalled == 1
         labels: {severity: critical}
         annotations:
-          summary: "tidelog has taken no step for two minutes"
+          summary: "tidelog hangs, so nothing is launched or removed"
           description: "Restart the daemon. That removes no node."
 
       - alert: TidelogViewStale

@@ -47,7 +47,7 @@ func TestTheManualsCommandsPrintWhatItShows(t *testing.T) {
 	}
 }
 
-func TestTheManualNamesEveryReasonAndKind(t *testing.T) {
+func TestTheManualNamesEveryReasonKindFindingAndAlert(t *testing.T) {
 	source := readDoc(t, "events/reasons.go")
 	names := map[string][]string{"docs/decisions.md": (^events.KeepReasons(0)).Codes()}
 	for _, match := range regexp.MustCompile(`Reason += "(\w+)"`).FindAllStringSubmatch(source, -1) {
@@ -56,7 +56,10 @@ func TestTheManualNamesEveryReasonAndKind(t *testing.T) {
 	for _, kind := range events.Kinds() {
 		names["docs/log-format.md"] = append(names["docs/log-format.md"], kind.Name)
 	}
-	names["docs/findings.md"] = projections.FindingCodes()
+	names["docs/runbook.md"] = projections.FindingCodes()
+	for _, match := range regexp.MustCompile(`alert: (\w+)`).FindAllStringSubmatch(readDoc(t, "examples/alerts.yml"), -1) {
+		names["docs/runbook.md"] = append(names["docs/runbook.md"], match[1])
+	}
 	for page, wanted := range names {
 		text := readDoc(t, page)
 		for _, name := range wanted {

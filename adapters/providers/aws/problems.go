@@ -145,7 +145,7 @@ func respond(action string, status int, code, message string) (class events.Prob
 }
 
 func allow(actions string) string {
-	return "allow " + actions + " in the IAM policy of the head's role or user (see docs/migrating.md)"
+	return "allow " + actions + " in the IAM policy of the head's role or user (see docs/ec2.md)"
 }
 
 // Response returns the class and the cure of one of EC2's error codes.
