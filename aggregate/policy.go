@@ -33,6 +33,7 @@ func (s *State) configChanged(policy events.Policy) {
 			s.typeEdited(&earlier, before, &policy.Types[i])
 		}
 	}
+	s.forgiveIfRaised(&earlier, &policy)
 	for _, node := range s.is.Nodes {
 		if policy.OnlyRehashes(&earlier, node.Type) && node.LaunchHash == earlier.Type(node.Type).LaunchHash {
 			node.LaunchHash = policy.Type(node.Type).LaunchHash
@@ -42,8 +43,21 @@ func (s *State) configChanged(policy events.Policy) {
 }
 
 func (s *State) schedulesTurned(active []int) {
+	earlier := s.is.Policy
 	s.is.Cluster.Schedules = active
 	s.putInForce(*s.Written())
+	s.forgiveIfRaised(&earlier, &s.is.Policy)
+}
+
+// forgiveIfRaised lets groups try a type again once its limit has risen. The old limit may be why a group could not
+// get all of its nodes.
+func (s *State) forgiveIfRaised(earlier, now *events.Policy) {
+	for i := range now.Types {
+		before, after := earlier.Type(now.Types[i].Name), &now.Types[i]
+		if before != nil && (now.MaxWorkers > earlier.MaxWorkers || after.MaxWorkers > before.MaxWorkers) {
+			s.forgive(after.Name, Dropped)
+		}
+	}
 }
 
 func (s *State) pricesSeen(seen *events.PricesSeen) {

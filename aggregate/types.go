@@ -70,10 +70,6 @@ func (s *State) typeEdited(earlier *events.Policy, before, after *events.NodeTyp
 		state.Subnets, state.Narrowing = nil, Narrowing{}
 		s.forgive(after.Name, Lacked, Ignored, Dropped)
 	}
-	if now.MaxWorkers > earlier.MaxWorkers || after.MaxWorkers > before.MaxWorkers {
-		// The old limit may be why a group could not be had whole.
-		s.forgive(after.Name, Dropped)
-	}
 	if known && before.LaunchHash != after.LaunchHash {
 		s.is.Types[at].Learnt = nil
 	}
