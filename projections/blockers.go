@@ -45,7 +45,7 @@ func writeBlockers(page *words.Page, blockers []Blocker) {
 		lines = append(lines, blocker.Text)
 	}
 	if len(blockers) > most {
-		lines = append(lines, "and more; --json lists the largest")
+		lines = append(lines, "and more; --json lists up to 50")
 	}
 	page.Field("held by", lines...)
 }
