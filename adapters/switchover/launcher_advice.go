@@ -73,7 +73,7 @@ func (l *launcherFile) adviseOnLog() {
 			"but not the loss of that machine's disk, as when `ray down` terminates it." + cure)
 	}
 	if l.inContainer() && l.hasVolume() && l.result.Was != Scale && l.source != nil && l.source.url != "" {
-		l.note("`ray up` keeps a container that is running, and that has no volume for the log yet. Stop it first: %s",
+		l.step("If the head's container is running, stop it, as `ray up` gives the log's volume only to a new one.",
 			l.ray("exec", "--run-env=host", l.engine()+" stop "+l.Text(top.To("docker", "container_name"))))
 	}
 }

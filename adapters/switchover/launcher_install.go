@@ -1,6 +1,7 @@
 package switchover
 
 import (
+	"os"
 	"path"
 	"path/filepath"
 	"regexp"
@@ -73,9 +74,6 @@ func (l *launcherFile) install() {
 	case err != nil:
 		l.Fail(err)
 		return
-	case found.url != "" && current >= 0 && l.given.Wheel == "":
-		// The file has the URL already, and may have been edited since.
-		return
 	}
 	l.source = &found
 	if l.options.Wheel != "" {
@@ -85,14 +83,15 @@ func (l *launcherFile) install() {
 	if l.options.Mode == Observe {
 		commands = []string{orWarn(l.installCommand(), "tidelog is not installed"), addToPath}
 	}
-	if current < 0 {
+	switch {
+	case current < 0:
 		l.provideList(setupCommands)
 		for _, command := range commands {
 			l.Append(setupCommands, command)
 		}
-	} else if item := setupCommands.To(strconv.Itoa(current)); !found.isInstalledBy(l.Text(item), commands[0]) {
+	case !l.isUpToDate(l.texts(setupCommands)[current], commands[0]):
 		l.Insert(setupCommands, current+1, commands[0])
-		l.Remove(item)
+		l.Remove(setupCommands.To(strconv.Itoa(current)))
 	}
 	// A new mount would make Ray's first autoscaler restart every worker, and `ray up` the head's container.
 	if l.options.Mode == Scale {
@@ -100,9 +99,13 @@ func (l *launcherFile) install() {
 	}
 }
 
-// isInstalledBy allows for edits to a command that installs these very files.
-func (s source) isInstalledBy(command, written string) bool {
-	return command == written || s.url == "" && strings.Contains(command, s.remoteDir())
+// isUpToDate allows for the user's edits to an install command, as long as no other source is asked for.
+func (l *launcherFile) isUpToDate(command, fresh string) bool {
+	if l.source.url == "" {
+		return strings.Contains(command, l.source.remoteDir())
+	}
+	onlyRemembered := l.given.Wheel == "" && l.options.Wheel != ""
+	return command == fresh || onlyRemembered
 }
 
 func (l *launcherFile) mount(found source) {
@@ -115,7 +118,9 @@ func (l *launcherFile) mount(found source) {
 		at := fileMounts.To(path.Join(found.remoteDir(), name))
 		wanted = append(wanted, at)
 		l.Provide(fileMounts, yamledit.Map{})
-		if !l.Has(at) || l.given.Wheel != "" && l.Text(at) != file {
+		// The same content may be mounted from another place.
+		_, missing := os.Stat(l.Text(at))
+		if l.Text(at) != file && (missing != nil || l.given.Wheel != "") {
 			l.Set(at, file)
 		}
 	}

@@ -132,6 +132,14 @@ func TestObserveAndAURLChangeNothingForWorkers(t *testing.T) {
 	}
 }
 
+func TestAContainerIsReplacedSoThatItGetsTheVolume(t *testing.T) {
+	const stop = "ray exec f.yaml --run-env=host 'docker stop ray'"
+	text := readText(t, "testdata/launcher/docker.yaml")
+	contains(t, adviceOf(t, text, Options{Mode: Scale, Wheel: wheelURL}), stop)
+	// For a new mount, Ray replaces it by itself.
+	lacks(t, adviceOf(t, text, Options{Mode: Scale}), stop)
+}
+
 func TestOptionsAreRememberedUntilTheUndo(t *testing.T) {
 	observed := with(t, localHead, Options{Mode: Observe, Wheel: wheelURL, Archive: "s3://logs/ray"})
 	switched := to(t, observed, Scale)
@@ -181,4 +189,12 @@ func TestTheDefaultIsTheWheelThatPipInstalled(t *testing.T) {
 	text := installedFrom("file://" + dir + "/my%20wheels/" + wheelName("1.0", "macosx_11_0_arm64"))
 	same(t, "the mounts", asJSON(mountedBy(t, text)), asJSON([]string{wheelName("1.0", "linux_x86_64")}))
 	contains(t, installedFrom(wheelURL), "--target ~/.tidelog "+wheelURL)
+}
+
+func TestARepeatFollowsTheProgramThatRunsIt(t *testing.T) {
+	switched := to(t, localHead, Scale)
+	moved := strings.Replace(switched, "testdata/program", "/on/another/machine", 1)
+	same(t, "a mount whose file is gone", to(t, moved, Scale), switched)
+	newer := Options{Mode: Scale, Self: Program{Path: writeText(t, filepath.Join(t.TempDir(), "tidelog"), "newer"), OS: "linux"}}
+	same(t, "an upgrade", with(t, switched, newer), with(t, localHead, newer))
 }

@@ -46,9 +46,18 @@ type manifest struct {
 	resources []resource
 }
 
-func newManifest(r *rewrite) (format, error) {
+func newManifest(r *rewrite, data []byte) (format, error) {
 	if r.options.Wheel != "" {
 		return nil, fmt.Errorf("%s is a KubeRay manifest, and --wheel is for files of `ray up`: use --image", r.name)
+	}
+	objects, err := clusteryaml.ReadObjects(r.name, data)
+	if err != nil {
+		return nil, err
+	}
+	for _, object := range objects {
+		if mistake := object.KindMistake(); mistake != "" {
+			r.note("The document at line %d stays as it is, as it %s", object.Line("kind"), mistake)
+		}
 	}
 	m := &manifest{rewrite: r}
 	m.collect(nil, "")

@@ -47,6 +47,11 @@ func TestTheUndoFindsARenamedCluster(t *testing.T) {
 	same(t, "the undo", to(t, rename(to(t, text, Scale)), Off), rename(text))
 }
 
+func TestAMisspeltKindIsNotPassedOverInSilence(t *testing.T) {
+	text := strings.Replace(readText(t, "testdata/manifests/jobs.yaml"), "RayJob", "Rayjob", 1)
+	contains(t, adviceOf(t, text, Options{Mode: Scale}), `line 2 stays as it is, as it has the kind "Rayjob": did you mean`)
+}
+
 func TestAnArchiveTakesThePlaceOfTheSharedClaim(t *testing.T) {
 	text := readText(t, "testdata/manifests/jobs.yaml")
 	contains(t, adviceOf(t, text, Options{Mode: Scale}), "ReadWriteMany]", `RayJob "guest" runs on a cluster`)

@@ -151,7 +151,7 @@ func (r *rewrite) open(data []byte) (format, error) {
 		return nil, err
 	}
 	if config == nil {
-		return newManifest(r)
+		return newManifest(r, data)
 	}
 	return newLauncherFile(r, config)
 }
