@@ -11,9 +11,9 @@ if [[ -z ${TIDELOG_BIN:-} ]]; then
 	go build -o "$tidelog" ./cmd/tidelog
 fi
 
-# The Python that has Ray is named in the first line of `ray`, unless that is a shell's wrapper, as pyenv's is.
+# Installers name the Python that has Ray in the first two lines of `ray`. Wrappers such as pyenv's lie beside it.
 ray=$(command -v ray)
-python=$(sed -n '1s|^#!\(/[^ ]*/python[0-9.]*\)\( .*\)\{0,1\}$|\1|p' "$ray")
+python=$(head -n 2 "$ray" | grep -Eo -m 1 "/[^\"']*/python[0-9.]*") || true
 [[ -x $python ]] || python=$(dirname "$(readlink -f "$ray")")/python3
 [[ -x $python ]] || python=python3
 
