@@ -42,6 +42,8 @@ type origin struct {
 	environment []string
 	// files are those that are synced continuously.
 	files rayhash.Files
+	// headStart is head_start_ray_commands.
+	headStart []string
 	// unreadableKeys are the paths of the key files that could not be read.
 	unreadableKeys []string
 	// otherSecrets are in the file, or named by it, and in no worker's recipe.

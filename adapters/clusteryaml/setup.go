@@ -68,8 +68,9 @@ func (l *loader) readCommands() {
 	l.worker.InitializationPlaces = places("initialization_commands", len(l.worker.InitializationCommands))
 	l.worker.SetupPlaces = append(places("setup_commands", len(l.sharedSetup)),
 		places("worker_setup_commands", len(l.worker.SetupCommands)-len(l.sharedSetup))...)
+	l.config.origin.headStart = s.texts("head_start_ray_commands")
 	l.config.origin.otherSecrets = slices.Concat(l.sharedSetup, own, l.worker.InitializationCommands,
-		s.texts("head_setup_commands"), s.texts("head_start_ray_commands"),
+		s.texts("head_setup_commands"), l.config.origin.headStart,
 		s.section("docker").texts("head_run_options"))
 }
 

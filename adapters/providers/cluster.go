@@ -18,6 +18,9 @@ import (
 type Cluster interface {
 	// Settings returns the settings of the latest good config.
 	Settings() Settings
+	// StartsDaemonNow is Settings.StartsDaemon for the file as it is stored now, which Watch may not have reported
+	// yet. It fails for a file that does not load, or must not replace the one in force.
+	StartsDaemonNow() (bool, error)
 	// Connect makes the ports. It is called with the data directory locked, and ctx ends with the loop.
 	Connect(ctx context.Context, site Site) (Ports, error)
 	// Watch reports edits until ctx ends.
@@ -34,6 +37,8 @@ type Settings struct {
 	OneMachine bool
 	// Region is set for a cluster on AWS.
 	Region string
+	// StartsDaemon says that the head's start commands run a daemon like this one: an observer, or one that scales.
+	StartsDaemon bool
 }
 
 // Site is where a daemon runs.
@@ -118,6 +123,7 @@ func (o observed) Watch(ctx context.Context, changed func(events.Policy), reject
 type unconfigured struct{ defaults events.Policy }
 
 func (u unconfigured) Settings() Settings                                    { return Settings{Policy: u.defaults} }
+func (unconfigured) StartsDaemonNow() (bool, error)                          { return false, nil }
 func (unconfigured) Connect(context.Context, Site) (Ports, error)            { return Ports{}, nil }
 func (unconfigured) Watch(context.Context, func(events.Policy), func(error)) {}
 func (unconfigured) Redact(text string) string                               { return text }

@@ -1,6 +1,7 @@
 package providers
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -101,8 +102,22 @@ func (c *fileCluster) checkPython(ctx context.Context, config *clusteryaml.Confi
 
 func (c *fileCluster) Settings() Settings { return *c.settings.Load() }
 
+func (c *fileCluster) StartsDaemonNow() (bool, error) {
+	inForce := c.config.Load()
+	data, err := clusteryaml.ReadFile(c.path)
+	if err != nil || bytes.Equal(data, inForce.Text()) {
+		return inForce.StartsDaemon(c.loading.Observe), err
+	}
+	stored, err := clusteryaml.Parse(c.path, data, c.loading)
+	if err != nil {
+		return false, err
+	}
+	return stored.StartsDaemon(c.loading.Observe), inForce.CheckSuccessor(stored)
+}
+
 func (c *fileCluster) publish(config *clusteryaml.Config, policy events.Policy) {
 	settings := &Settings{Policy: policy, Log: config.Log, OneMachine: config.Dialect.Processes}
+	settings.StartsDaemon = config.StartsDaemon(c.loading.Observe)
 	if config.Dialect.EC2 {
 		settings.Region = config.Provider.Region
 	}

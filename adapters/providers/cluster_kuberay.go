@@ -57,6 +57,8 @@ func (c *kubeRayCluster) Settings() Settings {
 
 func (*kubeRayCluster) Redact(text string) string { return clusteryaml.Redact(text) }
 
+func (c *kubeRayCluster) StartsDaemonNow() (bool, error) { return false, nil }
+
 func (c *kubeRayCluster) Connect(ctx context.Context, _ Site) (Ports, error) {
 	// A daemon that has stood by read its policy long ago.
 	if config, err := c.provider.Config(ctx); err == nil {

@@ -54,6 +54,8 @@ type Client struct {
 	taskCounts taskCounts
 	watchOnly  atomic.Bool
 	usesToken  atomic.Bool
+	// monitorRounds goes on from head to head.
+	monitorRounds atomic.Uint64
 
 	jobs        *sharedRead[*jobs]
 	ownedActors *sharedRead[tally]

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/tidelog/tidelog/adapters/internal/raypb"
@@ -30,7 +31,12 @@ var (
 type monitor struct {
 	traces   [3]trace
 	observes bool
+	// rounds counts the traces that were seen to be rewritten. One that is only found may be a dead autoscaler's.
+	rounds *atomic.Uint64
 }
+
+// MonitorRounds rises with the views that prove Ray's own autoscaler to be at work. A rival in a view only may be.
+func (c *Client) MonitorRounds() uint64 { return c.monitorRounds.Load() }
 
 type trace struct {
 	value []byte
@@ -75,6 +81,9 @@ func (m *monitor) update(
 		harmless, err := h.get(ctx, harmlessKey(value))
 		if err != nil {
 			return err
+		}
+		if harmless == nil && t.value != nil {
+			m.rounds.Add(1)
 		}
 		t.value = value
 		if harmless == nil {

@@ -128,6 +128,8 @@ func TestRaysOwnAutoscaler(t *testing.T) {
 			for n := 1; n < 5; n++ {
 				round(gcs, n)
 				expectRival(t, r.viewAfter(40*time.Second), "--no-monitor")
+				// The first trace could be that of an autoscaler that has been killed.
+				expect(t, "the rounds that were seen", r.MonitorRounds(), uint64(n-1))
 			}
 			gcs.Calls()
 			must(t, r.Report(t.Context(), dispatch.Report{Error: "a rival"}))

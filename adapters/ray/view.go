@@ -144,8 +144,9 @@ func (c *Client) meetAgain(ctx context.Context, replaced bool) error {
 func (c *Client) newCluster(h *head) *cluster {
 	idlers := &idlers{now: c.now, byID: map[string]*idler{}}
 	return &cluster{
-		head: h, nodes: newNodeCache(), claim: newClaim(c.options.Log), monitor: monitor{observes: c.options.Observe},
-		idlers: idlers, exits: newExitFeed(idlers.exited),
+		head: h, nodes: newNodeCache(), claim: newClaim(c.options.Log),
+		monitor: monitor{observes: c.options.Observe, rounds: &c.monitorRounds},
+		idlers:  idlers, exits: newExitFeed(idlers.exited),
 	}
 }
 

@@ -32,6 +32,9 @@ func newRunCommand() *cobra.Command {
 CONFIG is Ray's cluster YAML, by default ~/ray_bootstrap_config.yaml. Edits are picked up while the
 daemon runs. Stopping it, in any way, leaves the nodes as they are.
 
+A detached daemon that is taken out of head_start_ray_commands stops by itself, once Ray stops or
+restarts, or Ray's own autoscaler is running.
+
 The data directory remembers --archive, --max-log-size and the --nats flags until they are given again.`,
 		Example: `  tidelog run cluster.yaml
   tidelog run --detach                  in head_start_ray_commands, after ray start

@@ -39,6 +39,7 @@ func TestDaemonUnderFaults(t *testing.T) {
 		"a crash in a launch":      crashInLaunch,
 		"a previewed edit":         previewedEdit,
 		"a preempted worker":       preemptedWorker,
+		"a missed restart of Ray":  missedRestart,
 	} {
 		t.Run(name, func(t *testing.T) { check(t, newAccount(t, moto)) })
 	}

@@ -45,6 +45,8 @@ type Daemon struct {
 	cluster providers.Cluster
 	stop    context.CancelFunc
 	server  *control.Server
+	// handover is nil unless the daemon is detached.
+	handover *handover
 	// archive is the config's archive setting that is in use, and wantedArchive the latest one that was tried.
 	archive, wantedArchive string
 
@@ -124,6 +126,10 @@ func (d *Daemon) Run(ctx context.Context) error {
 	}()
 	started := events.DaemonStarted{Version: d.options.Version, Crash: os.Getenv(detach.CrashVariable)}
 	started.Host, _ = os.Hostname()
+	if detach.Supervised(d.DataDir()) {
+		d.handover = newHandover(d, started.Crash != "")
+		go d.handover.watch(ctx)
+	}
 	for {
 		log, journal, err := d.open(ctx)
 		if err == nil {
@@ -218,6 +224,9 @@ func (d *Daemon) lead(ctx context.Context, log *logstore.Store, options dispatch
 
 	options.Log, options.Ray, options.Provider, options.Updater = log, client, ports.Provider, ports.Updater
 	options.Policy, options.Silent, options.Redact = d.cluster.Settings().Policy, d.options.Observe, d.cluster.Redact
+	if d.handover != nil {
+		options.Ray = d.handover.guard(client, options)
+	}
 	d.wireReports(&options, meters)
 	loop := dispatch.New(options)
 	d.loop.Store(loop)
