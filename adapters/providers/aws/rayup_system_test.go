@@ -17,6 +17,7 @@ func TestUnderRayUp(t *testing.T) {
 		return
 	}
 	s := newSite(t, clusterFile{Tidelog: true, BreakSecond: true, IdleMinutes: 0.05})
+	s.head.Install(t, "tidelog", testbed.Binary(t))
 	s.launcher("up")
 	s.waitForNode(s.head.IP, "running", "head")
 
@@ -66,6 +67,7 @@ print("the worker says", ray.get(hold.remote()))`)
 	// `ray up` again replaces Ray and the daemon. The new minimum starts the stopped worker, which keeps its set-up.
 	daemon := s.head.PIDs(t, "tidelog")
 	s.cluster.MinWorkers = 1
+	s.writeFile()
 	s.launcher("up")
 	s.waitForNode(worker, "running", "min_workers")
 	s.waitForRayStatus("head", "first")

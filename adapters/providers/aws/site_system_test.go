@@ -54,8 +54,10 @@ func newSite(t *testing.T, cluster clusterFile) *site {
 		}})
 	}
 	s.head, s.first, s.second = start("172.31.0.10"), start("172.31.0.11"), start("172.31.0.12")
-	s.head.Install(t, "tidelog", testbed.Binary(t))
-	s.head.Run(t, "mkdir quiet && echo {} > quiet/ray_bootstrap_config.yaml && ln -s ../ray_bootstrap_key.pem quiet/")
+	// Ray asks the clouds' metadata addresses where it runs if HOME holds a full cluster file.
+	s.head.Run(t, `mkdir quiet && echo {} > quiet/ray_bootstrap_config.yaml && ln -s ../ray_bootstrap_key.pem quiet/ &&
+		echo 'ray() { HOME=~/quiet command ray "$@"; }' >> .bashrc`)
+	s.writeFile()
 	t.Cleanup(func() {
 		if t.Failed() {
 			output, _ := s.head.Command("tidelog status; tidelog timeline | tail -60; tail -n 30 .local/state/tidelog/*/*.log /tmp/ray/session_latest/logs/monitor.{log,err}").CombinedOutput()
@@ -79,12 +81,16 @@ func createInstanceProfile(t *testing.T, endpoint string) {
 	}
 }
 
-// launcher runs `ray up` or `ray down` as a user would, on the cluster file as it is now.
-func (s *site) launcher(args ...string) {
+func (s *site) writeFile() {
 	s.t.Helper()
 	var text strings.Builder
 	must(s.t, template.Must(template.ParseFiles("testdata/cluster.yaml.tmpl")).Execute(&text, s.cluster))
 	write(s.t, s.file, text.String())
+}
+
+// launcher runs `ray up` or `ray down` as a user would, on the cluster file as it is now.
+func (s *site) launcher(args ...string) {
+	s.t.Helper()
 	if status := testbed.Start(s.t, exec.Command("ray", append(args, "--yes", s.file)...)).Wait(s.t); status != 0 {
 		s.t.Fatalf("ray %s exited with status %d", args[0], status)
 	}

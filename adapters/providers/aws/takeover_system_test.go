@@ -56,6 +56,7 @@ func TestTakeOverFromV2(t *testing.T) {
 // takeOver has Ray's autoscaler build a worker, and puts tidelog in its place. It returns the command that restarts Ray's.
 func takeOver(t *testing.T) (s *site, monitor string) {
 	s = newSite(t, clusterFile{MinWorkers: 1, IdleMinutes: 60})
+	s.head.Install(t, "tidelog", testbed.Binary(t))
 	s.launcher("up")
 	worker := s.waitForSetup(s.first).ID
 	s.waitForRayStatus("head", "first")

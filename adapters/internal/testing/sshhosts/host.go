@@ -93,6 +93,8 @@ func (n *Network) Start(t testing.TB, options Options) *Host {
 // bashrc returns early from a shell that is not interactive, as Debian's and Ubuntu's do.
 func bashrc(env []string) string {
 	text := "export RAY_USAGE_STATS_ENABLED=0 AWS_EC2_METADATA_DISABLED=true\n"
+	// All hosts share the test's Python, so pip must never install into that.
+	text += "export PIP_REQUIRE_VIRTUALENV=1 PIP_NO_INDEX=1\n"
 	for _, entry := range env {
 		text += "export " + setup.Quote(entry) + "\n"
 	}
@@ -171,6 +173,13 @@ func (h *Host) Install(t testing.TB, name, path string) {
 	program, err := os.ReadFile(path)
 	must(t, err)
 	write(t, filepath.Join(h.dir, "bin", name), string(program), 0o755)
+}
+
+// AddVirtualEnvironment puts a Python environment of the host's own at the front of its PATH. It sees the test's
+// packages, such as Ray, and its pip changes none of them.
+func (h *Host) AddVirtualEnvironment(t testing.TB) {
+	t.Helper()
+	h.Run(t, "python3 -m venv --system-site-packages /run/host")
 }
 
 // Command prepares a bash script that runs on the host, whether or not it is connected.
