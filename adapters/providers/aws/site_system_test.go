@@ -57,6 +57,7 @@ func newSite(t *testing.T, cluster clusterFile) *site {
 	// Ray asks the clouds' metadata addresses where it runs if HOME holds a full cluster file.
 	s.head.Run(t, `mkdir quiet && echo {} > quiet/ray_bootstrap_config.yaml && ln -s ../ray_bootstrap_key.pem quiet/ &&
 		echo 'ray() { HOME=~/quiet command ray "$@"; }' >> .bashrc`)
+	keepSSHPrivate(t)
 	s.writeFile()
 	t.Cleanup(func() {
 		if t.Failed() {
@@ -65,6 +66,17 @@ func newSite(t *testing.T, cluster clusterFile) *site {
 		}
 	})
 	return s
+}
+
+// keepSSHPrivate stops Ray's launcher from sharing connections through sockets in /tmp. A run of these tests in
+// another clone has the same addresses, and its commands would reach this run's head.
+func keepSSHPrivate(t *testing.T) {
+	ssh, err := exec.LookPath("ssh")
+	must(t, err)
+	folder := t.TempDir()
+	wrapper := "#!/bin/sh\nexec " + ssh + ` -o ControlPath=none "$@"`
+	must(t, os.WriteFile(filepath.Join(folder, "ssh"), []byte(wrapper), 0o700))
+	t.Setenv("PATH", folder+":"+os.Getenv("PATH"))
 }
 
 func createInstanceProfile(t *testing.T, endpoint string) {

@@ -52,6 +52,7 @@ mount --bind /run/host/passwd /etc/passwd
 mount -t tmpfs tmpfs /tmp
 mount -t tmpfs tmpfs /dev/shm
 mount -t tmpfs tmpfs /var/log
+touch /var/log/lastlog # or sshd complains on each terminal, in the output that Ray parses
 for entry; do ln -sfn "/run/outside/$entry" "/tmp/$entry"; done
 echo "$name" > /proc/sys/kernel/hostname
 ip link set lo up
