@@ -158,6 +158,9 @@ func (l *launcherFile) addDaemon(command string) {
 		at++
 	}
 	l.Insert(startCommands, at, command)
+	if len(headstart.Daemons(command)) != 1 {
+		l.Refuse(path, "tidelog cannot be given this command's variables and flags: write them more plainly")
+	}
 }
 
 // checkReach refuses a Ray that the daemon could not find, and warns of one whose environment it does not get.

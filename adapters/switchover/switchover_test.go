@@ -1,6 +1,7 @@
 package switchover
 
 import (
+	"cmp"
 	"flag"
 	"os"
 	"path/filepath"
@@ -197,6 +198,7 @@ func TestRefusals(t *testing.T) {
 		{text: start + "ray start --head --port=0\n", want: "f.yaml:5: with --port=0"},
 		{text: start + "ray start --head --port=1 || ray start --head\n", want: "f.yaml:5: the head is started on several ports"},
 		{text: start + "docker exec ray sh -c 'ray start --head'\n", want: "f.yaml:5: Ray is started through docker"},
+		{text: start + "ray start --head --autoscaling-config a\\\n", options: Options{Mode: Observe}, want: "f.yaml:5: tidelog cannot be given"},
 		{text: start + "(ray start --head\n", want: "f.yaml:5: bash would not accept this command"},
 		{text: localHead + "head_setup_commands:\n- |\n  make", want: "f.yaml:3: cannot edit head_setup_commands without changing something else: end the file with a line break"},
 		{text: localHead + "head_setup_commands: {a: b}\n", want: "f.yaml:3: head_setup_commands"},
@@ -213,7 +215,7 @@ func TestRefusals(t *testing.T) {
 		{text: localHead, options: Options{Wheel: "testdata/program"}, want: "needs a wheel of tidelog for Linux"},
 		{text: localHead, options: Options{Self: Program{Path: "testdata/program", OS: "darwin"}}, want: "name one with --wheel"},
 	} {
-		each.options.Mode = Scale
+		each.options.Mode = cmp.Or(each.options.Mode, Scale)
 		if _, err := try(each.text, each.options); err == nil || !strings.Contains(err.Error(), each.want) {
 			t.Errorf("got %v, want %q, of\n%s", err, each.want, each.text)
 		}

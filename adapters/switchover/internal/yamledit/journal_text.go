@@ -25,11 +25,11 @@ const (
 var (
 	journalComment = regexp.MustCompile(`(?:\r\n?|\n)[ \t]*` + commentPrefix +
 		`((?:--undo|added|changed|keeps) [^\r\n]*)`)
-	changeLine = regexp.MustCompile(`^(?:added|changed) (\S+)(?: ([0-9a-f]{8}|` + empty + `))?(?: from (".*"))?$`)
+	changeLine = regexp.MustCompile(`^(?:added|changed) ([^ ]+)(?: ([0-9a-f]{8}|` + empty + `))?(?: from (".*"))?$`)
 	noteLine   = regexp.MustCompile(`^keeps (\S+) (".*")$`)
 
-	escapeStep   = strings.NewReplacer("%", "%25", "/", "%2F", " ", "%20", "+", "%2B", "\n", "%0A")
-	unescapeStep = strings.NewReplacer("%25", "%", "%2F", "/", "%20", " ", "%2B", "+", "%0A", "\n")
+	escapeStep   = strings.NewReplacer("%", "%25", "/", "%2F", " ", "%20", "+", "%2B", "\n", "%0A", "\r", "%0D")
+	unescapeStep = strings.NewReplacer("%25", "%", "%2F", "/", "%20", " ", "%2B", "+", "%0A", "\n", "%0D", "\r")
 )
 
 // TakeJournal reads the journal that [File.PutJournal] left, and takes it out of the text.
