@@ -84,8 +84,8 @@ func (m *manifest) askForSharedClaim(r resource, name string) {
 	if name != sharedClaim || m.findClaim(r, name) != nil {
 		return
 	}
-	claim := yamledit.Flow(claimObject(yamledit.Pairs("name", name), "ReadWriteMany", "20Gi"))
-	command := `echo "` + claim + `" | ` + m.kubectl(r, "create -f -")
+	claim := yamledit.JSON(claimObject(yamledit.Pairs("name", name), "ReadWriteMany", "20Gi"))
+	command := "echo " + shellescape.Quote(claim) + " | " + m.kubectl(r, "create -f -")
 	if !slices.ContainsFunc(m.result.Steps, func(s Step) bool { return slices.Contains(s.Commands, command) }) {
 		m.step("Make the claim "+name+", unless the namespace has it. No head starts without it. Its storage class "+
 			"must allow ReadWriteMany; if none does, use --archive s3://BUCKET/PREFIX.", command)

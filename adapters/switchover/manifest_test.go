@@ -54,7 +54,7 @@ func TestAMisspeltKindIsNotPassedOverInSilence(t *testing.T) {
 
 func TestAnArchiveTakesThePlaceOfTheSharedClaim(t *testing.T) {
 	text := readText(t, "testdata/manifests/jobs.yaml")
-	contains(t, adviceOf(t, text, Options{Mode: Scale}), "ReadWriteMany]", `RayJob "guest" runs on a cluster`)
+	contains(t, adviceOf(t, text, Options{Mode: Scale}), `"accessModes": ["ReadWriteMany"]`, `RayJob "guest" runs on a cluster`)
 	inS3 := Options{Mode: Scale, Archive: "s3://logs/ray"}
 	lacks(t, with(t, text, inS3), "claimName", "/mnt/history")
 	// The first advice offers this to those who have no such storage, and the claim would keep their head from starting.

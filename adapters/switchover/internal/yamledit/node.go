@@ -20,6 +20,8 @@ type node struct {
 	// target is what an alias names, and aliases are those that name this node.
 	target  *node
 	aliases []*node
+	// meant is the meaning, once it has been asked for.
+	meant any
 }
 
 // An entry is an item of a list or a pair of a mapping. It starts at its dash or key.
@@ -120,9 +122,16 @@ func (n *node) walk(visit func(*node)) {
 	}
 }
 
-// meaning returns the node as a value, with aliases and merge keys expanded.
+// meaning returns the node as a value, with aliases and merge keys expanded. The caller must not change it.
 func (n *node) meaning() any {
 	n = n.resolved()
+	if n.meant == nil {
+		n.meant = n.decode()
+	}
+	return n.meant
+}
+
+func (n *node) decode() any {
 	switch n.kind {
 	case yaml.SequenceNode:
 		items := make([]any, len(n.entries))

@@ -168,5 +168,5 @@ func Block(pairs Map) string {
 	return style{newline: "\n", keyIndent: "  ", dashIndent: "  "}.blockEntries(pairs, "") + "\n"
 }
 
-// Flow returns a mapping as YAML on one line.
-func Flow(pairs Map) string { return style{}.inline(pairs, true) }
+// JSON returns a mapping on one line.
+func JSON(pairs Map) string { return style{json: true}.inline(pairs, true) }

@@ -48,8 +48,23 @@ func Text(value any) string {
 }
 
 // Equal compares two values. The order of keys does not count.
-func Equal(a, b any) bool { return canonical(a) == canonical(b) }
+func Equal(a, b any) bool {
+	switch a := a.(type) {
+	case Map:
+		b, isMap := b.(Map)
+		sameKey := func(p, q Pair) bool { return p.Key == q.Key }
+		if isMap && slices.EqualFunc(a, b, sameKey) {
+			return slices.EqualFunc(a, b, func(p, q Pair) bool { return Equal(p.Value, q.Value) })
+		}
+		return isMap && canonical(a) == canonical(b)
+	case []any:
+		b, isList := b.([]any)
+		return isList && slices.EqualFunc(a, b, Equal)
+	}
+	return a == b
+}
 
+// canonical returns the same text for values that are equal. Fingerprints in users' files depend on it.
 func canonical(value any) string {
 	var parts []string
 	switch value := value.(type) {
