@@ -167,8 +167,15 @@ func (p *Provider) living() ([]string, error) {
 	return ids, err
 }
 
-// Terminate returns once the workers' processes are gone.
+// Terminate returns once the workers' processes are gone. A signal cannot be taken back, so a call that has begun
+// goes on after ctx ends. If it failed instead, a worker that had just joined Ray would be kept while it was dying.
 func (p *Provider) Terminate(ctx context.Context, instanceIDs []string) error {
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	const timeToDie = 5 * time.Second
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), p.grace+timeToDie)
+	defer cancel()
 	errs := make([]error, len(instanceIDs))
 	var calls sync.WaitGroup
 	for i, id := range instanceIDs {

@@ -135,13 +135,20 @@ func TestAWorkerThatIgnoresSIGTERMIsKilled(t *testing.T) {
 	p := open(t, t.TempDir())
 	w, _ := launchAndRead(t, p)
 
-	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
-	defer cancel()
-	if err := p.Terminate(ctx, []string{w.id}); !errors.Is(err, context.DeadlineExceeded) || list(t, p)[0].State != events.InstanceRunning {
-		t.Fatalf("a termination that was cut off gave %v and left %+v", err, list(t, p))
+	ctx, cancel := context.WithCancel(t.Context())
+	cancel()
+	if err := p.Terminate(ctx, []string{w.id}); !errors.Is(err, context.Canceled) || w.has(endedFile) {
+		t.Fatalf("a termination that was called off in time gave %v and left %+v", err, list(t, p))
 	}
-	p.grace = 0
-	must(t, p.Terminate(t.Context(), []string{w.id}))
+
+	// One that is called off after the signal goes on.
+	p.grace = time.Second
+	ctx, cancel = context.WithCancel(t.Context())
+	done := make(chan error)
+	go func() { done <- p.Terminate(ctx, []string{w.id}) }()
+	testbed.Wait(t, "the termination to begin", func() bool { return w.has(endedFile) })
+	cancel()
+	must(t, <-done)
 	if left := list(t, p); len(left) > 0 {
 		t.Errorf("%+v is left", left)
 	}
