@@ -80,6 +80,7 @@ func (v view) status(open []Finding) Status {
 	status.addFindings(open)
 	v.reviewLaunches(&status)
 	v.reviewNodes(&status)
+	v.reviewOutdated(&status)
 	v.reviewMinimums(&status)
 	v.reviewStopped(&status)
 	if pending.LowerBound {

@@ -137,6 +137,23 @@ func (v view) reviewNodes(status *Status) {
 	}
 }
 
+// reviewOutdated tells of the workers that an edit has not reached. Ray goes on giving them work, so they may never be
+// idle.
+func (v view) reviewOutdated(status *Status) {
+	outdated := slices.DeleteFunc(slices.Clone(v.Nodes()), func(n *aggregate.Node) bool {
+		return n.Verdict.Wanted != events.RemovedOutdated || n.Phase.Leaving()
+	})
+	if len(outdated) == 0 {
+		return
+	}
+	cure := ""
+	if !v.Policy().Consolidate {
+		cure = "; `consolidate: true` or `tidelog remove NODE --within 1h` keeps new work off a node"
+	}
+	status.note("an old node_config is still on %s, such as %s, and each goes once it is idle%s",
+		words.Count(len(outdated), "node"), outdated[0].Name(), cure)
+}
+
 func (v view) reviewMinimums(status *Status) {
 	have := map[string]int{}
 	for _, node := range v.Nodes() {
