@@ -23,6 +23,8 @@ type Health struct {
 	Hung bool `json:"hung,omitempty"`
 	// Problems are those that cannot be in the log, because they are about it.
 	Problems []string `json:"problems,omitempty"`
+	// Damage repeats the problem that stored records are lost or damaged, if a thorough look has found that.
+	Damage string `json:"damage,omitempty"`
 }
 
 type bounds struct {

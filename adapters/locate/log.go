@@ -100,10 +100,13 @@ func (l *Log) Output(node events.NodeID) []byte {
 	return data
 }
 
-// Check looks for the damage that reading every record does not show. A daemon does that by itself.
+// Check looks for the damage that reading every record does not show. A daemon has looked if Thorough was set.
 func (l *Log) Check(ctx context.Context) error {
-	if l.stored == nil {
-		return nil
+	switch {
+	case l.stored != nil:
+		return l.stored.Check(ctx)
+	case l.Daemon.Damage != "":
+		return errors.New(l.Daemon.Damage)
 	}
-	return l.stored.Check(ctx)
+	return nil
 }

@@ -47,6 +47,7 @@ and node_types.TYPE.KEY with ` + strings.Join(typeKeys, ", ") + `.`,
 	command.MarkFlagsMutuallyExclusive("verify", "set")
 	command.MarkFlagsMutuallyExclusive("verify", "since")
 	command.RunE = func(command *cobra.Command, _ []string) error {
+		source.Thorough = *check
 		return source.ask(command, func(history *projections.History, log *locate.Log) error {
 			if *check {
 				return verify(command, log)

@@ -195,6 +195,7 @@ func deletedArchive(s *site) {
 	s.refuses("restore the file", "status", "--check")
 	must(s, os.RemoveAll(filepath.Join(s.dir, "archive")))
 	s.refuses("has lost records @1 to", "status", "--check")
+	s.refuses("has lost records @1 to", "replay", "--verify")
 	daemon.Stop(s)
 	s.refuses("has lost records @1 to", "replay", "--verify")
 

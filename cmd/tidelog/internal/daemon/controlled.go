@@ -32,7 +32,11 @@ func (d controlled) Health(ctx context.Context, thorough bool) control.Health {
 		if err := log.CanAppend(roomForAStep); err != nil && len(health.Problems) == 0 {
 			health.Problems = []string{"the log cannot be written: " + err.Error()}
 		}
-		health.Problems = append(health.Problems, d.historyProblems(log.Examine(ctx))...)
+		found := log.Examine(ctx)
+		health.Problems = append(health.Problems, d.historyProblems(found)...)
+		if errors.Is(found, events.ErrDamaged) {
+			health.Damage = found.Error()
+		}
 	}
 	return health
 }
