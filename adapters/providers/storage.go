@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"strings"
 	"syscall"
 
 	"github.com/rs/zerolog"
@@ -44,5 +45,22 @@ func onContainersRoot(dir string) bool {
 	}
 	_, docker := os.Stat("/.dockerenv")
 	_, podman := os.Stat("/run/.containerenv")
-	return docker == nil || podman == nil
+	mounts, _ := os.ReadFile("/proc/self/mountinfo")
+	return (docker == nil || podman == nil) && !inVolume(dir, string(mounts))
+}
+
+// inVolume reports whether a mount other than the root holds the directory. The device does not tell: with the vfs
+// storage driver, a container's root is on the same one as the host's directories.
+func inVolume(dir, mountInfo string) bool {
+	const mountPoint = 4
+	for line := range strings.Lines(mountInfo) {
+		fields := strings.Fields(line)
+		if len(fields) <= mountPoint || fields[mountPoint] == "/" {
+			continue
+		}
+		if strings.HasPrefix(dir+"/", strings.ReplaceAll(fields[mountPoint], `\040`, " ")+"/") {
+			return true
+		}
+	}
+	return false
 }
