@@ -47,7 +47,8 @@ head_start_ray_commands: [%s]
 		return string(output)
 	}
 	configure("tidelog run --detach")
-	testbed.Tidelog(t, "run", config, "--detach", "--ray-address", gcs.Address, "--data-dir", data, "--archive", archive)
+	testbed.Tidelog(t, "run", config, "--detach", "--ray-address", gcs.Address,
+		"--data-dir", data, "--archive", archive)
 	a.waitForRunning(1)
 
 	configure("ray start --head")
