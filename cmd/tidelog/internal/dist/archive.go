@@ -29,7 +29,11 @@ var packedAt = time.Date(1980, time.February, 1, 0, 0, 0, 0, time.UTC)
 
 // writeArchive packs the binary with the manual and the examples.
 func (p program) writeArchive(folder string) error {
-	members := []member{{"tidelog", executable, p.binary}}
+	notices, err := p.notices()
+	if err != nil {
+		return err
+	}
+	members := []member{{"tidelog", executable, p.binary}, {noticesName, plain, notices}}
 	for _, name := range []string{"LICENSE", "README.md", "docs", "examples"} {
 		found, err := readTree(name)
 		if err != nil {
@@ -53,7 +57,7 @@ func (p program) writeArchive(folder string) error {
 			return err
 		}
 	}
-	err := errors.Join(archive.Close(), compressor.Close())
+	err = errors.Join(archive.Close(), compressor.Close())
 	if err != nil {
 		return err
 	}

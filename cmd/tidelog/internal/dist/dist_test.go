@@ -66,13 +66,17 @@ func TestPackingTwiceGivesTheSameBytes(t *testing.T) {
 	}
 }
 
-func TestAnArchiveHoldsTheProgramAndLinkedExamples(t *testing.T) {
+func TestAnArchiveHoldsTheProgramItsLicencesAndLinkedExamples(t *testing.T) {
 	t.Chdir(repository)
 	folder := t.TempDir()
 	must(t, standIn(platform{"linux", "amd64"}).writeArchive(folder))
 	top := filepath.Join(folder, "tidelog_1.2.0+ours.1_linux_amd64")
 	execute(t, "tar", "-xzf", top+".tar.gz", "-C", folder)
 	execute(t, filepath.Join(top, "tidelog"))
+	notices, err := os.ReadFile(filepath.Join(top, noticesName))
+	if !bytes.Contains(notices, []byte("==== github.com/nats-io/nats-server/v2: LICENSE\n")) {
+		t.Errorf("the archive lacks the licence of the embedded NATS server: %v", err)
+	}
 	incidents, err := os.ReadDir(filepath.Join(top, "examples/incidents"))
 	if len(incidents) == 0 {
 		t.Errorf("the archive has no incidents: %v", err)

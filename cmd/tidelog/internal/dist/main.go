@@ -68,6 +68,11 @@ func goBuild(env []string, flags ...string) error {
 // platform is a system and a processor, in Go's names.
 type platform struct{ system, processor string }
 
+// environment has Go build a static binary for the oldest processors of the kind, whatever the user's variables say.
+func (p platform) environment() []string {
+	return []string{"CGO_ENABLED=0", "GOOS=" + p.system, "GOARCH=" + p.processor, "GOAMD64=v1", "GOARM64=v8.0"}
+}
+
 func choosePlatforms() ([]platform, error) {
 	const supported = "linux/amd64 linux/arm64 darwin/amd64 darwin/arm64"
 	var platforms []platform
@@ -88,7 +93,6 @@ type program struct {
 	binary []byte
 }
 
-// compile builds a static binary that runs on the oldest processors of its kind, whatever the environment asks for.
 func compile(version string, target platform) (program, error) {
 	scratch, err := os.MkdirTemp("", "tidelog-dist")
 	if err != nil {
@@ -96,10 +100,7 @@ func compile(version string, target platform) (program, error) {
 	}
 	defer os.RemoveAll(scratch)
 	path := filepath.Join(scratch, "tidelog")
-	env := []string{
-		"CGO_ENABLED=0", "GOOS=" + target.system, "GOARCH=" + target.processor, "GOAMD64=v1", "GOARM64=v8.0",
-	}
-	err = goBuild(env, "-trimpath", "-ldflags", "-s -w "+stampFlag+version, "-o", path)
+	err = goBuild(target.environment(), "-trimpath", "-ldflags", "-s -w "+stampFlag+version, "-o", path)
 	if err != nil {
 		return program{}, err
 	}

@@ -20,6 +20,7 @@ Summary: A drop-in replacement for Ray's cluster autoscaler that can explain its
 Keywords: ray,autoscaler,kuberay
 License-Expression: Apache-2.0
 License-File: LICENSE
+License-File: THIRD_PARTY_NOTICES
 Classifier: Environment :: Console
 Classifier: Operating System :: MacOS
 Classifier: Operating System :: POSIX :: Linux
@@ -34,7 +35,8 @@ func (p program) writeWheel(folder string) error {
 	tags, tagsErr := p.platformTags()
 	licence, licenceErr := os.ReadFile("LICENSE")
 	readme, readmeErr := os.ReadFile("README.md")
-	err := errors.Join(tagsErr, licenceErr, readmeErr)
+	notices, noticesErr := p.notices()
+	err := errors.Join(tagsErr, licenceErr, readmeErr, noticesErr)
 	if err != nil {
 		return err
 	}
@@ -46,6 +48,7 @@ func (p program) writeWheel(folder string) error {
 	members := []member{
 		{name + ".data/scripts/tidelog", executable, p.binary},
 		{name + ".dist-info/licenses/LICENSE", plain, licence},
+		{name + ".dist-info/licenses/" + noticesName, plain, notices},
 		{name + ".dist-info/METADATA", plain, append(fmt.Appendf(nil, metadata, p.version), readme...)},
 		{name + ".dist-info/WHEEL", plain, about},
 	}
