@@ -17,7 +17,7 @@ for part in "${parts[@]}"; do
 	fi
 done
 
-echo "docs/performance.md has each part's length, method and targets."
+echo "docs/performance.md has each part's method."
 for part in "${parts[@]}"; do
 	printf '\n%s\n' "$part"
 	[[ $part != Listing ]] || scripts/azure-sdk.sh .tools/azure-sdk
