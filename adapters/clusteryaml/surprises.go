@@ -33,6 +33,7 @@ func (l *loader) warnOfCommands() {
 		s.warn("head_start_ray_commands", "starts tidelog beside Ray's own autoscaler, so tidelog will not act: "+
 			"add --no-monitor to `ray start`")
 	}
+	l.warnOfDaemon()
 	if !c.Policy.Updaters {
 		keys := []string{"file_mounts", "initialization_commands", "setup_commands", "worker_setup_commands"}
 		for _, key := range keys {

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
-	"github.com/tidelog/tidelog/adapters/switchover/internal/headstart"
+	"github.com/tidelog/tidelog/adapters/internal/headstart"
 	"github.com/tidelog/tidelog/adapters/switchover/internal/yamledit"
 )
 
@@ -26,6 +26,12 @@ type launcherFile struct {
 	config *clusteryaml.Config
 	// source is what the head installs, or nil if that is not up to this rewrite.
 	source *source
+	// earlier is the daemon that the file had, or nil.
+	earlier *headstart.Daemon
+	// flagsSetAside are those that the daemon had when the file was last in the wanted mode.
+	flagsSetAside string
+	// portChanged says that Ray's port is no longer the one that the daemon had.
+	portChanged bool
 }
 
 func newLauncherFile(r *rewrite, config *clusteryaml.Config) (format, error) {
@@ -49,32 +55,37 @@ func (l *launcherFile) journalKeys() []yamledit.Path {
 const journalKey = "tidelog/init"
 
 func (l *launcherFile) mode() Mode {
-	mode := Off
-	for _, path := range l.Children(startCommands) {
-		for _, daemon := range headstart.Daemons(l.Text(path)) {
-			if !daemon.Observes {
-				return Scale
-			}
-			mode = Observe
-		}
+	switch _, daemon := l.daemon(); {
+	case daemon == nil:
+		return Off
+	case daemon.Observes:
+		return Observe
 	}
-	return mode
+	return Scale
 }
 
 func (l *launcherFile) recall() bool {
 	l.recallArchive(l.Text(archiveSetting))
+	l.recallWheel()
+	_, l.earlier = l.daemon()
+	l.flagsSetAside = l.Notes()[flagsNote(l.options.Mode)]
 	return false
 }
 
 func (l *launcherFile) turnOn() {
 	byHand := l.isInstalledByHand()
 	l.provideList(startCommands)
-	daemon := l.daemonCommand()
+	daemon := ""
+	if l.mode() == Off {
+		daemon = l.daemonCommand() // while Ray's command still has the config
+	}
 	if l.options.Mode == Scale {
 		l.stopRaysAutoscaler()
 	}
-	if l.mode() == Off {
+	if daemon != "" {
 		l.addDaemon(daemon)
+	} else {
+		l.followRay()
 	}
 	if !byHand || l.given.Wheel != "" {
 		l.install()

@@ -1,6 +1,10 @@
 package switchover
 
 import (
+	"cmp"
+	"errors"
+	"io/fs"
+	"os"
 	"path"
 	"path/filepath"
 	"strings"
@@ -13,19 +17,25 @@ func (l *launcherFile) advise() {
 		l.note("Ray 2 has dropped provider \"kubernetes\", so its `ray up` refuses this file, as it did before. " +
 			"Start the head from a manifest, and give this file to `tidelog run` there.")
 	}
+	if l.source != nil {
+		l.adviseOnWheel()
+	}
 	switch {
 	case l.options.Mode == Scale:
 		l.adviseOnSource()
+		l.adviseOnLostMounts()
 		l.adviseOnLog()
 		l.step("Switch. This restarts Ray on every node, which ends running jobs, and keeps the machines. "+
 			"Leave out --restart-only, which skips the install, and ignore the warning about --autoscaling-config.",
 			l.ray("up"))
-		l.step("See what tidelog makes of the cluster.", l.ray("exec", "tidelog status"))
+		l.result.Steps = append(l.result.Steps, l.statusStep())
+		l.adviseOnRunningCluster()
 	case l.result.Was == Scale:
 		l.step("Bring Ray's autoscaler back. This restarts Ray on every node, which ends running jobs, and keeps "+
-			"the machines. tidelog stops scaling by itself, and its log stays.", l.ray("up"))
+			"the machines.", l.ray("up"))
+		l.step("End tidelog, in case it has not stopped by itself. Its log stays.", l.ray("exec", l.stopEarlier()))
 	case l.result.Was == Observe && l.options.Mode == Off:
-		l.step("End the observer. Its log stays, and no `ray up` is needed.", l.ray("exec", "tidelog stop"))
+		l.step("End the observer. Its log stays, and no `ray up` is needed.", l.ray("exec", l.stopEarlier()))
 	}
 	if l.options.Mode == Observe {
 		l.adviseOnObserver()
@@ -37,13 +47,35 @@ func (l *launcherFile) ray(subcommand string, args ...string) string {
 	return shellescape.QuoteCommand(append([]string{"ray", subcommand, l.name}, args...))
 }
 
+func (l *launcherFile) adviseOnWheel() {
+	isRemembered := l.given.Wheel == "" && l.options.Wheel != ""
+	if version := l.source.version(); isRemembered && version != l.options.Self.Version {
+		l.note("The file installs tidelog %s, and this program is %s. Give --wheel to install another.",
+			cmp.Or(version, "from the URL that it has"), l.options.Self.Version)
+	}
+	if l.source.mayHoldSecret() {
+		l.note("The wheel's URL seems to hold credentials. They are written to the file, and Ray prints them and " +
+			"copies them to the head. To avoid that, download the wheel and give its path to --wheel.")
+	}
+}
+
+func (l *launcherFile) adviseOnLostMounts() {
+	for _, at := range l.Children(fileMounts) {
+		_, err := os.Stat(l.Text(at))
+		if ourMount.MatchString(at.Last()) && errors.Is(err, fs.ErrNotExist) && !strings.HasPrefix(l.Text(at), "~") {
+			l.note("`ray up` will fail, as file_mounts has %s, which no longer exists. "+
+				"Give --wheel to install another.", l.Text(at))
+		}
+	}
+}
+
 func (l *launcherFile) adviseOnSource() {
 	switch {
 	case l.source == nil || l.source.url != "":
 		return
 	case l.source.binary:
 		l.note("The head installs this very program, %s, so it must have the same architecture. "+
-			"--wheel names something else.", l.source.files[0])
+			"A wheel is smaller: name it with --wheel, such as `--wheel dist` after `make dist`.", l.source.files[0])
 	}
 	l.note("tidelog travels through file_mounts, so `ray up` needs it to stay in %s. Ray sends mounts to workers too, "+
 		"which then run their setup commands again. A URL for --wheel avoids both.", filepath.Dir(l.source.files[0]))
@@ -87,22 +119,14 @@ func (l *launcherFile) engine() string {
 
 // adviseOnObserver does without `ray up`: that restarts Ray, and with --no-restart it runs no start command.
 func (l *launcherFile) adviseOnObserver() {
-	var commands []string
-	start := l.daemonCommand()
-	if l.source != nil {
-		start = l.installCommand() + " && (" + addToPath + ") && (" + start + ")"
-		for _, file := range l.source.files {
-			commands = append(commands, l.ray("rsync-up", file, l.source.remoteTarget()))
-		}
-	}
 	if l.source == nil && l.result.Was == Observe {
 		return
 	}
 	l.step("Start the observer on the running cluster. This needs no `ray up`, and restarts nothing.",
-		append(commands, l.ray("exec", start))...)
-	l.step("See what tidelog makes of the cluster.", l.ray("exec", "tidelog status"))
+		l.installAndStart()...)
+	l.result.Steps = append(l.result.Steps, l.statusStep())
 	l.note("Ray's autoscaler stays in charge. Each later `ray up` starts the observer again, and goes on if it cannot.")
-	if len(commands) > 0 {
+	if l.source != nil && len(l.source.files) > 0 {
 		l.note("No mount is added, as that could restart workers and the head's container. So a new head or " +
 			"container has no observer until you repeat the steps below. A URL for --wheel avoids that.")
 	}

@@ -46,8 +46,7 @@ func (l *launcherFile) installCommand() string {
 	if path, ray := l.lastRay(); path != nil {
 		pip = ray.Python() + pip
 	}
-	// In a container, Ray puts the home directory in place of ~/ even within quotes.
-	url := shellescape.Quote(strings.ReplaceAll(l.source.url, "~/", "%7E/"))
+	url := shellescape.Quote(urlForPip(l.source.url))
 	switch {
 	case l.source.url == "":
 		return pip + "--find-links " + l.source.remoteDir() + " tidelog"
@@ -63,6 +62,40 @@ func (l *launcherFile) endObserver() string {
 		" > /dev/null 2>&1 || true"
 }
 
+// installStep returns the file's command that installs tidelog, or "".
+func (l *launcherFile) installStep() string {
+	commands := l.texts(setupCommands)
+	if i := slices.IndexFunc(commands, installsTidelog.MatchString); i >= 0 {
+		return commands[i]
+	}
+	return ""
+}
+
+var (
+	// pipSource captures the shell word that installCommand gives to pip.
+	pipSource = regexp.MustCompile(`--target ~/\.tidelog (?:--find-links )?((?:'[^']*'|"[^"]*"|[^\s'"()])+)`)
+	quoted    = regexp.MustCompile(`'([^']*)'|"([^"]*)"`)
+)
+
+// defaultURLNote marks a URL that no --wheel named. Only such a URL follows the program that runs init.
+const defaultURLNote = "default-url"
+
+// recallWheel prefers the file's URL to the journal, which may be lost or out of date.
+func (l *launcherFile) recallWheel() {
+	found := pipSource.FindStringSubmatch(l.installStep())
+	if found == nil || l.given.Wheel != "" {
+		return
+	}
+	url := quoted.ReplaceAllString(found[1], "$1$2")
+	isKnown := url == urlForPip(l.options.Wheel) || url == urlForPip(l.Notes()[defaultURLNote])
+	if strings.Contains(url, "://") && !isKnown {
+		l.options.Wheel = url
+	}
+}
+
+// urlForPip hides ~/, as in a container Ray puts the home directory in its place even within quotes.
+func urlForPip(url string) string { return strings.ReplaceAll(url, "~/", "%7E/") }
+
 // install writes the install step, or brings it up to date.
 func (l *launcherFile) install() {
 	current := slices.IndexFunc(l.texts(setupCommands), installsTidelog.MatchString)
@@ -76,8 +109,11 @@ func (l *launcherFile) install() {
 		return
 	}
 	l.source = &found
+	delete(l.Notes(), defaultURLNote)
 	if l.options.Wheel != "" {
 		l.Notes()["wheel"] = found.origin
+	} else if found.url != "" {
+		l.Notes()[defaultURLNote] = found.url
 	}
 	commands := []string{l.installCommand(), addToPath, l.endObserver()}
 	if l.options.Mode == Observe {

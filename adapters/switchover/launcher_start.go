@@ -1,11 +1,12 @@
 package switchover
 
 import (
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/tidelog/tidelog/adapters/switchover/internal/headstart"
+	"github.com/tidelog/tidelog/adapters/internal/headstart"
 	"github.com/tidelog/tidelog/adapters/switchover/internal/yamledit"
 )
 
@@ -50,14 +51,14 @@ func withoutAutoscaler(f *yamledit.File, path yamledit.Path) {
 	}
 }
 
-func withAutoscaler(f *yamledit.File, path yamledit.Path, earlier []headstart.Ray) {
+func withAutoscaler(f *yamledit.File, path yamledit.Path, earlier []headstart.Ray, config string) {
 	rays := raysAt(f, path)
 	for i, ray := range slices.Backward(rays) {
 		var before *headstart.Ray
 		if len(earlier) == len(rays) {
 			before = &earlier[i]
 		}
-		substitute(f, path, ray.WithAutoscaler(before)...)
+		substitute(f, path, ray.WithAutoscaler(before, config)...)
 	}
 }
 
@@ -88,7 +89,7 @@ func (l *launcherFile) stopRaysAutoscaler() {
 		withoutAutoscaler(l.File, path)
 		// The usual command can be put back without a copy.
 		trial := l.Clone()
-		withAutoscaler(trial, path, nil)
+		withAutoscaler(trial, path, nil, "")
 		if trial.Err() != nil || trial.Source(path) != written {
 			l.Notes()[startNote(n)] = written
 		}
@@ -102,10 +103,15 @@ func (l *launcherFile) startRaysAutoscaler() {
 			"--autoscaling-config=~/ray_bootstrap_config.yaml in place of --no-monitor, or nothing will scale.",
 			startCommands.Last())
 	}
+	config := ""
+	if l.earlier != nil {
+		config = l.earlier.Config()
+	}
 	for n, path := range paths {
 		written, noted := l.Notes()[startNote(n)]
 		if !noted {
-			withAutoscaler(l.File, path, nil)
+			l.noteGuess(path, config)
+			withAutoscaler(l.File, path, nil, config)
 			continue
 		}
 		trial := l.Clone()
@@ -115,29 +121,27 @@ func (l *launcherFile) startRaysAutoscaler() {
 		if trial.Err() == nil && trial.Text(path) == l.Text(path) {
 			l.SetSource(path, written)
 		} else {
-			withAutoscaler(l.File, path, earlier)
+			withAutoscaler(l.File, path, earlier, config)
 		}
+	}
+}
+
+// noteGuess is for a command of which the journal has no copy: it was the usual one, or the comments have been lost.
+func (l *launcherFile) noteGuess(path yamledit.Path, config string) {
+	mayBeLost := !l.HasJournal() || slices.ContainsFunc(raysAt(l.File, path), headstart.Ray.SeemsNeverScaled)
+	if config == "" && mayBeLost && l.options.Mode != Scale {
+		l.note("The file has no record of how Ray was started before, so " +
+			"--autoscaling-config=~/ray_bootstrap_config.yaml is a guess. Take it out if Ray ran without it.")
 	}
 }
 
 // orWarn keeps a command that fails from failing `ray up`.
 func orWarn(command, warning string) string { return "(" + command + ") || echo " + warning }
 
-// daemonCommand starts tidelog with the address, the config and the variables that Ray's autoscaler has.
-func (l *launcherFile) daemonCommand() string {
-	path, ray := l.lastRay()
-	command := installed + " run --detach"
-	if l.options.Mode == Observe {
-		command = installed + " run --observe --detach"
-	}
-	if path == nil {
-		return command
-	}
-	if ray.Port() != "" {
-		command += " --ray-address 127.0.0.1:" + ray.Port()
-	}
-	return strings.TrimSpace(ray.Environment() + command + " " + ray.Config())
-}
+var warned = regexp.MustCompile(`(?s)^\((.*)\) \|\| echo tidelog is not \w+$`)
+
+// withoutWarning undoes orWarn.
+func withoutWarning(command string) string { return warned.ReplaceAllString(command, "$1") }
 
 func (l *launcherFile) addDaemon(command string) {
 	path, ray := l.lastRay()
@@ -163,17 +167,31 @@ func (l *launcherFile) addDaemon(command string) {
 	}
 }
 
-// checkReach refuses a Ray that the daemon could not find, and warns of one whose environment it does not get.
-func (l *launcherFile) checkReach(last yamledit.Path, ray headstart.Ray) {
-	differs := func(other headstart.Ray) bool { return other.Port() != ray.Port() }
+const hiddenCure = "write the flags out, or put --port and --autoscaling-config after it, where they win"
+
+// checkPort refuses a Ray whose port the daemon could not know.
+func (l *launcherFile) checkPort(last yamledit.Path, ray headstart.Ray) {
 	for _, path := range l.rayCommands() {
-		if slices.ContainsFunc(raysAt(l.File, path), differs) {
-			l.Refuse(path, "the head is started on several ports, and tidelog can watch one: give each the same --port")
+		for _, other := range raysAt(l.File, path) {
+			if other.Hidden() != "" {
+				l.Refuse(path, "%s may hold Ray's port or config, which tidelog must know: %s",
+					other.Hidden(), hiddenCure)
+			}
+			if other.Port() != ray.Port() {
+				l.Refuse(path,
+					"the head is started on several ports, and tidelog can watch one: give each the same --port")
+			}
 		}
 	}
-	switch wrapper := ray.Wrapper(); {
-	case ray.Port() == "0":
+	if ray.Port() == "0" {
 		l.Refuse(last, "with --port=0 Ray picks a port that tidelog cannot know: give a fixed one")
+	}
+}
+
+// checkReach refuses a Ray that the daemon could not find, and warns of one whose environment it does not get.
+func (l *launcherFile) checkReach(last yamledit.Path, ray headstart.Ray) {
+	l.checkPort(last, ray)
+	switch wrapper := ray.Wrapper(); {
 	case headstart.IsRemote(wrapper):
 		l.Refuse(last, "Ray is started through %s, where these commands cannot put tidelog beside it: "+
 			"use the file's docker section, or start tidelog there yourself", wrapper)

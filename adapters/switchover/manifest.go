@@ -26,6 +26,8 @@ type resource struct {
 	at   yamledit.Path
 	// image is the one with which the file ran tidelog, or "".
 	image string
+	// journaled says that the journal knew the image which that replaced.
+	journaled bool
 }
 
 func (r resource) spec() yamledit.Path     { return r.at.To(clusterSpecs[r.kind]...) }
@@ -103,14 +105,27 @@ func (m *manifest) journalKeys() (keys []yamledit.Path) {
 }
 
 func (m *manifest) modeOf(r resource) Mode {
-	image := m.Text(r.options().To("image"))
 	switch {
-	case m.Changed(r.options().To("image")), strings.Contains(path.Base(image), "tidelog"), m.runsEntry(r):
+	case m.namesTidelog(r), m.mountsLog(r):
 		return Scale
 	case m.Has(r.observer()):
 		return Observe
 	}
 	return Off
+}
+
+func (m *manifest) namesTidelog(r resource) bool {
+	image := r.options().To("image")
+	return m.Changed(image) || strings.Contains(path.Base(m.Text(image)), "tidelog") || m.runsEntry(r)
+}
+
+var raysImage = regexp.MustCompile(`(^|/)ray(-ml|-llm)?([:@]|$)`)
+
+// mountsLog recognises tidelog under any name, in a file that has lost its journal. Ray's own image is never tidelog.
+func (m *manifest) mountsLog(r resource) bool {
+	image := m.Text(r.options().To("image"))
+	isRays := image == "" || raysImage.MatchString(image) || image == m.Text(m.rayContainer(r).To("image"))
+	return !r.journaled && !isRays && m.volumeAt(r, logDir) != nil
 }
 
 func (m *manifest) runsEntry(r resource) bool {
@@ -132,6 +147,11 @@ func (m *manifest) recall() (anew bool) {
 	m.recallArchive(m.setting(m.resources[0], clusteryaml.ArchiveKey))
 	for i, r := range m.resources {
 		m.resources[i].image = m.Text(r.observer().To("image"))
+		m.resources[i].journaled = m.Changed(r.options().To("image"))
+		if m.mountsLog(r) && !m.namesTidelog(r) && m.given.Image == "" {
+			m.note("The autoscaler of %s mounts %s, so its image is taken to be tidelog's. --image names another.",
+				m.describe(r), logDir)
+		}
 		if m.modeOf(r) == Scale {
 			m.resources[i].image = m.Text(r.options().To("image"))
 		}
@@ -153,12 +173,15 @@ func (m *manifest) turnOn() {
 
 const localImage = "tidelog:"
 
-var notInTag = regexp.MustCompile(`[^\w.-]`)
+var (
+	notInTag     = regexp.MustCompile(`[^\w.-]`)
+	defaultImage = regexp.MustCompile(`^` + localImage + `v?\d`)
+)
 
 // image keeps the one that a resource had, unless that is only the default of some version.
 func (m *manifest) image(r resource) string {
 	own := localImage + notInTag.ReplaceAllString(m.options.Self.Version, "-")
-	if m.options.Image == "" && strings.HasPrefix(r.image, localImage) {
+	if m.options.Image == "" && defaultImage.MatchString(r.image) {
 		return own
 	}
 	return cmp.Or(m.given.Image, r.image, m.options.Image, own)
@@ -219,25 +242,6 @@ func (m *manifest) addressFlag(r resource) string {
 	return "--ray-address=127.0.0.1:" + port
 }
 
-// addObserver puts a container beside Ray's. It is given no RayCluster to read, as only a head that scales may do so.
-func (m *manifest) addObserver(r resource) {
-	if m.Has(r.observer()) {
-		if m.image(r) != r.image {
-			m.Set(r.observer().To("image"), m.image(r))
-		}
-		return
-	}
-	command := []any{entryProgram, "--observe"}
-	if flag := m.addressFlag(r); flag != "" {
-		command = append(command, flag)
-	}
-	m.Claim(m.Add(r.pod().To("containers"), yamledit.Pairs(
-		"name", observerName, "image", m.image(r), "command", command,
-		"resources", yamledit.Pairs(
-			"requests", yamledit.Pairs("cpu", "100m", "memory", "128Mi"),
-			"limits", yamledit.Pairs("cpu", "500m", "memory", "512Mi")))))
-}
-
 func (m *manifest) turnOff() {
 	for _, r := range m.resources {
 		m.adviseOnUndo(r)
@@ -250,7 +254,8 @@ func (m *manifest) turnOff() {
 			continue
 		}
 		m.note("%s was not switched by `tidelog init` under this name, so only its autoscaler's image and command "+
-			"are removed. Ray ignores the volumes and settings that stay.", m.describe(r))
+			"are removed. Ray ignores the volumes and settings that stay. "+
+			"If it had an image of its own, put that back.", m.describe(r))
 		if m.runsEntry(r) {
 			m.Remove(r.options().To("command"))
 			m.Remove(r.options().To("args"))

@@ -19,8 +19,14 @@ func (m *manifest) advise() {
 		if m.options.Mode == Scale {
 			m.adviseOnLog(r)
 		}
+		if m.options.Mode == Observe {
+			m.adviseOnAccess(r)
+		}
 	}
 	apply := "kubectl apply -f " + shellescape.Quote(m.name)
+	if slices.ContainsFunc(m.resources, func(r resource) bool { return m.metadata(r, "name") == "" }) {
+		apply = "kubectl create -f " + shellescape.Quote(m.name) // apply refuses generateName
+	}
 	if m.options.Mode == Observe && m.result.Was != Scale {
 		m.adviseOnObserver(apply)
 		return

@@ -60,3 +60,48 @@ func TestAnArchiveTakesThePlaceOfTheSharedClaim(t *testing.T) {
 	// The first advice offers this to those who have no such storage, and the claim would keep their head from starting.
 	same(t, "a later --archive", with(t, to(t, text, Scale), inS3), with(t, text, inS3))
 }
+
+func TestAnImageOutlastsAFormatter(t *testing.T) {
+	text := readText(t, "testdata/manifests/raycluster.yaml")
+	for _, image := range []string{"example.com/scaler:1", "tidelog:ours"} {
+		switched := formatted(with(t, text, Options{Mode: Scale, Image: image}))
+		same(t, "a repeat", to(t, switched, Scale), switched)
+		lacks(t, to(t, switched, Off), image)
+	}
+	rays := formatted(with(t, text, Options{Mode: Scale, Image: "rayproject/ray:2.54.0"}))
+	contains(t, to(t, rays, Scale), "image: tidelog:1.0-g1")
+}
+
+const securedJob = `kind: RayJob
+metadata: {generateName: job-}
+spec:
+  rayClusterSpec:
+    headGroupSpec:
+      template:
+        spec:
+          containers:
+          - name: ray
+            env:
+            - {name: OTHER, value: /data/x}
+            - {name: RAY_USE_TLS, value: "1"}
+            - {name: RAY_TLS_CA_CERT, value: /etc/tls/ca.crt}
+            - {name: RAY_TLS_SERVER_KEY, value: /etc/tls-in-image/key}
+            - {name: RAY_AUTH_TOKEN, valueFrom: {secretKeyRef: {name: s, key: k}}}
+            volumeMounts:
+            - {name: data, mountPath: /data}
+            - {name: tls, mountPath: /etc/tls, readOnly: true}
+`
+
+func TestTheObserverGetsRaysTLSAndToken(t *testing.T) {
+	observed := to(t, securedJob, Observe)
+	_, observer, _ := strings.Cut(formatted(observed), observerName)
+	contains(t, observer, "RAY_USE_TLS", "/etc/tls/ca.crt", "secretKeyRef", "mountPath: /etc/tls", "readOnly: true")
+	lacks(t, observer, "/data")
+	same(t, "the undo", to(t, observed, Observe, Off), securedJob)
+
+	advice := adviceOf(t, securedJob, Options{Mode: Observe})
+	contains(t, advice, "needs the file that RAY_TLS_SERVER_KEY names", "--custom FILE", "kubectl create -f f.yaml")
+	lacks(t, advice, "RAY_TLS_CA_CERT", "lacks Ray's value", "kubectl apply")
+	edited := strings.Replace(observed, "name: s,", "name: t,", 1)
+	contains(t, adviceOf(t, edited, Options{Mode: Observe}), "lacks Ray's value of RAY_AUTH_TOKEN")
+}

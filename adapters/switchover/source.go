@@ -38,6 +38,27 @@ func (s source) isWheelURL() bool {
 	return err == nil && strings.HasSuffix(parsed.Path, ".whl")
 }
 
+// version is "" where the names do not tell it.
+func (s source) version() string {
+	name := ""
+	if parsed, err := url.Parse(s.url); err == nil {
+		name = parsed.Path
+	}
+	if len(s.files) > 0 {
+		name = s.files[0]
+	}
+	if found := linuxWheel.FindStringSubmatch(filepath.Base(name)); found != nil {
+		return found[1]
+	}
+	return ""
+}
+
+// mayHoldSecret reports whether the URL has a user, or a query such as that of a signed URL.
+func (s source) mayHoldSecret() bool {
+	parsed, err := url.Parse(s.url)
+	return err != nil || parsed.User != nil || parsed.RawQuery != ""
+}
+
 // findSource takes what --wheel names, or else the origin of the running program.
 func findSource(wheel string, self Program) (source, error) {
 	if wheel != "" {
@@ -48,7 +69,7 @@ func findSource(wheel string, self Program) (source, error) {
 	}
 	if self.OS != "linux" {
 		return source{}, errors.New("the head needs a tidelog for Linux, and none was found beside the wheel that " +
-			"this one came from: name one with --wheel PATH, DIR or URL")
+			"this one came from: name one with --wheel PATH, DIR or URL, such as `--wheel dist`")
 	}
 	return withDigest(source{files: []string{self.Path}, binary: true})
 }

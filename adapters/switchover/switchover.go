@@ -49,6 +49,8 @@ type Result struct {
 	Was   Mode     `json:"was"`
 	Notes []string `json:"notes"`
 	Steps []Step   `json:"next_steps"`
+	// WithoutRestart can take the place of Steps on a cluster that is running, and ends no job.
+	WithoutRestart []Step `json:"steps_without_restart"`
 }
 
 // Step is something for the user to do once the file is saved.
@@ -91,7 +93,8 @@ type format interface {
 
 // Rewrite returns a file in the wanted mode. The name is for messages and for the commands that they suggest.
 func Rewrite(name string, data []byte, options Options) (Result, error) {
-	r := &rewrite{name: name, given: options, options: options, result: Result{Notes: []string{}, Steps: []Step{}}}
+	r := &rewrite{name: name, given: options, options: options}
+	r.result = Result{Notes: []string{}, Steps: []Step{}, WithoutRestart: []Step{}}
 	file, err := r.open(data)
 	if err != nil {
 		return Result{}, explainTemplate(name, data, err)

@@ -13,7 +13,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/tidelog/tidelog/adapters/clusteryaml"
-	"github.com/tidelog/tidelog/adapters/files"
 	"github.com/tidelog/tidelog/adapters/providers"
 	"github.com/tidelog/tidelog/adapters/switchover"
 	"github.com/tidelog/tidelog/cmd/tidelog/internal/terminal"
@@ -36,7 +35,8 @@ how it is installed, how it is started, and a lasting place for its log. Comment
 The next steps go to standard error. Only --write changes FILE, and nothing touches the cluster.
 
 --observe keeps Ray's autoscaler in charge and has tidelog watch it. --undo takes tidelog out again,
-and keeps your own edits. Repeating a command changes nothing, unless there is a newer tidelog to install.
+and keeps your own edits. Repeating a command changes nothing, unless there is a newer tidelog to install
+or Ray's port has changed.
 
 Without --wheel, the head installs the wheel that this tidelog came from, or else this program itself.
 --wheel, --image and --archive are remembered in the file until --undo.`,
@@ -111,10 +111,7 @@ func (f *initFlags) run(command *cobra.Command, path string) error {
 	result := initResult{File: path, Mode: f.Mode, Result: rewritten, Changed: !bytes.Equal(before, rewritten.Text)}
 	result.Written = f.write && result.Changed
 	if result.Written {
-		err = files.Output(command.Context(), path, "", func(w io.Writer) error {
-			_, err := w.Write(rewritten.Text)
-			return err
-		})
+		err = overwrite(command.Context(), path, rewritten.Text)
 		if err != nil {
 			return err
 		}

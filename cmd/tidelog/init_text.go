@@ -26,19 +26,27 @@ func (r initResult) advice() string {
 	for _, note := range r.Notes {
 		lines = append(lines, "note: "+note)
 	}
-	if len(r.Steps) > 0 {
-		lines = append(lines, "", "Next:")
+	lines = append(lines, stepLines("Next:", r.Steps)...)
+	lines = append(lines, stepLines("Or, in place of those steps, on a running cluster and without ending its jobs:",
+		r.WithoutRestart)...)
+	for i, line := range lines {
+		lines[i] = projections.Safe(line)
 	}
-	for i, step := range r.Steps {
+	return strings.Join(lines, "\n") + "\n"
+}
+
+func stepLines(heading string, steps []switchover.Step) []string {
+	if len(steps) == 0 {
+		return nil
+	}
+	lines := []string{"", heading}
+	for i, step := range steps {
 		lines = append(lines, fmt.Sprintf("%d. %s", i+1, step.Text))
 		for _, command := range step.Commands {
 			lines = append(lines, "     "+command)
 		}
 	}
-	for i, line := range lines {
-		lines[i] = projections.Safe(line)
-	}
-	return strings.Join(lines, "\n") + "\n"
+	return lines
 }
 
 func (r initResult) outcome() string {

@@ -119,6 +119,10 @@ func (f *File) Substitute(path Path, from, to int, replacement string) {
 	for _, found := range regexp.MustCompile(strings.Join(words, `\s+`)).FindAllStringIndex(f.text[n.body:n.end], -1) {
 		attempts = append(attempts, attempt{{n.body + found[0], n.body + found[1], escapedFor(n, replacement)}})
 	}
+	// Some readers end a plain scalar within brackets at these characters, so the value is written anew, in quotes.
+	if n.inFlow() && n.source.Style == 0 && strings.ContainsAny(replacement, ":?") {
+		attempts = nil
+	}
 	wanted := updated(f.root.meaning(), path, func(any) any { return value })
 	f.commit(path, wanted, append(attempts, f.replacements(n, value)...)...)
 }

@@ -52,6 +52,9 @@ func (f *File) note(path Path, was *string, now any) {
 // Notes returns the caller's own part of the journal, to read and to change.
 func (f *File) Notes() map[string]string { return f.journal.Notes }
 
+// HasJournal reports whether the journal holds anything.
+func (f *File) HasJournal() bool { return len(f.journal.Changes)+len(f.journal.Notes) > 0 }
+
 // Changed reports whether the journal has a change at a path.
 func (f *File) Changed(path Path) bool { return f.changeAt(path) >= 0 }
 

@@ -10,6 +10,8 @@ import (
 type Daemon struct {
 	call
 	command string
+	// program is the index of the word `tidelog`.
+	program int
 	// Observes says that it has --observe.
 	Observes bool
 	// Alone says that the rest of the command only serves this daemon, and can go with it.
@@ -20,12 +22,15 @@ type Daemon struct {
 func Daemons(command string) (daemons []Daemon) {
 	calls, _ := callsIn(command) // a command that does not parse starts nothing
 	for i, c := range calls {
-		if c.run("tidelog", "run") < 0 {
+		program := c.run("tidelog", "run")
+		if program < 0 {
 			continue
 		}
 		others := slices.Delete(slices.Clone(calls), i, i+1)
 		alone := !slices.ContainsFunc(others, func(other call) bool { return !other.serves(c, command) })
-		daemons = append(daemons, Daemon{call: c, command: command, Observes: c.has("--observe"), Alone: alone})
+		daemons = append(daemons, Daemon{
+			call: c, command: command, program: program, Observes: c.has("--observe"), Alone: alone,
+		})
 	}
 	return daemons
 }

@@ -1,6 +1,7 @@
 package headstart
 
 import (
+	"cmp"
 	"path"
 	"regexp"
 	"slices"
@@ -59,7 +60,41 @@ func IsRemote(wrapper string) bool {
 }
 
 // Returns reports whether the command ends once this Ray is up.
-func (r Ray) Returns() bool { return r.last && !r.has("--block") }
+func (r Ray) Returns() bool { return r.last && !r.Blocks() }
+
+// Blocks reports whether the command stays, and ends Ray if one of its processes dies.
+func (r Ray) Blocks() bool { return r.has("--block") }
+
+// IsOfAnotherUser reports whether Ray may run as another user than the shell.
+func (r Ray) IsOfAnotherUser() bool { return r.Wrapper() == "sudo" || r.Wrapper() == "su" }
+
+// raySwitches are the flags of `ray start` that take no value.
+var raySwitches = []string{
+	"--head", "--block", noMonitor, "--disable-usage-stats", "--no-redirect-output", "--enable-object-reconstruction",
+	"--enable-resource-isolation", "--verbose",
+}
+
+// Hidden returns a word that the shell may expand to the port or the config, or "". The last of two flags wins, so a
+// word hides nothing if both follow it.
+func (r Ray) Hidden() string {
+	for i := len(r.words) - 1; i > r.program+1; i-- {
+		name, _, _ := strings.Cut(r.words[i].text, "=")
+		previous := r.words[i-1].text
+		isValue := strings.HasPrefix(previous, "--") && !strings.Contains(previous, "=") &&
+			!slices.Contains(raySwitches, previous)
+		rest := call{words: r.words[i+1:]}
+		isOverridden := len(rest.flags("--port")) > 0 && (len(rest.flags(configFlag)) > 0 || rest.has(noMonitor))
+		if strings.ContainsAny(name, "$`") && !isValue && !isOverridden {
+			return r.words[i].source
+		}
+	}
+	return ""
+}
+
+// SeemsNeverScaled reports whether --no-monitor stands where WithoutAutoscaler puts it for a Ray that had no config.
+func (r Ray) SeemsNeverScaled() bool {
+	return r.words[min(r.program+2, len(r.words)-1)].text == noMonitor
+}
 
 // Scales reports whether Ray is given a config to scale by.
 func (r Ray) Scales() bool { return len(r.flags(configFlag)) > 0 }
@@ -67,7 +102,7 @@ func (r Ray) Scales() bool { return len(r.flags(configFlag)) > 0 }
 // Port returns the port of the GCS as a shell word, or "" for Ray's default.
 func (r Ray) Port() string {
 	given := slices.Concat(r.flags("--redis-port"), r.flags("--port"))
-	if len(given) == 0 || given[len(given)-1].value.text == "6379" {
+	if len(given) == 0 || given[len(given)-1].value.text == DefaultPort {
 		return ""
 	}
 	return given[len(given)-1].value.source
@@ -87,15 +122,28 @@ func (r Ray) Config() string {
 // Environment returns what to write before another command to give it Ray's variables, as Ray's autoscaler has them.
 func (r Ray) Environment() string {
 	prefix := joined(r.prelude)
-	if dir, inDir := strings.CutSuffix(r.words[r.program].source, "/ray"); inDir {
-		prefix += "PATH=" + dir + ":$PATH "
-	}
-	for _, w := range slices.Concat(r.assigns, r.words[:r.program]) {
-		if assignment.MatchString(w.source) && !strings.HasPrefix(w.text, v2Variable) {
-			prefix += w.source + " "
-		}
+	for _, setting := range r.settings() {
+		prefix += setting + " "
 	}
 	return prefix
+}
+
+// settings returns the assignments that give another command Ray's variables, and the same `ray`.
+func (r Ray) settings() (settings []string) {
+	if dir, inDir := strings.CutSuffix(r.words[r.program].source, "/ray"); inDir {
+		settings = append(settings, "PATH="+dir+":$PATH")
+	}
+	return append(settings, r.variables(r.program)...)
+}
+
+// variables returns the assignments before a program, but for the choice of Ray's autoscaler.
+func (c call) variables(program int) (variables []string) {
+	for _, w := range slices.Concat(c.assigns, c.words[:program]) {
+		if assignment.MatchString(w.source) && !strings.HasPrefix(w.text, v2Variable) {
+			variables = append(variables, w.source)
+		}
+	}
+	return variables
 }
 
 var assignment = regexp.MustCompile(`^[A-Za-z_]\w*=`)
@@ -124,10 +172,20 @@ func (r Ray) WithoutAutoscaler() (edits []Edit) {
 	if start := r.words[r.program+1]; len(configs) == 0 && !r.has(noMonitor) {
 		edits = append(edits, Edit{start.Span, start.source + " " + noMonitor})
 	}
-	if r.v2Setting() != enableV2 {
+	isSudo := func(w word) bool { return path.Base(w.text) == "sudo" }
+	switch ray := r.words[r.program]; {
+	case r.hasV2BehindEnv():
+	case slices.ContainsFunc(r.words[:r.program], isSudo):
+		// sudo drops the variables that are set before it.
+		edits = append(edits, Edit{ray.Span, "env " + enableV2 + " " + ray.source})
+	case r.v2Setting() != enableV2:
 		edits = append(edits, Edit{r.words[0].Span, enableV2 + " " + r.words[0].source})
 	}
 	return edits
+}
+
+func (r Ray) hasV2BehindEnv() bool {
+	return r.program >= 2 && r.words[r.program-2].text == "env" && r.words[r.program-1].text == enableV2
 }
 
 // v2Setting returns the assignment before Ray that chooses its autoscaler, or "".
@@ -141,9 +199,10 @@ func (r Ray) v2Setting() string {
 }
 
 // WithAutoscaler returns the edits that turn Ray's own autoscaler on again, the last in the command first.
-// Earlier is how Ray was started before it was turned off, if that is known.
-func (r Ray) WithAutoscaler(earlier *Ray) (edits []Edit) {
-	config := configFlag + "=" + defaultConfig
+// Earlier is how Ray was started before it was turned off, if that is known. Otherwise Ray gets the file, or if that is
+// "", the one that `ray up` leaves on the head.
+func (r Ray) WithAutoscaler(earlier *Ray, file string) (edits []Edit) {
+	config := configFlag + "=" + cmp.Or(file, defaultConfig)
 	if earlier != nil && earlier.Scales() {
 		span := earlier.flags(configFlag)[0].Span
 		config = earlier.command[span.From:span.To]
@@ -156,6 +215,9 @@ func (r Ray) WithAutoscaler(earlier *Ray) (edits []Edit) {
 		default:
 			edits = append(edits, Edit{w.Span, config})
 		}
+	}
+	if ray := r.words[r.program]; r.hasV2BehindEnv() && (earlier == nil || !earlier.hasV2BehindEnv()) {
+		edits = append(edits, Edit{Span{r.words[r.program-2].From, ray.To}, ray.source})
 	}
 	wasOn := earlier != nil && earlier.v2Setting() == enableV2
 	if last := len(r.assigns) - 1; last >= 0 && r.assigns[last].text == enableV2 && !wasOn {

@@ -209,3 +209,12 @@ func (c call) flags(name string) (found []flag) {
 	}
 	return found
 }
+
+// lastValue returns the value that counts for a flag, which is empty if the flag is not given.
+func (c call) lastValue(name string) word {
+	given := c.flags(name)
+	if len(given) == 0 {
+		return word{}
+	}
+	return given[len(given)-1].value
+}
