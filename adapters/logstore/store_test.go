@@ -153,6 +153,7 @@ func TestTheStreamIsNotTrimmedWhileTheArchiveFails(t *testing.T) {
 	})
 	log.append(t, s, 35)
 	eventually(t, "the failure is reported", func() bool { return s.Health() != nil })
+	wantError(t, s.Health(), "the archive cannot be used")
 	log.expect(t, s.stream, 1)
 
 	must(t, os.Remove(filepath.Join(shelf, "c")))

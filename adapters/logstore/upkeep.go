@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"slices"
 	"sync"
@@ -68,7 +69,12 @@ func (s *Store) Health() error {
 	defer s.upkeep.mu.Unlock()
 	var all []error
 	for _, job := range slices.Sorted(maps.Keys(s.upkeep.troubles)) {
-		all = append(all, s.upkeep.troubles[job])
+		trouble := s.upkeep.troubles[job]
+		if _, bare := errors.AsType[*fs.PathError](trouble); bare && job == "archive" {
+			trouble = fmt.Errorf("the archive cannot be used: %w; fix that, or start the daemon with another "+
+				"--archive or with --archive off", trouble)
+		}
+		all = append(all, trouble)
 	}
 	return errors.Join(all...)
 }

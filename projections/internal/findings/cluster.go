@@ -65,7 +65,7 @@ func (r *reading) readInability() {
 		s.Cause, s.Cure = advice.Watching(r.State), advice.ForeignCure
 	case cluster.Rival != "" && !r.Policy().ReadOnly:
 		s.Cause = "tidelog does not act while another autoscaler is live: " + cluster.Rival
-		s.Cure = "stop one of the two, or run tidelog with --observe"
+		s.Cure = "stop one of the two, or run tidelog with --observe; if one has just stopped, wait a minute"
 	default:
 		return
 	}
