@@ -33,6 +33,10 @@ type Vacating struct {
 	Accepted Moment `cbor:"2,keyasint,omitzero"`
 }
 
+// MeetsNewHead reports whether a lost node has never been with the current head, as after `ray up`. No work of that head
+// can have seen its files, so its recovery first brings it up to date.
+func (n *Node) MeetsNewHead() bool { return n.CutOff || n.Joined.IsZero() }
+
 func (s *State) update(node *Node, command *events.Update) {
 	if node.Phase.Leaving() {
 		node.Note = "an update was ordered while the node was leaving"
@@ -45,10 +49,11 @@ func (s *State) update(node *Node, command *events.Update) {
 	if !node.Queued.IsZero() {
 		node.QueueTime, node.Queued = node.QueueTime+s.is.Now.Fresh-node.Queued.Fresh, Moment{}
 	}
-	if command.Mode != events.UpdateRecover {
+	catchesUp := command.Mode == events.UpdateRecover && node.MeetsNewHead() && !s.firstPolicy
+	if command.Mode != events.UpdateRecover || catchesUp {
 		node.Update.FilesHash = s.is.Policy.FilesHash
 	}
-	runsSetup := command.Mode == events.UpdateSetup || command.Mode == events.UpdateInPlace
+	runsSetup := command.Mode == events.UpdateSetup || command.Mode == events.UpdateInPlace || catchesUp
 	if nodeType := s.is.Policy.Type(node.Type); nodeType != nil && runsSetup {
 		node.Update.SetupHash = nodeType.SetupHash
 	}
@@ -92,7 +97,8 @@ func (s *State) updaterExited(node *Node, exit *events.UpdaterExited) {
 		}
 		return
 	}
-	if node.Behind != nil && (update.Mode == events.UpdateInPlace || update.Mode == node.Behind.Mode) {
+	installed := update.Mode == events.UpdateInPlace || update.SetupHash != node.SetupHash
+	if node.Behind != nil && (installed || update.Mode == node.Behind.Mode) {
 		node.Behind = nil
 	}
 	update.Failures, node.SetupHash, node.FilesHash = 0, update.SetupHash, update.FilesHash

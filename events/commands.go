@@ -51,7 +51,7 @@ const (
 	UpdateSetup   UpdateMode = "setup"   // everything, on a new node
 	UpdateInPlace UpdateMode = "update"  // everything, on a running node whose mounts or commands changed
 	UpdateSync    UpdateMode = "sync"    // files only
-	UpdateRecover UpdateMode = "recover" // the start commands only
+	UpdateRecover UpdateMode = "recover" // the start commands, and for a new head also what the node lacks
 )
 
 // Update runs an updater on a node.

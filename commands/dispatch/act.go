@@ -15,7 +15,7 @@ const (
 	// drainTimeout ends the drain of a frozen raylet, which would hang.
 	drainTimeout = 10 * time.Second
 	nudgeTimeout = 15 * time.Second
-	// recoveryTimeout is shorter than a start's, as a recovery installs nothing.
+	// recoveryTimeout is shorter than a start's, as a recovery beside the same head installs nothing.
 	recoveryTimeout = 5 * time.Minute
 )
 

@@ -97,6 +97,9 @@ type UpdateRequest struct {
 	Mode     events.UpdateMode
 	// NoRestart leaves out the start commands of an update in place.
 	NoRestart bool
+	// NewHead marks a recovery after the head was replaced. `ray up` may have brought new files and commands, so the
+	// node gets what it lacks of those before Ray starts.
+	NewHead bool
 	// RayVersion is the head's, as in a [LaunchRequest].
 	RayVersion events.RayVersion
 	// HeadIP is the address that the head has given Ray, for a provider that does not list it.

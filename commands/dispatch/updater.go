@@ -40,12 +40,18 @@ func (l *Loop) update(command *events.Update, p permit) {
 		request.HeadIP = l.state.Nodes()[at].Life.IP
 	}
 	timeout := policy.StartTimeoutOf(policy.Type(node.Type))
-	switch command.Mode {
-	case events.UpdateSetup:
+	switch {
+	case command.Mode == events.UpdateSetup:
 		// The start deadline runs out first, and its verdict names the step. This timeout only ends an updater whose
 		// node has joined.
 		timeout *= 2
-	case events.UpdateRecover:
+	case command.Mode != events.UpdateRecover:
+	case node.Update.SetupHash != node.SetupHash:
+		// The commands have changed, which the node's tags need not show.
+		request.Mode = events.UpdateInPlace
+	case node.MeetsNewHead():
+		request.NewHead = true
+	default:
 		timeout = min(timeout, recoveryTimeout)
 	}
 	notRun := []events.NotRun{{Command: "update", Node: node.ID}}
@@ -62,7 +68,7 @@ func (l *Loop) update(command *events.Update, p permit) {
 			exit.Interrupted = true
 		case err != nil:
 			exit.Error = l.textOf(ctx, err)
-		case command.Mode == events.UpdateInPlace && !request.NoRestart:
+		case request.Mode == events.UpdateInPlace && !request.NoRestart:
 			// The updater left out the restart, so the update must be done again.
 			exit.Interrupted = running.spared.Load()
 		}

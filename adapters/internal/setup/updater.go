@@ -120,6 +120,9 @@ func (u *update) sequence(ctx context.Context) error {
 	case events.UpdateInPlace:
 		return u.install(ctx)
 	case events.UpdateRecover:
+		if u.request.NewHead {
+			return u.setUp(ctx)
+		}
 		return u.restart(ctx, map[string]string{})
 	}
 	return fmt.Errorf("unknown update mode %q", mode)
@@ -141,14 +144,15 @@ func (u *update) findHead(ctx context.Context) error {
 	})
 }
 
-// setUp prepares a new node, whose instance may be a stopped one that has all that it needs.
+// setUp gives a machine what its tags say that it lacks. A stopped instance that is reused may lack nothing.
 func (u *update) setUp(ctx context.Context) error {
 	tags := u.readTags(ctx)
 	if !u.isInstalled(tags) {
 		return u.install(ctx)
 	}
 	u.note("the instance's tags match the config, so its set-up is kept")
-	if u.hasStaleFiles(tags) {
+	// `ray up` can change the mounted files and leave the cluster file as it is, so the config's hashes may be old.
+	if u.hasStaleFiles(tags) || u.request.NewHead {
 		if err := u.way.syncAll(ctx); err != nil {
 			return err
 		}

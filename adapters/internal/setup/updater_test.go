@@ -170,6 +170,13 @@ func TestEachModeRunsItsPart(t *testing.T) {
 	}
 }
 
+func TestARecoveryForANewHeadBringsTheNodeUpToDate(t *testing.T) {
+	b, recovery := newBench(t), dispatch.UpdateRequest{Mode: events.UpdateRecover, NewHead: true}
+	b.tags[raytags.RuntimeHash] = "of other files"
+	b.expect(t, recovery, whole)
+	b.expect(t, recovery, "[waiting-for-ssh] /home/u/data start [up-to-date]")
+}
+
 func TestTheTagsAreThoseOfTheHeadsRay(t *testing.T) {
 	b := newBench(t)
 	for _, mode := range []events.UpdateMode{events.UpdateSetup, events.UpdateSync} {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -61,10 +62,14 @@ print("the job has ended well")`)
 	s.expectOnlyWorkers(first, second)
 	s.expectTidelogs(2)
 
-	t.Log("A second `ray up` replaces the daemon, and the log carries on.")
+	t.Log("A second `ray up` replaces the daemon and brings the workers a changed file. The log carries on.")
 	before := s.tidelog("log --json")
+	must(t, os.WriteFile(filepath.Join(s.cluster.Data, "greeting"), []byte("edited\n"), 0o644))
 	s.launcher("up")
 	s.runTasksOn("first", "second")
+	for _, worker := range []*sshhosts.Host{s.first, s.second} {
+		worker.Run(t, "grep edited data/greeting && tail -n 1 setup-runs | grep edited")
+	}
 	s.expectOnlyWorkers(first, second)
 	after := s.tidelog("log --json")
 	if !strings.HasPrefix(after, before) || strings.Count(after, `"daemon_started"`) != 2 {
