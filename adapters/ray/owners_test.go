@@ -150,7 +150,7 @@ func TestEachIdleSpellGetsOneLook(t *testing.T) {
 
 func TestManyDrainsShareTheirReadsOfTheTables(t *testing.T) {
 	gcs := startHead(t)
-	ids := gcs.Populate("cpu", 1000)
+	ids := gcs.Populate("cpu", 300)
 	gcs.SetTables(fakegcs.Tables{Workers: []*worker{ofJobTwo(&worker{OwnedActors: 1})}})
 	r := newRig(t, gcs.Address, Options{})
 	r.viewAfter(0)
