@@ -33,8 +33,8 @@ type Vacating struct {
 	Accepted Moment `cbor:"2,keyasint,omitzero"`
 }
 
-// MeetsNewHead reports whether a lost node has never been with the current head, as after `ray up`. No work of that head
-// can have seen its files, so its recovery first brings it up to date.
+// MeetsNewHead reports whether a lost node has never been with the current head, as after `ray up`. Its recovery then
+// first brings it up to date, as the new head's jobs expect the new files.
 func (n *Node) MeetsNewHead() bool { return n.CutOff || n.Joined.IsZero() }
 
 func (s *State) update(node *Node, command *events.Update) {
