@@ -18,9 +18,9 @@ func overwrite(ctx context.Context, path string, content []byte) error {
 	if err != nil {
 		return err
 	}
-	// Root may write to any file, so the mode is asked too.
+	// A rename would replace even a file that this user may not write.
 	const mayWrite = 2
-	if info.Mode().Perm()&0o222 == 0 || syscall.Access(path, mayWrite) != nil {
+	if syscall.Access(path, mayWrite) != nil {
 		return fmt.Errorf("%s is not writable: make it so, or leave out --write to print the result", path)
 	}
 	stat := info.Sys().(*syscall.Stat_t)
