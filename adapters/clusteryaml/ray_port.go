@@ -14,15 +14,11 @@ var (
 	shellComment  = regexp.MustCompile(`(?m)^[ \t]*#.*$`)
 )
 
-// shellScript joins commands and their continued lines, and leaves out the lines that are comments.
-func shellScript(commands []string) string {
-	return strings.ReplaceAll(shellComment.ReplaceAllString(strings.Join(commands, "\n"), ""), "\\\n", " ")
-}
-
 // rayPort returns the port at which the commands join the head, or 0 unless each `ray start` spells out the same one.
 func rayPort(commands []string) int {
+	script := strings.ReplaceAll(shellComment.ReplaceAllString(strings.Join(commands, "\n"), ""), "\\\n", " ")
 	agreed := 0
-	for _, start := range rayStartFlags.FindAllStringSubmatch(shellScript(commands), -1) {
+	for _, start := range rayStartFlags.FindAllStringSubmatch(script, -1) {
 		port := addressPort(start[1])
 		if port == 0 || agreed != 0 && port != agreed {
 			return 0
