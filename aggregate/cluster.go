@@ -42,6 +42,8 @@ type Cluster struct {
 	RivalLeft Moment `cbor:"20,keyasint,omitzero"`
 	// Sweeping says that a sweep of stopped workers is under way.
 	Sweeping bool `cbor:"21,keyasint,omitempty"`
+	// Recognised is when Foreign was last cleared.
+	Recognised Moment `cbor:"22,keyasint,omitzero"`
 	// RayVersion is the current head's. FailingCalls are the calls to it that keep failing, as of CallsChanged.
 	RayVersion   events.RayVersion    `cbor:"31,keyasint,omitempty"`
 	FailingCalls []events.FailingCall `cbor:"32,keyasint,omitempty"`
@@ -99,7 +101,7 @@ func (s *State) applyToCluster(event events.Event) {
 	case *events.JobsChanged:
 		s.jobsChanged(e)
 	case *events.RayIdentified:
-		cluster.Foreign = e.Doubt
+		s.setForeign(e.Doubt)
 		if e.Doubt == "" {
 			cluster.OwnRayID, cluster.OwnAddress = cluster.RayID, e.Address
 		}
@@ -120,6 +122,14 @@ func (s *State) applyToCluster(event events.Event) {
 	case *events.Advice:
 		s.typeState(e.Type).Advice = e.Launch
 	}
+}
+
+func (s *State) setForeign(doubt string) {
+	cluster := &s.is.Cluster
+	if doubt == "" && cluster.Foreign != "" {
+		cluster.Recognised = s.is.Now
+	}
+	cluster.Foreign = doubt
 }
 
 // daemonStarted leaves every call of the earlier daemon without an outcome.

@@ -154,7 +154,7 @@ func (s *State) rayClusterChanged(changed *events.RayClusterChanged) {
 	cluster.LastJobEndMS, s.is.Jobs, s.is.JobsSince = 0, nil, nil
 	cluster.CannotResize, s.is.Expiries = "", nil
 	if changed.ClusterID == cluster.OwnRayID {
-		cluster.Foreign = ""
+		s.setForeign("")
 	}
 	if s.firstPolicy {
 		cluster.LaunchesPaused, cluster.RemovalsPaused = nil, nil

@@ -21,11 +21,22 @@ func (s *State) noteQueue(node *Node, seen *events.Instance) {
 // StartBegan is when the node was asked for or, if it had to wait for capacity, when it got some.
 func (n *Node) StartBegan() Moment { return cmp.Or(n.Placed, n.Created) }
 
+// AwaitedSince returns the start of a wait for a node to show up in Ray. No node shows up in another cluster's Ray, so
+// beside one the wait does not run, and afterwards it begins again.
+func (s *State) AwaitedSince(began Moment) (_ Moment, runs bool) {
+	cluster := &s.is.Cluster
+	if cluster.Recognised.Seq > began.Seq {
+		began = cluster.Recognised
+	}
+	return began, cluster.Foreign == ""
+}
+
 // Slow reports whether a node has been starting for longer than slow_start_s.
 func (s *State) Slow(n *Node) bool {
 	limit := s.Policy().SlowStart
-	return limit != nil && n.Phase.Starting() && n.Queued.IsZero() &&
-		s.is.Now.Fresh-n.StartBegan().Fresh >= *limit+n.QueueTime
+	since, runs := s.AwaitedSince(n.StartBegan())
+	return limit != nil && runs && n.Phase.Starting() && n.Queued.IsZero() &&
+		s.is.Now.Fresh-since.Fresh >= *limit+n.QueueTime
 }
 
 // Obstacle returns what keeps a starting node from joining, if anything is known to.

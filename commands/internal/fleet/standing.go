@@ -78,8 +78,12 @@ func causeOfFailure(h *Host) events.RemovalReason {
 	return events.RemovedLostContact
 }
 
-// overdue is Overdue that also records a deadline which has not come as the host's Due.
-func (f *Fleet) overdue(h *Host, since aggregate.Moment, timeout time.Duration) bool {
+// overdue is Overdue for a host that Ray lacks. It also records a deadline which has not come as the host's Due.
+func (f *Fleet) overdue(h *Host, began aggregate.Moment, timeout time.Duration) bool {
+	since, runs := f.State.AwaitedSince(began)
+	if !runs {
+		return false
+	}
 	if f.Overdue(since, timeout) {
 		return true
 	}
@@ -111,7 +115,8 @@ func (f *Fleet) assessStarting(h *Host, t *events.NodeType) {
 // slow is [aggregate.State.Slow], and also sets a wake-up for when that becomes true.
 func (f *Fleet) slow(h *Host) bool {
 	limit := f.Policy.SlowStart
-	return limit != nil && f.Overdue(h.StartBegan(), *limit+h.QueueTime) && f.State.Slow(h.Node)
+	since, runs := f.State.AwaitedSince(h.StartBegan())
+	return limit != nil && runs && f.Overdue(since, *limit+h.QueueTime) && f.State.Slow(h.Node)
 }
 
 // assessAlive goes by Ray's own idle flag. Free resources prove nothing: a node is busy with an actor that uses none,
