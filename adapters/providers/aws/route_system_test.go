@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidelog/tidelog/adapters/internal/testing/sshhosts"
 	"github.com/tidelog/tidelog/adapters/internal/testing/testbed"
+	"github.com/tidelog/tidelog/adapters/switchover"
 )
 
 // TestTheAdvisedRoute switches a running cluster to tidelog and back, with only the commands that the manual gives.
@@ -45,15 +46,24 @@ print("the job has ended well")`)
 	first := s.waitForSetup(s.first).ID
 
 	t.Log("An observer joins, and the job goes on.")
-	s.followInit(installed, "--observe")
+	s.follow(s.runInit(installed, "--observe").Steps)
 	// Only interactive shells, such as that of the last step, read what the install adds to PATH.
 	s.head.Run(t, "ln -s ~/.tidelog/bin/tidelog /run/host/bin/")
 	s.waitForNode(s.first.IP, "running", "busy")
+
+	t.Log("tidelog takes over without a restart, and the job still goes on.")
+	switched := s.runInit(installed)
+	s.follow(switched.WithoutRestart)
+	s.waitForNode(first, "running", "busy")
+	s.expectTidelogs(2)
+	if monitors := s.head.Run(t, `pgrep -af "[a]utoscaler/.*monitor" || true`); monitors != "" {
+		t.Errorf("Ray's autoscaler still runs: %s", monitors)
+	}
 	s.first.Run(t, "touch let-go")
 	job.WaitFor(t, "the job has ended well")
 
-	t.Log("tidelog takes the worker on, and launches another for new work.")
-	s.followInit(installed)
+	t.Log("After `ray up`, tidelog keeps the worker, and launches another for new work.")
+	s.follow(switched.Steps)
 	s.runTasksOn("first")
 	s.waitForNode(first, "running", "min_workers")
 	s.runTasksOn("second")
@@ -72,12 +82,12 @@ print("the job has ended well")`)
 	}
 	s.expectOnlyWorkers(first, second)
 	after := s.tidelog("log --json")
-	if !strings.HasPrefix(after, before) || strings.Count(after, `"daemon_started"`) != 2 {
+	if !strings.HasPrefix(after, before) || strings.Count(after, `"daemon_started"`) != 3 {
 		t.Errorf("the log does not go on from its earlier self, with one more start:\n%s", after)
 	}
 
 	t.Log("The way back leaves the workers to Ray's autoscaler, and nothing of tidelog running.")
-	s.followInit(installed, "--undo")
+	s.follow(s.runInit(installed, "--undo").Steps)
 	restored := read(t, s.file)
 	if restored != plain {
 		t.Errorf("the file is not as it was:\n%s", restored)
@@ -95,17 +105,20 @@ print("the job has ended well")`)
 	s.tidelog("replay --verify --cluster fleet")
 }
 
-// followInit rewrites the cluster file, and runs the next steps as they are printed.
-func (s *site) followInit(tidelog string, flags ...string) {
+// runInit rewrites the cluster file.
+func (s *site) runInit(tidelog string, flags ...string) (result switchover.Result) {
 	s.t.Helper()
-	var result struct {
-		Steps []struct{ Commands []string } `json:"next_steps"`
-	}
 	s.decode(exec.Command(tidelog, append([]string{"init", s.file, "--write", "--json"}, flags...)...), &result)
-	if len(result.Steps) == 0 {
-		s.t.Fatalf("init %v names no next step", flags)
+	return result
+}
+
+// follow runs steps as they are printed.
+func (s *site) follow(steps []switchover.Step) {
+	s.t.Helper()
+	if len(steps) == 0 {
+		s.t.Fatal("init names no step")
 	}
-	for _, step := range result.Steps {
+	for _, step := range steps {
 		for _, command := range step.Commands {
 			command = strings.Replace(command, "ray up ", "ray up --yes ", 1)
 			status := testbed.Start(s.t, exec.Command("bash", "-c", command)).Wait(s.t)
