@@ -15,6 +15,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -65,10 +66,27 @@ func New(options Options) (*Provider, error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}
-	return &Provider{
+	p := &Provider{
 		config: options.Config, dir: dir, address: net.JoinHostPort(joinHost(host), port), grace: 10 * time.Second,
 		usesToken: options.RayUsesToken,
-	}, nil
+	}
+	return p, errors.Join(p.reclaim(), p.awaitCutOffStarts())
+}
+
+// awaitCutOffStarts waits until each locked worker has a pid or is unlocked. A child of a killed daemon can hold a lock
+// for a moment and never become the worker, and later workers would wait for that one for ever.
+func (p *Provider) awaitCutOffStarts() error {
+	const patience = 10 * time.Second
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	for {
+		ids, err := p.living()
+		undecided := slices.ContainsFunc(ids, func(id string) bool { return !p.worker(id).has(pidFile) })
+		if err != nil || !undecided || ctx.Err() != nil {
+			return err
+		}
+		time.Sleep(10 * time.Millisecond)
+	}
 }
 
 // List returns the workers that run or have failed. They have no IP, since all share the head's.

@@ -217,6 +217,19 @@ func TestNoRayOnPath(t *testing.T) {
 	}
 }
 
+func TestALockThatOutlastsAKilledDaemonIsNoWorker(t *testing.T) {
+	dir := t.TempDir()
+	w := open(t, dir).worker(idOf(events.UUID{1}, 0))
+	must(t, os.Mkdir(w.dir, 0o700))
+	lock, err := os.Create(w.file(birthFile))
+	must(t, err)
+	must(t, syscall.Flock(int(lock.Fd()), syscall.LOCK_EX))
+	time.AfterFunc(500*time.Millisecond, func() { _ = lock.Close() })
+	if listed := list(t, open(t, dir)); len(listed) > 0 {
+		t.Errorf("%+v is listed", listed)
+	}
+}
+
 // The test binary plays the daemon, and is killed further into its launch each time.
 func TestKillingTheDaemonDoublesAndLeaksNothing(t *testing.T) {
 	launch := dispatch.LaunchRequest{ID: events.UUID{7}, Type: "small", Count: 16}
@@ -229,16 +242,16 @@ func TestKillingTheDaemonDoublesAndLeaksNothing(t *testing.T) {
 	starts := filepath.Join(dir, "starts")
 	t.Setenv("STARTS", starts)
 	standIn(t, `echo "$RAY_CLOUD_INSTANCE_ID $$" >>"$STARTS"; echo Ray runtime started; exec sleep 300`)
-	p := open(t, dir)
 	for index := 0; index < launch.Count; index += 2 {
 		command := exec.Command(os.Args[0], "-test.run=^"+t.Name()+"$")
 		command.Env = append(os.Environ(), "LAUNCH_INTO="+dir)
 		daemon := testbed.Start(t, command)
-		for w := p.worker(idOf(launch.ID, index)); !w.has(birthFile) && !daemon.Exited(); {
+		for w := (worker{dir: filepath.Join(dir, "workers", idOf(launch.ID, index))}); !w.has(birthFile) && !daemon.Exited(); {
 			time.Sleep(50 * time.Microsecond)
 		}
 		daemon.Kill()
 	}
+	p := open(t, dir)
 	_, err := p.Launch(t.Context(), launch)
 	must(t, err)
 	var ids []string

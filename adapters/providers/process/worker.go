@@ -37,6 +37,9 @@ const (
 //go:embed supervisor.sh
 var supervisor string
 
+// supervisorName is the script's $0.
+const supervisorName = "tidelog-worker"
+
 // neverStarted is the state of a worker whose launch was cut off before it ran anything.
 const neverStarted events.InstanceState = ""
 
@@ -158,7 +161,7 @@ func (w worker) start(born birth, ray *exec.Cmd, earlier []string) error {
 	if err := syscall.Flock(int(lock.Fd()), syscall.LOCK_EX); err != nil {
 		return err
 	}
-	args := []string{"-c", supervisor, "tidelog-worker", w.dir, strings.Join(earlier, " "), ray.Path}
+	args := []string{"-c", supervisor, supervisorName, w.dir, strings.Join(earlier, " "), ray.Path}
 	command := exec.Command("/bin/sh", append(args, ray.Args[1:]...)...)
 	command.Env, command.Stdout, command.Stderr, command.ExtraFiles = ray.Env, output, output, []*os.File{lock}
 	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
