@@ -7,6 +7,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/tidelog/tidelog/projections/internal/advice"
 	"github.com/tidelog/tidelog/projections/internal/findings"
 	"github.com/tidelog/tidelog/projections/internal/money"
 	"github.com/tidelog/tidelog/projections/internal/words"
@@ -28,6 +29,8 @@ type Diagnosis struct {
 	Findings []Finding `json:"findings"`
 	// Observed is set where tidelog only watched.
 	Observed *findings.Observed `json:"observed,omitempty"`
+	// Guess says what tidelog assumed for want of a config.
+	Guess string `json:"guess,omitempty"`
 }
 
 // Diagnose finds what went wrong in a range. A finding is open if it goes on at the range's end.
@@ -37,7 +40,7 @@ func (h *History) Diagnose(ctx context.Context, r Range) (Diagnosis, error) {
 		return Diagnosis{}, err
 	}
 	return Diagnosis{
-		Since: b.since, Until: b.until, Unknown: b.end.unknown(),
+		Since: b.since, Until: b.until, Unknown: b.end.unknown(), Guess: advice.Guess(b.end.Policy()),
 		Findings: findings.Find(b.end.State, b.Ledger, b.Notes), Observed: findings.Compare(b.Ledger, b.Notes),
 	}, nil
 }
@@ -97,6 +100,9 @@ func (d Diagnosis) String() string {
 		page.Field("unused", fmt.Sprintf("%s came and went without work, for a further %s",
 			words.Count(o.NeverUsed.Count, "node"), money.Words(o.NeverUsed.Spend)))
 		page.Field("kept", fmt.Sprintf("it had a use for %s that went as idle", words.Count(o.Kept, "node")))
+	}
+	if d.Guess != "" {
+		page.Field("note", d.Guess)
 	}
 	return page.String()
 }

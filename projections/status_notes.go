@@ -47,6 +47,9 @@ func (v view) reviewCluster(status *Status) {
 	if cluster.Rival != "" && v.Policy().ReadOnly {
 		status.note("%s", advice.Watching(v.State))
 	}
+	if guess := advice.Guess(v.Policy()); guess != "" {
+		status.note("%s", guess)
+	}
 	if cluster.RayVersion.Untested() {
 		status.note("%s", advice.RayVersion(cluster.RayVersion))
 	}

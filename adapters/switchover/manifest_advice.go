@@ -101,14 +101,8 @@ func (m *manifest) askForSharedClaim(r resource, name string) {
 // adviseOnObserver gives a running head an ephemeral container, as a pod's own containers cannot be added to.
 func (m *manifest) adviseOnObserver(apply string) {
 	first := m.resources[0]
-	var command []string
-	for _, word := range m.Children(first.observer().To("command")) {
-		command = append(command, m.Text(word))
-	}
 	m.note("Ray's autoscaler stays in charge. The observer's log ends with the head pod.")
-	m.step("Start the observer in a head pod that is running. This restarts nothing.", m.kubectl(first,
-		"debug HEAD_POD -c "+observerName+" --profile=baseline --image "+
-			shellescape.Quote(m.Text(first.observer().To("image")))+" -- "+shellescape.QuoteCommand(command)))
+	m.step("Start the observer in a head pod that is running. This restarts nothing.", m.debugCommand(first))
 	m.step("See what tidelog makes of the cluster.",
 		m.kubectl(first, "exec HEAD_POD -c "+observerName+" -- tidelog status"))
 	if slices.ContainsFunc(m.resources, func(r resource) bool { return r.kind == "RayService" }) {

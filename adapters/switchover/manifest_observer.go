@@ -3,12 +3,18 @@ package switchover
 import (
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
+
+	"al.essio.dev/pkg/shellescape"
 
 	"github.com/tidelog/tidelog/adapters/switchover/internal/yamledit"
 )
 
-// addObserver puts a container beside Ray's. It is given no RayCluster to read, as only a head that scales may do so.
+// kubeRayFlag has the kubelet fill in the RayCluster's name, which for a job or a service is not known before.
+const kubeRayFlag = "--kuberay=$(RAY_CLUSTER_NAMESPACE)/$(RAY_CLUSTER_NAME)"
+
+// addObserver puts a container beside Ray's.
 func (m *manifest) addObserver(r resource) {
 	if m.Has(r.observer()) {
 		if m.image(r) != r.image {
@@ -20,11 +26,17 @@ func (m *manifest) addObserver(r resource) {
 	if flag := m.addressFlag(r); flag != "" {
 		command = append(command, flag)
 	}
+	var variables, mounts []any
+	// Only a head that scales may read its RayCluster.
+	if m.autoscales(r) {
+		command = append(command, kubeRayFlag)
+		variables = append(variables, fromPod("RAY_CLUSTER_NAMESPACE", "metadata.namespace"),
+			fromPod("RAY_CLUSTER_NAME", "metadata.labels['ray.io/cluster']"))
+	}
 	container := yamledit.Pairs("name", observerName, "image", m.image(r), "command", command,
 		"resources", yamledit.Pairs(
 			"requests", yamledit.Pairs("cpu", "100m", "memory", "128Mi"),
 			"limits", yamledit.Pairs("cpu", "500m", "memory", "512Mi")))
-	var variables, mounts []any
 	for _, variable := range m.accessVariables(r) {
 		variables = append(variables, m.Get(variable))
 	}
@@ -40,6 +52,48 @@ func (m *manifest) addObserver(r resource) {
 		container = append(container, yamledit.Pairs("volumeMounts", mounts)...)
 	}
 	m.Claim(m.Add(r.pod().To("containers"), container))
+}
+
+func fromPod(variable, field string) yamledit.Map {
+	return yamledit.Pairs("name", variable,
+		"valueFrom", yamledit.Pairs("fieldRef", yamledit.Pairs("fieldPath", field)))
+}
+
+// values returns the items of a list.
+func (m *manifest) values(list yamledit.Path) []any {
+	items := []any{}
+	for _, item := range m.Children(list) {
+		items = append(items, m.Get(item))
+	}
+	return items
+}
+
+// debugCommand starts the observer as an ephemeral container. That inherits no variable or mount, and not the service
+// account's token either, whose volume has a random name.
+func (m *manifest) debugCommand(r resource) string {
+	const (
+		marker     = "TOKEN"
+		tokenMount = `{.spec.containers[?(@.name=="autoscaler")]` +
+			`.volumeMounts[?(@.mountPath=="/var/run/secrets/kubernetes.io/serviceaccount")]}`
+	)
+	var command []string
+	for _, word := range m.Children(r.observer().To("command")) {
+		command = append(command, m.Text(word))
+	}
+	debug := m.kubectl(r, "debug HEAD_POD -c "+observerName+" --profile=baseline --image "+
+		shellescape.Quote(m.Text(r.observer().To("image"))))
+	variables, mounts := m.values(r.observer().To("env")), m.values(r.observer().To("volumeMounts"))
+	if len(variables)+len(mounts) == 0 {
+		return debug + " -- " + shellescape.QuoteCommand(command)
+	}
+	custom := shellescape.Quote(yamledit.JSON(yamledit.Pairs("env", variables, "volumeMounts", mounts)))
+	if slices.Contains(command, kubeRayFlag) {
+		text := yamledit.JSON(yamledit.Pairs("volumeMounts", slices.Insert(mounts, 0, any(marker)), "env", variables))
+		before, after, _ := strings.Cut(text, strconv.Quote(marker))
+		lookUp := m.kubectl(r, "get pod HEAD_POD -o jsonpath="+shellescape.Quote(tokenMount))
+		custom = shellescape.Quote(before) + `"$(` + lookUp + `)"` + shellescape.Quote(after)
+	}
+	return "printf %s " + custom + " | " + debug + " --custom /dev/stdin -- " + shellescape.QuoteCommand(command)
 }
 
 // rayContainer is the first, as for the operator.
@@ -90,9 +144,5 @@ func (m *manifest) adviseOnAccess(r resource) {
 	if m.Text(r.spec().To("authOptions", "mode")) == "token" && !m.Has(r.observer().To("env", "RAY_AUTH_TOKEN")) {
 		m.note("%s has authOptions, so give the container %s RAY_AUTH_TOKEN, from the Secret that Ray's container "+
 			"has it from in a running head pod.", m.describe(r), observerName)
-	}
-	if m.Has(r.observer().To("env")) {
-		m.note("`kubectl debug` passes on no variables or mounts. Put the env and volumeMounts of the container %s "+
-			"in a JSON file, and add --custom FILE to that command.", observerName)
 	}
 }

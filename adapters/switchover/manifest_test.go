@@ -100,8 +100,16 @@ func TestTheObserverGetsRaysTLSAndToken(t *testing.T) {
 	same(t, "the undo", to(t, observed, Observe, Off), securedJob)
 
 	advice := adviceOf(t, securedJob, Options{Mode: Observe})
-	contains(t, advice, "needs the file that RAY_TLS_SERVER_KEY names", "--custom FILE", "kubectl create -f f.yaml")
-	lacks(t, advice, "RAY_TLS_CA_CERT", "lacks Ray's value", "kubectl apply")
+	contains(t, advice, "needs the file that RAY_TLS_SERVER_KEY names", "secretKeyRef", "--custom /dev/stdin", "kubectl create -f f.yaml")
+	lacks(t, advice, "that RAY_TLS_CA_CERT names", "lacks Ray's value", "kubectl apply")
 	edited := strings.Replace(observed, "name: s,", "name: t,", 1)
 	contains(t, adviceOf(t, edited, Options{Mode: Observe}), "lacks Ray's value of RAY_AUTH_TOKEN")
+}
+
+func TestTheObserverReadsTheRayClusterWhereItMay(t *testing.T) {
+	lacks(t, to(t, securedJob, Observe), "--kuberay")
+	scaled := strings.Replace(securedJob, "    headGroupSpec:", "    enableInTreeAutoscaling: true\n    headGroupSpec:", 1)
+	contains(t, to(t, scaled, Observe), kubeRayFlag, "ray.io/cluster", "RAY_USE_TLS")
+	contains(t, adviceOf(t, scaled, Options{Mode: Observe}), "kubernetes.io/serviceaccount", "/etc/tls")
+	same(t, "the undo", to(t, scaled, Observe, Off), scaled)
 }

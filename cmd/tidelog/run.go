@@ -62,7 +62,7 @@ The data directory remembers --archive, --max-log-size and the --nats flags unti
 	}
 	flags := command.Flags()
 	flags.StringVar(&options.RayAddress, "ray-address", "127.0.0.1:6379", "the `address` of Ray's head")
-	flags.StringVar(&options.KubeRay, "kuberay", "", "scale the RayCluster `NAMESPACE/NAME` in place of a CONFIG")
+	flags.StringVar(&options.KubeRay, "kuberay", "", "use the RayCluster `NAMESPACE/NAME` in place of a CONFIG")
 	flags.StringVar(&options.Store.DataDir, "data-dir", "",
 		"the `directory` of the log (default $XDG_STATE_HOME/tidelog/<cluster>)")
 	flags.StringVar(&options.MetricsListen, "metrics-listen", "",

@@ -69,6 +69,15 @@ func Watching(state *aggregate.State) string {
 	return "tidelog only watches this cluster"
 }
 
+// Guess says what an observer assumes for want of a config, and is "" if it has one.
+func Guess(policy *events.Policy) string {
+	if !policy.ReadOnly || len(policy.Types) > 0 {
+		return ""
+	}
+	return "no node types are known, so tidelog assumes no min_workers and an idle timeout of " +
+		words.Span(policy.IdleTimeout) + ": give `tidelog run --observe` the cluster file, or --kuberay"
+}
+
 // Rival names the other autoscaler. In a log of format 1 the name ends in advice to switch it off, which is wrong under
 // --observe.
 func Rival(policy *events.Policy, rival string) string {
