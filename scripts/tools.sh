@@ -116,6 +116,7 @@ if [[ $purpose == test ]]; then
 		provide prometheus "prometheus=2.34" prometheus || lacks "Prometheus"
 		provide kubernetes "kubernetes-server=1.34 etcd" kube-apiserver kube-scheduler etcd ||
 			lacks "kube-apiserver, kube-scheduler and etcd; micromamba or conda can install them"
+		provide kubectl "kubernetes-client=1.34" kubectl || lacks "kubectl"
 		if have kube-apiserver; then
 			have ray-operator || go_install "$kuberay" || lacks "the KubeRay operator"
 			# The tests take the operator's resource definitions from its source, and run with no network.

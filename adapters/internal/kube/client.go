@@ -3,7 +3,7 @@
 //
 // The system tests run a real API server, scheduler and etcd, but the kubelet is a stand-in that runs containers as
 // local processes. So image pulls, OOM kills, the kubelet's evictions, a container runtime's exec, init containers,
-// probes, preStop hooks, volumes and queues such as Kueue are untested.
+// probes, volumes and queues such as Kueue are untested.
 package kube
 
 import (

@@ -4,8 +4,10 @@ package kuberay
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -17,6 +19,7 @@ import (
 
 // switchedManifests has the API server take each rewritten manifest strictly, and the operator make a head from it.
 func switchedManifests(t *testing.T, kube *kubetest.Cluster) {
+	testbed.Need(t, "kubectl")
 	const image = "example.com/tidelog:1"
 	paths, _ := filepath.Glob(filepath.Join(testbed.Root(t), "adapters", "switchover", "testdata", "manifests", "*"))
 	if len(paths) == 0 {
@@ -35,6 +38,15 @@ func switchedManifests(t *testing.T, kube *kubetest.Cluster) {
 			}
 			namespace := kube.Namespace()
 			kube.Apply(namespace, string(result.Text))
+			for _, step := range result.Steps {
+				if strings.HasPrefix(step.Text, "Make the claim") {
+					create := exec.Command("sh", "-c", step.Commands[0]+" --namespace "+namespace)
+					create.Env = append(os.Environ(), "KUBECONFIG="+kube.Admin)
+					if output, err := create.CombinedOutput(); err != nil {
+						t.Errorf("%s: %v: %s", step.Commands[0], err, output)
+					}
+				}
+			}
 			var heads corev1.PodList
 			testbed.Wait(t, "a head from "+path, func() bool {
 				kube.Do(t, "GET", "/api/v1/namespaces/"+namespace+"/pods?labelSelector=ray.io/node-type=head", nil, &heads)

@@ -19,7 +19,7 @@ func (k *Kubelet) serveExec(w http.ResponseWriter, r *http.Request) {
 	k.mu.Lock()
 	pod := k.pods[r.PathValue("namespace")+"/"+r.PathValue("pod")]
 	k.mu.Unlock()
-	if pod == nil || pod.env[r.PathValue("container")] == nil {
+	if pod == nil || !pod.has(r.PathValue("container")) {
 		http.Error(w, "container not found", http.StatusInternalServerError)
 		return
 	}

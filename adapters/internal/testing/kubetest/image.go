@@ -8,8 +8,8 @@ import (
 	"github.com/tidelog/tidelog/adapters/internal/testing/testbed"
 )
 
-// tidelogImage is the name that the example manifests give tidelog's image.
-const tidelogImage = "registry.example.com/tidelog:latest"
+// TidelogImage is the name that the example manifests give tidelog's image.
+const TidelogImage = "registry.example.com/tidelog:latest"
 
 // Image lays out the programs as the Dockerfile does, and returns the image's environment.
 func Image(t testing.TB) map[string][]string {
@@ -18,7 +18,7 @@ func Image(t testing.TB) map[string][]string {
 	for name, target := range map[string]string{"tidelog": testbed.Binary(t), "tidelog-entry": entry, "ray": entry} {
 		must(t, os.Symlink(target, filepath.Join(bin, name)))
 	}
-	return map[string][]string{tidelogImage: {"PATH=" + bin + ":/usr/bin:/bin", "XDG_STATE_HOME=/var/lib"}}
+	return map[string][]string{TidelogImage: {"PATH=" + bin + ":/usr/bin:/bin", "XDG_STATE_HOME=/var/lib"}}
 }
 
 // Example returns a file of examples/kubernetes.

@@ -116,6 +116,7 @@ func (k *Kubelet) sync() {
 			}
 			k.pods[key] = running
 		}
+		k.startEphemeral(running, pod.Spec.EphemeralContainers)
 		status := running.status()
 		if status != running.reported && k.cluster.Try("PATCH", path+"/status", status, nil) == nil {
 			running.reported = status

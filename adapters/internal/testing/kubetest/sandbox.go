@@ -36,19 +36,19 @@ type sandbox struct {
 	pod     *corev1.Pod
 	dir, ip string
 	holder  *exec.Cmd
-	env     map[string][]string
-	// exits has the exit status of each container that has ended.
+	// env has the environment of each container that has started, and exits the status of each that has ended.
+	env      sync.Map
 	exits    sync.Map
 	reason   atomic.Pointer[string]
 	reported string
-	// starters are the processes that wait for the containers' own, until those have been sent SIGTERM.
-	starters []*os.Process
+	// stops each end a container, and are forgotten once called.
+	stops []func()
 }
 
 func (k *Kubelet) start(pod *corev1.Pod, number int) (*sandbox, error) {
 	s := &sandbox{
 		pod: pod, dir: filepath.Join(k.dir, strconv.Itoa(number)),
-		ip: "10.244.0." + strconv.Itoa(2+number%250), env: map[string][]string{},
+		ip: "10.244.0." + strconv.Itoa(2+number%250),
 	}
 	mounts, err := k.provision(s)
 	if err != nil {
@@ -80,15 +80,30 @@ func (k *Kubelet) start(pod *corev1.Pod, number int) (*sandbox, error) {
 		return nil, err
 	}
 	for _, container := range pod.Spec.Containers {
-		s.env[container.Name] = k.environment(s, container)
-	}
-	for _, container := range pod.Spec.Containers {
-		if err := s.run(container); err != nil {
+		if err := s.run(container, k.environment(s, container)); err != nil {
 			s.kill()
 			return nil, err
 		}
 	}
 	return s, nil
+}
+
+// startEphemeral starts the containers that `kubectl debug` has added to a running pod.
+func (k *Kubelet) startEphemeral(s *sandbox, containers []corev1.EphemeralContainer) {
+	for _, added := range containers {
+		if s.has(added.Name) {
+			continue
+		}
+		container := corev1.Container(added.EphemeralContainerCommon)
+		if err := s.run(container, k.environment(s, container)); err != nil {
+			k.cluster.t.Logf("starting container %s: %v", container.Name, err)
+		}
+	}
+}
+
+func (s *sandbox) has(container string) bool {
+	_, started := s.env.Load(container)
+	return started
 }
 
 // provision writes the pod's files, and returns the script that mounts them.
@@ -167,6 +182,7 @@ func (k *Kubelet) environment(s *sandbox, container corev1.Container) []string {
 	env := append([]string{
 		"PATH=" + os.Getenv("PATH"), "HOME=" + filepath.Join(s.dir, "home"), "SHELL=/bin/sh",
 		"KUBERNETES_SERVICE_HOST=" + server.Hostname(), "KUBERNETES_SERVICE_PORT=" + server.Port(),
+		"KUBERNETES_SERVICE_PORT_HTTPS=" + server.Port(),
 		"RAY_TMPDIR=" + filepath.Join(k.dir, "tmp"), "RAY_USAGE_STATS_ENABLED=0", "AWS_EC2_METADATA_DISABLED=true",
 		"RAY_DEFAULT_OBJECT_STORE_MAX_MEMORY_BYTES=80000000",
 		"RAY_enable_worker_prestart=0", "RAY_prestart_worker_first_driver=0",
@@ -190,9 +206,10 @@ func (k *Kubelet) environment(s *sandbox, container corev1.Container) []string {
 	return env
 }
 
-func (s *sandbox) run(container corev1.Container) error {
+func (s *sandbox) run(container corev1.Container, env []string) error {
+	s.env.Store(container.Name, env)
 	var references []string
-	for _, entry := range s.env[container.Name] {
+	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
 		references = append(references, "$("+name+")", value)
 	}
@@ -210,7 +227,7 @@ func (s *sandbox) run(container corev1.Container) error {
 	if err := process.Start(); err != nil {
 		return err
 	}
-	s.starters = append(s.starters, process.Process)
+	s.stops = append(s.stops, func() { s.terminate(container, process.Process.Pid) })
 	go func() {
 		_ = process.Wait()
 		s.exits.Store(container.Name, exitStatus(process))
@@ -224,7 +241,8 @@ func (s *sandbox) command(container string, args []string) *exec.Cmd {
 		"--net=" + holder + "net", "--mount=" + holder + "mnt", "--uts=" + holder + "uts",
 		"--pid=" + holder + "pid_for_children", "--",
 	}, args...)...)
-	command.Env = s.env[container]
+	env, _ := s.env.Load(container)
+	command.Env, _ = env.([]string)
 	return command
 }
 
@@ -234,17 +252,24 @@ func (s *sandbox) logFile(container string) string {
 
 func (s *sandbox) kill() { _ = s.holder.Process.Kill() }
 
-// stop sends each container SIGTERM, once. It kills the pod when they have all ended or the grace period has,
+// terminate runs a container's preStop hook, and then sends it SIGTERM, which its nsenter would not pass on.
+func (s *sandbox) terminate(container corev1.Container, nsenter int) {
+	if hooks := container.Lifecycle; hooks != nil && hooks.PreStop != nil {
+		_ = s.command(container.Name, hooks.PreStop.Exec.Command).Run()
+	}
+	children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", nsenter))
+	if pid, err := strconv.Atoi(strings.TrimSpace(string(children))); err == nil {
+		_ = syscall.Kill(pid, syscall.SIGTERM)
+	}
+}
+
+// stop terminates each container, once. It kills the pod when they have all ended or the grace period has,
 // and reports whether it did.
 func (s *sandbox) stop(deadline time.Time) bool {
-	for _, starter := range s.starters {
-		// nsenter does not pass signals on.
-		children, _ := os.ReadFile(fmt.Sprintf("/proc/%d/task/%[1]d/children", starter.Pid))
-		if pid, err := strconv.Atoi(strings.TrimSpace(string(children))); err == nil {
-			_ = syscall.Kill(pid, syscall.SIGTERM)
-		}
+	for _, stop := range s.stops {
+		go stop()
 	}
-	s.starters = nil
+	s.stops = nil
 	runs := func(container corev1.Container) bool {
 		_, ended := s.exits.Load(container.Name)
 		return !ended

@@ -16,11 +16,18 @@ type Head struct {
 	Ray, Autoscaler Container
 }
 
-// Head waits until Ray and tidelog answer in the pod that has the label.
-func (k *Kubelet) Head(t testing.TB, label, value string) Head {
+// RayHead waits until Ray runs in the pod that has the label, whichever autoscaler is beside it.
+func (k *Kubelet) RayHead(t testing.TB, label, value string) Head {
 	t.Helper()
 	head := Head{Ray: k.Container(t, label, value, "ray"), Autoscaler: k.Container(t, label, value, "autoscaler")}
 	testbed.Wait(t, "Ray to start", func() bool { return strings.Contains(head.Ray.Output(), rayStarted) })
+	return head
+}
+
+// Head waits until Ray and tidelog answer in the pod that has the label.
+func (k *Kubelet) Head(t testing.TB, label, value string) Head {
+	t.Helper()
+	head := k.RayHead(t, label, value)
 	head.Await(head.Ray.Pod(), "status")
 	return head
 }
