@@ -26,7 +26,7 @@ func (p *Provider) reclaim() error {
 		stats = append(stats, stat)
 		args, _ := process.CmdLine()
 		// The arguments are: sh, -c, the script, its name, the folder.
-		if stat.Session == stat.PID && len(args) > 4 && args[3] == supervisorName && filepath.Dir(args[4]) == p.dir {
+		if stat.Session == stat.PID && len(args) > 4 && args[3] == supervisorName && p.owns(args[4]) {
 			supervisors[stat.PID] = p.worker(filepath.Base(args[4]))
 		}
 	}
@@ -41,6 +41,13 @@ func (p *Provider) reclaim() error {
 		}
 	}
 	return nil
+}
+
+// owns reports whether a worker's folder is in the provider's directory, by whatever path.
+func (p *Provider) owns(folder string) bool {
+	parent, _ := os.Stat(filepath.Dir(folder))
+	own, _ := os.Stat(p.dir)
+	return os.SameFile(parent, own)
 }
 
 // reclaim makes the folder again from the files that the supervisor has open, unless they are still the folder's.

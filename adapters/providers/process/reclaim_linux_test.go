@@ -28,6 +28,9 @@ func TestWorkersAreFoundAfterTheDataDirectoryIsReplaced(t *testing.T) {
 				must(t, os.CopyFS(dir, os.DirFS(backup)))
 			}
 
+			link := filepath.Join(t.TempDir(), "link")
+			must(t, os.Symlink(filepath.Dir(dir), link))
+			dir = filepath.Join(link, filepath.Base(dir))
 			open(t, dir)
 			p := open(t, dir)
 			if after := list(t, p); !reflect.DeepEqual(after, before) {
