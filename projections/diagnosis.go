@@ -89,22 +89,37 @@ func (d Diagnosis) String() string {
 		page.Line("%s, %d open, %s", words.Count(len(d.Findings), "finding"), open, period)
 	}
 	writeFindings(&page, d.Findings)
-	if o := d.Observed; o != nil && o.RemovedSooner.Count+o.NeverUsed.Count+o.Kept == 0 && o.LaunchAdvisedHours == 0 {
-		page.Line("tidelog only watched, and would have done nothing sooner or otherwise.")
-	} else if o != nil {
-		page.Line("")
-		page.Line("tidelog only watched. Had it been in charge:")
-		page.Field("sooner", fmt.Sprintf("it would have removed %s earlier, saving %s",
-			words.Count(o.RemovedSooner.Count, "node"), money.Words(o.RemovedSooner.Spend)))
-		page.Field("", fmt.Sprintf("it would have had nodes on the way for %.2f hours", o.LaunchAdvisedHours))
-		page.Field("unused", fmt.Sprintf("%s came and went without work, for a further %s",
-			words.Count(o.NeverUsed.Count, "node"), money.Words(o.NeverUsed.Spend)))
-		page.Field("kept", fmt.Sprintf("it had a use for %s that went as idle", words.Count(o.Kept, "node")))
+	if d.Observed != nil {
+		writeObserved(&page, *d.Observed)
 	}
 	if d.Guess != "" {
 		page.Field("note", d.Guess)
 	}
 	return page.String()
+}
+
+func writeObserved(page *words.Page, o findings.Observed) {
+	if o.RemovedSooner.Count+o.NeverUsed.Count+o.Kept == 0 && o.LaunchAdvisedHours == 0 {
+		page.Line("tidelog only watched, and would have done nothing sooner or otherwise.")
+		return
+	}
+	page.Line("")
+	page.Line("tidelog only watched. Had it been in charge:")
+	if o.RemovedSooner.Count > 0 {
+		page.Field("sooner", fmt.Sprintf("it would have removed %s earlier, saving %s",
+			words.Count(o.RemovedSooner.Count, "node"), money.Words(o.RemovedSooner.Spend)))
+	}
+	if o.LaunchAdvisedHours > 0 {
+		waited := time.Duration(o.LaunchAdvisedHours * float64(time.Hour))
+		page.Field("launch", "for "+words.Span(waited)+" it would have had nodes on the way")
+	}
+	if o.NeverUsed.Count > 0 {
+		page.Field("unused", fmt.Sprintf("%s came and went without work, for %s",
+			words.Count(o.NeverUsed.Count, "node"), money.Words(o.NeverUsed.Spend)))
+	}
+	if o.Kept > 0 {
+		page.Field("kept", fmt.Sprintf("it had a use for %s that went as idle", words.Count(o.Kept, "node")))
+	}
 }
 
 func writeFindings(page *words.Page, all []Finding) {

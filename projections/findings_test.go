@@ -243,6 +243,10 @@ func TestAnObserverTotalsWhatItWouldHaveDone(t *testing.T) {
 	if codesOf(answer.Findings) != "autoscaler_died (idle_too_long)" || *o.RemovedSooner.Cost != 3 || *o.NeverUsed.Cost != 3 || o.Kept != 1 || o.LaunchAdvisedHours != 0.5 {
 		t.Errorf("got:\n%s", answer)
 	}
+	o.Kept = 0
+	if text := answer.String(); !strings.Contains(text, "for 30m it would have had nodes") || strings.Contains(text, "0 nodes") {
+		t.Errorf("got:\n%s", text)
+	}
 }
 
 func TestAMomentThatWasNotSeenIsNotKnown(t *testing.T) {

@@ -258,10 +258,10 @@ func (v view) describeWait(waiting *aggregate.Waiting) string {
 		}
 		chosen := func(t events.TypeVerdict) bool { return t.Reason == events.TypeChosen }
 		if !slices.ContainsFunc(waiting.Verdict.Types, chosen) {
-			return advice.Watching(v.State) + ", and has seen no node that fits; " +
-				"given the cluster's config, it can say more"
+			return advice.Watching(v.State) + "; tidelog has seen no node that fits, and " +
+				"can say more if it is given the cluster's config"
 		}
-		return advice.Watching(v.State) + "; it would launch the chosen types now"
+		return advice.Watching(v.State) + "; tidelog would launch the chosen types now"
 	}
 	return ""
 }

@@ -74,8 +74,9 @@ func Guess(policy *events.Policy) string {
 	if !policy.ReadOnly || len(policy.Types) > 0 {
 		return ""
 	}
-	return "no node types are known, so tidelog assumes no min_workers and an idle timeout of " +
-		words.Span(policy.IdleTimeout) + ": give `tidelog run --observe` the cluster file, or --kuberay"
+	return "with no config, tidelog takes node types from the nodes that it sees, " +
+		"and assumes no min_workers and an idle timeout of " + words.Span(policy.IdleTimeout) +
+		": give `tidelog run --observe` the cluster file, or --kuberay"
 }
 
 // Rival names the other autoscaler. In a log of format 1 the name ends in advice to switch it off, which is wrong under
