@@ -192,6 +192,9 @@ func (m *manifest) replaceAutoscaler(r resource) {
 	if !m.autoscales(r) {
 		m.note("%s did not scale. It now does, between each group's minReplicas and maxReplicas.", m.describe(r))
 		m.Put(r.spec().To("enableInTreeAutoscaling"), yamledit.Plain("true"))
+		if restrictions := m.restrictions(r); len(restrictions) > 0 {
+			m.Provide(options.To("securityContext"), restrictions)
+		}
 	}
 	image := m.image(r)
 	m.Put(options.To("image"), image)

@@ -1,6 +1,7 @@
 package switchover
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 
@@ -14,6 +15,7 @@ func (m *manifest) advise() {
 	if m.options.Mode == Off && m.result.Was == Off {
 		return
 	}
+	defer m.explainHeadPod()
 	for _, r := range m.resources {
 		m.adviseOnImage(r)
 		if m.options.Mode == Scale {
@@ -42,9 +44,29 @@ func (m *manifest) advise() {
 				m.describe(r))
 		}
 	}
-	if m.options.Mode == Scale {
-		m.step("See what tidelog makes of the cluster.",
-			m.kubectl(m.resources[0], "exec HEAD_POD -c autoscaler -- tidelog status"))
+	for _, r := range m.resources {
+		if m.options.Mode == Scale {
+			m.askForStatus(r, "autoscaler")
+		}
+		if m.options.Mode == Off && m.result.Was == Observe {
+			m.note("An observer that `kubectl debug` started runs until its pod goes. To end it now: %s",
+				m.kubectl(r, "exec HEAD_POD -c "+observerName+" -- tidelog stop"))
+		}
+	}
+}
+
+func (m *manifest) askForStatus(r resource, container string) {
+	m.step("See what tidelog makes of "+m.describe(r)+".",
+		m.kubectl(r, "exec HEAD_POD -c "+container+" -- tidelog status"))
+}
+
+func (m *manifest) explainHeadPod() {
+	if !strings.Contains(fmt.Sprint(m.result.Notes, m.result.Steps), "HEAD_POD") {
+		return
+	}
+	for _, r := range m.resources {
+		m.note("In place of HEAD_POD, write a name that this shows: %s",
+			m.kubectl(r, "get pod -l ray.io/node-type=head"))
 	}
 }
 
@@ -96,21 +118,6 @@ func (m *manifest) askForSharedClaim(r resource, name string) {
 		m.step("Make the claim "+name+", unless the namespace has it. No head starts without it. Its storage class "+
 			"must allow ReadWriteMany; if none does, use --archive s3://BUCKET/PREFIX.", command)
 	}
-}
-
-// adviseOnObserver gives a running head an ephemeral container, as a pod's own containers cannot be added to.
-func (m *manifest) adviseOnObserver(apply string) {
-	first := m.resources[0]
-	m.note("Ray's autoscaler stays in charge. The observer's log ends with the head pod.")
-	m.step("Start the observer in a head pod that is running. This restarts nothing.", m.debugCommand(first))
-	m.step("See what tidelog makes of the cluster.",
-		m.kubectl(first, "exec HEAD_POD -c "+observerName+" -- tidelog status"))
-	if slices.ContainsFunc(m.resources, func(r resource) bool { return r.kind == "RayService" }) {
-		m.step("To give later head pods an observer too, apply the file. That makes the operator replace the cluster "+
-			"of a RayService, so leave it for the next upgrade.", apply)
-		return
-	}
-	m.step("To give later head pods an observer too, apply the file. Running pods stay.", apply)
 }
 
 // adviseOnUndo is called while the file still has the claim.

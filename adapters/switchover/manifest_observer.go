@@ -3,10 +3,7 @@ package switchover
 import (
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
-
-	"al.essio.dev/pkg/shellescape"
 
 	"github.com/tidelog/tidelog/adapters/switchover/internal/yamledit"
 )
@@ -41,9 +38,12 @@ func (m *manifest) addObserver(r resource) {
 		variables = append(variables, m.Get(variable))
 	}
 	for _, mount := range m.Children(m.rayContainer(r).To("volumeMounts")) {
-		if slices.ContainsFunc(m.accessVariables(r), func(v yamledit.Path) bool { return m.holds(mount, v) }) {
+		if slices.ContainsFunc(m.accessVariables(r), func(v yamledit.Path) bool { return m.holds(r, mount, v) }) {
 			mounts = append(mounts, m.Get(mount))
 		}
+	}
+	if restrictions := m.restrictions(r); len(restrictions) > 0 {
+		container = append(container, yamledit.Pairs("securityContext", restrictions)...)
 	}
 	if len(variables) > 0 {
 		container = append(container, yamledit.Pairs("env", variables)...)
@@ -59,41 +59,21 @@ func fromPod(variable, field string) yamledit.Map {
 		"valueFrom", yamledit.Pairs("fieldRef", yamledit.Pairs("fieldPath", field)))
 }
 
-// values returns the items of a list.
-func (m *manifest) values(list yamledit.Path) []any {
-	items := []any{}
-	for _, item := range m.Children(list) {
-		items = append(items, m.Get(item))
+// restrictions returns what Ray's container forbids itself, without which a namespace may refuse a pod that has another
+// container. It leaves out what Ray is granted, and a read-only root, where the log could not be written.
+func (m *manifest) restrictions(r resource) (kept yamledit.Map) {
+	rays := m.rayContainer(r).To("securityContext")
+	for _, key := range []string{
+		"runAsUser", "runAsGroup", "runAsNonRoot", "allowPrivilegeEscalation", "seccompProfile", "appArmorProfile",
+	} {
+		if m.Has(rays.To(key)) {
+			kept = append(kept, yamledit.Pairs(key, m.Get(rays.To(key)))...)
+		}
 	}
-	return items
-}
-
-// debugCommand starts the observer as an ephemeral container. That inherits no variable or mount, and not the service
-// account's token either, whose volume has a random name.
-func (m *manifest) debugCommand(r resource) string {
-	const (
-		marker     = "TOKEN"
-		tokenMount = `{.spec.containers[?(@.name=="autoscaler")]` +
-			`.volumeMounts[?(@.mountPath=="/var/run/secrets/kubernetes.io/serviceaccount")]}`
-	)
-	var command []string
-	for _, word := range m.Children(r.observer().To("command")) {
-		command = append(command, m.Text(word))
+	if dropped := rays.To("capabilities", "drop"); m.Has(dropped) {
+		kept = append(kept, yamledit.Pairs("capabilities", yamledit.Pairs("drop", m.Get(dropped)))...)
 	}
-	debug := m.kubectl(r, "debug HEAD_POD -c "+observerName+" --profile=baseline --image "+
-		shellescape.Quote(m.Text(r.observer().To("image"))))
-	variables, mounts := m.values(r.observer().To("env")), m.values(r.observer().To("volumeMounts"))
-	if len(variables)+len(mounts) == 0 {
-		return debug + " -- " + shellescape.QuoteCommand(command)
-	}
-	custom := shellescape.Quote(yamledit.JSON(yamledit.Pairs("env", variables, "volumeMounts", mounts)))
-	if slices.Contains(command, kubeRayFlag) {
-		text := yamledit.JSON(yamledit.Pairs("volumeMounts", slices.Insert(mounts, 0, any(marker)), "env", variables))
-		before, after, _ := strings.Cut(text, strconv.Quote(marker))
-		lookUp := m.kubectl(r, "get pod HEAD_POD -o jsonpath="+shellescape.Quote(tokenMount))
-		custom = shellescape.Quote(before) + `"$(` + lookUp + `)"` + shellescape.Quote(after)
-	}
-	return "printf %s " + custom + " | " + debug + " --custom /dev/stdin -- " + shellescape.QuoteCommand(command)
+	return kept
 }
 
 // rayContainer is the first, as for the operator.
@@ -110,17 +90,33 @@ var (
 	namesFile      = regexp.MustCompile(`^RAY_(TLS_|AUTH_TOKEN_PATH$)`)
 )
 
-// accessVariables returns those of Ray's container without which a client cannot talk to it.
-func (m *manifest) accessVariables(r resource) []yamledit.Path {
-	return slices.DeleteFunc(m.Children(m.rayContainer(r).To("env")), func(variable yamledit.Path) bool {
-		return !accessVariable.MatchString(m.Text(variable.To("name")))
-	})
+// accessVariables returns those of Ray's container without which a client cannot talk to it, and those that they refer
+// to as $(NAME).
+func (m *manifest) accessVariables(r resource) (needed []yamledit.Path) {
+	var values string
+	for _, variable := range slices.Backward(m.Children(m.rayContainer(r).To("env"))) {
+		name := m.Text(variable.To("name"))
+		if accessVariable.MatchString(name) || strings.Contains(values, "$("+name+")") {
+			needed = slices.Insert(needed, 0, variable)
+			values += m.Text(variable.To("value"))
+		}
+	}
+	return needed
+}
+
+// expanded is the value of a variable of Ray's container, with those of the earlier ones filled in.
+func (m *manifest) expanded(r resource, variable yamledit.Path) string {
+	value := m.Text(variable.To("value"))
+	for _, other := range slices.Backward(m.accessVariables(r)) {
+		value = strings.ReplaceAll(value, "$("+m.Text(other.To("name"))+")", m.Text(other.To("value")))
+	}
+	return value
 }
 
 // holds reports whether a mount has the file that a variable names.
-func (m *manifest) holds(mount, variable yamledit.Path) bool {
+func (m *manifest) holds(r resource, mount, variable yamledit.Path) bool {
 	dir := strings.TrimSuffix(m.Text(mount.To("mountPath")), "/") + "/"
-	return strings.HasPrefix(m.Text(variable.To("value"))+"/", dir)
+	return strings.HasPrefix(m.expanded(r, variable)+"/", dir)
 }
 
 // adviseOnAccess says what the observer lacks to reach a Ray that has TLS or a token.
@@ -128,7 +124,7 @@ func (m *manifest) adviseOnAccess(r resource) {
 	mounts := m.Children(r.observer().To("volumeMounts"))
 	for _, variable := range m.accessVariables(r) {
 		name := m.Text(variable.To("name"))
-		isMounted := slices.ContainsFunc(mounts, func(mount yamledit.Path) bool { return m.holds(mount, variable) })
+		isMounted := slices.ContainsFunc(mounts, func(mount yamledit.Path) bool { return m.holds(r, mount, variable) })
 		switch {
 		case !yamledit.Equal(m.Get(r.observer().To("env", name)), m.Get(variable)):
 			m.note("The container %s of %s lacks Ray's value of %s: copy it there.", observerName, m.describe(r), name)

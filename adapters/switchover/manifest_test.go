@@ -113,3 +113,45 @@ func TestTheObserverReadsTheRayClusterWhereItMay(t *testing.T) {
 	contains(t, adviceOf(t, scaled, Options{Mode: Observe}), "kubernetes.io/serviceaccount", "/etc/tls")
 	same(t, "the undo", to(t, scaled, Observe, Off), scaled)
 }
+
+func TestANewContainerGetsRaysRestrictionsAndNoneOfItsGrants(t *testing.T) {
+	text := securedJob + `            securityContext:
+              runAsNonRoot: true
+              readOnlyRootFilesystem: true
+              privileged: true
+              capabilities: {drop: [ALL], add: [IPC_LOCK]}
+`
+	for _, mode := range []Mode{Observe, Scale} {
+		changed := to(t, text, mode)
+		for word, want := range map[string]int{"runAsNonRoot": 2, "ALL": 2, "IPC_LOCK": 1, "privileged": 1, "readOnlyRoot": 1} {
+			if got := strings.Count(changed, word); got != want {
+				t.Errorf("to %s, %s stands %d times in:\n%s", mode, word, got, changed)
+			}
+		}
+		same(t, "the undo", to(t, changed, Off), text)
+	}
+	contains(t, adviceOf(t, text, Options{Mode: Observe}), `"runAsNonRoot": true`)
+}
+
+func TestTheObserverGetsTheVariablesThatRaysReferTo(t *testing.T) {
+	text := strings.NewReplacer("/etc/tls/ca.crt", "$(CERTS)/ca.crt",
+		"- {name: OTHER,", "- {name: ROOT, value: /etc}\n            - {name: CERTS, value: $(ROOT)/tls}\n            - {name: OTHER,",
+	).Replace(securedJob)
+	_, observer, _ := strings.Cut(formatted(to(t, text, Observe)), observerName)
+	contains(t, observer, "name: ROOT", "name: CERTS", "mountPath: /etc/tls")
+	lacks(t, observer, "OTHER")
+}
+
+func TestAdviceOnObservers(t *testing.T) {
+	observe := Options{Mode: Observe}
+	contains(t, adviceOf(t, securedJob, observe), "has no autoscaler", "In place of HEAD_POD")
+	contains(t, adviceOf(t, securedJob, Options{Mode: Observe, Archive: "s3://b/p"}), "once tidelog scales")
+	contains(t, adviceOf(t, to(t, securedJob, Observe), Options{Mode: Off}), "tidelog stop")
+
+	two := securedJob + "---\n" + strings.Replace(securedJob, "generateName: job-", "name: b, namespace: ml", 1)
+	contains(t, adviceOf(t, two, observe), "| kubectl debug", "| kubectl -n ml debug")
+
+	advice := adviceOf(t, strings.Replace(securedJob, "readOnly: true", "subPath: certs", 1), observe)
+	contains(t, advice, "only with the next head pod")
+	lacks(t, advice, "debug HEAD_POD")
+}

@@ -26,13 +26,18 @@ spec:
   autoscalerOptions:
     version: v2
     idleTimeoutSeconds: 2
+    securityContext: &restricted
+      allowPrivilegeEscalation: false
+      capabilities: {drop: [ALL]}
+      runAsNonRoot: true
+      seccompProfile: {type: RuntimeDefault}
     # The test's API server does not add this mount by itself.
     volumeMounts: [{name: random-name, mountPath: /var/run/secrets/kubernetes.io/serviceaccount}]
   headGroupSpec:
     rayStartParams: {num-cpus: "0", include-dashboard: "false"}
     template:
       spec:
-        containers: [{name: ray, image: ray, resources: {limits: {cpu: 1, memory: 4Gi}}}]
+        containers: [{name: ray, image: ray, securityContext: *restricted, resources: {limits: {cpu: 1, memory: 4Gi}}}]
         volumes: [{name: random-name, emptyDir: {}}]
   workerGroupSpecs:
     - groupName: cpu
@@ -43,6 +48,7 @@ spec:
           containers:
             - name: ray
               image: ray
+              securityContext: *restricted
               resources: {limits: {cpu: 1, memory: 2Gi}}
               lifecycle: {preStop: {exec: {HOOK}}}
 `
@@ -56,7 +62,7 @@ type route struct {
 	file, home string
 }
 
-// TestTheAdvisedRoute switches a RayCluster to tidelog and back, with the real kubectl.
+// TestTheAdvisedRoute switches a RayCluster to tidelog and back, with the real kubectl, in a restricted namespace.
 func TestTheAdvisedRoute(t *testing.T) {
 	kubetest.NeedKubelet(t, "ray", "ray-operator", "kubectl")
 	if !testbed.Isolate(t) {
@@ -72,6 +78,7 @@ func TestTheAdvisedRoute(t *testing.T) {
 	if err := os.WriteFile(r.file, []byte(manifest), 0o600); err != nil {
 		t.Fatal(err)
 	}
+	r.run("kubectl label namespace default pod-security.kubernetes.io/enforce=restricted")
 	r.run("kubectl apply -f 'my cluster.yaml'")
 
 	t.Log("An observer joins a cluster that Ray's autoscaler scales, and the job goes on.")
